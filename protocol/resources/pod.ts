@@ -1,0 +1,64 @@
+import { z } from "zod";
+import { flag, int64, quantity, text, textMap, texts } from "./fields.js";
+import { templateMetaSchema } from "./metadata.js";
+
+const keyReferenceSchema = z.object({ name: text.optional(), key: text, optional: flag.optional() });
+const sourceReferenceSchema = z.object({ name: text.optional(), optional: flag.optional() });
+
+export const envVarSchema = z.object({
+  name: text,
+  value: text.optional().describe("$(NAME) stands for an earlier variable; $$ is a dollar sign."),
+  valueFrom: z
+    .object({
+      fieldRef: z.object({ apiVersion: text.optional(), fieldPath: text }).optional(),
+      resourceFieldRef: z
+        .object({ containerName: text.optional(), resource: text, divisor: quantity.optional() })
+        .optional(),
+      configMapKeyRef: keyReferenceSchema.optional(),
+      secretKeyRef: keyReferenceSchema.optional(),
+    })
+    .optional()
+    .describe("Where to read the value: a Secret, a ConfigMap, or a field of the server."),
+});
+export type EnvVar = z.infer<typeof envVarSchema>;
+
+export const envFromSchema = z.object({
+  prefix: text.optional(),
+  configMapRef: sourceReferenceSchema.optional(),
+  secretRef: sourceReferenceSchema.optional(),
+});
+export type EnvFrom = z.infer<typeof envFromSchema>;
+
+const quantities = z.record(text, quantity);
+
+export const resourcesSchema = z.object({
+  requests: quantities.optional().describe("The cpu and memory that a host must have free."),
+  limits: quantities.optional().describe("The most that may be used. Stands in for a missing request."),
+});
+
+// The types name only the fields that Stadion reads; the schemas also know, check and keep the rest.
+export const containerSchema = z.object({
+  name: text.describe("A DNS label, unique in the template."),
+  image: text.optional().describe("The image to run, or under the process runtime the name that a host maps."),
+  command: texts.optional().describe("The program and its first arguments. No shell is involved."),
+  args: texts.optional().describe("Further arguments."),
+  workingDir: text.optional().describe("The folder to run in."),
+  env: z.array(envVarSchema).optional().describe("Environment variables."),
+  envFrom: z.array(envFromSchema).optional().describe("Secrets and ConfigMaps whose keys all become variables."),
+  resources: resourcesSchema.optional().describe("CPU and memory."),
+  imagePullPolicy: z.enum(["Always", "IfNotPresent", "Never"]).optional(),
+  restartPolicy: text.optional().describe("Always makes an init container a sidecar."),
+});
+export type Container = z.infer<typeof containerSchema>;
+
+export const podSpecSchema = z.object({
+  containers: z.array(containerSchema).describe("The game, and any programs that run beside it."),
+  initContainers: z.array(containerSchema).optional().describe("Programs that start before the game."),
+  nodeSelector: textMap.optional().describe("Labels that a host must have."),
+  terminationGracePeriodSeconds: int64.optional().describe("Time between SIGTERM and SIGKILL. Default 30."),
+  imagePullSecrets: z.array(z.object({ name: text.optional() })).optional(),
+});
+export type PodSpec = z.infer<typeof podSpecSchema>;
+
+export const podTemplateSchema = z.object({ metadata: templateMetaSchema.optional(), spec: podSpecSchema });
+export type PodTemplate = z.infer<typeof podTemplateSchema>;
