@@ -1,0 +1,51 @@
+/** Kinds that have a statechart. */
+export type ActorKind =
+  "Fleet" | "Pool" | "GameServerSet" | "GameServer" | "Host" | "Ticket" | "FleetAutoscaler" | "AnalysisRun";
+
+/** Kinds that users write and nothing acts on. */
+export type DocumentKind = "Namespace" | "Secret" | "ConfigMap" | "AnalysisTemplate" | "Credential";
+
+/** `Answer` is a remembered allocation; `Waiter` is one that waits for a server. */
+export type RecordKind = ActorKind | DocumentKind | "Answer" | "Waiter";
+
+export interface Address<Kind extends string = RecordKind | "Shard"> {
+  kind: Kind;
+  /** Empty for cluster-wide kinds. */
+  namespace: string;
+  name: string;
+  /** The pool that a set, a server or a waiter lives in. Absent or empty for those without a fleet. */
+  pool?: string;
+}
+
+/** The name of each namespace's pool for the sets and servers that have no fleet. */
+export const LOOSE_POOL = "";
+
+export function poolAddress(namespace: string, pool: string | undefined): Address<"Pool"> {
+  return { kind: "Pool", namespace, name: pool ?? LOOSE_POOL };
+}
+
+/** A shard's own lifecycle, and the target of messages for a whole shard. */
+export function shardAddress(shard: number): Address<"Shard"> {
+  return { kind: "Shard", namespace: "", name: String(shard) };
+}
+
+/** Unique in a shard. Kinds and namespaces hold no slash, so no two addresses share a key. */
+export function keyOf({ kind, namespace, name }: Address): string {
+  return `${kind}/${namespace}/${name}`;
+}
+
+/** FNV-1a with a final mix. Part of the stored format: changing it would move actors away from their records. */
+export function hashText(text: string): number {
+  let hash = 0x811c9dc5;
+  for (let index = 0; index < text.length; index++) hash = Math.imul(hash ^ text.charCodeAt(index), 0x01000193);
+  hash = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b);
+  hash = Math.imul(hash ^ (hash >>> 13), 0xc2b2ae35);
+  return (hash ^ (hash >>> 16)) >>> 0;
+}
+
+/** Sets and servers are placed with their pool, which is what makes allocation and scale-down atomic. */
+export function shardOf(address: Address, shardCount: number): number {
+  if (address.kind === "Shard") return Number(address.name);
+  const livesInPool = address.kind === "GameServer" || address.kind === "GameServerSet" || address.kind === "Waiter";
+  return hashText(keyOf(livesInPool ? poolAddress(address.namespace, address.pool) : address)) % shardCount;
+}

@@ -1,0 +1,36 @@
+import { Packr, Unpackr } from "msgpackr";
+
+export type Encoding = "msgpack" | "json";
+
+// Plain MessagePack, without msgpackr's extensions, so that any language can read it.
+const packer = new Packr({ useRecords: false, variableMapSize: true, skipValues: [undefined] });
+const unpacker = new Unpackr({
+  useRecords: false,
+  mapsAsObjects: true,
+  int64AsType: "number",
+  structuredClone: false,
+});
+const utf8Encoder = new TextEncoder();
+const utf8Decoder = new TextDecoder("utf-8", { fatal: true });
+
+export function encode(value: unknown, encoding: Encoding = "msgpack"): Uint8Array {
+  return encoding === "json" ? utf8Encoder.encode(JSON.stringify(value)) : packer.pack(value);
+}
+
+/** Throws on malformed bytes. An empty body is an empty object. */
+export function decode(bytes: Uint8Array, encoding: Encoding = "msgpack"): unknown {
+  if (bytes.length === 0) return {};
+  return encoding === "json" ? JSON.parse(utf8Decoder.decode(bytes)) : unpacker.unpack(bytes);
+}
+
+/** Decodes values that were encoded one by one and joined. */
+export function decodeAll(bytes: Uint8Array): unknown[] {
+  return unpacker.unpackMultiple(bytes) as unknown[];
+}
+
+/** A body is an object: in MessagePack it starts with a map header, which no JSON text does. */
+export function encodingOf(bytes: Uint8Array): Encoding {
+  const first = bytes[0];
+  if (first === undefined) return "json";
+  return first >= 0x80 && first <= 0xdf ? "msgpack" : "json";
+}

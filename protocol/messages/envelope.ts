@@ -1,0 +1,20 @@
+import type { Address } from "../addresses.js";
+import type { Encoding } from "../codec.js";
+import type { Message } from "./catalogue.js";
+
+/** Releases N and N−1 run together, so new fields are optional. Raise this only when that cannot be done. */
+export const MESSAGE_VERSION = 1;
+
+/** What travels on an actor's subject. A reply goes to the NATS reply subject, bare or as a `Failure`. */
+export interface Envelope<Body = Message> {
+  v: number;
+  to: Address;
+  /** The sending actor, or a word for anyone else, such as "gateway". */
+  from: Address | string;
+  message: Body;
+}
+
+export interface ReplyRoute {
+  subject: string;
+  encoding: Encoding;
+}

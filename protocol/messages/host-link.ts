@@ -1,0 +1,69 @@
+/**
+ * What shards and agents say to each other. Either end may restart, and any message may be lost, late or repeated.
+ *
+ * - Commands state levels. A shard sends each again until its parcel is acknowledged.
+ * - An agent drops a parcel that is for another session, or older by (era, sequence) than the last that it applied
+ *   from that shard. So a late start never revives a server, and neither the order nor a refusal needs the disk.
+ * - Facts in a report only ever advance, so their order does not matter. An agent sends a report again until the
+ *   server's view shows all of it, or the server is forgotten.
+ */
+import type { RefusedStep, Tallies } from "../records/index.js";
+import type { DefaultedGameServerSpec, GameServerState, Labels } from "../resources/index.js";
+
+export interface ServerRef {
+  namespace: string;
+  name: string;
+  pool: string;
+  uid: string;
+}
+
+/** The record as its host needs it: what the SDK shows the game, and what has been heard of the host's reports. */
+export interface ServerView extends Tallies {
+  revision: number;
+  state: GameServerState;
+  labels: Labels;
+  annotations: Labels;
+  createdAt: number;
+  deletedAt?: number;
+  generation: number;
+  allocations: number;
+  /** Steps up to this one are committed, and took effect unless they are among `refusedSteps`. */
+  lastStep: number;
+  refusedSteps?: RefusedStep[];
+  /** The furthest phase that the record reflects. */
+  heard: "nothing" | "accepted" | "running";
+  hostNote?: string;
+}
+
+export type HostCommand =
+  /** Accept or refuse. For an attempt that is already known, only report again; a higher one replaces a refusal. */
+  | { type: "start"; server: ServerRef; attempt: number; spec: DefaultedGameServerSpec; view: ServerView }
+  /** For a server that the agent does not know, `update` and `stop` are answered with an `ended` report. */
+  | { type: "update"; server: ServerRef; view: ServerView }
+  /** Show the view, then end the processes: preStop, SIGTERM, the grace period, SIGKILL. */
+  | { type: "stop"; server: ServerRef; view: ServerView; graceSeconds?: number }
+  /** The refusal or the end has been recorded. It never applies to a server that still runs. */
+  | { type: "forget"; uid: string }
+  /** Answer with `inventory`: every server of this shard. */
+  | { type: "sync"; id: number }
+  /** The server has no record. Answer with `orphan` if it still runs. */
+  | { type: "describe"; uid: string }
+  /** From the Host actor. Kept on disk, and shown in the heartbeat. A cordoned or draining host refuses starts. */
+  | { type: "configure"; cordoned: boolean; draining: boolean };
+
+/** On the host's commands topic. */
+export interface CommandParcel {
+  v: number;
+  shard: number;
+  session: number;
+  /** Tells journals apart, since a restored one may count from a lower sequence. */
+  era: number;
+  /** The batch that committed these commands. One batch may yield several parcels. */
+  sequence: number;
+  id: number;
+  commands: HostCommand[];
+}
+
+export const HEARTBEAT_EVERY_MS = 1000;
+/** The most bytes of commands or reports in one parcel. */
+export const PARCEL_BYTES_MAX = 256 * 1024;

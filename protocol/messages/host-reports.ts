@@ -1,0 +1,111 @@
+import { z } from "zod";
+
+const count = z.number().int().nonnegative();
+const text = z.string().max(4096);
+const name = z.string().min(1).max(253);
+const texts = z.record(z.string(), z.string());
+// Counters are 64-bit in the SDK, so they may lie beyond the safe integers.
+const amount = z.number();
+
+/** An SDK call that changes the record. `ready` and `reserve` carry the allocations known when the game called. */
+export const sdkCallSchema = z.discriminatedUnion("call", [
+  z.object({ call: z.literal("ready"), allocations: count }),
+  z.object({ call: z.literal("reserve"), allocations: count, seconds: amount }),
+  z.object({ call: z.literal("allocate") }),
+  z.object({ call: z.literal("shutdown") }),
+  /** The key has its `agones.dev/sdk-` prefix, and has been validated with it. */
+  z.object({ call: z.literal("label"), key: text, value: z.string() }),
+  z.object({ call: z.literal("annotation"), key: text, value: z.string() }),
+  z.object({
+    call: z.literal("updateCounter"),
+    name: text,
+    count: amount.optional(),
+    capacity: amount.optional(),
+    countDiff: amount.optional(),
+  }),
+  z.object({
+    call: z.literal("updateList"),
+    name: text,
+    capacity: amount.optional(),
+    values: z.array(z.string()).optional(),
+  }),
+  z.object({ call: z.literal("addListValue"), name: text, value: z.string() }),
+  z.object({ call: z.literal("removeListValue"), name: text, value: z.string() }),
+  z.object({ call: z.literal("playerConnect"), id: z.string() }),
+  z.object({ call: z.literal("playerDisconnect"), id: z.string() }),
+  z.object({ call: z.literal("playerCapacity"), capacity: amount }),
+]);
+export type SdkCall = z.infer<typeof sdkCallSchema>;
+
+const serverRef = z.object({ namespace: name, name, pool: z.string().max(253), uid: name });
+const reason = z.object({ code: name, message: text });
+
+export const serverReportSchema = z.object({
+  server: serverRef,
+  /** The start that this answers. 0 for a server that the agent does not know. */
+  attempt: count,
+  /** `accepted`: ports are taken. `running`: the game's process exists. `ended`: no process, and ports are free. */
+  phase: z.enum(["refused", "accepted", "running", "ended"]),
+  /** In the order of the spec's ports: the host port, or the container port under the policy None. */
+  ports: z.array(z.object({ name: z.string(), port: count })).optional(),
+  /** Every step that the view does not show yet, in order, numbered from 1. */
+  steps: z.array(z.object({ number: count, sdk: sdkCallSchema })).optional(),
+  /**
+   * Why it was refused, or what is wrong for good: HealthCheckFailed, StartFailed, Crashed, OOMKilled, ProcessMissing,
+   * KeeperLost. Absent when the game exited with code 0 or was stopped.
+   */
+  fault: reason.optional(),
+  exit: z.object({ code: z.number().optional(), signal: text.optional(), lastLines: text.optional() }).optional(),
+  /** Progress before the process starts, or what the runtime cannot honour. */
+  note: text.optional(),
+  /** The view that the host has. After a restore it may be ahead of the record. */
+  seen: z.object({ revision: count, state: name, allocations: count, lastStep: count }).optional(),
+});
+export type ServerReport = z.infer<typeof serverReportSchema>;
+
+/** On the host's reports topic for one shard. Every part is optional, and they are applied in this order. */
+export const reportParcelSchema = z.object({
+  v: count,
+  session: count,
+  /** The ids of command parcels that were applied. */
+  acknowledged: z.array(count).optional(),
+  reports: z.array(serverReportSchema).optional(),
+  /** Present when `reports` is one page, from 0, of the answer to a `sync`. */
+  inventory: z.object({ id: count, page: count, pages: count }).optional(),
+  orphans: z
+    .array(z.object({ report: serverReportSchema, spec: z.unknown(), labels: texts, annotations: texts }))
+    .optional(),
+});
+export type ReportParcel = z.infer<typeof reportParcelSchema>;
+
+/** An absent amount is unlimited. */
+const room = z.object({
+  /** Port numbers, by the name of their range. */
+  ports: z.record(z.string(), count),
+  cpuMillis: z.number().optional(),
+  memoryBytes: z.number().optional(),
+});
+export type Room = z.infer<typeof room>;
+
+/** On the host's heartbeat topic: every second, and soon after its room or its settings change. */
+export const hostHeartbeatSchema = z.object({
+  v: count,
+  /** Rises with every start of the agent. */
+  session: count,
+  /** Rises with every heartbeat of a session. */
+  beat: count,
+  version: text,
+  runtime: name,
+  /** A missing address is not a changed one. */
+  address: text.optional(),
+  labels: texts,
+  capacity: room,
+  free: room,
+  servers: count,
+  heldServers: count,
+  /** The shards that have a server here, of any phase. */
+  shards: z.array(count),
+  cordoned: z.boolean(),
+  draining: z.boolean(),
+});
+export type HostHeartbeat = z.infer<typeof hostHeartbeatSchema>;

@@ -1,0 +1,12 @@
+export * from "./allocation.js";
+export type * from "./analysis.js";
+export type * from "./api.js";
+export type * from "./autoscaler.js";
+export type * from "./catalogue.js";
+export * from "./envelope.js";
+export type * from "./fleet.js";
+export * from "./host-link.js";
+export * from "./host-reports.js";
+export * from "./inspection.js";
+export type * from "./pool.js";
+export type * from "./sizing.js";

@@ -1,0 +1,87 @@
+import type { RecordKind } from "../addresses.js";
+import { decodeAll, encode } from "../codec.js";
+import { StadionError } from "../errors.js";
+import type { Change, StoredEvent, StoredRecord } from "./record.js";
+
+/** Raise it, with a migration and a fixture, whenever an older release would misread a batch. */
+export const FORMAT_VERSION = 1;
+
+export const BATCH_CHANGES_MAX = 4096;
+/** Well under NATS' 1 MiB, to leave room for the header and for compaction's rewrites. */
+export const BATCH_BYTES_MAX = 768 * 1024;
+
+export interface BatchHeader {
+  format: number;
+  shard: number;
+  /** The stream sequence of this shard's previous batch, so that a reader notices a gap. 0 in the first. */
+  previous: number;
+  /** Every live record of the shard is in a batch from this sequence on. 0 means this batch. */
+  oldest: number;
+  /** The supervisor that wrote it, and when that one took the shard. */
+  owner: string;
+  ownedSince: number;
+  at: number;
+  events?: StoredEvent[];
+}
+
+export interface Batch extends BatchHeader {
+  sequence: number;
+  changes: Change[];
+}
+
+type Row = [RecordKind, string, string, string, string, unknown, number, number, string[]?];
+
+/** A resourceVersion is the stream sequence and the position in the batch, as one integer. */
+export function versionAt(sequence: number, position: number): number {
+  return sequence * BATCH_CHANGES_MAX + position;
+}
+
+export function sequenceOf(version: number): number {
+  return Math.floor(version / BATCH_CHANGES_MAX);
+}
+
+/** A version of 0 stands for the change's own place in the journal, which its writer cannot know yet. */
+export function encodeChange(change: Change): Uint8Array {
+  const { kind, namespace, name, pool = "" } = change;
+  if (change.data === null) return encode([kind, namespace, name, pool, "", null, 0, 0] satisfies Row);
+  const row: Row = [kind, namespace, name, pool, change.state, change.data, change.version, change.edited];
+  if (change.writes) row.push(change.writes);
+  return encode(row);
+}
+
+/** A batch is its header and then its changes, each a MessagePack value, back to back. */
+export function encodeBatch(header: BatchHeader, changes: Uint8Array[]): Uint8Array {
+  return Buffer.concat([encode(header), ...changes]);
+}
+
+export function decodeBatch(bytes: Uint8Array, sequence: number): Batch {
+  const [header, ...rows] = decodeAll(bytes) as [BatchHeader, ...Row[]];
+  if (header.format > FORMAT_VERSION) {
+    throw new StadionError(
+      "UnsupportedVersion",
+      `the journal holds format ${header.format}, and this release reads up to ${FORMAT_VERSION}: upgrade Stadion`,
+    );
+  }
+  const changes = rows.map(([kind, namespace, name, pool, state, data, version, edited, writes], position): Change => {
+    const here = versionAt(sequence, position);
+    if (data === null) return { kind, namespace, name, pool, data, version: here };
+    const record = {
+      kind,
+      namespace,
+      name,
+      pool,
+      state,
+      data,
+      version: version || here,
+      edited: edited || here,
+      writes,
+    };
+    return record as StoredRecord;
+  });
+  return { ...header, oldest: header.oldest || sequence, sequence, changes };
+}
+
+/** Compaction writes old records again, unchanged. A watcher must not report those. */
+export function isRewrite(change: Change, batch: Batch): boolean {
+  return sequenceOf(change.version) !== batch.sequence;
+}

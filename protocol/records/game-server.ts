@@ -1,0 +1,70 @@
+import type {
+  CounterStatus,
+  DefaultedGameServerSpec,
+  ListStatus,
+  PlayerStatus,
+  StatusPort,
+} from "../resources/index.js";
+import type { Reason, StoredMeta } from "./meta.js";
+
+/** What games and allocations count on a server. */
+export interface Tallies {
+  counters?: Record<string, CounterStatus>;
+  lists?: Record<string, ListStatus>;
+  players?: PlayerStatus;
+}
+
+export interface RefusedStep {
+  step: number;
+  message: string;
+}
+
+export interface GameServerData extends Tallies {
+  /** In a set, `labels` and `annotations` are absent for as long as they equal the template's. */
+  meta: StoredMeta;
+  /** The set whose template this server runs. */
+  set?: string;
+  /** Only for a server without a set. */
+  spec?: DefaultedGameServerSpec;
+
+  host?: string;
+  address?: string;
+  /** Set once the host has accepted the server, in the order of the spec's ports. */
+  ports?: StatusPort[];
+  /** Counts the starts sent, so that a refusal names the one that it answers. */
+  attempt: number;
+  /** Rises whenever the host has something new to hear. */
+  revision: number;
+  /** The number of the last SDK call applied. */
+  lastStep: number;
+  /** Refusals that the host may not have heard yet. */
+  refusedSteps?: RefusedStep[];
+
+  allocations: number;
+  lastAllocatedAt?: number;
+  reservedUntil?: number;
+  /** When the present state began. */
+  since: number;
+  /** When the process started. */
+  startedAt?: number;
+  readyAt?: number;
+
+  /** Why the server is in its present state, where that is not plain. */
+  reason?: Reason;
+  /** What the host is busy with before the process starts, or what its runtime cannot honour. */
+  hostNote?: string;
+  /** True once the host has said that no process is left. */
+  ended?: boolean;
+  exit?: ServerExit;
+  /** True while a held server's host has been silent for so long that the server is no longer counted. */
+  lost?: boolean;
+  /** Set by a delete that overrides the template's grace period. */
+  graceSeconds?: number;
+}
+
+export interface ServerExit {
+  code?: number;
+  signal?: string;
+  /** The end of the game's output, at most 2 KiB. */
+  lastLines?: string;
+}

@@ -1,0 +1,75 @@
+import type { PoolPlan, SetRouting, SetStatus } from "../messages/pool.js";
+import type { AllocationRequest, AllocationStatus, GameServerSetSpec } from "../resources/index.js";
+import type { ReplyRoute } from "../messages/envelope.js";
+import type { Address } from "../addresses.js";
+import type { ServerExit } from "./game-server.js";
+import type { Reason, StoredMeta } from "./meta.js";
+
+export interface PoolData {
+  /** The latest plan, without its templates: the sets hold those. Absent in a loose pool. */
+  plan?: PoolPlan;
+  /** How much of the next allocation the canary has earned, out of 100. */
+  credit: number;
+  /** The number of the last report made, and when to send it again unless the Fleet acknowledges it. */
+  reportNumber: number;
+  resendAt?: number;
+  /** A digest of the last report, so that an unchanged one is not sent. */
+  reported?: string;
+  /** A closed pool stays until then, to refuse plans that arrive late. */
+  forgetAt?: number;
+}
+
+export interface GameServerSetData {
+  meta: StoredMeta;
+  spec: GameServerSetSpec;
+  /** Absent for a set without a fleet. */
+  routing?: SetRouting;
+  status: SetStatus;
+  /** Why the set has the size that it has, or what it waits for. */
+  reason?: Reason;
+  /** Rounds of servers that failed in a row. No server is created before `retryAt`. */
+  backOff?: { rounds: number; retryAt: number };
+  lastFailure?: { server: string; at: number; reason: Reason; exit?: ServerExit };
+}
+
+/** A granted request, or a ticket's attempt that was refused and must stay refused. */
+export interface AnswerData {
+  expiresAt: number;
+  status?: AllocationStatus;
+  refusedAttempt?: number;
+}
+
+/** Who is waiting for an allocation's result. */
+export type Asker = { reply: ReplyRoute } | { ticket: Address<"Ticket">; uid: string; attempt: number };
+
+export interface WaiterData {
+  request: AllocationRequest;
+  /** The name under which a grant is remembered. */
+  answerName?: string;
+  /** Retries of one request share its place in the queue. */
+  askers: Asker[];
+  queuedAt: number;
+  /** Breaks ties between requests queued in the same millisecond. */
+  order: number;
+  expiresAt: number;
+}
+
+/** One pool to ask, with the positions of the request's selectors to try there. */
+export interface TicketStop {
+  pool: string;
+  selectors: number[];
+}
+
+export interface TicketData {
+  uid: string;
+  request: AllocationRequest;
+  stops: TicketStop[];
+  replies: ReplyRoute[];
+  openedAt: number;
+  /** Counts every question put to a pool; the stop is this number modulo the stops. */
+  attempt: number;
+  /** When to ask again, or to begin the next round. */
+  wakeAt: number;
+  /** The pools' refusals in this round. */
+  refusals: string[];
+}

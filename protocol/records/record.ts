@@ -1,0 +1,60 @@
+import type { Address, DocumentKind, RecordKind } from "../addresses.js";
+import type { AnalysisRunData } from "./analysis.js";
+import type { FleetAutoscalerData } from "./autoscaler.js";
+import type { FleetData } from "./fleet.js";
+import type { GameServerData } from "./game-server.js";
+import type { HostData } from "./host.js";
+import type { StoredMeta } from "./meta.js";
+import type { AnswerData, GameServerSetData, PoolData, TicketData, WaiterData } from "./pool.js";
+
+/** `spec` holds every top-level field of the resource but apiVersion, kind, metadata and status. */
+export interface DocumentData {
+  meta: StoredMeta;
+  spec: Record<string, unknown>;
+}
+
+export interface DataOf extends Record<DocumentKind, DocumentData> {
+  Fleet: FleetData;
+  Pool: PoolData;
+  GameServerSet: GameServerSetData;
+  GameServer: GameServerData;
+  Host: HostData;
+  Ticket: TicketData;
+  FleetAutoscaler: FleetAutoscalerData;
+  AnalysisRun: AnalysisRunData;
+  Answer: AnswerData;
+  Waiter: WaiterData;
+}
+
+export interface RecordOf<Kind extends RecordKind> extends Address<Kind> {
+  /** The name of the chart's innermost state. Empty for kinds without a chart. */
+  state: string;
+  /** Never changed in place: a change makes a new record. */
+  data: DataOf[Kind];
+  /** The resourceVersion. 0 until the change is committed. */
+  version: number;
+  /** The version of the last change to spec or metadata: only such a change makes a write conflict. */
+  edited: number;
+  /** The ids of the last API writes, so that a resent one is recognised. */
+  writes?: string[];
+}
+
+export type StoredRecord = { [Kind in RecordKind]: RecordOf<Kind> }[RecordKind];
+
+/** Says that a record is gone. */
+export interface Removal extends Address<RecordKind> {
+  data: null;
+  version: number;
+}
+
+export type Change = StoredRecord | Removal;
+
+/** Rides in a batch, but is not a record: it lasts until the journal is purged past it. */
+export interface StoredEvent {
+  about: Address;
+  uid?: string;
+  at: number;
+  warning?: boolean;
+  reason: string;
+  message: string;
+}

@@ -1,0 +1,53 @@
+import { shardOf, type Address } from "./addresses.js";
+
+const ROOT = "stadion.v1";
+
+/** Any text as one subject token, so that a dot, a wildcard or a space in a name reaches no other subject. */
+export function toToken(text: string): string {
+  if (text === "") return "_";
+  return text.replace(/[^A-Za-z0-9-]/g, (character) => `_${character.charCodeAt(0).toString(16)}_`);
+}
+
+export function fromToken(token: string): string {
+  if (token === "_") return "";
+  return token.replace(/_([0-9a-f]{1,4})_/g, (_escape, code: string) => String.fromCharCode(parseInt(code, 16)));
+}
+
+export const subjects = {
+  /** Public. Both names must have been validated; a fleet's dots stay dots, as a user would type them. */
+  allocateFromFleet: (namespace: string, fleet: string): string => `${ROOT}.allocate.${namespace}.${fleet}`,
+  /** Public. Gateways share it as a queue group. */
+  allocateInNamespace: (namespace: string): string => `${ROOT}.allocate.${namespace}`,
+  allocateInAnyNamespace: `${ROOT}.allocate.*`,
+
+  /** An actor's own subject. The shard follows from the address, whichever process owns it. */
+  actor: (address: Address, shardCount: number): string =>
+    `${ROOT}.actor.${shardOf(address, shardCount)}.${address.kind}.${toToken(address.namespace)}.${toToken(address.name)}`,
+  actorsOfShard: (shard: number): string => `${ROOT}.actor.${shard}.>`,
+
+  /** Supervisors' heartbeats. */
+  members: `${ROOT}.members`,
+  /** What a tap sees; `id` is made by whoever asked for the tap. */
+  trace: (id: string): string => `${ROOT}.trace.${toToken(id)}`,
+
+  /** An agent may subscribe only under `toHost` and publish only under `fromHost`, each with its own name. */
+  toHost: (host: string, topic: string): string => `${ROOT}.to-host.${toToken(host)}.${topic}`,
+  fromHost: (host: string, topic: string): string => `${ROOT}.from-host.${toToken(host)}.${topic}`,
+  fromAnyHost: (topic: string): string => `${ROOT}.from-host.*.${topic}`,
+
+  journal: `${ROOT}.journal.>`,
+  journalShard: (shard: number): string => `${ROOT}.journal.${shard}`,
+  journalMarker: `${ROOT}.journal.marker`,
+};
+
+/** The topics under `toHost` and `fromHost`. */
+export const hostTopics = {
+  commands: "commands",
+  heartbeat: "heartbeat",
+  reports: (shard: number): string => `reports.${shard}`,
+};
+
+/** The sender of a `fromHost` message. NATS permissions vouch for the subject, and for nothing in the payload. */
+export function hostOfSubject(subject: string): string {
+  return fromToken(subject.split(".")[3] ?? "");
+}

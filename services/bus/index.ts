@@ -1,0 +1,3 @@
+export * from "./actor-client.js";
+export * from "./nats.js";
+export * from "./ports.js";

@@ -1,0 +1,47 @@
+import { connect, type ConnectionOptions, type NatsConnection } from "nats";
+import type { Logger } from "../log/index.js";
+import type { Bus } from "./ports.js";
+
+/** Connects as every Stadion process should: it notices a dead link within seconds, and reconnects for ever. */
+export function connectNats(options: ConnectionOptions): Promise<NatsConnection> {
+  return connect({
+    // Capturing a stack for every request halves the request rate.
+    noAsyncTraces: true,
+    pingInterval: 2000,
+    maxPingOut: 2,
+    maxReconnectAttempts: -1,
+    reconnectTimeWait: 250,
+    reconnectJitter: 100,
+    reconnectJitterTLS: 100,
+    timeout: 3000,
+    ignoreAuthErrorAbort: true,
+    ...options,
+  });
+}
+
+export function natsBus(nats: NatsConnection, log: Logger): Bus {
+  return {
+    publish(subject, data) {
+      try {
+        nats.publish(subject, data);
+      } catch (error) {
+        if (!nats.isClosed()) log.warn({ err: error, subject }, "could not publish");
+      }
+    },
+    subscribe(subject, handle) {
+      if (nats.isClosed()) return () => {};
+      const subscription = nats.subscribe(subject, {
+        callback(error, message) {
+          if (error) return log.warn({ err: error, subject }, "a subscription failed");
+          try {
+            handle(message);
+          } catch (thrown) {
+            // Thrown into the client's read loop, it would end the connection.
+            log.error({ err: thrown, subject: message.subject }, "could not handle a message");
+          }
+        },
+      });
+      return () => subscription.unsubscribe();
+    },
+  };
+}

@@ -1,0 +1,40 @@
+/** The supervisor and the agent reach the world only through ports, so that the simulation can run them whole. */
+
+export interface BusMessage {
+  subject: string;
+  data: Uint8Array;
+  reply?: string;
+}
+
+export type Cancel = () => void;
+
+export interface Bus {
+  /** At most once, and never throws: without a connection the message is dropped. */
+  publish(subject: string, data: Uint8Array): void;
+  subscribe(subject: string, handle: (message: BusMessage) => void): Cancel;
+}
+
+export interface Clock {
+  /** Unix milliseconds. */
+  now(): number;
+  /** With 0, runs once the input that has already arrived is handled. */
+  after(milliseconds: number, run: () => void): Cancel;
+}
+
+const TIMER_MS_MAX = 2 ** 31 - 1;
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  after(milliseconds, run) {
+    if (milliseconds <= 0) {
+      const immediate = setImmediate(run);
+      return () => clearImmediate(immediate);
+    }
+    const timer = setTimeout(run, Math.min(milliseconds, TIMER_MS_MAX));
+    return () => clearTimeout(timer);
+  },
+};
+
+export function pause(clock: Clock, milliseconds: number): Promise<void> {
+  return new Promise((resolve) => clock.after(milliseconds, resolve));
+}
