@@ -1,0 +1,191 @@
+import type { IncomingMessage } from "node:http";
+import https from "node:https";
+import { createInterface } from "node:readline";
+import { text as readText } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../../../protocol/errors.js";
+import { loadKubeconfig, type ClusterAccess } from "./kubeconfig.js";
+import type { ClusterOptions } from "./options.js";
+import { warn } from "./terminal.js";
+
+const ANSWER_TIMEOUT_MS = 30_000;
+const CONNECT_TIMEOUT_MS = 10_000;
+const BUSY_RETRIES_MAX = 5;
+const BUSY_RETRY_MS = 200;
+
+/** Kubernetes' Status, as far as a failure needs it. */
+export interface ApiStatus {
+  reason?: string;
+  message?: string;
+  details?: { causes?: { field?: string; message?: string }[] };
+}
+
+/** The cluster answered, and refused. */
+export class ApiError extends Error {
+  override readonly name = "ApiError";
+
+  constructor(
+    readonly statusCode: number,
+    readonly status: ApiStatus,
+  ) {
+    super(status.message);
+  }
+}
+
+/** The cluster did not answer, so the outcome of a write is unknown. */
+export class UnreachableError extends Error {
+  override readonly name = "UnreachableError";
+}
+
+export function hasStatus(error: unknown, statusCode: number): error is ApiError {
+  return error instanceof ApiError && error.statusCode === statusCode;
+}
+
+export interface RequestOptions {
+  query?: Record<string, string | undefined>;
+  body?: unknown;
+  headers?: Record<string, string>;
+  /** How long the request itself asks the cluster to wait. */
+  waitMs?: number;
+  signal?: AbortSignal;
+}
+
+export class Api {
+  private readonly agent: https.Agent;
+  private readonly warned = new Set<string>();
+
+  constructor(
+    private readonly access: ClusterAccess,
+    /** From -n, else the kubeconfig's context, else "default". */
+    readonly namespace: string,
+  ) {
+    this.agent = new https.Agent({ ...access.tls, keepAlive: true });
+  }
+
+  async request<Reply>(method: string, path: string, options: RequestOptions = {}): Promise<Reply> {
+    const body = await this.readBody(await this.open(method, path, options, ANSWER_TIMEOUT_MS));
+    try {
+      return JSON.parse(body) as Reply;
+    } catch {
+      throw new UnreachableError(`${this.access.server.origin} did not answer with JSON. ${this.checkServer()}`);
+    }
+  }
+
+  get<Reply>(path: string, options?: RequestOptions): Promise<Reply> {
+    return this.request("GET", path, options);
+  }
+
+  /** Like `get`, but what does not exist is undefined. */
+  async find<Reply>(path: string, options?: RequestOptions): Promise<Reply | undefined> {
+    try {
+      return await this.get<Reply>(path, options);
+    } catch (error) {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  mergePatch<Reply>(path: string, body: unknown, query?: RequestOptions["query"]): Promise<Reply> {
+    return this.request("PATCH", path, { body, query, headers: { "content-type": "application/merge-patch+json" } });
+  }
+
+  /** The lines of an answer that may go on for ever: a watch or a log. */
+  async *lines(path: string, options: RequestOptions = {}): AsyncGenerator<string> {
+    const response = await this.open("GET", path, options, 0);
+    try {
+      yield* createInterface({ input: response, crlfDelay: Infinity });
+    } catch (error) {
+      throw this.unreachable(error);
+    } finally {
+      response.destroy();
+    }
+  }
+
+  private async open(method: string, path: string, options: RequestOptions, idleMs: number): Promise<IncomingMessage> {
+    for (let attempt = 0; ; attempt++) {
+      const response = await this.send(method, path, options, idleMs);
+      this.showWarnings(response);
+      const statusCode = response.statusCode ?? 0;
+      if (statusCode < 300) return response;
+      const status = this.statusOf(statusCode, await this.readBody(response));
+      // Retry-After is how the API says that nothing was done.
+      const isBusy = response.headers["retry-after"] !== undefined;
+      if (!isBusy || attempt === BUSY_RETRIES_MAX) throw new ApiError(statusCode, status);
+      await sleep(BUSY_RETRY_MS * 2 ** attempt);
+    }
+  }
+
+  private send(method: string, path: string, options: RequestOptions, idleMs: number): Promise<IncomingMessage> {
+    const { server, token } = this.access;
+    const query = Object.entries(options.query ?? {}).filter((entry): entry is [string, string] => Boolean(entry[1]));
+    const search = query.length > 0 ? `?${new URLSearchParams(query).toString()}` : "";
+    const body = options.body === undefined ? undefined : JSON.stringify(options.body);
+    const headers = {
+      accept: "application/json",
+      "user-agent": "stadion",
+      ...(token && { authorization: `Bearer ${token}` }),
+      ...(body && { "content-type": "application/json", "content-length": Buffer.byteLength(body) }),
+      ...options.headers,
+    };
+    // Given as `path`, not in the URL, which would resolve a name of ".." against the route.
+    const target = { method, path: server.pathname.replace(/\/$/, "") + path + search, headers };
+    return new Promise((resolve, reject) => {
+      const settings = { ...target, agent: this.agent, signal: options.signal, timeout: CONNECT_TIMEOUT_MS };
+      const request = https.request(server, settings, resolve);
+      request.setTimeout(idleMs && idleMs + (options.waitMs ?? 0));
+      request.on("socket", (socket) => socket.setKeepAlive(true, CONNECT_TIMEOUT_MS));
+      request.on("timeout", () => request.destroy(new Error("it did not answer in time")));
+      request.on("error", (error) => reject(this.unreachable(error)));
+      request.end(body);
+    });
+  }
+
+  private readBody(response: IncomingMessage): Promise<string> {
+    return readText(response).catch((error: unknown) => Promise.reject(this.unreachable(error)));
+  }
+
+  private statusOf(statusCode: number, body: string): ApiStatus {
+    const { server, file } = this.access;
+    if (statusCode === 401) {
+      const remedy = "It may be revoked, expired or another cluster's: ask an admin for a new one.";
+      return { reason: "Unauthorized", message: `${server.origin} refused the credential in ${file}. ${remedy}` };
+    }
+    try {
+      const status = JSON.parse(body) as ApiStatus;
+      if (typeof status.message === "string") return status;
+    } catch {
+      // Not a Status: something other than a gateway answered.
+    }
+    return { message: `${server.origin} answered with HTTP status ${statusCode}. ${this.checkServer()}` };
+  }
+
+  private showWarnings(response: IncomingMessage): void {
+    for (const [, quoted = ""] of (response.headers.warning ?? "").matchAll(/\d{3} \S+ "((?:[^"\\]|\\.)*)"/g)) {
+      const warning = quoted.replace(/\\(.)/g, "$1");
+      if (!this.warned.has(warning)) warn(warning);
+      this.warned.add(warning);
+    }
+  }
+
+  private unreachable(cause: unknown): UnreachableError {
+    const { server, file } = this.access;
+    const code = (cause as NodeJS.ErrnoException).code ?? "";
+    let why = `${messageOf(cause).trim()}. ${this.checkServer()}`;
+    if (code === "ECONNREFUSED") why = 'nothing listens there. Is "stadion dev" or "stadion server" running?';
+    else if (code === "ECONNRESET") why = "the connection was closed. The gateway may be restarting: try again.";
+    else if (code === "EPROTO" || code.startsWith("ERR_SSL")) why = `it does not speak TLS. ${this.checkServer()}`;
+    else if (/CERT|SIGNATURE/.test(code)) {
+      why = `its certificate is not one that ${file} trusts (${messageOf(cause)}). Use that cluster's own kubeconfig.`;
+    }
+    return new UnreachableError(`cannot reach the cluster at ${server.origin}: ${why}`, { cause });
+  }
+
+  private checkServer(): string {
+    return `Check that the server in ${this.access.file} is a gateway's API address.`;
+  }
+}
+
+export async function connect(options: ClusterOptions): Promise<Api> {
+  const access = await loadKubeconfig(options);
+  return new Api(access, options.namespace || access.namespace || "default");
+}

@@ -1,0 +1,39 @@
+import { InvalidArgumentError, Option, type Command } from "commander";
+
+export interface ClusterOptions {
+  kubeconfig?: string;
+  context?: string;
+  namespace?: string;
+}
+
+export const OUTPUT_FORMATS = ["json", "yaml", "wide", "name"] as const;
+export type OutputFormat = (typeof OUTPUT_FORMATS)[number];
+
+export interface ClientOptions extends ClusterOptions {
+  output?: OutputFormat;
+}
+
+/** Adds the flags that find the cluster; `connect` takes their values. */
+export function withClusterOptions(command: Command): Command {
+  const option = (flags: string, description: string, variable: string): Option =>
+    new Option(flags, description).env(variable).helpGroup("Cluster:");
+  return command
+    .addOption(
+      option("--kubeconfig <file>", "the cluster's kubeconfig, else .stadion/kubeconfig", "STADION_KUBECONFIG"),
+    )
+    .addOption(option("--context <name>", "a context of that file, else its current one", "STADION_CONTEXT"))
+    .addOption(option("-n, --namespace <name>", `the namespace, else the context's or "default"`, "STADION_NAMESPACE"));
+}
+
+export function outputOption(): Option {
+  return new Option("-o, --output <format>", "how to print the result").choices(OUTPUT_FORMATS);
+}
+
+export function wholeNumber(text: string): number {
+  if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError("Give a whole number, 0 or more.");
+  return Number(text);
+}
+
+export function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
