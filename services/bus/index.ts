@@ -1,3 +1,4 @@
 export * from "./actor-client.js";
+export * from "./allocation-sender.js";
 export * from "./nats.js";
 export * from "./ports.js";

@@ -1,0 +1,86 @@
+import { nuid, type ConnectionOptions, type NatsConnection } from "nats";
+import { encode } from "../../protocol/codec.js";
+import { isFailure } from "../../protocol/errors.js";
+import type { AllocationSpecInput } from "../../protocol/resources/index.js";
+import { dnsLabelError, FLEET_LABEL, LABEL_LENGTH_MAX, nameError } from "../../protocol/resources/labels.js";
+import { subjects } from "../../protocol/subjects.js";
+import { connectNats, createAllocationSender, type Attempt, type Miss } from "../bus/index.js";
+import { AllocationError, type Allocation, type ClientOptions, type StadionClient } from "./types.js";
+
+const TIMEOUT_MS = 15_000;
+
+/** Opens a NATS connection that reconnects for ever, and makes a client on it. */
+export async function connect(options: ConnectionOptions & ClientOptions = {}): Promise<StadionClient> {
+  const { namespace, timeoutMs, ...connection } = options;
+  const nats = await connectNats(connection);
+  const client = createClient(nats, { namespace, timeoutMs });
+  return { allocate: client.allocate, close: () => client.close().then(() => nats.close()) };
+}
+
+/** Makes a client on a connection that stays yours. */
+export function createClient(nats: NatsConnection, defaults: ClientOptions = {}): StadionClient {
+  const sender = createAllocationSender(nats);
+  const { timeoutMs = TIMEOUT_MS } = defaults;
+  return {
+    async allocate(options = {}) {
+      const {
+        fleet,
+        namespace = defaults.namespace ?? "default",
+        requestId = nuid.next(),
+        waitSeconds = 0,
+        deadline = Math.ceil(Date.now() + waitSeconds * 1000 + timeoutMs),
+        signal,
+        ...spec
+      } = options;
+      signal?.throwIfAborted();
+      // A dot, a wildcard or a space in a name would reach another subject.
+      check(requestId, "namespace", namespace, dnsLabelError(namespace));
+      if (fleet !== undefined) check(requestId, "fleet", fleet, nameError(fleet, LABEL_LENGTH_MAX));
+      if (!Number.isFinite(waitSeconds)) check(requestId, "waitSeconds", waitSeconds, "must be a number of seconds");
+      if (!Number.isFinite(deadline)) check(requestId, "deadline", deadline, "must be a time in Unix milliseconds");
+
+      let isDirect = fleet !== undefined;
+      function compose(waitLeft: number, miss?: Miss, until: number = deadline): Attempt {
+        // Nobody listens for a fleet that is moving, or that does not exist. A gateway can tell which.
+        if (miss) isDirect = fleet !== undefined && !(isDirect && miss === "no-responders");
+        const body = { ...spec, requestId, waitSeconds: waitLeft || undefined, deadline: until };
+        if (fleet === undefined) return { subject: subjects.allocateInNamespace(namespace), payload: encode(body) };
+        if (isDirect) return { subject: subjects.allocateFromFleet(namespace, fleet), payload: encode(body) };
+        return { subject: subjects.allocateInNamespace(namespace), payload: encode(withinFleet(body, fleet)) };
+      }
+
+      const sent = sender.send({ compose, waitSeconds, deadline, retriesBusy: true });
+      signal?.addEventListener("abort", sent.abandon);
+      const reply = await sent.reply;
+      signal?.removeEventListener("abort", sent.abandon);
+      if (!isFailure(reply)) return Object.assign(reply, { requestId }) as Allocation;
+      if (signal?.aborted) {
+        // A copy that is past its deadline takes the request out of the queue.
+        const withdrawal = (): Attempt => compose(0, undefined, 1);
+        if (waitSeconds > 0) sender.send({ compose: withdrawal, waitSeconds: 0, deadline: 1, retriesBusy: false });
+        throw signal.reason;
+      }
+      throw new AllocationError(reply.error.code, reply.error.message, requestId, reply.error.field);
+    },
+    close: () => Promise.resolve(sender.close()),
+  };
+}
+
+function check(requestId: string, field: string, value: string | number, problem: string | undefined): void {
+  if (problem === undefined) return;
+  const shown = typeof value === "string" ? JSON.stringify(value.slice(0, 100)) : value;
+  throw new AllocationError("Invalid", `${field} is ${shown}: it ${problem}`, requestId, field);
+}
+
+/** The same request for the namespace's subject. Naming the one fleet keeps the request id's scope. */
+function withinFleet(body: AllocationSpecInput, fleet: string): AllocationSpecInput {
+  const { selectors, preferred = [], required = {}, ...rest } = body;
+  const inFleet = { key: FLEET_LABEL, operator: "In" as const, values: [fleet] };
+  return {
+    ...rest,
+    selectors: (selectors?.length ? selectors : [...preferred, required]).map((selector) => ({
+      ...selector,
+      matchExpressions: [...(selector.matchExpressions ?? []), inFleet],
+    })),
+  };
+}

@@ -1,0 +1,3 @@
+export type { ErrorCode } from "../../protocol/errors.js";
+export { connect, createClient } from "./client.js";
+export * from "./types.js";

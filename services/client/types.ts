@@ -1,0 +1,70 @@
+import type { ErrorCode } from "../../protocol/errors.js";
+import type { AllocationSpecInput, AllocationStatus } from "../../protocol/resources/index.js";
+
+/** A GameServerAllocation's `spec`, and where and how to ask. */
+export interface AllocateOptions extends AllocationSpecInput {
+  /** The fleet to take a server from. Without it, `selectors` search every fleet of the namespace. */
+  fleet?: string;
+  /** Default: the client's. */
+  namespace?: string;
+  /**
+   * 1 to 128 printable characters. One id never takes two servers, so use the match's own id: then a matchmaker that
+   * restarts can ask again. Default: a new one for this call.
+   */
+  requestId?: string;
+  /** How long to queue for a server when none is free. Default 0. */
+  waitSeconds?: number;
+  /** Unix milliseconds, after which no server is taken. Default: `waitSeconds` and the client's `timeoutMs` from now. */
+  deadline?: number;
+  /** Ends the call with the signal's reason. A server may have been taken already: the same `requestId` finds it. */
+  signal?: AbortSignal;
+}
+
+export interface Allocated
+  extends
+    Required<Pick<AllocationStatus, "gameServerName" | "address" | "ports" | "nodeName">>,
+    Pick<AllocationStatus, "addresses" | "source" | "metadata" | "counters" | "lists"> {
+  state: "Allocated";
+  requestId: string;
+}
+
+export interface UnAllocated {
+  state: "UnAllocated";
+  /** Why no server was given, in words. */
+  reason: string;
+  requestId: string;
+}
+
+export type Allocation = Allocated | UnAllocated;
+
+export interface ClientOptions {
+  /** Default `default`. */
+  namespace?: string;
+  /** How long a call goes on retrying, beyond its `waitSeconds`. The default, 15 s, outlasts a NATS election. */
+  timeoutMs?: number;
+}
+
+export interface StadionClient {
+  /**
+   * Takes one server. Retries with one request id through failovers and overload.
+   * "No server" is the result `UnAllocated`; anything else that goes wrong rejects with an `AllocationError`.
+   */
+  allocate(options?: AllocateOptions): Promise<Allocation>;
+  /** Fails the calls in flight, and closes the connection if the client opened it. */
+  close(): Promise<void>;
+}
+
+/** After `Unavailable` the outcome is unknown: allocate again with the same `requestId` to learn it. */
+export class AllocationError extends Error {
+  override readonly name = "AllocationError";
+
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    readonly requestId: string,
+    /** The part of the request that is wrong, for the code `Invalid`. */
+    readonly field?: string,
+  ) {
+    super(message);
+  }
+}
