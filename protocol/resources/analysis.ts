@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { flag, integer, intOrString, refused, text, timestamp } from "./fields.js";
+import { flag, integer, intOrString, noted, refused, text, timestamp } from "./fields.js";
 import { ANALYSIS_METRICS_MAX } from "./limits.js";
 import { header, STADION_API_VERSION } from "./metadata.js";
 import { analysisArgumentSchema, dryRunSchema } from "./strategy.js";
 
-const headersSchema = z.array(z.object({ key: text, value: text })).optional();
+const headersSchema = noted(z.array(z.object({ key: text, value: text })), { secret: true }).optional();
 const insecure = flag.optional().describe("True skips the check of the server's certificate.");
 const authentication = refused("authentication is not supported", "send the credential in headers");
 const noSuchProvider = refused("this provider is not supported", "use web, prometheus or fleetHealth");

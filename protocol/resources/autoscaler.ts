@@ -28,7 +28,6 @@ export const webhookPolicySchema = z.object({
 });
 export type WebhookPolicy = z.infer<typeof webhookPolicySchema>;
 
-// Wasm is a type here only so that it can be refused by name.
 const policyTypeSchema = z.enum(["Buffer", "Counter", "List", "Webhook", "Schedule", "Chain"]);
 export type PolicyType = z.infer<typeof policyTypeSchema>;
 

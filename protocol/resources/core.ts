@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { flag, integer, text, textMap, texts, timestamp } from "./fields.js";
+import { flag, integer, noted, text, textMap, texts, timestamp } from "./fields.js";
 import { REPLICAS_MAX } from "./limits.js";
 import { header } from "./metadata.js";
 
@@ -12,14 +12,15 @@ export const namespaceSchema = z
   .describe("A scope for names and for credentials.");
 export type Namespace = z.infer<typeof namespaceSchema>;
 
+const secretMap = noted(textMap, { secret: true });
 const immutable = flag.optional().describe("True refuses every later change of the data.");
 
 export const secretSchema = z
   .object({
     ...header("v1", "Secret"),
     type: text.default("Opaque"),
-    data: textMap.optional().describe("Values in base64."),
-    stringData: textMap.optional().describe("Values as plain text. Moved into data when written."),
+    data: secretMap.optional().describe("Values in base64."),
+    stringData: secretMap.optional().describe("Values as plain text. Moved into data when written."),
     immutable,
   })
   .describe("Values for a game's environment that appear in no log, event or page.");

@@ -12,6 +12,9 @@ export interface FieldNote {
   expected?: string;
   /** Go clients send 0 or "" for a value that was never set. */
   zeroIsUnset?: true;
+  /** No problem repeats a value from in here. */
+  secret?: true;
+  quantity?: true;
 }
 
 export const fieldNotes = z.registry<FieldNote>();
@@ -51,7 +54,8 @@ export const intOrString = noted(z.union([integer(-INT32_MAX), text]), {
   expected: 'a whole number, or a text such as "25%"',
 }).meta({ "x-kubernetes-int-or-string": true });
 
-export const quantity = noted(z.union([text, z.number()]).refine(isQuantity), {
+export const quantity = noted(z.union([text, z.number()]).refine(isQuantity).overwrite(String), {
+  quantity: true,
   expected: "a quantity such as 500m, 2 or 256Mi",
 }).meta({ "x-kubernetes-int-or-string": true });
 

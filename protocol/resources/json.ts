@@ -10,7 +10,7 @@ export function getOwn<Value>(object: Readonly<Record<string, Value>> | undefine
 }
 
 /** Writes a key that a user chose: `__proto__` is just a key. */
-export function setOwn<Value>(object: Record<string, Value>, key: string, value: Value): void {
+export function setOwn<Value>(object: Record<string, Value>, key: string, value: NoInfer<Value>): void {
   if (key !== "__proto__") object[key] = value;
   else Object.defineProperty(object, key, { value, writable: true, enumerable: true, configurable: true });
 }

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { flag, int64, quantity, text, textMap, texts } from "./fields.js";
 import { templateMetaSchema } from "./metadata.js";
+import { kubernetesContainerFields, kubernetesPodFields, kubernetesResourceFields } from "./pod-kubernetes.js";
 
 const keyReferenceSchema = z.object({ name: text.optional(), key: text, optional: flag.optional() });
 const sourceReferenceSchema = z.object({ name: text.optional(), optional: flag.optional() });
@@ -34,6 +35,7 @@ const quantities = z.record(text, quantity);
 export const resourcesSchema = z.object({
   requests: quantities.optional().describe("The cpu and memory that a host must have free."),
   limits: quantities.optional().describe("The most that may be used. Stands in for a missing request."),
+  ...kubernetesResourceFields,
 });
 
 // The types name only the fields that Stadion reads; the schemas also know, check and keep the rest.
@@ -48,6 +50,7 @@ export const containerSchema = z.object({
   resources: resourcesSchema.optional().describe("CPU and memory."),
   imagePullPolicy: z.enum(["Always", "IfNotPresent", "Never"]).optional(),
   restartPolicy: text.optional().describe("Always makes an init container a sidecar."),
+  ...kubernetesContainerFields,
 });
 export type Container = z.infer<typeof containerSchema>;
 
@@ -57,6 +60,7 @@ export const podSpecSchema = z.object({
   nodeSelector: textMap.optional().describe("Labels that a host must have."),
   terminationGracePeriodSeconds: int64.optional().describe("Time between SIGTERM and SIGKILL. Default 30."),
   imagePullSecrets: z.array(z.object({ name: text.optional() })).optional(),
+  ...kubernetesPodFields,
 });
 export type PodSpec = z.infer<typeof podSpecSchema>;
 

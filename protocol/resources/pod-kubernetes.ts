@@ -1,0 +1,197 @@
+import { z } from "zod";
+import { flag, integer, intOrString, noted, quantity, text, textMap, texts } from "./fields.js";
+import { mapValues } from "./json.js";
+import { labelSelectorSchema, templateMetaSchema } from "./metadata.js";
+
+// The fields of a Kubernetes 1.33 Pod that Stadion keeps without reading. They are here so that a slip in them is
+// still caught. Each is typed as a bare ZodType, which keeps this large tree away from the type checker.
+
+type Shape = Record<string, z.ZodType>;
+
+const whole = integer(Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER);
+const quantities = z.record(text, quantity);
+const list = (item: z.ZodType): z.ZodType => z.array(item);
+
+/** Several fields of one type, named in one text. */
+function each(schema: z.ZodType, names: string): Shape {
+  return Object.fromEntries(names.split(" ").map((name) => [name, schema]));
+}
+
+/** An object whose fields are all optional. A text names the fields that hold text. */
+function object(...parts: (string | Shape)[]): z.ZodType {
+  const fields = parts.flatMap((part) => Object.entries(typeof part === "string" ? each(text, part) : part));
+  return z.object(Object.fromEntries(fields.map(([name, schema]) => [name, schema.optional()])));
+}
+
+/** Spread into a schema, these add nothing to its type. */
+function ignored(...parts: Shape[]): Record<never, never> {
+  return mapValues(Object.assign({}, ...parts) as Shape, (schema) => noted(schema, { ignored: true }).optional());
+}
+
+const nameAndValue = object("name value");
+const byName = object("name");
+
+const actions = {
+  exec: object({ command: texts }),
+  httpGet: object("host path scheme", { port: intOrString, httpHeaders: list(nameAndValue) }),
+  tcpSocket: object("host", { port: intOrString }),
+};
+const probe = object(
+  actions,
+  { grpc: object("service", { port: whole }) },
+  each(whole, "initialDelaySeconds timeoutSeconds periodSeconds successThreshold failureThreshold"),
+  { terminationGracePeriodSeconds: whole },
+);
+const hook = object(actions, { sleep: object({ seconds: whole }) });
+
+const security = {
+  ...each(whole, "runAsUser runAsGroup"),
+  ...each(object("type localhostProfile"), "seccompProfile appArmorProfile"),
+  runAsNonRoot: flag,
+  seLinuxOptions: object("level role type user"),
+  windowsOptions: object("gmsaCredentialSpec gmsaCredentialSpecName runAsUserName", { hostProcess: flag }),
+};
+
+const claims = list(object("name request"));
+export const kubernetesResourceFields = ignored({ claims });
+
+export const kubernetesContainerFields = ignored(
+  each(probe, "livenessProbe readinessProbe startupProbe"),
+  each(flag, "stdin stdinOnce tty"),
+  each(text, "terminationMessagePath terminationMessagePolicy"),
+  {
+    ports: list(object("name hostIP protocol", each(whole, "containerPort hostPort"))),
+    lifecycle: object("stopSignal", each(hook, "postStart preStop")),
+    resizePolicy: list(object("resourceName restartPolicy")),
+    securityContext: object(
+      "procMount",
+      security,
+      each(flag, "allowPrivilegeEscalation privileged readOnlyRootFilesystem"),
+      {
+        capabilities: object(each(texts, "add drop")),
+      },
+    ),
+    volumeDevices: list(object("name devicePath")),
+    volumeMounts: list(
+      object("name mountPath mountPropagation recursiveReadOnly subPath subPathExpr", { readOnly: flag }),
+    ),
+  },
+);
+
+const nodeTerm = object(each(list(object("key operator", { values: texts })), "matchExpressions matchFields"));
+const podTerm = object(
+  "topologyKey",
+  each(labelSelectorSchema, "labelSelector namespaceSelector"),
+  each(texts, "namespaces matchLabelKeys mismatchLabelKeys"),
+);
+const podAffinity = object({
+  requiredDuringSchedulingIgnoredDuringExecution: list(podTerm),
+  preferredDuringSchedulingIgnoredDuringExecution: list(object({ weight: whole, podAffinityTerm: podTerm })),
+});
+const affinity = object(each(podAffinity, "podAffinity podAntiAffinity"), {
+  nodeAffinity: object({
+    requiredDuringSchedulingIgnoredDuringExecution: object({ nodeSelectorTerms: list(nodeTerm) }),
+    preferredDuringSchedulingIgnoredDuringExecution: list(object({ weight: whole, preference: nodeTerm })),
+  }),
+});
+
+const readOnly = { readOnly: flag };
+const defaultMode = { defaultMode: whole };
+const secretRef = { secretRef: byName };
+const keyFiles = { items: list(object("key path", { mode: whole })), optional: flag };
+const fieldFiles = {
+  items: list(
+    object("path", {
+      mode: whole,
+      fieldRef: object("apiVersion fieldPath"),
+      resourceFieldRef: object("containerName resource", { divisor: quantity }),
+    }),
+  ),
+};
+const projection = object(each(object("name", keyFiles), "configMap secret"), {
+  downwardAPI: object(fieldFiles),
+  serviceAccountToken: object("audience path", { expirationSeconds: whole }),
+  clusterTrustBundle: object("name path signerName", { labelSelector: labelSelectorSchema, optional: flag }),
+});
+const claimSpec = object("storageClassName volumeAttributesClassName volumeMode volumeName", {
+  accessModes: texts,
+  dataSource: object("apiGroup kind name"),
+  dataSourceRef: object("apiGroup kind name namespace"),
+  resources: object(each(quantities, "limits requests")),
+  selector: labelSelectorSchema,
+});
+
+const volume = object("name", {
+  configMap: object("name", keyFiles, defaultMode),
+  secret: object("secretName", keyFiles, defaultMode),
+  downwardAPI: object(fieldFiles, defaultMode),
+  projected: object({ sources: list(projection) }, defaultMode),
+  emptyDir: object("medium", { sizeLimit: quantity }),
+  hostPath: object("path type"),
+  image: object("reference pullPolicy"),
+  persistentVolumeClaim: object("claimName", readOnly),
+  ephemeral: object({ volumeClaimTemplate: object({ metadata: templateMetaSchema, spec: claimSpec }) }),
+  csi: object("driver fsType", readOnly, { nodePublishSecretRef: byName, volumeAttributes: textMap }),
+  nfs: object("server path", readOnly),
+  awsElasticBlockStore: object("volumeID fsType", readOnly, { partition: whole }),
+  azureDisk: object("cachingMode diskName diskURI fsType kind", readOnly),
+  azureFile: object("secretName shareName", readOnly),
+  cephfs: object("path secretFile user", readOnly, secretRef, { monitors: texts }),
+  cinder: object("volumeID fsType", readOnly, secretRef),
+  fc: object("fsType", readOnly, { lun: whole }, each(texts, "targetWWNs wwids")),
+  flexVolume: object("driver fsType", readOnly, secretRef, { options: textMap }),
+  flocker: object("datasetName datasetUUID"),
+  gcePersistentDisk: object("pdName fsType", readOnly, { partition: whole }),
+  gitRepo: object("directory repository revision"),
+  glusterfs: object("endpoints path", readOnly),
+  iscsi: object(
+    "fsType initiatorName iqn iscsiInterface targetPortal",
+    readOnly,
+    secretRef,
+    { lun: whole, portals: texts },
+    each(flag, "chapAuthDiscovery chapAuthSession"),
+  ),
+  photonPersistentDisk: object("pdID fsType"),
+  portworxVolume: object("volumeID fsType", readOnly),
+  quobyte: object("group registry tenant user volume", readOnly),
+  rbd: object("fsType image keyring pool user", readOnly, secretRef, { monitors: texts }),
+  scaleIO: object("fsType gateway protectionDomain storageMode storagePool system volumeName", readOnly, secretRef, {
+    sslEnabled: flag,
+  }),
+  storageos: object("fsType volumeName volumeNamespace", readOnly, secretRef),
+  vsphereVolume: object("fsType storagePolicyID storagePolicyName volumePath"),
+});
+
+export const kubernetesPodFields = ignored(
+  each(text, "dnsPolicy hostname nodeName preemptionPolicy priorityClassName restartPolicy runtimeClassName"),
+  each(text, "schedulerName serviceAccount serviceAccountName subdomain"),
+  each(flag, "automountServiceAccountToken enableServiceLinks hostIPC hostNetwork hostPID hostUsers"),
+  each(flag, "setHostnameAsFQDN shareProcessNamespace"),
+  each(whole, "activeDeadlineSeconds priority"),
+  {
+    affinity,
+    dnsConfig: object(each(texts, "nameservers searches"), { options: list(nameAndValue) }),
+    // Kubernetes adds these to a running Pod, and refuses them in a template.
+    ephemeralContainers: list(z.unknown()),
+    hostAliases: list(object("ip", { hostnames: texts })),
+    os: byName,
+    overhead: quantities,
+    readinessGates: list(object("conditionType")),
+    resourceClaims: list(object("name resourceClaimName resourceClaimTemplateName")),
+    resources: object(each(quantities, "limits requests"), { claims }),
+    schedulingGates: list(byName),
+    securityContext: object("fsGroupChangePolicy seLinuxChangePolicy supplementalGroupsPolicy", security, {
+      fsGroup: whole,
+      supplementalGroups: list(whole),
+      sysctls: list(nameAndValue),
+    }),
+    tolerations: list(object("key operator value effect", { tolerationSeconds: whole })),
+    topologySpreadConstraints: list(
+      object("topologyKey whenUnsatisfiable nodeAffinityPolicy nodeTaintsPolicy", each(whole, "maxSkew minDomains"), {
+        labelSelector: labelSelectorSchema,
+        matchLabelKeys: texts,
+      }),
+    ),
+    volumes: list(volume),
+  },
+);

@@ -1,0 +1,27 @@
+import type { GameServerAllocation } from "./allocation.js";
+import type { AnalysisRun, AnalysisTemplate } from "./analysis.js";
+import type { FleetAutoscaler } from "./autoscaler.js";
+import type { Credential, Host, Shard } from "./cluster.js";
+import type { ConfigMap, KubeEvent, Namespace, Secret } from "./core.js";
+import type { Fleet } from "./fleet.js";
+import type { GameServer } from "./game-server.js";
+import type { GameServerSet } from "./game-server-set.js";
+
+export interface ResourceOfKind {
+  Fleet: Fleet;
+  GameServer: GameServer;
+  GameServerSet: GameServerSet;
+  GameServerAllocation: GameServerAllocation;
+  FleetAutoscaler: FleetAutoscaler;
+  AnalysisTemplate: AnalysisTemplate;
+  AnalysisRun: AnalysisRun;
+  Host: Host;
+  Shard: Shard;
+  Credential: Credential;
+  Namespace: Namespace;
+  Secret: Secret;
+  ConfigMap: ConfigMap;
+  Event: KubeEvent;
+}
+export type KindName = keyof ResourceOfKind;
+export type Resource = ResourceOfKind[KindName];
