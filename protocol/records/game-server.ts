@@ -33,8 +33,6 @@ export interface GameServerData extends Tallies {
   ports?: StatusPort[];
   /** Counts the starts sent, so that a refusal names the one that it answers. */
   attempt: number;
-  /** Rises whenever the host has something new to hear. */
-  revision: number;
   /** The number of the last SDK call applied. */
   lastStep: number;
   /** Refusals that the host may not have heard yet. */
@@ -43,6 +41,10 @@ export interface GameServerData extends Tallies {
   allocations: number;
   lastAllocatedAt?: number;
   reservedUntil?: number;
+  /** A reservation that began in Allocated ends there. */
+  reservedInMatch?: boolean;
+  /** When `spec.lifetime` ends the present state. */
+  expiresAt?: number;
   /** When the present state began. */
   since: number;
   /** When the process started. */

@@ -1,6 +1,7 @@
 import type { PoolPlan, SetRouting, SetStatus } from "../messages/pool.js";
 import type { AllocationRequest, AllocationStatus, GameServerSetSpec } from "../resources/index.js";
 import type { ReplyRoute } from "../messages/envelope.js";
+import type { SizingMemo } from "../messages/sizing.js";
 import type { Address } from "../addresses.js";
 import type { ServerExit } from "./game-server.js";
 import type { Reason, StoredMeta } from "./meta.js";
@@ -15,8 +16,21 @@ export interface PoolData {
   resendAt?: number;
   /** A digest of the last report, so that an unchanged one is not sent. */
   reported?: string;
+  /** The number of held servers that made the pool refuse the plan's close. */
+  closeRefused?: number;
+  memo?: SizingMemo;
   /** A closed pool stays until then, to refuse plans that arrive late. */
   forgetAt?: number;
+}
+
+/** Rounds of servers that failed in a row. No server is created before `retryAt`. */
+export interface BackOff {
+  rounds: number;
+  /** When this round's first server failed. */
+  since: number;
+  retryAt: number;
+  /** They fail soon after Ready, so reaching Ready proves nothing. */
+  afterReady: boolean;
 }
 
 export interface GameServerSetData {
@@ -27,8 +41,11 @@ export interface GameServerSetData {
   status: SetStatus;
   /** Why the set has the size that it has, or what it waits for. */
   reason?: Reason;
-  /** Rounds of servers that failed in a row. No server is created before `retryAt`. */
-  backOff?: { rounds: number; retryAt: number };
+  /** Why some of its servers have no host. */
+  waiting?: Reason;
+  /** Counts the changes of `routing`, which reach its servers' hosts without a write to each server. */
+  reroutings: number;
+  backOff?: BackOff;
   lastFailure?: { server: string; at: number; reason: Reason; exit?: ServerExit };
 }
 
@@ -46,10 +63,10 @@ export interface WaiterData {
   request: AllocationRequest;
   /** The name under which a grant is remembered. */
   answerName?: string;
+  shortLived?: boolean;
   /** Retries of one request share its place in the queue. */
   askers: Asker[];
-  queuedAt: number;
-  /** Breaks ties between requests queued in the same millisecond. */
+  /** Its place in the queue. */
   order: number;
   expiresAt: number;
 }
@@ -63,6 +80,7 @@ export interface TicketStop {
 export interface TicketData {
   uid: string;
   request: AllocationRequest;
+  shortLived?: boolean;
   stops: TicketStop[];
   replies: ReplyRoute[];
   openedAt: number;

@@ -7,6 +7,8 @@ import type { AppendResult, ShardJournal } from "./journal.js";
 import { readStream } from "./reader.js";
 import { STREAM, type JournalInfo } from "./stream.js";
 
+// Not Nats-Msg-Id: the fence already stores a resent batch only once, and servers differ on what a duplicate means.
+const BATCH_ID = "Stadion-Batch";
 const WRONG_LAST_SEQUENCE = [10071, 10164];
 const NO_MESSAGE_FOUND = 10037;
 const APPEND_TIMEOUT_MS = 1000;
@@ -20,20 +22,14 @@ export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalIn
 
     async append(shard, batch, { id, after }): Promise<AppendResult> {
       const fence = headers();
-      fence.set("Nats-Msg-Id", id);
+      fence.set(BATCH_ID, id);
       fence.set("Nats-Expected-Last-Subject-Sequence", String(after));
       try {
         const reply = await nats.request(subjects.journalShard(shard), batch, {
           headers: fence,
           timeout: APPEND_TIMEOUT_MS,
         });
-        const { seq, error, duplicate } = decode(reply.data, "json") as {
-          seq: number;
-          error?: ApiError;
-          duplicate?: boolean;
-        };
-        // A replicated stream may call a batch a duplicate before it is stored, or after it was rejected.
-        if (duplicate) return { outcome: "refused" };
+        const { seq, error } = decode(reply.data, "json") as { seq: number; error?: ApiError };
         if (!error) return { outcome: "stored", sequence: seq };
         if (WRONG_LAST_SEQUENCE.includes(error.err_code ?? 0)) return { outcome: "refused" };
         return { outcome: "unknown", problem: error.description };
@@ -48,7 +44,7 @@ export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalIn
         const message = await (
           await manager
         ).streams.getMessage(STREAM, { last_by_subj: subjects.journalShard(shard) });
-        return { id: message.header.get("Nats-Msg-Id"), batch: decodeBatch(message.data, message.seq) };
+        return { id: message.header.get(BATCH_ID), batch: decodeBatch(message.data, message.seq) };
       } catch (error) {
         if (error instanceof NatsError && error.api_error?.err_code === NO_MESSAGE_FOUND) return undefined;
         throw error;

@@ -58,8 +58,6 @@ export async function ensureJournal(nats: NatsConnection, settings: JournalSetti
       // No limit discards anything: only compaction knows what is still needed.
       retention: RetentionPolicy.Limits,
       discard: DiscardPolicy.New,
-      // Only resends of a batch in flight rely on it, and each id in the window costs NATS memory.
-      duplicate_window: 10 * 1e9,
       first_seq: settings.firstSequence,
       metadata: { shards: String(settings.shardCount), format: String(FORMAT_VERSION), era: String(Date.now()) },
     });

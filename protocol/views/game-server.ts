@@ -1,0 +1,180 @@
+/** A server's record holds only what is its own. These put it together with what it takes from its set. */
+import type { GameServerData, GameServerSetData, RecordOf, WritableMeta } from "../records/index.js";
+import {
+  AGONES_API_VERSION,
+  defaultGameServerSpec,
+  DERIVED_KEYS,
+  ERRORED_AT_ANNOTATION,
+  FLEET_LABEL,
+  GAME_SERVER_SET_LABEL,
+  getOwn,
+  LAST_ALLOCATED_ANNOTATION,
+  REVISION_LABEL,
+  ROLE_LABEL,
+  type AllocationStatus,
+  type DefaultedGameServerSpec,
+  type GameServer,
+  type GameServerSetSpec,
+  type GameServerState,
+  type Labels,
+  type StatusAddress,
+} from "../resources/index.js";
+import { metadataOf, timestampOf } from "./metadata.js";
+
+interface Server {
+  name: string;
+  data: GameServerData;
+}
+type SetRecord = RecordOf<"GameServerSet"> | undefined;
+
+const templateSpecs = new WeakMap<GameServerSetSpec, DefaultedGameServerSpec>();
+const inheritedLabels = new WeakMap<GameServerSetData, Labels>();
+
+export function templateSpecOf(set: GameServerSetSpec): DefaultedGameServerSpec {
+  let spec = templateSpecs.get(set);
+  if (!spec)
+    templateSpecs.set(set, (spec = defaultGameServerSpec({ ...set.template.spec, scheduling: set.scheduling })));
+  return spec;
+}
+
+export function specOf(server: Server, set: SetRecord): DefaultedGameServerSpec {
+  if (server.data.spec) return server.data.spec;
+  if (!set) throw new Error(`GameServer ${server.name} has neither a spec nor its set ${server.data.set}`);
+  return templateSpecOf(set.data.spec);
+}
+
+function labelsLaidOverBy({ name, pool, data: { routing } }: RecordOf<"GameServerSet">): Labels {
+  return {
+    ...routing?.metadata?.labels,
+    [FLEET_LABEL]: pool ?? "",
+    [GAME_SERVER_SET_LABEL]: name,
+    ...(routing && { [ROLE_LABEL]: routing.role, [REVISION_LABEL]: String(routing.revision) }),
+  };
+}
+
+/** The labels of every server of the set that has none of its own. */
+export function labelsFromSet(set: RecordOf<"GameServerSet">): Labels {
+  let labels = inheritedLabels.get(set.data);
+  if (!labels) {
+    labels = { ...set.data.spec.template.metadata?.labels, ...labelsLaidOverBy(set) };
+    inheritedLabels.set(set.data, labels);
+  }
+  return labels;
+}
+
+export function labelsOf({ data: { meta } }: Server, set: SetRecord): Labels {
+  if (!set) return meta.labels ?? {};
+  return meta.labels ? { ...meta.labels, ...labelsLaidOverBy(set) } : labelsFromSet(set);
+}
+
+export function annotationsOf({ data }: Server, set: SetRecord): Labels {
+  const annotations = {
+    ...(data.meta.annotations ?? set?.data.spec.template.metadata?.annotations),
+    ...set?.data.routing?.metadata?.annotations,
+  };
+  if (data.lastAllocatedAt !== undefined) {
+    // Games tell one allocation from the next by this text, so two in one millisecond must differ.
+    const nanoseconds = String(data.allocations % 1_000_000).padStart(6, "0");
+    annotations[LAST_ALLOCATED_ANNOTATION] =
+      `${new Date(data.lastAllocatedAt).toISOString().slice(0, -1)}${nanoseconds}Z`;
+  }
+  return annotations;
+}
+
+/** What to store of a client's write: not what is derived, which would outlive the role that it came from. */
+export function ownMeta(written: WritableMeta, server: Server, set: SetRecord): WritableMeta {
+  const template = set?.data.spec.template.metadata;
+  const own = (values: Labels | undefined, derived: string[], before: Labels | undefined): Labels => {
+    const kept = Object.entries(values ?? {}).filter(([key]) => !derived.includes(key));
+    const covered = derived.flatMap((key) => {
+      const value = getOwn(before, key);
+      return value === undefined ? [] : [[key, value] as const];
+    });
+    return Object.fromEntries([...kept, ...covered]);
+  };
+  const derivedLabels = [...DERIVED_KEYS, ...Object.keys(set ? labelsLaidOverBy(set) : {})];
+  const derivedAnnotations = [
+    LAST_ALLOCATED_ANNOTATION,
+    ERRORED_AT_ANNOTATION,
+    ...Object.keys(set?.data.routing?.metadata?.annotations ?? {}),
+  ];
+  return {
+    ...written,
+    ownerReferences: set ? undefined : written.ownerReferences,
+    labels: own(written.labels, derivedLabels, server.data.meta.labels ?? template?.labels),
+    annotations: own(written.annotations, derivedAnnotations, server.data.meta.annotations ?? template?.annotations),
+  };
+}
+
+function addressesOf({ address, host }: GameServerData): StatusAddress[] {
+  if (address === undefined) return [];
+  if (host === undefined) return [{ type: "InternalIP", address }];
+  const isName = /[a-z]/i.test(address) && !address.includes(":");
+  return [
+    { type: isName ? "ExternalDNS" : "ExternalIP", address },
+    { type: "Hostname", address: host },
+    { type: "PodIP", address },
+  ];
+}
+
+export function allocationStatusOf(server: Server, set: SetRecord): AllocationStatus {
+  const { data } = server;
+  const status: AllocationStatus = {
+    state: "Allocated",
+    gameServerName: server.name,
+    ports: data.ports ?? [],
+    address: data.address ?? "",
+    addresses: addressesOf(data),
+    nodeName: data.host ?? data.address ?? "",
+    source: "local",
+    metadata: { labels: labelsOf(server, set), annotations: annotationsOf(server, set) },
+  };
+  if (data.counters) status.counters = data.counters;
+  if (data.lists) status.lists = data.lists;
+  return status;
+}
+
+/** The spec as Agones shows it, with the ports that the host chose. */
+function specWithPorts(spec: DefaultedGameServerSpec, { ports }: GameServerData): DefaultedGameServerSpec {
+  if (!ports) return spec;
+  const chosen = spec.ports.map((port, index) => {
+    const hostPort = ports[index]?.port;
+    if (port.portPolicy === "Dynamic") return { ...port, hostPort };
+    return port.portPolicy === "Passthrough" ? { ...port, hostPort, containerPort: hostPort } : port;
+  });
+  return { ...spec, ports: chosen };
+}
+
+export function gameServerOf(server: RecordOf<"GameServer">, set: SetRecord): GameServer {
+  const { data } = server;
+  const spec = specOf(server, set);
+  const metadata = { ...metadataOf(server), labels: labelsOf(server, set), annotations: annotationsOf(server, set) };
+  if (server.state === "Error") metadata.annotations[ERRORED_AT_ANNOTATION] = timestampOf(data.since);
+  if (set) {
+    const { name, kind } = set;
+    const owner = { apiVersion: AGONES_API_VERSION, kind, name, uid: set.data.meta.uid };
+    metadata.generateName = `${name}-`;
+    metadata.ownerReferences = [{ ...owner, controller: true, blockOwnerDeletion: true }];
+  }
+  const reason = data.reason ?? (server.state === "PortAllocation" ? set?.data.waiting : undefined);
+  return {
+    apiVersion: AGONES_API_VERSION,
+    kind: "GameServer",
+    metadata,
+    spec: specWithPorts(spec, data),
+    status: {
+      state: server.state as GameServerState,
+      ports: data.ports ?? [],
+      address: data.address ?? "",
+      addresses: addressesOf(data),
+      nodeName: data.host ?? data.address ?? "",
+      reservedUntil: data.reservedUntil === undefined ? null : timestampOf(data.reservedUntil),
+      players: data.players ?? null,
+      counters: data.counters,
+      lists: data.lists,
+      eviction: spec.eviction,
+      reason: reason?.code,
+      message: [reason?.message, data.hostNote].filter(Boolean).join("; ") || undefined,
+    },
+  };
+}
