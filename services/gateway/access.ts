@@ -1,0 +1,128 @@
+import { createHash } from "node:crypto";
+import type { IncomingMessage } from "node:http";
+import { TLSSocket } from "node:tls";
+import type { RecordOf } from "../../protocol/records/index.js";
+import type { CredentialRole, CredentialSpec } from "../../protocol/resources/index.js";
+import { ApiError } from "./http/status.js";
+import type { ReadModel } from "./read-model/read-model.js";
+
+export interface Identity {
+  name: string;
+  role: CredentialRole;
+  /** Absent means everywhere. */
+  namespaces?: string[];
+  /** Absent for one that cannot be revoked. */
+  tokenSha256?: string;
+}
+
+export type Verb = "get" | "list" | "watch" | "create" | "update" | "patch" | "delete" | "deletecollection";
+
+export interface Access {
+  /** By bearer token, or else by client certificate. Throws an `ApiError` 401. */
+  authenticate(request: IncomingMessage): Promise<Identity>;
+  /** Throws an `ApiError` 401. It touches the network only for a token that it does not know. */
+  authenticateToken(token: string | undefined): Promise<Identity>;
+  /** Throws an `ApiError`: 403, or 401 for a credential that has since ended. "" is every namespace, or none. */
+  authorize(identity: Identity, verb: Verb, kind: string, namespace: string): void;
+}
+
+export function hashToken(token: string): string {
+  return createHash("sha256").update(token).digest("hex");
+}
+
+export function bearerToken(authorization: string | undefined): string | undefined {
+  return /^Bearer +(\S+) *$/i.exec(authorization ?? "")?.[1];
+}
+
+/** Whoever a client authority has vouched for. */
+export function certificateIdentity(commonName: string): Identity {
+  return { name: `certificate:${commonName}`, role: "allocator" };
+}
+
+const READ_VERBS: Verb[] = ["get", "list", "watch"];
+const CONFIDENTIAL_KINDS = ["Secret", "Credential"];
+/** They say nothing of any namespace's contents, and explain why a server waits. */
+const SHARED_KINDS = ["Host", "Shard"];
+
+/** Why the identity may not do this, or undefined if it may. */
+export function refusalOf(
+  { role, namespaces }: Identity,
+  verb: Verb,
+  kind: string,
+  namespace: string,
+): string | undefined {
+  const reads = READ_VERBS.includes(verb);
+  if (role === "allocator") {
+    if (verb !== "create" || kind !== "GameServerAllocation") return "an allocator may only allocate";
+  } else if (role === "viewer") {
+    if (!reads) return "a viewer may only read";
+    if (CONFIDENTIAL_KINDS.includes(kind)) return "a viewer may not read Secrets or Credentials";
+  } else if (role !== "admin") {
+    return `a ${role} credential is for agents, not for the API`;
+  }
+  if (namespaces === undefined || namespaces.includes(namespace)) return undefined;
+  if (reads && SHARED_KINDS.includes(kind)) return undefined;
+  return `it is limited to the namespaces [${namespaces.join(", ")}]`;
+}
+
+function specOf(credential: RecordOf<"Credential">): CredentialSpec {
+  return credential.data.spec["spec"] as CredentialSpec;
+}
+
+function unauthorized(why: string): ApiError {
+  return new ApiError(401, "Unauthorized", `${why}: send a token from \`stadion credential create\``);
+}
+
+export function createAccess(model: ReadModel, adminTokenSha256: string | undefined): Access {
+  let byHash: Map<string, RecordOf<"Credential">> | undefined;
+  model.subscribe({
+    changed: (kind) => void (kind === "Credential" && (byHash = undefined)),
+    reset: () => (byHash = undefined),
+  });
+
+  function identify(tokenSha256: string): Identity | undefined {
+    byHash ??= new Map([...model.list("Credential")].map((each) => [specOf(each).tokenSha256.toLowerCase(), each]));
+    const credential = byHash.get(tokenSha256);
+    if (!credential) return undefined;
+    const { role, namespaces, expiresAt } = specOf(credential);
+    if (expiresAt !== undefined && !(Date.parse(expiresAt) > Date.now())) {
+      throw unauthorized(`the credential "${credential.name}" expired at ${expiresAt}`);
+    }
+    return { name: credential.name, role, namespaces, tokenSha256 };
+  }
+
+  function mustIdentify(tokenSha256: string): Identity {
+    const identity = identify(tokenSha256);
+    if (!identity) throw unauthorized("the token is unknown or has been revoked");
+    return identity;
+  }
+
+  async function authenticateToken(token: string | undefined): Promise<Identity> {
+    if (!token) throw unauthorized("the request has no bearer token");
+    const tokenSha256 = hashToken(token);
+    if (tokenSha256 === adminTokenSha256) return { name: "admin", role: "admin" };
+    // It may have been made a moment ago, through another gateway.
+    if (!identify(tokenSha256)) await model.sync();
+    return mustIdentify(tokenSha256);
+  }
+
+  return {
+    authenticateToken,
+
+    async authenticate({ headers, socket }) {
+      const isVouchedFor = headers.authorization === undefined && socket instanceof TLSSocket && socket.authorized;
+      // A resumed TLS 1.3 session counts as authorized even if it never showed a certificate.
+      const subject = isVouchedFor ? socket.getPeerX509Certificate()?.subject : undefined;
+      if (subject === undefined) return authenticateToken(bearerToken(headers.authorization));
+      return certificateIdentity(/^CN=(.*)$/m.exec(subject)?.[1] ?? "");
+    },
+
+    authorize(identity, verb, kind, namespace) {
+      const present = identity.tokenSha256 === undefined ? identity : mustIdentify(identity.tokenSha256);
+      const refusal = refusalOf(present, verb, kind, namespace);
+      if (refusal === undefined) return;
+      const where = namespace === "" ? "at the cluster scope" : `in the namespace "${namespace}"`;
+      throw new ApiError(403, "Forbidden", `credential "${present.name}" cannot ${verb} ${kind} ${where}: ${refusal}`);
+    },
+  };
+}

@@ -1,0 +1,68 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { NatsConnection } from "nats";
+import type { ActorClient } from "../bus/index.js";
+import type { JournalInfo } from "../journal/index.js";
+import type { Logger } from "../log/index.js";
+import type { Access, Identity } from "./access.js";
+import type { ReadModel } from "./read-model/read-model.js";
+import type { TlsFiles, TlsSource } from "./tls.js";
+
+export interface GatewayOptions {
+  nats: NatsConnection;
+  journal: JournalInfo;
+  log: Logger;
+  tls: TlsFiles;
+  /** Port 0 picks a free one. */
+  listen: { host: string; api: number; http: number; grpc: number };
+  dev: boolean;
+  /** An admin token that needs no Credential, so that the first one can be made. */
+  adminTokenSha256?: string;
+  /** The supervisor in the same process, if there is one. */
+  supervisor?: { isReady(): boolean; stats(): object };
+}
+
+export interface GatewayContext extends Access {
+  options: GatewayOptions;
+  nats: NatsConnection;
+  log: Logger;
+  dev: boolean;
+  shardCount: number;
+  actors: ActorClient;
+  model: ReadModel;
+  tls: TlsSource;
+  /** Aborted when the gateway begins to stop. */
+  stopping: AbortSignal;
+  /** Serves the Kubernetes-style API to a caller that the route has authenticated. Never rejects. */
+  serveApi(request: IncomingMessage, response: ServerResponse, identity: Identity, url: URL): Promise<void>;
+}
+
+export interface Route {
+  /** `http` is the plain listener, `api` the one with TLS. Routes on either authenticate for themselves. */
+  listeners: ("http" | "api")[];
+  /** A whole path, or a test for it. The first route that matches is taken. */
+  path: string | ((path: string) => boolean);
+  /** What it throws is answered as a Kubernetes Status. */
+  handle(request: IncomingMessage, response: ServerResponse, url: URL): void | Promise<void>;
+}
+
+export interface AllocationCreate {
+  /** The caller may allocate in this namespace. */
+  namespace: string;
+  /** Parsed, and not yet validated. */
+  body: unknown;
+  dryRun: boolean;
+  request: IncomingMessage;
+  /** Aborted when the caller hangs up. */
+  signal: AbortSignal;
+}
+
+/** What a part of the gateway adds to it. */
+export interface GatewayModule {
+  routes?: Route[];
+  /** Returns the GameServerAllocation with its status, or throws an `ApiError` or a `StadionError`. */
+  createAllocation?(create: AllocationCreate): Promise<object>;
+  grpcPort?: number;
+  stop?(): void | Promise<void>;
+}
+
+export type StartModule = (context: GatewayContext) => GatewayModule | Promise<GatewayModule>;

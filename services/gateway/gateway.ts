@@ -1,0 +1,95 @@
+import { setMaxListeners } from "node:events";
+import { createActorClient } from "../bus/index.js";
+import { createAccess } from "./access.js";
+import { createApi } from "./api/api.js";
+import type { GatewayContext, GatewayModule, GatewayOptions, Route, StartModule } from "./context.js";
+import { listen, type Listener } from "./http/listeners.js";
+import { sendText } from "./http/messages.js";
+import { MODULES } from "./modules.js";
+import { ReadModel } from "./read-model/read-model.js";
+import { followTlsFiles } from "./tls.js";
+
+export interface Gateway {
+  ports: { api: number; http: number; grpc: number };
+  isReady(): boolean;
+  stop(): Promise<void>;
+}
+
+function whyNotReady({ stopping, model, options }: GatewayContext): string | undefined {
+  if (stopping.aborted) return "the gateway is stopping";
+  if (!model.isConnected()) return "the gateway has no connection to NATS";
+  if (!model.isReady()) return "the gateway is reading the journal";
+  return options.supervisor?.isReady() === false ? "the supervisor is not ready" : undefined;
+}
+
+function healthRoutes(context: GatewayContext): Route[] {
+  return [
+    {
+      listeners: ["http", "api"],
+      path: (path) => path === "/healthz" || path === "/livez",
+      handle: (_request, response) => sendText(response, 200, "ok"),
+    },
+    {
+      listeners: ["http", "api"],
+      path: "/readyz",
+      handle(_request, response) {
+        const problem = whyNotReady(context);
+        sendText(response, problem ? 503 : 200, problem ?? "ok");
+      },
+    },
+  ];
+}
+
+/** Resolves once it listens. Requests that come before it has read the journal wait for that. */
+export async function startGateway(options: GatewayOptions, extraModules: StartModule[] = []): Promise<Gateway> {
+  const { nats, journal, log, dev } = options;
+  const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
+  const tls = await followTlsFiles(options.tls, log, stopping.signal);
+  const model = new ReadModel(nats, journal, log);
+  const modules: GatewayModule[] = [];
+  const listeners: Listener[] = [];
+  const context: GatewayContext = {
+    options,
+    nats,
+    log,
+    dev,
+    shardCount: journal.shardCount,
+    actors: createActorClient(nats, journal.shardCount),
+    model,
+    tls,
+    stopping: stopping.signal,
+    ...createAccess(model, options.adminTokenSha256),
+    serveApi: (...call) => serveApi(...call),
+  };
+  const serveApi = createApi(context, modules);
+
+  async function stop(): Promise<void> {
+    stopping.abort();
+    await Promise.all([...listeners.map((each) => each.close()), ...modules.map(async (each) => each.stop?.())]);
+    model.stop();
+  }
+
+  try {
+    for (const start of [...MODULES, ...extraModules]) modules.push(await start(context));
+    const routes: Route[] = [
+      ...healthRoutes(context),
+      ...modules.flatMap((module) => module.routes ?? []),
+      {
+        listeners: ["api"],
+        path: () => true,
+        handle: async (request, response, url) => serveApi(request, response, await context.authenticate(request), url),
+      },
+    ];
+    const ports = { api: 0, http: 0, grpc: modules.find((module) => module.grpcPort)?.grpcPort ?? 0 };
+    for (const name of ["api", "http"] as const) {
+      const listener = await listen(context, name, routes);
+      listeners.push(listener);
+      ports[name] = listener.port;
+    }
+    return { ports, isReady: () => whyNotReady(context) === undefined, stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}

@@ -1,0 +1,81 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { Logger } from "../../log/index.js";
+import { ApiError, asApiError, badRequest } from "./status.js";
+
+export const BODY_BYTES_MAX = 1024 * 1024;
+
+/** Throws an `ApiError` 413 as soon as the body is known to be too large. */
+export function readBody(request: IncomingMessage, bytesMax: number = BODY_BYTES_MAX): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const refuse = (): void =>
+      reject(new ApiError(413, "RequestEntityTooLarge", `the body is larger than ${bytesMax} bytes: send less`));
+    const cutShort = (): void => reject(badRequest("the request ended before its body did"));
+    if (Number(request.headers["content-length"]) > bytesMax) return refuse();
+    if (request.destroyed) return cutShort();
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    request.on("data", (chunk: Buffer) => {
+      const wasWithin = bytes <= bytesMax;
+      bytes += chunk.length;
+      if (bytes <= bytesMax) chunks.push(chunk);
+      else if (wasWithin) refuse();
+    });
+    request.on("end", () => resolve(Buffer.concat(chunks)));
+    request.on("error", cutShort);
+  });
+}
+
+export function sendText(
+  response: ServerResponse,
+  code: number,
+  body: string | Uint8Array,
+  type = "text/plain; charset=utf-8",
+): void {
+  response.writeHead(code, { "Content-Type": type, "Content-Length": Buffer.byteLength(body) }).end(body);
+}
+
+export function sendJson(response: ServerResponse, code: number, body: unknown): void {
+  sendText(response, code, JSON.stringify(body), "application/json");
+}
+
+export function sendError(response: ServerResponse, error: unknown, log: Logger): void {
+  const known = asApiError(error);
+  if (!known) log.error({ err: error }, "could not answer a request");
+  if (response.headersSent) return void response.destroy();
+  const answer = known ?? new ApiError(500, "InternalError", "an internal error occurred: see the gateway's log");
+  if (answer.details?.retryAfterSeconds) response.setHeader("Retry-After", answer.details.retryAfterSeconds);
+  if (answer.code === 401) response.setHeader("WWW-Authenticate", "Bearer");
+  sendJson(response, answer.code, answer.toStatus());
+}
+
+/** kubectl prints these on standard error. A header holds printable ASCII only. */
+export function addWarning(response: ServerResponse, text: string): void {
+  response.appendHeader("Warning", `299 - ${JSON.stringify(text.slice(0, 512).replace(/[^\x20-\x7e]/g, "?"))}`);
+}
+
+/** Aborted when the answer is complete, or the caller has hung up. */
+export function closedSignal(response: ServerResponse): AbortSignal {
+  if (response.destroyed) return AbortSignal.abort();
+  const closed = new AbortController();
+  response.once("close", () => closed.abort());
+  return closed.signal;
+}
+
+const STALL_MS_MAX = 60_000;
+
+/** Writes part of a long answer, then lets other work run. It waits for a slow reader, and drops one that stalls. */
+export async function writeAndYield(response: ServerResponse, text: string | Uint8Array): Promise<void> {
+  if (text.length > 0 && !response.destroyed && !response.write(text)) {
+    await new Promise<void>((resolve) => {
+      const stalled = setTimeout(() => response.destroy(), STALL_MS_MAX);
+      const done = (): void => {
+        clearTimeout(stalled);
+        response.off("drain", done).off("close", done);
+        resolve();
+      };
+      response.on("drain", done).on("close", done);
+    });
+  }
+  await nextTurn();
+}

@@ -1,0 +1,6 @@
+export { hashToken, type Identity, type Verb } from "./access.js";
+export type * from "./context.js";
+export { startGateway, type Gateway } from "./gateway.js";
+export { readBody, sendJson } from "./http/messages.js";
+export { ApiError } from "./http/status.js";
+export type { ReadModel } from "./read-model/read-model.js";

@@ -1,0 +1,91 @@
+import { keyOf, type Address } from "../../../protocol/addresses.js";
+import { BATCH_CHANGES_MAX, versionAt, type Batch, type StoredEvent } from "../../../protocol/records/index.js";
+import { Table, type Row } from "./table.js";
+
+export const EVENTS_PER_OBJECT_MAX = 50;
+/** Servers have a share of their own, so that their churn does not push out what happened to a Fleet. */
+export const SERVER_EVENTS_MAX = 20_000;
+export const OTHER_EVENTS_MAX = 10_000;
+const EVENTS_DROPPED_AT_ONCE = 200;
+const HISTORY_LENGTH = 16_384;
+
+export interface EventRow extends Row {
+  /** The latest occurrence. */
+  event: StoredEvent;
+  firstAt: number;
+  count: number;
+}
+
+interface Share {
+  /** By object, the one that has been quiet longest first; and each object's oldest first. */
+  objects: Map<string, EventRow[]>;
+  size: number;
+  sizeMax: number;
+}
+
+function newShare(sizeMax: number): Share {
+  return { objects: new Map(), size: 0, sizeMax };
+}
+
+function isRepeat(left: StoredEvent, right: StoredEvent): boolean {
+  return left.reason === right.reason && left.message === right.message && left.uid === right.uid;
+}
+
+export class Events {
+  readonly table = new Table<EventRow>(HISTORY_LENGTH);
+  private readonly ofServers = newShare(SERVER_EVENTS_MAX);
+  private readonly ofOthers = newShare(OTHER_EVENTS_MAX);
+
+  about(address: Address): readonly EventRow[] {
+    return this.shareOf(address).objects.get(keyOf(address)) ?? [];
+  }
+
+  apply({ events = [], sequence }: Batch): void {
+    let position = 0;
+    const nextVersion = (): number => versionAt(sequence, Math.min(position++, BATCH_CHANGES_MAX - 1));
+    for (const [index, event] of events.entries()) {
+      const share = this.shareOf(event.about);
+      const key = keyOf(event.about);
+      const rows = share.objects.get(key) ?? [];
+      share.objects.delete(key);
+      share.objects.set(key, rows);
+
+      const repeated = rows.findIndex((row) => isRepeat(row.event, event));
+      const [before] = repeated < 0 ? [] : rows.splice(repeated, 1);
+      const after: EventRow = {
+        // As in Kubernetes, events about cluster-wide objects are listed in `default`.
+        namespace: event.about.namespace || "default",
+        name:
+          before?.name ?? `${event.about.name || "pool"}.${versionAt(sequence, index).toString(16).padStart(12, "0")}`,
+        version: nextVersion(),
+        event,
+        firstAt: before?.firstAt ?? event.at,
+        count: (before?.count ?? 0) + 1,
+      };
+      rows.push(after);
+      if (!before) share.size++;
+      this.table.change({ version: after.version, before, after });
+
+      if (rows.length > EVENTS_PER_OBJECT_MAX) this.drop(share, rows.splice(0, 1), nextVersion);
+      if (share.size > share.sizeMax) this.dropQuietest(share, nextVersion);
+    }
+  }
+
+  /** Many at a time, because each walk of a Map first steps over the slots already deleted. */
+  private dropQuietest(share: Share, nextVersion: () => number): void {
+    for (const [key, rows] of share.objects) {
+      if (share.size <= share.sizeMax - EVENTS_DROPPED_AT_ONCE) return;
+      share.objects.delete(key);
+      this.drop(share, rows, nextVersion);
+    }
+  }
+
+  private drop(share: Share, rows: EventRow[], nextVersion: () => number): void {
+    share.size -= rows.length;
+    for (const before of rows) this.table.change({ version: nextVersion(), before });
+  }
+
+  private shareOf({ kind }: Address): Share {
+    return kind === "GameServer" ? this.ofServers : this.ofOthers;
+  }
+}

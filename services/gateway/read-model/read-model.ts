@@ -1,0 +1,218 @@
+import { Events as NatsEvents, type NatsConnection } from "nats";
+import type { Address } from "../../../protocol/addresses.js";
+import { messageOf, StadionError } from "../../../protocol/errors.js";
+import type { MemberHeartbeat } from "../../../protocol/messages/index.js";
+import { decodeBatch, type RecordOf } from "../../../protocol/records/index.js";
+import { subjects } from "../../../protocol/subjects.js";
+import type { Cancel } from "../../bus/index.js";
+import { readStream, type JournalInfo, type StreamMessage } from "../../journal/index.js";
+import type { Logger } from "../../log/index.js";
+import type { EventRow } from "./events.js";
+import { Markers } from "./markers.js";
+import { followMembers } from "./members.js";
+import { Store, type ChangeListener, type KeptKind } from "./store.js";
+import { rowKey, scan, type SetRecord } from "./table.js";
+
+export interface ModelListener {
+  /** Called for each change as it is read, so it must be quick. Not called while loading. */
+  changed: ChangeListener;
+  /** The model has been loaded, for the first time or after a gap: derive everything again. */
+  reset(): void;
+}
+
+interface Waiter {
+  sequence: number;
+  resolve(): void;
+  reject(error: Error): void;
+}
+
+const CATCH_UP_MS_MAX = 20_000;
+const LOAD_RETRY_MS = 1000;
+export const WAITING_READS_MAX = 10_000;
+
+/** The cluster's records, as far as this gateway has read the journal. */
+export class ReadModel {
+  /** After a gap, it stays as it was until its successor has loaded. */
+  store: Store;
+  members: MemberHeartbeat[] = [];
+  private reading: Store;
+  /** The marker that a load must reach. */
+  private loadTarget = Infinity;
+  private stopReading: Cancel = () => {};
+  private readonly stopMembers: Cancel;
+  private failure: StadionError | undefined;
+  private connected = true;
+  private waitingReads = 0;
+  private readonly markers: Markers;
+  private readonly waiters = new Set<Waiter>();
+  private readonly listeners = new Set<ModelListener>();
+
+  constructor(
+    private readonly nats: NatsConnection,
+    private readonly journal: Pick<JournalInfo, "shardCount" | "era">,
+    private readonly log: Logger,
+  ) {
+    this.markers = new Markers(nats);
+    this.store = this.newStore();
+    this.reading = this.store;
+    this.load();
+    this.stopMembers = followMembers(nats, log, (members) => {
+      this.members = members;
+      this.store.shards.applyMembers(members, this.store.version);
+    });
+    void this.followConnection();
+  }
+
+  isReady(): boolean {
+    return !this.reading.isLoading && !this.failure;
+  }
+
+  isConnected(): boolean {
+    return this.connected && !this.nats.isClosed();
+  }
+
+  get<Kind extends KeptKind>(kind: Kind, namespace: string, name: string): RecordOf<Kind> | undefined {
+    return this.store.table(kind).get(namespace, name);
+  }
+
+  /** A snapshot, by namespace and name. */
+  list<Kind extends KeptKind>(kind: Kind, namespace?: string): Iterable<RecordOf<Kind>> {
+    return scan(this.store.table(kind).rows.clone(), namespace ? rowKey(namespace, "") : "");
+  }
+
+  count(kind: KeptKind): number {
+    return this.store.table(kind).rows.size;
+  }
+
+  setOf({ namespace, data }: RecordOf<"GameServer">): SetRecord | undefined {
+    return data.set === undefined ? undefined : this.get("GameServerSet", namespace, data.set);
+  }
+
+  /** Oldest first. They outlive their object. */
+  eventsAbout(address: Address): readonly EventRow[] {
+    return this.store.events.about(address);
+  }
+
+  subscribe(listener: ModelListener): Cancel {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  /** Resolves once the model holds every write acknowledged before this call. Rejects with a `StadionError`. */
+  async sync(): Promise<void> {
+    if (this.waitingReads >= WAITING_READS_MAX) throw new StadionError("Busy", "too many reads are waiting: try again");
+    this.waitingReads++;
+    try {
+      await this.reach(await this.markers.next());
+    } finally {
+      this.waitingReads--;
+    }
+  }
+
+  /** Resolves once the model is loaded, and has read the journal up to a sequence. */
+  reach(sequence: number): Promise<void> {
+    if (this.failure) return Promise.reject(this.failure);
+    if (this.isReady() && this.store.position >= sequence) return Promise.resolve();
+    return new Promise((resolve, reject) => {
+      const then = (settle: () => void): void => {
+        clearTimeout(timer);
+        this.waiters.delete(waiter);
+        settle();
+      };
+      const waiter: Waiter = { sequence, resolve: () => then(resolve), reject: (error) => then(() => reject(error)) };
+      const timer = setTimeout(() => waiter.reject(this.behind()), CATCH_UP_MS_MAX);
+      this.waiters.add(waiter);
+    });
+  }
+
+  stop(): void {
+    this.stopMembers();
+    this.fail(new StadionError("Unavailable", "the gateway is stopping: try another"));
+  }
+
+  private behind(): StadionError {
+    const shards = this.reading.position >= this.loadTarget ? this.reading.shards.incomplete() : [];
+    const message =
+      shards.length > 0
+        ? `the journal lacks batches that shards ${shards.join(", ")} still need: restore it from a backup`
+        : "this gateway is behind the journal: try again, or try another";
+    return new StadionError("Unavailable", message);
+  }
+
+  private newStore(): Store {
+    return new Store(this.journal, (kind, before, after) => {
+      for (const listener of this.listeners) {
+        try {
+          listener.changed(kind, before, after);
+        } catch (error) {
+          this.log.error({ err: error, kind }, "a listener of the read model failed");
+        }
+      }
+    });
+  }
+
+  private load(): void {
+    this.loadTarget = Infinity;
+    this.stopReading = readStream(this.nats, { subject: subjects.journal, from: 1 }, (message) => {
+      try {
+        this.read(message);
+      } catch (error) {
+        this.log.error({ err: error, sequence: message.sequence }, "cannot read the journal");
+        this.fail(new StadionError("Unavailable", `this gateway cannot read the journal: ${messageOf(error)}`));
+      }
+    });
+    this.findLoadTarget(this.reading);
+  }
+
+  private findLoadTarget(store: Store): void {
+    if (this.failure || this.nats.isClosed() || store !== this.reading) return;
+    this.markers.next().then(
+      (sequence) => {
+        if (this.failure || store !== this.reading) return;
+        this.loadTarget = sequence;
+        this.release();
+      },
+      () => setTimeout(() => this.findLoadTarget(store), LOAD_RETRY_MS).unref(),
+    );
+  }
+
+  private read({ subject, sequence, data }: StreamMessage): void {
+    if (subject !== subjects.journalMarker && !this.reading.apply(decodeBatch(data, sequence))) {
+      // What was missed may have held removals, so nothing read before can be trusted.
+      this.log.warn({ subject, sequence }, "the journal was purged past this gateway: reading it again");
+      this.stopReading();
+      this.reading.close();
+      this.reading = this.newStore();
+      return this.load();
+    }
+    this.reading.position = sequence;
+    this.release();
+  }
+
+  private release(): void {
+    const { reading } = this;
+    if (reading.isLoading) {
+      if (reading.position < this.loadTarget || reading.shards.incomplete().length > 0) return;
+      reading.shards.applyMembers(this.members, reading.version);
+      reading.finishLoading();
+      this.store = reading;
+      for (const listener of this.listeners) listener.reset();
+    }
+    for (const waiter of this.waiters) if (waiter.sequence <= reading.position) waiter.resolve();
+  }
+
+  private fail(failure: StadionError): void {
+    this.failure = failure;
+    this.stopReading();
+    this.store.close();
+    for (const waiter of this.waiters) waiter.reject(failure);
+  }
+
+  private async followConnection(): Promise<void> {
+    for await (const { type } of this.nats.status()) {
+      if (this.failure) return;
+      if (type === NatsEvents.Disconnect || type === NatsEvents.Reconnect)
+        this.connected = type === NatsEvents.Reconnect;
+    }
+  }
+}
