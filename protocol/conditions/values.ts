@@ -1,0 +1,131 @@
+import { getOwn, isJsonObject } from "../resources/json.js";
+
+/** What the operators and functions of a condition do. Nothing is coerced: a wrong type is an error. */
+
+type Spend = (steps?: number) => void;
+
+const CHARACTERS_PER_STEP = 64;
+const DECIMAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
+
+function kindOf(value: unknown): string {
+  if (value === null || value === undefined) return "nil";
+  if (Array.isArray(value)) return "a list";
+  return { string: "text", number: "a number", boolean: "a boolean" }[typeof value as string] ?? "an object";
+}
+
+function mismatch(user: string, wanted: string, ...values: unknown[]): never {
+  throw new Error(`${user} needs ${wanted}, not ${values.map(kindOf).join(" and ")}`);
+}
+
+export function needBoolean(user: string, value: unknown): boolean {
+  return typeof value === "boolean" ? value : mismatch(user, "true or false", value);
+}
+
+function needNumber(user: string, value: unknown): number {
+  return typeof value === "number" ? value : mismatch(user, "a number", value);
+}
+
+export function needList(user: string, value: unknown): unknown[] {
+  return Array.isArray(value) ? value : mismatch(user, "a list", value);
+}
+
+/** The steps that it takes to go through a value once, without what it contains. */
+export function sizeInSteps(value: unknown): number {
+  if (typeof value === "string") return Math.floor(value.length / CHARACTERS_PER_STEP);
+  return isJsonObject(value) ? Object.keys(value).length : 0;
+}
+
+/** A number as JSON and Prometheus write it, NaN and the infinities included. */
+export function parseNumber(text: string): number | undefined {
+  if (text.length > CHARACTERS_PER_STEP) return undefined;
+  if (/^[+-]?inf(?:inity)?$/i.test(text)) return text.startsWith("-") ? -Infinity : Infinity;
+  return DECIMAL.test(text) || /^nan$/i.test(text) ? Number(text) : undefined;
+}
+
+function asNumber(user: string, value: unknown): number {
+  const number = typeof value === "string" ? parseNumber(value.trim()) : value;
+  return typeof number === "number" ? number : mismatch(user, "a number, or text that spells one", value);
+}
+
+/** A missing field is nil, so that `default` can stand in for it. A missing item of a list is an error. */
+export function member(container: unknown, key: unknown): unknown {
+  if (isJsonObject(container) && typeof key === "string") return getOwn(container, key) ?? null;
+  if (typeof key === "string") return mismatch(`.${key.slice(0, CHARACTERS_PER_STEP)}`, "an object", container);
+  const index = needNumber("an index", key);
+  const list = needList(`[${index}]`, container);
+  if (Number.isInteger(index) && index < list.length && index >= -list.length) return list.at(index);
+  throw new Error(`index ${index} is out of range: the list has ${list.length} items`);
+}
+
+function equals(left: unknown, right: unknown, spend: Spend): boolean {
+  spend(1 + sizeInSteps(left) + sizeInSteps(right));
+  if (Array.isArray(left) && Array.isArray(right)) {
+    return left.length === right.length && left.every((item, index) => equals(item, right[index], spend));
+  }
+  if (!isJsonObject(left) || !isJsonObject(right)) return left === right;
+  const keys = Object.keys(left);
+  return keys.length === Object.keys(right).length && keys.every((key) => equals(left[key], getOwn(right, key), spend));
+}
+
+type Operator = (left: unknown, right: unknown, spend: Spend) => unknown;
+
+function arithmetic(sign: string, apply: (left: number, right: number) => number): [string, Operator] {
+  return [sign, (left, right) => apply(needNumber(sign, left), needNumber(sign, right))];
+}
+
+function comparison(
+  sign: string,
+  apply: (left: number | string, right: number | string) => boolean,
+): [string, Operator] {
+  const operator: Operator = (left, right, spend) => {
+    if (typeof left === "number" && typeof right === "number") return apply(left, right);
+    if (typeof left !== "string" || typeof right !== "string") mismatch(sign, "two numbers or two texts", left, right);
+    spend(sizeInSteps(left));
+    return apply(left, right);
+  };
+  return [sign, operator];
+}
+
+/** `&&` and `||` are not here: they may skip their right side. */
+export const BINARY_OPERATORS: ReadonlyMap<string, Operator> = new Map<string, Operator>([
+  arithmetic("+", (left, right) => left + right),
+  arithmetic("-", (left, right) => left - right),
+  arithmetic("*", (left, right) => left * right),
+  arithmetic("/", (left, right) => left / right),
+  arithmetic("%", (left, right) => left % right),
+  comparison("<", (left, right) => left < right),
+  comparison("<=", (left, right) => left <= right),
+  comparison(">", (left, right) => left > right),
+  comparison(">=", (left, right) => left >= right),
+  ["==", equals],
+  ["!=", (left, right, spend) => !equals(left, right, spend)],
+  ["in", (item, list, spend) => needList("in", list).some((each) => equals(item, each, spend))],
+]);
+
+export const UNARY_OPERATORS: ReadonlyMap<string, (value: unknown) => unknown> = new Map<
+  string,
+  (value: unknown) => unknown
+>([
+  ["!", (value) => !needBoolean("!", value)],
+  ["not", (value) => !needBoolean("not", value)],
+  ["-", (value) => -needNumber("-", value)],
+  ["+", (value) => needNumber("+", value)],
+]);
+
+function lengthOf(value: unknown): number {
+  if (typeof value === "string" || Array.isArray(value)) return value.length;
+  return isJsonObject(value) ? Object.keys(value).length : mismatch("len", "a list, an object or text", value);
+}
+
+type Builtin = (...values: unknown[]) => unknown;
+
+/** Each takes exactly as many arguments as it declares. */
+export const FUNCTIONS: ReadonlyMap<string, Builtin> = new Map<string, Builtin>([
+  ["len", lengthOf],
+  ["asInt", (value) => Math.trunc(asNumber("asInt", value))],
+  ["asFloat", (value) => asNumber("asFloat", value)],
+  ["isNaN", (value) => Number.isNaN(needNumber("isNaN", value))],
+  ["isInf", (value) => Math.abs(needNumber("isInf", value)) === Infinity],
+  ["isNil", (value) => value === null],
+  ["default", (value, fallback) => value ?? fallback],
+]);
