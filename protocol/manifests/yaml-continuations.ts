@@ -1,0 +1,58 @@
+import { CST, Lexer } from "yaml";
+
+const REPAIRS_MAX = 50;
+/** Each repair reads the file again, so a long file gets fewer. */
+const CHARACTERS_REREAD_MAX = 2_000_000;
+const CONTINUATION_LENGTH_MAX = 32 * 1024;
+
+const QUOTED = String.raw`"(?:[^"\\]|\\[^])*"|'(?:[^']|'')*'(?!')`;
+
+/** The offset after the quote or bracket that closes the one at `start`, if that is the end of a value. */
+function closingOffset(text: string, start: number): number | undefined {
+  const rest = text.slice(start, start + CONTINUATION_LENGTH_MAX);
+  let depth = 0;
+  for (const { 0: part, index } of rest.matchAll(new RegExp(String.raw`(?<!\w)(?:${QUOTED})|\s#.*|[[\]{}]`, "g"))) {
+    if (index > 0 && depth === 0) return undefined;
+    if (part === "[" || part === "{") depth++;
+    if (part === "]" || part === "}") depth--;
+    if (depth > 0) continue;
+    const end = index + part.length;
+    return /^[ \t]*(#|\n|$)/.test(rest.slice(end)) && !/^---/m.test(rest.slice(0, end)) ? start + end : undefined;
+  }
+  return undefined;
+}
+
+/** Where the first value opens that the lexer gives up on, at `from` or later. */
+function firstCutShort(text: string, from: number): number | undefined {
+  let [offset, depth, opened, isScalarText] = [0, 0, 0, false];
+  for (const lexeme of new Lexer().lex(text)) {
+    const type: CST.TokenType | null = isScalarText ? null : CST.tokenType(lexeme);
+    isScalarText = type === "scalar";
+    if (depth === 0) opened = type === "flow-error-end" ? opened : offset;
+    if (type === "flow-map-start" || type === "flow-seq-start") depth++;
+    if (type === "flow-map-end" || type === "flow-seq-end") depth = Math.max(0, depth - 1);
+    if (type === "flow-error-end") depth = 0;
+    const isOpenQuote = type?.endsWith("quoted-scalar") && (lexeme.length === 1 || lexeme.at(-1) !== lexeme[0]);
+    if ((type === "flow-error-end" || isOpenQuote) && opened >= from) return opened;
+    if (type !== "scalar" && type !== "doc-mode" && type !== "flow-error-end") offset += lexeme.length;
+  }
+  return undefined;
+}
+
+/**
+ * YAML wants the later lines of a quoted or bracketed value indented past its key; kubectl does not, and people rely
+ * on that. Spaces at the start of such lines mean nothing, so adding some changes no value and no line number.
+ */
+export function indentContinuations(source: string): string {
+  let [text, from] = [source, 0];
+  for (let repairs = 0; repairs < REPAIRS_MAX && (repairs + 1) * text.length < CHARACTERS_REREAD_MAX; repairs++) {
+    const start = firstCutShort(text, from);
+    if (start === undefined) break;
+    const end = closingOffset(text, start) ?? start;
+    const column = start - text.lastIndexOf("\n", start) - 1;
+    const indented = text.slice(start, end).replaceAll("\n", `\n${" ".repeat(Math.min(column, 128))}`);
+    text = text.slice(0, start) + indented + text.slice(end);
+    from = start + 1;
+  }
+  return text;
+}

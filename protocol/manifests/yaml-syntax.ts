@@ -1,0 +1,90 @@
+import { Composer, CST, Lexer, Parser, type Document, type YAMLError } from "yaml";
+import { lineFinder, ReadError } from "./documents.js";
+import { MANIFEST_DEPTH_MAX, MANIFEST_DOCUMENTS_MAX, MANIFEST_TOKENS_MAX } from "./limits.js";
+
+export function tooDeep(line: number): ReadError {
+  return new ReadError(
+    line,
+    `the file is nested more than ${MANIFEST_DEPTH_MAX} levels`,
+    "check the brackets and the indentation",
+    "FieldValueInvalid",
+  );
+}
+
+export function tooManyDocuments(line: number): ReadError {
+  return new ReadError(
+    line,
+    `the file has more than ${MANIFEST_DOCUMENTS_MAX} documents`,
+    "split it into several files",
+    "FieldValueTooMany",
+  );
+}
+
+/** Lexing is far cheaper than parsing, so a file that would take long is refused first. */
+export function checkTokenCount(text: string): void {
+  if (text.length * 2 < MANIFEST_TOKENS_MAX) return;
+  const lexemes = new Lexer().lex(text);
+  for (let count = 0; !lexemes.next().done; count++) {
+    if (count < MANIFEST_TOKENS_MAX) continue;
+    throw new ReadError(
+      1,
+      `the file has more than ${MANIFEST_TOKENS_MAX} words and signs`,
+      "split it into several files",
+      "FieldValueTooLong",
+    );
+  }
+}
+
+/** Drives the parser by hand, to stop at the depth limit before anything recurses. */
+function* tokens(text: string): Generator<CST.Token> {
+  const parser = new Parser();
+  let documents = 0;
+  for (const lexeme of new Lexer().lex(text)) {
+    for (const token of parser.next(lexeme)) {
+      if (token.type === "document" && ++documents > MANIFEST_DOCUMENTS_MAX)
+        throw tooManyDocuments(lineFinder(text)(parser.offset));
+      yield token;
+    }
+    if (parser.stack.length > MANIFEST_DEPTH_MAX) throw tooDeep(lineFinder(text)(parser.offset));
+  }
+  yield* parser.end();
+}
+
+/** Every scalar is left as text: `resolvePlainScalar` decides what it is. */
+export function parseYaml(text: string): Document.Parsed[] {
+  const composer = new Composer({ schema: "failsafe", uniqueKeys: false, merge: false, resolveKnownTags: false });
+  return [...composer.compose(tokens(text))];
+}
+
+function remedyFor({ code, message }: YAMLError, line: string): string {
+  if (/^ *[\u00a0\u2000-\u200b\u3000]/.test(line))
+    return "indent with ordinary spaces: this line has non-breaking ones";
+  if (code === "TAB_AS_INDENT" || /^ *\t/.test(line)) return "indent with spaces, not tabs";
+  if (/^(<{7}|={7}|>{7})/.test(line)) return "finish the merge: this is a conflict marker";
+  if (line.includes("{{")) return "render the template first; or, if this is meant as text, put it in quotes";
+  if (code === "BAD_DQ_ESCAPE") return "double the backslash, or use single quotes";
+  if (/closing .?quote/.test(message)) return "close the quote";
+  if (code === "BAD_SCALAR_START" || /[:-] +[[{*&!|>"']/.test(line))
+    return "close what the value opens; or, if it is meant as text, put all of it in quotes";
+  return 'line the key up with its neighbours, put a space after its colon, and quote a value that holds ": "';
+}
+
+/** The first error alone: those after it usually follow from it. */
+export function syntaxError(
+  document: Document.Parsed,
+  text: string,
+  lineAt: (offset: number) => number,
+): ReadError | undefined {
+  // kubectl takes a comment that follows a quote or a bracket with no space.
+  const errors = document.errors.filter(({ message }) => !message.startsWith("Comments must be separated"));
+  const error = errors.reduce<YAMLError | undefined>(
+    (first, each) => (first && first.pos[0] <= each.pos[0] ? first : each),
+    undefined,
+  );
+  if (!error) return undefined;
+  const [offset] = error.pos;
+  const [line = ""] = text.slice(text.lastIndexOf("\n", offset - 1) + 1).split("\n", 1);
+  // After a colon the library quotes the source, which may be a secret.
+  const [message] = error.message.split(": ", 1);
+  return new ReadError(lineAt(offset), `not valid YAML: ${message}`, remedyFor(error, line));
+}
