@@ -1,12 +1,25 @@
 import { defineConfig } from "vitest/config";
 
+const inProcess = "test/{unit,scenario,simulation}/**/*.test.ts";
+
 export default defineConfig({
   test: {
-    include: ["test/**/*.test.ts"],
     // Limits for a hung test on a slow machine. No test measures speed.
     testTimeout: 120_000,
     hookTimeout: 120_000,
     // Most tests wait on other processes, so more workers than cores still pays.
     maxWorkers: 3,
+    projects: [
+      { extends: true, test: { name: "in-process", include: [inProcess] } },
+      {
+        extends: true,
+        test: {
+          name: "processes",
+          include: ["test/**/*.test.ts"],
+          exclude: [inProcess],
+          globalSetup: "test/support/build.ts",
+        },
+      },
+    ],
   },
 });

@@ -1,0 +1,23 @@
+#!/usr/bin/env node
+import { Command } from "commander";
+import { messageOf } from "../../protocol/errors.js";
+import { errorCode, packageVersion } from "../system/index.js";
+import { registerClientCommands } from "./client/index.js";
+import { printable } from "./client/terminal.js";
+
+const program = new Command("stadion")
+  .description("Keeps fleets of dedicated game servers warm, and hands one to a matchmaker on request.")
+  .version(packageVersion);
+
+// Registering names commands and flags only. Each action imports its own code, so that a short command starts fast.
+registerClientCommands(program);
+
+// `stadion get … | head` is no failure.
+process.stdout.on("error", (error) => process.exit(errorCode(error) === "EPIPE" ? 0 : 1));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  // Exits outright: a command that failed half-way may have left a connection or a timer open.
+  process.stderr.write(`error: ${printable(messageOf(error))}\n`, () => process.exit(1));
+}

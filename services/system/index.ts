@@ -1,0 +1,5 @@
+export * from "./files.js";
+export * from "./package.js";
+export * from "./ports.js";
+export * from "./processes.js";
+export * from "./waiting.js";

@@ -1,0 +1,68 @@
+import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { errorCode } from "./files.js";
+import { comesTrue } from "./waiting.js";
+
+/** A pid is given out again; with the start time it names one process for good. */
+export interface ProcessIdentity {
+  pid: number;
+  startedAt: string;
+}
+
+let bootId: string | undefined;
+
+function startOnLinux(pid: number): string | undefined {
+  const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
+  // The program's name comes in parentheses, and may itself hold spaces and parentheses.
+  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  const [state, threads, ticksSinceBoot] = [fields[0], fields[17], fields[19]];
+  // A zombie's other threads keep its sockets open until they too have gone.
+  if ((state === "Z" || state === "X") && Number(threads) <= 1) return undefined;
+  bootId ??= readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim();
+  return `${bootId}/${ticksSinceBoot}`;
+}
+
+function startElsewhere(pid: number): string | undefined {
+  const env = { PATH: process.env.PATH, LC_ALL: "C", TZ: "UTC" };
+  const line = execFileSync("ps", ["-o", "state=,lstart=", "-p", String(pid)], { encoding: "utf8", env }).trim();
+  return line.startsWith("Z") ? undefined : line.replace(/^\S+\s+/, "");
+}
+
+/** Undefined if no such process runs. */
+export function identify(pid: number): ProcessIdentity | undefined {
+  try {
+    const startedAt = process.platform === "linux" ? startOnLinux(pid) : startElsewhere(pid);
+    return startedAt ? { pid, startedAt } : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function isRunning({ pid, startedAt }: ProcessIdentity): boolean {
+  return identify(pid)?.startedAt === startedAt;
+}
+
+export function signalProcess(identity: ProcessIdentity, signal: NodeJS.Signals): void {
+  try {
+    if (isRunning(identity)) process.kill(identity.pid, signal);
+  } catch (error) {
+    if (errorCode(error) !== "ESRCH") throw error;
+  }
+}
+
+const KILL_MS_MAX = 10_000;
+
+/** Asks the process to stop, kills it after the grace period, and resolves when it has gone. */
+export async function endProcess(
+  identity: ProcessIdentity,
+  graceMs: number,
+  signal: NodeJS.Signals = "SIGTERM",
+): Promise<void> {
+  const hasGone = (): boolean => !isRunning(identity);
+  signalProcess(identity, signal);
+  // A frozen process handles no signal until it is woken.
+  signalProcess(identity, "SIGCONT");
+  if (await comesTrue(hasGone, graceMs)) return;
+  signalProcess(identity, "SIGKILL");
+  await comesTrue(hasGone, KILL_MS_MAX);
+}

@@ -1,0 +1,9 @@
+import { execFileSync } from "node:child_process";
+import { findNatsServer } from "../../services/nats-server/index.js";
+import { packageRoot } from "../../services/system/index.js";
+
+/** Vitest's global set-up for the tests that start real processes: once, not in each of many parallel files. */
+export async function setup(): Promise<void> {
+  execFileSync("npm", ["run", "--silent", "build"], { cwd: packageRoot, stdio: "inherit" });
+  await findNatsServer(console.error);
+}
