@@ -1,0 +1,119 @@
+/**
+ * gRPC's framing, on Node's HTTP/2 server. grpc-js takes over whole connections, and Agones' clients expect gRPC
+ * and REST on one port, told apart request by request.
+ */
+import type { IncomingMessage, ServerResponse } from "node:http";
+import path from "node:path";
+import { gunzipSync } from "node:zlib";
+import { status as Code } from "@grpc/grpc-js";
+import { loadSync, type MethodDefinition, type ServiceDefinition } from "@grpc/proto-loader";
+import { ALLOCATION_BODY_BYTES_MAX } from "../../../protocol/allocation-body.js";
+import { messageOf, StadionError } from "../../../protocol/errors.js";
+import { packageRoot } from "../../system/index.js";
+import type { GatewayContext } from "../context.js";
+import { readBody } from "../http/messages.js";
+import { wireFailureOf, type ServeWireCall, type WireFailure } from "./wire-call.js";
+
+type Method = MethodDefinition<object, object>;
+type Handler = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
+
+const ALLOCATION_SERVICE = "allocation.AllocationService";
+const PREFIX_BYTES = 5;
+const STATUS_MESSAGE_LENGTH_MAX = 1500;
+const HEALTH_POLL_MS = 1000;
+const MS_OF_UNIT: Record<string, number> = { H: 3_600_000, M: 60_000, S: 1000, m: 1, u: 1e-3, n: 1e-6 };
+const HEADERS = { "content-type": "application/grpc", "grpc-accept-encoding": "identity,gzip" };
+
+export function isGrpc({ httpVersionMajor, headers }: IncomingMessage): boolean {
+  return httpVersionMajor === 2 && /^application\/grpc($|[+;])/.test(headers["content-type"] ?? "");
+}
+
+async function readMessage(request: IncomingMessage, method: Method): Promise<object> {
+  const frame = await readBody(request, ALLOCATION_BODY_BYTES_MAX);
+  try {
+    const bytes = frame.subarray(PREFIX_BYTES);
+    if (frame.length < PREFIX_BYTES || frame.readUInt32BE(1) !== bytes.length) throw new Error("it is not one message");
+    if (frame[0] === 0) return method.requestDeserialize(bytes);
+    if (request.headers["grpc-encoding"] !== "gzip") throw new Error("compress it with gzip, or not at all");
+    return method.requestDeserialize(gunzipSync(bytes, { maxOutputLength: ALLOCATION_BODY_BYTES_MAX }));
+  } catch (error) {
+    throw new StadionError("Invalid", `the request cannot be decoded: ${messageOf(error)}`);
+  }
+}
+
+function writeMessage(response: ServerResponse, method: Method, message: object): void {
+  const bytes = method.responseSerialize(message);
+  const prefix = Buffer.alloc(PREFIX_BYTES);
+  prefix.writeUInt32BE(bytes.length, 1);
+  if (!response.headersSent) response.writeHead(200, HEADERS);
+  response.write(Buffer.concat([prefix, bytes]));
+}
+
+function finish(response: ServerResponse, { code, message }: WireFailure = { code: Code.OK, message: "" }): void {
+  // Clients refuse a reply whose headers pass 8 KiB.
+  const escaped = Array.from(Buffer.from(message).subarray(0, STATUS_MESSAGE_LENGTH_MAX), (byte) =>
+    byte > 0x20 && byte < 0x7f && byte !== 0x25 ? String.fromCharCode(byte) : `%${byte.toString(16).padStart(2, "0")}`,
+  );
+  if (!response.headersSent) response.writeHead(200, HEADERS);
+  response.addTrailers({ "grpc-status": code, ...(message && { "grpc-message": escaped.join("") }) });
+  response.end();
+}
+
+function deadlineOf({ headers }: IncomingMessage): number | undefined {
+  const [, amount, unit = ""] = /^(\d{1,8})([HMSmun])$/.exec(String(headers["grpc-timeout"])) ?? [];
+  return amount === undefined ? undefined : Date.now() + Math.floor(Number(amount) * (MS_OF_UNIT[unit] ?? 0));
+}
+
+export function grpcHandler(context: GatewayContext, serve: ServeWireCall): Handler {
+  const includeDirs = [path.join(packageRoot, "protocol/proto")];
+  const services = loadSync(["allocation.proto", "health.proto"], { includeDirs, longs: String, enums: String });
+  const { Allocate } = services[ALLOCATION_SERVICE] as ServiceDefinition & { Allocate: Method };
+  const { Check, Watch } = services["grpc.health.v1.Health"] as ServiceDefinition & { Check: Method; Watch: Method };
+
+  function healthOf({ service = "" }: { service?: string }): string {
+    // Agones answers for the health service's own name, so probes written for it ask for that.
+    if (!["", ALLOCATION_SERVICE, "grpc.health.v1.Health"].includes(service)) return "SERVICE_UNKNOWN";
+    return !context.stopping.aborted && context.model.isConnected() && context.model.isReady()
+      ? "SERVING"
+      : "NOT_SERVING";
+  }
+
+  const handlers: Record<string, Handler> = {
+    async [Allocate.path](request, response) {
+      const deadline = deadlineOf(request);
+      const read = (): Promise<object> => readMessage(request, Allocate);
+      const outcome = await serve({ request, response, form: "protobuf", readMessage: read, deadline });
+      if (!("granted" in outcome)) return finish(response, outcome);
+      writeMessage(response, Allocate, outcome.granted);
+      finish(response);
+    },
+
+    async [Check.path](request, response) {
+      const status = healthOf(await readMessage(request, Check));
+      if (status === "SERVICE_UNKNOWN") return finish(response, { code: Code.NOT_FOUND, message: "unknown service" });
+      writeMessage(response, Check, { status });
+      finish(response);
+    },
+
+    async [Watch.path](request, response) {
+      let isOpen = true;
+      response.on("close", () => (isOpen = false));
+      const asked = await readMessage(request, Watch);
+      for (let last = ""; isOpen; await new Promise((resolve) => setTimeout(resolve, HEALTH_POLL_MS).unref())) {
+        const status = healthOf(asked);
+        if (status !== last) writeMessage(response, Watch, { status: (last = status) });
+        if (context.stopping.aborted) return finish(response);
+      }
+    },
+  };
+
+  return async (request, response) => {
+    const handle = request.url?.startsWith("/") ? handlers[request.url] : undefined;
+    try {
+      if (handle) await handle(request, response);
+      else finish(response, { code: Code.UNIMPLEMENTED, message: `there is no such method: call ${Allocate.path}` });
+    } catch (error) {
+      finish(response, wireFailureOf(error, context));
+    }
+  };
+}

@@ -1,0 +1,32 @@
+import type { GatewayContext, GatewayModule } from "../context.js";
+import { createAllocator } from "./allocator.js";
+import { listenForGrpc } from "./grpc-port.js";
+import { serveNats } from "./nats-door.js";
+import { createAllocation } from "./resource-door.js";
+import { REST_PATH, serveRest } from "./rest-door.js";
+import { wireCalls } from "./wire-call.js";
+
+/** Allocation's four doors, in front of one allocator. */
+export async function startAllocator(context: GatewayContext): Promise<GatewayModule> {
+  const allocator = createAllocator(context);
+  const serve = wireCalls(context, allocator);
+  const grpcPort = await listenForGrpc(context, serve).catch(async (error: unknown) => {
+    await allocator.stop();
+    throw error;
+  });
+  const natsDoor = serveNats(context, allocator);
+  return {
+    grpcPort: grpcPort.port,
+    routes: [
+      {
+        listeners: ["http", "api"],
+        path: REST_PATH,
+        handle: (request, response) => serveRest(serve, request, response),
+      },
+    ],
+    createAllocation: (create) => createAllocation(allocator, create),
+    async stop() {
+      await Promise.all([grpcPort.close(), natsDoor.stop().then(() => allocator.stop())]);
+    },
+  };
+}

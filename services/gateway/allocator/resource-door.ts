@@ -1,0 +1,53 @@
+import { isFailure } from "../../../protocol/errors.js";
+import {
+  admit,
+  ALLOCATION_API_VERSION,
+  isJsonObject,
+  parseAllocationRequest,
+  type AllocationStatus,
+  type GameServerAllocation,
+} from "../../../protocol/resources/index.js";
+import { timestampOf } from "../../../protocol/views/metadata.js";
+import { invalid } from "../api/errors.js";
+import type { AllocationCreate } from "../context.js";
+import { badRequest, errorOfFailure } from "../http/status.js";
+import type { Allocator } from "./allocator.js";
+import { optionsInHeaders } from "./wire-call.js";
+import { wireFieldOf } from "./wire.js";
+
+const KIND = "GameServerAllocation";
+
+/** Creating a GameServerAllocation asks for a server. Nothing is stored: the reply holds the answer. */
+export async function createAllocation(allocator: Allocator, create: AllocationCreate): Promise<GameServerAllocation> {
+  const { namespace, body, dryRun, request, signal } = create;
+  if (!isJsonObject(body)) throw badRequest(`the body must be a ${KIND}`);
+  // Go's typed clients may leave these two to the path.
+  const admission = admit({
+    ...body,
+    apiVersion: body["apiVersion"] || ALLOCATION_API_VERSION,
+    kind: body["kind"] || KIND,
+  });
+  if (!admission.ok) throw invalid(KIND, "", admission.problems);
+  if (admission.kind !== KIND) throw badRequest(`the body is a ${admission.kind}: this path takes a ${KIND}`);
+  const { resource } = admission;
+  if ((resource.metadata.namespace || namespace) !== namespace) {
+    throw badRequest("the namespace of the provided object does not match the namespace sent on the request");
+  }
+  const options = parseAllocationRequest(optionsInHeaders(request));
+  if (!options.ok) {
+    const problems = options.problems.map((problem) => ({ ...problem, field: wireFieldOf(problem.field) }));
+    throw invalid(KIND, "", problems);
+  }
+
+  const onHangUp = (run: () => void): void => (signal.aborted ? run() : signal.addEventListener("abort", run));
+  const reply = dryRun
+    ? ({ state: "UnAllocated", reason: "a dry run takes no server" } satisfies AllocationStatus)
+    : await allocator.allocate(namespace, { ...options.request, spec: resource.spec }, onHangUp);
+  if (isFailure(reply)) throw errorOfFailure(reply);
+  const name = reply.gameServerName ?? resource.metadata.name;
+  return {
+    ...resource,
+    metadata: { ...resource.metadata, name, namespace, creationTimestamp: timestampOf(Date.now()) },
+    status: { gameServerName: "", source: "", ...reply },
+  };
+}

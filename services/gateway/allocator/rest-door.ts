@@ -1,0 +1,48 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { status as Code } from "@grpc/grpc-js";
+import { ALLOCATION_BODY_BYTES_MAX } from "../../../protocol/allocation-body.js";
+import { decode } from "../../../protocol/codec.js";
+import { messageOf, StadionError } from "../../../protocol/errors.js";
+import { readBody, sendJson } from "../http/messages.js";
+import type { ServeWireCall, WireFailure } from "./wire-call.js";
+
+export const REST_PATH = "/gameserverallocation";
+
+const HTTP_OF_CODE: Partial<Record<Code, number>> = {
+  [Code.INVALID_ARGUMENT]: 400,
+  [Code.UNAUTHENTICATED]: 401,
+  [Code.PERMISSION_DENIED]: 403,
+  [Code.NOT_FOUND]: 404,
+  [Code.RESOURCE_EXHAUSTED]: 429,
+  [Code.UNIMPLEMENTED]: 501,
+  [Code.UNAVAILABLE]: 503,
+};
+
+export function sendRestFailure(response: ServerResponse, { code, message }: WireFailure): void {
+  if (code === Code.UNAVAILABLE) response.setHeader("Retry-After", 1);
+  if (code === Code.UNAUTHENTICATED) response.setHeader("WWW-Authenticate", "Bearer");
+  sendJson(response, HTTP_OF_CODE[code] ?? 500, { code, message, details: [] });
+}
+
+/** As in Agones, the body is JSON whatever its Content-Type says. */
+async function readJson(request: IncomingMessage): Promise<unknown> {
+  const bytes = await readBody(request, ALLOCATION_BODY_BYTES_MAX);
+  try {
+    return decode(bytes, "json");
+  } catch (error) {
+    throw new StadionError("Invalid", `the body is not JSON in UTF-8: ${messageOf(error)}`);
+  }
+}
+
+export async function serveRest(
+  serve: ServeWireCall,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
+  if (request.method !== "POST") {
+    return sendRestFailure(response, { code: Code.UNIMPLEMENTED, message: `${REST_PATH} takes POST only` });
+  }
+  const outcome = await serve({ request, response, form: "json", readMessage: () => readJson(request) });
+  if ("granted" in outcome) sendJson(response, 200, outcome.granted);
+  else sendRestFailure(response, outcome);
+}

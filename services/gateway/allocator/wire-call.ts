@@ -1,0 +1,100 @@
+/** What the allocator's REST and gRPC routes share: credentials, headers and status codes. */
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { TLSSocket } from "node:tls";
+import { status as Code } from "@grpc/grpc-js";
+import { failureOfProblems } from "../../../protocol/allocation-body.js";
+import { isFailure, StadionError, type ErrorCode } from "../../../protocol/errors.js";
+import { dnsLabelError, parseAllocationRequest, type JsonObject } from "../../../protocol/resources/index.js";
+import type { GatewayContext } from "../context.js";
+import { ApiError } from "../http/status.js";
+import type { Allocator } from "./allocator.js";
+import { readWireRequest, wireFieldOf, wireResponseOf, type WireForm } from "./wire.js";
+
+/** An outcome other than a server. REST shows the same code in its body. */
+export interface WireFailure {
+  code: Code;
+  message: string;
+}
+
+export interface WireCall {
+  request: IncomingMessage;
+  response: ServerResponse;
+  form: WireForm;
+  /** Called once the caller is known. It throws a `StadionError` for a body that cannot be decoded. */
+  readMessage(): Promise<unknown>;
+  deadline?: number;
+}
+
+const CODE_OF_ERROR: Partial<Record<ErrorCode, Code>> = {
+  Invalid: Code.INVALID_ARGUMENT,
+  Forbidden: Code.PERMISSION_DENIED,
+  Busy: Code.UNAVAILABLE,
+  Unavailable: Code.UNAVAILABLE,
+};
+// A body that is too large is not RESOURCE_EXHAUSTED, which to these callers means "no server".
+const CODE_OF_HTTP: Record<number, Code> = {
+  400: Code.INVALID_ARGUMENT,
+  401: Code.UNAUTHENTICATED,
+  403: Code.PERMISSION_DENIED,
+  413: Code.INVALID_ARGUMENT,
+};
+/** Agones' words, which some clients look for. */
+const NO_SERVER = "there is no available GameServer to allocate";
+
+/** `requestId` and `waitSeconds`, not yet validated. */
+export function optionsInHeaders({ headers }: IncomingMessage): JsonObject {
+  const { "idempotency-key": key, "stadion-wait-seconds": wait } = headers;
+  return {
+    // Node reads a header's bytes as Latin-1, and an id must be the same text on every route.
+    requestId: typeof key === "string" ? Buffer.from(key, "latin1").toString() : key,
+    waitSeconds: typeof wait === "string" && /^\d+(\.\d+)?$/.test(wait) ? Number(wait) : wait,
+  };
+}
+
+function checkNamespace(namespace: unknown): string {
+  if (namespace === undefined || namespace === "") return "default";
+  const problem = typeof namespace === "string" ? dnsLabelError(namespace) : "must be a text";
+  if (problem === undefined) return namespace as string;
+  const shown = typeof namespace === "string" ? JSON.stringify(namespace.slice(0, 100)) : "of the wrong type";
+  throw new StadionError("Invalid", `namespace is ${shown}: it ${problem}`);
+}
+
+export function wireFailureOf(error: unknown, { log }: GatewayContext): WireFailure {
+  if (error instanceof StadionError)
+    return { code: CODE_OF_ERROR[error.code] ?? Code.INTERNAL, message: error.message };
+  if (error instanceof ApiError) return { code: CODE_OF_HTTP[error.code] ?? Code.INTERNAL, message: error.message };
+  log.error({ err: error }, "could not answer an allocation");
+  return { code: Code.INTERNAL, message: "an internal error occurred: see the gateway's log" };
+}
+
+export type ServeWireCall = (call: WireCall) => Promise<{ granted: object } | WireFailure>;
+
+export function wireCalls(context: GatewayContext, allocator: Allocator): ServeWireCall {
+  const serve: ServeWireCall = async ({ request, response, form, readMessage, deadline }) => {
+    const isPlain = !(request.socket instanceof TLSSocket);
+    if (isPlain && !context.dev) {
+      // Whatever it carries is not looked at, so that nobody comes to rely on sending a token in the clear.
+      const message = "allocation needs a credential, and so TLS: send it over https, to the api or the grpc port";
+      return { code: Code.UNAUTHENTICATED, message };
+    }
+    const identity = isPlain ? undefined : await context.authenticate(request);
+    const written = readWireRequest(await readMessage(), form);
+    const namespace = checkNamespace(written.namespace);
+    if (identity) context.authorize(identity, "create", "GameServerAllocation", namespace);
+
+    const parsed = parseAllocationRequest(Object.assign(written.spec, optionsInHeaders(request), { deadline }));
+    if (!parsed.ok) {
+      const problems = parsed.problems.map((problem) => ({ ...problem, field: wireFieldOf(problem.field) }));
+      return { code: Code.INVALID_ARGUMENT, message: failureOfProblems(problems).error.message };
+    }
+    let hasHungUp = false;
+    let hangUp: (() => void) | undefined;
+    response.on("close", () => ((hasHungUp = true), hangUp?.()));
+    const reply = await allocator.allocate(namespace, parsed.request, (run) => (hasHungUp ? run() : (hangUp = run)));
+    if (isFailure(reply))
+      return { code: CODE_OF_ERROR[reply.error.code] ?? Code.INTERNAL, message: reply.error.message };
+    if (reply.state === "Allocated") return { granted: wireResponseOf(reply, form) };
+    return { code: Code.RESOURCE_EXHAUSTED, message: reply.reason ? `${NO_SERVER}: ${reply.reason}` : NO_SERVER };
+  };
+  return (call) => serve(call).catch((error: unknown) => wireFailureOf(error, context));
+}
