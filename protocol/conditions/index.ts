@@ -2,6 +2,5 @@ export * from "./conditions.js";
 export * from "./cron.js";
 export * from "./json-path.js";
 export * from "./metric-arguments.js";
-export * from "./metric-rules.js";
 export * from "./outcome.js";
 export { parseNumber } from "./values.js";

@@ -1,11 +1,8 @@
 import { isJsonObject, mapValues } from "../resources/json.js";
+import { conditionError } from "./conditions.js";
 
 const PLACEHOLDER = /\{\{\s*args\.([^\s{}]+)\s*\}\}/;
 const PLACEHOLDERS = new RegExp(PLACEHOLDER, "g");
-
-export function hasPlaceholder(value: unknown): value is string {
-  return typeof value === "string" && PLACEHOLDER.test(value);
-}
 
 /** Replaces `{{args.NAME}}` in every text of a value, in one pass: an argument's own braces stay text. */
 export function withArguments<Value>(value: Value, valueOf: (name: string) => string): Value {
@@ -15,7 +12,13 @@ export function withArguments<Value>(value: Value, valueOf: (name: string) => st
 }
 
 /** What a condition may turn into: each of its first few arguments may stand for an operand or for an operator. */
-export function possibleConditions(condition: string, choicesLeft: number = 4): string[] {
+function possibleConditions(condition: string, choicesLeft: number = 4): string[] {
   if (choicesLeft === 0 || !PLACEHOLDER.test(condition)) return [condition.replace(PLACEHOLDERS, "result")];
   return ["result", "=="].flatMap((text) => possibleConditions(condition.replace(PLACEHOLDER, text), choicesLeft - 1));
+}
+
+/** What is wrong with a template's condition whatever its arguments, or undefined. */
+export function conditionTemplateError(condition: string): string | undefined {
+  const errors = possibleConditions(condition).map(conditionError);
+  return errors.includes(undefined) ? undefined : errors[0];
 }

@@ -2,10 +2,10 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import {
   conditionError,
+  conditionTemplateError,
   cronError,
   evaluateCondition,
   jsonPathError,
-  metricProblems,
   nextCronTime,
   selectJsonPath,
   timezoneError,
@@ -203,28 +203,7 @@ describe("cron", () => {
   });
 });
 
-describe("a metric's rules", () => {
-  const fieldsAtFault = (fields: object) =>
-    metricProblems({ name: "m", provider: { fleetHealth: {} }, ...fields }).map(({ field }) => field);
-  const web = (fields: object) => ({ provider: { web: { url: "http://qa.example.com", ...fields } } });
-
-  test.each<[object, string[]]>([
-    [{ count: 5, interval: "1s", failureLimit: 2 }, []],
-    [{ count: "{{args.n}}", interval: "{{args.every}}", failureLimit: "{{ args.f }}" }, []],
-    [{ successCondition: "result.{{args.field}} {{args.op}} {{args.max}}" }, []],
-    [{ successCondition: "reslt < {{args.max}}" }, ["successCondition"]],
-    [{ count: 2 }, ["interval"]],
-    [{ count: "two", initialDelay: "5", interval: "0s" }, ["initialDelay", "interval", "count"]],
-    [{ failureLimit: -1 }, ["failureLimit"]],
-    [{ count: 2, interval: "1s", inconclusiveLimit: 3 }, ["count"]],
-    [{ count: 3, interval: "1s", failureLimit: 2, consecutiveSuccessLimit: 2 }, ["count"]],
-    [{ count: 2, interval: "1s", failureLimit: -1, consecutiveSuccessLimit: 2 }, []],
-    [{ provider: {} }, ["provider"]],
-    [web({ url: "file:///etc/hosts" }), ["provider.web.url"]],
-    [web({ body: "x", jsonBody: {} }), ["provider.web.jsonBody", "provider.web.method"]],
-    [
-      web({ jsonPath: "{$.}", headers: [{ key: "a b", value: "" }] }),
-      ["provider.web.headers[0].key", "provider.web.jsonPath"],
-    ],
-  ])("%j", (fields, expected) => expect(fieldsAtFault(fields)).toEqual(expected));
+test("a template's condition is checked as far as its arguments allow", () => {
+  expect(conditionTemplateError("result.{{args.field}} {{args.op}} {{ args.max }}")).toBeUndefined();
+  expect(conditionTemplateError("reslt < {{args.max}}")).toContain("reslt is not known");
 });
