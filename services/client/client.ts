@@ -42,7 +42,7 @@ export function createClient(nats: NatsConnection, defaults: ClientOptions = {})
       let isDirect = fleet !== undefined;
       function compose(waitLeft: number, miss?: Miss, until: number = deadline): Attempt {
         // Nobody listens for a fleet that is moving, or that does not exist. A gateway can tell which.
-        if (miss) isDirect = fleet !== undefined && !(isDirect && miss === "no-responders");
+        if (miss) isDirect = !isDirect || miss === "busy";
         const body = { ...spec, requestId, waitSeconds: waitLeft || undefined, deadline: until };
         if (fleet === undefined) return { subject: subjects.allocateInNamespace(namespace), payload: encode(body) };
         if (isDirect) return { subject: subjects.allocateFromFleet(namespace, fleet), payload: encode(body) };

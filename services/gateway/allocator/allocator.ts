@@ -104,8 +104,7 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
     const reply = await sent.reply;
     isOver = true;
     withdrawals.delete(withdraw);
-    if (!isFailure(reply) || reply.error.code !== "NotFound") return reply;
-    return { state: "UnAllocated", reason: `there is no fleet "${fleet}" in the namespace "${namespace}"` };
+    return reply;
   }
 
   async function admit(namespace: string, request: AllocationRequest, onHangUp?: OnHangUp): Promise<AllocationReply> {
