@@ -22,7 +22,7 @@ export function resolvePlainScalar(source: string): string | number | boolean | 
   const word = WORDS.get(source);
   if (word !== undefined) return word;
   if (!/^[\d+.-]/.test(source)) return source;
-  const digits = source.startsWith(".") ? source : source.replaceAll("_", "");
+  const digits = source.replaceAll("_", "");
   const [, sign, magnitude] = INTEGER.exec(digits) ?? [];
   const number = magnitude
     ? (sign === "-" ? -1 : 1) * Number(magnitude.replace(/^0(?=\d)/, "0o"))

@@ -22,6 +22,13 @@ function closingOffset(text: string, start: number): number | undefined {
   return undefined;
 }
 
+function isClosed(quoted: string): boolean {
+  return quoted
+    .slice(1)
+    .replace(quoted.startsWith('"') ? /\\[^]/g : /''/g, "")
+    .endsWith(quoted.charAt(0));
+}
+
 /** Where the first value opens that the lexer gives up on, at `from` or later. */
 function firstCutShort(text: string, from: number): number | undefined {
   let [offset, depth, opened, isScalarText] = [0, 0, 0, false];
@@ -32,7 +39,7 @@ function firstCutShort(text: string, from: number): number | undefined {
     if (type === "flow-map-start" || type === "flow-seq-start") depth++;
     if (type === "flow-map-end" || type === "flow-seq-end") depth = Math.max(0, depth - 1);
     if (type === "flow-error-end") depth = 0;
-    const isOpenQuote = type?.endsWith("quoted-scalar") && (lexeme.length === 1 || lexeme.at(-1) !== lexeme[0]);
+    const isOpenQuote = type?.endsWith("quoted-scalar") && !isClosed(lexeme);
     if ((type === "flow-error-end" || isOpenQuote) && opened >= from) return opened;
     if (type !== "scalar" && type !== "doc-mode" && type !== "flow-error-end") offset += lexeme.length;
   }

@@ -1,6 +1,8 @@
-import { Composer, CST, Lexer, Parser, type Document, type YAMLError } from "yaml";
+import { Composer, CST, Lexer, Parser, visit, type Document, type YAMLError } from "yaml";
 import { lineFinder, ReadError } from "./documents.js";
 import { MANIFEST_DEPTH_MAX, MANIFEST_DOCUMENTS_MAX, MANIFEST_TOKENS_MAX } from "./limits.js";
+
+export const PLACEHOLDER_REMEDY = "render the template first; or, if this is meant as text, put it in quotes";
 
 export function tooDeep(line: number): ReadError {
   return new ReadError(
@@ -53,20 +55,37 @@ function* tokens(text: string): Generator<CST.Token> {
 /** Every scalar is left as text: `resolvePlainScalar` decides what it is. */
 export function parseYaml(text: string): Document.Parsed[] {
   const composer = new Composer({ schema: "failsafe", uniqueKeys: false, merge: false, resolveKnownTags: false });
-  return [...composer.compose(tokens(text))];
+  // The library makes an Error for every stray sign, and their stack traces would take most of the time.
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    return [...composer.compose(tokens(text))];
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
 }
 
-function remedyFor({ code, message }: YAMLError, line: string): string {
-  if (/^ *[\u00a0\u2000-\u200b\u3000]/.test(line))
-    return "indent with ordinary spaces: this line has non-breaking ones";
-  if (code === "TAB_AS_INDENT" || /^ *\t/.test(line)) return "indent with spaces, not tabs";
+function remedyFor({ code, message }: YAMLError, line: string, isJson: boolean): string {
+  if (code === "TAB_AS_INDENT") return "indent with spaces, not tabs";
   if (/^(<{7}|={7}|>{7})/.test(line)) return "finish the merge: this is a conflict marker";
-  if (line.includes("{{")) return "render the template first; or, if this is meant as text, put it in quotes";
+  if (line.includes("{{")) return PLACEHOLDER_REMEDY;
   if (code === "BAD_DQ_ESCAPE") return "double the backslash, or use single quotes";
-  if (/closing .?quote/.test(message)) return "close the quote";
-  if (code === "BAD_SCALAR_START" || /[:-] +[[{*&!|>"']/.test(line))
+  if (isJson || /flow/i.test(message)) return "check the commas and brackets, on this line and around it";
+  if (/^ *\t/.test(line)) return "indent with spaces, not tabs";
+  if (code === "BAD_SCALAR_START" || /(^|[:-]) [[{*&!|>"']/.test(line))
     return "close what the value opens; or, if it is meant as text, put all of it in quotes";
   return 'line the key up with its neighbours, put a space after its colon, and quote a value that holds ": "';
+}
+
+/** Where the quoted value opens that runs, unclosed, to `end`. */
+function quoteStart(document: Document.Parsed, end: number): number {
+  let start = end - 1;
+  visit(document, {
+    Scalar(_, { type, range }) {
+      if (type?.startsWith("QUOTE") && range?.[1] === end) start = range[0];
+    },
+  });
+  return start;
 }
 
 /** The first error alone: those after it usually follow from it. */
@@ -82,9 +101,26 @@ export function syntaxError(
     undefined,
   );
   if (!error) return undefined;
-  const [offset] = error.pos;
+  const offset = Math.min(error.pos[0], text.length - 1);
+  const refuse = (at: number, why: string, remedy: string): ReadError =>
+    new ReadError(lineAt(at), `not valid YAML: ${why}`, remedy);
+  const [start] = document.range;
+  const oddSpace = text.slice(start, offset + 1).search(/^ *[\u00a0\u2000-\u200b\u3000]/m);
+  if (oddSpace >= 0)
+    return refuse(start + oddSpace, "this line is indented with non-breaking spaces", "indent with ordinary spaces");
+  if (/closing .?quote/.test(error.message))
+    return refuse(quoteStart(document, error.pos[0]), "this quote never ends", "close the quote");
+  // A key that is indented too far runs on from the value above it, so the error begins a line too early.
+  const runOn = errors.find(({ code, pos }) => code === "MULTILINE_IMPLICIT_KEY" && pos[0] === offset);
+  if (runOn && error.code === "BLOCK_AS_IMPLICIT_KEY") {
+    return refuse(
+      runOn.pos[1],
+      "this line is indented under a key that already has a value",
+      "line it up with the key above",
+    );
+  }
   const [line = ""] = text.slice(text.lastIndexOf("\n", offset - 1) + 1).split("\n", 1);
   // After a colon the library quotes the source, which may be a secret.
-  const [message] = error.message.split(": ", 1);
-  return new ReadError(lineAt(offset), `not valid YAML: ${message}`, remedyFor(error, line));
+  const [message = ""] = error.message.split(": ", 1);
+  return refuse(offset, message, remedyFor(error, line, text.charAt(document.contents?.range[0] ?? 0) === "{"));
 }

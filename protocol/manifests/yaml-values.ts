@@ -4,8 +4,17 @@ import { checkDecodable } from "./decode.js";
 import { ReadError, type Notice } from "./documents.js";
 import { ALIASED_VALUES_MAX } from "./limits.js";
 import { resolvePlainScalar } from "./scalars.js";
+import { PLACEHOLDER_REMEDY } from "./yaml-syntax.js";
 
-const PLACEHOLDER_REMEDY = "render the template first; or, if this is meant as text, put it in quotes";
+const REPEATS_NOTED_MAX = 100;
+
+function decodeBinary(base64: string, line: number): string {
+  try {
+    return new TextDecoder().decode(Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0)));
+  } catch {
+    throw new ReadError(line, "a !!binary value must be base64", "encode it, or remove the tag");
+  }
+}
 
 /** Turns the documents of one file into plain values, and remembers the line of every key and item. */
 export class ValueReader {
@@ -64,7 +73,7 @@ export class ValueReader {
     if (!anchor)
       throw new ReadError(
         line,
-        `the alias ${shown(`*${name}`)} has no anchor before it in this document`,
+        "this alias (*) has no anchor before it in the document",
         "define the anchor above; or, if this is meant as text, put it in quotes",
       );
     this.weight += anchor.weight;
@@ -83,6 +92,7 @@ export class ValueReader {
     checkDecodable(source, () => this.line(node));
     // A long text weighs as many values, or a few aliases to it could stand for gigabytes.
     this.weight += source.length >> 6;
+    if (tag === "tag:yaml.org,2002:binary") return decodeBinary(source, this.line(node));
     const isResolved = tag ? /^tag:yaml.org,2002:(int|float|bool|null)$/.test(tag) : type === "PLAIN";
     const value = isResolved ? resolvePlainScalar(source) : source;
     if (typeof value !== "number" || Number.isFinite(value)) return value;
@@ -141,5 +151,3 @@ export class ValueReader {
       this.notices.push({ file: this.file, line, code: "repeated-key", message });
   }
 }
-
-const REPEATS_NOTED_MAX = 100;

@@ -14,6 +14,7 @@ import { admitGameServer } from "./rules/game-server.js";
 import { conform, type FieldValidation } from "./shape.js";
 import { checkSize } from "./size.js";
 import { strategyTypeSchema } from "./strategy.js";
+import { withFieldsUnknownToClient } from "./typed-clients.js";
 import { closestSpelling } from "./suggestions.js";
 
 export interface AdmitOptions {
@@ -133,7 +134,7 @@ export function admit(object: unknown, options: AdmitOptions = {}): Admission {
     at.child("kind").invalid(kind.kind, "field is immutable", `use kind: ${previous.kind}`);
     return refusal(findings, fieldValidation);
   }
-  const written = writablePart(object, kind);
+  const written = writablePart(previous ? withFieldsUnknownToClient(object, previous) : object, kind);
   if (!checkSize(written, at)) return refusal(findings, fieldValidation);
 
   const shaped = conform(kind.schema, written, at, fieldValidation) as Resource;

@@ -25,6 +25,5 @@ export * from "./strategy.js";
 export type { Cell, PrinterColumn } from "./columns.js";
 export { templateIdentity } from "./identity.js";
 export { formatProblem, shown, type Path, type Problem, type ProblemCode } from "./problems.js";
-export { metricProblems } from "./rules/analysis.js";
 export type { FieldValidation } from "./shape.js";
 export { closestSpelling } from "./suggestions.js";

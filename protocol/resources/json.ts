@@ -9,6 +9,13 @@ export function getOwn<Value>(object: Readonly<Record<string, Value>> | undefine
   return object !== undefined && Object.hasOwn(object, key) ? object[key] : undefined;
 }
 
+/** The value at a dotted path such as `spec.ports.0.name`, or undefined. */
+export function valueAt(root: unknown, path: string): unknown {
+  const step = (at: unknown, key: string): unknown =>
+    typeof at === "object" && at !== null ? getOwn(at as JsonObject, key) : undefined;
+  return path.split(".").reduce(step, root);
+}
+
 /** Writes a key that a user chose: `__proto__` is just a key. */
 export function setOwn<Value>(object: Record<string, Value>, key: string, value: NoInfer<Value>): void {
   if (key !== "__proto__") object[key] = value;

@@ -33,8 +33,11 @@ export function createApplyPatch(lastApplied: unknown, wanted: unknown, live: un
   ];
   const patch: JsonObject = {};
   for (const key of new Set([...Object.keys(before), ...Object.keys(after)])) {
-    const [value, current] = [getOwn(after, key), getOwn(now, key) ?? null];
-    if (value === undefined || value === null) {
+    const current = getOwn(now, key) ?? null;
+    // Others add to these two maps, so a file that drops one takes away only its own keys.
+    const isShared = (key === "labels" || key === "annotations") && isJsonObject(current);
+    const value = getOwn(after, key) ?? (isShared ? {} : null);
+    if (value === null) {
       const isNoLongerWanted = (getOwn(before, key) ?? null) !== null;
       if (current !== null && isNoLongerWanted) setOwn(patch, key, null);
     } else if (isJsonObject(value) && isJsonObject(current)) {
@@ -79,6 +82,7 @@ function malformation(operation: unknown): string | undefined {
   if (typeof op !== "string" || !/^(add|remove|replace|move|copy|test)$/.test(op))
     return "op must be add, remove, replace, move, copy or test";
   if (!isPointer(path)) return "path must begin with /, such as /spec/replicas";
+  if (op === "remove" && path === "") return "the whole object cannot be removed";
   if (op === "move" || op === "copy") {
     if (!isPointer(from)) return "from must begin with /";
     return op === "move" && path.startsWith(`${from}/`) ? "a value cannot move into itself" : undefined;
@@ -88,40 +92,55 @@ function malformation(operation: unknown): string | undefined {
 
 const TOO_LARGE = `more than ${PATCH_BYTES_MAX / 1024} KiB, or nested more than ${RESOURCE_DEPTH_MAX} levels`;
 
+interface Step {
+  op: Operation["op"];
+  path: string;
+  from: string;
+  value?: unknown;
+}
+
+interface Draft {
+  document: unknown;
+  /** Copies could double the size again and again, so together they have one allowance. */
+  copyBytesLeft: number;
+}
+
+/** Returns why the step does not apply, or undefined. */
+function applyStep(draft: Draft, { op, path, from, value }: Step): string | undefined {
+  const apply = (step: object): unknown => jsonPatch.applyOperation(draft, step as Operation, true);
+  try {
+    if (op !== "copy" && op !== "move")
+      return void apply({ op, path: markedPointer(path), value: renameKeys(value, marked) });
+    // The library's own copy and move clone the whole document each time.
+    const source: unknown = jsonPatch.getValueByPointer(draft, markedPointer(from));
+    if (source === undefined) return "there is nothing at from";
+    if (exceededLimit(source, draft.copyBytesLeft)) return `the patch copies and moves ${TOO_LARGE}`;
+    draft.copyBytesLeft -= JSON.stringify(source).length;
+    if (op === "move") apply({ op: "remove", path: markedPointer(from) });
+    return void apply({ op: "add", path: markedPointer(path), value: structuredClone(source) });
+  } catch {
+    // The library's own message prints the whole document, which may be a Secret.
+    return op === "test" ? "the test failed" : "the object has no such path";
+  }
+}
+
 /** RFC 6902: all operations apply, or none. Neither argument is changed. */
 export function applyJsonPatch(target: unknown, operations: unknown): PatchResult {
   const malformed = (message: string): PatchResult => ({ ok: false, reason: "malformed", message });
+  const inapplicable = (message: string): PatchResult => ({ ok: false, reason: "inapplicable", message });
   if (!Array.isArray(operations)) return malformed("a JSON Patch must be a list of operations");
   if (operations.length > PATCH_OPERATIONS_MAX)
     return malformed(`a JSON Patch may have at most ${PATCH_OPERATIONS_MAX} operations`);
   if (exceededLimit(operations, PATCH_BYTES_MAX)) return malformed(`the patch is ${TOO_LARGE}`);
-  const holder = { document: renameKeys(target, marked) };
+  const draft: Draft = { document: renameKeys(target, marked), copyBytesLeft: PATCH_BYTES_MAX };
   for (const [index, operation] of operations.entries()) {
     const error = malformation(operation);
     if (error) return malformed(`operation ${index}: ${error}`);
-    const { op, path, from = "", value } = operation as { op: string; path: string; from?: unknown; value?: unknown };
-    const inapplicable = (why: string): PatchResult => ({
-      ok: false,
-      reason: "inapplicable",
-      message: `operation ${index} (${op} ${shown(path)}) does not apply: ${why}`,
-    });
-    try {
-      const renamed = {
-        op,
-        path: markedPointer(path),
-        from: markedPointer(isPointer(from) ? from : ""),
-        value: renameKeys(value, marked),
-      };
-      jsonPatch.applyOperation(holder, renamed as Operation, true);
-    } catch {
-      // The library's own message prints the whole document, which may be a Secret.
-      return inapplicable(op === "test" ? "the test failed" : "the object has no such path");
-    }
-    // Only these can double the size or the depth again and again.
-    if ((op === "copy" || op === "move") && exceededLimit(holder.document, PATCH_BYTES_MAX))
-      return inapplicable(`the result is ${TOO_LARGE}`);
+    const step = operation as Step;
+    const why = applyStep(draft, step);
+    if (why) return inapplicable(`operation ${index} (${step.op} ${shown(step.path)}) does not apply: ${why}`);
   }
-  if (exceededLimit(holder.document, Infinity))
-    return { ok: false, reason: "inapplicable", message: `the result is ${TOO_LARGE}` };
-  return { ok: true, value: renameKeys(holder.document, unmarked) };
+  if (exceededLimit(draft.document, Infinity))
+    return inapplicable(`the result is nested more than ${RESOURCE_DEPTH_MAX} levels`);
+  return { ok: true, value: renameKeys(draft.document, unmarked) };
 }

@@ -3,7 +3,7 @@ import { flag, integer, intOrString, noted, quantity, text, textMap, texts } fro
 import { mapValues } from "./json.js";
 import { labelSelectorSchema, templateMetaSchema } from "./metadata.js";
 
-// The fields of a Kubernetes 1.33 Pod that Stadion keeps without reading. They are here so that a slip in them is
+// The fields of a Kubernetes 1.34 Pod that Stadion keeps without reading. They are here so that a slip in them is
 // still caught. Each is typed as a bare ZodType, which keeps this large tree away from the type checker.
 
 type Shape = Record<string, z.ZodType>;
@@ -62,6 +62,7 @@ export const kubernetesContainerFields = ignored(
   {
     ports: list(object("name hostIP protocol", each(whole, "containerPort hostPort"))),
     lifecycle: object("stopSignal", each(hook, "postStart preStop")),
+    restartPolicyRules: list(object("action", { exitCodes: object("operator", { values: list(whole) }) })),
     resizePolicy: list(object("resourceName restartPolicy")),
     securityContext: object(
       "procMount",
@@ -110,6 +111,9 @@ const fieldFiles = {
 };
 const projection = object(each(object("name", keyFiles), "configMap secret"), {
   downwardAPI: object(fieldFiles),
+  podCertificate: object("certificateChainPath credentialBundlePath keyPath keyType signerName", {
+    maxExpirationSeconds: whole,
+  }),
   serviceAccountToken: object("audience path", { expirationSeconds: whole }),
   clusterTrustBundle: object("name path signerName", { labelSelector: labelSelectorSchema, optional: flag }),
 });
@@ -163,7 +167,10 @@ const volume = object("name", {
 });
 
 export const kubernetesPodFields = ignored(
-  each(text, "dnsPolicy hostname nodeName preemptionPolicy priorityClassName restartPolicy runtimeClassName"),
+  each(
+    text,
+    "dnsPolicy hostname hostnameOverride nodeName preemptionPolicy priorityClassName restartPolicy runtimeClassName",
+  ),
   each(text, "schedulerName serviceAccount serviceAccountName subdomain"),
   each(flag, "automountServiceAccountToken enableServiceLinks hostIPC hostNetwork hostPID hostUsers"),
   each(flag, "setHostnameAsFQDN shareProcessNamespace"),

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { flag, int64, quantity, text, textMap, texts } from "./fields.js";
+import { flag, int64, quantity, refused, text, textMap, texts } from "./fields.js";
 import { templateMetaSchema } from "./metadata.js";
 import { kubernetesContainerFields, kubernetesPodFields, kubernetesResourceFields } from "./pod-kubernetes.js";
 
@@ -17,6 +17,7 @@ export const envVarSchema = z.object({
         .optional(),
       configMapKeyRef: keyReferenceSchema.optional(),
       secretKeyRef: keyReferenceSchema.optional(),
+      fileKeyRef: refused("there are no volumes to read a variable from", "use secretKeyRef or configMapKeyRef"),
     })
     .optional()
     .describe("Where to read the value: a Secret, a ConfigMap, or a field of the server."),

@@ -1,4 +1,4 @@
-import { getOwn, isJsonObject } from "./json.js";
+import { getOwn, valueAt } from "./json.js";
 import { labelKeyError, labelValueError } from "./labels.js";
 import { SELECTOR_LENGTH_MAX } from "./limits.js";
 import type { LabelRequirement, Labels, LabelSelector } from "./metadata.js";
@@ -97,9 +97,7 @@ export function parseFieldSelector(text: string): ParsedSelector<FieldSelector> 
 /** A field that is absent has the empty value. */
 export function matchesFields(selector: FieldSelector, resource: object): boolean {
   return selector.every(({ field, operator, value }) => {
-    const found = field
-      .split(".")
-      .reduce<unknown>((at, key) => (isJsonObject(at) ? getOwn(at, key) : undefined), resource);
+    const found = valueAt(resource, field);
     const actual = found === undefined || typeof found === "object" ? "" : String(found);
     return (actual === value) === (operator === "=");
   });

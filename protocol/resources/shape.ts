@@ -162,8 +162,9 @@ function typeRemedy(value: unknown, wanted: string, at: Field): string {
   if (wanted === "array") return 'write a list: begin each entry with "- "';
   if (wanted === "object")
     return Array.isArray(value) ? 'write keys and values, without "- "' : "write keys and values, indented under it";
+  const isQuoted = typeof value === "string" && /^(-?\d+|true|false)$/i.test(value);
   const form = wanted === "integer" ? "a whole number" : wanted === "boolean" ? "true or false" : "a text";
-  return `write ${form}${typeof value === "string" ? ", without quotes," : ""} in place of ${at.show(value)}`;
+  return `write ${form}${isQuoted ? ", without quotes," : ""} in place of ${at.show(value)}`;
 }
 
 function reportType(value: unknown, wanted: string, at: Field): void {

@@ -55,6 +55,7 @@ const LISTED_FIELDS_MAX = 12;
 
 /** The likely fix for `key`, which the object at `path` does not have: another spelling, or another depth. */
 export function unknownFieldRemedy(root: SchemaNode, path: Path, key: string, siblings: string[]): string {
+  if (key.trim() !== key) return "indent with ordinary spaces: there are non-breaking ones beside this key";
   const steps = path.filter((step) => typeof step === "string");
   const [place] = (placesOf(root).get(key) ?? []).toSorted((a, b) => levelsBetween(steps, a) - levelsBetween(steps, b));
   const spelling = closestSpelling(key, siblings);

@@ -1,4 +1,4 @@
-import { CronExpressionParser } from "cron-parser";
+import { cronError, timezoneError } from "../../conditions/index.js";
 import type {
   FleetAutoscaler,
   FleetAutoscalerPolicy,
@@ -39,7 +39,14 @@ function checkBuffer(size: number | string, min: number, max: number, unit: "Rep
       );
     return;
   }
-  if (size < 1) sizeAt.invalid(size, "bufferSize should be bigger than 0", "set it to 1 or more");
+  // With no buffer and no minimum, a fleet rests at zero and grows for the requests that wait.
+  if (size < 0 || (size === 0 && min > 0))
+    sizeAt.invalid(
+      size,
+      "bufferSize should be bigger than 0",
+      `set it to 1 or more; or to 0 with no ${minName}, to scale to zero`,
+    );
+  if (max < 1 && size < 1) maxAt.invalid(max, `${maxName} should be bigger than 0`, "set it to 1 or more");
   if (max < size)
     maxAt.invalid(
       max,
@@ -66,33 +73,6 @@ function checkWebhook({ url, service, caBundle }: WebhookPolicy, at: Field): voi
     at.child("caBundle").secret().invalid(caBundle, "CA Bundle is not valid", "paste what `base64 -w0 ca.pem` prints");
 }
 
-function fails(attempt: () => unknown): boolean {
-  try {
-    attempt();
-    return false;
-  } catch {
-    return true;
-  }
-}
-
-const CRON_LENGTH_MAX = 256;
-
-function checkCron(cron: string, at: Field): void {
-  const isStandard = cron.length <= CRON_LENGTH_MAX && /^(@[a-z]+|\S+(\s+\S+){4})$/.test(cron.trim());
-  if (cron.includes("TZ")) {
-    at.invalid(cron, "CRON_TZ and TZ are not supported", "put the zone in activePeriod.timezone");
-  } else if (
-    !isStandard ||
-    fails(() => CronExpressionParser.parse(cron.trim(), { currentDate: new Date(0), hashSeed: "" }))
-  ) {
-    at.invalid(
-      cron,
-      "invalid startCron",
-      'write minute, hour, day, month and weekday, such as "0 18 * * 5", or a word such as @daily',
-    );
-  }
-}
-
 /** An end in the past is allowed: a schedule that is over must not block edits to the rest of a chain. */
 function checkSchedule({ between, activePeriod, policy }: SchedulePolicy, at: Field): void {
   if (between?.start && between.end && Date.parse(between.end) < Date.parse(between.start)) {
@@ -100,10 +80,17 @@ function checkSchedule({ between, activePeriod, policy }: SchedulePolicy, at: Fi
   }
   const { timezone, startCron, duration } = activePeriod ?? {};
   const here = at.child("activePeriod");
-  if (timezone && fails(() => new Intl.DateTimeFormat("en", { timeZone: timezone }))) {
-    here.child("timezone").invalid(timezone, "unknown time zone", "use an IANA name such as Europe/Paris");
-  }
-  if (startCron) checkCron(startCron, here.child("startCron"));
+  const zoneFault = timezone && timezoneError(timezone);
+  if (zoneFault) here.child("timezone").invalid(timezone, zoneFault, "name the zone by a city, or remove it for UTC");
+  const cronFault = startCron && cronError(startCron);
+  if (cronFault)
+    here
+      .child("startCron")
+      .invalid(
+        startCron,
+        `invalid startCron: ${cronFault}`,
+        'write minute, hour, day, month and weekday, such as "0 18 * * 5"',
+      );
   if (duration && (parseDuration(duration) ?? 0) <= 0)
     here.child("duration").invalid(duration, "invalid duration", "write a value such as 2h45m; a day is 24h");
   checkPolicy(policy, at.child("policy"), ["Schedule", "Chain"]);

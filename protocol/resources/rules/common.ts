@@ -1,3 +1,4 @@
+import { isHttpUrl } from "../../conditions/index.js";
 import {
   annotationKeyError,
   DERIVED_KEYS,
@@ -116,7 +117,7 @@ export function checkExactlyOne(object: object, keys: readonly string[], at: Fie
 }
 
 export function checkHttpUrl(url: string, at: Field): void {
-  if (URL.canParse(url) && /^https?:$/.test(new URL(url).protocol)) return;
+  if (isHttpUrl(url)) return;
   // Even a mistyped URL may hold a password or a token.
   const field = /[@?]/.test(url) ? at.secret() : at;
   field.invalid(url, "url is not valid", "write a whole address that begins with http:// or https://");

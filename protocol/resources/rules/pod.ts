@@ -25,6 +25,9 @@ function checkNoNul(text: string | undefined, at: Field): void {
   if (text?.includes("\0")) at.secret().invalid(text, "must not contain a NUL character", "remove it, or use base64");
 }
 
+const FIELD_PATH =
+  /^(metadata\.(name|namespace|uid|(labels|annotations)\['[^']+'\])|spec\.(nodeName|serviceAccountName)|status\.(host|pod)IPs?)$/;
+
 function checkEnvVar({ name, value, valueFrom }: EnvVar, at: Field): void {
   if (!/^[ -<>-~]+$/.test(name)) {
     const field = name.includes("=") ? at.child("name").secret() : at.child("name");
@@ -32,6 +35,15 @@ function checkEnvVar({ name, value, valueFrom }: EnvVar, at: Field): void {
   }
   checkNoNul(value, at.child("value"));
   if (!valueFrom) return;
+  const fieldPath = valueFrom.fieldRef?.fieldPath;
+  if (fieldPath !== undefined && !FIELD_PATH.test(fieldPath)) {
+    const remedy = "use a path such as metadata.name, metadata.labels['key'], spec.nodeName or status.hostIP";
+    at.child("valueFrom", "fieldRef", "fieldPath").invalid(
+      fieldPath,
+      "is not a field that a variable can hold",
+      remedy,
+    );
+  }
   if (value) at.child("valueFrom").forbidden(undefined, "may not be given together with value", "keep one of them");
   checkExactlyOne(
     valueFrom,
