@@ -27,3 +27,5 @@ export { templateIdentity } from "./identity.js";
 export { formatProblem, shown, type Path, type Problem, type ProblemCode } from "./problems.js";
 export type { FieldValidation } from "./shape.js";
 export { closestSpelling } from "./suggestions.js";
+export { metricProblems } from "./rules/analysis.js";
+export { exceededLimit } from "./size.js";

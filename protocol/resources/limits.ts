@@ -13,6 +13,8 @@ export const PRIORITIES_MAX = 32;
 export const REVISION_HISTORY_MAX = 100;
 export const CANARY_STEPS_MAX = 100;
 export const ANALYSIS_METRICS_MAX = 32;
+/** Every measurement rewrites the record of its run. */
+export const MEASUREMENT_INTERVAL_MS_MIN = 100;
 export const CHAIN_ENTRIES_MAX = 64;
 
 export const ALLOCATION_SELECTORS_MAX = 100;

@@ -1,10 +1,16 @@
-import { metricProblems } from "../../conditions/index.js";
-import type { AnalysisMetric, AnalysisTemplate } from "../analysis.js";
-import { isJsonObject, valueAt } from "../json.js";
+import { conditionTemplateError, jsonPathError } from "../../conditions/index.js";
+import type { AnalysisMetric, AnalysisProvider, AnalysisTemplate, WebProvider } from "../analysis.js";
+import { parseDuration } from "../durations.js";
 import { SUBDOMAIN_LENGTH_MAX } from "../labels.js";
-import type { Field } from "../problems.js";
+import { MEASUREMENT_INTERVAL_MS_MIN } from "../limits.js";
+import { Findings, type Field, type Problem } from "../problems.js";
 import type { AnalysisArgument, AnalysisReference } from "../strategy.js";
-import { checkName, checkUnique, type RuleContext } from "./common.js";
+import { checkExactlyOne, checkHttpUrl, checkName, checkUnique, type RuleContext } from "./common.js";
+
+/** Such a value can be judged only in a run, once its arguments are filled in. */
+function hasArgument(value: string | number | undefined): boolean {
+  return typeof value === "string" && value.includes("{{");
+}
 
 function checkArguments(args: AnalysisArgument[] | undefined, at: Field): void {
   const names = args?.map(({ name }) => name) ?? [];
@@ -28,26 +34,101 @@ export function checkAnalysisReference(reference: AnalysisReference | undefined,
   checkArguments(reference.args, at.child("args"));
 }
 
-const METRIC_REMEDIES: [fields: RegExp, remedy: string][] = [
-  [/Condition$/, "write an expression over result, such as result.failureRate < 0.05"],
-  [/^(interval|initialDelay)$/, "write a duration such as 30s"],
-  [/^count$|Limit$/, "change count, or the limits"],
-  [/^provider$/, "give one provider, and make another metric for each of the others"],
-];
+function checkHeaders(headers: WebProvider["headers"], at: Field): void {
+  headers?.forEach(({ key, value }, index) => {
+    const here = at.secret().child(index);
+    if (!hasArgument(key) && !/^[\w!#$%&'*+.^`|~-]+$/.test(key))
+      here.child("key").invalid(key, "is not a header name", "use a name such as Authorization");
+    if (/[\r\n\0]/.test(value)) here.child("value").invalid(value, "must be one line", "remove the line break");
+  });
+}
 
-/** The rules themselves live with the conditions, because a run applies them again once its arguments are filled in. */
+function checkWeb(web: WebProvider, at: Field): void {
+  const { url, method = "GET", headers, body, jsonBody, jsonPath } = web;
+  if (!hasArgument(url)) checkHttpUrl(url, at.child("url"));
+  checkHeaders(headers, at.child("headers"));
+  if (body && jsonBody !== undefined)
+    at.child("jsonBody").forbidden(undefined, "may not be given together with body", "keep one of them");
+  if ((body || jsonBody !== undefined) && method === "GET" && at.child("method").isSound) {
+    at.child(body ? "body" : "jsonBody").forbidden(undefined, "a GET request has no body", "set method: POST or PUT");
+  }
+  const pathFault = jsonPath && !hasArgument(jsonPath) && jsonPathError(jsonPath);
+  if (pathFault) at.child("jsonPath").invalid(jsonPath, pathFault, 'write a path such as "{$.a.b}"');
+}
+
+function checkProvider(provider: AnalysisProvider, at: Field): void {
+  const { web, prometheus } = provider;
+  checkExactlyOne(provider, ["web", "prometheus", "fleetHealth"], at);
+  if (web) checkWeb(web, at.child("web"));
+  if (!prometheus) return;
+  if (!hasArgument(prometheus.address)) checkHttpUrl(prometheus.address, at.child("prometheus", "address"));
+  if (!prometheus.query.trim()) at.child("prometheus", "query").required("", "add an instant query");
+  checkHeaders(prometheus.headers, at.child("prometheus", "headers"));
+}
+
+type Limit = "count" | "failureLimit" | "inconclusiveLimit" | "consecutiveErrorLimit" | "consecutiveSuccessLimit";
+
+function checkLimits(metric: AnalysisMetric, at: Field): void {
+  /** NaN for a value that is not known, so that every comparison with it fails and nothing more is reported. */
+  const read = (key: Limit, min: number = 0): number => {
+    const value = metric[key] ?? 0;
+    if (hasArgument(value) || !at.child(key).isSound) return NaN;
+    if (/^-?\d{1,10}$/.test(String(value)) && Number(value) >= min) return Number(value);
+    at.child(key).invalid(value, `must be a whole number, ${min} or more`, "write a number, or {{args.NAME}}");
+    return NaN;
+  };
+  const count = read("count");
+  const failures = read("failureLimit", -1);
+  const inconclusive = read("inconclusiveLimit");
+  const successes = read("consecutiveSuccessLimit");
+  read("consecutiveErrorLimit");
+  if (count > 1 && !metric.interval)
+    at.child("interval").required("a count above 1 needs an interval", "add an interval such as 30s");
+  if (failures === -1 && successes === 0) {
+    at.child("failureLimit").invalid(
+      -1,
+      "failureLimit and consecutiveSuccessLimit may not both be off",
+      "set consecutiveSuccessLimit, or a failureLimit of 0 or more",
+    );
+  }
+  const needed = Math.max(inconclusive, Math.max(0, failures) + successes);
+  if (count > 0 && count < needed) {
+    at.child("count").invalid(
+      count,
+      "must be at least inconclusiveLimit, and at least failureLimit plus consecutiveSuccessLimit",
+      `raise it to ${needed}, or lower the limits`,
+    );
+  }
+}
+
 function checkMetric(metric: AnalysisMetric, at: Field): void {
   if (metric.name === "") at.child("name").required("", "give the metric a name");
-  for (const { field, message } of metricProblems(metric)) {
-    const keys = field.split(/[.[\]]+/).map((key) => (/^\d+$/.test(key) ? Number(key) : key));
-    const here = at.child(...keys);
-    if (!here.isSound) continue;
-    const value = valueAt(metric, keys.join("."));
-    const [, remedy = `correct ${keys.at(-1)}`] = METRIC_REMEDIES.find(([fields]) => fields.test(field)) ?? [];
-    // A provider's address or headers may hold a credential.
-    if (value === undefined) here.required(message, remedy);
-    else (keys[0] === "provider" && !isJsonObject(value) ? here.secret() : here).invalid(value, message, remedy);
+  for (const [key, minMs] of [
+    ["initialDelay", 0],
+    ["interval", MEASUREMENT_INTERVAL_MS_MIN],
+  ] as const) {
+    const duration = metric[key];
+    if (!duration || hasArgument(duration) || (parseDuration(duration) ?? -1) >= minMs) continue;
+    at.child(key).invalid(
+      duration,
+      `must be a duration${minMs ? ` of at least ${minMs}ms` : ""}`,
+      "write a value such as 30s or 5m",
+    );
   }
+  for (const key of ["successCondition", "failureCondition"] as const) {
+    const fault = metric[key] && conditionTemplateError(metric[key]);
+    if (fault)
+      at.child(key).invalid(metric[key], fault, "write an expression over result, such as result.failureRate < 0.05");
+  }
+  checkLimits(metric, at);
+  checkProvider(metric.provider, at.child("provider"));
+}
+
+/** The same rules as on a template, for a run to apply once it has filled in the arguments. */
+export function metricProblems(metric: AnalysisMetric): Problem[] {
+  const findings = new Findings();
+  checkMetric(metric, findings.root);
+  return findings.list();
 }
 
 export function admitAnalysisTemplate(

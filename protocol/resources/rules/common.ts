@@ -1,4 +1,3 @@
-import { isHttpUrl } from "../../conditions/index.js";
 import {
   annotationKeyError,
   DERIVED_KEYS,
@@ -117,7 +116,7 @@ export function checkExactlyOne(object: object, keys: readonly string[], at: Fie
 }
 
 export function checkHttpUrl(url: string, at: Field): void {
-  if (isHttpUrl(url)) return;
+  if (URL.canParse(url) && /^https?:$/.test(new URL(url).protocol)) return;
   // Even a mistyped URL may hold a password or a token.
   const field = /[@?]/.test(url) ? at.secret() : at;
   field.invalid(url, "url is not valid", "write a whole address that begins with http:// or https://");

@@ -82,13 +82,15 @@ describe("an AnalysisTemplate", () => {
   test.each<[object, string[]]>([
     [{ interval: "20s", count: 5, failureLimit: 2, successCondition: "result.failureRate <= {{args.max}}" }, []],
     [{ interval: "{{args.every}}", count: "{{args.count}}" }, []],
+    [{ interval: "10ms" }, ["interval Invalid"]],
+    [{ provider: { web: { url: "http://example.com", jsonPath: "{$.[}" } } }, ["provider.web.jsonPath Invalid"]],
     [{ count: 2 }, ["interval Required"]],
     [{ failureLimit: -1 }, ["failureLimit Invalid"]],
     [{ interval: "1s", count: 2, failureLimit: 2, consecutiveSuccessLimit: 1 }, ["count Invalid"]],
     [{ successCondition: "result <" }, ["successCondition Invalid"]],
-    [{ provider: {} }, ["provider Invalid"]],
+    [{ provider: {} }, ["provider Required"]],
     [{ provider: { job: {} } }, ["provider.job Forbidden"]],
-    [{ provider: { web: { url: "http://example.com", body: "x" } } }, ["provider.web.method Required"]],
+    [{ provider: { web: { url: "http://example.com", body: "x" } } }, ["provider.web.body Forbidden"]],
     [
       { provider: { prometheus: { address: "http://example.com", query: "up", rangeQuery: {}, authentication: {} } } },
       ["provider.prometheus.rangeQuery Forbidden", "provider.prometheus.authentication Forbidden"],
