@@ -34,6 +34,9 @@ export const subjects = {
   toHost: (host: string, topic: string): string => `${ROOT}.to-host.${toToken(host)}.${topic}`,
   fromHost: (host: string, topic: string): string => `${ROOT}.from-host.${toToken(host)}.${topic}`,
   fromAnyHost: (topic: string): string => `${ROOT}.from-host.*.${topic}`,
+  toAnyHost: (topic: string): string => `${ROOT}.to-host.*.${topic}`,
+  /** Where the holder of a join token asks for a host's own credential. */
+  join: `${ROOT}.join`,
 
   journal: `${ROOT}.journal.>`,
   journalShard: (shard: number): string => `${ROOT}.journal.${shard}`,

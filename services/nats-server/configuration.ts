@@ -21,6 +21,8 @@ export function nodeConfiguration({ name, listen, storeDir, tls, cluster }: Node
     listen,
     // By default NATS acknowledges a write and syncs it up to two minutes later.
     jetstream: { store_dir: storeDir, sync_interval: "always" },
+    // Until NATS notices that a client or a peer has gone, it keeps giving it a share of the requests.
+    ping_interval: "10s",
     tls: identity && { ...identity, timeout: 5 },
     cluster: cluster && {
       name: "stadion",

@@ -1,4 +1,5 @@
 export * from "./files.js";
+export * from "./folder-lock.js";
 export * from "./package.js";
 export * from "./ports.js";
 export * from "./processes.js";

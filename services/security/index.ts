@@ -1,0 +1,9 @@
+export * from "./certificates.js";
+export * from "./cluster-keys.js";
+export * from "./join-token.js";
+export * from "./kubeconfig.js";
+export * from "./nats-accounts.js";
+export * from "./tokens.js";
+export { CLUSTER_ACCESS_PATH, type JoinRequest } from "./joining.js";
+export { natsAccessModule, REVOCATION_SWEEP_MS, type NatsAccessOptions } from "./nats-access.js";
+export { askEveryNode } from "./system-requests.js";

@@ -1,0 +1,27 @@
+import { RequestStrategy, type NatsConnection } from "nats";
+
+export interface NodeAnswer<Data> {
+  server: { id: string; name: string; ver: string };
+  data: Data;
+}
+
+const ANSWER_MS = 1000;
+
+/** Asks all NATS nodes, through the system account, and gives the answers that came within a second. */
+export async function askEveryNode<Data>(
+  system: NatsConnection,
+  report: "CONNZ" | "VARZ",
+  query: object = {},
+): Promise<NodeAnswer<Data>[]> {
+  const options = { strategy: RequestStrategy.Timer, maxWait: ANSWER_MS };
+  const answers: NodeAnswer<Data>[] = [];
+  for await (const reply of await system.requestMany(
+    `$SYS.REQ.SERVER.PING.${report}`,
+    JSON.stringify(query),
+    options,
+  )) {
+    const answer = reply.json<Partial<NodeAnswer<Data>>>();
+    if (answer.server && answer.data) answers.push({ server: answer.server, data: answer.data });
+  }
+  return answers;
+}
