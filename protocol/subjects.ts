@@ -27,6 +27,8 @@ export const subjects = {
 
   /** Supervisors' heartbeats. */
   members: `${ROOT}.members`,
+  /** Heard by the one gateway that reports the cluster's metrics. */
+  metricsReporter: `${ROOT}.metrics-reporter`,
   /** What a tap sees; `id` is made by whoever asked for the tap. */
   trace: (id: string): string => `${ROOT}.trace.${toToken(id)}`,
 

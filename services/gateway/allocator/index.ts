@@ -1,14 +1,21 @@
 import type { GatewayContext, GatewayModule } from "../context.js";
-import { createAllocator } from "./allocator.js";
+import { createAllocator, type Allocator } from "./allocator.js";
 import { listenForGrpc } from "./grpc-port.js";
 import { serveNats } from "./nats-door.js";
 import { createAllocation } from "./resource-door.js";
 import { REST_PATH, serveRest } from "./rest-door.js";
 import { wireCalls } from "./wire-call.js";
 
+const allocators = new WeakMap<GatewayContext, Allocator>();
+
+export function allocatorLoad(context: GatewayContext): Allocator["load"] | undefined {
+  return allocators.get(context)?.load;
+}
+
 /** Allocation's four doors, in front of one allocator. */
 export async function startAllocator(context: GatewayContext): Promise<GatewayModule> {
   const allocator = createAllocator(context);
+  allocators.set(context, allocator);
   const serve = wireCalls(context, allocator);
   const grpcPort = await listenForGrpc(context, serve).catch(async (error: unknown) => {
     await allocator.stop();

@@ -1,0 +1,47 @@
+type MetricType = "counter" | "gauge" | "histogram" | "untyped";
+
+/** Agones has gauges whose names end in `_count` or `_total`. Prometheus' linter allows those only if untyped. */
+const MISNAMED_GAUGE = "untyped";
+
+export const METRICS = {
+  agones_gameservers_count: [MISNAMED_GAUGE, "Servers in each state."],
+  agones_gameservers_total: ["counter", "Times that a server entered each state."],
+  agones_gameserver_state_duration: ["histogram", "Seconds that a server spent in the state that it left."],
+  agones_gameserver_player_connected_total: [MISNAMED_GAUGE, "Players on each server that tracks them."],
+  agones_gameserver_player_capacity_total: [MISNAMED_GAUGE, "Room for more players on each such server."],
+  agones_gameserver_allocations_duration_seconds: ["histogram", "From an allocation's arrival to its answer."],
+  agones_fleets_replicas_count: [MISNAMED_GAUGE, "Each fleet's servers: total, allocated, ready, desired, reserved."],
+  agones_fleet_rollout_percent: ["gauge", "Servers of the current revision, and servers wanted. Counts, as in Agones."],
+  agones_fleet_counters: ["gauge", "Each counter, summed over a fleet."],
+  agones_fleet_lists: ["gauge", "Each list's length, summed over a fleet."],
+  agones_fleet_autoscalers_able_to_scale: ["gauge", "1 if the autoscaler has its fleet and a working policy."],
+  agones_fleet_autoscalers_limited: ["gauge", "1 if a minimum or a maximum changed the autoscaler's result."],
+  agones_fleet_autoscalers_current_replicas_count: [MISNAMED_GAUGE, "The size of the autoscaler's fleet."],
+  agones_fleet_autoscalers_desired_replicas_count: [MISNAMED_GAUGE, "The size that the autoscaler asks for."],
+  agones_fleet_autoscalers_buffer_limits: ["gauge", "A Buffer policy's minimum and maximum."],
+  agones_fleet_autoscalers_buffer_size: ["gauge", "A Buffer policy's size, as a count or a percentage."],
+  agones_nodes_count: [MISNAMED_GAUGE, "Hosts with and without servers."],
+  agones_gameservers_node_count: ["histogram", "Servers on each host, observed at every scrape."],
+
+  stadion_cluster_reporter: ["gauge", "1 on the gateway that reports the metrics of the whole cluster."],
+  stadion_servers_unplaced: ["gauge", "Servers for which no host can be found."],
+  stadion_servers_lost: ["gauge", "Held servers on a lost host."],
+  stadion_server_failures_total: ["counter", "Servers of the present sets of a fleet that have failed."],
+  stadion_fleet_phase: ["gauge", "1 for the phase that the fleet is in."],
+  stadion_hosts: ["gauge", "Hosts in each state."],
+  stadion_shards: ["gauge", "Shards in each state."],
+
+  stadion_gateway_ready: ["gauge", "1 if this gateway is connected to NATS and has read the journal."],
+  stadion_gateway_allocations_in_flight: ["gauge", "Allocations that this gateway has in hand."],
+  stadion_gateway_busy_total: ["counter", "Allocations that this gateway answered Busy, having too many in hand."],
+  process_cpu_seconds_total: ["counter", "CPU time of this process."],
+  process_resident_memory_bytes: ["gauge", "Resident memory of this process."],
+  process_start_time_seconds: ["gauge", "When this process started, in Unix seconds."],
+} as const satisfies Record<string, [MetricType, help: string]>;
+
+export type MetricName = keyof typeof METRICS;
+
+/** Agones' labels for a fleet, with its word for none. */
+export function fleetLabels(namespace: string, fleet: string | undefined): Record<string, string> {
+  return { fleet_name: fleet || "none", namespace };
+}

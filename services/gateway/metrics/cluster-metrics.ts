@@ -1,0 +1,103 @@
+import { newHistogram, observe } from "../../../protocol/histogram.js";
+import type { RecordOf } from "../../../protocol/records/index.js";
+import {
+  fleetPhaseSchema,
+  HOST_STATES,
+  parsePercent,
+  type AggregateStatus,
+} from "../../../protocol/resources/index.js";
+import type { ReadModel } from "../read-model/read-model.js";
+import { fleetLabels } from "./catalogue.js";
+import type { Exposition } from "./exposition.js";
+import { countServers } from "./server-census.js";
+
+const SERVERS_ON_HOST_BOUNDS = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 16, 24, 32, 48, 64, 96, 128, 256, 512, 1024];
+
+function sumsOf({ allocatedCount, allocatedCapacity, count, capacity }: AggregateStatus): Record<string, number> {
+  return {
+    allocated_count: allocatedCount,
+    allocated_capacity: allocatedCapacity,
+    total_count: count,
+    total_capacity: capacity,
+  };
+}
+
+function addFleet(scrape: Exposition, { name, namespace, data: { spec, status } }: RecordOf<"Fleet">): void {
+  const labels = { name, namespace };
+  scrape.addEach("agones_fleets_replicas_count", labels, "type", {
+    total: status.replicas,
+    allocated: status.allocatedReplicas,
+    ready: status.readyReplicas,
+    desired: spec.replicas,
+    reserved: status.reservedReplicas,
+  });
+  const rollout = { current_replicas: status.updatedReplicas ?? 0, desired_replicas: spec.replicas };
+  scrape.addEach("agones_fleet_rollout_percent", labels, "type", rollout);
+  for (const [counter, sums] of Object.entries(status.counters ?? {})) {
+    scrape.addEach("agones_fleet_counters", { ...labels, counter }, "type", sumsOf(sums));
+  }
+  for (const [list, sums] of Object.entries(status.lists ?? {})) {
+    scrape.addEach("agones_fleet_lists", { ...labels, list }, "type", sumsOf(sums));
+  }
+  for (const phase of fleetPhaseSchema.options) {
+    scrape.add("stadion_fleet_phase", { ...fleetLabels(namespace, name), phase }, status.phase === phase);
+  }
+}
+
+function addAutoscaler(
+  scrape: Exposition,
+  { name, namespace, data: { spec, status } }: RecordOf<"FleetAutoscaler">,
+): void {
+  const labels = { ...fleetLabels(namespace, spec.fleetName), name };
+  scrape.add("agones_fleet_autoscalers_able_to_scale", labels, status.ableToScale);
+  scrape.add("agones_fleet_autoscalers_limited", labels, status.scalingLimited);
+  scrape.add("agones_fleet_autoscalers_current_replicas_count", labels, status.currentReplicas);
+  scrape.add("agones_fleet_autoscalers_desired_replicas_count", labels, status.desiredReplicas);
+  if (spec.policy.type !== "Buffer" || !spec.policy.buffer) return;
+  const { bufferSize, minReplicas = 0, maxReplicas } = spec.policy.buffer;
+  const percentage = parsePercent(bufferSize);
+  const size: Record<string, number> = percentage === undefined ? { count: Number(bufferSize) } : { percentage };
+  scrape.addEach("agones_fleet_autoscalers_buffer_limits", labels, "type", { min: minReplicas, max: maxReplicas });
+  scrape.addEach("agones_fleet_autoscalers_buffer_size", labels, "type", size);
+}
+
+function addSet(scrape: Exposition, { name, namespace, pool, data: { status } }: RecordOf<"GameServerSet">): void {
+  const labels = { ...fleetLabels(namespace, pool), set: name };
+  scrape.add("stadion_servers_unplaced", labels, status.unplaced);
+  scrape.add("stadion_servers_lost", labels, status.lost);
+  scrape.add("stadion_server_failures_total", labels, status.failures);
+}
+
+function countEach(keys: readonly string[], values: string[]): Record<string, number> {
+  return Object.fromEntries(keys.map((key) => [key, values.filter((value) => value === key).length]));
+}
+
+/** What every gateway could say alike, from its read model. */
+export function clusterMetrics(model: ReadModel): (scrape: Exposition) => void {
+  const addServers = countServers(model);
+  const serversOnHosts = newHistogram(SERVERS_ON_HOST_BOUNDS);
+  return (scrape) => {
+    addServers(scrape);
+    for (const fleet of model.list("Fleet")) addFleet(scrape, fleet);
+    for (const set of model.list("GameServerSet")) addSet(scrape, set);
+    for (const autoscaler of model.list("FleetAutoscaler")) addAutoscaler(scrape, autoscaler);
+
+    const hosts = [...model.list("Host")];
+    for (const { data } of hosts) observe(serversOnHosts, data.status.servers);
+    scrape.addHistogram("agones_gameservers_node_count", {}, serversOnHosts);
+    const emptiness = hosts.map(({ data }) => String(data.status.servers === 0));
+    scrape.addEach("agones_nodes_count", {}, "empty", countEach(["true", "false"], emptiness));
+    scrape.addEach(
+      "stadion_hosts",
+      {},
+      "state",
+      countEach(
+        HOST_STATES,
+        hosts.map(({ state }) => state),
+      ),
+    );
+
+    const shards = model.store.shards.table.rows.valuesArray().map(({ state }) => state);
+    scrape.addEach("stadion_shards", {}, "state", countEach(["Serving", "Loading", "Unowned"], shards));
+  };
+}

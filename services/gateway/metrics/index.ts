@@ -1,0 +1,47 @@
+import { allocatorLoad } from "../allocator/index.js";
+import type { GatewayContext, GatewayModule } from "../context.js";
+import { sendText } from "../http/messages.js";
+import { clusterMetrics } from "./cluster-metrics.js";
+import { CONTENT_TYPE, Exposition } from "./exposition.js";
+import { electReporter } from "./reporter.js";
+
+function addProcess(scrape: Exposition): void {
+  const { user, system } = process.cpuUsage();
+  scrape.add("process_cpu_seconds_total", {}, (user + system) / 1e6);
+  scrape.add("process_resident_memory_bytes", {}, process.memoryUsage.rss());
+  scrape.add("process_start_time_seconds", {}, Math.round(performance.timeOrigin / 1000));
+}
+
+/** Each process reports its own work, and one gateway the cluster's state: a sum over all of them counts each once. */
+export function startMetrics(context: GatewayContext): GatewayModule {
+  const { model, nats } = context;
+  const addCluster = clusterMetrics(model);
+  const reporter = electReporter(nats);
+
+  async function collect(): Promise<string> {
+    const scrape = new Exposition();
+    const isReady = model.isConnected() && model.isReady();
+    // A gateway that is cut off would go on reporting how things last were.
+    if (!isReady) reporter.resign();
+    const isReporter = isReady && (await reporter.isMyTurn());
+    if (isReporter) addCluster(scrape);
+    scrape.add("stadion_cluster_reporter", {}, isReporter);
+    scrape.add("stadion_gateway_ready", {}, isReady);
+    const { prompt = 0, waiting = 0, refusedBusy = 0 } = allocatorLoad(context) ?? {};
+    scrape.addEach("stadion_gateway_allocations_in_flight", {}, "lane", { prompt, waiting });
+    scrape.add("stadion_gateway_busy_total", {}, refusedBusy);
+    addProcess(scrape);
+    return scrape.toString();
+  }
+
+  return {
+    routes: [
+      {
+        listeners: ["http"],
+        path: "/metrics",
+        handle: async (_request, response) => sendText(response, 200, await collect(), CONTENT_TYPE),
+      },
+    ],
+    stop: reporter.resign,
+  };
+}
