@@ -65,9 +65,16 @@ export function parseYaml(text: string): Document.Parsed[] {
   }
 }
 
+/** What comes along from a web page, a chat or a merge. */
+const PASTED_LINES: [pattern: RegExp, why: string, remedy: string][] = [
+  [/^[ \w./-]*:?[\u00a0\u2000-\u200b\u3000]/m, "this line has a non-breaking space", "retype it with ordinary spaces"],
+  [/^```/m, "this line is a Markdown fence", "remove it"],
+  [/^ *\/\//m, "neither YAML nor JSON has // comments", "remove the line, or begin it with #"],
+  [/^(<{7}|={7}|>{7})/m, "this line is a conflict marker", "finish the merge"],
+];
+
 function remedyFor({ code, message }: YAMLError, line: string, isJson: boolean): string {
   if (code === "TAB_AS_INDENT") return "indent with spaces, not tabs";
-  if (/^(<{7}|={7}|>{7})/.test(line)) return "finish the merge: this is a conflict marker";
   if (line.includes("{{")) return PLACEHOLDER_REMEDY;
   if (code === "BAD_DQ_ESCAPE") return "double the backslash, or use single quotes";
   if (isJson || /flow/i.test(message)) return "check the commas and brackets, on this line and around it";
@@ -104,10 +111,14 @@ export function syntaxError(
   const offset = Math.min(error.pos[0], text.length - 1);
   const refuse = (at: number, why: string, remedy: string): ReadError =>
     new ReadError(lineAt(at), `not valid YAML: ${why}`, remedy);
+  // Such a line is the cause, even if the parser stumbles only on the next.
   const [start] = document.range;
-  const oddSpace = text.slice(start, offset + 1).search(/^ *[\u00a0\u2000-\u200b\u3000]/m);
-  if (oddSpace >= 0)
-    return refuse(start + oddSpace, "this line is indented with non-breaking spaces", "indent with ordinary spaces");
+  const lineEnd = text.indexOf("\n", offset);
+  const upToError = text.slice(start, lineEnd < 0 ? undefined : lineEnd);
+  for (const [pattern, why, remedy] of PASTED_LINES) {
+    const at = upToError.search(pattern);
+    if (at >= 0) return refuse(start + at, why, remedy);
+  }
   if (/closing .?quote/.test(error.message))
     return refuse(quoteStart(document, error.pos[0]), "this quote never ends", "close the quote");
   // A key that is indented too far runs on from the value above it, so the error begins a line too early.
