@@ -4,12 +4,14 @@ import { messageOf } from "../../protocol/errors.js";
 import { errorCode, packageVersion } from "../system/index.js";
 import { registerClientCommands } from "./client/index.js";
 import { printable } from "./client/terminal.js";
+import { registerClusterCommands } from "./cluster/commands.js";
 
 const program = new Command("stadion")
   .description("Keeps fleets of dedicated game servers warm, and hands one to a matchmaker on request.")
   .version(packageVersion);
 
 // Registering names commands and flags only. Each action imports its own code, so that a short command starts fast.
+registerClusterCommands(program);
 registerClientCommands(program);
 
 // `stadion get … | head` is no failure.

@@ -1,0 +1,46 @@
+import type { ConnectionOptions } from "nats";
+import { StadionError } from "../../../protocol/errors.js";
+import { startAgent } from "../../agent/index.js";
+import { createLogger } from "../../log/index.js";
+import { hostCredentialName, privateInbox } from "../../security/index.js";
+import { lockFolder } from "../../system/index.js";
+import { connectionOptions, natsAccess, openNats } from "./connection.js";
+import { hostSettings, machineName } from "./host-settings.js";
+import { hostIdentity } from "./join.js";
+import { runUntilSignalled } from "./lifetime.js";
+import type { AgentOptions } from "./options.js";
+
+const RECEPTION = {
+  whenRefused: "NATS refused this host's credential: it was revoked, or no `stadion server` is running",
+  // While the control plane is away nobody can vouch for the host, and its games need their agent all the same.
+  refusalIsFinal: false,
+};
+
+async function signIn(options: AgentOptions): Promise<ConnectionOptions & { name: string }> {
+  if (options.natsCreds) {
+    if (!options.nats) throw new StadionError("Invalid", "--nats-creds needs --nats: give the NATS nodes' addresses");
+    return { ...connectionOptions(natsAccess(options), options), name: options.name ?? machineName() };
+  }
+  const { name, token, access } = await hostIdentity(options);
+  return { ...connectionOptions(natsAccess(options, access)), name, token };
+}
+
+export function runAgent(options: AgentOptions): Promise<never> {
+  return runUntilSignalled(async (lifetime) => {
+    const settings = hostSettings(options, "", options.data);
+    const holder = lockFolder(options.data);
+    if (holder) {
+      const remedy = "stop it, or give another --data";
+      throw new StadionError("Conflict", `another agent (pid ${holder.pid}) is using ${options.data}: ${remedy}`);
+    }
+    const connection = await lifetime.unlessEnded(signIn(options));
+    const { name } = connection;
+    const log = createLogger(name, { level: options.logLevel });
+    const inboxPrefix = privateInbox(hostCredentialName(name));
+    const nats = await openNats({ ...connection, inboxPrefix }, RECEPTION, log, lifetime);
+    const agent = await startAgent({ ...settings, name, nats, log });
+    lifetime.atEnd(() => agent.stop({ endGames: false }));
+    log.info({ version: settings.version, address: settings.address, runtime: settings.runtime }, "the agent is ready");
+    lifetime.atEnd(() => log.info("stopping: the games play on, and the next agent adopts them"));
+  });
+}

@@ -1,0 +1,108 @@
+import { readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { credsAuthenticator, ErrorCode, Events, type ConnectionOptions, type NatsConnection } from "nats";
+import { messageOf, StadionError } from "../../../protocol/errors.js";
+import { connectNats } from "../../bus/index.js";
+import type { Logger } from "../../log/index.js";
+import type { ClusterAccess } from "../../security/index.js";
+import { errorCode } from "../../system/index.js";
+import type { Lifetime } from "./lifetime.js";
+import type { NatsOptions } from "./options.js";
+
+const RETRY_MS = 250;
+/** A cluster that is starting needs about this long for its first election, which is no cause for a warning. */
+const QUIET_MS = 8000;
+const REMINDER_MS = 30_000;
+const FLUSH_MS_MAX = 1000;
+
+export function readFlagFile(flag: string, file: string): string {
+  try {
+    return readFileSync(file, "utf8");
+  } catch (error) {
+    throw new StadionError("Invalid", `cannot read ${flag}: ${messageOf(error)}`);
+  }
+}
+
+/** Flags go before what a configuration or a join token says. */
+export function natsAccess(flags: NatsOptions, known: Partial<ClusterAccess> = {}): ClusterAccess {
+  return {
+    servers: flags.nats ?? known.servers ?? [],
+    ca: flags.natsCa ? readFlagFile("--nats-ca", flags.natsCa) : known.ca,
+  };
+}
+
+export function connectionOptions({ servers, ca }: ClusterAccess, { natsCreds }: NatsOptions = {}): ConnectionOptions {
+  return {
+    servers,
+    // With `tls` set, the client refuses a server that offers none.
+    ...(ca && { tls: { ca } }),
+    ...(natsCreds && { authenticator: credsAuthenticator(Buffer.from(readFlagFile("--nats-creds", natsCreds))) }),
+  };
+}
+
+export function isRefusal(error: unknown): boolean {
+  return errorCode(error) === ErrorCode.AuthorizationViolation;
+}
+
+/** Tries until it works or the command stops. A `StadionError` is final; anything else is logged now and then. */
+export async function keepTrying<Value>(
+  attempt: () => Promise<Value>,
+  waitingFor: string,
+  log: Logger,
+  lifetime: Lifetime,
+): Promise<Value> {
+  for (let warnAt = Date.now() + QUIET_MS; ; await sleep(RETRY_MS)) {
+    try {
+      return await lifetime.unlessEnded(attempt());
+    } catch (error) {
+      if (error instanceof StadionError || lifetime.signal.aborted) throw error;
+      if (Date.now() < warnAt) continue;
+      log.warn(`waiting for ${waitingFor} (${messageOf(error)})`);
+      warnAt = Date.now() + REMINDER_MS;
+    }
+  }
+}
+
+async function logChanges(nats: NatsConnection, log: Logger, whenRefused: string): Promise<void> {
+  let lastError: unknown;
+  for await (const { type, data, permissionContext } of nats.status()) {
+    if (type === Events.Disconnect) log.warn({ node: data }, "lost the connection to NATS");
+    if (type === Events.Reconnect) log.info({ node: data }, "connected to NATS again");
+    if (type === Events.Reconnect) lastError = undefined;
+    if (type !== Events.Error || data === lastError) continue;
+    lastError = data;
+    log.warn(
+      { error: data, ...permissionContext },
+      data === ErrorCode.AuthorizationViolation ? whenRefused : "NATS reported an error",
+    );
+  }
+}
+
+export interface Reception {
+  /** What it means if NATS refuses to let the process in. */
+  whenRefused: string;
+  /** A refusal at the start is a mistake in the set-up, which waiting will not mend. */
+  refusalIsFinal: boolean;
+}
+
+/** Waits for NATS to be there, logs what happens to the connection, and closes it at the end. */
+export async function openNats(
+  options: ConnectionOptions,
+  { whenRefused, refusalIsFinal }: Reception,
+  log: Logger,
+  lifetime: Lifetime,
+): Promise<NatsConnection> {
+  const where = `NATS at ${[options.servers].flat().join(", ")}`;
+  const attempt = (): Promise<NatsConnection> =>
+    connectNats(options).catch((error: unknown) => {
+      if (!isRefusal(error)) throw error;
+      throw refusalIsFinal ? new StadionError("Forbidden", whenRefused) : new Error(whenRefused);
+    });
+  const nats = await keepTrying(attempt, where, log, lifetime);
+  void logChanges(nats, log, whenRefused);
+  lifetime.atEnd(async () => {
+    await Promise.race([nats.flush().catch(() => {}), sleep(FLUSH_MS_MAX)]);
+    await nats.close();
+  });
+  return nats;
+}

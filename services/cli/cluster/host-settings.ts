@@ -1,0 +1,61 @@
+import { availableParallelism, hostname, totalmem } from "node:os";
+import path from "node:path";
+import { StadionError } from "../../../protocol/errors.js";
+import { LABEL_LENGTH_MAX } from "../../../protocol/resources/labels.js";
+import type { AgentOptions } from "../../agent/index.js";
+import { packageRoot, packageVersion } from "../../system/index.js";
+import type { ImageCommand, PortRange } from "./flags.js";
+import { DEFAULT_GAME_PORTS, type HostOptions } from "./options.js";
+
+export type HostSettings = Omit<AgentOptions, "nats" | "log">;
+
+/** Every host can run the example game, so that a new one can be tried before any game is installed on it. */
+const EXAMPLE_GAME: ImageCommand = {
+  pattern: "stadion/example-game*",
+  command: [process.execPath, path.join(packageRoot, "deploy/example-game/server.js")],
+};
+
+/** The machine's own name, as a resource may be called. */
+export function machineName(): string {
+  const words = hostname()
+    .split(".")[0]
+    ?.toLowerCase()
+    .slice(0, LABEL_LENGTH_MAX)
+    .match(/[a-z0-9]+/g);
+  return words?.join("-") ?? "machine";
+}
+
+function portRangesOf(given: [string, PortRange][] = []): Record<string, PortRange> {
+  const ranges = given.some(([name]) => name === "default")
+    ? given
+    : [["default", DEFAULT_GAME_PORTS] as const, ...given];
+  // Of two with one name, the later counts.
+  const distinct = [...new Map<string, PortRange>(ranges)].sort(([, a], [, b]) => a[0] - b[0]);
+  for (const [index, [name, range]] of distinct.entries()) {
+    const [nextName, next] = distinct[index + 1] ?? [];
+    if (!next || next[0] > range[1]) continue;
+    const both = `${name}=${range.join("-")} and ${nextName}=${next.join("-")}`;
+    throw new StadionError("Invalid", `the port ranges ${both} overlap: give --port-range ranges that do not`);
+  }
+  return Object.fromEntries(distinct);
+}
+
+export function hostSettings(options: HostOptions, name: string, dataDir: string, dev = false): HostSettings {
+  // Under dev a laptop should run a manifest that was sized for production.
+  const isLimited = !dev && options.runtime !== "simulated";
+  const cpu = options.cpu ?? (isLimited ? availableParallelism() : undefined);
+  const memory =
+    options.memory ?? (isLimited ? Math.min(totalmem(), process.constrainedMemory() || Infinity) : undefined);
+  return {
+    name,
+    dataDir: path.resolve(dataDir),
+    runtime: options.runtime,
+    address: options.publicAddress,
+    portRanges: portRangesOf(options.portRange),
+    labels: Object.fromEntries(options.label ?? []),
+    images: [...(options.image ?? []), EXAMPLE_GAME],
+    capacity: { ...(cpu && { cpuMillis: Math.round(cpu * 1000) }), ...(memory && { memoryBytes: Math.round(memory) }) },
+    version: packageVersion,
+    dev,
+  };
+}

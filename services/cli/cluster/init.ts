@@ -1,0 +1,164 @@
+import { existsSync, readdirSync } from "node:fs";
+import path from "node:path";
+import { StadionError } from "../../../protocol/errors.js";
+import { formatConfiguration, nodeConfiguration } from "../../nats-server/index.js";
+import {
+  accountsConfiguration,
+  CERTIFICATE_DAYS,
+  createAuthority,
+  formatKubeconfig,
+  hashToken,
+  newClusterKeys,
+  tlsFilesIn,
+  writeTlsFiles,
+  type ClusterKeys,
+  type KeyPair,
+  type ServerKeys,
+} from "../../security/index.js";
+import { LOOPBACK, readJsonFile, writeJsonFile, writePrivateFile } from "../../system/index.js";
+import { print, warn } from "../client/terminal.js";
+import { hostAndPort, type NodeAddress } from "./flags.js";
+import { DEFAULT_PORTS, type InitOptions } from "./options.js";
+
+export const SERVER_FILE = "server.json";
+const CLUSTER_FILE = "cluster.json";
+
+/** What every server is given. It holds neither the authority's key nor the admin's token. */
+export interface ServerFile {
+  nats: string[];
+  keys: ServerKeys;
+  adminTokenSha256: string;
+  shards: number;
+  replicas: number;
+}
+
+/** Stays with the admin. Every other file derives from it. */
+interface Cluster {
+  authority: KeyPair;
+  keys: ClusterKeys;
+  nodes: NodeAddress[];
+  gateways: string[];
+  apiPort: number;
+  shards: number;
+  storeDir: string;
+}
+
+function checkNodes(nodes: NodeAddress[]): void {
+  if (nodes.length === 0) {
+    throw new StadionError("Invalid", "name the NATS nodes, such as --nats 10.0.0.1,10.0.0.2,10.0.0.3");
+  }
+  if (nodes.length === 2) {
+    throw new StadionError("Invalid", "--nats names two nodes, which stop when either fails: give three, or one");
+  }
+  const addresses = nodes.flatMap(({ host, port, clusterPort }) =>
+    [port, clusterPort].map((each) => hostAndPort(host, each)),
+  );
+  const repeated = addresses.find((address, index) => addresses.indexOf(address) !== index);
+  if (repeated) {
+    const remedy = "give nodes on one machine their own ports, as HOST:PORT:CLUSTER_PORT";
+    throw new StadionError("Invalid", `--nats uses ${repeated} twice: ${remedy}`);
+  }
+}
+
+async function newCluster({
+  out,
+  nats: nodes = [],
+  gateway,
+  apiPort,
+  shards,
+  storeDir,
+}: InitOptions): Promise<Cluster> {
+  checkNodes(nodes);
+  if (existsSync(out) && readdirSync(out).length > 0) {
+    const remedy = "give another --out, or --renew to issue new certificates for the cluster in it";
+    throw new StadionError("AlreadyExists", `${out} is not empty: ${remedy}`);
+  }
+  const gateways = gateway?.length ? gateway : nodes.map(({ host }) => host);
+  const [authority, keys] = [await createAuthority(), newClusterKeys()];
+  return { authority, keys, nodes, gateways, apiPort: apiPort ?? DEFAULT_PORTS.api, shards, storeDir };
+}
+
+function keptCluster({ out, nats, gateway, apiPort }: InitOptions): Cluster {
+  const kept = readJsonFile<Cluster>(path.join(out, CLUSTER_FILE));
+  if (!kept)
+    throw new StadionError("NotFound", `there is no ${CLUSTER_FILE} in ${out}: give --out the cluster's folder`);
+  if (nats) checkNodes(nats);
+  const gateways = gateway?.length ? gateway : kept.gateways;
+  return { ...kept, nodes: nats ?? kept.nodes, gateways, apiPort: apiPort ?? kept.apiPort };
+}
+
+/** A machine may not have the address that others reach it by, so only a loopback address is bound by name. */
+function listenHost(host: string): string {
+  if (host === "localhost" || host === "::1" || host.startsWith("127.")) return host;
+  return host.includes(":") ? "::" : "0.0.0.0";
+}
+
+async function writeNodes(out: string, { authority, keys, nodes, storeDir }: Cluster): Promise<void> {
+  const accounts = formatConfiguration(accountsConfiguration(keys));
+  const routes = nodes.map(({ host, clusterPort }) => hostAndPort(host, clusterPort));
+  for (const [index, { host, port, clusterPort }] of nodes.entries()) {
+    const name = `nats-${index}`;
+    const cluster = { listen: hostAndPort(listenHost(host), clusterPort), routes, password: keys.routePassword };
+    const node = nodeConfiguration({
+      name,
+      listen: hostAndPort(listenHost(host), port),
+      storeDir: path.join(storeDir, name),
+      // Relative, so that the folder works wherever it is put.
+      tls: tlsFilesIn("."),
+      cluster: nodes.length > 1 ? cluster : undefined,
+    });
+    // A node checks a peer that it has heard of from a third against that third's name.
+    await writeTlsFiles(
+      path.join(out, name),
+      authority,
+      name,
+      nodes.map((each) => each.host),
+    );
+    writePrivateFile(path.join(out, name, "accounts.conf"), accounts);
+    writePrivateFile(path.join(out, name, "nats.conf"), `${formatConfiguration(node)}include "accounts.conf"\n`);
+  }
+}
+
+async function writeServer(folder: string, { authority, keys, nodes, gateways, shards }: Cluster): Promise<void> {
+  await writeTlsFiles(folder, authority, "gateway", [...gateways, "localhost", LOOPBACK]);
+  const { serverPassword, systemPassword, issuerSeed, adminToken } = keys;
+  writeJsonFile(path.join(folder, SERVER_FILE), {
+    nats: nodes.map(({ host, port }) => hostAndPort(host, port)),
+    keys: { serverPassword, systemPassword, issuerSeed },
+    adminTokenSha256: hashToken(adminToken),
+    shards,
+    replicas: Math.min(nodes.length, 3),
+  } satisfies ServerFile);
+}
+
+function nextSteps(out: string, { nodes }: Cluster): string {
+  return [
+    `Made a cluster in ${out}. Its certificates last ${CERTIFICATE_DAYS} days.`,
+    "",
+    "1. Copy each node's folder to its machine, and in that folder run: nats-server -c nats.conf",
+    ...nodes.map(({ host }, index) => `     ${path.join(out, `nats-${index}`)} to ${host}`),
+    `2. Copy ${path.join(out, "server")} to each server's machine, and run: stadion server --config FOLDER`,
+    `3. Here: export STADION_KUBECONFIG=${path.resolve(out, "kubeconfig")}`,
+    "         stadion credential create hosts --role join",
+    "4. On each host: stadion agent --join TOKEN --public-address ADDRESS",
+    "",
+    `Keep ${path.join(out, CLUSTER_FILE)} safe, and off those machines: it holds the authority's key.`,
+  ].join("\n");
+}
+
+export async function runInit(options: InitOptions): Promise<void> {
+  const { out, renew } = options;
+  const cluster = renew ? keptCluster(options) : await newCluster(options);
+  const { authority, keys, gateways, apiPort } = cluster;
+  writeJsonFile(path.join(out, CLUSTER_FILE), cluster);
+  await writeNodes(out, cluster);
+  await writeServer(path.join(out, "server"), cluster);
+  const servers = [...new Set(gateways)].map((host) => `https://${hostAndPort(host, apiPort)}`);
+  const kubeconfig = formatKubeconfig({ servers, ca: authority.cert, user: "admin", token: keys.adminToken });
+  writePrivateFile(path.join(out, "kubeconfig"), kubeconfig);
+
+  if (cluster.nodes.length === 1) warn("with one NATS node, the cluster stops when it does, and is lost with its disk");
+  const afterRenewal =
+    "Copy each folder to its machine again. Servers reload by themselves; send nats-server a SIGHUP.";
+  print(renew ? `Issued new certificates in ${out}.\n${afterRenewal}` : nextSteps(out, cluster));
+}

@@ -1,0 +1,198 @@
+/** The flags of the commands that run a cluster, and the values that they yield. */
+import { InvalidArgumentError, type Option } from "commander";
+import type { RuntimeName } from "../../agent/index.js";
+import {
+  between,
+  flag,
+  hostAddress,
+  imageCommand,
+  label,
+  namedPortRange,
+  nodeAddress,
+  port,
+  quantity,
+  resourceName,
+  several,
+  type ImageCommand,
+  type NodeAddress,
+  type PortRange,
+} from "./flags.js";
+
+export const DEFAULT_PORTS = { http: 9080, grpc: 9081, api: 9443, nats: 4222, cluster: 6222 };
+export const DEFAULT_GAME_PORTS: PortRange = [7000, 8000];
+const HOSTS_MAX = 10_000;
+const SERVERS_MAX = 16;
+const SHARDS_MAX = 1024;
+const REMEMBER_SECONDS_MAX = 7 * 86_400;
+
+const logLevel = (): Option =>
+  flag("--log-level <level>", "the least that is logged").choices(["debug", "info", "warn", "error"]).default("info");
+
+const rememberSeconds = (): Option =>
+  flag("--remember-seconds <n>", "how long a granted requestId is remembered")
+    .argParser(between(1, REMEMBER_SECONDS_MAX))
+    .default(600);
+
+export interface HostOptions {
+  runtime: RuntimeName;
+  portRange?: [string, PortRange][];
+  image?: ImageCommand[];
+  label?: [string, string][];
+  cpu?: number;
+  memory?: number;
+  publicAddress: string;
+  logLevel: string;
+}
+
+const hostFlags = (): Option[] => [
+  flag("--runtime <name>", "how games are run").choices(["process", "container", "simulated"]).default("process"),
+  flag(
+    "--port-range <[name=]a-b>",
+    `game ports, ${DEFAULT_GAME_PORTS.join("-")} by default; repeat it with a name for a port's \`range\``,
+  ).argParser(several(namedPortRange)),
+  flag(
+    "--image <name=command>",
+    "process runtime: what to run for an image (repeatable; * matches any text)",
+  ).argParser(several(imageCommand, /\n/)),
+  flag("--label <key=value>", "a label of the host, for nodeSelector (repeatable)").argParser(several(label)),
+  flag(
+    "--cpu <amount>",
+    "the CPU that games may request on a host; by default the machine's, and no limit in dev",
+  ).argParser(quantity),
+  flag(
+    "--memory <amount>",
+    "the memory that games may request on a host; by default the machine's, and no limit in dev",
+  ).argParser(quantity),
+];
+
+const publicAddress = (): Option =>
+  flag("--public-address <address>", "the address that players connect to").argParser(hostAddress);
+
+export interface DevOptions extends HostOptions {
+  data: string;
+  freePorts?: boolean;
+  hosts: number;
+  servers: number;
+  rememberSeconds: number;
+  attach?: boolean;
+  attachPort: number;
+  example?: boolean;
+}
+
+export const devFlags = (): Option[] => [
+  flag("--data <dir>", "where all state is kept").default(".stadion"),
+  flag("--free-ports", "on the first start, pick free listening ports in place of the defaults"),
+  flag("--hosts <n>", "how many hosts; real ones split the port range").argParser(between(1, HOSTS_MAX)).default(1),
+  flag("--servers <n>", "more than 1 runs a real cluster: that many servers, and 3 NATS nodes")
+    .argParser(between(1, SERVERS_MAX))
+    .default(1),
+  ...hostFlags(),
+  publicAddress().default("127.0.0.1"),
+  rememberSeconds(),
+  flag("--attach", "serve one allocatable server on 9357 and 9358, for a game run from an editor or a debugger"),
+  flag("--attach-port <port>", "the port that the attached game listens on").argParser(port).default(7777),
+  flag("--example", "run the example fleet, allocate a server and talk to it"),
+  logLevel(),
+];
+
+export interface InitOptions {
+  out: string;
+  nats?: NodeAddress[];
+  gateway?: string[];
+  apiPort?: number;
+  shards: number;
+  storeDir: string;
+  renew?: boolean;
+}
+
+export const initFlags = (): Option[] => [
+  flag("--nats <host[:port[:cluster-port]]>", "the NATS nodes, usually three (repeatable)").argParser(
+    several(nodeAddress),
+  ),
+  flag(
+    "--gateway <host>",
+    "a name or address that clients reach the API by; by default the NATS nodes' (repeatable)",
+  ).argParser(several(hostAddress)),
+  flag("--api-port <port>", `the API's port in the kubeconfig, ${DEFAULT_PORTS.api} by default`).argParser(port),
+  flag("--out <dir>", "where to write the cluster's files").default("stadion-cluster"),
+  flag("--store-dir <dir>", "where NATS keeps the journal on its machines").default("/var/lib/stadion-nats"),
+  flag("--shards <n>", "how many shards; it cannot change later").argParser(between(1, SHARDS_MAX)).default(64),
+  flag("--renew", "issue new certificates for the cluster in --out, and keep everything else"),
+];
+
+export interface NatsOptions {
+  nats?: string[];
+  natsCa?: string;
+  natsCreds?: string;
+}
+
+const natsFlags = (): Option[] =>
+  [
+    flag("--nats <host:port>", "connect to these NATS nodes (repeatable)").argParser(several(String)),
+    flag("--nats-ca <file>", "trust this authority for NATS' certificate"),
+    flag("--nats-creds <file>", "sign in to NATS with this .creds file, in place of Stadion's accounts"),
+  ].map((option) => option.helpGroup("Your own NATS:"));
+
+export type Role = "supervisor" | "gateway";
+
+function role(text: string): Role {
+  if (text === "supervisor" || text === "gateway") return text;
+  throw new InvalidArgumentError("Give supervisor, gateway, or both with a comma between.");
+}
+
+export interface ServerOptions extends NatsOptions {
+  config: string;
+  name?: string;
+  roles?: Role[];
+  listen: string;
+  apiPort: number;
+  httpPort: number;
+  grpcPort: number;
+  tlsCert?: string;
+  tlsKey?: string;
+  clientCa?: string[];
+  natsUser?: string;
+  natsPassword?: string;
+  replicas?: number;
+  rememberSeconds: number;
+  logLevel: string;
+}
+
+export const serverFlags = (): Option[] => [
+  flag("--config <dir>", "the server folder that `stadion init` made").default("/etc/stadion/server"),
+  flag("--name <name>", "unique among the servers; by default the machine's name").argParser(resourceName),
+  flag("--roles <roles>", "supervisor, gateway, or by default both").argParser(several(role)),
+  flag("--listen <address>", "the address to listen on").argParser(hostAddress).default("0.0.0.0"),
+  flag("--api-port <port>", "the Kubernetes-style API, with TLS").argParser(port).default(DEFAULT_PORTS.api),
+  flag("--http-port <port>", "health and metrics, without TLS").argParser(port).default(DEFAULT_PORTS.http),
+  flag("--grpc-port <port>", "the gRPC allocator, with TLS").argParser(port).default(DEFAULT_PORTS.grpc),
+  flag("--tls-cert <file>", "the API's certificate, in place of the folder's"),
+  flag("--tls-key <file>", "its key"),
+  flag("--client-ca <file>", "holders of a certificate from this authority may allocate (repeatable)").argParser(
+    several(String),
+  ),
+  rememberSeconds(),
+  logLevel(),
+  ...natsFlags(),
+  ...[
+    flag("--nats-user <user>", "sign in to NATS as this user, in place of Stadion's accounts"),
+    flag("--nats-password <password>", "its password; prefer the variable, which other users cannot see"),
+    flag("--replicas <n>", "the copies of a new journal; by default as `stadion init` chose").argParser(between(1, 5)),
+  ].map((option) => option.helpGroup("Your own NATS:")),
+];
+
+export interface AgentOptions extends HostOptions, NatsOptions {
+  data: string;
+  join?: string;
+  name?: string;
+}
+
+export const agentFlags = (): Option[] => [
+  flag("--join <token>", "a join token; needed on the first start only"),
+  publicAddress().makeOptionMandatory(),
+  flag("--name <name>", "the host's name; by default the machine's").argParser(resourceName),
+  flag("--data <dir>", "where the host's credential and its games' state are kept").default("/var/lib/stadion"),
+  ...hostFlags(),
+  logLevel(),
+  ...natsFlags(),
+];

@@ -1,0 +1,77 @@
+import type { ConnectionOptions, NatsConnection } from "nats";
+import type { GatewayOptions } from "../../gateway/index.js";
+import { ensureJournal, type JournalInfo, type JournalSettings } from "../../journal/index.js";
+import type { Logger } from "../../log/index.js";
+import { requireSupportedVersion } from "../../nats-server/index.js";
+import {
+  askEveryNode,
+  NATS_USERS,
+  natsAccessModule,
+  type ClusterAccess,
+  type ServerKeys,
+} from "../../security/index.js";
+import { comesTrue } from "../../system/index.js";
+import { connectionOptions, keepTrying, openNats } from "./connection.js";
+import { durabilityWarnings, type NodeReport } from "./durability.js";
+import type { Lifetime } from "./lifetime.js";
+import type { Role } from "./options.js";
+import { serveProbes } from "./probes.js";
+
+export interface ServerSettings extends Pick<GatewayOptions, "tls" | "listen" | "dev" | "adminTokenSha256"> {
+  name: string;
+  roles: Role[];
+  access: ClusterAccess;
+  /** For Stadion's own NATS accounts. */
+  keys?: ServerKeys;
+  /** For a NATS whose accounts are somebody else's. */
+  signIn?: ConnectionOptions;
+  journal: JournalSettings;
+  rememberSeconds: number;
+  /** The only server that there will be, so it need not wait for peers. */
+  alone: boolean;
+}
+
+const RECEPTION = {
+  whenRefused:
+    "NATS refused this server's credentials: its configuration and the server's must come from one `stadion init`",
+  refusalIsFinal: true,
+};
+
+async function warnOfLoss(journal: JournalInfo, system: NatsConnection | undefined, log: Logger): Promise<void> {
+  const nodes = system ? await askEveryNode<NodeReport["data"]>(system, "VARZ").catch(() => []) : [];
+  for (const warning of durabilityWarnings(journal.stream.config, nodes)) log.warn(warning);
+}
+
+/** A supervisor, a gateway or both. Resolves once they are ready. */
+export async function startServer(settings: ServerSettings, log: Logger, lifetime: Lifetime): Promise<void> {
+  const { name, roles, access, keys, rememberSeconds, alone } = settings;
+  const options = { ...connectionOptions(access), name };
+  const signIn = keys ? { user: NATS_USERS.server, pass: keys.serverPassword } : settings.signIn;
+  const nats = await openNats({ ...options, ...signIn }, RECEPTION, log, lifetime);
+  requireSupportedVersion(nats.info?.version ?? "0", `the node at ${nats.getServer()}`, "upgrade every NATS node");
+
+  const systemOptions = keys && { ...options, user: NATS_USERS.system, pass: keys.systemPassword };
+  // Whatever befalls this connection befalls the other, which logs it.
+  const system =
+    systemOptions && (await openNats(systemOptions, RECEPTION, log.child({}, { level: "error" }), lifetime));
+  const needed = `JetStream to have a leader and ${settings.journal.replicas} nodes for the journal`;
+  const journal = await keepTrying(() => ensureJournal(nats, settings.journal), needed, log, lifetime);
+  if (!settings.dev) void warnOfLoss(journal, system, log);
+
+  const supervisor = roles.includes("supervisor")
+    ? (await import("../../supervisor/index.js")).startSupervisor({ nats, journal, name, log, rememberSeconds, alone })
+    : undefined;
+  // Stopped after the gateway, whose last requests it may have to answer.
+  if (supervisor) lifetime.atEnd(() => supervisor.stop());
+
+  if (roles.includes("gateway")) {
+    const modules = keys && system ? [natsAccessModule({ issuerSeed: keys.issuerSeed, system, access })] : [];
+    const { startGateway } = await import("../../gateway/index.js");
+    const gateway = await startGateway({ ...settings, nats, journal, log, supervisor }, modules);
+    lifetime.atEnd(() => gateway.stop());
+    await comesTrue(() => gateway.isReady() || lifetime.signal.aborted, Infinity);
+  } else if (supervisor) {
+    await serveProbes(settings.listen, () => supervisor.isReady(), lifetime);
+  }
+  await lifetime.unlessEnded(Promise.resolve(supervisor?.ready));
+}
