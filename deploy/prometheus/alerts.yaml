@@ -1,0 +1,111 @@
+# Rules sum over instances, because the cluster's metrics move between gateways.
+groups:
+  - name: stadion-fleets
+    rules:
+      - alert: StadionAllocationsRefused
+        expr: |
+          sum by (namespace, fleet_name) (rate(agones_gameserver_allocations_duration_seconds_count{status="UnAllocated"}[5m]))
+            / sum by (namespace, fleet_name) (rate(agones_gameserver_allocations_duration_seconds_count[5m])) > 0.05
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the allocations from {{ $labels.fleet_name }} get no server."
+          next_step: stadion why fleet {{ $labels.fleet_name }} -n {{ $labels.namespace }}
+      - alert: StadionFleetHasNoReadyServer
+        expr: |
+          sum by (namespace, name) (agones_fleets_replicas_count{type="ready"}) == 0
+            and sum by (namespace, name) (agones_fleets_replicas_count{type="desired"}) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Fleet {{ $labels.name }} has no Ready server.
+          next_step: stadion why fleet {{ $labels.name }} -n {{ $labels.namespace }}
+      - alert: StadionServersUnplaced
+        expr: sum by (namespace, fleet_name) (stadion_servers_unplaced) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} servers of {{ $labels.fleet_name }} fit on no host."
+          next_step: stadion why fleet {{ $labels.fleet_name }} -n {{ $labels.namespace }}
+      - alert: StadionServersFailing
+        expr: sum by (namespace, fleet_name) (increase(stadion_server_failures_total[15m])) > 5
+        labels: { severity: warning }
+        annotations:
+          summary: Servers of {{ $labels.fleet_name }} keep failing.
+          next_step: stadion why fleet {{ $labels.fleet_name }} -n {{ $labels.namespace }}
+      - alert: StadionReleaseDegraded
+        expr: max by (namespace, fleet_name) (stadion_fleet_phase{phase="Degraded"}) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The release of {{ $labels.fleet_name }} has been aborted or makes no progress.
+          next_step: stadion rollout status {{ $labels.fleet_name }} -n {{ $labels.namespace }}
+      - alert: StadionAutoscalerCannotScale
+        expr: max by (namespace, name) (agones_fleet_autoscalers_able_to_scale) == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Autoscaler {{ $labels.name }} has no fleet, or its policy fails.
+          next_step: stadion why fleetautoscaler {{ $labels.name }} -n {{ $labels.namespace }}
+      - alert: StadionAutoscalerAtMaximum
+        expr: |
+          max by (namespace, name) (agones_fleet_autoscalers_desired_replicas_count)
+            >= max by (namespace, name) (agones_fleet_autoscalers_buffer_limits{type="max"})
+            and max by (namespace, name) (agones_fleet_autoscalers_limited) == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Autoscaler {{ $labels.name }} wants more servers than its maxReplicas.
+          next_step: Raise maxReplicas, and add hosts if they are full.
+
+  - name: stadion-cluster
+    rules:
+      - alert: StadionNotReporting
+        expr: absent(stadion_cluster_reporter == 1)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: No gateway reports the cluster, so the other alerts are blind.
+          next_step: Check that Prometheus scrapes every gateway, and that they reach NATS.
+      - alert: StadionShardsNotServing
+        expr: sum(stadion_shards{state!="Serving"}) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $value }} shards are not serving, so their fleets take no allocations."
+          next_step: stadion get shards
+      - alert: StadionGatewayNotReady
+        expr: stadion_gateway_ready == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: Gateway {{ $labels.instance }} is cut off from NATS, or cannot read the journal.
+          next_step: Read its /readyz and its log.
+      - alert: StadionCommitsSlow
+        expr: histogram_quantile(0.99, sum by (instance, le) (rate(stadion_commit_duration_seconds_bucket[5m]))) > 0.25
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The slowest commits of {{ $labels.instance }} take {{ $value | humanizeDuration }}.
+          next_step: Check the disks under NATS, and the network between its nodes.
+      - alert: StadionBusy
+        expr: rate(stadion_supervisor_busy_total[5m]) > 0 or rate(stadion_gateway_busy_total[5m]) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} turns requests away as Busy."
+          next_step: Add servers, or split the busiest fleet in two.
+      - alert: StadionShardsFlapping
+        expr: sum(increase(stadion_shard_moves_total{move="lost"}[10m])) > 0
+        for: 20m
+        labels: { severity: warning }
+        annotations:
+          summary: Supervisors keep losing shards to one another.
+          next_step: Look for a server that is short of CPU or memory, or has a poor link to NATS.
+      - alert: StadionHostsSilent
+        expr: sum(stadion_hosts{state=~"Silent|Absent|Lost"}) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} hosts do not report."
+          next_step: stadion get hosts
