@@ -167,7 +167,7 @@ describe("problems", () => {
     ['{\n"a": 1\n"b": 2}', 2, "commas"],
     ["a: 1\nb: &b [*b]", 2, "define the anchor"],
     ["a: .inf", 1, "quotes"],
-    ["// mine\n{}", 1, "begin it with #"],
+    [`// mine\n${JSON.stringify(OBJECT, null, 2)}`, 1, "begin it with #"],
     ["a: 1\nb: \x00", 2, "save it as UTF-8"],
     [Buffer.from(FLEET, "latin1"), 5, "save the file as UTF-8"],
   ])("of syntax: case %#", (source, line, remedy) => {
