@@ -81,7 +81,15 @@ export const analysisTemplateSchema = z
   .describe("Measurements that decide whether a release goes on.");
 export type AnalysisTemplate = z.infer<typeof analysisTemplateSchema>;
 
-export const analysisPhaseSchema = z.enum(["Pending", "Running", "Successful", "Failed", "Error", "Inconclusive"]);
+export const analysisPhaseSchema = z.enum([
+  "Pending",
+  "Running",
+  "Successful",
+  "Failed",
+  "Error",
+  "Inconclusive",
+  "Cancelled",
+]);
 export type AnalysisPhase = z.infer<typeof analysisPhaseSchema>;
 
 export const analysisRunSpecSchema = analysisTemplateSpecSchema.extend({

@@ -1,0 +1,133 @@
+import { z } from "zod";
+import { attempt, parseNumber, selectJsonPath, type Outcome } from "../../protocol/conditions/index.js";
+import type { HttpCall, HttpResult, SetStatus } from "../../protocol/messages/index.js";
+import type { HealthBaseline, RevisionSide } from "../../protocol/records/index.js";
+import {
+  exceededLimit,
+  RESOURCE_DEPTH_MAX,
+  type AnalysisProvider,
+  type PrometheusProvider,
+  type WebProvider,
+} from "../../protocol/resources/index.js";
+
+const WEB_TIMEOUT_SECONDS = 10;
+const PROMETHEUS_TIMEOUT_SECONDS = 30;
+
+/** What a condition sees as `result`, or why there is none. */
+export type Reading = Outcome<unknown>;
+
+function headersOf(written: WebProvider["headers"], defaults: Record<string, string>): Record<string, string> {
+  return { ...defaults, ...Object.fromEntries((written ?? []).map(({ key, value }) => [key.toLowerCase(), value])) };
+}
+
+function webCall({
+  url,
+  method = "GET",
+  headers,
+  body,
+  jsonBody,
+  timeoutSeconds,
+  insecure,
+}: WebProvider): Omit<HttpCall, "id"> {
+  const isJson = jsonBody !== undefined;
+  return {
+    url,
+    method,
+    headers: headersOf(headers, isJson ? { "content-type": "application/json" } : {}),
+    body: isJson ? JSON.stringify(jsonBody) : body,
+    timeoutMs: (timeoutSeconds || WEB_TIMEOUT_SECONDS) * 1000,
+    insecure,
+  };
+}
+
+function prometheusCall({ address, query, timeout, headers, insecure }: PrometheusProvider): Omit<HttpCall, "id"> {
+  const url = new URL(address);
+  url.pathname = `${url.pathname.replace(/\/$/, "")}/api/v1/query`;
+  // GET, because read-only proxies in front of Prometheus often refuse POST.
+  url.searchParams.set("query", query);
+  const timeoutMs = (timeout || PROMETHEUS_TIMEOUT_SECONDS) * 1000;
+  return { url: url.href, method: "GET", headers: headersOf(headers, {}), timeoutMs, insecure };
+}
+
+/** Undefined for `fleetHealth`, which needs no outside work. */
+export function httpCallFor({ web, prometheus }: AnalysisProvider): Omit<HttpCall, "id"> | undefined {
+  return web ? webCall(web) : prometheus && prometheusCall(prometheus);
+}
+
+function parseJson(body: string): Outcome<unknown> {
+  return attempt((): unknown => JSON.parse(body));
+}
+
+function readWeb({ jsonPath }: WebProvider, status: number, body: string): Reading {
+  if (status < 200 || status > 299) return { ok: false, message: `the answer has status ${status}` };
+  const json = parseJson(body);
+  if (!json.ok) return { ok: true, value: body };
+  if (exceededLimit(json.value, Infinity)) {
+    return { ok: false, message: `the answer is nested deeper than ${RESOURCE_DEPTH_MAX} levels` };
+  }
+  if (!jsonPath) return json;
+  const selected = selectJsonPath(jsonPath, json.value);
+  return selected.ok ? selected : { ok: false, message: `jsonPath ${jsonPath}: ${selected.message}` };
+}
+
+const sampleSchema = z.tuple([
+  z.number(),
+  z
+    .string()
+    .transform(parseNumber)
+    .pipe(z.custom<number>((value) => value !== undefined)),
+]);
+const prometheusErrorSchema = z.object({ status: z.literal("error"), error: z.string() });
+const prometheusAnswerSchema = z.object({ data: z.object({ resultType: z.string(), result: z.unknown() }) });
+const PROMETHEUS_RESULTS = new Map<string, z.ZodType>([
+  ["scalar", sampleSchema.transform(([, value]) => value)],
+  ["vector", z.array(z.object({ value: sampleSchema }).transform(({ value }) => value[1]))],
+]);
+
+function readPrometheus(status: number, body: string): Reading {
+  const parsed = parseJson(body);
+  const json = parsed.ok ? parsed.value : undefined;
+  const refused = prometheusErrorSchema.safeParse(json).data;
+  if (refused) return { ok: false, message: `Prometheus refused the query: ${refused.error}` };
+  const answer = status === 200 ? prometheusAnswerSchema.safeParse(json).data?.data : undefined;
+  if (!answer) return { ok: false, message: `the answer (status ${status}) is not from Prometheus' query API` };
+  const value = PROMETHEUS_RESULTS.get(answer.resultType)?.safeParse(answer.result).data;
+  if (value !== undefined) return { ok: true, value };
+  return {
+    ok: false,
+    message: `the query gives a ${answer.resultType}: it must give a scalar, or a vector of numbers`,
+  };
+}
+
+export function readHttpResult({ web }: AnalysisProvider, result: HttpResult): Reading {
+  if ("problem" in result) return { ok: false, message: result.problem };
+  return web ? readWeb(web, result.status, result.body) : readPrometheus(result.status, result.body);
+}
+
+export function sideOf({ fleetHealth }: AnalysisProvider): RevisionSide | undefined {
+  return fleetHealth && (fleetHealth.revision ?? "current");
+}
+
+/** A set that its pool has yet to make has done nothing so far. */
+export function baselineOf(set: SetStatus | undefined): HealthBaseline {
+  if (!set) return { created: 0, failures: 0, allocations: 0, alive: 0 };
+  return { created: set.created, failures: set.failures, allocations: set.allocations, alive: set.replicas };
+}
+
+export function readFleetHealth(name: string, set: SetStatus | undefined, baseline: HealthBaseline): Reading {
+  if (!set) return { ok: false, message: `GameServerSet ${name} does not exist` };
+  // A repeated answer may be older than the baseline.
+  const since = (total: "created" | "failures" | "allocations"): number => Math.max(0, set[total] - baseline[total]);
+  const failures = since("failures");
+  const observed = baseline.alive + since("created");
+  const value = {
+    ready: set.readyReplicas,
+    allocated: set.allocatedReplicas,
+    reserved: set.reservedReplicas,
+    allocations: since("allocations"),
+    failures,
+    observed,
+    failureRate: observed > 0 ? failures / observed : 0,
+  };
+  return { ok: true, value };
+}

@@ -1,0 +1,82 @@
+import { attempt } from "../../protocol/conditions/index.js";
+import type { HttpCall, HttpResult } from "../../protocol/messages/index.js";
+import type { FleetView, ScalingDecision, WebhookMemo } from "../../protocol/records/index.js";
+import { isJsonObject, REPLICAS_MAX, type WebhookPolicy } from "../../protocol/resources/index.js";
+
+export const WEBHOOK_TIMEOUT_MS = 15_000;
+/** A call with no answer this long after its timeout was lost. */
+const LOST_AFTER_MS = 2000;
+/** The first retry after a failure, and the shortest gap that waiting requests can bring about. */
+const GAP_MS_MIN = 1000;
+const SERVICE_PORT = 8000;
+
+function urlOf({ url, service, caBundle }: WebhookPolicy): string {
+  if (!service) return url ?? "";
+  const host = `${service.name}.${service.namespace || "default"}.svc:${service.port ?? SERVICE_PORT}`;
+  return `${caBundle ? "https" : "http"}://${host}/${(service.path ?? "").replace(/^\//, "")}`;
+}
+
+function unlessEmpty<Value extends object>(value: Value | undefined): Value | undefined {
+  return value && Object.keys(value).length > 0 ? value : undefined;
+}
+
+/** Agones' FleetAutoscaleReview. `waiting` is Stadion's addition, and is left out when it is 0. */
+export function webhookCall(
+  policy: WebhookPolicy,
+  subject: { uid: string; name: string; namespace: string },
+  fleet: FleetView,
+): HttpCall {
+  const metadata = { labels: unlessEmpty(fleet.labels), annotations: unlessEmpty(fleet.annotations) };
+  const request = { ...subject, status: fleet.status, ...metadata, waiting: fleet.waiting || undefined };
+  return {
+    id: subject.uid,
+    url: urlOf(policy),
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify({ request, response: null }),
+    timeoutMs: WEBHOOK_TIMEOUT_MS,
+    ca: policy.caBundle ? atob(policy.caBundle) : undefined,
+  };
+}
+
+function failed(code: "WebhookUnreachable" | "WebhookWrong", problem: string): ScalingDecision {
+  return { outcome: "failed", reason: { code, message: `the webhook ${problem}` } };
+}
+
+export function readWebhookAnswer(result: HttpResult): ScalingDecision {
+  if ("problem" in result) return failed("WebhookUnreachable", `failed: ${result.problem}`);
+  if (result.status !== 200) return failed("WebhookWrong", `answered with status ${result.status}, not 200`);
+  const body = attempt((): unknown => JSON.parse(result.body));
+  const response = body.ok && isJsonObject(body.value) ? body.value.response : undefined;
+  const { scale = false, replicas } = isJsonObject(response) ? response : { scale: null, replicas: null };
+  if (typeof scale !== "boolean") {
+    return failed("WebhookWrong", 'did not answer with JSON such as {"response":{"scale":true,"replicas":5}}');
+  }
+  if (!scale)
+    return { outcome: "keep", reason: { code: "WebhookKeepsSize", message: "the webhook asks for no change" } };
+  if (typeof replicas !== "number" || !Number.isInteger(replicas) || replicas < 0 || replicas > REPLICAS_MAX) {
+    const given = typeof replicas === "number" ? `${replicas} replicas` : "replicas that are not a number";
+    return failed("WebhookWrong", `asked for ${given}: it must be a whole number from 0 to ${REPLICAS_MAX}`);
+  }
+  return {
+    outcome: "size",
+    replicas,
+    reason: { code: "WebhookSetsSize", message: `the webhook asks for ${replicas}` },
+  };
+}
+
+/** Requests that have begun to wait cannot wait for the next interval, so they bring the next call forward. */
+export function nextCallAt({ askAt, callId, answeredAt, sawWaiting }: WebhookMemo, waiting: number): number {
+  const isUrgent = waiting > 0 && !sawWaiting && callId === undefined && answeredAt !== undefined;
+  return isUrgent ? Math.min(askAt, answeredAt + GAP_MS_MIN) : askAt;
+}
+
+export function afterAsking(memo: WebhookMemo, callId: string, waiting: number, now: number): WebhookMemo {
+  return { ...memo, callId, sawWaiting: waiting > 0, askAt: now + WEBHOOK_TIMEOUT_MS + LOST_AFTER_MS };
+}
+
+export function afterAnswer(memo: WebhookMemo, answer: ScalingDecision, intervalMs: number, now: number): WebhookMemo {
+  const failuresInARow = answer.outcome === "failed" ? memo.failuresInARow + 1 : 0;
+  const waitMs = failuresInARow > 0 ? Math.min(intervalMs, GAP_MS_MIN * 2 ** (failuresInARow - 1)) : intervalMs;
+  return { answer, answeredAt: now, failuresInARow, askAt: now + waitMs, sawWaiting: memo.sawWaiting };
+}
