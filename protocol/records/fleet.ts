@@ -1,8 +1,153 @@
-import type { FleetSpec, FleetStatus } from "../resources/index.js";
-import type { StoredMeta } from "./meta.js";
+import type { AnalysisVerdict } from "../messages/analysis.js";
+import type { ReplyRoute } from "../messages/envelope.js";
+import type { PoolPlan } from "../messages/pool.js";
+import type { SizeRule } from "../messages/sizing.js";
+import type { FleetSpec, FleetStatus, GameServerTemplate } from "../resources/index.js";
+import type { Reason, StoredMeta } from "./meta.js";
+
+/** A set, as the pool last reported it. */
+export interface RevisionCounts {
+  ready: number;
+  starting: number;
+  unplaced: number;
+  held: number;
+  /** Every server with a record, also those that are ending or lost. */
+  servers: number;
+  freeTarget: number;
+  stale: number;
+  ordinaryAllocations: number;
+  reason?: Reason;
+  lastFailure?: Reason;
+}
+
+export interface Revision {
+  number: number;
+  /** The name and uid of its set. The name stays when a return to the template gives it a new number. */
+  set: string;
+  uid: string;
+  createdAt: number;
+  /** Absent once the history has outgrown its byte limit. The fingerprint still recognises a return to it. */
+  template?: GameServerTemplate;
+  fingerprint: string;
+  bytes: number;
+
+  /** Its set is in the plan. */
+  planned?: boolean;
+  counts?: RevisionCounts;
+  /** One of its servers has been Ready. */
+  proven?: boolean;
+  /** The number under which it last became stable. */
+  stableAs?: number;
+  /** It was aborted, or has never been open to ordinary allocations: its matches stay out of their reach. */
+  previewOnly?: boolean;
+  /** `undo --now` left it: nobody may allocate its servers again. */
+  closed?: boolean;
+  /** The rolling update in hand is replacing its free servers. */
+  outgoing?: boolean;
+  /** It keeps a full pool until then. */
+  scaleDownAt?: number;
+}
+
+/** Where a release stands. It stays put while the chart is in Inconclusive or Aborted. */
+export type Stage =
+  | "Stable"
+  | "RollingUpdate"
+  | "Recreating"
+  | "Previewing"
+  | "PreAnalysis"
+  | "AwaitingPromotion"
+  | "Stepping"
+  | "ScalingUp"
+  | "PostAnalysis";
+
+export interface Abort {
+  at: number;
+  cause: string;
+  /** The AnalysisRun that caused it. */
+  run?: string;
+  /** The aborted set's size until `scaleDownAt`, which is fixed once the stable set has filled. */
+  size: SizeRule;
+  scaleDownAt?: number;
+}
+
+/** One try at releasing the current revision. A new template or a retry replaces all of it, so nothing lingers. */
+export interface Attempt {
+  stage: Stage;
+  /** Ordinary allocations that the awaited set had served when the present state or step began. */
+  allocationsBefore: number;
+  fastTrack?: "return" | "promote-full";
+  checkpoint?: boolean;
+  step?: number;
+  weight?: number;
+  pausedAt?: number;
+  inconclusiveAt?: number;
+  abort?: Abort;
+  /** A rolling update on a busy fleet lets allocations use up the old Ready servers. */
+  oldFirst?: boolean;
+  /** The progress deadline's clock, while a set is awaited. */
+  progress?: { peak: number; since: number; suspendedAt?: number; exceeded?: boolean };
+}
+
+export type RunPurpose = "pre" | "post" | "step" | "background";
+
+export interface FleetRun {
+  name: string;
+  set: string;
+  purpose: RunPurpose;
+  step?: number;
+  /** Only a run that `counts` can pass a gate, abort or halt. */
+  standing: "counts" | "past" | "discarded";
+  /** Absent until the run has reported. */
+  verdict?: AnalysisVerdict;
+  message?: string;
+  resendAt?: number;
+}
+
+/** A request that is answered once the pool has taken the plan that carries it out. */
+export interface AwaitedReply {
+  route: ReplyRoute;
+  kind: "verb" | "update" | "delete";
+  writeId: string;
+  plan?: number;
+  giveUpAt: number;
+}
+
+export interface Follower {
+  name: string;
+  until: number;
+  /** The number of its last `fleet.scale`, and the count that this rested on. */
+  scaleNumber?: number;
+  allocatedSeen?: number;
+}
+
+export type PlanBody = Omit<PoolPlan, "type" | "number" | "fleetUid">;
 
 export interface FleetData {
   meta: StoredMeta;
   spec: FleetSpec;
   status: FleetStatus;
+
+  /** Lowest number first, so the last one is current. */
+  revisions: Revision[];
+  /** Names of sets. */
+  active: string;
+  stable: string;
+  attempt: Attempt;
+  /** The active set was made so without being filled, and has not filled since. */
+  neverFilled?: boolean;
+  /** `spec.restartAt`, and how far it has got. */
+  restart?: { at: string; phase: "waiting" | "replacing" | "done" | "cancelled"; allocationsBefore?: number };
+  close?: PoolPlan["close"];
+
+  /** The last plan, without templates; `creates` names the sets whose template goes with it. */
+  plan?: { number: number; body: PlanBody; creates: string[]; resendAt?: number };
+  report?: { number: number; plan: number; waiting: number; closed?: boolean };
+
+  runs: FleetRun[];
+  runsStarted: number;
+  replies: AwaitedReply[];
+  followers: Follower[];
+  /** What followers were last shown. */
+  shown?: { number: number; fingerprint: string };
+  wakeAt?: number;
 }

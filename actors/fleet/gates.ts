@@ -1,0 +1,105 @@
+/** The questions that a release asks before it moves on. */
+import type { FleetData, FleetRun, Revision, RunPurpose } from "../../protocol/records/index.js";
+import { isSame } from "../metadata.js";
+import { planOf } from "./plan.js";
+import { currentOf, isCurrentActive, isCurrentStable, revisionOf } from "./revisions.js";
+import { blueGreenOf, pauseEndOf, stepInHand, wantedWeight } from "./strategy.js";
+
+/** Whether the pool has stored all that the Fleet wants now, so that its counts are fit to decide from. */
+export function isPoolUpToDate(data: FleetData): boolean {
+  return data.plan !== undefined && data.report?.plan === data.plan.number && isSame(data.plan.body, planOf(data));
+}
+
+/** The set whose filling the Fleet waits for. */
+export function awaitedSet(data: FleetData): Revision {
+  return data.attempt.abort ? revisionOf(data, data.stable) : currentOf(data);
+}
+
+/** Allocations count, because a busy fleet may never show all its free servers Ready at once. */
+export function hasFilled({ counts }: Revision, allocationsBefore: number): boolean {
+  if (!counts) return false;
+  return counts.ready + Math.max(0, counts.ordinaryAllocations - allocationsBefore) >= counts.freeTarget;
+}
+
+export function isFilled(data: FleetData): boolean {
+  return hasFilled(awaitedSet(data), data.attempt.allocationsBefore) && isPoolUpToDate(data);
+}
+
+export function runFor({ runs, attempt }: FleetData, purpose: RunPurpose): FleetRun | undefined {
+  return runs.find(
+    (run) => run.standing === "counts" && run.purpose === purpose && (purpose !== "step" || run.step === attempt.step),
+  );
+}
+
+export function failedRun({ runs }: FleetData): FleetRun | undefined {
+  return runs.find(({ standing, verdict }) => standing === "counts" && (verdict === "Failed" || verdict === "Error"));
+}
+
+export function inconclusiveRun({ runs }: FleetData): FleetRun | undefined {
+  return runs.find(({ standing, verdict }) => standing === "counts" && verdict === "Inconclusive");
+}
+
+export function isOverdue(data: FleetData): boolean {
+  return data.spec.progressDeadlineAbort === true && data.attempt.progress?.exceeded === true && !isCurrentStable(data);
+}
+
+/** A state's own transitions are tried before its parent's, so each of them gives way to a verdict here. */
+export function isHalted(data: FleetData): boolean {
+  return data.spec.paused === true || failedRun(data) !== undefined || inconclusiveRun(data) !== undefined;
+}
+
+export const hasPassed = (data: FleetData, purpose: RunPurpose): boolean =>
+  runFor(data, purpose)?.verdict === "Successful";
+
+export function hasPassedPreview(data: FleetData): boolean {
+  const isChecked = !blueGreenOf(data)?.prePromotionAnalysis || hasPassed(data, "pre");
+  return isChecked && !isHalted(data) && isFilled(data);
+}
+
+export function isPauseOver(data: FleetData, now: number): boolean {
+  return !isHalted(data) && now >= (pauseEndOf(data) ?? Infinity);
+}
+
+export function isWeightDue(data: FleetData): boolean {
+  return wantedWeight(data) !== (data.attempt.weight ?? 0) && !isHalted(data) && isFilled(data);
+}
+
+export function isStepDone(data: FleetData, now: number): boolean {
+  const step = stepInHand(data);
+  if (!step || isHalted(data)) return false;
+  if (step.pause) return isPauseOver(data, now);
+  return step.analysis ? hasPassed(data, "step") : isFilled(data);
+}
+
+export function maySwitch(data: FleetData): boolean {
+  return !isCurrentActive(data) && !isHalted(data) && isFilled(data);
+}
+
+export function needsPostAnalysis(data: FleetData): boolean {
+  return blueGreenOf(data)?.postPromotionAnalysis !== undefined && !data.attempt.fastTrack && !isCurrentStable(data);
+}
+
+export function hasOldFreeServers({ revisions }: FleetData): boolean {
+  return revisions.some(({ outgoing, counts }) => outgoing && counts && counts.ready + counts.starting > 0);
+}
+
+/** Whether the progress deadline's clock applies. Pauses, analyses and delays are not waits for servers. */
+export function isWaitingToFill(data: FleetData): boolean {
+  const { stage, abort } = data.attempt;
+  if (abort) return false;
+  // Strict Recreate waits for as long as an old match lasts.
+  if (currentOf(data).counts?.reason?.code === "older-process-running") return false;
+  switch (stage) {
+    case "Stable":
+      return data.neverFilled === true;
+    case "PreAnalysis":
+      return hasPassed(data, "pre");
+    case "Stepping":
+      return !stepInHand(data)?.pause && !stepInHand(data)?.analysis;
+    case "AwaitingPromotion":
+    case "PostAnalysis":
+      return false;
+    default:
+      return true;
+  }
+}

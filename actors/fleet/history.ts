@@ -1,0 +1,43 @@
+import type { AnalysisVerdict, SetRole } from "../../protocol/messages/index.js";
+import type { FleetData, RunPurpose } from "../../protocol/records/index.js";
+import { timestampOf } from "../../protocol/views/metadata.js";
+import { roleOf } from "./plan.js";
+import { currentOf } from "./revisions.js";
+
+export interface RevisionSummary {
+  revision: number;
+  set: string;
+  role: SetRole;
+  current: boolean;
+  stable: boolean;
+  createdAt: string;
+  ready: number;
+  starting: number;
+  held: number;
+  /** Empty if the template was dropped for its size. Undo cannot return to such a revision. */
+  images: string[];
+  analyses: { name: string; purpose: RunPurpose; verdict: AnalysisVerdict | "Pending"; message?: string }[];
+}
+
+/** The kept revisions, lowest first. */
+export function fleetHistory({ data }: { data: FleetData }): RevisionSummary[] {
+  const current = currentOf(data);
+  return data.revisions.map((revision) => ({
+    revision: revision.number,
+    set: revision.set,
+    role:
+      revision === current || revision.counts?.servers || revision.set === data.active
+        ? roleOf(data, revision)
+        : "retired",
+    current: revision === current,
+    stable: revision.set === data.stable,
+    createdAt: timestampOf(revision.createdAt),
+    ready: revision.counts?.ready ?? 0,
+    starting: revision.counts?.starting ?? 0,
+    held: revision.counts?.held ?? 0,
+    images: revision.template?.spec.template.spec.containers.flatMap(({ image }) => image ?? []) ?? [],
+    analyses: data.runs
+      .filter(({ set, standing }) => set === revision.set && standing !== "discarded")
+      .map(({ name, purpose, verdict = "Pending" as const, message }) => ({ name, purpose, verdict, message })),
+  }));
+}

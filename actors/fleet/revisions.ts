@@ -1,0 +1,93 @@
+import { hashText } from "../../protocol/addresses.js";
+import type { FleetData, Revision } from "../../protocol/records/index.js";
+import { templateIdentity, type GameServerTemplate } from "../../protocol/resources/index.js";
+import type { Turn } from "../turn.js";
+
+/** The templates of a Fleet's history may take this much, so that its record fits in a batch. */
+export const HISTORY_BYTES_MAX = 256 * 1024;
+
+export function revisionOf({ revisions }: FleetData, set: string | undefined): Revision {
+  const revision = revisions.find((candidate) => candidate.set === set);
+  if (!revision) throw new Error(`the fleet has no revision for the set ${set}`);
+  return revision;
+}
+
+export const currentOf = (data: FleetData): Revision => revisionOf(data, data.revisions.at(-1)?.set);
+export const isCurrentActive = (data: FleetData): boolean => currentOf(data).set === data.active;
+export const isCurrentStable = (data: FleetData): boolean => currentOf(data).set === data.stable;
+
+export function isReferenced(data: FleetData, { set }: Revision): boolean {
+  return set === data.active || set === data.stable || set === currentOf(data).set;
+}
+
+export function withRevision(data: FleetData, set: string, change: Partial<Revision>): FleetData {
+  return { ...data, revisions: data.revisions.map((each) => (each.set === set ? { ...each, ...change } : each)) };
+}
+
+export function fingerprintOf(text: string): string {
+  return [text.length, hashText(text), hashText(`${text.length}${text}`)].map((part) => part.toString(36)).join("-");
+}
+
+export function findRevision(data: FleetData, template: GameServerTemplate): Revision | undefined {
+  const identity = templateIdentity(template);
+  const fingerprint = fingerprintOf(identity);
+  return data.revisions.find(
+    (kept) => kept.fingerprint === fingerprint && (!kept.template || templateIdentity(kept.template) === identity),
+  );
+}
+
+export function newRevision(template: GameServerTemplate, earlier: Revision[], turn: Turn): Revision {
+  const nameOfSet = (): string => `${turn.self.name}-${turn.newSuffix()}`;
+  let set = nameOfSet();
+  while (earlier.some((revision) => revision.set === set)) set = nameOfSet();
+  return {
+    number: (earlier.at(-1)?.number ?? 0) + 1,
+    set,
+    uid: turn.newUid(),
+    createdAt: turn.now,
+    template,
+    fingerprint: fingerprintOf(templateIdentity(template)),
+    bytes: new TextEncoder().encode(JSON.stringify(template)).length,
+    planned: true,
+  };
+}
+
+/** Makes `spec.template` the current revision: a kept set under the next number, or a new one. */
+export function makeTemplateCurrent(data: FleetData, turn: Turn): FleetData {
+  const { template } = data.spec;
+  const kept = findRevision(data, template);
+  const current: Revision = kept
+    ? { ...kept, number: currentOf(data).number + 1, template, planned: true, scaleDownAt: undefined }
+    : { ...newRevision(template, data.revisions, turn), previewOnly: true };
+  turn.event(
+    "NewRevision",
+    kept
+      ? `Revision ${current.number} returns to the template of revision ${kept.number}`
+      : `Revision ${current.number} has a new template`,
+  );
+  return { ...data, revisions: [...data.revisions.filter((revision) => revision !== kept), current] };
+}
+
+/** Drops the oldest templates that no longer fit. Their sets and matches are not touched. */
+export function fitHistory(data: FleetData, turn: Turn): FleetData {
+  let bytes = data.revisions.reduce((total, revision) => total + (revision.template ? revision.bytes : 0), 0);
+  const revisions = data.revisions.map((revision) => {
+    if (bytes <= HISTORY_BYTES_MAX || !revision.template || isReferenced(data, revision)) return revision;
+    bytes -= revision.bytes;
+    turn.warn(
+      "HistoryTrimmed",
+      `Undo can no longer return to revision ${revision.number}: a fleet keeps ${HISTORY_BYTES_MAX / 1024} KiB of templates`,
+    );
+    return { ...revision, template: undefined };
+  });
+  return { ...data, revisions };
+}
+
+/** Whether a release of this kept revision skips its gates. */
+export function isQuickReturn(data: FleetData, kept: Revision, now: number): boolean {
+  if (kept.set === data.stable) return true;
+  const { stableAs, scaleDownAt = 0 } = kept;
+  if (stableAs === undefined) return false;
+  const stableSince = data.revisions.filter((other) => other.set !== data.stable && (other.stableAs ?? 0) > stableAs);
+  return now < scaleDownAt || stableSince.length < (data.spec.rollbackWindow?.revisions ?? 0);
+}

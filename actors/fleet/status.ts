@@ -1,0 +1,175 @@
+/** A Fleet's `status`, as a function of the rest of its record. */
+import type { FleetData, Revision, RunPurpose } from "../../protocol/records/index.js";
+import type {
+  FleetCondition,
+  FleetPhase,
+  FleetStatus,
+  PauseCondition,
+  ReleaseState,
+  RunSummary,
+} from "../../protocol/resources/index.js";
+import { timestampOf } from "../../protocol/views/metadata.js";
+import { runFor } from "./gates.js";
+import { isClosing, roleOf } from "./plan.js";
+import { currentOf, isCurrentStable, revisionOf } from "./revisions.js";
+import { blueGreenOf, canaryOf, stepsOf } from "./strategy.js";
+
+type Outlook = [phase: FleetPhase, message?: string];
+
+function stageOutlook(data: FleetData): Outlook {
+  const { stage, step = 0, pausedAt, inconclusiveAt } = data.attempt;
+  if (inconclusiveAt !== undefined) return ["Paused", "InconclusiveAnalysis"];
+  switch (stage) {
+    case "Stable":
+      return ["Healthy"];
+    case "RollingUpdate":
+      return ["Progressing", "replacing free servers"];
+    case "Recreating":
+      return [
+        "Progressing",
+        isWaitingForExits(data) ? "waiting for older processes to exit" : "recreating free servers",
+      ];
+    case "Previewing":
+      return ["Progressing", "waiting for preview servers"];
+    case "PreAnalysis":
+      return ["Progressing", "running pre-promotion analysis"];
+    case "AwaitingPromotion":
+      return ["Paused", "BlueGreenPause"];
+    case "Stepping":
+      if (pausedAt !== undefined) return ["Paused", "CanaryPauseStep"];
+      return ["Progressing", `step ${step + 1} of ${stepsOf(data).length}`];
+    case "ScalingUp":
+      return ["Progressing", "waiting for a full pool"];
+    case "PostAnalysis":
+      return ["Progressing", "running post-promotion analysis"];
+  }
+}
+
+const isWaitingForExits = (data: FleetData): boolean =>
+  currentOf(data).counts?.reason?.code === "older-process-running";
+
+function outlookOf(data: FleetData): Outlook {
+  const { abort, progress, stage } = data.attempt;
+  if (isClosing(data))
+    return ["Progressing", data.close === "drain" ? "deleting: waiting for matches to end" : "deleting"];
+  if (abort) return ["Degraded", `RolloutAborted: revision ${currentOf(data).number}: ${abort.cause}`];
+  if (progress?.exceeded) return ["Degraded", "ProgressDeadlineExceeded"];
+  if (data.spec.paused) return ["Paused", "manually paused"];
+  if (data.restart?.phase === "replacing") return ["Progressing", "restarting"];
+  if (data.neverFilled && stage === "Stable") return ["Progressing", "waiting for servers"];
+  return stageOutlook(data);
+}
+
+function releaseStateOf({ attempt: { stage, abort, inconclusiveAt } }: FleetData): ReleaseState | undefined {
+  if (abort) return "Aborted";
+  if (inconclusiveAt !== undefined) return "Inconclusive";
+  return stage === "RollingUpdate" || stage === "Recreating" ? undefined : stage;
+}
+
+function pauseConditionsOf(data: FleetData): PauseCondition[] | undefined {
+  const { pausedAt, inconclusiveAt } = data.attempt;
+  const pauses: PauseCondition[] = [];
+  if (pausedAt !== undefined) {
+    pauses.push({ reason: canaryOf(data) ? "CanaryPauseStep" : "BlueGreenPause", startTime: timestampOf(pausedAt) });
+  }
+  if (inconclusiveAt !== undefined)
+    pauses.push({ reason: "InconclusiveAnalysis", startTime: timestampOf(inconclusiveAt) });
+  return pauses.length > 0 ? pauses : undefined;
+}
+
+/** An aborted release goes on showing the run that ended it. */
+function runSummary(data: FleetData, purpose: RunPurpose): RunSummary | undefined {
+  const { abort } = data.attempt;
+  const run = abort
+    ? data.runs.find((each) => each.purpose === purpose && each.name === abort.run)
+    : runFor(data, purpose);
+  if (!run || run.verdict === "Cancelled") return undefined;
+  return { name: run.name, status: run.verdict ?? "Pending", message: run.message };
+}
+
+/** Why a set lacks Ready servers, in the pool's words. */
+function obstacleOf({ counts, number }: Revision): string {
+  if (!counts) return `the set of revision ${number} is being created`;
+  const causes = [counts.reason?.message, counts.lastFailure && `last failure: ${counts.lastFailure.message}`];
+  return [`revision ${number} has ${counts.ready} of ${counts.freeTarget} servers Ready`, ...causes]
+    .filter(Boolean)
+    .join("; ");
+}
+
+function conditionsOf(data: FleetData, [phase, message = ""]: Outlook, now: number): FleetCondition[] {
+  const condition = (type: FleetCondition["type"], holds: boolean, reason: string, text: string): FleetCondition => {
+    const status = holds ? "True" : "False";
+    const before = data.status.conditions?.find((each) => each.type === type && each.status === status);
+    return { type, status, reason, message: text, lastTransitionTime: before?.lastTransitionTime ?? timestampOf(now) };
+  };
+  const { abort, progress } = data.attempt;
+  const current = currentOf(data);
+  const active = revisionOf(data, data.active);
+  const isAvailable = data.status.readyReplicas > 0 || active.counts?.freeTarget === 0;
+  const isCompleted = isCurrentStable(data);
+  const progressReason = progress?.exceeded
+    ? "ProgressDeadlineExceeded"
+    : isCompleted
+      ? "ReleaseCompleted"
+      : "Releasing";
+  return [
+    isAvailable
+      ? condition("Available", true, "ServersAvailable", "the fleet has a Ready server, or wants none")
+      : condition("Available", false, "NoReadyServer", obstacleOf(active)),
+    abort
+      ? condition("Progressing", false, "RolloutAborted", abort.cause)
+      : condition("Progressing", !progress?.exceeded, progressReason, progress ? obstacleOf(current) : message),
+    phase === "Paused" || data.spec.paused
+      ? condition("Paused", true, "ReleasePaused", data.spec.paused ? "manually paused" : message)
+      : condition("Paused", false, "NotPaused", ""),
+    isCompleted
+      ? condition("Completed", true, "ReleaseCompleted", `revision ${current.number} is stable`)
+      : condition("Completed", false, "ReleaseInFlight", `revision ${current.number} is not stable`),
+    condition("Healthy", phase === "Healthy", phase, message),
+  ];
+}
+
+function unlessEmpty<Block extends object>(block: Block): Block | undefined {
+  return Object.values(block).some((value) => value !== undefined) ? block : undefined;
+}
+
+export function statusOf(data: FleetData, now: number): FleetStatus {
+  const { attempt } = data;
+  const current = currentOf(data);
+  const { ready = 0, starting = 0, held = 0 } = current.counts ?? {};
+  const outlook = outlookOf(data);
+  const isInFlight = attempt.stage !== "Stable";
+  return {
+    ...data.status,
+    phase: outlook[0],
+    message: outlook[1],
+    releaseState: releaseStateOf(data),
+    observedGeneration: data.meta.generation,
+    currentRevision: current.number,
+    stableRevision: revisionOf(data, data.stable).number,
+    activeRevision: revisionOf(data, data.active).number,
+    previewRevision: roleOf(data, current) === "preview" ? current.number : undefined,
+    updatedReplicas: ready + starting + held,
+    updatedReadyReplicas: ready,
+    pauseConditions: pauseConditionsOf(data),
+    abort: attempt.abort && true,
+    abortedAt: attempt.abort && timestampOf(attempt.abort.at),
+    promoteFull: attempt.fastTrack === "promote-full" || undefined,
+    currentStepIndex: attempt.step,
+    blueGreen:
+      blueGreenOf(data) &&
+      unlessEmpty({
+        scaleUpPreviewCheckPoint: attempt.checkpoint,
+        prePromotionAnalysisRunStatus: runSummary(data, "pre"),
+        postPromotionAnalysisRunStatus: runSummary(data, "post"),
+      }),
+    canary:
+      canaryOf(data) &&
+      unlessEmpty({
+        weight: isInFlight ? (attempt.weight ?? 0) : undefined,
+        currentStepAnalysisRunStatus: runSummary(data, "step"),
+        currentBackgroundAnalysisRunStatus: runSummary(data, "background"),
+      }),
+    conditions: conditionsOf(data, outlook, now),
+  };
+}

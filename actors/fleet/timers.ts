@@ -1,0 +1,115 @@
+/** What a Fleet does because time has passed or counts have changed, in whichever state it is. */
+import type { FleetData, Revision } from "../../protocol/records/index.js";
+import { DEFAULT_ABORT_SCALE_DOWN_DELAY_SECONDS } from "../../protocol/resources/index.js";
+import type { Turn } from "../turn.js";
+import { hasFilled, isFilled, isPoolUpToDate, isWaitingToFill } from "./gates.js";
+import { isNeeded } from "./plan.js";
+import { withAttempt } from "./release.js";
+import { currentOf, fitHistory, isReferenced, revisionOf } from "./revisions.js";
+import { gatesOf, pauseEndOf } from "./strategy.js";
+
+export function endDelays(data: FleetData, { now }: Turn): FleetData {
+  const gates = gatesOf(data);
+  const { stage, abort, inconclusiveAt } = data.attempt;
+  const isChecking = stage === "PostAnalysis" && !abort && gates?.scaleDownDelaySeconds === undefined;
+  if (isChecking || inconclusiveAt !== undefined) return data;
+  const limit = gates ? (gates.scaleDownDelayRevisionLimit ?? Infinity) : 0;
+  const waiting = data.revisions.filter(({ scaleDownAt = 0 }) => now < scaleDownAt).toReversed();
+  const staying = new Set(waiting.slice(0, limit));
+  const revisions = data.revisions.map((each) =>
+    each.scaleDownAt === undefined || staying.has(each) ? each : { ...each, scaleDownAt: undefined },
+  );
+  return { ...data, revisions };
+}
+
+export function shrinkAbortedSet(data: FleetData, { now }: Turn): FleetData {
+  const { abort } = data.attempt;
+  if (!abort || abort.size.rule === "none") return data;
+  const delaySeconds = gatesOf(data)?.abortScaleDownDelaySeconds ?? DEFAULT_ABORT_SCALE_DOWN_DELAY_SECONDS;
+  if (delaySeconds === 0) return withAttempt(data, { abort: { ...abort, scaleDownAt: undefined } });
+  if (abort.scaleDownAt === undefined) {
+    return isFilled(data) ? withAttempt(data, { abort: { ...abort, scaleDownAt: now + delaySeconds * 1000 } }) : data;
+  }
+  if (now < abort.scaleDownAt) return data;
+  return withAttempt(data, { abort: { ...abort, size: { rule: "none" }, scaleDownAt: undefined } });
+}
+
+export function noteFirstFill(data: FleetData): FleetData {
+  const hasFilledOnce = data.neverFilled && data.attempt.stage === "Stable" && isFilled(data);
+  return hasFilledOnce ? { ...data, neverFilled: undefined } : data;
+}
+
+export function advanceRestart(data: FleetData, turn: Turn): FleetData {
+  const at = data.spec.restartAt;
+  if (at === undefined) return { ...data, restart: undefined };
+  const restart = data.restart?.at === at ? data.restart : { at, phase: "waiting" as const };
+  const active = revisionOf(data, data.active);
+  if (restart.phase === "waiting" && turn.now >= Date.parse(at)) {
+    turn.event("Restarting", `Replacing free servers created before ${at}`);
+    return { ...data, restart: { at, phase: "replacing", allocationsBefore: active.counts?.ordinaryAllocations } };
+  }
+  if (restart.phase !== "replacing" || !isPoolUpToDate(data)) return { ...data, restart };
+  const { ready = 0, unplaced = 0, freeTarget = 0 } = active.counts ?? {};
+  // Servers for which no host has room would hold the restart up for ever.
+  const isRefilled = hasFilled(active, restart.allocationsBefore ?? 0) || (ready > 0 && ready + unplaced >= freeTarget);
+  if (!isRefilled || data.revisions.some(({ counts }) => counts?.stale)) return data;
+  turn.event("Restarted", `No free server is older than ${at}`);
+  return { ...data, restart: { at, phase: "done" }, status: { ...data.status, restartedAt: at } };
+}
+
+/** A new peak is progress. A crash loop reaches the same peak again and again, and is not. */
+export function watchProgress(data: FleetData, turn: Turn): FleetData {
+  if (!isWaitingToFill(data)) return withAttempt(data, { progress: undefined });
+  const { now } = turn;
+  const { counts, number } = currentOf(data);
+  const level = counts ? counts.ready + counts.held : 0;
+  const known = data.attempt.progress;
+  let progress = known && level <= known.peak ? known : { peak: level, since: now };
+  if (data.spec.paused || data.attempt.inconclusiveAt !== undefined) {
+    return withAttempt(data, { progress: { ...progress, suspendedAt: progress.suspendedAt ?? now } });
+  }
+  if (progress.suspendedAt !== undefined) {
+    progress = { ...progress, since: progress.since + now - progress.suspendedAt, suspendedAt: undefined };
+  }
+  const seconds = data.spec.progressDeadlineSeconds;
+  const exceeded = now >= progress.since + seconds * 1000 || undefined;
+  if (exceeded && !progress.exceeded) {
+    turn.warn("ProgressDeadlineExceeded", `Revision ${number} has made no progress for ${seconds} s`);
+  }
+  return withAttempt(data, { progress: { ...progress, exceeded } });
+}
+
+/** Lets go of sets that nothing needs, and of revisions beyond the history limit. */
+export function trimHistory(data: FleetData, turn: Turn): FleetData {
+  if (!isPoolUpToDate(data)) return fitHistory(data, turn);
+  const isSpent = (revision: Revision): boolean => !revision.counts?.servers && !isNeeded(data, revision);
+  const old = data.revisions.filter((revision) => !isReferenced(data, revision));
+  const beyondLimit = new Set(old.slice(0, Math.max(0, old.length - data.spec.revisionHistoryLimit)));
+  const revisions = data.revisions.flatMap((revision): Revision[] => {
+    if (!isSpent(revision)) return [revision];
+    if (beyondLimit.has(revision) || !revision.template) return [];
+    // Agones' clients expect an empty set to go at once.
+    const keepsSet = gatesOf(data) !== undefined && revision.counts !== undefined;
+    const emptied = { ...revision, previewOnly: keepsSet ? revision.previewOnly : undefined };
+    return [keepsSet ? emptied : { ...emptied, planned: undefined, counts: undefined }];
+  });
+  return fitHistory({ ...data, revisions }, turn);
+}
+
+/** A time that has passed and is still here waits for a halt to end, which is a message of its own. */
+export function nextWake(data: FleetData, now: number): number | undefined {
+  const { attempt, restart, spec } = data;
+  const { progress } = attempt;
+  const times = [
+    data.plan?.resendAt,
+    pauseEndOf(data),
+    attempt.abort?.scaleDownAt,
+    progress && progress.suspendedAt === undefined ? progress.since + spec.progressDeadlineSeconds * 1000 : undefined,
+    restart?.phase === "waiting" ? Date.parse(restart.at) : undefined,
+    ...data.revisions.map(({ scaleDownAt }) => scaleDownAt),
+    ...data.runs.map(({ resendAt }) => resendAt),
+    ...data.replies.map(({ giveUpAt }) => giveUpAt),
+    ...data.followers.map(({ until }) => until),
+  ].filter((time): time is number => time !== undefined && time > now);
+  return times.length > 0 ? Math.min(...times) : undefined;
+}
