@@ -76,6 +76,11 @@ export function performHttpCall(call: HttpCall): Promise<HttpResult> {
 
     try {
       request = startRequest(url, call).on("error", onError).on("response", onResponse);
+      // A switch of protocols gives neither a response nor an error.
+      request.on("upgrade", (_, socket) => {
+        socket.destroy();
+        fail("the answer is not HTTP");
+      });
       request.end(call.body);
     } catch (error) {
       onError(error);
