@@ -39,6 +39,7 @@ export const hostSchema = z
 export type Host = z.infer<typeof hostSchema>;
 
 export const shardStatusSchema = z.object({
+  state: z.enum(["Serving", "Loading", "Unowned"]).describe("What the supervisors' heartbeats say of it."),
   owner: text.optional().describe("The supervisor that last wrote to the shard."),
   since: timestamp.optional().describe("When it took the shard over."),
   sequence: int64.describe("The journal sequence of the shard's last batch."),

@@ -135,6 +135,7 @@ const COLUMNS: { [Kind in KindName]: Columns<ResourceOfKind[Kind]> } = {
     always: [
       name,
       ["Owner", "string", "The supervisor that runs it.", ({ status }) => status?.owner],
+      ["State", "string", "Whether a supervisor serves it.", ({ status }) => status?.state],
       ["Since", "date", "Time since it took over.", ({ status }) => status?.since],
       ["Sequence", "integer", "The journal sequence of its last batch.", ({ status }) => status?.sequence],
     ],

@@ -1,7 +1,120 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { getOwn, type ResourceKind } from "../../../protocol/resources/index.js";
+import type { Identity, Verb } from "../access.js";
 import type { GatewayContext, GatewayModule } from "../context.js";
-import { sendError } from "../http/messages.js";
-import { noSuchPath } from "../http/status.js";
+import { closedSignal, readBody, sendError, sendJson, sendText } from "../http/messages.js";
+import { ApiError, methodNotAllowed, noSuchPath } from "../http/status.js";
+import { objectIn, placed } from "./body.js";
+import { authorizeCall, flagOf, isDryRun, type Call } from "./call.js";
+import { ALWAYS_EMPTY, discoveryDocument } from "./discovery.js";
+import { notFound } from "./errors.js";
+import { openApiDocument } from "./openapi.js";
+import { kindAt, parseResourcePath, type ResourcePath } from "./paths.js";
+import { SUBRESOURCES } from "./subresources.js";
+import { VERBS } from "./verbs.js";
 
-export function createApi(context: GatewayContext, _modules: GatewayModule[]): GatewayContext["serveApi"] {
-  return async (_request, response) => sendError(response, noSuchPath(), context.log);
+const NO_BODY = Buffer.alloc(0);
+
+function verbOf(
+  method: string | undefined,
+  { name, subresource, isWatch }: ResourcePath,
+  query: URLSearchParams,
+): Verb | undefined {
+  if (method === "GET") return !subresource && (isWatch || flagOf(query, "watch")) ? "watch" : name ? "get" : "list";
+  if (isWatch) return undefined;
+  if (method === "DELETE") return name ? "delete" : "deletecollection";
+  if (method === "POST") return !name || subresource ? "create" : undefined;
+  if (method === "PUT" && name) return "update";
+  return method === "PATCH" && name ? "patch" : undefined;
+}
+
+function handlerOf(
+  kind: ResourceKind,
+  path: ResourcePath,
+  verb: Verb | undefined,
+): (call: Call) => void | Promise<void> {
+  const subresource = getOwn(SUBRESOURCES, path.subresource);
+  if (path.subresource && !subresource?.kinds.includes(kind.kind)) throw noSuchPath();
+  const mayLackNamespace = verb === "list" || verb === "watch" ? !path.name : false;
+  if (kind.namespaced ? !path.namespace && !mayLackNamespace : path.namespace) throw noSuchPath();
+  const { verbs } = subresource ?? kind;
+  if (verb && verbs.includes(verb)) return subresource?.serve ?? VERBS[verb];
+  throw methodNotAllowed(`${[kind.plural, path.subresource].filter(Boolean).join("/")} takes only ${verbs.join(", ")}`);
+}
+
+function serveDocument(request: IncomingMessage, response: ServerResponse, path: string): void {
+  const discovery = discoveryDocument(path);
+  const document = discovery
+    ? { type: "application/json", body: JSON.stringify(discovery) }
+    : openApiDocument(path, request.headers.accept ?? "");
+  if (!document) throw noSuchPath();
+  if (request.method !== "GET") throw methodNotAllowed(`${path} takes only GET`);
+  sendText(response, 200, document.body, document.type);
+}
+
+function serveAbsentKind(response: ServerResponse, path: ResourcePath, verb: Verb | undefined): void {
+  const empty = ALWAYS_EMPTY.find(({ apiVersion, plural }) => apiVersion === path.apiVersion && plural === path.plural);
+  if (empty && path.name) throw notFound({ plural: path.plural, group: "" }, path.name);
+  if (!empty || verb !== "list") throw noSuchPath();
+  sendJson(response, 200, { apiVersion: empty.apiVersion, kind: `${empty.kind}List`, metadata: {}, items: [] });
+}
+
+export function createApi(context: GatewayContext, modules: GatewayModule[]): GatewayContext["serveApi"] {
+  async function allocate(call: Call): Promise<void> {
+    const { namespace, request, response } = call;
+    const allocator = modules.find((module) => module.createAllocation);
+    const create = {
+      namespace,
+      request,
+      body: placed(call, objectIn(call)),
+      dryRun: isDryRun(call),
+      signal: closedSignal(response),
+    };
+    if (!allocator?.createAllocation) throw noSuchPath();
+    sendJson(response, 201, await allocator.createAllocation(create));
+  }
+
+  async function serve(
+    request: IncomingMessage,
+    response: ServerResponse,
+    identity: Identity,
+    url: URL,
+  ): Promise<void> {
+    if (identity.role === "join" || identity.role === "host") {
+      throw new ApiError(403, "Forbidden", `a ${identity.role} credential is for agents, not for the API`);
+    }
+    const pathname = url.pathname.replace(/\/$/, "");
+    const path = parseResourcePath(pathname);
+    if (!path) return serveDocument(request, response, pathname);
+    const { searchParams: query } = url;
+    const [kind, verb] = [kindAt(path), verbOf(request.method, path, query)];
+    if (!kind) return serveAbsentKind(response, path, verb);
+    const handle = handlerOf(kind, path, verb);
+
+    const { namespace, name } = path;
+    const call: Call = {
+      context,
+      request,
+      response,
+      query,
+      identity,
+      verb: verb as Verb,
+      kind,
+      namespace,
+      name,
+      body: NO_BODY,
+    };
+    authorizeCall(call);
+    if (request.method !== "GET") call.body = await readBody(request);
+    if (kind.kind === "GameServerAllocation") return allocate(call);
+    // As in Kubernetes, version 0 asks for whatever is at hand, which also works while the journal takes no writes.
+    const takesAnyVersion = request.method === "GET" && query.get("resourceVersion") === "0";
+    await (takesAnyVersion ? context.model.reach(0) : context.model.sync());
+    // Again, now that the model holds every revocation.
+    authorizeCall(call);
+    await handle(call);
+  }
+
+  return (request, response, identity, url) =>
+    serve(request, response, identity, url).catch((error: unknown) => sendError(response, error, context.log));
 }

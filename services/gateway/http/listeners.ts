@@ -1,11 +1,7 @@
-import { once } from "node:events";
 import { createServer as createPlainServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { createServer as createTlsServer } from "node:https";
-import type { AddressInfo } from "node:net";
-import type { SecureContextOptions } from "node:tls";
-import { messageOf, StadionError } from "../../../protocol/errors.js";
 import type { GatewayContext, Route } from "../context.js";
-import type { TlsMaterial } from "../tls.js";
+import { bind, secureOptions } from "./bind.js";
 import { sendError } from "./messages.js";
 import { ApiError, badRequest, noSuchPath } from "./status.js";
 
@@ -29,10 +25,6 @@ function refuseForeign({ headers: { host = "", origin } }: IncomingMessage): voi
 function urlOf({ url = "" }: IncomingMessage): URL {
   if (!url.startsWith("/")) throw badRequest("the request's target must be a path");
   return new URL(`http://gateway${url}`);
-}
-
-function secureOptions({ cert, key, clientCas }: TlsMaterial): SecureContextOptions {
-  return { cert, key, ca: clientCas, minVersion: "TLSv1.2" };
 }
 
 export async function listen(context: GatewayContext, name: "http" | "api", allRoutes: Route[]): Promise<Listener> {
@@ -62,18 +54,9 @@ export async function listen(context: GatewayContext, name: "http" | "api", allR
   const server = name === "api" ? createApiServer() : createPlainServer();
   server.keepAliveTimeout = KEEP_ALIVE_MS;
   server.on("request", (request: IncomingMessage, response: ServerResponse) => void answer(request, response));
-  const { host, [name]: port } = context.options.listen;
-  try {
-    await once(server.listen(port, host), "listening");
-  } catch (error) {
-    const why = (error as NodeJS.ErrnoException).code === "EADDRINUSE" ? "the port is in use" : messageOf(error);
-    const message = `cannot listen for ${name} on ${host}:${port}: ${why}; stop what holds it, or choose another`;
-    throw new StadionError("Invalid", message, { cause: error });
-  }
-  server.on("error", (error) => context.log.error({ err: error, listener: name }, "a listener failed"));
 
   return {
-    port: (server.address() as AddressInfo).port,
+    port: await bind(context, name, server),
     async close() {
       const sweep = setInterval(() => server.closeIdleConnections(), 20);
       await new Promise((resolve) => {

@@ -1,0 +1,142 @@
+import {
+  findKind,
+  getOwn,
+  isJsonObject,
+  matchesFields,
+  matchesLabels,
+  openApiSchemaOf,
+  parseFieldSelector,
+  parseLabelSelector,
+  shown,
+  STADION_API_VERSION,
+  type FieldSelector,
+  type KubeEvent,
+  type Labels,
+  type ParsedSelector,
+  type Resource,
+  type ResourceKind,
+  type Shard,
+} from "../../../protocol/resources/index.js";
+import { labelsOf } from "../../../protocol/views/game-server.js";
+import { timestampOf } from "../../../protocol/views/metadata.js";
+import { resourceOf, type ResourceRecord, type StoredKind } from "../../../protocol/views/resource.js";
+import { badRequest } from "../http/status.js";
+import type { EventRow } from "../read-model/events.js";
+import type { ReadModel } from "../read-model/read-model.js";
+import type { ShardRow } from "../read-model/shards.js";
+import type { Store } from "../read-model/store.js";
+import { rowKey, type Row, type Rows, type SetRecord, type Table } from "../read-model/table.js";
+import type { Call } from "./call.js";
+
+function eventOf({ namespace, name, version, event, firstAt, count }: EventRow): KubeEvent {
+  const { about, uid } = event;
+  return {
+    apiVersion: "v1",
+    kind: "Event",
+    metadata: { name, namespace, uid: name, resourceVersion: String(version), creationTimestamp: timestampOf(firstAt) },
+    involvedObject: {
+      apiVersion: findKind(about.kind)?.apiVersion ?? STADION_API_VERSION,
+      kind: about.kind,
+      namespace: about.namespace || undefined,
+      name: about.name,
+      uid,
+    },
+    type: event.warning ? "Warning" : "Normal",
+    reason: event.reason,
+    message: event.message,
+    count,
+    firstTimestamp: timestampOf(firstAt),
+    lastTimestamp: timestampOf(event.at),
+    source: { component: `${about.kind.toLowerCase()}-actor` },
+  };
+}
+
+function shardOf({ name, version, createdAt, state, owner, since, sequence }: ShardRow): Shard {
+  return {
+    apiVersion: STADION_API_VERSION,
+    kind: "Shard",
+    metadata: {
+      name,
+      uid: `shard-${name}`,
+      resourceVersion: String(version),
+      creationTimestamp: timestampOf(createdAt),
+    },
+    status: { state, owner, since: since === undefined ? undefined : timestampOf(since), sequence },
+  };
+}
+
+export function tableOf(store: Store, { kind }: ResourceKind): Table<Row> {
+  if (kind === "Event") return store.events.table;
+  return kind === "Shard" ? store.shards.table : store.table(kind as StoredKind);
+}
+
+export function render({ kind, apiVersion }: ResourceKind, row: Row, set: SetRecord | undefined): Resource {
+  if (kind === "Event") return eventOf(row as EventRow);
+  if (kind === "Shard") return shardOf(row as ShardRow);
+  // A kind may be served under a second version.
+  return Object.assign(resourceOf(row as ResourceRecord, set), { apiVersion });
+}
+
+export function setIn(sets: Rows<SetRecord>, row: Row): SetRecord | undefined {
+  const record = row as ResourceRecord;
+  if (record.kind !== "GameServer" || record.data.set === undefined) return undefined;
+  return sets.get(rowKey(record.namespace, record.data.set));
+}
+
+export function renderNow({ store }: ReadModel, kind: ResourceKind, row: Row): Resource {
+  return render(kind, row, setIn(store.table("GameServerSet").rows, row));
+}
+
+function labelsOfRow(row: Row, set: SetRecord | undefined): Labels | undefined {
+  const record = row as ResourceRecord | { kind?: undefined };
+  if (record.kind === undefined) return undefined;
+  return record.kind === "GameServer" ? labelsOf(record, set) : record.data.meta.labels;
+}
+
+export interface Filter {
+  /** Every row that matches has a key that starts with this. */
+  prefix: string;
+  /** Renders the row only for a selector on a field other than its name. */
+  matches(row: Row, set: SetRecord | undefined): boolean;
+}
+
+function selectorOf<Selector>(parsed: ParsedSelector<Selector>): Selector {
+  if (!parsed.ok) throw badRequest(parsed.message);
+  return parsed.selector;
+}
+
+/** A misspelt field equals nothing, so with `!=` it would select, and might delete, everything. */
+function checkFields(kind: ResourceKind, selector: FieldSelector): void {
+  for (const { field } of selector) {
+    const schema = field.split(".").reduce<unknown>((at, key) => {
+      if (!isJsonObject(at)) return undefined;
+      return isJsonObject(at.properties) ? getOwn(at.properties, key) : at.additionalProperties;
+    }, openApiSchemaOf(kind));
+    if (!isJsonObject(schema) || schema.type === "object" || schema.type === "array") {
+      throw badRequest(`field label not supported: ${shown(field)}: name a text, number or flag of ${kind.kind}`);
+    }
+  }
+}
+
+export function filterOf({ kind, namespace, name, query }: Call): Filter {
+  const labelText = query.get("labelSelector") ?? "";
+  const labels = selectorOf(parseLabelSelector(labelText));
+  const fields = selectorOf(parseFieldSelector(query.get("fieldSelector") ?? ""));
+  checkFields(kind, fields);
+  const wanted = (field: string): string | undefined =>
+    fields.find((each) => each.field === field && each.operator === "=")?.value;
+  const onlyName = name || wanted("metadata.name");
+  const needsResource = fields.some(
+    ({ field, operator, value }) => field !== "metadata.name" || operator !== "=" || value !== onlyName,
+  );
+  // An event's name starts with its object's.
+  const namePrefix = onlyName ?? wanted("involvedObject.name") ?? "";
+  return {
+    prefix: namespace || !kind.namespaced ? rowKey(namespace, namePrefix) : "",
+    matches: (row, set) =>
+      (namespace === "" || row.namespace === namespace) &&
+      (onlyName === undefined || row.name === onlyName) &&
+      (labelText === "" || matchesLabels(labels, labelsOfRow(row, set))) &&
+      (!needsResource || matchesFields(fields, render(kind, row, set))),
+  };
+}

@@ -1,0 +1,188 @@
+import { randomUUID } from "node:crypto";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { z } from "zod";
+import { isFailure } from "../../../protocol/errors.js";
+import type { ApiDelete, RecordReply } from "../../../protocol/messages/index.js";
+import { findKind, INT32_MAX, type JsonObject } from "../../../protocol/resources/index.js";
+import type { ResourceRecord, StoredKind } from "../../../protocol/views/resource.js";
+import { addWarning, sendJson } from "../http/messages.js";
+import { ApiError, badRequest } from "../http/status.js";
+import { DEFAULT_NAMESPACE } from "../read-model/namespaces.js";
+import { scan } from "../read-model/table.js";
+import { mediaTypeOf, parseJson } from "./body.js";
+import { choiceOf, flagOf, isDryRun, requireRecord, wholeNumberOf, type Call } from "./call.js";
+import { filterOf, setIn } from "./collection.js";
+import { conflict, detailsOf, refusedByActor } from "./errors.js";
+import { snapshotAt } from "./list.js";
+import { decodeProtobuf, PROTOBUF_TYPE } from "./protobuf.js";
+import { resourceIn, sendWrite, setOf } from "./send.js";
+import { baseVersion } from "./write.js";
+
+const DELETES_AT_ONCE = 32;
+const ROWS_PER_TURN = 500;
+/** Autoscalers first, so that none acts on a fleet that is going. */
+const NAMESPACE_CONTENTS: StoredKind[] = [
+  "FleetAutoscaler",
+  "Fleet",
+  "GameServerSet",
+  "GameServer",
+  "AnalysisTemplate",
+  "Secret",
+  "ConfigMap",
+];
+
+const deleteOptionsSchema = z.object({
+  gracePeriodSeconds: z.int().min(0).max(INT32_MAX).nullish(),
+  preconditions: z.object({ uid: z.string().nullish(), resourceVersion: z.string().nullish() }).nullish(),
+  orphanDependents: z.boolean().nullish(),
+  propagationPolicy: z.enum(["Background", "Foreground", "Orphan"]).nullish(),
+  dryRun: z.array(z.literal("All")).nullish(),
+});
+
+type DeleteOptions = Pick<ApiDelete, "dryRun" | "matches" | "graceSeconds"> &
+  Pick<z.infer<typeof deleteOptionsSchema>, "preconditions">;
+
+function optionsInBody(call: Call): JsonObject {
+  if (mediaTypeOf(call) !== PROTOBUF_TYPE) return parseJson(call.body) as JsonObject;
+  try {
+    return decodeProtobuf(call.body);
+  } catch {
+    return {};
+  }
+}
+
+function optionsOf(call: Call): DeleteOptions {
+  const { query, kind } = call;
+  const parsed = deleteOptionsSchema.safeParse({
+    gracePeriodSeconds: wholeNumberOf(query, "gracePeriodSeconds"),
+    orphanDependents: flagOf(query, "orphanDependents"),
+    propagationPolicy: query.get("propagationPolicy") || undefined,
+    ...optionsInBody(call),
+  });
+  if (!parsed.success) {
+    throw badRequest(
+      parsed.error.issues.map(({ path, message }) => `DeleteOptions.${path.join(".")}: ${message}`).join("; "),
+    );
+  }
+  const { gracePeriodSeconds, preconditions, orphanDependents, propagationPolicy, dryRun } = parsed.data;
+  if (
+    (orphanDependents || propagationPolicy === "Orphan") &&
+    ["Fleet", "GameServerSet", "Namespace"].includes(kind.kind)
+  ) {
+    throw badRequest(
+      `a ${kind.kind}'s servers cannot be orphaned: to let matches finish, delete the Fleet with ?matches=drain`,
+    );
+  }
+  return {
+    dryRun: isDryRun(call) || Boolean(dryRun?.length),
+    matches: choiceOf(query, "matches", ["end", "drain", "refuse"] as const),
+    graceSeconds: gracePeriodSeconds ?? undefined,
+    preconditions,
+  };
+}
+
+function heldServersOf({ context }: Call, { kind, namespace, name }: ResourceRecord): number {
+  const sets =
+    kind === "Fleet" ? [...context.model.list("GameServerSet", namespace)].filter(({ pool }) => pool === name) : [];
+  return sets.reduce((sum, { data: { status } }) => sum + status.allocatedReplicas + status.reservedReplicas, 0);
+}
+
+/** Undefined if the record was found gone, which is what a resent delete finds. */
+async function remove(call: Call, record: ResourceRecord, options: DeleteOptions): Promise<RecordReply | undefined> {
+  const { preconditions, matches, ...rest } = options;
+  const { uid } = record.data.meta;
+  const own = { ...call, kind: findKind(record.kind), name: record.name };
+  if (preconditions?.uid && preconditions.uid !== uid)
+    throw conflict(own.kind, own.name, `the precondition failed: its uid is ${uid}`);
+  const version = preconditions?.resourceVersion ? baseVersion(own, record, preconditions.resourceVersion) : undefined;
+  const held = matches === "end" ? heldServersOf(call, record) : 0;
+  const message: ApiDelete = {
+    type: "api.delete",
+    writeId: randomUUID(),
+    uid,
+    version,
+    ...rest,
+    ...(record.kind === "Fleet" && { matches }),
+  };
+  const reply = await sendWrite(own, record, message);
+  if (isFailure(reply) && reply.error.code !== "NotFound") throw refusedByActor(own.kind, own.name, reply);
+  if (held > 0 && [call.response.getHeader("Warning")].flat().length < DELETES_AT_ONCE) {
+    const matchCount = `${held} ${held === 1 ? "match" : "matches"}`;
+    addWarning(
+      call.response,
+      `deleting Fleet "${record.name}" ends ${matchCount} in progress; ?matches=drain lets matches finish`,
+    );
+  }
+  return isFailure(reply) ? undefined : reply;
+}
+
+/** One refusal does not spare the rest, and is reported at the end. */
+async function removeAll(
+  call: Call,
+  records: IterableIterator<ResourceRecord | undefined>,
+  options: DeleteOptions,
+): Promise<void> {
+  let refusal: unknown;
+  let isCutOff = false;
+  let seen = 0;
+  async function work(): Promise<void> {
+    for (const record of records) {
+      if (++seen % ROWS_PER_TURN === 0) await nextTurn();
+      if (!record) continue;
+      await remove(call, record, { ...options, preconditions: undefined }).catch((error: unknown) => {
+        refusal ??= error;
+        isCutOff ||= error instanceof ApiError && error.code === 503;
+      });
+      if (isCutOff) return;
+    }
+  }
+  await Promise.all(Array.from({ length: DELETES_AT_ONCE }, work));
+  if (refusal !== undefined) throw refusal;
+}
+
+async function emptyNamespace(call: Call, options: DeleteOptions): Promise<void> {
+  if (call.name === DEFAULT_NAMESPACE)
+    throw new ApiError(403, "Forbidden", `the namespace "${call.name}" cannot be deleted`);
+  function* unowned(kind: StoredKind): Generator<ResourceRecord | undefined> {
+    for (const record of call.context.model.list(kind, call.name) as Iterable<ResourceRecord>) {
+      yield record.pool || (record.kind === "GameServer" && record.data.set) ? undefined : record;
+    }
+  }
+  for (const kind of NAMESPACE_CONTENTS) await removeAll(call, unowned(kind), options);
+}
+
+function sendSuccess({ response, kind, name }: Call, uid?: string): void {
+  sendJson(response, 200, {
+    kind: "Status",
+    apiVersion: "v1",
+    metadata: {},
+    status: "Success",
+    details: { ...detailsOf(kind, name), uid },
+  });
+}
+
+export async function serveDelete(call: Call): Promise<void> {
+  const options = optionsOf(call);
+  const record = requireRecord(call);
+  const set = setOf(call, record);
+  if (record.kind === "Namespace") {
+    // Its preconditions are tried first: what has been emptied cannot be put back.
+    await remove(call, record, { ...options, dryRun: true });
+    await emptyNamespace(call, options);
+  }
+  const reply = await remove(call, record, options);
+  if (reply && !reply.removed) sendJson(call.response, 200, resourceIn(reply, set));
+  else sendSuccess(call, record.data.meta.uid);
+}
+
+export async function serveDeleteCollection(call: Call): Promise<void> {
+  const { store } = call.context.model;
+  const [options, filter] = [optionsOf(call), filterOf(call)];
+  const { rows, sets } = snapshotAt(store, call.kind, store.version);
+  function* selected(): Generator<ResourceRecord | undefined> {
+    for (const row of scan(rows, filter.prefix))
+      yield filter.matches(row, setIn(sets, row)) ? (row as ResourceRecord) : undefined;
+  }
+  await removeAll(call, selected(), options);
+  sendSuccess(call);
+}

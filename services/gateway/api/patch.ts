@@ -1,0 +1,99 @@
+import {
+  applyJsonPatch,
+  applyMergePatch,
+  exceededLimit,
+  RESOURCE_BYTES_MAX,
+  RESOURCE_DEPTH_MAX,
+  isJsonObject,
+  LAST_APPLIED_ANNOTATION,
+  type JsonObject,
+  type Resource,
+} from "../../../protocol/resources/index.js";
+import { ApiError, badRequest } from "../http/status.js";
+import { mediaTypeOf, metadataIn, parseJson, parseYaml, requireObject, unsupportedMediaType } from "./body.js";
+import type { Call } from "./call.js";
+import { fieldsOf, ownablePart, readOwners, withoutAbandoned } from "./managed-fields.js";
+import { managerOf, type Draft } from "./ownership.js";
+
+const JSON_PATCH = "application/json-patch+json";
+const MERGE_PATCH = "application/merge-patch+json";
+const STRATEGIC_PATCH = "application/strategic-merge-patch+json";
+const APPLY_PATCH = "application/apply-patch+yaml";
+export const PATCH_TYPES = [JSON_PATCH, MERGE_PATCH, APPLY_PATCH];
+
+export interface Patch {
+  edit(live: Resource | JsonObject): Draft;
+  /** Only server-side apply creates. */
+  ifAbsent?(): Draft;
+}
+
+function jsonPatch(operations: unknown): Patch {
+  return {
+    edit(live) {
+      const result = applyJsonPatch(live, operations);
+      if (!result.ok)
+        throw result.reason === "malformed" ? badRequest(result.message) : new ApiError(422, "Invalid", result.message);
+      const object = requireObject(result.value);
+      const namesVersion = (operations as JsonObject[]).some(
+        ({ path }) => path === "/metadata/resourceVersion" || path === "/metadata" || path === "",
+      );
+      return { object, isJsonPatch: true, basedOn: namesVersion ? metadataIn(object).resourceVersion : undefined };
+    },
+  };
+}
+
+function mergePatch(patch: JsonObject): Patch {
+  return {
+    edit: (live) => ({
+      object: applyMergePatch(live, patch) as JsonObject,
+      basedOn: metadataIn(patch).resourceVersion,
+    }),
+  };
+}
+
+/** The core kinds here hold maps and no merged lists, so without its directives a strategic patch is a merge patch. */
+function withoutDirectives(patch: JsonObject): JsonObject {
+  const members = Object.entries(patch).filter(([key]) => !key.startsWith("$setElementOrder/"));
+  const directive = members.find(([key]) => key.startsWith("$"));
+  if (directive) throw badRequest("a strategic merge patch may hold no $ directive here: send a merge patch");
+  return Object.fromEntries(
+    members.map(([key, value]) => [key, isJsonObject(value) ? withoutDirectives(value) : value]),
+  );
+}
+
+function applyPatch(call: Call, applied: JsonObject): Patch {
+  const manager = managerOf(call, "Apply");
+  const basedOn = metadataIn(applied).resourceVersion;
+  const { stringData, ...ownable } = ownablePart(applied);
+  const fields = fieldsOf(stringData, ["data"], fieldsOf(ownable));
+  return {
+    ifAbsent: () => ({ object: applied, applied, basedOn }),
+    edit(live) {
+      const { managedFields, annotations } = metadataIn(live);
+      let object = applyMergePatch(withoutAbandoned(live, readOwners(managedFields), manager, fields), applied);
+      // Kept in step, so that a later client-side apply removes the right fields.
+      if (manager.manager === "kubectl" && isJsonObject(annotations) && annotations[LAST_APPLIED_ANNOTATION]) {
+        object = applyMergePatch(object, {
+          metadata: { annotations: { [LAST_APPLIED_ANNOTATION]: `${JSON.stringify(applied)}\n` } },
+        });
+      }
+      return { object: object as JsonObject, applied, basedOn };
+    },
+  };
+}
+
+function bounded(value: unknown): JsonObject {
+  if (!exceededLimit(value)) return requireObject(value);
+  const limits = `${RESOURCE_BYTES_MAX / 1024} KiB as JSON, nested at most ${RESOURCE_DEPTH_MAX} levels`;
+  throw new ApiError(422, "Invalid", `the patch is too large or too deep: an object may have ${limits}`);
+}
+
+export function patchIn(call: Call): Patch {
+  const type = mediaTypeOf(call);
+  if (type === JSON_PATCH) return jsonPatch(parseJson(call.body));
+  if (type === MERGE_PATCH) return mergePatch(requireObject(parseJson(call.body)));
+  if (type === APPLY_PATCH) return applyPatch(call, bounded(parseYaml(call.body)));
+  // For Agones' kinds it is refused, as in Agones: a caller who expects containers to merge by name would lose some.
+  if (type !== STRATEGIC_PATCH || call.kind.group !== "") throw unsupportedMediaType(PATCH_TYPES);
+  return mergePatch(withoutDirectives(bounded(parseJson(call.body))));
+}

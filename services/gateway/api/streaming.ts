@@ -1,0 +1,84 @@
+import type { ServerResponse } from "node:http";
+import { StadionError } from "../../../protocol/errors.js";
+import type { GatewayContext } from "../context.js";
+import { writeAndYield } from "../http/messages.js";
+import { authorizeCall, type Call } from "./call.js";
+
+/** The supervisor may share the process, so no answer keeps the event loop for longer than this at a time. */
+const SLICE_MS = 4;
+const SLICE_LENGTH = 256 * 1024;
+const RECHECK_MS = 500;
+export const OPEN_STREAMS_MAX = 2000;
+
+/** Gathers the text of a long answer, and says when to send it and step aside. */
+export class Slices {
+  private text = "";
+  private dueAt = performance.now() + SLICE_MS;
+
+  constructor(private readonly response: ServerResponse) {}
+
+  add(text: string): void {
+    this.text += text;
+  }
+
+  isDue(): boolean {
+    return this.text.length >= SLICE_LENGTH || performance.now() >= this.dueAt;
+  }
+
+  async flush(): Promise<void> {
+    const { text } = this;
+    this.text = "";
+    await writeAndYield(this.response, text);
+    this.dueAt = performance.now() + SLICE_MS;
+  }
+
+  end(): void {
+    this.response.end(this.text);
+  }
+}
+
+export interface OpenStream {
+  /** Aborted when the caller hangs up, the gateway stops, time is up or the credential ends. */
+  signal: AbortSignal;
+  /** Checks the credential afresh. Ask before each write. */
+  isOpen(): boolean;
+}
+
+const openStreams = new WeakMap<GatewayContext, { count: number }>();
+
+/** Begins an answer that has no end of its own. */
+export function openStream(call: Call, type: string, timeoutMs = Infinity): OpenStream {
+  const { context, response } = call;
+  const streams = openStreams.get(context) ?? { count: 0 };
+  openStreams.set(context, streams);
+  if (streams.count >= OPEN_STREAMS_MAX) {
+    throw new StadionError("Busy", `this gateway has ${OPEN_STREAMS_MAX} watches open: close some, or use another`);
+  }
+  const ended = new AbortController();
+  const end = (): void => ended.abort();
+  const endAt = Date.now() + timeoutMs;
+  function isOpen(): boolean {
+    try {
+      authorizeCall(call);
+    } catch {
+      end();
+    }
+    if (response.destroyed || context.stopping.aborted || Date.now() >= endAt) end();
+    return !ended.signal.aborted;
+  }
+
+  if (!response.destroyed) {
+    streams.count++;
+    const timer = setInterval(isOpen, RECHECK_MS);
+    context.stopping.addEventListener("abort", end);
+    response.once("close", () => {
+      streams.count--;
+      clearInterval(timer);
+      context.stopping.removeEventListener("abort", end);
+      end();
+    });
+  }
+  response.writeHead(200, { "Content-Type": type, "Cache-Control": "no-cache, private" }).flushHeaders();
+  isOpen();
+  return { signal: ended.signal, isOpen };
+}

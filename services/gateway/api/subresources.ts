@@ -1,0 +1,30 @@
+import { RESOURCE_KINDS, type KindName } from "../../../protocol/resources/index.js";
+import type { Verb } from "../access.js";
+import type { Call } from "./call.js";
+import { serveInspect } from "./inspect.js";
+import { serveGet } from "./list.js";
+import { serveRollout } from "./rollout.js";
+import { serveScale } from "./scale.js";
+
+export interface Subresource {
+  kinds: KindName[];
+  verbs: Verb[];
+  /** The record need not exist. */
+  serve(call: Call): void | Promise<void>;
+}
+
+function kindsWith(subresource: "scale" | "status"): KindName[] {
+  return RESOURCE_KINDS.filter(({ subresources }) => subresources.includes(subresource)).map(({ kind }) => kind);
+}
+
+export const SUBRESOURCES: Record<string, Subresource> = {
+  scale: { kinds: kindsWith("scale"), verbs: ["get", "patch", "update"], serve: serveScale },
+  // Status is what the actors have seen, so a write of it is ignored.
+  status: { kinds: kindsWith("status"), verbs: ["get", "patch", "update"], serve: serveGet },
+  rollout: { kinds: ["Fleet"], verbs: ["create"], serve: serveRollout },
+  inspect: {
+    kinds: ["Fleet", "GameServerSet", "GameServer", "Host", "Shard", "FleetAutoscaler", "AnalysisRun"],
+    verbs: ["get"],
+    serve: serveInspect,
+  },
+};

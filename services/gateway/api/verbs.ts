@@ -1,0 +1,30 @@
+import type { Verb } from "../access.js";
+import { sendJson } from "../http/messages.js";
+import { metadataIn, objectIn } from "./body.js";
+import type { Call } from "./call.js";
+import { serveDelete, serveDeleteCollection } from "./delete.js";
+import { serveGet, serveList } from "./list.js";
+import { patchIn } from "./patch.js";
+import { serveWatch } from "./watch.js";
+import { create, update, type Written } from "./write.js";
+
+function sendWritten(call: Call, { resource, before }: Written): void {
+  sendJson(call.response, before ? 200 : 201, { ...resource, apiVersion: call.kind.apiVersion });
+}
+
+export const VERBS: Record<Verb, (call: Call) => void | Promise<void>> = {
+  get: serveGet,
+  list: serveList,
+  watch: serveWatch,
+  delete: serveDelete,
+  deletecollection: serveDeleteCollection,
+  create: async (call) => sendWritten(call, await create(call, objectIn(call))),
+  async update(call) {
+    const object = objectIn(call);
+    sendWritten(call, await update(call, () => ({ object, basedOn: metadataIn(object).resourceVersion })));
+  },
+  async patch(call) {
+    const { edit, ifAbsent } = patchIn(call);
+    sendWritten(call, await update(call, edit, ifAbsent));
+  },
+};

@@ -1,0 +1,161 @@
+import { randomInt, randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Address } from "../../../protocol/addresses.js";
+import { isFailure, type Failure } from "../../../protocol/errors.js";
+import type { ApiCreate, ApiUpdate, RecordReply } from "../../../protocol/messages/index.js";
+import { admit, shown, type Admitted, type JsonObject, type Resource } from "../../../protocol/resources/index.js";
+import { ownMeta } from "../../../protocol/views/game-server.js";
+import { resourceOf, writeOf, type ResourceRecord } from "../../../protocol/views/resource.js";
+import { addWarning } from "../http/messages.js";
+import { badRequest } from "../http/status.js";
+import { namespaceUid } from "../read-model/namespaces.js";
+import { metadataIn, placed } from "./body.js";
+import { choiceOf, findRecord, isDryRun, type Call } from "./call.js";
+import { alreadyExists, conflict, notAdmitted, notFound, refusedByActor } from "./errors.js";
+import { managedFieldsAfter, type Draft } from "./ownership.js";
+import { resourceIn, sendWrite, setOf } from "./send.js";
+
+const RETRY_MS_MAX = 15_000;
+const NAME_ATTEMPTS_MAX = 8;
+/** Kubernetes' alphabet: without vowels it spells no words. */
+const SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789";
+const SUFFIX_LENGTH = 5;
+const WARNINGS_MAX = 16;
+
+export interface Written {
+  resource: Resource;
+  before?: ResourceRecord;
+  after: ResourceRecord;
+}
+
+export function fieldValidationOf({ query }: Call): "Warn" | "Strict" | "Ignore" {
+  return choiceOf(query, "fieldValidation", ["Warn", "Strict", "Ignore"]);
+}
+
+function admitDraft(call: Call, draft: Draft, live: Resource | undefined): Admitted {
+  const object = placed(call, draft.object);
+  const admission = admit(object, {
+    previous: live,
+    fieldValidation: fieldValidationOf(call),
+    requireStrategy: draft.isJsonPatch,
+  });
+  if (!admission.ok) throw notAdmitted(call.kind, String(metadataIn(object).name ?? "").slice(0, 300), admission);
+  const { resource } = admission;
+  const metadata = { ...resource.metadata, managedFields: managedFieldsAfter(call, draft, live, resource) };
+  return { ...admission, resource: { ...resource, metadata } } as Admitted;
+}
+
+function written(
+  call: Call,
+  { warnings }: Admitted,
+  reply: RecordReply,
+  before?: ResourceRecord,
+  set = setOf(call, before),
+): Written {
+  for (const warning of warnings.slice(0, WARNINGS_MAX)) addWarning(call.response, warning);
+  return { resource: resourceIn(reply, set), before, after: reply.record as ResourceRecord };
+}
+
+function sendCreate(call: Call, { resource }: Admitted): Promise<RecordReply | Failure> {
+  const { name, generateName } = resource.metadata;
+  const uid = resource.kind === "Namespace" ? namespaceUid(name) : randomUUID();
+  const create: ApiCreate = {
+    type: "api.create",
+    writeId: randomUUID(),
+    dryRun: isDryRun(call),
+    uid,
+    generateName,
+    ...writeOf(resource),
+  };
+  return sendWrite(call, { kind: resource.kind, namespace: call.namespace, name } as Address, create);
+}
+
+function withGeneratedName({ kind }: Call, object: JsonObject, prefix: string): JsonObject {
+  const suffix = Array.from({ length: SUFFIX_LENGTH }, () => SUFFIX_LETTERS[randomInt(SUFFIX_LETTERS.length)]).join("");
+  const name = prefix.slice(0, kind.nameLengthMax - SUFFIX_LENGTH) + suffix;
+  return { ...object, metadata: { ...metadataIn(object), name } };
+}
+
+export async function create(call: Call, object: JsonObject): Promise<Written> {
+  const { name: givenName, generateName } = metadataIn(object);
+  const prefix = !givenName && typeof generateName === "string" ? generateName : "";
+  for (let attempt = 1; ; attempt++) {
+    const admitted = admitDraft(call, { object: prefix ? withGeneratedName(call, object, prefix) : object }, undefined);
+    const { name } = admitted.resource.metadata;
+    // A server or a set of this name may live in a fleet's pool, where the loose pool's shard cannot see it.
+    const reply = findRecord({ ...call, name }) ? undefined : await sendCreate(call, admitted);
+    if (reply && !isFailure(reply)) return written(call, admitted, reply);
+    if (reply && reply.error.code !== "AlreadyExists") throw refusedByActor(call.kind, name, reply);
+    if (!prefix || attempt === NAME_ATTEMPTS_MAX) throw alreadyExists(call.kind, name);
+  }
+}
+
+/** The version to base a write on, given the one that the client named. Throws if spec or metadata has changed since. */
+export function baseVersion({ context, kind, name }: Call, record: ResourceRecord, named: unknown): number {
+  if (!named) return record.version;
+  if (typeof named !== "string" || !/^\d{1,16}$/.test(named)) {
+    throw badRequest(`metadata.resourceVersion is ${shown(named)}: send back the text that the server gave`);
+  }
+  const version = Number(named);
+  if (version < record.edited || version > context.model.store.version) throw conflict(kind, name);
+  // A watcher sees a relabelled server at its set's version, which is later than the server's own.
+  return Math.min(version, record.version);
+}
+
+const NEEDS_VERSION =
+  "a change of status.state needs the current metadata.resourceVersion, so that a stale copy cannot free a match";
+
+function updateOf(call: Call, record: ResourceRecord, draft: Draft, version: number, admitted: Admitted): ApiUpdate {
+  const { meta, spec } = writeOf(admitted.resource);
+  const { uid } = record.data.meta;
+  const update: ApiUpdate = {
+    type: "api.update",
+    writeId: randomUUID(),
+    dryRun: isDryRun(call),
+    uid,
+    version,
+    meta,
+    spec,
+  };
+  if (record.kind !== "GameServer") return update;
+  const state = admitted.requestedState === record.state ? undefined : admitted.requestedState;
+  if (state && !draft.basedOn) throw conflict(call.kind, call.name, NEEDS_VERSION);
+  if (state && version !== record.version) throw conflict(call.kind, call.name);
+  return { ...update, meta: ownMeta(meta, record, setOf(call, record)), state };
+}
+
+/**
+ * Reads, edits and writes. When another write gets in between, it starts again from the newer object: a client that
+ * named a version then gets its Conflict, and one that did not never sees the race.
+ */
+export async function update(call: Call, edit: (live: Resource) => Draft, ifAbsent?: () => Draft): Promise<Written> {
+  const { kind, name, context } = call;
+  const giveUpAt = Date.now() + RETRY_MS_MAX;
+  for (let attempt = 0; ; attempt++) {
+    const record = findRecord(call);
+    const set = setOf(call, record);
+    const live = record && resourceOf(record, set);
+    const draft = live ? edit(live) : ifAbsent?.();
+    if (!draft || (!live && draft.basedOn)) throw notFound(kind, name);
+    const { uid } = metadataIn(draft.object);
+    if (live && uid && uid !== live.metadata.uid) {
+      throw conflict(
+        kind,
+        name,
+        `the write is for uid ${shown(uid)}, an earlier object of this name: remove metadata.uid`,
+      );
+    }
+    const version = record ? baseVersion(call, record, draft.basedOn) : 0;
+    const admitted = admitDraft(call, draft, live);
+
+    const isStored = record && (record.kind !== "Namespace" || context.model.store.namespaces.hasRecord(name));
+    const reply = await (isStored
+      ? sendWrite(call, record, updateOf(call, record, draft, version, admitted))
+      : sendCreate(call, admitted));
+    if (!isFailure(reply)) return written(call, admitted, reply, record, set);
+    const lostRace = reply.error.code === (isStored ? "Conflict" : "AlreadyExists");
+    if (!lostRace || Date.now() >= giveUpAt || call.response.destroyed) throw refusedByActor(kind, name, reply);
+    await sleep(randomInt(2 ** Math.min(attempt + 1, 8)));
+    await context.model.sync();
+  }
+}
