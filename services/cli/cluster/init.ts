@@ -96,6 +96,9 @@ function listenHost(host: string): string {
 async function writeNodes(out: string, { authority, keys, nodes, storeDir }: Cluster): Promise<void> {
   const accounts = formatConfiguration(accountsConfiguration(keys));
   const routes = nodes.map(({ host, clusterPort }) => hostAndPort(host, clusterPort));
+  // A node checks a peer that it has heard of from a third against that third's name. And the `nats` package,
+  // given an IP address, checks the certificate against "localhost".
+  const names = [...nodes.map(({ host }) => host), "localhost"];
   for (const [index, { host, port, clusterPort }] of nodes.entries()) {
     const name = `nats-${index}`;
     const cluster = { listen: hostAndPort(listenHost(host), clusterPort), routes, password: keys.routePassword };
@@ -107,13 +110,7 @@ async function writeNodes(out: string, { authority, keys, nodes, storeDir }: Clu
       tls: tlsFilesIn("."),
       cluster: nodes.length > 1 ? cluster : undefined,
     });
-    // A node checks a peer that it has heard of from a third against that third's name.
-    await writeTlsFiles(
-      path.join(out, name),
-      authority,
-      name,
-      nodes.map((each) => each.host),
-    );
+    await writeTlsFiles(path.join(out, name), authority, name, names);
     writePrivateFile(path.join(out, name, "accounts.conf"), accounts);
     writePrivateFile(path.join(out, name, "nats.conf"), `${formatConfiguration(node)}include "accounts.conf"\n`);
   }
