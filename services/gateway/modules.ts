@@ -1,4 +1,6 @@
+import { startAllocator } from "./allocator/index.js";
 import type { StartModule } from "./context.js";
+import { startMetrics } from "./metrics/index.js";
 
 /** Started in this order, which is also the order in which their routes are tried. */
-export const MODULES: StartModule[] = [];
+export const MODULES: StartModule[] = [startAllocator, startMetrics];
