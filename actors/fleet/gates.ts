@@ -83,12 +83,16 @@ export function hasOldFreeServers({ revisions }: FleetData): boolean {
   return revisions.some(({ outgoing, counts }) => outgoing && counts && counts.ready + counts.starting > 0);
 }
 
+export function isWaitingForExits(data: FleetData): boolean {
+  return currentOf(data).counts?.reason?.code === "OlderProcessRunning";
+}
+
 /** Whether the progress deadline's clock applies. Pauses, analyses and delays are not waits for servers. */
 export function isWaitingToFill(data: FleetData): boolean {
   const { stage, abort } = data.attempt;
   if (abort) return false;
   // Strict Recreate waits for as long as an old match lasts.
-  if (currentOf(data).counts?.reason?.code === "older-process-running") return false;
+  if (isWaitingForExits(data)) return false;
   switch (stage) {
     case "Stable":
       return data.neverFilled === true;

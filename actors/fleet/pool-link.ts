@@ -1,6 +1,6 @@
 /** Plans out, reports in, and the requests that wait for a plan to be taken. */
 import { poolAddress, type Address } from "../../protocol/addresses.js";
-import { failure } from "../../protocol/errors.js";
+import { failure, type Failure } from "../../protocol/errors.js";
 import type { PoolReport, SetReport } from "../../protocol/messages/index.js";
 import type { AwaitedReply, FleetData, Revision, RevisionCounts } from "../../protocol/records/index.js";
 import { isSame } from "../metadata.js";
@@ -82,13 +82,12 @@ export function takeReport(data: FleetData, report: Delivered<PoolReport>): Flee
     plan: isLatest ? { ...data.plan, resendAt: undefined } : data.plan,
     report: { number, plan: report.plan, waiting, closed },
   };
-  if (!report.closeRefused) return next;
-  // The pool took nothing of a plan whose close it refused.
-  const untaken = { ...next, report: { number, plan: data.report?.plan ?? 0, waiting } };
-  return isLatest && data.close === "if-idle" ? refuseDeletion(untaken, report.closeRefused, turn) : untaken;
+  return isLatest && report.closeRefused && data.close === "if-idle"
+    ? refuseDeletion(next, report.closeRefused, turn)
+    : next;
 }
 
-export function matchesRunning(held: number, { self }: Turn): ReturnType<typeof failure> {
+export function matchesRunning(held: number, { self }: Turn): Failure {
   const servers = held === 1 ? "1 Allocated or Reserved server" : `${held} Allocated or Reserved servers`;
   return failure(
     "NotApplicable",

@@ -111,9 +111,9 @@ export function directRuns(data: FleetData, turn: Turn): FleetData {
 export function takeVerdict(data: FleetData, { turn, ...report }: Delivered<AnalysisReported>): FleetData {
   const address = addressOf(report.run, turn);
   const known = report.fleetUid === data.meta.uid ? data.runs.find(({ name }) => name === report.run) : undefined;
-  if (report.verdict !== "Running") turn.send(address, { type: "analysis.reportSeen" });
-  // A start that arrived late has made a run that was given up.
-  else if (!known || (isOver(known) && known.standing !== "counts")) turn.send(address, { type: "analysis.discard" });
+  // A start that arrives late makes a run that the Fleet has given up.
+  if (!known) turn.send(address, { type: "analysis.discard" });
+  else if (report.verdict !== "Running") turn.send(address, { type: "analysis.reportSeen" });
   if (!known || isOver(known)) return data;
   const updated = { ...known, verdict: report.verdict, message: report.message?.slice(0, MESSAGE_LENGTH_MAX) };
   if (known.standing === "counts" && report.verdict === "Successful") {

@@ -9,7 +9,7 @@ import type {
   RunSummary,
 } from "../../protocol/resources/index.js";
 import { timestampOf } from "../../protocol/views/metadata.js";
-import { runFor } from "./gates.js";
+import { isWaitingForExits, runFor } from "./gates.js";
 import { isClosing, roleOf } from "./plan.js";
 import { currentOf, isCurrentStable, revisionOf } from "./revisions.js";
 import { blueGreenOf, canaryOf, stepsOf } from "./strategy.js";
@@ -44,9 +44,6 @@ function stageOutlook(data: FleetData): Outlook {
       return ["Progressing", "running post-promotion analysis"];
   }
 }
-
-const isWaitingForExits = (data: FleetData): boolean =>
-  currentOf(data).counts?.reason?.code === "older-process-running";
 
 function outlookOf(data: FleetData): Outlook {
   const { abort, progress, stage } = data.attempt;
@@ -83,7 +80,7 @@ function runSummary(data: FleetData, purpose: RunPurpose): RunSummary | undefine
   const run = abort
     ? data.runs.find((each) => each.purpose === purpose && each.name === abort.run)
     : runFor(data, purpose);
-  if (!run || run.verdict === "Cancelled") return undefined;
+  if (!run) return undefined;
   return { name: run.name, status: run.verdict ?? "Pending", message: run.message };
 }
 

@@ -40,7 +40,7 @@ export function sizeSets(plan: PoolPlan, counts: SetCount[], memo: SizingMemo | 
     const replaceStale = restarting?.replace.get(count.name);
     if (replaceStale !== undefined) {
       size.replaceStale = replaceStale;
-      size.reason = { code: "restarting", message: `${count.stale} free servers are older than the restart` };
+      size.reason = { code: "Restarting", message: `${count.stale} free servers are older than the restart` };
     }
     if (holdBack.servers > 0) holdReplacementsBack(size, count, holdBack.servers);
     if (strict) keepStrict(size, count, counts, plan.sizing.replicas);
@@ -125,21 +125,21 @@ function reasonOf(rule: SizeRule, { plan }: View, roll: RollStep | undefined): R
   const pool = `the fleet's ${plan.sizing.replicas} replicas less its held servers`;
   switch (rule.rule) {
     case "none":
-      return { code: "no-free-servers-wanted", message: "the set keeps only its held servers" };
+      return { code: "NoFreeServersWanted", message: "the set keeps only its held servers" };
     case "full":
-      return { code: "full-pool", message: `the set keeps a full pool: ${pool}` };
+      return { code: "FullPool", message: `the set keeps a full pool: ${pool}` };
     case "share":
-      return { code: "canary-share", message: `the set keeps ${rule.percent}% of ${pool}` };
+      return { code: "CanaryShare", message: `the set keeps ${rule.percent}% of ${pool}` };
     case "count":
-      return { code: "fixed-count", message: `the release sizes the set at ${rule.servers} servers` };
+      return { code: "FixedCount", message: `the release sizes the set at ${rule.servers} servers` };
     case "rest":
-      return { code: "rest-of-pool", message: `the set keeps what ${rule.of} leaves of ${pool}` };
+      return { code: "RestOfPool", message: `the set keeps what ${rule.of} leaves of ${pool}` };
     case "incoming":
     case "outgoing":
-      if (plan.sizing.rolling?.paused) return { code: "update-paused", message: "the rolling update is paused" };
+      if (plan.sizing.rolling?.paused) return { code: "UpdatePaused", message: "the rolling update is paused" };
       return rule.rule === "incoming"
-        ? { code: "rolling-in", message: `the set grows while the fleet is at most ${roll?.surge} above its replicas` }
-        : { code: "rolling-out", message: `the set shrinks while the fleet keeps ${roll?.readyFloor} Ready servers` };
+        ? { code: "RollingIn", message: `the set grows while the fleet is at most ${roll?.surge} above its replicas` }
+        : { code: "RollingOut", message: `the set shrinks while the fleet keeps ${roll?.readyFloor} Ready servers` };
   }
 }
 
@@ -163,7 +163,7 @@ function planHoldBack(
 
 function holdReplacementsBack(size: SetSize, count: SetCount, servers: number): void {
   limitCreation(size, count, size.free - freeIn(count) - servers, {
-    code: "awaiting-autoscaler",
+    code: "AwaitingAutoscaler",
     message: `${servers} matches have ended, and the autoscaler may not want them replaced`,
   });
 }
@@ -176,7 +176,7 @@ function keepStrict(size: SetSize, count: SetCount, counts: SetCount[], replicas
     count,
     others > 0 ? 0 : replicas - all,
     others > 0
-      ? { code: "older-process-running", message: `${others} processes of another template have yet to exit` }
-      : { code: "process-still-ending", message: `${count.ending} processes have yet to exit before others start` },
+      ? { code: "OlderProcessRunning", message: `${others} processes of another template have yet to exit` }
+      : { code: "ProcessStillEnding", message: `${count.ending} processes have yet to exit before others start` },
   );
 }
