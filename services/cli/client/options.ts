@@ -1,4 +1,8 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
+import { parsePauseDuration } from "../../../protocol/resources/durations.js";
+
+/** 24 days: a timer of Node.js takes no more. */
+const DURATION_MS_MAX = 576 * 3_600_000;
 
 export interface ClusterOptions {
   kubeconfig?: string;
@@ -36,4 +40,25 @@ export function wholeNumber(text: string): number {
 
 export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
+}
+
+/** In milliseconds. A bare number is seconds. */
+export function duration(text: string): number {
+  const ms = parsePauseDuration(text);
+  if (ms === undefined || ms < 0 || ms > DURATION_MS_MAX) {
+    throw new InvalidArgumentError("Give a duration such as 90s, 10m or 2h, up to 576h.");
+  }
+  return ms;
+}
+
+/** kubectl's `--flag=false`. */
+export function truth(text: string): boolean {
+  if (text !== "true" && text !== "false") throw new InvalidArgumentError("Give true or false.");
+  return text === "true";
+}
+
+export function keyAndValue(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const equals = text.indexOf("=");
+  if (equals < 1) throw new InvalidArgumentError("Give KEY=VALUE.");
+  return { ...earlier, [text.slice(0, equals)]: text.slice(equals + 1) };
 }

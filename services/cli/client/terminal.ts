@@ -18,13 +18,30 @@ export function oneLine(text: string): string {
   return printable(text).replace(/\s*[\t\n]\s*/g, " ");
 }
 
+let footerLines = 0;
+
+/** Replaces the lines at the bottom of a terminal. Whatever is printed next takes their place. */
+export function drawFooter(lines: string[]): void {
+  if (lines.length === 0 && footerLines === 0) return;
+  // A line that wrapped, or scrolled off the screen, could not be erased.
+  const { columns, rows } = process.stderr;
+  const fitting = lines
+    .slice(0, Math.max(1, (rows || 24) - 2))
+    .map((line) => oneLine(line).slice(0, (columns || 80) - 1));
+  const erasure = footerLines > 0 ? `\x1b[${footerLines}F\x1b[J` : "";
+  process.stderr.write(erasure + fitting.map((line) => `${line}\n`).join(""));
+  footerLines = fitting.length;
+}
+
 /** A result, on standard output. */
 export function print(text: string): void {
+  drawFooter([]);
   process.stdout.write(`${printable(text)}\n`);
 }
 
 /** A remark about the result, on standard error. */
 export function note(text: string): void {
+  drawFooter([]);
   process.stderr.write(`${printable(text)}\n`);
 }
 

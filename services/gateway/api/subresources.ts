@@ -1,5 +1,7 @@
 import { RESOURCE_KINDS, type KindName } from "../../../protocol/resources/index.js";
+import { EXPLAINED_KINDS } from "../../../protocol/why/index.js";
 import type { Verb } from "../access.js";
+import { serveWhy } from "../why/serve-why.js";
 import type { Call } from "./call.js";
 import { serveInspect } from "./inspect.js";
 import { serveGet } from "./list.js";
@@ -22,6 +24,7 @@ export const SUBRESOURCES: Record<string, Subresource> = {
   // Status is what the actors have seen, so a write of it is ignored.
   status: { kinds: kindsWith("status"), verbs: ["get", "patch", "update"], serve: serveGet },
   rollout: { kinds: ["Fleet"], verbs: ["create"], serve: serveRollout },
+  why: { kinds: [...EXPLAINED_KINDS], verbs: ["get"], serve: serveWhy },
   inspect: {
     kinds: ["Fleet", "GameServerSet", "GameServer", "Host", "Shard", "FleetAutoscaler", "AnalysisRun"],
     verbs: ["get"],

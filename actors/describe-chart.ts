@@ -1,0 +1,74 @@
+import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from "xstate";
+
+export interface ChartTransition {
+  /** Absent for a transition that is taken as soon as its guard holds. */
+  event?: string;
+  /** The id of a state. Absent when the actor stays where it is. */
+  target?: string;
+  guard?: string;
+  actions: string[];
+}
+
+export interface ChartState {
+  /** The names from the root down, joined by dots. Empty for the root. */
+  id: string;
+  /** What a record's `state` holds, if this is an innermost state. For the root, the chart's name. */
+  name: string;
+  type: "atomic" | "compound" | "parallel" | "final" | "history";
+  description?: string;
+  /** The id of the child that is entered first. */
+  initial?: string;
+  entry: string[];
+  exit: string[];
+  /** For one event, in the order in which their guards are tried. They apply in every state inside this one too. */
+  transitions: ChartTransition[];
+  states: ChartState[];
+}
+
+/** A machine's definition as plain data, for drawing. */
+export function describeChart(machine: AnyStateMachine): ChartState {
+  return describeState(machine.root);
+}
+
+/** A state and all the states inside it, parents first. */
+export function statesOf(state: ChartState): ChartState[] {
+  return [state, ...state.states.flatMap(statesOf)];
+}
+
+function describeState(node: AnyStateNode): ChartState {
+  const first = node.type === "compound" ? node.initial.target[0] : undefined;
+  const transitions = [...[...node.transitions.values()].flat(), ...(node.always ?? [])];
+  return {
+    id: idOf(node),
+    name: node.key,
+    type: node.type,
+    ...(node.description && { description: node.description }),
+    ...(first && { initial: idOf(first) }),
+    entry: node.entry.map(nameOf),
+    exit: node.exit.map(nameOf),
+    transitions: transitions.map(describeTransition),
+    states: Object.values(node.states).map(describeState),
+  };
+}
+
+function describeTransition({ eventType, target, guard, actions }: AnyTransitionDefinition): ChartTransition {
+  return {
+    ...(eventType && { event: eventType }),
+    ...(target?.[0] && { target: idOf(target[0]) }),
+    ...(guard !== undefined && { guard: nameOf(guard) }),
+    actions: actions.map(nameOf),
+  };
+}
+
+function idOf(node: AnyStateNode): string {
+  return node.path.join(".");
+}
+
+/** XState's `not`, `and` and `or` are functions of those names that carry their operands. */
+function nameOf(behaviour: unknown): string {
+  if (typeof behaviour === "string") return behaviour;
+  const { type, name, guards } = behaviour as { type?: string; name?: string; guards?: unknown[] };
+  if (!guards) return type?.replace(/^xstate\./, "") ?? (name || "inline");
+  const operands = guards.map(nameOf).map((operand) => (/ (and|or) /.test(operand) ? `(${operand})` : operand));
+  return name === "not" ? `not ${operands.join("")}` : operands.join(` ${name} `);
+}

@@ -1,0 +1,93 @@
+import type { Address } from "../addresses.js";
+import type { Reason, ServerExit } from "../records/index.js";
+import type { Cause } from "./explanation.js";
+import { ageOf, command, sentence, type Facts, type Finding } from "./facts.js";
+import { explainFailure, lastLinesOf } from "./failure.js";
+import { explainWaits, type Server } from "./servers.js";
+
+/** What is still known of a server that has no record: from its shard's memory, or from its host's logs. */
+export interface Remains {
+  reason?: Reason;
+  exit?: ServerExit;
+}
+
+const FAULTS = [
+  "Crashed",
+  "OOMKilled",
+  "StartFailed",
+  "NeverReady",
+  "HealthCheckFailed",
+  "HostSilent",
+  "ProcessMissing",
+  "KeeperLost",
+];
+
+export function explainServer(server: Server, facts: Facts): Finding {
+  const { name, state, data } = server;
+  const where = data.host ? `, on ${data.host}` : "";
+  const summary = `GameServer ${name} has been ${state} for ${ageOf(data.since, facts)}${where}.`;
+  const causes = [...explainState(server, facts), ...explainWaits([server], facts)];
+  return { summary, causes: causes.length > 0 ? causes : [explainHealthy(server, facts)] };
+}
+
+function explainState(server: Server, facts: Facts): Cause[] {
+  const { state, data } = server;
+  if (state !== "Shutdown" && state !== "Unhealthy" && state !== "Error") return [];
+  const end = explainEnd(server, data, facts);
+  if (state !== "Shutdown" || data.ended) return [end];
+  const message = "Its process has been told to stop, and is killed if it outlasts terminationGracePeriodSeconds.";
+  return [end, { code: "Waiting", message }];
+}
+
+function explainEnd({ namespace, name }: Address, { reason, exit }: Remains, facts: Facts): Cause {
+  if (reason && FAULTS.includes(reason.code)) {
+    return explainFailure("It failed", { namespace, server: name, reason, exit }, facts);
+  }
+  return {
+    code: "Ended",
+    message: sentence(`It ended: ${reason?.message ?? "the reason is no longer kept"}`),
+    lastLines: lastLinesOf(exit),
+    nextStep: `${command(`logs ${name}`, namespace)} has its output.`,
+  };
+}
+
+function explainHealthy({ state, namespace, pool, data }: Server, facts: Facts): Cause {
+  if (state === "Allocated") {
+    return { code: "AllIsWell", message: "All is well: it hosts a match, until the game calls Shutdown() or Ready()." };
+  }
+  if (state === "Reserved") {
+    const until = data.reservedUntil === undefined ? "" : ` until ${new Date(data.reservedUntil).toISOString()}`;
+    return { code: "AllIsWell", message: `All is well: it is reserved${until}, and takes no allocations meanwhile.` };
+  }
+  const routing = data.set === undefined ? undefined : facts.get("GameServerSet", namespace, data.set)?.data.routing;
+  if (!routing || routing.ready === "ordinary")
+    return { code: "AllIsWell", message: "All is well: it waits for a match." };
+  const takes = routing.ready === "preview" ? "only preview allocations" : "no allocations";
+  return {
+    code: "Releasing",
+    message: `It takes ${takes}, because the role of its revision, ${routing.revision}, is ${routing.role}.`,
+    nextStep: `${command(`why fleet ${pool}`, namespace)} explains the release.`,
+  };
+}
+
+/** Undefined if nothing says that there ever was such a server. */
+export function explainGoneServer(address: Address, remains: Remains | undefined, facts: Facts): Finding | undefined {
+  const { namespace, name } = address;
+  const events = facts.eventsAbout(address);
+  const failures = [...facts.list("GameServerSet", namespace)].map(({ data }) => data.lastFailure);
+  const failure = failures.find((each) => each?.server === name);
+  if (!remains && !failure && events.length === 0) return undefined;
+
+  const last =
+    events.findLast(({ reason }) => ["Unhealthy", "Error"].includes(reason)) ??
+    events.findLast(({ reason }) => reason === "Shutdown");
+  const told = last && { code: last.reason, message: last.message };
+  const known = { reason: remains?.reason ?? failure?.reason ?? told, exit: remains?.exit ?? failure?.exit };
+  const endedAt = events.at(-1)?.at ?? failure?.at;
+  const summary = `GameServer ${name} is gone${endedAt === undefined ? "" : `, since ${ageOf(endedAt, facts)} ago`}.`;
+  const failedUnknown = known.reason === told && last?.warning && told;
+  const cause = failedUnknown
+    ? explainFailure("It failed", { namespace, server: name, reason: told, exit: known.exit }, facts)
+    : explainEnd(address, known, facts);
+  return { summary, causes: [cause] };
+}

@@ -1,0 +1,72 @@
+import { StadionError } from "../../../protocol/errors.js";
+import {
+  FLEET_LABEL,
+  ROLE_LABEL,
+  type AllocationStatus,
+  type GameServerAllocation,
+} from "../../../protocol/resources/index.js";
+import { connect } from "./api.js";
+import type { ClientOptions } from "./options.js";
+import { isData, printObject } from "./output.js";
+import { withProgress } from "./progress.js";
+import { formatTable } from "./table.js";
+import { kindOf, parseNameOf, pathOf } from "./targets.js";
+import { print } from "./terminal.js";
+
+export interface AllocateOptions extends ClientOptions {
+  requestId?: string;
+  wait?: number;
+  preview?: boolean;
+  selector?: Record<string, string>;
+  label?: Record<string, string>;
+  annotation?: Record<string, string>;
+}
+
+export async function allocate(words: string[], options: AllocateOptions): Promise<void> {
+  const { name: fleet } = parseNameOf("fleets", words);
+  const { requestId, wait = 0, output } = options;
+  if (requestId !== undefined && !/^[!-~]([ -~]{0,126}[!-~])?$/.test(requestId)) {
+    throw new StadionError("Invalid", "--request-id must be 1 to 128 printable ASCII characters, with no outer space");
+  }
+  const api = await connect(options);
+  const kind = kindOf("gameserverallocations");
+  const matchLabels = {
+    ...options.selector,
+    [FLEET_LABEL]: fleet,
+    ...(options.preview && { [ROLE_LABEL]: "preview" }),
+  };
+  const spec = { selectors: [{ matchLabels }], metadata: { labels: options.label, annotations: options.annotation } };
+  const headers = {
+    ...(requestId && { "idempotency-key": requestId }),
+    ...(wait > 0 && { "stadion-wait-seconds": String(Math.ceil(wait / 1000)) }),
+  };
+  const allocation = await withProgress((progress) => {
+    if (wait > 0) progress.update(`Waiting up to ${wait / 1000} s for a server of fleet ${fleet}`);
+    const body = { apiVersion: kind.apiVersion, kind: kind.kind, spec };
+    return api.request<GameServerAllocation>("POST", pathOf(kind, api.namespace), { body, headers, waitMs: wait });
+  });
+
+  const { status } = allocation;
+  if (isData(output)) printObject(allocation, output);
+  if (status?.state !== "Allocated") {
+    const remedy = `"stadion why fleet ${fleet}" says more${wait > 0 ? "" : ", and --wait SECONDS waits for one"}`;
+    throw new StadionError("NotFound", `no server was allocated: ${status?.reason ?? "none matches"}. ${remedy}`);
+  }
+  if (output === "name") print(`gameserver.agones.dev/${status.gameServerName}`);
+  else if (!isData(output)) print(tableOf(status, output === "wide"));
+}
+
+function tableOf(status: AllocationStatus, isWide: boolean): string {
+  const { gameServerName = "", state, address = "", ports = [], nodeName = "" } = status;
+  const header = ["NAME", "STATE", "ADDRESS", "PORT", "NODE"];
+  const row = [gameServerName, state, address, String(ports[0]?.port ?? ""), nodeName];
+  const allPorts = ports.map(({ name, port }) => `${name}=${port}`).join(",");
+  return formatTable(
+    isWide || ports.length > 1
+      ? [
+          [...header, "PORTS"],
+          [...row, allPorts],
+        ]
+      : [header, row],
+  );
+}

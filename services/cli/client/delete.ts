@@ -1,0 +1,156 @@
+import { StadionError } from "../../../protocol/errors.js";
+import {
+  FLEET_LABEL,
+  formatDuration,
+  GAME_SERVER_SET_LABEL,
+  type Fleet,
+  type GameServer,
+  type ResourceKind,
+} from "../../../protocol/resources/index.js";
+import { counted } from "../../../protocol/words.js";
+import { connect, hasStatus, type Api } from "./api.js";
+import { nothingFound } from "./get.js";
+import { namedIn } from "./manifests.js";
+import type { ClientOptions } from "./options.js";
+import { printOutcome, type ApiList, type ApiObject } from "./output.js";
+import { withProgress } from "./progress.js";
+import { isHeld, listServers } from "./servers.js";
+import { parseTargets, pathOf } from "./targets.js";
+import { note } from "./terminal.js";
+import { pollUntil } from "./watch.js";
+
+export interface DeleteOptions extends ClientOptions {
+  filename?: string[];
+  recursive?: boolean;
+  selector?: string;
+  all?: boolean;
+  drain?: boolean;
+  force?: boolean;
+  ignoreNotFound?: boolean;
+  wait: boolean;
+  timeout?: number;
+}
+
+interface Doomed {
+  kind: ResourceKind;
+  path: string;
+  object: ApiObject;
+}
+
+export async function deleteObjects(words: string[], options: DeleteOptions): Promise<void> {
+  if (words.length > 0 === Boolean(options.filename)) {
+    throw new StadionError("Invalid", 'say what to delete, in one way: KIND NAME, as in "fleet arena", or -f FILE');
+  }
+  const api = await connect(options);
+  const { found, missing } = await findAll(api, words, options);
+  // Before anything goes, so that a refused fleet does not lose the autoscaler that shares its file.
+  if (!options.force) for (const doomed of found) await refuseIfPlaying(api, doomed, options);
+  for (const doomed of found) await sendDelete(api, doomed, options);
+
+  const lingering = options.wait ? await waitUntilGone(api, found, options) : found;
+  if (!options.wait) for (const { object } of lingering) printOutcome(object, "is being deleted", options.output);
+  else if (lingering.length > 0) {
+    const what = `${nameOf(lingering[0]!)} is still being deleted after ${formatDuration(options.timeout ?? 0)}`;
+    throw new StadionError("Unavailable", `${what}. That goes on; "stadion why ${nameOf(lingering[0]!)}" explains it`);
+  }
+  if (missing.length > 0 && !options.ignoreNotFound) throw new StadionError("NotFound", missing.join("; "));
+}
+
+async function findAll(
+  api: Api,
+  words: string[],
+  options: DeleteOptions,
+): Promise<{ found: Doomed[]; missing: string[] }> {
+  const targets = options.filename
+    ? await namedIn({ ...options, filename: options.filename }, api.namespace)
+    : parseTargets(words).map((target) => ({ ...target, namespace: api.namespace }));
+  const found: Doomed[] = [];
+  const missing: string[] = [];
+  for (const { kind, namespace, name } of targets) {
+    if ((name === undefined) !== Boolean(options.selector || options.all)) {
+      throw new StadionError("Invalid", `say which ${kind.plural} to delete, in one way: by name, with -l, or --all`);
+    }
+    try {
+      const query = { labelSelector: options.selector };
+      const reply = await api.get<ApiObject | ApiList>(pathOf(kind, namespace, name), { query });
+      const objects = "items" in reply ? reply.items : [reply];
+      if (objects.length === 0) note(nothingFound(api, [kind]));
+      found.push(...objects.map((object) => ({ kind, object, path: pathOf(kind, namespace, object.metadata.name) })));
+    } catch (error) {
+      if (!hasStatus(error, 404)) throw error;
+      missing.push(error.message);
+    }
+  }
+  // A fleet may still refuse, and a namespace takes all that is in it.
+  const rank = ({ kind }: Doomed): number => Number(kind.kind === "Namespace") - Number(kind.kind === "Fleet");
+  return { found: found.sort((a, b) => rank(a) - rank(b)), missing };
+}
+
+function nameOf({ kind, object }: Doomed): string {
+  return `${kind.singular} ${object.metadata.name}`;
+}
+
+/** The servers that go with an object. One that is itself named is an explicit wish, and needs no second thought. */
+async function serversOf(api: Api, { kind: { kind }, object }: Doomed): Promise<GameServer[]> {
+  const { namespace, name } = object.metadata;
+  if (kind === "Namespace") return listServers(api, name);
+  if (kind !== "Fleet" && kind !== "GameServerSet") return [];
+  const label = kind === "Fleet" ? FLEET_LABEL : GAME_SERVER_SET_LABEL;
+  return listServers(api, namespace, { labelSelector: `${label}=${name}` });
+}
+
+async function refuseIfPlaying(api: Api, doomed: Doomed, { drain }: DeleteOptions): Promise<void> {
+  const isFleet = doomed.kind.kind === "Fleet";
+  if (isFleet && drain) return;
+  const held = (await serversOf(api, doomed)).filter(isHeld).length;
+  if (held === 0) return;
+  const remedy = isFleet ? FLEET_REMEDY : "Add --force to end them now";
+  const matches = counted(held, "match", "matches");
+  throw new StadionError(
+    "NotApplicable",
+    `${nameOf(doomed)} has ${matches} in play, so nothing was deleted. ${remedy}`,
+  );
+}
+
+const FLEET_REMEDY = "Add --drain to let its matches finish first, or --force to end them now";
+
+async function sendDelete(api: Api, doomed: Doomed, { force, drain }: DeleteOptions): Promise<void> {
+  // Only the fleet's pool can refuse without a race: a match may have begun since the count above.
+  const matches = doomed.kind.kind !== "Fleet" ? undefined : force ? "end" : drain ? "drain" : "refuse";
+  const body = { preconditions: { uid: doomed.object.metadata.uid } };
+  try {
+    await api.request("DELETE", doomed.path, { query: { matches }, body });
+  } catch (error) {
+    if (hasStatus(error, 404)) return;
+    if (matches !== "refuse" || !hasStatus(error, 409) || error.status.reason !== "NotApplicable") throw error;
+    throw new StadionError("NotApplicable", `a match has just begun in ${nameOf(doomed)}. ${FLEET_REMEDY}`);
+  }
+}
+
+/** Returns those that are still there when the time is up. */
+function waitUntilGone(api: Api, all: Doomed[], options: DeleteOptions): Promise<Doomed[]> {
+  const left = [...all];
+  return withProgress(async (progress) => {
+    await pollUntil(async () => {
+      for (let next = left[0]; next; next = left[0]) {
+        const live = await api.find<ApiObject>(next.path);
+        if (live && live.metadata.uid === next.object.metadata.uid) {
+          progress.update(`Deleting ${nameOf(next)}: ${waitOf(live, options)}`);
+          return false;
+        }
+        printOutcome(next.object, "deleted", options.output);
+        left.shift();
+      }
+      return true;
+    }, options.timeout);
+    return left;
+  });
+}
+
+function waitOf(live: ApiObject, { drain }: DeleteOptions): string {
+  if (live.kind === "GameServer") return "waiting for its process to exit";
+  const { allocatedReplicas = 0, reservedReplicas = 0 } = (live as Fleet).status ?? {};
+  const held = allocatedReplicas + reservedReplicas;
+  if (drain && held > 0) return `waiting for ${counted(held, "match", "matches")} to finish`;
+  return "waiting for its servers to stop";
+}

@@ -1,0 +1,38 @@
+import { Option, type Command } from "commander";
+import { clientCommand, examples, lazily, truthOption } from "./define.js";
+import { wholeNumber, withClusterOptions } from "./options.js";
+
+export function registerExplainCommands(program: Command): void {
+  clientCommand(program, "why", "Say why something waits or failed, and what to do next")
+    .argument(
+      "<object...>",
+      "KIND NAME: a fleet, gameserverset, gameserver (also one that is gone), host or autoscaler",
+    )
+    .addHelpText("after", examples("why fleet arena", "why gs arena-x7k2p-9qmzt", "why host eu-7"))
+    .action(lazily(async () => (await import("./why.js")).why));
+
+  withClusterOptions(program.command("logs").description("Print a game server's output, also after it is gone"))
+    .argument("<server...>", 'a name from "stadion get gs"')
+    .option("-f, --follow", "go on until the server ends")
+    .option("-c, --container <name>", "a container other than the game's")
+    .option("--tail <lines>", "begin with only the last lines", wholeNumber)
+    .addHelpText("after", examples("logs arena-x7k2p-9qmzt -f"))
+    .action(lazily(async () => (await import("./logs.js")).logs));
+
+  clientCommand(program, "inspect", "Follow the transitions of one actor's statechart")
+    .argument(
+      "<object...>",
+      "KIND NAME: a fleet, pool, gameserverset, gameserver, host, shard, autoscaler or analysisrun",
+    )
+    .addOption(truthOption("--watch", "go on until the actor ends, or Ctrl-C"))
+    .addHelpText("after", examples("inspect gs arena-x7k2p-9qmzt", "inspect fleet arena --watch=false -o yaml"))
+    .action(lazily(async () => (await import("./inspect.js")).inspect));
+
+  program
+    .command("chart")
+    .description("Print an actor's statechart, without a cluster")
+    .argument("<actor>", "fleet, pool, gameserverset, gameserver, host, ticket, fleetautoscaler, analysisrun or shard")
+    .addOption(new Option("--format <format>", "how to write it").choices(["mermaid", "json"]).default("mermaid"))
+    .addHelpText("after", examples("chart gameserver", "chart fleet --format json"))
+    .action(lazily(async () => (await import("./chart.js")).chart));
+}

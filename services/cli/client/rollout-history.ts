@@ -1,0 +1,43 @@
+import type { RevisionSummary } from "../../../actors/fleet/history.js";
+import { formatAge } from "../../../protocol/resources/index.js";
+import type { ClientOptions } from "./options.js";
+import { isData, printData } from "./output.js";
+import { openFleet, type FleetAccess } from "./rollout.js";
+import { formatTable } from "./table.js";
+import { print } from "./terminal.js";
+
+export async function history(words: string[], options: ClientOptions): Promise<void> {
+  const revisions = await revisionsOf(await openFleet(words, options));
+  const { output } = options;
+  if (isData(output)) printData({ revisions }, output);
+  else if (output === "name") revisions.forEach(({ set }) => print(`gameserverset.agones.dev/${set}`));
+  else print(formatTable(revisionRows(revisions, output === "wide")));
+}
+
+export async function revisionsOf({ api, path }: FleetAccess): Promise<RevisionSummary[]> {
+  return (await api.get<{ revisions: RevisionSummary[] }>(`${path}/history`)).revisions;
+}
+
+export function revisionRows(revisions: RevisionSummary[], isWide = false): string[][] {
+  const hasAnalyses = revisions.some(({ analyses }) => analyses.length > 0);
+  const columns: [title: string, cell: (revision: RevisionSummary) => string | number, isShown?: boolean][] = [
+    ["REVISION", ({ revision }) => revision],
+    ["ROLE", ({ role }) => role],
+    ["READY", ({ ready }) => ready],
+    ["HELD", ({ held }) => held],
+    ["STARTING", ({ starting }) => starting],
+    ["CREATED", ({ createdAt }) => (isWide ? createdAt : `${formatAge(Date.now() - Date.parse(createdAt))} ago`)],
+    ["IMAGE", ({ images }) => images.join(",") || "<none>"],
+    [
+      "ANALYSIS",
+      ({ analyses }) => analyses.map((run) => `${run.purpose}=${run.verdict}`).join(",") || "<none>",
+      hasAnalyses,
+    ],
+    ["SET", ({ set }) => set, isWide],
+  ];
+  const shown = columns.filter(([, , isShown = true]) => isShown);
+  return [
+    shown.map(([title]) => title),
+    ...revisions.map((revision) => shown.map(([, cell]) => String(cell(revision)))),
+  ];
+}

@@ -1,0 +1,89 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../../../protocol/errors.js";
+import { ApiError, hasStatus, UnreachableError, type Api, type ApiStatus, type RequestOptions } from "./api.js";
+import { warn } from "./terminal.js";
+
+/** A wait outlasts a gateway's restart or a failover, but not a cluster that is gone. */
+const OUTAGE_MS_MAX = 30_000;
+const RECONNECT_MS = 500;
+const POLL_FIRST_MS = 50;
+const POLL_MS_MAX = 1000;
+
+/** Decides whether a command that has reached the cluster once tries again after a failure. */
+export class Outage {
+  private since?: number;
+
+  end(): void {
+    this.since = undefined;
+  }
+
+  /** Resolves when it is time for another try, or throws `error`. */
+  async sitOut(error: unknown): Promise<void> {
+    const mayPass = error instanceof UnreachableError || hasStatus(error, 503) || hasStatus(error, 504);
+    if (!mayPass || Date.now() - (this.since ?? Date.now()) > OUTAGE_MS_MAX) throw error;
+    if (this.since === undefined) warn(`${messageOf(error)} Trying for another ${OUTAGE_MS_MAX / 1000} s.`);
+    this.since ??= Date.now();
+    await sleep(RECONNECT_MS);
+  }
+}
+
+export interface WatchEvent<Item> {
+  type: "ADDED" | "MODIFIED" | "DELETED";
+  object: Item;
+}
+
+type WireEvent<Item> =
+  | (WatchEvent<Item> & { object: Versioned })
+  | { type: "BOOKMARK"; object: Versioned }
+  | { type: "ERROR"; object: ApiStatus & { code: number } };
+
+interface Versioned {
+  metadata?: { resourceVersion?: string };
+}
+
+/**
+ * Every change after `version`, or without one, all that exists and then every change. It goes on across broken
+ * connections, and ends only when `options.signal` is aborted.
+ */
+export async function* watch<Item>(
+  api: Api,
+  path: string,
+  options: RequestOptions,
+  version?: string,
+): AsyncGenerator<WatchEvent<Item>> {
+  const outage = new Outage();
+  while (!options.signal?.aborted) {
+    try {
+      const query = { ...options.query, watch: "true", allowWatchBookmarks: "true", resourceVersion: version };
+      for await (const line of api.lines(path, { ...options, query })) {
+        const event = JSON.parse(line) as WireEvent<Item>;
+        if (event.type === "ERROR") throw new ApiError(event.object.code, event.object);
+        outage.end();
+        // The first objects of a watch without a version come in no order, so none of them is a place to resume at.
+        if (version !== undefined || event.type !== "ADDED") version = event.object.metadata?.resourceVersion;
+        if (event.type !== "BOOKMARK") yield event;
+      }
+      await sleep(RECONNECT_MS);
+    } catch (error) {
+      if (options.signal?.aborted) return;
+      if (hasStatus(error, 410) && version !== undefined) version = undefined;
+      else await outage.sitOut(error);
+    }
+  }
+}
+
+/** Asks `isDone` ever less often. False if `timeoutMs` passes first; 0 is no limit. */
+export async function pollUntil(isDone: () => Promise<boolean>, timeoutMs = 0): Promise<boolean> {
+  const deadline = timeoutMs > 0 ? Date.now() + timeoutMs : Infinity;
+  const outage = new Outage();
+  for (let pauseMs = POLL_FIRST_MS; ; pauseMs = Math.min(pauseMs * 1.5, POLL_MS_MAX)) {
+    try {
+      if (await isDone()) return true;
+      outage.end();
+    } catch (error) {
+      await outage.sitOut(error);
+    }
+    if (Date.now() >= deadline) return false;
+    await sleep(Math.min(pauseMs, deadline - Date.now()));
+  }
+}
