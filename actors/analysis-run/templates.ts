@@ -1,4 +1,4 @@
-import { withArguments, type Outcome } from "../../protocol/conditions/index.js";
+import { argumentsIn, withArguments, type Outcome } from "../../protocol/conditions/index.js";
 import type { AnalysisRunData } from "../../protocol/records/index.js";
 import {
   ANALYSIS_METRICS_MAX,
@@ -47,19 +47,17 @@ export function mergeTemplates(request: Request): Outcome<AnalysisRunSpec> {
   const values = mergeArguments(request);
   if (!values.ok) return values;
 
-  let unknown: string | undefined;
-  let addedLength = 0;
-  const metrics = withArguments(
-    specs.flatMap((spec) => spec.metrics),
-    (name) => {
-      const value = values.value.get(name);
-      if (value === undefined) unknown ??= name;
-      addedLength += value?.length ?? 0;
-      return addedLength > RESOURCE_BYTES_MAX ? "" : (value ?? "");
-    },
-  );
+  const written = specs.flatMap((spec) => spec.metrics);
+  const used = argumentsIn(written);
+  const valueOf = (name: string): string => values.value.get(name) ?? "";
+  const unknown = used.find((name) => !values.value.has(name));
   if (unknown !== undefined) return refusal(`argument ${unknown} has no value: add it to the template's args`);
-  if (addedLength > RESOURCE_BYTES_MAX || exceededLimit(metrics) === "size") return refusal(TOO_LARGE);
+  if (used.reduce((length, name) => length + valueOf(name).length, 0) > RESOURCE_BYTES_MAX) return refusal(TOO_LARGE);
+  const metrics = withArguments(written, valueOf);
+  if (exceededLimit(metrics) === "size") return refusal(TOO_LARGE);
+  // The rules below pass over a field that still has an argument, and a limit that is no number would never be reached.
+  const [nested] = argumentsIn(metrics);
+  if (nested !== undefined) return refusal(`an argument's value holds {{args.${nested}}}: arguments do not nest`);
   if (metrics.length > ANALYSIS_METRICS_MAX) {
     return refusal(`the templates have ${metrics.length} metrics together: keep ${ANALYSIS_METRICS_MAX} or fewer`);
   }

@@ -2,7 +2,8 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { analysisRunActor } from "../../actors/analysis-run/index.js";
 import { readHttpResult } from "../../actors/analysis-run/providers.js";
-import { analysisRunStatusSchema } from "../../protocol/resources/index.js";
+import { analysisRunStatusSchema, metricProblems } from "../../protocol/resources/index.js";
+import { checkManifests } from "../../protocol/manifests/index.js";
 import { loneActor } from "../support/lone-actor.js";
 
 const FLEET = { kind: "Fleet", namespace: "default", name: "arena" } as const;
@@ -101,7 +102,7 @@ describe("verdicts", () => {
 });
 
 describe("templates", () => {
-  test("arguments are filled in once, the Fleet's first, and stay text in a JSON body", () => {
+  test("arguments are filled in, the Fleet's first, and stay text in a JSON body", () => {
     const jsonBody = { note: "{{args.note}}", region: "{{ args.region }}" };
     const web = { url: "http://qa.example.com/{{args.__proto__}}", method: "POST", jsonBody };
     const args = [
@@ -113,12 +114,12 @@ describe("templates", () => {
       one: { metrics: [check({ provider: { web } })] },
       two: { args, metrics: [check({ name: "b" })] },
     };
-    const run = runOf(templates, { args: { note: '"$& {{args.region}}' } });
+    const run = runOf(templates, { args: { note: '"$& {{' } });
     expect(run.calls[0]).toMatchObject({
       url: "http://qa.example.com/p",
       headers: { "content-type": "application/json" },
     });
-    expect(JSON.parse(run.calls[0]!.body!)).toEqual({ note: '"$& {{args.region}}', region: "eu" });
+    expect(JSON.parse(run.calls[0]!.body!)).toEqual({ note: '"$& {{', region: "eu" });
   });
 
   const withArg = (value: string | undefined, fields = {}) => ({
@@ -131,6 +132,8 @@ describe("templates", () => {
     ["argument n has no value", { one: withArg(undefined) }],
     ["argument typo has no value", { one: withArg("1", { count: "{{args.typo}}" }) }],
     ["different values", { one: withArg("1"), two: withArg("2", { name: "b" }) }],
+    ["arguments do not nest", { one: withArg("{{args.n}}", { failureLimit: "{{args.n}}" }) }],
+    ["metric check: failureLimit", { one: withArg("{{n}}", { failureLimit: "{{args.n}}" }) }],
     ["metric check: count", { one: withArg("many", { count: "{{args.n}}" }) }],
     ["metric check: successCondition", { one: withArg("", { successCondition: "result < {{args.n}}" }) }],
     ["larger than 96 KiB", { one: withArg("x".repeat(40_000), { name: "{{args.n}}".repeat(4000) }) }],
@@ -142,6 +145,30 @@ describe("templates", () => {
     });
     expect(run.calls).toEqual([]);
   });
+});
+
+test("a misspelt argument is refused, in a limit, a URL or a query", () => {
+  const fieldsOf = (fields: object) => metricProblems(check(fields)).map(({ field }) => field);
+  const prometheus = { address: "{{args.address}}", query: 'up{revision="{{arg.revision}}"}' };
+  expect(fieldsOf({ failureLimit: "{{arg.n}}", provider: { prometheus } })).toEqual([
+    "failureLimit",
+    "provider.prometheus.query",
+  ]);
+  expect(fieldsOf({ provider: { web: { url: "http://qa.example.com/{{revision}}" } } })).toEqual(["provider.web.url"]);
+});
+
+test("a metric that cannot fail is accepted with a warning", () => {
+  const noticesOf = (fields: object) => {
+    const template = {
+      apiVersion: "stadion.dev/v1alpha1",
+      kind: "AnalysisTemplate",
+      metadata: { name: "t" },
+      spec: { metrics: [check(fields)] },
+    };
+    return JSON.stringify(checkManifests(Buffer.from(JSON.stringify(template)), "t.json")[0]!.notices);
+  };
+  expect(noticesOf({ failureLimit: 3 })).toContain("spec.metrics[0] cannot fail");
+  expect(noticesOf({ failureLimit: 3, count: 4, interval: "1s" })).toBe("[]");
 });
 
 test("fleetHealth counts from the start of the run, not from the first measurement", () => {

@@ -1,4 +1,4 @@
-import { conditionTemplateError, jsonPathError } from "../../conditions/index.js";
+import { conditionTemplateError, hasArgument, jsonPathError, withArguments } from "../../conditions/index.js";
 import type { AnalysisMetric, AnalysisProvider, AnalysisTemplate, WebProvider } from "../analysis.js";
 import { parseDuration } from "../durations.js";
 import { SUBDOMAIN_LENGTH_MAX } from "../labels.js";
@@ -7,9 +7,10 @@ import { Findings, type Field, type Problem } from "../problems.js";
 import type { AnalysisArgument, AnalysisReference } from "../strategy.js";
 import { checkExactlyOne, checkHttpUrl, checkName, checkUnique, type RuleContext } from "./common.js";
 
-/** Such a value can be judged only in a run, once its arguments are filled in. */
-function hasArgument(value: string | number | undefined): boolean {
-  return typeof value === "string" && value.includes("{{");
+/** A misspelt argument would be sent as it is, and a query that matches nothing can pass. */
+function checkBraces(text: string, at: Field): void {
+  if (withArguments(text, () => "").includes("{{"))
+    at.secret().invalid(text, "has a {{ that begins no argument", "write {{args.NAME}}");
 }
 
 function checkArguments(args: AnalysisArgument[] | undefined, at: Field): void {
@@ -46,6 +47,7 @@ function checkHeaders(headers: WebProvider["headers"], at: Field): void {
 function checkWeb(web: WebProvider, at: Field): void {
   const { url, method = "GET", headers, body, jsonBody, jsonPath } = web;
   if (!hasArgument(url)) checkHttpUrl(url, at.child("url"));
+  checkBraces(url, at.child("url"));
   checkHeaders(headers, at.child("headers"));
   if (body && jsonBody !== undefined)
     at.child("jsonBody").forbidden(undefined, "may not be given together with body", "keep one of them");
@@ -63,6 +65,7 @@ function checkProvider(provider: AnalysisProvider, at: Field): void {
   if (!prometheus) return;
   if (!hasArgument(prometheus.address)) checkHttpUrl(prometheus.address, at.child("prometheus", "address"));
   if (!prometheus.query.trim()) at.child("prometheus", "query").required("", "add an instant query");
+  checkBraces(prometheus.query, at.child("prometheus", "query"));
   checkHeaders(prometheus.headers, at.child("prometheus", "headers"));
 }
 
@@ -91,6 +94,9 @@ function checkLimits(metric: AnalysisMetric, at: Field): void {
       "set consecutiveSuccessLimit, or a failureLimit of 0 or more",
     );
   }
+  const measurements = count === 0 && !metric.interval ? 1 : count;
+  if (measurements > 0 && measurements <= failures && successes === 0)
+    at.warn(`${at.name} cannot fail: it allows ${failures} failures in ${measurements} measurements`);
   const needed = Math.max(inconclusive, Math.max(0, failures) + successes);
   if (count > 0 && count < needed) {
     at.child("count").invalid(
