@@ -87,3 +87,21 @@ export async function startNats(): Promise<TestNats> {
     },
   };
 }
+
+/** Whether NATS forbids the connection to publish, or to subscribe, to the subject. */
+export async function isDenied(
+  nats: NatsConnection,
+  operation: "publish" | "subscribe",
+  subject: string,
+): Promise<boolean> {
+  let denied = false;
+  void (async () => {
+    for await (const { permissionContext } of nats.status()) denied ||= permissionContext?.subject === subject;
+  })();
+  if (operation === "publish") nats.publish(subject);
+  else nats.subscribe(subject, { callback() {} }).unsubscribe();
+  // NATS sends its refusal before it answers the ping that follows.
+  await nats.flush();
+  await new Promise(setImmediate);
+  return denied;
+}

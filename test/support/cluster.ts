@@ -1,0 +1,107 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import path from "node:path";
+import type { ConnectionOptions, NatsConnection } from "nats";
+import { connectNats } from "../../services/bus/index.js";
+import { findNatsServer } from "../../services/nats-server/index.js";
+import { freePort, LOOPBACK } from "../../services/system/index.js";
+import { apiClient, readKubeconfig } from "./api.js";
+import { runStadion, spawnCommand, spawnStadion, type RunningCommand } from "./command.js";
+import { until } from "./wait.js";
+
+export type Cluster = Awaited<ReturnType<typeof startCluster>>;
+
+/** Follows docs/production.md on loopback: `stadion init` and its NATS nodes, with TLS. Add servers and agents. */
+export async function startCluster({ nodes: nodeCount = 3, shards = 8 } = {}) {
+  const dir = mkdtempSync(path.join(tmpdir(), "stadion-cluster-"));
+  const [out, kubeconfig] = [path.join(dir, "cluster"), path.join(dir, "cluster/kubeconfig")];
+  const taken = new Set<number>();
+  const running: RunningCommand[] = [];
+  const connections: NatsConnection[] = [];
+
+  async function newPort(): Promise<number> {
+    const port = await freePort((each) => taken.has(each));
+    taken.add(port);
+    return port;
+  }
+
+  /** Runs a command as the admin, and gives its output. Throws if it fails. */
+  async function stadion(...args: string[]): Promise<string> {
+    const { code, stdout, stderr } = await runStadion(args, { env: { STADION_KUBECONFIG: kubeconfig } });
+    if (code !== 0) throw new Error(`stadion ${args[0]} failed: ${stderr}`);
+    return stdout.trim();
+  }
+
+  async function whenReady(command: RunningCommand): Promise<RunningCommand> {
+    running.push(command);
+    await until(() => command.hasEnded() || command.output().includes(" is ready"), "it is ready", {
+      timeoutMs: 100_000,
+    });
+    if (command.hasEnded()) throw new Error((await command.ended).stderr);
+    return command;
+  }
+
+  const addresses: { client: string; cluster: number }[] = [];
+  while (addresses.length < nodeCount)
+    addresses.push({ client: `${LOOPBACK}:${await newPort()}`, cluster: await newPort() });
+  let firstApiPort: number | undefined = await newPort();
+  await stadion(
+    ...["init", "--out", out, "--nats", addresses.map(({ client, cluster }) => `${client}:${cluster}`).join()],
+    ...["--api-port", `${firstApiPort}`, "--shards", `${shards}`, "--store-dir", path.join(dir, "store")],
+  );
+  const { file } = await findNatsServer(console.error);
+  const startNode = (index: number) =>
+    whenReady(spawnCommand(file, ["-c", "nats.conf"], { cwd: path.join(out, `nats-${index}`) }));
+  const nodes = await Promise.all(addresses.map((_, index) => startNode(index)));
+
+  /** The first one listens where the admin's kubeconfig points. */
+  async function startServer(name: string, ...args: string[]) {
+    const first = firstApiPort;
+    firstApiPort = undefined;
+    const ports = { api: first ?? (await newPort()), http: await newPort(), grpc: await newPort() };
+    const listen = Object.entries(ports).flatMap(([listener, port]) => [`--${listener}-port`, `${port}`]);
+    const flags = ["--config", path.join(out, "server"), "--name", name, "--listen", LOOPBACK, ...listen, ...args];
+    return { ...(await whenReady(spawnStadion(["server", ...flags]))), ports };
+  }
+
+  /** `machine` names its folder: start it again with the same one. Rejects with its message if it does not start. */
+  function startAgent(machine: string, ...args: string[]): Promise<RunningCommand> {
+    const flags = ["--data", path.join(dir, machine), "--name", machine, "--public-address", LOOPBACK];
+    return whenReady(spawnStadion(["agent", ...flags, ...args]));
+  }
+
+  async function connect(options: ConnectionOptions): Promise<NatsConnection> {
+    const servers = addresses.map(({ client }) => client);
+    const connection = await connectNats({
+      servers,
+      tls: { ca: readKubeconfig(kubeconfig).ca },
+      timeout: 30_000,
+      ...options,
+    });
+    connections.push(connection);
+    return connection;
+  }
+
+  /** Games under a real runtime outlive their agent: delete their fleets first. */
+  async function stop(): Promise<void> {
+    await Promise.all(connections.map((connection) => connection.close()));
+    await Promise.all(running.map((command) => command.stop("SIGKILL")));
+    rmSync(dir, { recursive: true, force: true });
+  }
+
+  const log = () => running.map((command) => command.output()).join("---\n");
+  return {
+    dir,
+    out,
+    kubeconfig,
+    nodes,
+    ...apiClient(kubeconfig),
+    stadion,
+    startNode,
+    startServer,
+    startAgent,
+    connect,
+    stop,
+    log,
+  };
+}
