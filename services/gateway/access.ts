@@ -1,8 +1,8 @@
-import { createHash } from "node:crypto";
 import type { IncomingMessage } from "node:http";
 import { TLSSocket } from "node:tls";
 import type { RecordOf } from "../../protocol/records/index.js";
 import type { CredentialRole, CredentialSpec } from "../../protocol/resources/index.js";
+import { hashToken } from "../security/index.js";
 import { ApiError } from "./http/status.js";
 import type { ReadModel } from "./read-model/read-model.js";
 
@@ -24,10 +24,6 @@ export interface Access {
   authenticateToken(token: string | undefined): Promise<Identity>;
   /** Throws an `ApiError`: 403, or 401 for a credential that has since ended. "" is every namespace, or none. */
   authorize(identity: Identity, verb: Verb, kind: string, namespace: string): void;
-}
-
-export function hashToken(token: string): string {
-  return createHash("sha256").update(token).digest("hex");
 }
 
 export function bearerToken(authorization: string | undefined): string | undefined {

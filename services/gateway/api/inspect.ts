@@ -9,6 +9,7 @@ import { natsBus } from "../../bus/index.js";
 import { sendJson } from "../http/messages.js";
 import { addressOf, choiceOf, findRecord, flagOf, type Call } from "./call.js";
 import { notFound, refusedByActor } from "./errors.js";
+import { masked } from "./masking.js";
 import { openStream, type OpenStream } from "./streaming.js";
 
 /** Short, because a shard that has moved knows of no tap until it is renewed. */
@@ -31,7 +32,7 @@ function actorOf(call: Call): Address {
 async function inspect(call: Call, actor: Address): Promise<Inspection> {
   const reply = await call.context.actors.ask<Inspection>(actor, { type: "actor.inspect" });
   if (isFailure(reply)) throw refusedByActor(call.kind, call.name, reply);
-  return reply;
+  return { ...reply, context: masked(reply.context) };
 }
 
 async function followActor(call: Call, actor: Address): Promise<void> {

@@ -1,12 +1,18 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
+import { describeChange, fleetHistory } from "../../../actors/fleet/index.js";
+import type { RecordOf } from "../../../protocol/records/index.js";
+import type { Resource } from "../../../protocol/resources/index.js";
 import { isFailure } from "../../../protocol/errors.js";
 import { sendJson } from "../http/messages.js";
 import { badRequest } from "../http/status.js";
 import { objectIn } from "./body.js";
-import { isDryRun, requireRecord, type Call } from "./call.js";
+import { flagOf, isDryRun, requireRecord, type Call } from "./call.js";
 import { refusedByActor } from "./errors.js";
 import { resourceIn, sendWrite } from "./send.js";
+import type { Written } from "./write.js";
+
+const CHANGE_PLAN_ANNOTATION = "stadion.dev/change-plan";
 
 const rolloutSchema = z.strictObject({
   verb: z.enum(["promote", "abort", "retry", "undo"]),
@@ -29,4 +35,16 @@ export async function serveRollout(call: Call): Promise<void> {
   });
   if (isFailure(reply)) throw refusedByActor(call.kind, call.name, reply);
   sendJson(call.response, 200, resourceIn(reply));
+}
+
+export function serveHistory(call: Call): void {
+  sendJson(call.response, 200, { revisions: fleetHistory(requireRecord(call) as RecordOf<"Fleet">) });
+}
+
+/** A dry run of a Fleet can be asked what the write would do to its servers. */
+export function withChangePlan(call: Call, { resource, before, after }: Written): Resource {
+  if (after.kind !== "Fleet" || !isDryRun(call) || !flagOf(call.query, "explain")) return resource;
+  const plan = describeChange(before?.kind === "Fleet" ? before.data : undefined, after.data);
+  const annotations = { ...resource.metadata.annotations, [CHANGE_PLAN_ANNOTATION]: JSON.stringify(plan) };
+  return { ...resource, metadata: { ...resource.metadata, annotations } };
 }

@@ -5,7 +5,7 @@ import { serveWhy } from "../why/serve-why.js";
 import type { Call } from "./call.js";
 import { serveInspect } from "./inspect.js";
 import { serveGet } from "./list.js";
-import { serveRollout } from "./rollout.js";
+import { serveHistory, serveRollout } from "./rollout.js";
 import { serveScale } from "./scale.js";
 
 export interface Subresource {
@@ -25,6 +25,7 @@ export const SUBRESOURCES: Record<string, Subresource> = {
   status: { kinds: kindsWith("status"), verbs: ["get", "patch", "update"], serve: serveGet },
   rollout: { kinds: ["Fleet"], verbs: ["create"], serve: serveRollout },
   why: { kinds: [...EXPLAINED_KINDS], verbs: ["get"], serve: serveWhy },
+  history: { kinds: ["Fleet"], verbs: ["get"], serve: serveHistory },
   inspect: {
     kinds: ["Fleet", "GameServerSet", "GameServer", "Host", "Shard", "FleetAutoscaler", "AnalysisRun"],
     verbs: ["get"],

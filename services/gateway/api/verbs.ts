@@ -5,11 +5,15 @@ import type { Call } from "./call.js";
 import { serveDelete, serveDeleteCollection } from "./delete.js";
 import { serveGet, serveList } from "./list.js";
 import { patchIn } from "./patch.js";
+import { withChangePlan } from "./rollout.js";
 import { serveWatch } from "./watch.js";
 import { create, update, type Written } from "./write.js";
 
-function sendWritten(call: Call, { resource, before }: Written): void {
-  sendJson(call.response, before ? 200 : 201, { ...resource, apiVersion: call.kind.apiVersion });
+function sendWritten(call: Call, written: Written): void {
+  sendJson(call.response, written.before ? 200 : 201, {
+    ...withChangePlan(call, written),
+    apiVersion: call.kind.apiVersion,
+  });
 }
 
 export const VERBS: Record<Verb, (call: Call) => void | Promise<void>> = {
