@@ -29,7 +29,7 @@ function sight(
 }
 
 /** Yields undefined for each row that it passes over, so that the caller can step aside in a long scan. */
-function* sightings(filter: Filter, entry: Entry<Row>): Generator<Sighting | undefined> {
+function* sightings(filter: Filter, entry: Entry<Row>): Generator<Sighting | undefined, void, void> {
   const { relabel, set } = entry;
   if (!relabel || !set) return yield sight(filter, entry);
   for (const server of scan(relabel.servers, filter.prefix || rowKey(set.namespace, ""))) {

@@ -1,0 +1,225 @@
+import { CustomObjectsApi, KubeConfig, makeInformer } from "@kubernetes/client-node";
+import { describe, expect, test } from "vitest";
+import { hashToken } from "../../services/security/index.js";
+import { fleetManifest } from "../support/api.js";
+import { useDev } from "../support/use-dev.js";
+import { until } from "../support/wait.js";
+import { openWatch } from "../support/watch.js";
+
+const dev = useDev({ runtime: "simulated" });
+
+const ROOT = "/apis/agones.dev/v1/namespaces/default";
+const [FLEETS, SERVERS] = [`${ROOT}/fleets`, `${ROOT}/gameservers`];
+const JSON_PATCH = { "content-type": "application/json-patch+json" };
+const get = async (path: string) => (await dev.api("GET", path)).body;
+
+function serverManifest(metadata: object) {
+  return { apiVersion: "agones.dev/v1", kind: "GameServer", metadata, spec: fleetManifest("", 0).spec.template.spec };
+}
+
+async function readyServer(name: string) {
+  await dev.apply(serverManifest({ name }));
+  return until(async () => {
+    const server = await get(`${SERVERS}/${name}`);
+    return server.status.state === "Ready" && server;
+  }, `${name} is Ready`);
+}
+
+describe("a GameServer", () => {
+  test("refuses a change of spec, naming the field and a Fleet of one, and takes a change of labels", async () => {
+    const server = await readyServer("fixed");
+    const edited = structuredClone(server);
+    edited.spec.template.spec.containers[0].image = "game:2";
+    const { status, body } = await dev.api("PUT", `${SERVERS}/fixed`, { body: edited });
+    expect(status).toBe(422);
+    expect(body.details.causes).toEqual([
+      {
+        reason: "FieldValueForbidden",
+        field: "spec.template.spec.containers[0].image",
+        message: expect.stringContaining("Fleet of one"),
+      },
+    ]);
+
+    const labelled = await dev.api("PUT", `${SERVERS}/fixed`, {
+      body: { ...server, metadata: { ...server.metadata, labels: { map: "dunes" } } },
+    });
+    expect(labelled.status).toBe(200);
+    expect(await get(`${SERVERS}/fixed`)).toMatchObject({ metadata: { labels: { map: "dunes" } }, spec: server.spec });
+  });
+
+  test("changes state only for the exact current version, so a stale copy frees no match", async () => {
+    const ready = await readyServer("stateful");
+    const url = `${SERVERS}/stateful`;
+    const allocated = await dev.api("PUT", url, {
+      body: { ...ready, status: { ...ready.status, state: "Allocated" } },
+    });
+    expect(allocated.body.status.state).toBe("Allocated");
+    expect((await dev.api("PUT", url, { body: ready })).status).toBe(409);
+    const blind = await dev.api("PATCH", url, { body: { status: { state: "Ready" } } });
+    expect([blind.status, blind.body.message]).toEqual([409, expect.stringContaining("resourceVersion")]);
+
+    const freeAt = (value: string) => [
+      { op: "test", path: "/metadata/resourceVersion", value },
+      { op: "replace", path: "/status/state", value: "Ready" },
+    ];
+    expect(
+      (await dev.api("PATCH", url, { headers: JSON_PATCH, body: freeAt(ready.metadata.resourceVersion) })).status,
+    ).toBe(422);
+    const current = await get(url);
+    expect(current.status.state).toBe("Allocated");
+    const freed = await dev.api("PATCH", url, { headers: JSON_PATCH, body: freeAt(current.metadata.resourceVersion) });
+    expect(freed.body.status.state).toBe("Ready");
+  });
+
+  test("gets a generated name, cannot take that of a fleet's server, and goes with its collection", async () => {
+    const body = serverManifest({ generateName: `${"x".repeat(70)}-`, labels: { batch: "one" } });
+    const made = await Promise.all([1, 2, 3].map(() => dev.api("POST", SERVERS, { body })));
+    expect(made.map((reply) => reply.body.metadata.name)).toEqual(Array(3).fill(expect.stringMatching(/^x{58}\w{5}$/)));
+
+    await dev.apply(fleetManifest("taken", 1));
+    const [member] = await dev.untilReady("taken", 1);
+    expect(
+      (await dev.api("POST", SERVERS, { body: serverManifest({ name: member!.metadata.name }) })).body.reason,
+    ).toBe("AlreadyExists");
+
+    const headers = { "content-type": "application/vnd.kubernetes.protobuf" };
+    expect((await dev.api("DELETE", `${SERVERS}?labelSelector=batch=one`, { headers, body: "opaque" })).status).toBe(
+      200,
+    );
+    await until(async () => (await get(`${SERVERS}?labelSelector=batch=one`)).items.length === 0, "they are gone");
+    expect((await get(`${SERVERS}/${member!.metadata.name}`)).status.state).toBe("Ready");
+  });
+});
+
+describe("a write", () => {
+  test("conflicts with a later change of spec, and never with one of status", async () => {
+    const created = await dev.apply(fleetManifest("busy", 3));
+    await until(async () => (await get(`${FLEETS}/busy`)).status.readyReplicas === 3, "its status has changed");
+    const stale = (replicas: number) => ({ body: { ...created, spec: { ...created.spec, replicas } } });
+    expect((await dev.api("PUT", `${FLEETS}/busy`, stale(4))).status).toBe(200);
+    expect((await dev.api("PUT", `${FLEETS}/busy`, stale(5))).body).toMatchObject({
+      code: 409,
+      reason: "Conflict",
+      details: { name: "busy", group: "agones.dev", kind: "fleets" },
+    });
+    const scale = await get(`${FLEETS}/busy/scale`);
+    expect((await dev.api("PUT", `${FLEETS}/busy/scale`, { body: { ...scale, spec: {} } })).body.spec.replicas).toBe(0);
+    expect((await dev.api("PUT", `${FLEETS}/busy/scale`, { body: scale })).status).toBe(409);
+  });
+
+  test("without a version loses nothing to the writes beside it", async () => {
+    await dev.apply(fleetManifest("shared", 0));
+    const keys = Array.from({ length: 20 }, (_, index) => `key-${index}`);
+    const replies = await Promise.all(
+      keys.map((key) => dev.api("PATCH", `${FLEETS}/shared`, { body: { metadata: { labels: { [key]: "set" } } } })),
+    );
+    expect(replies.map(({ status }) => status)).toEqual(keys.map(() => 200));
+    expect(Object.keys((await get(`${FLEETS}/shared`)).metadata.labels).sort()).toEqual(keys.sort());
+  });
+
+  test("that changes nothing keeps the version", async () => {
+    const url = "/api/v1/namespaces/default/secrets/same?fieldManager=me";
+    const options = {
+      headers: { "content-type": "application/apply-patch+yaml" },
+      body: { apiVersion: "v1", kind: "Secret", stringData: { a: "b" } },
+    };
+    const [first, second] = [await dev.api("PATCH", url, options), await dev.api("PATCH", url, options)];
+    expect([first.status, second.status, second.body]).toEqual([201, 200, first.body]);
+  });
+
+  test("as a dry run changes nothing, and can say what it would do", async () => {
+    await dev.apply(fleetManifest("planned", 2));
+    await until(async () => (await get(`${FLEETS}/planned`)).status.readyReplicas === 2, "it is full");
+    const body = fleetManifest("planned", 2, { container: { image: "game:2" } });
+    const { metadata } = (await dev.api("PUT", `${FLEETS}/planned?dryRun=All&explain=true`, { body })).body;
+    expect(JSON.parse(metadata.annotations["stadion.dev/change-plan"])).toMatchObject({ revision: 2 });
+    expect((await dev.api("DELETE", `${FLEETS}/planned`, { body: { dryRun: ["All"] } })).status).toBe(200);
+    expect((await get(`${FLEETS}/planned/history`)).revisions).toMatchObject([{ revision: 1 }]);
+    expect((await get(`${FLEETS}/planned`)).metadata.deletionTimestamp).toBeUndefined();
+  });
+});
+
+describe("a Fleet", () => {
+  test("is not deleted against a precondition, to orphan its servers, or over a match if asked not to", async () => {
+    await dev.apply(fleetManifest("kept", 1));
+    await dev.untilReady("kept", 1);
+    const { gameServerName } = await dev.allocate("kept");
+    const remove = async (query: string, body?: object) =>
+      (await dev.api("DELETE", `${FLEETS}/kept${query}`, { body })).status;
+    expect(await remove("", { preconditions: { uid: "another" } })).toBe(409);
+    expect(await remove("", { propagationPolicy: "Orphan" })).toBe(400);
+    expect(await remove("?matches=refuse")).toBe(409);
+    expect(await remove("?matches=drain")).toBe(200);
+    expect((await get(`${SERVERS}/${gameServerName}`)).status.state).toBe("Allocated");
+  });
+
+  test("can be inspected live, and takes rollout verbs", async () => {
+    await dev.apply(fleetManifest("seen", 1, { container: { env: [{ name: "KEY", value: "s3cret" }] } }));
+    const watch = await openWatch(dev.kubeconfig, `${FLEETS}/seen/inspect?watch=true`);
+    await dev.api("PATCH", `${FLEETS}/seen`, { body: { spec: { replicas: 2 } } });
+    await until(() => watch.events.some(({ event }) => event === "api.update"), "the write shows");
+    watch.close();
+    expect(watch.events[0]).toMatchObject({ owner: expect.any(String), context: { spec: { replicas: 1 } } });
+    expect(JSON.stringify(watch.events)).not.toContain("s3cret");
+
+    const verb = async (body: object) => (await dev.api("POST", `${FLEETS}/seen/rollout`, { body })).body;
+    expect(await verb({ verb: "launch" })).toMatchObject({ code: 400, message: expect.stringContaining("promote") });
+    await dev.apply(fleetManifest("seen", 1));
+    expect((await verb({ verb: "undo" })).spec.template.spec.template.spec.containers[0].env).toHaveLength(1);
+  });
+});
+
+test("a Credential works from its creation to its deletion", async () => {
+  const spec = { role: "viewer", tokenSha256: hashToken("a-token") };
+  await dev.apply({ apiVersion: "stadion.dev/v1alpha1", kind: "Credential", metadata: { name: "reader" }, spec });
+  expect((await dev.api("GET", FLEETS, { token: "a-token" })).status).toBe(200);
+  await dev.api("DELETE", "/apis/stadion.dev/v1alpha1/credentials/reader");
+  expect((await dev.api("GET", FLEETS, { token: "a-token" })).status).toBe(401);
+});
+
+test("there are never any Pods", async () => {
+  expect(await get("/api/v1/namespaces/default/pods?labelSelector=a=b")).toMatchObject({ kind: "PodList", items: [] });
+});
+
+test("an informer stays right through scaling, allocation and a restart of the control plane", async () => {
+  const config = new KubeConfig();
+  config.loadFromFile(dev.kubeconfig);
+  const labelSelector = "agones.dev/fleet=informed";
+  const list = () =>
+    config
+      .makeApiClient(CustomObjectsApi)
+      .listNamespacedCustomObject({
+        group: "agones.dev",
+        version: "v1",
+        namespace: "default",
+        plural: "gameservers",
+        labelSelector,
+      });
+  const informer = makeInformer<any>(config, SERVERS, list, labelSelector);
+  let isWanted = true;
+  const restart = () => void setTimeout(() => isWanted && informer.start().catch(restart), 200);
+  informer.on("error", restart);
+  await informer.start();
+
+  const summary = (servers: readonly any[]) =>
+    servers.map(({ metadata, status }) => `${metadata.name} ${status.state}`).sort();
+  const agrees = (count: number) =>
+    until(async () => {
+      const servers = await dev.servers({ fleet: "informed" });
+      expect(servers.map(({ status }) => status!.state)).toEqual(
+        Array(count).fill(expect.stringMatching(/^(Ready|Allocated)$/)),
+      );
+      expect(summary(informer.list())).toEqual(summary(servers));
+      return true;
+    }, `the informer holds the same ${count} servers as a list`);
+
+  await dev.apply(fleetManifest("informed", 30));
+  await agrees(30);
+  await dev.allocate("informed");
+  await dev.kill("server");
+  await dev.start();
+  await dev.apply(fleetManifest("informed", 4));
+  await agrees(4);
+  isWanted = false;
+  await informer.stop();
+});
