@@ -49,6 +49,11 @@ export const subjects = {
 export const hostTopics = {
   commands: "commands",
   heartbeat: "heartbeat",
+  /** An agent asks, and any gateway answers. */
+  secrets: "secrets",
+  artifacts: "artifacts",
+  /** A gateway asks, and the agent answers. */
+  logs: "logs",
   reports: (shard: number): string => `reports.${shard}`,
 };
 

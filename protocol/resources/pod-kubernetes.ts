@@ -42,7 +42,10 @@ const probe = object(
   each(whole, "initialDelaySeconds timeoutSeconds periodSeconds successThreshold failureThreshold"),
   { terminationGracePeriodSeconds: whole },
 );
-const hook = object(actions, { sleep: object({ seconds: whole }) });
+export const kubernetesHookFields = ignored({ httpGet: actions.httpGet, tcpSocket: actions.tcpSocket });
+export const kubernetesLifecycleFields = ignored({ stopSignal: text });
+export const kubernetesMountFields = ignored(each(text, "mountPropagation recursiveReadOnly subPathExpr"));
+export const kubernetesEmptyDirFields = ignored({ medium: text, sizeLimit: quantity });
 
 const security = {
   ...each(whole, "runAsUser runAsGroup"),
@@ -61,7 +64,6 @@ export const kubernetesContainerFields = ignored(
   each(text, "terminationMessagePath terminationMessagePolicy"),
   {
     ports: list(object("name hostIP protocol", each(whole, "containerPort hostPort"))),
-    lifecycle: object("stopSignal", each(hook, "postStart preStop")),
     restartPolicyRules: list(object("action", { exitCodes: object("operator", { values: list(whole) }) })),
     resizePolicy: list(object("resourceName restartPolicy")),
     securityContext: object(
@@ -73,9 +75,6 @@ export const kubernetesContainerFields = ignored(
       },
     ),
     volumeDevices: list(object("name devicePath")),
-    volumeMounts: list(
-      object("name mountPath mountPropagation recursiveReadOnly subPath subPathExpr", { readOnly: flag }),
-    ),
   },
 );
 
@@ -125,13 +124,9 @@ const claimSpec = object("storageClassName volumeAttributesClassName volumeMode 
   selector: labelSelectorSchema,
 });
 
-const volume = object("name", {
-  configMap: object("name", keyFiles, defaultMode),
-  secret: object("secretName", keyFiles, defaultMode),
+export const kubernetesVolumeFields = ignored({
   downwardAPI: object(fieldFiles, defaultMode),
   projected: object({ sources: list(projection) }, defaultMode),
-  emptyDir: object("medium", { sizeLimit: quantity }),
-  hostPath: object("path type"),
   image: object("reference pullPolicy"),
   persistentVolumeClaim: object("claimName", readOnly),
   ephemeral: object({ volumeClaimTemplate: object({ metadata: templateMetaSchema, spec: claimSpec }) }),
@@ -199,6 +194,5 @@ export const kubernetesPodFields = ignored(
         matchLabelKeys: texts,
       }),
     ),
-    volumes: list(volume),
   },
 );

@@ -1,7 +1,14 @@
 import { z } from "zod";
 import { flag, int64, quantity, refused, text, textMap, texts } from "./fields.js";
 import { templateMetaSchema } from "./metadata.js";
-import { kubernetesContainerFields, kubernetesPodFields, kubernetesResourceFields } from "./pod-kubernetes.js";
+import {
+  kubernetesContainerFields,
+  kubernetesHookFields,
+  kubernetesLifecycleFields,
+  kubernetesPodFields,
+  kubernetesResourceFields,
+} from "./pod-kubernetes.js";
+import { volumeMountSchema, volumeSchema } from "./pod-volumes.js";
 
 const keyReferenceSchema = z.object({ name: text.optional(), key: text, optional: flag.optional() });
 const sourceReferenceSchema = z.object({ name: text.optional(), optional: flag.optional() });
@@ -39,6 +46,19 @@ export const resourcesSchema = z.object({
   ...kubernetesResourceFields,
 });
 
+const hookSchema = z.object({
+  exec: z.object({ command: texts.optional() }).optional().describe("A command to run beside the container."),
+  sleep: z.object({ seconds: int64.optional() }).optional(),
+  ...kubernetesHookFields,
+});
+export type LifecycleHook = z.infer<typeof hookSchema>;
+
+const lifecycleSchema = z.object({
+  postStart: hookSchema.optional().describe("Runs once the container has started. The next one waits for it."),
+  preStop: hookSchema.optional().describe("Runs before SIGTERM, within the grace period."),
+  ...kubernetesLifecycleFields,
+});
+
 // The types name only the fields that Stadion reads; the schemas also know, check and keep the rest.
 export const containerSchema = z.object({
   name: text.describe("A DNS label, unique in the template."),
@@ -51,6 +71,8 @@ export const containerSchema = z.object({
   resources: resourcesSchema.optional().describe("CPU and memory."),
   imagePullPolicy: z.enum(["Always", "IfNotPresent", "Never"]).optional(),
   restartPolicy: text.optional().describe("Always makes an init container a sidecar."),
+  volumeMounts: z.array(volumeMountSchema).optional().describe("Where the container finds the template's volumes."),
+  lifecycle: lifecycleSchema.optional(),
   ...kubernetesContainerFields,
 });
 export type Container = z.infer<typeof containerSchema>;
@@ -61,6 +83,7 @@ export const podSpecSchema = z.object({
   nodeSelector: textMap.optional().describe("Labels that a host must have."),
   terminationGracePeriodSeconds: int64.optional().describe("Time between SIGTERM and SIGKILL. Default 30."),
   imagePullSecrets: z.array(z.object({ name: text.optional() })).optional(),
+  volumes: z.array(volumeSchema).optional().describe("Folders that containers can mount."),
   ...kubernetesPodFields,
 });
 export type PodSpec = z.infer<typeof podSpecSchema>;

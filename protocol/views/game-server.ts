@@ -106,7 +106,7 @@ export function ownMeta(written: WritableMeta, server: Server, set: SetRecord): 
   };
 }
 
-function addressesOf({ address, host }: GameServerData): StatusAddress[] {
+export function addressesOf({ address, host }: Pick<GameServerData, "address" | "host">): StatusAddress[] {
   if (address === undefined) return [];
   if (host === undefined) return [{ type: "InternalIP", address }];
   const isName = /[a-z]/i.test(address) && !address.includes(":");

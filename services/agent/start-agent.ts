@@ -1,45 +1,70 @@
-import { mkdirSync } from "node:fs";
-import type { NatsConnection } from "nats";
-import { StadionError } from "../../protocol/errors.js";
-import type { Labels } from "../../protocol/resources/index.js";
+import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import path from "node:path";
+import { failure } from "../../protocol/errors.js";
+import { hostTopics, subjects } from "../../protocol/subjects.js";
 import { natsBus, systemClock } from "../bus/index.js";
-import type { Logger } from "../log/index.js";
+import { HostLayout } from "../keeper/index.js";
+import { silentLogger } from "../log/index.js";
+import { packageVersion } from "../system/index.js";
 import { startAgentCore } from "./core/agent-core.js";
-import type { Capacity } from "./core/host-room.js";
-import type { PortRanges } from "./core/port-book.js";
-import { SimulatedRuntime } from "./simulated/simulated-runtime.js";
+import { HostFile } from "./host-file.js";
+import { liveKeepers } from "./keepers/keeper-link.js";
+import { KeeperPool } from "./keepers/keeper-pool.js";
+import type { Agent, AgentOptions, OpenHost } from "./options.js";
+import { openRealHost } from "./real-host.js";
+import { answer } from "./requests.js";
+import { simulatedServersFile, StoredSimulatedRuntime } from "./simulated/stored-runtime.js";
 
-export type RuntimeName = "process" | "container" | "simulated";
-
-export interface AgentOptions {
-  nats: NatsConnection;
-  name: string;
-  /** This host's own folder. */
-  dataDir: string;
-  runtime: RuntimeName;
-  /** What players connect to. */
-  address: string;
-  portRanges: PortRanges;
-  labels?: Labels;
-  /** Process runtime: what to run for an image. In a pattern, `*` matches any text; the first match wins. */
-  images?: { pattern: string; command: string | string[] }[];
-  /** What servers' requests may add up to. An absent amount is unlimited. */
-  capacity?: Capacity;
-  version?: string;
-  log: Logger;
+function openSimulatedHost({ nats, name, dataDir }: AgentOptions, hostFile: HostFile): OpenHost {
+  const runtime = new StoredSimulatedRuntime(systemClock, dataDir, hostFile);
+  const stopAnswering = answer(nats, subjects.toHost(name, hostTopics.logs), () =>
+    failure("NotApplicable", "a simulated server has no process, and so no log"),
+  );
+  return {
+    runtime,
+    close(how) {
+      stopAnswering();
+      return runtime.close(how);
+    },
+  };
 }
 
-export interface Agent {
-  /** Without `endGames` the games play on, and the next agent on the same folder adopts them. */
-  stop(options: { endGames: boolean }): Promise<void>;
+/** Resolves once the games that an earlier agent left in the folder have been found. */
+export async function startAgent(given: AgentOptions): Promise<Agent> {
+  const options = { ...given, dataDir: path.resolve(given.dataDir), version: given.version ?? packageVersion };
+  mkdirSync(options.dataDir, { recursive: true, mode: 0o700 });
+  const hostFile = new HostFile(options.dataDir);
+  const session = hostFile.nextSession();
+  const host =
+    options.runtime === "simulated" ? openSimulatedHost(options, hostFile) : await openRealHost(options, hostFile);
+  const core = startAgentCore({
+    ...options,
+    session,
+    bus: natsBus(options.nats, options.log),
+    clock: systemClock,
+    runtime: host.runtime,
+    startingMax: host.startingMax,
+    capacity: {
+      cpuMillis: options.capacity?.cpuMillis ?? host.capacity?.cpuMillis,
+      memoryBytes: options.capacity?.memoryBytes ?? host.capacity?.memoryBytes,
+    },
+  });
+  return {
+    stop(how) {
+      core.stop();
+      return host.close(how);
+    },
+  };
 }
 
-export async function startAgent(options: AgentOptions): Promise<Agent> {
-  const { nats, log, dataDir } = options;
-  if (options.runtime !== "simulated") throw new StadionError("Invalid", `unknown runtime "${options.runtime}"`);
-  mkdirSync(dataDir, { recursive: true });
-  const runtime = new SimulatedRuntime(systemClock);
-  const bus = natsBus(nats, log);
-  const core = startAgentCore({ ...options, runtime, bus, clock: systemClock, session: Date.now() });
-  return { stop: async () => core.stop() };
+/** Ends every game and keeper of a host's folder, with no agent running and no connection. */
+export async function endGames(dataDir: string): Promise<void> {
+  const layout = new HostLayout(path.resolve(dataDir));
+  rmSync(simulatedServersFile(dataDir), { force: true });
+  if (!existsSync(layout.keepers)) return;
+  const [keeper] = liveKeepers(layout);
+  if (!keeper && readdirSync(layout.servers).length === 0) return;
+  // Any keeper will do, since each server's own record names its runtime.
+  const { runtime, version } = keeper ?? { runtime: "process", version: packageVersion };
+  await new KeeperPool({ layout, runtime, version, log: silentLogger }).quit();
 }

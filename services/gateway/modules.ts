@@ -1,6 +1,7 @@
 import { startAllocator } from "./allocator/index.js";
 import type { StartModule } from "./context.js";
+import { startHostSecrets } from "./host-secrets.js";
 import { startMetrics } from "./metrics/index.js";
 
 /** Started in this order, which is also the order in which their routes are tried. */
-export const MODULES: StartModule[] = [startAllocator, startMetrics];
+export const MODULES: StartModule[] = [startAllocator, startMetrics, startHostSecrets];

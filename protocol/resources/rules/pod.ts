@@ -1,5 +1,6 @@
 import { getOwn } from "../json.js";
 import type { Container, EnvVar, PodSpec } from "../pod.js";
+import type { Volume } from "../pod-volumes.js";
 import type { Field } from "../problems.js";
 import { parseQuantity, type Quantity } from "../quantities.js";
 import { checkDnsLabel, checkExactlyOne, checkLabels, checkUnique } from "./common.js";
@@ -71,7 +72,43 @@ function checkContainer(container: Container, at: Field): void {
   checkResources(container.resources ?? {}, at.child("resources"));
 }
 
-export function checkPodSpec({ containers, initContainers = [], nodeSelector }: PodSpec, at: Field): void {
+function checkStaysInside(path: string | undefined, at: Field): void {
+  if (!path?.startsWith("/") && !path?.split("/").includes("..")) return;
+  at.invalid(path, "must be a relative path without '..'", "name a place inside the volume");
+}
+
+function checkVolumes(volumes: Volume[], at: Field): void {
+  volumes.forEach((volume, index) => {
+    checkDnsLabel(volume.name, at.child(index, "name"));
+    for (const kind of ["secret", "configMap"] as const) {
+      volume[kind]?.items?.forEach(({ path }, item) =>
+        checkStaysInside(path, at.child(index, kind, "items", item, "path")),
+      );
+    }
+    const hostPath = volume.hostPath?.path;
+    if (hostPath?.startsWith("/") === false) {
+      at.child(index, "hostPath", "path").invalid(hostPath, "must be an absolute path", "start it with /");
+    }
+  });
+  checkUnique(
+    volumes.map(({ name }) => name),
+    (index) => at.child(index, "name"),
+    "give each volume its own name",
+  );
+}
+
+function checkMounts({ volumeMounts = [] }: Container, volumes: Volume[], at: Field): void {
+  volumeMounts.forEach(({ name, subPath }, index) => {
+    checkStaysInside(subPath, at.child("volumeMounts", index, "subPath"));
+    if (volumes.some((volume) => volume.name === name)) return;
+    at.child("volumeMounts", index, "name").invalid(name, "must name a volume", "add it to the template's volumes");
+  });
+}
+
+export function checkPodSpec(
+  { containers, initContainers = [], nodeSelector, volumes = [] }: PodSpec,
+  at: Field,
+): void {
   if (containers.length === 0) at.child("containers").required("", "add a container for the game");
   const all = [...initContainers, ...containers];
   const fieldOf = (index: number): Field =>
@@ -84,5 +121,7 @@ export function checkPodSpec({ containers, initContainers = [], nodeSelector }: 
     (index) => fieldOf(index).child("name"),
     "give each container its own name",
   );
+  checkVolumes(volumes, at.child("volumes"));
+  all.forEach((container, index) => checkMounts(container, volumes, fieldOf(index)));
   checkLabels(nodeSelector, at.child("nodeSelector"));
 }

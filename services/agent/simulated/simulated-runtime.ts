@@ -46,7 +46,7 @@ export class SimulatedRuntime implements Runtime {
   readonly name = "simulated";
   protected readonly games = new Map<string, Game>();
   private listener?: RuntimeListener;
-  private settings?: HostSettings;
+  protected settings?: HostSettings;
 
   constructor(
     protected readonly clock: Clock,

@@ -1,0 +1,71 @@
+/**
+ * What an agent and a keeper say over the keeper's socket, one JSON object a line. A keeper of an earlier release
+ * stays until its last game ends, so only add to these.
+ */
+import type { StatusAddress } from "../resources/index.js";
+import type { ServerView } from "./host-link.js";
+import type { Fault, KeptServer, Placement, ServerFacts } from "./host-runtime.js";
+
+/** A keeper's one argument. It shows in the process list, so it holds no secret. */
+export interface KeeperSettings {
+  id: string;
+  dataDir: string;
+  runtime: string;
+}
+
+export interface GameUser {
+  uid: number;
+  gid: number;
+}
+
+/** What the host is to one server. It comes with each placement, because a keeper outlives its agent's settings. */
+export interface HostProfile {
+  name: string;
+  address: string;
+  addresses: StatusAddress[];
+  /** Kept clear of SDK ports. */
+  portRanges: [number, number][];
+  /** Process runtime: whom games run as. Absent: the keeper's own user. */
+  user?: GameUser;
+}
+
+/** The values of one Secret or ConfigMap, in base64. */
+export type SourceData = Record<string, string>;
+
+/** What the agent has fetched for a server. A source that is optional and does not exist is absent. */
+export interface Supplies {
+  secrets: Record<string, SourceData>;
+  configMaps: Record<string, SourceData>;
+  /** The unpacked `spec.artifact`. */
+  artifactDir?: string;
+  /** By container: the command that the host maps to its image. */
+  commands: Record<string, string[]>;
+  /** The PATH that games get. */
+  path: string;
+}
+
+export type KeeperCommand =
+  /**
+   * Answered with `servers`. With `adoptAllBut`, the ids of the other live keepers, this keeper first takes over
+   * every server of a dead one. Without, it is one that gets no new servers, and exits after its last.
+   */
+  | { type: "hello"; adoptAllBut?: string[] }
+  | { type: "place"; placement: Placement; view: ServerView; host: HostProfile }
+  | { type: "start"; uid: string; supplies: Supplies }
+  /** Ends a server that cannot be supplied. Ignored once it has been started. */
+  | { type: "fail"; uid: string; fault: Fault }
+  | { type: "show"; uid: string; view: ServerView }
+  | { type: "stop"; uid: string; graceSeconds?: number }
+  | { type: "forget"; uid: string }
+  /** Ends every game, then the keeper. */
+  | { type: "quit"; graceSeconds: number };
+
+export type KeeperEvent =
+  | { type: "servers"; servers: KeptServer[] }
+  | { type: "changed"; uid: string; facts: ServerFacts }
+  | { type: "portsBusy"; uid: string; ports: number[] };
+
+/** "true" on a GameServer: start no process, and serve the SDK on `spec.sdkServer`'s ports to a game run by hand. */
+export const ATTACH_ANNOTATION = "stadion.dev/attach";
+/** "true" on a GameServer: under the process runtime, also serve the SDK on `spec.sdkServer`'s ports. */
+export const FIXED_SDK_PORTS_ANNOTATION = "stadion.dev/fixed-sdk-ports";

@@ -1,0 +1,61 @@
+import { failure, type Failure } from "../../protocol/errors.js";
+import { sourceRequestSchema, type ArtifactsReply, type SourceReply } from "../../protocol/messages/host-requests.js";
+import { sourcesOf } from "../../protocol/pod-support.js";
+import { mapValues, type ConfigMap } from "../../protocol/resources/index.js";
+import { hostOfSubject, hostTopics, subjects } from "../../protocol/subjects.js";
+import { specOf } from "../../protocol/views/game-server.js";
+import { answer } from "../agent/index.js";
+import type { GatewayContext, GatewayModule } from "./context.js";
+import type { ReadModel } from "./read-model/read-model.js";
+
+const QUEUE = "gateways";
+
+/** A host may read only what is named by a server that is placed on it. NATS vouches for the host's name. */
+async function readSource(model: ReadModel, host: string, body: unknown): Promise<SourceReply | Failure> {
+  const parsed = sourceRequestSchema.safeParse(body);
+  if (!parsed.success) return failure("Invalid", "the request must name a server, a kind and a name");
+  const {
+    server: { namespace, name: serverName, uid },
+    kind,
+    name,
+  } = parsed.data;
+  await model.sync();
+  const server = model.get("GameServer", namespace, serverName);
+  const isAllowed =
+    server?.data.meta.uid === uid &&
+    server.data.host === host &&
+    sourcesOf(specOf(server, model.setOf(server)).template.spec).some(
+      (each) => each.kind === kind && each.name === name,
+    );
+  if (!isAllowed) return failure("Forbidden", `the host "${host}" runs no server that names it`);
+  const document = model.get(kind, namespace, name)?.data.spec as Pick<ConfigMap, "data" | "binaryData"> | undefined;
+  if (!document) return {};
+  const { data = {}, binaryData } = document;
+  return {
+    data:
+      kind === "Secret" ? data : { ...mapValues(data, (text) => Buffer.from(text).toString("base64")), ...binaryData },
+  };
+}
+
+/** Hosts keep these builds, so that an undo needs no download. Each also keeps those of its own servers. */
+async function retainedArtifacts(model: ReadModel): Promise<ArtifactsReply> {
+  await model.sync();
+  const templates = [
+    ...[...model.list("Fleet")].flatMap(({ data }) => data.revisions.map(({ template }) => template)),
+    ...[...model.list("GameServerSet")].map(({ data }) => data.spec.template),
+  ];
+  return { digests: [...new Set(templates.flatMap((template) => template?.spec.artifact?.sha256 ?? []))] };
+}
+
+export function startHostSecrets({ nats, model }: GatewayContext): GatewayModule {
+  const cancels = [
+    answer(
+      nats,
+      subjects.fromAnyHost(hostTopics.secrets),
+      (body, subject) => readSource(model, hostOfSubject(subject), body),
+      QUEUE,
+    ),
+    answer(nats, subjects.fromAnyHost(hostTopics.artifacts), () => retainedArtifacts(model), QUEUE),
+  ];
+  return { stop: () => cancels.forEach((cancel) => cancel()) };
+}

@@ -1,0 +1,48 @@
+import type { Server as HttpServer } from "node:http";
+import type { Duplex } from "node:stream";
+import { ServerCredentials, type ConnectionInjector } from "@grpc/grpc-js";
+import { createGrpcSdk } from "./grpc.js";
+import { createHttpSdk } from "./http.js";
+import type { SdkSession } from "./session.js";
+
+/** A game that leaks connections must not use up the file descriptors of every game's keeper. */
+export const SDK_CONNECTIONS_MAX = 256;
+
+/** Takes one game's connections to the SDK, from whatever listener or relay its launcher has. */
+export class SdkDoor {
+  private readonly connections = new Set<Duplex>();
+  private grpc?: ConnectionInjector;
+  private http?: HttpServer;
+  private isClosed = false;
+
+  constructor(private readonly session: SdkSession) {}
+
+  readonly acceptGrpc = (connection: Duplex): void => {
+    if (!this.admit(connection)) return;
+    this.grpc ??= createGrpcSdk(this.session).createConnectionInjector(ServerCredentials.createInsecure());
+    this.grpc.injectConnection(connection);
+  };
+
+  readonly acceptHttp = (connection: Duplex): void => {
+    if (!this.admit(connection)) return;
+    this.http ??= createHttpSdk(this.session);
+    this.http.emit("connection", connection);
+  };
+
+  close(): void {
+    this.isClosed = true;
+    this.session.close();
+    this.grpc?.destroy();
+    for (const connection of this.connections) connection.destroy();
+  }
+
+  private admit(connection: Duplex): boolean {
+    if (this.isClosed || this.connections.size >= SDK_CONNECTIONS_MAX) {
+      connection.destroy();
+      return false;
+    }
+    this.connections.add(connection);
+    connection.on("error", () => connection.destroy()).on("close", () => this.connections.delete(connection));
+    return true;
+  }
+}

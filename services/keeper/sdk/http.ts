@@ -1,0 +1,155 @@
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import { status } from "@grpc/grpc-js";
+import { WebSocketServer } from "ws";
+import { ALPHA_CALLS, BETA_CALLS, LIST_FIELDS, STABLE_CALLS, type Fields, type UnaryCall } from "./calls.js";
+import { SdkError, sdkErrorOf } from "./errors.js";
+import { PENDING_BYTES_MAX, type SdkSession } from "./session.js";
+
+const WATCH_PATH = "/watch/gameserver";
+const JSON_TYPE = { "content-type": "application/json" };
+const HTTP_STATUS: Partial<Record<status, number>> = {
+  [status.INVALID_ARGUMENT]: 400,
+  [status.NOT_FOUND]: 404,
+  [status.RESOURCE_EXHAUSTED]: 429,
+  [status.UNIMPLEMENTED]: 501,
+  [status.UNAVAILABLE]: 503,
+  [status.DEADLINE_EXCEEDED]: 504,
+};
+
+interface Exchange {
+  session: SdkSession;
+  request: IncomingMessage;
+  response: ServerResponse;
+  /** The part of the path that the route captured. */
+  name: string;
+  query: URLSearchParams;
+}
+type Handler = (exchange: Exchange) => void | Promise<void>;
+type ToRequest = (body: Fields, name: string, query: URLSearchParams) => Fields;
+
+const invalid = (message: string): SdkError => new SdkError(message, status.INVALID_ARGUMENT);
+
+function reply(response: ServerResponse, code: number, body: object): void {
+  const json = JSON.stringify(body);
+  response.writeHead(code, { ...JSON_TYPE, "content-length": Buffer.byteLength(json) }).end(json);
+}
+
+async function readBody(request: IncomingMessage): Promise<Fields> {
+  const chunks: Buffer[] = [];
+  let length = 0;
+  for await (const chunk of request as AsyncIterable<Buffer>) {
+    length += chunk.length;
+    if (length <= PENDING_BYTES_MAX) chunks.push(chunk);
+  }
+  if (length > PENDING_BYTES_MAX) throw invalid(`the body has ${length} bytes: send at most ${PENDING_BYTES_MAX}`);
+  let body: unknown;
+  try {
+    body = JSON.parse(Buffer.concat(chunks).toString().trim() || "{}") ?? {};
+  } catch {
+    throw invalid("the body is not valid JSON");
+  }
+  if (typeof body !== "object" || Array.isArray(body)) throw invalid("the body must be a JSON object");
+  return body as Fields;
+}
+
+function unary(call: UnaryCall, toRequest: ToRequest = (body) => body): Handler {
+  return async ({ session, request, response, name, query }) =>
+    reply(response, 200, await call(session, toRequest(await readBody(request), name, query)));
+}
+
+const named: ToRequest = (body, name) => ({ ...body, name });
+
+const listUpdate: ToRequest = (body, name, query) => {
+  const unknown = Object.keys(body).find((key) => !LIST_FIELDS.includes(key));
+  if (unknown !== undefined) throw invalid(`a list has no field "${unknown}": use ${LIST_FIELDS.join(", ")}`);
+  const mask = query.get("update_mask") ?? query.get("updateMask");
+  return { list: { ...body, name }, update_mask: { paths: mask?.split(",") ?? ["name", ...Object.keys(body)] } };
+};
+
+/** A client may keep one request open, and write a ping into it now and then. */
+const health: Handler = ({ session, request, response }) => {
+  let hasPinged = false;
+  request.on("data", () => {
+    hasPinged = true;
+    session.game.ping();
+  });
+  request.on("end", () => (hasPinged ? reply(response, 200, {}) : response.writeHead(400).end()));
+};
+
+const watch: Handler = ({ session, response }) => {
+  response.writeHead(200, JSON_TYPE);
+  response.on(
+    "close",
+    session.watch((result, sent) => response.write(`${JSON.stringify({ result })}\n`, sent)),
+  );
+};
+
+const ROUTES: [method: string, path: string | RegExp, handler: Handler][] = [
+  ["POST", "/health", health],
+  ["GET", WATCH_PATH, watch],
+  ["POST", "/ready", unary(STABLE_CALLS.Ready)],
+  ["POST", "/allocate", unary(STABLE_CALLS.Allocate)],
+  ["POST", "/reserve", unary(STABLE_CALLS.Reserve)],
+  ["POST", "/shutdown", unary(STABLE_CALLS.Shutdown)],
+  ["GET", "/gameserver", unary(STABLE_CALLS.GetGameServer)],
+  ["PUT", "/metadata/label", unary(STABLE_CALLS.SetLabel)],
+  ["PUT", "/metadata/annotation", unary(STABLE_CALLS.SetAnnotation)],
+  ["POST", "/alpha/player/connect", unary(ALPHA_CALLS.PlayerConnect)],
+  ["POST", "/alpha/player/disconnect", unary(ALPHA_CALLS.PlayerDisconnect)],
+  ["PUT", "/alpha/player/capacity", unary(ALPHA_CALLS.SetPlayerCapacity)],
+  ["GET", "/alpha/player/capacity", unary(ALPHA_CALLS.GetPlayerCapacity)],
+  ["GET", "/alpha/player/count", unary(ALPHA_CALLS.GetPlayerCount)],
+  ["GET", "/alpha/player/connected", unary(ALPHA_CALLS.GetConnectedPlayers)],
+  [
+    "GET",
+    /^\/alpha\/player\/connected\/([^/]+)$/,
+    unary(ALPHA_CALLS.IsPlayerConnected, (_, playerID) => ({ playerID })),
+  ],
+  ["GET", /^\/v1beta1\/counters\/([^/]+)$/, unary(BETA_CALLS.GetCounter, named)],
+  [
+    "PATCH",
+    /^\/v1beta1\/counters\/([^/]+)$/,
+    unary(BETA_CALLS.UpdateCounter, (body, name) => ({ counterUpdateRequest: { ...body, name } })),
+  ],
+  ["POST", /^\/v1beta1\/lists\/([^/]+):addValue$/, unary(BETA_CALLS.AddListValue, named)],
+  ["POST", /^\/v1beta1\/lists\/([^/]+):removeValue$/, unary(BETA_CALLS.RemoveListValue, named)],
+  ["GET", /^\/v1beta1\/lists\/([^/]+)$/, unary(BETA_CALLS.GetList, named)],
+  ["PATCH", /^\/v1beta1\/lists\/([^/]+)$/, unary(BETA_CALLS.UpdateList, listUpdate)],
+];
+
+function decodeName(escaped: string): string {
+  try {
+    return decodeURIComponent(escaped);
+  } catch {
+    throw invalid("the path has a malformed % escape");
+  }
+}
+
+async function route(session: SdkSession, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  const [path = "", search] = (request.url ?? "").split("?");
+  const onPath = ROUTES.filter(([, pattern]) => (typeof pattern === "string" ? pattern === path : pattern.test(path)));
+  if (onPath.length === 0) throw new SdkError("Not Found", status.NOT_FOUND);
+  const [, pattern, handler] = onPath.find(([method]) => method === request.method) ?? [];
+  if (!handler) throw new SdkError("Method Not Allowed", status.UNIMPLEMENTED);
+  const name = pattern instanceof RegExp ? decodeName(pattern.exec(path)?.[1] ?? "") : "";
+  await handler({ session, request, response, name, query: new URLSearchParams(search) });
+}
+
+const webSockets = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: PENDING_BYTES_MAX });
+
+/** It never listens: connections are handed to it. A game's streams and idle connections last as long as it likes. */
+export function createHttpSdk(session: SdkSession): Server {
+  const server = createServer({ requestTimeout: 0, keepAliveTimeout: 0 }, (request, response) => {
+    route(session, request, response).catch((thrown: unknown) => {
+      const { code, message } = sdkErrorOf(thrown);
+      reply(response, HTTP_STATUS[code] ?? 500, { code, message, details: [] });
+    });
+  });
+  return server.on("upgrade", (request, socket, head) => {
+    if (request.url?.split("?")[0] !== WATCH_PATH) return void socket.end("HTTP/1.1 404 Not Found\r\n\r\n");
+    webSockets.handleUpgrade(request, socket, head, (webSocket) => {
+      const unwatch = session.watch((result, sent) => webSocket.send(JSON.stringify({ result }), sent));
+      webSocket.on("close", unwatch).on("error", unwatch);
+    });
+  });
+}
