@@ -8,7 +8,6 @@ import { ownMeta } from "../../../protocol/views/game-server.js";
 import { resourceOf, writeOf, type ResourceRecord } from "../../../protocol/views/resource.js";
 import { addWarning } from "../http/messages.js";
 import { badRequest } from "../http/status.js";
-import { namespaceUid } from "../read-model/namespaces.js";
 import { metadataIn, placed } from "./body.js";
 import { choiceOf, findRecord, isDryRun, type Call } from "./call.js";
 import { alreadyExists, conflict, notAdmitted, notFound, refusedByActor } from "./errors.js";
@@ -58,7 +57,7 @@ function written(
 
 function sendCreate(call: Call, { resource }: Admitted): Promise<RecordReply | Failure> {
   const { name, generateName } = resource.metadata;
-  const uid = resource.kind === "Namespace" ? namespaceUid(name) : randomUUID();
+  const uid = randomUUID();
   const create: ApiCreate = {
     type: "api.create",
     writeId: randomUUID(),

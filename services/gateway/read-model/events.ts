@@ -41,6 +41,8 @@ export class Events {
   }
 
   apply({ events = [], sequence }: Batch): void {
+    // Padded, so that an object's events are listed in the order in which they began.
+    const batchSuffix = sequence.toString(36).padStart(8, "0");
     let position = 0;
     const nextVersion = (): number => versionAt(sequence, Math.min(position++, BATCH_CHANGES_MAX - 1));
     for (const [index, event] of events.entries()) {
@@ -55,8 +57,7 @@ export class Events {
       const after: EventRow = {
         // As in Kubernetes, events about cluster-wide objects are listed in `default`.
         namespace: event.about.namespace || "default",
-        name:
-          before?.name ?? `${event.about.name || "pool"}.${versionAt(sequence, index).toString(16).padStart(12, "0")}`,
+        name: before?.name ?? [event.about.name || "pool", batchSuffix + String(index).padStart(4, "0")].join("."),
         version: nextVersion(),
         event,
         firstAt: before?.firstAt ?? event.at,

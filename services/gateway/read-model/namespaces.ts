@@ -7,8 +7,8 @@ const HISTORY_LENGTH = 1024;
 
 type NamespaceRecord = RecordOf<"Namespace">;
 
-/** Follows from the name, so that it is the same on every gateway, and whether or not the namespace was created. */
-export function namespaceUid(name: string): string {
+/** Follows from the name, so that it is the same on every gateway. */
+function namespaceUid(name: string): string {
   const digits = createHash("sha256").update(name).digest("hex").slice(0, 32);
   return digits.replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
 }
@@ -39,13 +39,14 @@ export class Namespaces {
     if (record) this.created.add(name);
     else this.created.delete(name);
     const before = this.table.get("", name);
-    const createdAt = before?.data.meta.createdAt ?? at;
-    const after = record ?? (this.sizes.has(name) ? implied(name, version, createdAt) : undefined);
+    // A deleted namespace keeps its uid while it empties: kubectl takes a new one to mean that it has gone.
+    const { uid, createdAt } = before?.data.meta ?? { uid: namespaceUid(name), createdAt: at };
+    const after = record ?? (this.sizes.has(name) ? implied(name, version, uid, createdAt) : undefined);
     if (before ?? after) this.table.change({ version, before, after });
   }
 }
 
-function implied(name: string, version: number, createdAt: number): NamespaceRecord {
-  const data = { meta: { uid: namespaceUid(name), createdAt, generation: 1 }, spec: {} };
+function implied(name: string, version: number, uid: string, createdAt: number): NamespaceRecord {
+  const data = { meta: { uid, createdAt, generation: 1 }, spec: {} };
   return { kind: "Namespace", namespace: "", name, state: "", data, version, edited: version };
 }
