@@ -17,10 +17,12 @@ import type { Turn } from "./turn.js";
  */
 export interface ActorDefinition<Kind extends ActorKind = ActorKind> {
   kind: Kind;
-  /** Its initial context is the input that it is given: `context: ({ input }) => input`. */
+  /** A new actor is put in the initial state as a restored one is: no entry action runs for it. */
   machine: AnyStateMachine;
   /** The data of a new actor, if this message makes one. The actor then gets the message in its initial state. */
   create(message: Message, turn: Turn): DataOf[Kind] | undefined;
+  /** Answers a message that found no actor and made none, and says whether it did. Otherwise the shard says so. */
+  absent?(message: Message, turn: Turn): boolean;
   /** When the actor next needs a `deadline` message. Handling that message must move or clear this time. */
   deadline(data: DataOf[Kind], state: string): number | undefined;
 }

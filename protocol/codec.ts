@@ -2,8 +2,10 @@ import { Packr, Unpackr } from "msgpackr";
 
 export type Encoding = "msgpack" | "json";
 
+// An absent field stays absent, where MessagePack would make it nil. The library's types lack this option.
+const SKIP_UNDEFINED = { skipValues: [undefined] };
 // Plain MessagePack, without msgpackr's extensions, so that any language can read it.
-const packer = new Packr({ useRecords: false, variableMapSize: true, skipValues: [undefined] });
+const packer = new Packr({ useRecords: false, variableMapSize: true, ...SKIP_UNDEFINED });
 const unpacker = new Unpackr({
   useRecords: false,
   mapsAsObjects: true,

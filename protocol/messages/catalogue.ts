@@ -3,9 +3,19 @@ import type { AnalysisMessage } from "./analysis.js";
 import type { ApiMessage } from "./api.js";
 import type { AutoscalerMessage } from "./autoscaler.js";
 import type { FleetMessage } from "./fleet.js";
+import type { HostMessage } from "./host.js";
 import type { InspectionMessage } from "./inspection.js";
+import type { MemberMessage } from "./members.js";
 import type { PoolMessage } from "./pool.js";
 
 /** Every message that an actor's subject takes. Commands are verbs; reports say what has happened. */
 export type Message =
-  AllocationMessage | AnalysisMessage | ApiMessage | AutoscalerMessage | FleetMessage | InspectionMessage | PoolMessage;
+  | AllocationMessage
+  | AnalysisMessage
+  | ApiMessage
+  | AutoscalerMessage
+  | FleetMessage
+  | HostMessage
+  | InspectionMessage
+  | MemberMessage
+  | PoolMessage;

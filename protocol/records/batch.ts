@@ -26,6 +26,7 @@ export interface BatchHeader {
 
 export interface Batch extends BatchHeader {
   sequence: number;
+  bytes: number;
   changes: Change[];
 }
 
@@ -78,7 +79,7 @@ export function decodeBatch(bytes: Uint8Array, sequence: number): Batch {
     };
     return record as StoredRecord;
   });
-  return { ...header, oldest: header.oldest || sequence, sequence, changes };
+  return { ...header, oldest: header.oldest || sequence, sequence, bytes: bytes.length, changes };
 }
 
 /** Compaction writes old records again, unchanged. A watcher must not report those. */

@@ -83,7 +83,8 @@ export interface TicketData {
   shortLived?: boolean;
   stops: TicketStop[];
   replies: ReplyRoute[];
-  openedAt: number;
+  /** No new round begins after this. */
+  waitUntil: number;
   /** Counts every question put to a pool; the stop is this number modulo the stops. */
   attempt: number;
   /** When to ask again, or to begin the next round. */

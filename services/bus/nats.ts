@@ -28,7 +28,8 @@ export function natsBus(nats: NatsConnection, log: Logger): Bus {
         if (!nats.isClosed()) log.warn({ err: error, subject }, "could not publish");
       }
     },
-    subscribe(subject, handle) {
+    flush: () => nats.flush().catch(() => {}),
+    subscribe(subject, handle, options) {
       if (nats.isClosed()) return () => {};
       const subscription = nats.subscribe(subject, {
         callback(error, message) {
@@ -41,7 +42,8 @@ export function natsBus(nats: NatsConnection, log: Logger): Bus {
           }
         },
       });
-      return () => subscription.unsubscribe();
+      const end = (): void => subscription.unsubscribe();
+      return options?.drain ? (): void => void subscription.drain().catch(end) : end;
     },
   };
 }

@@ -11,7 +11,10 @@ export type Cancel = () => void;
 export interface Bus {
   /** At most once, and never throws: without a connection the message is dropped. */
   publish(subject: string, data: Uint8Array): void;
-  subscribe(subject: string, handle: (message: BusMessage) => void): Cancel;
+  /** With `drain`, messages that were on their way when it is cancelled still arrive. */
+  subscribe(subject: string, handle: (message: BusMessage) => void, options?: { drain?: boolean }): Cancel;
+  /** Resolves once the server has seen all that was sent before. Never rejects. */
+  flush?(): Promise<void>;
 }
 
 export interface Clock {

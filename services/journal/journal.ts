@@ -4,8 +4,8 @@ export type AppendResult =
   | { outcome: "stored"; sequence: number }
   /** The subject's last sequence is not the expected one. The last batch may still be this very one. */
   | { outcome: "refused" }
-  /** It may or may not be stored: send the same batch again. */
-  | { outcome: "unknown"; problem: string };
+  /** It may or may not be stored: send the same batch again. `isRejected`: the leader said no, as on a full disk. */
+  | { outcome: "unknown"; problem: string; isRejected?: boolean };
 
 /** What a shard needs of the journal. The simulation has one of its own. */
 export interface ShardJournal {

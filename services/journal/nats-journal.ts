@@ -10,6 +10,7 @@ import { STREAM, type JournalInfo } from "./stream.js";
 // Not Nats-Msg-Id: the fence already stores a resent batch only once, and servers differ on what a duplicate means.
 const BATCH_ID = "Stadion-Batch";
 const WRONG_LAST_SEQUENCE = [10071, 10164];
+const TEMPORARILY_UNAVAILABLE = 10008;
 const NO_MESSAGE_FOUND = 10037;
 const APPEND_TIMEOUT_MS = 1000;
 const READ_STALL_MS = 10_000;
@@ -32,7 +33,11 @@ export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalIn
         const { seq, error } = decode(reply.data, "json") as { seq: number; error?: ApiError };
         if (!error) return { outcome: "stored", sequence: seq };
         if (WRONG_LAST_SEQUENCE.includes(error.err_code ?? 0)) return { outcome: "refused" };
-        return { outcome: "unknown", problem: error.description };
+        return {
+          outcome: "unknown",
+          problem: error.description,
+          isRejected: error.err_code !== TEMPORARILY_UNAVAILABLE,
+        };
       } catch (error) {
         const noLeader = error instanceof NatsError && error.code === "503";
         return { outcome: "unknown", problem: noLeader ? "the journal has no leader" : messageOf(error) };

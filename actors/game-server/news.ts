@@ -1,0 +1,44 @@
+import type { HostNews, SdkStep, ServerReport } from "../../protocol/messages/index.js";
+import { isOver, type ServerRecord } from "./states.js";
+
+/** What a host's report says that the record does not, in the order in which it happened. Repeats yield nothing. */
+export function newsIn(
+  report: ServerReport,
+  { state, data }: ServerRecord,
+  host: { name: string; address?: string },
+): (HostNews | SdkStep)[] {
+  if (data.ended) return [];
+  if (report.phase === "refused") {
+    if (report.attempt !== data.attempt) return [];
+    if (isOver(state)) return [{ type: "host.sawEnd" }];
+    const reason = report.fault ?? { code: "Refused", message: `${host.name} refused it` };
+    return state === "Creating" ? [{ type: "host.refused", reason }] : [];
+  }
+
+  const news: (HostNews | SdkStep)[] = [];
+  const { seen, steps = [], fault, exit, ports, note } = report;
+  const hasRun = report.phase === "running" || steps.length > 0;
+  if (!isOver(state)) {
+    if (ports && !data.ports) news.push({ type: "host.accepted", host: host.name, address: host.address, ports });
+    if (hasRun && data.startedAt === undefined) news.push({ type: "host.started" });
+    if (data.lost && report.phase !== "ended") news.push({ type: "host.returned" });
+  }
+  // A late report of progress is not news once the game runs.
+  if (note !== data.hostNote && (data.startedAt === undefined || report.phase === "running")) {
+    news.push({ type: "host.noted", note });
+  }
+
+  let { lastStep } = data;
+  if (seen && (seen.allocations > data.allocations || seen.lastStep > lastStep)) {
+    news.push({ type: "host.wasAhead", state: seen.state, allocations: seen.allocations, lastStep: seen.lastStep });
+    lastStep = Math.max(lastStep, seen.lastStep);
+  }
+  const firstUnheard = steps[0]?.number ?? 0;
+  for (const { number: step, sdk } of steps) {
+    if (step > lastStep) news.push({ ...sdk, type: `sdk.${sdk.call}`, step, firstUnheard } as SdkStep);
+  }
+
+  if (report.phase === "ended") news.push({ type: "host.sawEnd", fault, exit });
+  else if (fault && !isOver(state)) news.push({ type: "host.foundFault", fault });
+  return news;
+}

@@ -1,0 +1,87 @@
+import type { HostHeartbeat, Liveness } from "../../protocol/messages/index.js";
+
+export interface SilenceLimits {
+  silentMs: number;
+  absentMs: number;
+  lostMs: number;
+}
+
+export const DEFAULT_SILENCE_LIMITS: SilenceLimits = { silentMs: 5000, absentMs: 30_000, lostMs: 300_000 };
+/** Hosts whose last heartbeats lie this close fell silent together. */
+const TOGETHER_MS = 10_000;
+
+export interface KnownHost {
+  readonly name: string;
+  /** Absent for a host that is known only from records. */
+  heartbeat?: HostHeartbeat;
+  liveness: Liveness;
+  inDoubt: boolean;
+  heardAt: number;
+}
+
+/**
+ * What one supervisor has heard from the hosts. Its time is the time for which the supervisor has been listening:
+ * it stands still while the process is frozen or cut off, so the supervisor's own trouble never counts as silence.
+ */
+export class HostDirectory {
+  private readonly hosts = new Map<string, KnownHost>();
+  private listenedMs = 0;
+
+  constructor(private readonly limits: SilenceLimits = DEFAULT_SILENCE_LIMITS) {}
+
+  all(): Iterable<KnownHost> {
+    return this.hosts.values();
+  }
+
+  /** A host that has not been heard yet has been silent since it was first asked for. */
+  expect(name: string): KnownHost {
+    let host = this.hosts.get(name);
+    if (!host) this.hosts.set(name, (host = { name, liveness: "Ready", inDoubt: false, heardAt: this.listenedMs }));
+    return host;
+  }
+
+  find(name: string): KnownHost | undefined {
+    return this.hosts.get(name);
+  }
+
+  forget(name: string): void {
+    this.hosts.delete(name);
+  }
+
+  /** Returns the host, unless the heartbeat is older than one already heard. */
+  hear(name: string, heartbeat: HostHeartbeat): KnownHost | undefined {
+    const host = this.expect(name);
+    const last = host.heartbeat;
+    if (last && heartbeat.session === last.session && heartbeat.beat <= last.beat) return undefined;
+    // A host that was set up anew may count its sessions from lower down, but only once the old agent is silent.
+    if (last && heartbeat.session < last.session && host.liveness === "Ready") return undefined;
+    host.heartbeat = { ...heartbeat, address: heartbeat.address || last?.address };
+    return Object.assign(host, { liveness: "Ready", inDoubt: false, heardAt: this.listenedMs });
+  }
+
+  /** Moves the listening time on, and returns the hosts whose liveness has changed. */
+  listen(milliseconds: number): KnownHost[] {
+    this.listenedMs += milliseconds;
+    const changed: KnownHost[] = [];
+    for (const host of this.hosts.values()) {
+      const silentMs = this.listenedMs - host.heardAt;
+      if (silentMs < this.limits.silentMs || host.liveness === "Lost") continue;
+      const inDoubt = host.liveness === "Silent" && silentMs >= this.limits.absentMs && this.mostFellSilentWith(host);
+      const liveness =
+        inDoubt || silentMs < this.limits.absentMs ? "Silent" : silentMs < this.limits.lostMs ? "Absent" : "Lost";
+      if (liveness !== host.liveness || inDoubt !== host.inDoubt)
+        changed.push(Object.assign(host, { liveness, inDoubt }));
+    }
+    return changed;
+  }
+
+  private mostFellSilentWith({ heardAt }: KnownHost): boolean {
+    let [aliveThen, silentSince] = [0, 0];
+    for (const other of this.hosts.values()) {
+      if (other.heardAt < heardAt - TOGETHER_MS) continue;
+      aliveThen++;
+      if (other.heardAt <= heardAt + TOGETHER_MS && other.liveness !== "Ready") silentSince++;
+    }
+    return aliveThen > 1 && silentSince > aliveThen / 2;
+  }
+}

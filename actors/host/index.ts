@@ -1,0 +1,15 @@
+import type { ActorDefinition } from "../definition.js";
+import { hostChart, statusFrom } from "./chart.js";
+
+export const hostActor: ActorDefinition<"Host"> = {
+  kind: "Host",
+  machine: hostChart,
+  create(message, turn) {
+    if (message.type !== "host.observed" || message.liveness !== "Ready" || !message.heartbeat) return undefined;
+    const { heartbeat } = message;
+    // An agent keeps its settings on disk, so a restore from before a cordon does not lift it.
+    const spec = { unschedulable: heartbeat.cordoned || undefined, drain: heartbeat.draining || undefined };
+    return { meta: { uid: turn.newUid(), createdAt: turn.now, generation: 1 }, spec, status: statusFrom(heartbeat) };
+  },
+  deadline: ({ resendAt }) => resendAt,
+};

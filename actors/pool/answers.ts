@@ -1,0 +1,85 @@
+/** Remembered answers, which make a retry safe. */
+import type { Address } from "../../protocol/addresses.js";
+import { failure, type Failure } from "../../protocol/errors.js";
+import { SHORT_LIVED_MS, type AllocationReply, type ServerAllocate } from "../../protocol/messages/index.js";
+import type { AnswerData, Asker } from "../../protocol/records/index.js";
+import type { AllocationStatus } from "../../protocol/resources/index.js";
+import type { ShardTurn } from "../shard-turn.js";
+
+/** A pool drops a ticket's attempt that is older than this, so its refusals need be kept only a little longer. */
+export const ATTEMPT_AGE_MS_MAX = 60_000;
+/** Only the latest retries of a waiting request are answered: earlier ones have timed out. */
+export const ASKERS_MAX = 8;
+
+/** A name holds none of `/`, `:` and `*`, so the three scopes never meet. */
+export const answerNames = {
+  inPool: (pool: string, requestId: string): string => `${pool}/${requestId}`,
+  ofTicket: (pool: string, uid: string): string => `${pool}:${uid}`,
+  acrossFleets: (requestId: string): string => `*/${requestId}`,
+};
+
+function answerAddress(name: string, { self }: ShardTurn): Address<"Answer"> {
+  return { kind: "Answer", namespace: self.namespace, name, pool: self.kind === "Pool" ? self.name : self.pool };
+}
+
+export function recall(name: string | undefined, turn: ShardTurn): AnswerData | undefined {
+  return name === undefined ? undefined : turn.read(answerAddress(name, turn))?.data;
+}
+
+export function remember(
+  name: string,
+  status: AllocationStatus,
+  shortLived: boolean | undefined,
+  turn: ShardTurn,
+): void {
+  const expiresAt = turn.now + (shortLived ? 2 * SHORT_LIVED_MS : turn.rememberMs);
+  turn.put(answerAddress(name, turn), { expiresAt, status });
+}
+
+export function tellAskers(askers: Asker[], reply: AllocationReply, turn: ShardTurn): void {
+  for (const asker of askers) {
+    if ("reply" in asker) turn.answer(asker.reply, reply);
+    else turn.send(asker.ticket, { type: "ticket.answered", uid: asker.uid, attempt: asker.attempt, reply });
+  }
+}
+
+export function grantTo(
+  { askers, answerName, shortLived }: ServerAllocate,
+  status: AllocationStatus,
+  turn: ShardTurn,
+): void {
+  if (answerName !== undefined) {
+    const [asker] = askers;
+    if (asker && "ticket" in asker) {
+      // The ticket may ask again for as long as its attempt is fresh, whatever the setting.
+      const expiresAt = turn.now + Math.max(turn.rememberMs, 2 * ATTEMPT_AGE_MS_MAX);
+      turn.put(answerAddress(answerName, turn), { expiresAt, status });
+    } else remember(answerName, status, shortLived, turn);
+  }
+  tellAskers(askers, status, turn);
+}
+
+/** A ticket moves on once it hears this, so a late copy of its attempt must be refused too. */
+export function refuseTo(
+  askers: Asker[],
+  answerName: string | undefined,
+  reply: AllocationReply,
+  turn: ShardTurn,
+): void {
+  const attempts = askers.flatMap((asker) => ("ticket" in asker ? asker.attempt : []));
+  if (answerName !== undefined && attempts.length > 0) {
+    const refusedAttempt = Math.max(...attempts, recall(answerName, turn)?.refusedAttempt ?? 0);
+    turn.put(answerAddress(answerName, turn), { expiresAt: turn.now + 2 * ATTEMPT_AGE_MS_MAX, refusedAttempt });
+  }
+  tellAskers(askers, reply, turn);
+}
+
+export function unallocated(reason: string): AllocationStatus {
+  return { state: "UnAllocated", reason };
+}
+
+export const PAST_DEADLINE: AllocationStatus = unallocated("the request's deadline has passed");
+export const TOO_MANY_ANSWERS: Failure = failure(
+  "Busy",
+  "this shard remembers as many requests as it may; retry shortly, or lower --remember-seconds",
+);

@@ -1,0 +1,69 @@
+import { SortedMap } from "../../sorted-map.js";
+import { getOwn, type Priority } from "../../../protocol/resources/index.js";
+import type { ServerRecord } from "../../game-server/states.js";
+
+export type OrderedServers = SortedMap<ServerRecord, undefined>;
+export type Order = (left: ServerRecord, right: ServerRecord) => number;
+
+/** The key of servers that have no host. */
+export const NO_HOST = "";
+
+function roomOf({ data }: ServerRecord, { type, key }: Priority): number | undefined {
+  if (type === "Counter") {
+    const counter = getOwn(data.counters, key);
+    return counter && counter.capacity - counter.count;
+  }
+  const list = getOwn(data.lists, key);
+  return list && list.capacity - list.values.length;
+}
+
+/** By the room left; a server that has the counter or list comes before one that lacks it. */
+export function byPriorities(priorities: Priority[] = []): Order {
+  return (left, right) => {
+    for (const priority of priorities) {
+      const [leftRoom, rightRoom] = [roomOf(left, priority), roomOf(right, priority)];
+      if (leftRoom === rightRoom) continue;
+      if (leftRoom === undefined || rightRoom === undefined) return leftRoom === undefined ? 1 : -1;
+      return priority.order === "Descending" ? rightRoom - leftRoom : leftRoom - rightRoom;
+    }
+    return 0;
+  };
+}
+
+export const byName: Order = (left, right) => (left.name < right.name ? -1 : left.name > right.name ? 1 : 0);
+
+/** The servers of one set that pass a test, host by host and in order, kept up to date as they change. */
+export class Selection {
+  readonly byHost = new Map<string, OrderedServers>();
+  size = 0;
+  private readonly order: Order;
+
+  constructor(
+    private readonly passes: (server: ServerRecord) => boolean,
+    priorities?: Priority[],
+  ) {
+    const first = byPriorities(priorities);
+    this.order = priorities?.length ? (left, right) => first(left, right) || byName(left, right) : byName;
+  }
+
+  add(server: ServerRecord): void {
+    if (!this.passes(server)) return;
+    const host = server.data.host ?? NO_HOST;
+    let servers = this.byHost.get(host);
+    if (!servers) this.byHost.set(host, (servers = new SortedMap<ServerRecord, undefined>(undefined, this.order)));
+    if (servers.set(server, undefined)) this.size++;
+  }
+
+  delete(server: ServerRecord): void {
+    if (!this.passes(server)) return;
+    const host = server.data.host ?? NO_HOST;
+    const servers = this.byHost.get(host);
+    if (!servers?.delete(server)) return;
+    this.size--;
+    if (servers.isEmpty) this.byHost.delete(host);
+  }
+
+  *[Symbol.iterator](): Generator<ServerRecord> {
+    for (const servers of this.byHost.values()) yield* servers.keys();
+  }
+}

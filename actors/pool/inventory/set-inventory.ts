@@ -1,0 +1,145 @@
+import type { RecordOf } from "../../../protocol/records/index.js";
+import type { Priority } from "../../../protocol/resources/index.js";
+import { groupOf, isHeld, type Group, type ServerRecord } from "../../game-server/states.js";
+import { Selection } from "./selection.js";
+import { TallySums } from "./sums.js";
+
+/** Each kept selection or posting list costs a little at every change of a server. */
+const SELECTIONS_MAX = 32;
+const POSTINGS_MAX = 16;
+
+/** The words under which a server is found in one posting list, such as its value of one label. */
+export type Terms = (server: ServerRecord) => readonly string[];
+
+export interface SelectionQuery {
+  /** Equal for queries that select the same servers in the same order. */
+  key: string;
+  passes(server: ServerRecord): boolean;
+  priorities?: Priority[];
+  /** Servers among which are all that pass. Read only when the selection is first made. */
+  source(): Iterable<ServerRecord>;
+}
+
+interface Postings {
+  terms: Terms;
+  servers: Map<string, Set<ServerRecord>>;
+}
+
+const perGroup = <Value>(make: () => Value): Record<Group, Value> => ({
+  unplaced: make(),
+  starting: make(),
+  ready: make(),
+  reserved: make(),
+  allocated: make(),
+  lost: make(),
+  failed: make(),
+  stopping: make(),
+});
+
+/** One set's servers, indexed. It is derived from the records, and never stored. */
+export class SetInventory {
+  /** Absent for the servers that have no set. */
+  record: RecordOf<"GameServerSet"> | undefined;
+  readonly groups = perGroup(() => new Set<ServerRecord>());
+  readonly sums = perGroup(() => new TallySums());
+  /** The servers on each host, in any state, and the free ones among them. */
+  readonly onHost = new Map<string, { all: number; free: number }>();
+  size = 0;
+  /** Running totals. The set stores them at each review, so a crash forgets the last moment's. */
+  allocations = 0;
+  ordinaryAllocations = 0;
+  /** When the newest server that has been Ready, or held, was created. */
+  newestReady = 0;
+  newestHeld = 0;
+
+  private readonly selections = new Map<string, Selection>();
+  private readonly postings = new Map<string, Postings>();
+
+  setRecord(record: RecordOf<"GameServerSet"> | undefined): void {
+    if (record && !this.record)
+      ({ allocations: this.allocations, ordinaryAllocations: this.ordinaryAllocations } = record.data.status);
+    // Routing is laid over the servers' labels, which selections test.
+    if (record?.data.routing !== this.record?.data.routing) {
+      this.selections.clear();
+      this.postings.clear();
+    }
+    this.record = record;
+  }
+
+  replace(before: ServerRecord | undefined, after: ServerRecord | undefined): void {
+    if (before) this.count(before, -1);
+    if (after) this.count(after, 1);
+    if (!before || !after) return;
+    // Negative when a turn is undone.
+    const allocations = after.data.allocations - before.data.allocations;
+    this.allocations += allocations;
+    const wasReady = (allocations > 0 ? before : after).state === "Ready";
+    if (wasReady && this.record?.data.routing?.ready !== "preview") this.ordinaryAllocations += allocations;
+  }
+
+  private count(server: ServerRecord, sign: 1 | -1): void {
+    const { data } = server;
+    const group = groupOf(server);
+    this.size += sign;
+    if (sign > 0) {
+      this.groups[group].add(server);
+      for (const selection of this.selections.values()) selection.add(server);
+      if (group === "ready") this.newestReady = Math.max(this.newestReady, data.meta.createdAt);
+      else if (isHeld(server.state)) this.newestHeld = Math.max(this.newestHeld, data.meta.createdAt);
+    } else {
+      this.groups[group].delete(server);
+      for (const selection of this.selections.values()) selection.delete(server);
+    }
+    for (const postings of this.postings.values()) post(postings, server, sign);
+    if (data.counters || data.lists || data.players) this.sums[group].add(data, sign > 0 ? 1n : -1n);
+    if (data.host === undefined) return;
+    const here = this.onHost.get(data.host) ?? { all: 0, free: 0 };
+    here.all += sign;
+    if (group === "ready" || group === "starting") here.free += sign;
+    if (here.all === 0) this.onHost.delete(data.host);
+    else this.onHost.set(data.host, here);
+  }
+
+  /** Costs a pass over the query's source the first time, and nothing after that. */
+  select(query: SelectionQuery): Selection {
+    const known = this.selections.get(query.key);
+    if (known) return known;
+    const selection = new Selection(query.passes, query.priorities);
+    for (const server of query.source()) selection.add(server);
+    if (this.selections.size >= SELECTIONS_MAX) this.dropSmallestSelection();
+    this.selections.set(query.key, selection);
+    return selection;
+  }
+
+  /** The smallest is the cheapest to make again, and one-off selectors, such as a match's id, are small. */
+  private dropSmallestSelection(): void {
+    const [key] = [...this.selections].reduce((least, next) => (next[1].size < least[1].size ? next : least));
+    this.selections.delete(key);
+  }
+
+  /** The servers that have `term` in the posting list `key`, which is made on first use. */
+  find(key: string, terms: Terms, term: string): ReadonlySet<ServerRecord> {
+    let postings = this.postings.get(key);
+    if (!postings) {
+      postings = { terms, servers: new Map() };
+      for (const server of this.all()) post(postings, server, 1);
+      if (this.postings.size >= POSTINGS_MAX) this.postings.clear();
+      this.postings.set(key, postings);
+    }
+    return postings.servers.get(term) ?? new Set();
+  }
+
+  *all(groups: Group[] = Object.keys(this.groups) as Group[]): Generator<ServerRecord> {
+    for (const group of groups) yield* this.groups[group];
+  }
+}
+
+function post({ terms, servers }: Postings, server: ServerRecord, sign: 1 | -1): void {
+  for (const term of terms(server)) {
+    const found = servers.get(term) ?? new Set();
+    if (sign > 0) found.add(server);
+    else found.delete(server);
+    if (found.size === 0) servers.delete(term);
+    else servers.set(term, found);
+  }
+}

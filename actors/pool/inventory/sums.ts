@@ -1,0 +1,63 @@
+import type { Tallies } from "../../../protocol/records/index.js";
+import { INT64_MAX, type AggregateStatus } from "../../../protocol/resources/index.js";
+
+/** Sums are big integers: a float would not return to 0 once a capacity near 2^63 had been added and taken away. */
+interface Sum {
+  count: bigint;
+  capacity: bigint;
+}
+
+const whole = (amount: number): bigint => BigInt(Math.trunc(amount));
+const capped = (sum: bigint): number => Math.min(Number(sum), INT64_MAX);
+
+function addTo(sums: Map<string, Sum>, key: string, count: number, capacity: number, sign: bigint): void {
+  const sum = sums.get(key) ?? { count: 0n, capacity: 0n };
+  sum.count += sign * whole(count);
+  sum.capacity += sign * whole(capacity);
+  sums.set(key, sum);
+}
+
+/** The counters, lists and players of some servers, added up. */
+export class TallySums {
+  private readonly sums = {
+    counters: new Map<string, Sum>(),
+    lists: new Map<string, Sum>(),
+    players: new Map<string, Sum>(),
+  };
+
+  add({ counters, lists, players }: Tallies, sign: 1n | -1n): void {
+    for (const [key, { count, capacity }] of Object.entries(counters ?? {}))
+      addTo(this.sums.counters, key, count, capacity, sign);
+    for (const [key, { values, capacity }] of Object.entries(lists ?? {}))
+      addTo(this.sums.lists, key, values.length, capacity, sign);
+    if (players) addTo(this.sums.players, "", players.count, players.capacity, sign);
+  }
+
+  static total(
+    parts: TallySums[],
+    of: "counters" | "lists" | "players",
+    key = "",
+  ): { count: number; capacity: number } {
+    let [count, capacity] = [0n, 0n];
+    for (const part of parts) {
+      count += part.sums[of].get(key)?.count ?? 0n;
+      capacity += part.sums[of].get(key)?.capacity ?? 0n;
+    }
+    return { count: capped(count), capacity: capped(capacity) };
+  }
+
+  /** Every key of the template appears, also with no servers. */
+  static aggregate(
+    of: "counters" | "lists",
+    template: Record<string, unknown> | undefined,
+    parts: TallySums[],
+    allocated: TallySums,
+  ): Record<string, AggregateStatus> | undefined {
+    if (!template) return undefined;
+    const entries = Object.keys(template).map((key): [string, AggregateStatus] => {
+      const { count, capacity } = TallySums.total([allocated], of, key);
+      return [key, { ...TallySums.total(parts, of, key), allocatedCount: count, allocatedCapacity: capacity }];
+    });
+    return Object.fromEntries(entries);
+  }
+}

@@ -1,0 +1,96 @@
+/** Which servers of a set an allocation's selector matches. */
+import {
+  getOwn,
+  matchesLabels,
+  ROLE_LABEL,
+  type AllocationSelector,
+  type AllocationSpec,
+  type Priority,
+} from "../../protocol/resources/index.js";
+import { labelsFromSet, labelsOf } from "../../protocol/views/game-server.js";
+import { groupOf, type ServerRecord } from "../game-server/states.js";
+import type { Selection } from "./inventory/selection.js";
+import type { SetInventory } from "./inventory/set-inventory.js";
+
+/** As in Agones, a maximum of 0 is no limit. */
+function isWithin(value: number, least = 0, most = 0): boolean {
+  return value >= least && (most === 0 || value <= most);
+}
+
+function matchesTallies({ data }: ServerRecord, { counters, lists, players }: AllocationSelector): boolean {
+  for (const [name, wanted] of counters ? Object.entries(counters) : []) {
+    const counter = getOwn(data.counters, name);
+    if (!counter || !isWithin(counter.count, wanted.minCount, wanted.maxCount)) return false;
+    if (!isWithin(counter.capacity - counter.count, wanted.minAvailable, wanted.maxAvailable)) return false;
+  }
+  for (const [name, wanted] of lists ? Object.entries(lists) : []) {
+    const list = getOwn(data.lists, name);
+    if (!list || !isWithin(list.capacity - list.values.length, wanted.minAvailable, wanted.maxAvailable)) return false;
+    if (wanted.containsValue && !list.values.includes(wanted.containsValue)) return false;
+  }
+  if (!players || !data.players) return true;
+  return isWithin(data.players.capacity - data.players.count, players.minAvailable, players.maxAvailable);
+}
+
+export function groupAskedFor(selector: AllocationSelector): "ready" | "allocated" {
+  return selector.gameServerState === "Allocated" ? "allocated" : "ready";
+}
+
+/** A selector for one match's id or one player would cost a pass over the set each time; a posting list spares that. */
+function likelyServers(set: SetInventory, selector: AllocationSelector): Iterable<ServerRecord> {
+  const inherited = set.record && labelsFromSet(set.record);
+  for (const [key, value] of Object.entries(selector.matchLabels ?? {})) {
+    if (getOwn(inherited, key) === value) continue;
+    const terms = (server: ServerRecord): string[] => {
+      const own = server.data.meta.labels && getOwn(labelsOf(server, set.record), key);
+      return own === undefined ? [] : [own];
+    };
+    return set.find(`label ${key}`, terms, value);
+  }
+  for (const [name, { containsValue }] of Object.entries(selector.lists ?? {})) {
+    if (containsValue)
+      return set.find(`list ${name}`, ({ data }) => getOwn(data.lists, name)?.values ?? [], containsValue);
+  }
+  return set.groups[groupAskedFor(selector)];
+}
+
+const keys = new WeakMap<AllocationSelector, string>();
+
+function keyOf(selector: AllocationSelector, priorities: Priority[] | undefined): string {
+  let key = keys.get(selector);
+  if (key === undefined) {
+    key = JSON.stringify(selector);
+    // Only the shared default is ever seen twice.
+    if (Object.isFrozen(selector)) keys.set(selector, key);
+  }
+  return priorities?.length ? key + JSON.stringify(priorities) : key;
+}
+
+export function selectMatching(set: SetInventory, selector: AllocationSelector, priorities?: Priority[]): Selection {
+  const group = groupAskedFor(selector);
+  const testsLabels = selector.matchLabels !== undefined || selector.matchExpressions !== undefined;
+  return set.select({
+    key: keyOf(selector, priorities),
+    priorities,
+    source: () => likelyServers(set, selector),
+    passes: (server) =>
+      groupOf(server) === group &&
+      (!testsLabels || matchesLabels(selector, labelsOf(server, set.record))) &&
+      matchesTallies(server, selector),
+  });
+}
+
+/** The one value that a selector requires of a label, if it does. */
+export function requiredValue(
+  { matchLabels, matchExpressions }: AllocationSelector,
+  label: string,
+): string | undefined {
+  const pinned = matchExpressions?.find(
+    ({ key, operator, values }) => key === label && operator === "In" && values?.length === 1,
+  );
+  return matchLabels?.[label] ?? pinned?.values?.[0];
+}
+
+export function isPreviewAllocation({ selectors }: AllocationSpec): boolean {
+  return selectors.some((selector) => requiredValue(selector, ROLE_LABEL) === "preview");
+}

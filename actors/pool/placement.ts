@@ -1,0 +1,121 @@
+/** Picks hosts for servers. The host has the last word: it accepts or refuses. */
+import type { Room } from "../../protocol/messages/index.js";
+import type { Reason } from "../../protocol/records/index.js";
+import {
+  getOwn,
+  resourceRequests,
+  tcpTwinIndex,
+  type DefaultedGameServerSpec,
+} from "../../protocol/resources/index.js";
+import type { HostOffer } from "../shard-turn.js";
+import type { Avoidance } from "./inventory/avoided-hosts.js";
+
+export type Need = Required<Room>;
+
+const needs = new WeakMap<DefaultedGameServerSpec, Need>();
+
+/** What one server takes of its host. */
+export function needOf(spec: DefaultedGameServerSpec): Need {
+  let need = needs.get(spec);
+  if (need) return need;
+  const ports = new Map<string, number>();
+  spec.ports.forEach(({ portPolicy, range }, index) => {
+    const isDrawn = portPolicy === "Dynamic" || portPolicy === "Passthrough";
+    if (isDrawn && tcpTwinIndex(spec.ports, index) < 0) ports.set(range, (ports.get(range) ?? 0) + 1);
+  });
+  need = { ports: Object.fromEntries(ports), ...resourceRequests(spec.template.spec) };
+  needs.set(spec, need);
+  return need;
+}
+
+/** Changes `room` in place. */
+export function takeRoom(room: Room, need: Need, times = 1): void {
+  for (const [range, count] of Object.entries(need.ports)) {
+    const free = getOwn(room.ports, range);
+    if (free !== undefined) room.ports[range] = free - count * times;
+  }
+  if (room.cpuMillis !== undefined) room.cpuMillis -= need.cpuMillis * times;
+  if (room.memoryBytes !== undefined) room.memoryBytes -= need.memoryBytes * times;
+}
+
+export interface PlacementQuestion {
+  spec: DefaultedGameServerSpec;
+  count: number;
+  /** Their room is taken as servers are placed. */
+  offers: HostOffer[];
+  /** How many servers of the same set each host has. */
+  siblingsOn(host: string): number;
+  avoided?: ReadonlyMap<string, Avoidance>;
+}
+
+export interface Placement {
+  hosts: string[];
+  /** Why the rest have no host. */
+  waiting?: Reason;
+}
+
+function obstacleAt(offer: HostOffer, siblings: number, { spec, avoided }: PlacementQuestion): Reason | undefined {
+  for (const [key, value] of Object.entries(spec.template.spec.nodeSelector ?? {})) {
+    if (getOwn(offer.labels, key) !== value)
+      return { code: "NoMatchingLabel", message: `without the label ${key}=${value}` };
+  }
+  if (offer.closed === "silent") return { code: "HostsSilent", message: "silent" };
+  if (offer.closed) return { code: "HostsCordoned", message: "cordoned" };
+  const need = needOf(spec);
+  for (const [range, count] of Object.entries(need.ports)) {
+    const free = getOwn(offer.free.ports, range);
+    if (free === undefined) return { code: "NoPortRange", message: `without a port range named "${range}"` };
+    if (free < count) return { code: "NoFreePort", message: "with no free port" };
+  }
+  const fixed = siblings > 0 ? spec.ports.find((port) => port.portPolicy === "Static") : undefined;
+  if (fixed) return { code: "NoFreePort", message: `with no free port ${fixed.hostPort}, which is Static` };
+  if ((offer.free.memoryBytes ?? Infinity) < need.memoryBytes)
+    return { code: "NotEnoughMemory", message: "with not enough memory" };
+  if ((offer.free.cpuMillis ?? Infinity) < need.cpuMillis)
+    return { code: "NotEnoughCpu", message: "with not enough CPU" };
+  const refusal = avoided?.get(offer.name)?.refusal;
+  return refusal && { code: refusal.code, message: `refusing it (${refusal.message})` };
+}
+
+function explainObstacles(obstacles: Reason[]): Reason {
+  const counts = new Map<string, Reason & { hosts: number }>();
+  for (const obstacle of obstacles)
+    counts.set(obstacle.message, { ...obstacle, hosts: (counts.get(obstacle.message)?.hosts ?? 0) + 1 });
+  const commonest = [...counts.values()].sort((left, right) => right.hosts - left.hosts).slice(0, 5);
+  if (!commonest[0]) return { code: "NoHosts", message: "there are no hosts: start an agent" };
+  const causes = commonest.map(({ hosts, message }) => `${hosts} ${message}`).join(", ");
+  return { code: commonest[0].code, message: `0 of ${obstacles.length} hosts can take a server: ${causes}` };
+}
+
+/** Packed fills the host that has the most servers; Distributed the one that has the fewest of this set. */
+export function planPlacement(question: PlacementQuestion): Placement {
+  const { spec, count, offers, avoided } = question;
+  const places = offers.map((offer) => {
+    const siblings = question.siblingsOn(offer.name);
+    return {
+      offer,
+      siblings,
+      unlucky: Number(avoided?.has(offer.name) ?? false),
+      obstacle: obstacleAt(offer, siblings, question),
+    };
+  });
+  type Place = (typeof places)[number];
+  const order = (left: Place, right: Place): number =>
+    left.unlucky - right.unlucky ||
+    (spec.scheduling === "Packed"
+      ? right.offer.servers - left.offer.servers
+      : left.siblings - right.siblings || left.offer.servers - right.offer.servers) ||
+    (left.offer.name < right.offer.name ? -1 : 1);
+
+  const hosts: string[] = [];
+  while (hosts.length < count) {
+    let best: Place | undefined;
+    for (const place of places) if (!place.obstacle && (!best || order(place, best) < 0)) best = place;
+    if (!best) return { hosts, waiting: explainObstacles(places.flatMap(({ obstacle }) => obstacle ?? [])) };
+    hosts.push(best.offer.name);
+    takeRoom(best.offer.free, needOf(spec));
+    best.offer.servers++;
+    best.obstacle = obstacleAt(best.offer, ++best.siblings, question);
+  }
+  return { hosts };
+}

@@ -1,0 +1,69 @@
+/** What a server's host should hear. It follows from the record alone, so any of it can be said again. */
+import { isOver, type ServerRecord } from "../../../actors/game-server/states.js";
+import { encode } from "../../../protocol/codec.js";
+import {
+  PARCEL_BYTES_MAX,
+  type CommandParcel,
+  type HostCommand,
+  type ServerView,
+} from "../../../protocol/messages/index.js";
+import type { RecordOf } from "../../../protocol/records/index.js";
+import type { GameServerState } from "../../../protocol/resources/index.js";
+import { annotationsOf, labelsOf, specOf } from "../../../protocol/views/game-server.js";
+
+export type SetRecord = RecordOf<"GameServerSet"> | undefined;
+
+/** Rises with every change of the server, and of what its set lays over it. */
+export function revisionOf(server: ServerRecord, set: SetRecord): number {
+  return server.version + (set?.data.reroutings ?? 0);
+}
+
+function viewOf(server: ServerRecord, set: SetRecord): ServerView {
+  const { meta, allocations, lastStep, refusedSteps, hostNote, counters, lists, players, ports, startedAt } =
+    server.data;
+  return {
+    revision: revisionOf(server, set),
+    state: server.state as GameServerState,
+    labels: labelsOf(server, set),
+    annotations: annotationsOf(server, set),
+    createdAt: meta.createdAt,
+    deletedAt: meta.deletedAt,
+    generation: meta.generation,
+    allocations,
+    lastStep,
+    refusedSteps,
+    heard: startedAt !== undefined ? "running" : ports ? "accepted" : "nothing",
+    hostNote,
+    counters,
+    lists,
+    players,
+  };
+}
+
+export function commandFor(record: ServerRecord, set: SetRecord): HostCommand {
+  const { namespace, name, pool = "", state, data } = record;
+  const server = { namespace, name, pool, uid: data.meta.uid };
+  const view = viewOf(record, set);
+  if (isOver(state)) return { type: "stop", server, view, graceSeconds: data.graceSeconds };
+  if (!data.ports) return { type: "start", server, attempt: data.attempt, spec: specOf(record, set), view };
+  return { type: "update", server, view };
+}
+
+export interface Parcel<Item> {
+  id: number;
+  bytes: Uint8Array;
+  items: Item[];
+}
+
+/** Encodes the commands as one parcel, or as several if one would be too large. */
+export function packParcels<Item extends { command: HostCommand }>(
+  header: Omit<CommandParcel, "id" | "commands">,
+  items: Item[],
+  newId: () => number,
+): Parcel<Item>[] {
+  const id = newId();
+  const bytes = encode({ ...header, id, commands: items.map(({ command }) => command) } satisfies CommandParcel);
+  if (bytes.length <= PARCEL_BYTES_MAX || items.length === 1) return [{ id, bytes, items }];
+  const half = Math.ceil(items.length / 2);
+  return [items.slice(0, half), items.slice(half)].flatMap((part) => packParcels(header, part, newId));
+}

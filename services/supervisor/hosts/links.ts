@@ -1,0 +1,202 @@
+import type { ServerRecord } from "../../../actors/game-server/states.js";
+import type { HostDirectory, KnownHost } from "../../../actors/host/directory.js";
+import { needOf, takeRoom } from "../../../actors/pool/placement.js";
+import type { HostOffer, HostStanding, HostsView } from "../../../actors/shard-turn.js";
+import { keyOf } from "../../../protocol/addresses.js";
+import { MESSAGE_VERSION, type HostCommand } from "../../../protocol/messages/index.js";
+import { hostTopics, subjects } from "../../../protocol/subjects.js";
+import { specOf } from "../../../protocol/views/game-server.js";
+import type { SupervisorPorts } from "../ports.js";
+import type { Speech } from "../shard/committer.js";
+import type { Store } from "../shard/store.js";
+import { commandFor, packParcels, type SetRecord } from "./commands.js";
+import { HostLink } from "./link.js";
+
+const RESEND_MS = 1500;
+/** Events can be missed, so records are compared with what really runs at intervals too. */
+const SYNC_EVERY_MS = 5 * 60_000;
+/** Per host and batch. More wait for the next batch, so that a change of role does not stall allocations. */
+const COMMANDS_MAX = 1024;
+
+/** One shard's side of its conversations with the hosts: what it owes each, and what it may assume of each. */
+export class HostLinks implements HostsView {
+  readonly links = new Map<string, HostLink>();
+  private readonly owing = new Set<HostLink>();
+  private lastId: number;
+
+  constructor(
+    private readonly shard: number,
+    private readonly store: Store,
+    readonly directory: HostDirectory,
+    private readonly ports: SupervisorPorts,
+  ) {
+    // An acknowledgement meant for an earlier owner must not match a parcel of this one.
+    this.lastId = Math.floor(ports.random() * 2 ** 40);
+  }
+
+  linkTo(host: string): HostLink {
+    let link = this.links.get(host);
+    if (!link) {
+      const { heartbeat, liveness } = this.directory.expect(host);
+      link = Object.assign(new HostLink(host, this.ports.clock.now()), { session: heartbeat?.session, liveness });
+      this.links.set(host, link);
+    }
+    return link;
+  }
+
+  recordOn(link: HostLink, uid: string): ServerRecord | undefined {
+    const key = link.servers.get(uid);
+    return key === undefined ? undefined : (this.store.entries.get(key)?.record as ServerRecord | undefined);
+  }
+
+  setOf({ namespace, pool, data }: ServerRecord): SetRecord {
+    return data.set === undefined ? undefined : this.store.homeOf(namespace, pool).inventory.sets.get(data.set)?.record;
+  }
+
+  /** Call after adding to what a link owes. */
+  owe(link: HostLink): void {
+    if (link.session !== undefined && link.liveness === "Ready" && link.owesCommands) this.owing.add(link);
+  }
+
+  serverChanged(before: ServerRecord | undefined, after: ServerRecord | undefined, isLoading: boolean): void {
+    const host = after?.data.host;
+    if (before?.data.host !== undefined && before.data.host !== host) {
+      const left = this.linkTo(before.data.host);
+      for (const collection of [left.servers, left.changed, left.starting]) collection.delete(before.data.meta.uid);
+    }
+    if (!after || host === undefined) return;
+    const link = this.linkTo(host);
+    const { uid } = after.data.meta;
+    if (before?.data.host !== host) link.servers.set(uid, keyOf(after));
+    if (after.state === "Creating") link.starting.set(uid, needOf(specOf(after, this.setOf(after))));
+    else if (before?.state === "Creating") {
+      const need = link.starting.get(uid);
+      if (need) link.accepted.push(need);
+      link.starting.delete(uid);
+    }
+    link.isJudged = false;
+    if (isLoading) Object.assign(link, { isSynced: false, wantsSync: true });
+    // After a load the inventory shows what the host lacks, but not the servers that it never got.
+    if (!isLoading || !after.data.ports) link.changed.add(uid);
+    this.owe(link);
+  }
+
+  resend({ data: { host, meta } }: ServerRecord): void {
+    if (host === undefined) return;
+    const link = this.linkTo(host);
+    link.changed.add(meta.uid);
+    this.owe(link);
+  }
+
+  /** Takes in a host's heartbeat, or a change of its liveness. */
+  observe({ name, heartbeat, liveness }: KnownHost): void {
+    const isNew = !this.links.has(name);
+    if (isNew && !(liveness === "Ready" && heartbeat?.shards.includes(this.shard))) return;
+    const link = this.linkTo(name);
+    const hasReturned = liveness === "Ready" && link.liveness !== "Ready";
+    if (hasReturned) link.isSynced = false;
+    if (isNew || hasReturned || link.session !== heartbeat?.session) {
+      link.resendOlderThan(Infinity);
+      link.restartSync();
+    }
+    if (link.liveness !== liveness) link.isJudged = false;
+    link.session = heartbeat?.session;
+    link.liveness = liveness;
+    if (link.accepted.length > 0) link.accepted = [];
+    this.owe(link);
+  }
+
+  tick(now: number): void {
+    for (const link of this.links.values()) {
+      link.resendOlderThan(now - RESEND_MS);
+      link.retrySyncIfDue(now);
+      if (!link.sync && now - link.syncedAt > SYNC_EVERY_MS) link.restartSync();
+      this.owe(link);
+      const isClaimed = this.directory.find(link.host)?.heartbeat?.shards.includes(this.shard);
+      if (link.isUnused && !isClaimed) this.links.delete(link.host);
+    }
+  }
+
+  standing(host: string): HostStanding {
+    const link = this.links.get(host);
+    if (link?.liveness !== "Ready") return "silent";
+    if (!link.isSynced) return "unsynced";
+    return this.directory.find(host)?.heartbeat?.draining ? "draining" : "usable";
+  }
+
+  offers(): HostOffer[] {
+    return [...this.directory.all()].flatMap(({ name, heartbeat, liveness }): HostOffer | [] => {
+      if (!heartbeat) return [];
+      const link = this.links.get(name);
+      const unseen = link ? [...link.starting.values(), ...link.accepted] : [];
+      const free = { ...heartbeat.free, ports: { ...heartbeat.free.ports } };
+      for (const need of unseen) takeRoom(free, need);
+      const closed =
+        liveness !== "Ready" ? "silent" : heartbeat.cordoned || heartbeat.draining ? "cordoned" : undefined;
+      return { name, labels: heartbeat.labels, free, servers: heartbeat.servers + unseen.length, closed };
+    });
+  }
+
+  configure(host: string, settings: { cordoned: boolean; draining: boolean }): void {
+    const link = this.linkTo(host);
+    if (link.liveness === "Ready") link.others.set("configure", { type: "configure", ...settings });
+    this.owe(link);
+  }
+
+  hasCommands(): boolean {
+    return this.owing.size > 0;
+  }
+
+  takeCommands(): Speech[] {
+    const links = [...this.owing];
+    this.owing.clear();
+    return links.flatMap((link) =>
+      link.session === undefined || link.liveness !== "Ready" ? [] : this.takeFor(link, link.session),
+    );
+  }
+
+  private takeFor(link: HostLink, session: number): Speech {
+    const servers: [ServerRecord, SetRecord][] = [];
+    for (const uid of link.changed) {
+      if (servers.length >= COMMANDS_MAX) break;
+      link.changed.delete(uid);
+      const record = this.recordOn(link, uid);
+      if (record && !record.data.ended) servers.push([record, this.setOf(record)]);
+    }
+    const plain = [...link.others.values()];
+    for (const uid of link.toForget) {
+      // The server may have been placed here again: forgetting that start's refusal would let a resend be accepted.
+      if (this.recordOn(link, uid)?.data.ended ?? !link.servers.has(uid)) plain.push({ type: "forget", uid });
+    }
+    link.others.clear();
+    link.toForget.clear();
+    const sync = link.wantsSync ? link.beginSync(++this.lastId, this.acceptedOn(link)) : undefined;
+    if (sync) plain.push({ type: "sync", id: sync.id });
+    this.owe(link);
+
+    return ({ sequence }) => {
+      const { bus, clock, journal } = this.ports;
+      const items: { command: HostCommand; uid?: string }[] = [
+        ...servers.map(([record, set]) => ({ command: commandFor(record, set), uid: record.data.meta.uid })),
+        ...plain.map((command) => ({ command })),
+      ];
+      if (items.length === 0) return;
+      const header = { v: MESSAGE_VERSION, shard: this.shard, session, era: journal.era, sequence };
+      for (const { id, bytes, items: packed } of packParcels(header, items, () => ++this.lastId)) {
+        const uids = packed.flatMap(({ uid }) => uid ?? []);
+        if (uids.length > 0) link.unacknowledged.set(id, { uids, sentAt: clock.now() });
+        bus.publish(subjects.toHost(link.host, hostTopics.commands), bytes);
+      }
+      if (sync) link.awaitPages(sync, clock.now());
+    };
+  }
+
+  private acceptedOn(link: HostLink): Set<string> {
+    const uids = new Set<string>();
+    for (const uid of link.servers.keys()) {
+      const data = this.recordOn(link, uid)?.data;
+      if (data?.ports && !data.ended) uids.add(uid);
+    }
+    return uids;
+  }
+}

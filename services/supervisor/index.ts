@@ -1,0 +1,83 @@
+import { randomUUID } from "node:crypto";
+import type { NatsConnection } from "nats";
+import { natsBus, pause, systemClock } from "../bus/index.js";
+import { natsJournal, type JournalInfo } from "../journal/index.js";
+import type { Logger } from "../log/index.js";
+import { performHttpCall } from "./http-calls.js";
+import { DEFAULT_SETTINGS, type SupervisorObserver } from "./ports.js";
+import { Supervisor } from "./supervisor.js";
+
+export * from "./ports.js";
+export { Supervisor };
+
+export interface SupervisorOptions {
+  nats: NatsConnection;
+  journal: JournalInfo;
+  name: string;
+  log: Logger;
+  rememberSeconds?: number;
+  purgeSeconds?: number;
+  alone?: boolean;
+}
+
+export interface SupervisorStats {
+  shardsServed: number;
+  /** Messages from outside that wait for a turn. */
+  queued: number;
+  remembered: number;
+}
+
+export interface RunningSupervisor {
+  /** Resolves once every shard is served, here or elsewhere, or this supervisor has stopped. */
+  ready: Promise<void>;
+  isReady(): boolean;
+  stats(): SupervisorStats;
+  /** There is one observer at most. */
+  observe(observer: SupervisorObserver): void;
+  /** Hands its shards over first. */
+  stop(): Promise<void>;
+}
+
+export function startSupervisor(options: SupervisorOptions): RunningSupervisor {
+  const { nats, log, name, alone = false, rememberSeconds, purgeSeconds } = options;
+  const observer: SupervisorObserver = {};
+  const supervisor = new Supervisor(
+    {
+      bus: natsBus(nats, log),
+      clock: systemClock,
+      journal: natsJournal(nats, options.journal),
+      log,
+      random: Math.random,
+      newUid: randomUUID,
+      call: performHttpCall,
+      observer,
+    },
+    {
+      ...DEFAULT_SETTINGS,
+      name,
+      alone,
+      ...(rememberSeconds !== undefined && { rememberMs: rememberSeconds * 1000 }),
+      ...(purgeSeconds !== undefined && { purgeAfterMs: purgeSeconds * 1000 }),
+    },
+  );
+  let isStopping = false;
+
+  async function untilReady(): Promise<void> {
+    while (!supervisor.isReady && !isStopping) await pause(systemClock, 10);
+  }
+
+  return {
+    ready: untilReady(),
+    isReady: () => supervisor.isReady,
+    stats: () => ({
+      shardsServed: supervisor.slots.filter(({ state }) => state === "Serving").length,
+      queued: supervisor.load.messages,
+      remembered: supervisor.slots.reduce((sum, { running }) => sum + (running?.store.answers ?? 0), 0),
+    }),
+    observe: (hooks) => void Object.assign(observer, hooks),
+    stop() {
+      isStopping = true;
+      return supervisor.leave();
+    },
+  };
+}

@@ -1,0 +1,50 @@
+import type { SilenceLimits } from "../../actors/host/directory.js";
+import type { Address } from "../../protocol/addresses.js";
+import type { HttpCall, HttpResult } from "../../protocol/messages/index.js";
+import type { Bus, Clock } from "../bus/index.js";
+import type { ShardJournal } from "../journal/index.js";
+import type { Logger } from "../log/index.js";
+
+/** Told what happens, for metrics. */
+export interface SupervisorObserver {
+  committed?(milliseconds: number, bytes: number): void;
+  /** `milliseconds` runs from the arrival of the message that led to the answer. */
+  answered?(pool: Address, reply: unknown, milliseconds: number): void;
+  refusedBusy?(): void;
+  shardMoved?(move: "taken" | "released" | "lost"): void;
+}
+
+/** Everything that a supervisor touches outside itself. */
+export interface SupervisorPorts {
+  bus: Bus;
+  clock: Clock;
+  journal: ShardJournal;
+  log: Logger;
+  /** From 0 up to 1. */
+  random(): number;
+  newUid(): string;
+  call(request: HttpCall): Promise<HttpResult>;
+  observer?: SupervisorObserver;
+}
+
+export interface SupervisorSettings {
+  name: string;
+  /** There are no other supervisors, so there is no need to listen for them before taking shards. */
+  alone: boolean;
+  rememberMs: number;
+  /** How old a batch must be, and how long unneeded, before it is purged. A slow reader has this long to catch up. */
+  purgeAfterMs: number;
+  /** Per shard. */
+  rememberedMax: number;
+  /** Messages from outside that may wait, over all shards. */
+  queuedMax: number;
+  silence?: SilenceLimits;
+}
+
+export const DEFAULT_SETTINGS: Omit<SupervisorSettings, "name"> = {
+  alone: false,
+  rememberMs: 600_000,
+  purgeAfterMs: 180_000,
+  rememberedMax: 500_000,
+  queuedMax: 8192,
+};

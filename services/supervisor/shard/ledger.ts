@@ -1,0 +1,114 @@
+import { encodeChange, type StoredRecord } from "../../../protocol/records/index.js";
+
+/** A batch's place in the journal. */
+export interface Place {
+  /** 0 until it is committed. */
+  sequence: number;
+  /** The bytes that the shard had written before it. */
+  offset: number;
+}
+
+interface Line {
+  key: string;
+  record: StoredRecord;
+  bytes: number;
+  place: Place;
+  older?: Line;
+  newer?: Line;
+}
+
+/** What a batch costs a reader, beyond its records. */
+const BATCH_OVERHEAD_BYTES = 300;
+const SLACK_BYTES = 64 * 1024;
+const REWRITES_MAX = 512;
+
+/**
+ * Which batch holds the latest copy of each live record, oldest first. A load must read from the oldest of those, so
+ * compaction writes the oldest records again until that stretch is at most twice the size of the live records.
+ */
+export class Ledger {
+  private readonly lines = new Map<string, Line>();
+  private oldestLine: Line | undefined;
+  private newestLine: Line | undefined;
+  private liveBytes = 0;
+  private writtenBytes = 0;
+
+  get oldest(): Place | undefined {
+    return this.oldestLine?.place;
+  }
+
+  get needsCompaction(): boolean {
+    const oldest = this.oldest;
+    return oldest !== undefined && this.writtenBytes - oldest.offset > 2 * this.liveBytes + SLACK_BYTES;
+  }
+
+  *records(): Generator<StoredRecord> {
+    for (let line = this.oldestLine; line; line = line.newer) yield line.record;
+  }
+
+  bytesOf(key: string): number {
+    return this.lines.get(key)?.bytes ?? 0;
+  }
+
+  beginBatch(sequence = 0): Place {
+    const place = { sequence, offset: this.writtenBytes };
+    this.writtenBytes += BATCH_OVERHEAD_BYTES;
+    return place;
+  }
+
+  write(key: string, record: StoredRecord, bytes: number, place: Place): void {
+    const known = this.lines.get(key);
+    if (known) this.unlink(known);
+    const line = known ?? { key, record, bytes, place, older: undefined, newer: undefined };
+    if (!known) this.lines.set(key, line);
+    line.record = record;
+    line.bytes = bytes;
+    line.place = place;
+    line.older = this.newestLine;
+    line.newer = undefined;
+    if (this.newestLine) this.newestLine.newer = line;
+    this.newestLine = line;
+    this.oldestLine ??= line;
+    this.liveBytes += bytes;
+    this.writtenBytes += bytes;
+  }
+
+  remove(key: string): void {
+    const line = this.lines.get(key);
+    if (!line) return;
+    this.unlink(line);
+    this.lines.delete(key);
+  }
+
+  /** Moves some of the oldest records to `place`, and returns them encoded, their versions unchanged. */
+  rewrite(
+    place: Place,
+    { wantedBytes, roomBytes, now }: { wantedBytes: number; roomBytes: number; now: number },
+  ): Uint8Array[] {
+    const rows: Uint8Array[] = [];
+    let bytes = 0;
+    while (this.needsCompaction && bytes < wantedBytes && rows.length < REWRITES_MAX) {
+      const { key, record, place: from } = this.oldestLine as Line;
+      // Its version is not known before its batch is committed.
+      if (from.sequence === 0) break;
+      if (record.kind === "Answer" && record.data.expiresAt <= now) {
+        this.remove(key);
+        continue;
+      }
+      const row = encodeChange(record);
+      if (bytes + row.length > roomBytes) break;
+      bytes += row.length;
+      rows.push(row);
+      this.write(key, record, row.length, place);
+    }
+    return rows;
+  }
+
+  private unlink(line: Line): void {
+    if (line.older) line.older.newer = line.newer;
+    else this.oldestLine = line.newer;
+    if (line.newer) line.newer.older = line.older;
+    else this.newestLine = line.older;
+    this.liveBytes -= line.bytes;
+  }
+}

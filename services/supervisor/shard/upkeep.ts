@@ -1,0 +1,100 @@
+import type { ServerRecord } from "../../../actors/game-server/states.js";
+import type { RecordOf } from "../../../protocol/records/index.js";
+import type { HostLinks } from "../hosts/links.js";
+import type { TurnRunner } from "./runner.js";
+import type { PoolHome, Store } from "./store.js";
+import { Timetable } from "./timetable.js";
+
+/** A burst of changes makes one review, and so one report. */
+const REVIEW_EVERY_MS = 25;
+/** Also without a change: a host's drain, or an undone turn, changes no record. */
+const REVIEW_IDLE_MS = 1000;
+const DEADLINE_RETRY_MS = 1000;
+
+export interface UpkeepParts {
+  store: Store;
+  links: HostLinks;
+  runner: TurnRunner;
+  now(): number;
+  later(work: () => void): void;
+}
+
+/** Wakes actors that have had no message: pools for their reviews, and any actor at its deadline. */
+export class Upkeep {
+  private readonly reviews = new Timetable();
+
+  constructor(private readonly parts: UpkeepParts) {}
+
+  get nextAt(): number {
+    return Math.min(this.reviews.next, this.parts.store.deadlines.next);
+  }
+
+  reviewAt(home: PoolHome, time: number): void {
+    if (home.isReviewQueued) return;
+    const at = Math.max(time, home.reviewedAt + REVIEW_EVERY_MS);
+    if (at < (this.reviews.timeOf(home.key) ?? Infinity)) this.reviews.set(home.key, at);
+  }
+
+  serverChanged(after: ServerRecord | undefined, home: PoolHome): void {
+    this.reviewAt(home, 0);
+    if (after?.state === "Ready" || after?.state === "Allocated") this.serveWaiting(home);
+  }
+
+  setChanged(
+    before: RecordOf<"GameServerSet"> | undefined,
+    after: RecordOf<"GameServerSet"> | undefined,
+    home: PoolHome,
+  ): void {
+    const [was, is] = [before?.data, after?.data];
+    const isRerouted = was?.routing !== is?.routing;
+    if (isRerouted || was?.spec !== is?.spec || was?.meta !== is?.meta || was?.waiting !== is?.waiting)
+      this.reviewAt(home, 0);
+    if (!before || !after || !isRerouted) return;
+    this.serveWaiting(home);
+    for (const server of home.inventory.sets.get(after.name)?.all() ?? []) this.parts.links.resend(server);
+  }
+
+  /** Ahead of new requests, which must not jump the queue. */
+  serveWaiting(home: PoolHome): void {
+    if (home.inventory.waiting.size > 0)
+      this.parts.runner.runNext({ to: home.address, from: "shard", message: { type: "pool.serve" } });
+  }
+
+  queueWhatIsDue(now: number): void {
+    const { store, later } = this.parts;
+    for (let key = this.reviews.takeDue(now); key !== undefined; key = this.reviews.takeDue(now)) {
+      const home = store.homes.get(key);
+      if (!home) continue;
+      home.isReviewQueued = true;
+      later(() => this.review(home));
+    }
+    for (let key = store.deadlines.takeDue(now); key !== undefined; key = store.deadlines.takeDue(now)) {
+      const due = key;
+      later(() => this.meetDeadline(due));
+    }
+  }
+
+  private review(home: PoolHome): void {
+    const { store, runner, now } = this.parts;
+    Object.assign(home, { isReviewQueued: false, reviewedAt: now() });
+    if (!store.entries.has(home.key)) return;
+    this.serveWaiting(home);
+    runner.run([{ to: home.address, from: "shard", message: { type: "pool.review" } }]);
+    if (!home.inventory.isEmpty) this.reviewAt(home, now() + REVIEW_IDLE_MS);
+  }
+
+  private meetDeadline(key: string): void {
+    const { store, links, runner, now } = this.parts;
+    const record = store.entries.get(key)?.record;
+    store.scheduleDeadline(key, record);
+    if (!record || (store.deadlines.timeOf(key) ?? Infinity) > now()) return;
+    // A host that is out of touch may hold calls that came in time, so nothing of its servers is overdue yet.
+    const host = record.kind === "GameServer" ? record.data.host : undefined;
+    const standing = host === undefined ? "usable" : links.standing(host);
+    if (standing === "usable" || standing === "draining")
+      runner.run([{ to: record, from: "shard", message: { type: "deadline" } }]);
+    const after = store.entries.get(key)?.record;
+    if (after === record) store.scheduleDeadline(key, after, now() + DEADLINE_RETRY_MS);
+    else store.scheduleDeadline(key, after, now() + 1);
+  }
+}

@@ -1,0 +1,58 @@
+/** The checks that every API write passes before its chart sees it. */
+import { afterUpdate, createdMeta } from "../../../actors/metadata.js";
+import type { Address } from "../../../protocol/addresses.js";
+import { failure, type Failure } from "../../../protocol/errors.js";
+import type { Message, ReplyRoute } from "../../../protocol/messages/index.js";
+import type { DocumentData, StoredRecord } from "../../../protocol/records/index.js";
+
+const WRITES_REMEMBERED = 8;
+
+export type Write = Extract<Message, { writeId: string }>;
+
+export function notFound({ kind, name }: Address): Failure {
+  return failure("NotFound", `${kind} "${name}" not found`);
+}
+
+/** `done` and `pending` are resends: of a write that was answered, and of one whose answer is deferred. */
+export function checkWrite(write: Write, record: StoredRecord): "new" | "done" | "pending" | Failure {
+  if (record.writes?.includes(write.writeId)) return "done";
+  if (record.writes?.some((known) => known.startsWith(`${write.writeId} `))) return "pending";
+  const uid = "meta" in record.data ? record.data.meta.uid : undefined;
+  const what = `${record.kind} "${record.name}"`;
+  if (write.type === "api.create")
+    return write.uid === uid ? "done" : failure("AlreadyExists", `${what} already exists`);
+  if (write.type !== "api.update" && write.type !== "api.delete") return "new";
+  if (write.uid !== uid) return failure("Conflict", `${what} was deleted and made again; read it again`);
+  if (write.version === undefined) return "new";
+  // A version of 0 is a change that is not committed yet, and so later than any that a client has seen.
+  const isStale = record.edited === 0 || record.edited > write.version;
+  const movesState = write.type === "api.update" && write.state !== undefined && write.state !== record.state;
+  if (!isStale && !(movesState && record.version !== write.version)) return "new";
+  return failure(
+    "Conflict",
+    "the object has been modified; please apply your changes to the latest version and try again",
+  );
+}
+
+export function withWrite(writes: string[] = [], writeId: string, deferredTo: ReplyRoute | undefined): string[] {
+  return [...writes, deferredTo ? `${writeId} ${deferredTo.subject}` : writeId].slice(-WRITES_REMEMBERED);
+}
+
+/** A deferred write that succeeded is done from now on; one that was refused is forgotten. */
+export function withWriteSettled(
+  writes: string[] | undefined,
+  route: ReplyRoute,
+  succeeded: boolean,
+): string[] | undefined {
+  const suffix = ` ${route.subject}`;
+  if (!writes?.some((known) => known.endsWith(suffix))) return writes;
+  return writes.flatMap((known) => (!known.endsWith(suffix) ? known : succeeded ? known.slice(0, -suffix.length) : []));
+}
+
+/** A document has no chart: a write simply replaces it. */
+export function documentAfter(data: DocumentData | undefined, write: Write, now: number): DocumentData | undefined {
+  if (write.type === "api.create") return { meta: createdMeta(write, now), spec: write.spec as DocumentData["spec"] };
+  if (write.type === "api.update" && data)
+    return afterUpdate(data, { meta: write.meta, spec: write.spec as DocumentData["spec"] });
+  return write.type === "api.delete" ? undefined : data;
+}

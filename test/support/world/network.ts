@@ -1,0 +1,75 @@
+import type { Bus, BusMessage } from "../../../services/bus/index.js";
+import type { Process } from "./clock.js";
+
+/** Shares from 0 to 1. A `late` message takes up to `lateMs`, and so overtakes or is overtaken. */
+export interface Faults {
+  drop: number;
+  repeat: number;
+  late: number;
+  lateMs: number;
+}
+
+export const NO_FAULTS: Faults = { drop: 0, repeat: 0, late: 0, lateMs: 0 };
+
+interface Subscription {
+  process: Process;
+  tokens: string[];
+  handle(message: BusMessage): void;
+}
+
+function matches(pattern: string[], tokens: string[]): boolean {
+  for (const [index, token] of pattern.entries()) {
+    if (token === ">") return tokens.length > index;
+    if (token !== "*" && token !== tokens[index]) return false;
+  }
+  return pattern.length === tokens.length;
+}
+
+export class Network {
+  faults: Faults = NO_FAULTS;
+  /** Return true to drop a message. */
+  intercept: ((message: BusMessage) => boolean | void) | undefined;
+  private readonly subscriptions = new Set<Subscription>();
+
+  constructor(private readonly random: () => number) {}
+
+  /** How long each copy of one message takes: no copies if it is lost. */
+  delays(): number[] {
+    const { drop, repeat, late, lateMs } = this.faults;
+    const delay = (): number => (this.random() < late ? this.random() * lateMs : 1);
+    if (this.random() < drop) return [];
+    return this.random() < repeat ? [delay(), delay()] : [delay()];
+  }
+
+  /** Returns whether anybody listens. */
+  publish(from: Process, message: BusMessage): boolean {
+    if (from.isDead || from.isCutOff || this.intercept?.(message)) return true;
+    const tokens = message.subject.split(".");
+    const copy = { ...message, data: Buffer.from(message.data) };
+    let isHeard = false;
+    for (const subscription of this.subscriptions) {
+      const { process } = subscription;
+      if (process.isDead) this.subscriptions.delete(subscription);
+      if (process.isDead || !matches(subscription.tokens, tokens)) continue;
+      isHeard = true;
+      for (const delay of this.delays()) {
+        process.after(
+          delay,
+          () => !process.isCutOff && this.subscriptions.has(subscription) && subscription.handle(copy),
+        );
+      }
+    }
+    return isHeard;
+  }
+
+  busOf(process: Process): Bus {
+    return {
+      publish: (subject, data) => void this.publish(process, { subject, data }),
+      subscribe: (subject, handle) => {
+        const subscription = { process, tokens: subject.split("."), handle };
+        this.subscriptions.add(subscription);
+        return () => void this.subscriptions.delete(subscription);
+      },
+    };
+  }
+}
