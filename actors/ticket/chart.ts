@@ -62,7 +62,7 @@ function moveOn({ attempt, stops, refusals }: TicketData, { reply }: Answered): 
 }
 
 function tellCallers({ replies }: TicketData, reply: AllocationReply, turn: ShardTurn): void {
-  for (const route of replies) turn.reply(route, reply);
+  for (const route of replies) turn.answer(route, reply);
 }
 
 function refusalOf(ticket: TicketData, turn: ShardTurn): AllocationReply {

@@ -3,6 +3,7 @@ import type { NatsConnection } from "nats";
 import type { ActorClient } from "../bus/index.js";
 import type { JournalInfo } from "../journal/index.js";
 import type { Logger } from "../log/index.js";
+import type { RunningSupervisor } from "../supervisor/index.js";
 import type { Access, Identity } from "./access.js";
 import type { ReadModel } from "./read-model/read-model.js";
 import type { TlsFiles, TlsSource } from "./tls.js";
@@ -18,7 +19,7 @@ export interface GatewayOptions {
   /** An admin token that needs no Credential, so that the first one can be made. */
   adminTokenSha256?: string;
   /** The supervisor in the same process, if there is one. */
-  supervisor?: { isReady(): boolean; stats(): object };
+  supervisor?: Pick<RunningSupervisor, "isReady" | "stats" | "observe">;
 }
 
 export interface GatewayContext extends Access {

@@ -25,6 +25,8 @@ export interface SupervisorStats {
   /** Messages from outside that wait for a turn. */
   queued: number;
   remembered: number;
+  /** Requests that wait for a server, in each pool that is served here. */
+  waiting: { namespace: string; pool: string; count: number }[];
 }
 
 export interface RunningSupervisor {
@@ -73,6 +75,13 @@ export function startSupervisor(options: SupervisorOptions): RunningSupervisor {
       shardsServed: supervisor.slots.filter(({ state }) => state === "Serving").length,
       queued: supervisor.load.messages,
       remembered: supervisor.slots.reduce((sum, { running }) => sum + (running?.store.answers ?? 0), 0),
+      waiting: supervisor.slots
+        .flatMap(({ running }) => [...(running?.store.homes.values() ?? [])])
+        .map(({ address, inventory }) => ({
+          namespace: address.namespace,
+          pool: address.name,
+          count: inventory.waiting.size,
+        })),
     }),
     observe: (hooks) => void Object.assign(observer, hooks),
     stop() {

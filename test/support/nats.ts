@@ -40,7 +40,7 @@ async function startInContainer(port: number): Promise<Server> {
   };
 }
 
-async function startLocally(port: number): Promise<Server> {
+export async function startLocally(port: number): Promise<Server> {
   const { file } = await findNatsServer(console.error);
   const folder = mkdtempSync(path.join(tmpdir(), "stadion-nats-"));
   const [address, configuration] = [`${LOOPBACK}:${port}`, path.join(folder, "nats.conf")];

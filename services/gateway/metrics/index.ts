@@ -1,21 +1,27 @@
+import type { ServerResponse } from "node:http";
 import { allocatorLoad } from "../allocator/index.js";
 import type { GatewayContext, GatewayModule } from "../context.js";
 import { sendText } from "../http/messages.js";
 import { clusterMetrics } from "./cluster-metrics.js";
 import { CONTENT_TYPE, Exposition } from "./exposition.js";
+import { processMetrics, type ObservedSupervisor } from "./process-metrics.js";
 import { electReporter } from "./reporter.js";
 
-function addProcess(scrape: Exposition): void {
-  const { user, system } = process.cpuUsage();
-  scrape.add("process_cpu_seconds_total", {}, (user + system) / 1e6);
-  scrape.add("process_resident_memory_bytes", {}, process.memoryUsage.rss());
-  scrape.add("process_start_time_seconds", {}, Math.round(performance.timeOrigin / 1000));
+/** Answers /metrics for a supervisor that has no gateway beside it. */
+export function supervisorMetrics(supervisor: ObservedSupervisor): (response: ServerResponse) => void {
+  const addProcess = processMetrics(supervisor);
+  return (response) => {
+    const scrape = new Exposition();
+    addProcess(scrape);
+    sendText(response, 200, scrape.toString(), CONTENT_TYPE);
+  };
 }
 
 /** Each process reports its own work, and one gateway the cluster's state: a sum over all of them counts each once. */
 export function startMetrics(context: GatewayContext): GatewayModule {
   const { model, nats } = context;
   const addCluster = clusterMetrics(model);
+  const addProcess = processMetrics(context.options.supervisor);
   const reporter = electReporter(nats);
 
   async function collect(): Promise<string> {

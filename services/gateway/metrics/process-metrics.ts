@@ -1,0 +1,89 @@
+import { isFailure } from "../../../protocol/errors.js";
+import { newHistogram, observe, type Histogram } from "../../../protocol/histogram.js";
+import type { AllocationReply } from "../../../protocol/messages/index.js";
+import { FLEET_LABEL } from "../../../protocol/resources/index.js";
+import type { RunningSupervisor } from "../../supervisor/index.js";
+import { fleetLabels } from "./catalogue.js";
+import type { Exposition, MetricLabels } from "./exposition.js";
+
+export type ObservedSupervisor = Pick<RunningSupervisor, "stats" | "observe">;
+
+interface AllocationSeries {
+  labels: MetricLabels;
+  seconds: Histogram;
+  /** When a scrape last found that it had grown. */
+  grownAt?: number;
+}
+
+/** Agones' buckets, below which Stadion's answers would all fall without the first three. */
+const SECONDS_BOUNDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1, 2, 3];
+/** Callers choose the names, even of fleets that do not exist. */
+const ALLOCATION_SERIES_MAX = 10_000;
+const UNUSED_SERIES_MS = 3_600_000;
+
+function observeSupervisor(supervisor: ObservedSupervisor): (scrape: Exposition) => void {
+  const allocations = new Map<string, AllocationSeries>();
+  const commitSeconds = newHistogram(SECONDS_BOUNDS);
+  const moves = { taken: 0, released: 0, lost: 0 };
+  let [committedBytes, refusedBusy] = [0, 0];
+
+  function seriesOf(namespace: string, fleet: string, status: string): AllocationSeries {
+    const key = `${namespace}/${fleet}/${status}`;
+    const known = allocations.get(key);
+    if (known) return known;
+    if (allocations.size >= ALLOCATION_SERIES_MAX && namespace !== "") return seriesOf("", "", status);
+    const labels = { ...fleetLabels(namespace, fleet), cluster_name: "none", is_multicluster: "false", status };
+    const series = { labels, seconds: newHistogram(SECONDS_BOUNDS) };
+    allocations.set(key, series);
+    return series;
+  }
+
+  supervisor.observe({
+    answered({ namespace, name }, answer, milliseconds) {
+      const reply = answer as AllocationReply;
+      // A search belongs to no fleet until one grants it.
+      const series = isFailure(reply)
+        ? seriesOf(namespace, name, "error")
+        : seriesOf(namespace, name || (reply.metadata?.labels?.[FLEET_LABEL] ?? ""), reply.state);
+      observe(series.seconds, milliseconds / 1000);
+      series.grownAt = undefined;
+    },
+    committed(milliseconds, bytes) {
+      observe(commitSeconds, milliseconds / 1000);
+      committedBytes += bytes;
+    },
+    refusedBusy: () => void refusedBusy++,
+    shardMoved: (move) => void moves[move]++,
+  });
+
+  return (scrape) => {
+    const now = Date.now();
+    for (const [key, series] of allocations) {
+      scrape.addHistogram("agones_gameserver_allocations_duration_seconds", series.labels, series.seconds);
+      if (now - (series.grownAt ??= now) > UNUSED_SERIES_MS) allocations.delete(key);
+    }
+    const { shardsServed, queued, remembered, waiting } = supervisor.stats();
+    for (const { namespace, pool, count } of waiting) {
+      scrape.add("stadion_allocations_waiting", fleetLabels(namespace, pool), count);
+    }
+    scrape.add("stadion_allocations_remembered", {}, remembered);
+    scrape.addHistogram("stadion_commit_duration_seconds", {}, commitSeconds);
+    scrape.add("stadion_commit_bytes_total", {}, committedBytes);
+    scrape.add("stadion_supervisor_queued_messages", {}, queued);
+    scrape.add("stadion_supervisor_busy_total", {}, refusedBusy);
+    scrape.add("stadion_supervisor_shards", {}, shardsServed);
+    scrape.addEach("stadion_shard_moves_total", {}, "move", moves);
+  };
+}
+
+/** What only this process knows: its own use of the machine, and the work of its supervisor if it has one. */
+export function processMetrics(supervisor: ObservedSupervisor | undefined): (scrape: Exposition) => void {
+  const addSupervisor = supervisor && observeSupervisor(supervisor);
+  return (scrape) => {
+    addSupervisor?.(scrape);
+    const { user, system } = process.cpuUsage();
+    scrape.add("process_cpu_seconds_total", {}, (user + system) / 1e6);
+    scrape.add("process_resident_memory_bytes", {}, process.memoryUsage.rss());
+    scrape.add("process_start_time_seconds", {}, Math.round(performance.timeOrigin / 1000));
+  };
+}
