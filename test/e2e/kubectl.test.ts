@@ -2,7 +2,6 @@ import { spawnSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import path from "node:path";
 import { describe, expect, test } from "vitest";
-import { stringify } from "yaml";
 import { fleetManifest } from "../support/api.js";
 import { spawnCommand, type CommandOptions } from "../support/command.js";
 import { useDev } from "../support/use-dev.js";
@@ -15,7 +14,7 @@ describe.skipIf(lacksKubectl)("unmodified kubectl (skipped where none is on PATH
 
   function start(command: string, input?: object, options?: CommandOptions) {
     const args = ["--kubeconfig", dev.kubeconfig, "--cache-dir", path.join(dev.dir, "kubectl"), ...command.split(" ")];
-    return spawnCommand("kubectl", args, { input: input && stringify(input), ...options });
+    return spawnCommand("kubectl", args, { input: JSON.stringify(input), ...options });
   }
 
   /** Its output. It must succeed, and warn of nothing. */

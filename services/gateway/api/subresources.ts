@@ -5,6 +5,7 @@ import { serveWhy } from "../why/serve-why.js";
 import type { Call } from "./call.js";
 import { serveInspect } from "./inspect.js";
 import { serveGet } from "./list.js";
+import { serveLog } from "./log.js";
 import { serveHistory, serveRollout } from "./rollout.js";
 import { serveScale } from "./scale.js";
 
@@ -26,6 +27,7 @@ export const SUBRESOURCES: Record<string, Subresource> = {
   rollout: { kinds: ["Fleet"], verbs: ["create"], serve: serveRollout },
   why: { kinds: [...EXPLAINED_KINDS], verbs: ["get"], serve: serveWhy },
   history: { kinds: ["Fleet"], verbs: ["get"], serve: serveHistory },
+  log: { kinds: ["GameServer"], verbs: ["get"], serve: serveLog },
   inspect: {
     kinds: ["Fleet", "GameServerSet", "GameServer", "Host", "Shard", "FleetAutoscaler", "AnalysisRun"],
     verbs: ["get"],
