@@ -1,6 +1,6 @@
 import { Option, type Command } from "commander";
 import { registerExplainCommands } from "./explain-commands.js";
-import { clientCommand, examples, lazily, timeoutOption, truthOption } from "./define.js";
+import { clientCommand, examples, lazily, PLAIN_HELP, timeoutOption, truthOption } from "./define.js";
 import { duration, keyAndValue, repeated, wholeNumber } from "./options.js";
 import { registerRolloutCommands } from "./rollout-commands.js";
 
@@ -10,6 +10,7 @@ analysisrun (ar), host, shard, namespace (ns), secret, configmap (cm), event (ev
 
 /** Only flags and help are loaded here. Each command's body is imported when it runs. */
 export function registerClientCommands(program: Command): void {
+  program.configureHelp(PLAIN_HELP);
   registerWriteCommands(program.commandsGroup("Resources:"));
   registerReadCommands(program);
   registerRolloutCommands(program.commandsGroup("Releases and hosts:"));
@@ -26,7 +27,7 @@ function withFiles(command: Command, areRequired: boolean): Command {
 }
 
 function registerWriteCommands(program: Command): void {
-  withFiles(clientCommand(program, "apply", "Create or update resources from manifests"), true)
+  withFiles(clientCommand(program, "apply", "create or update resources from manifests"), true)
     .addOption(
       new Option("--dry-run [mode]", "change nothing, and say what would change; kubectl's modes all ask the cluster")
         .choices(["server", "client", "none"])
@@ -36,12 +37,12 @@ function registerWriteCommands(program: Command): void {
     .addHelpText("after", examples("apply -f fleet.yaml", "apply -f manifests/ --dry-run", "apply -f a.yaml -f b.yaml"))
     .action(lazily(async () => (await import("./apply.js")).apply));
 
-  withFiles(program.command("validate").description("Check manifests, without a cluster"), true)
+  withFiles(program.command("validate").description("check manifests, without a cluster"), true)
     .addOption(new Option("-o, --output <format>", "print the findings as data").choices(["json", "yaml"]))
     .addHelpText("after", examples("validate -f fleet.yaml", "validate -R -f manifests/ -o json"))
     .action(lazily(async () => (await import("./validate.js")).validate));
 
-  withFiles(clientCommand(program, "delete", "Delete resources, and wait until they are gone"), false)
+  withFiles(clientCommand(program, "delete", "delete resources, and wait until they are gone"), false)
     .argument("[object...]", "KIND NAME, or KIND/NAME")
     .option("-l, --selector <labels>", "all of the kind that have these labels")
     .option("--all", "all of the kind in the namespace")
@@ -54,13 +55,13 @@ function registerWriteCommands(program: Command): void {
     .addHelpText("after", examples("delete fleet arena --drain", "delete -f fleet.yaml", "delete gs -l mode=test"))
     .action(lazily(async () => (await import("./delete.js")).deleteObjects));
 
-  clientCommand(program, "scale", "Set the size of a fleet; matches are never ended")
+  clientCommand(program, "scale", "set the size of a fleet; matches are never ended")
     .argument("<object...>", "fleet NAME, or gameserverset NAME")
     .requiredOption("--replicas <count>", "servers in all, those in matches included", wholeNumber)
     .addHelpText("after", examples("scale fleet arena --replicas 20"))
     .action(lazily(async () => (await import("./scale.js")).scale));
 
-  clientCommand(program, "allocate", "Take a Ready server from a fleet")
+  clientCommand(program, "allocate", "take a Ready server from a fleet")
     .argument("<fleet...>", "the fleet's name")
     .option("--request-id <id>", "a repeat with the same id gets the same server")
     .option("--wait <seconds>", "wait this long if no server is Ready", duration)
@@ -74,7 +75,7 @@ function registerWriteCommands(program: Command): void {
 }
 
 function registerReadCommands(program: Command): void {
-  clientCommand(program, "get", "List resources, or print one")
+  clientCommand(program, "get", "list resources, or print one")
     .argument("<object...>", 'KIND [NAME], KIND/NAME, several kinds with commas, or "all"')
     .option("-l, --selector <labels>", "only those with these labels: a=b, a!=b, a in (b,c)")
     .option("--field-selector <fields>", "only those with these fields: status.state=Ready")
@@ -86,14 +87,14 @@ function registerReadCommands(program: Command): void {
     .addHelpText("after", examples("get fleets", "get gs -l agones.dev/fleet=arena -w", "get fleet arena -o yaml"))
     .action(lazily(async () => (await import("./get.js")).get));
 
-  clientCommand(program, "describe", "Show a resource, what it waits for, and its events")
+  clientCommand(program, "describe", "show a resource, what it waits for, and its events")
     .argument("<object...>", "KIND [NAME], or KIND/NAME")
     .option("-l, --selector <labels>", "only those with these labels")
     .addHelpText("after", KINDS_HELP)
     .addHelpText("after", examples("describe fleet arena", "describe gs arena-x7k2p-9qmzt"))
     .action(lazily(async () => (await import("./describe.js")).describe));
 
-  clientCommand(program, "events", "List recent events, oldest first")
+  clientCommand(program, "events", "list recent events, oldest first")
     .argument("[object...]", "only those about KIND NAME")
     .option("--for <kind/name>", "the same, as kubectl writes it")
     .option("--warnings", "only warnings")
@@ -107,15 +108,15 @@ function registerHostCommands(program: Command): void {
   const hostCommand = (name: string, description: string): Command =>
     clientCommand(program, name, description).argument("<host...>", 'a name from "stadion get hosts"');
 
-  hostCommand("cordon", "Start no more servers on a host")
+  hostCommand("cordon", "start no more servers on a host")
     .addHelpText("after", examples("cordon eu-7"))
     .action(lazily(async () => (await import("./hosts.js")).cordon));
 
-  hostCommand("uncordon", "End a host's cordon or drain")
+  hostCommand("uncordon", "end a host's cordon or drain")
     .addHelpText("after", examples("uncordon eu-7"))
     .action(lazily(async () => (await import("./hosts.js")).uncordon));
 
-  hostCommand("drain", "Move a host's free servers away, and let its matches finish")
+  hostCommand("drain", "move a host's free servers away, and let its matches finish")
     .option("--wait", "wait until the host is empty")
     .addOption(timeoutOption())
     .addHelpText("after", examples("drain eu-7 --wait --timeout 2h"))

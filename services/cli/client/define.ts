@@ -1,5 +1,14 @@
-import { Option, type Command } from "commander";
+import { Help, Option, type Command, type HelpConfiguration } from "commander";
 import { duration, outputOption, truth, withClusterOptions } from "./options.js";
+
+const standardHelp = new Help();
+
+export const PLAIN_HELP: HelpConfiguration = {
+  subcommandTerm: (command) => command.name(),
+  // These take several words only so that kubectl's "fleet NAME" works too.
+  commandUsage: (command) => standardHelp.commandUsage(command).replace(/<(fleet|host|server)\.\.\.>/, "<$1>"),
+  optionDescription: (option) => standardHelp.optionDescription(option).replace(/, preset: "\w+"/, ""),
+};
 
 /** A command that talks to the cluster and takes -o. */
 export function clientCommand(parent: Command, name: string, description: string): Command {

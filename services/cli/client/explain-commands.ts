@@ -3,7 +3,7 @@ import { clientCommand, examples, lazily, truthOption } from "./define.js";
 import { wholeNumber, withClusterOptions } from "./options.js";
 
 export function registerExplainCommands(program: Command): void {
-  clientCommand(program, "why", "Say why something waits or failed, and what to do next")
+  clientCommand(program, "why", "say why something waits or failed, and what to do next")
     .argument(
       "<object...>",
       "KIND NAME: a fleet, gameserverset, gameserver (also one that is gone), host or autoscaler",
@@ -11,7 +11,7 @@ export function registerExplainCommands(program: Command): void {
     .addHelpText("after", examples("why fleet arena", "why gs arena-x7k2p-9qmzt", "why host eu-7"))
     .action(lazily(async () => (await import("./why.js")).why));
 
-  withClusterOptions(program.command("logs").description("Print a game server's output, also after it is gone"))
+  withClusterOptions(program.command("logs").description("print a game server's output, also after it is gone"))
     .argument("<server...>", 'a name from "stadion get gs"')
     .option("-f, --follow", "go on until the server ends")
     .option("-c, --container <name>", "a container other than the game's")
@@ -19,7 +19,7 @@ export function registerExplainCommands(program: Command): void {
     .addHelpText("after", examples("logs arena-x7k2p-9qmzt -f"))
     .action(lazily(async () => (await import("./logs.js")).logs));
 
-  clientCommand(program, "inspect", "Follow the transitions of one actor's statechart")
+  clientCommand(program, "inspect", "follow the transitions of one actor's statechart")
     .argument(
       "<object...>",
       "KIND NAME: a fleet, pool, gameserverset, gameserver, host, shard, autoscaler or analysisrun",
@@ -30,7 +30,7 @@ export function registerExplainCommands(program: Command): void {
 
   program
     .command("chart")
-    .description("Print an actor's statechart, without a cluster")
+    .description("print an actor's statechart, without a cluster")
     .argument("<actor>", "fleet, pool, gameserverset, gameserver, host, ticket, fleetautoscaler, analysisrun or shard")
     .addOption(new Option("--format <format>", "how to write it").choices(["mermaid", "json"]).default("mermaid"))
     .addHelpText("after", examples("chart gameserver", "chart fleet --format json"))

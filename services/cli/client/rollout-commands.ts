@@ -9,7 +9,7 @@ With --watch=false it exits at once: with 1 if the fleet is Degraded, else with 
 export function registerRolloutCommands(program: Command): void {
   const rollout = program
     .command("rollout")
-    .description("Follow and steer a fleet's release")
+    .description("follow and steer a fleet's release")
     .addHelpText("after", "\nA verb that does not apply changes nothing, says why, and exits with 1.")
     .addHelpText("after", examples("rollout status arena", "rollout promote arena", "rollout undo arena --now"));
   const verb = (name: string, description: string, ...flags: string[]): Command =>
@@ -18,37 +18,37 @@ export function registerRolloutCommands(program: Command): void {
       .addHelpText("after", examples(...["", ...flags].map((flag) => `rollout ${name} arena ${flag}`.trimEnd())));
   const steering = (): Promise<typeof import("./rollout.js")> => import("./rollout.js");
 
-  verb("status", "Show the release's progress until it ends", "--timeout 10m", "--until-paused")
+  verb("status", "show the release's progress until it ends", "--timeout 10m", "--until-paused")
     .addOption(truthOption("--watch", "wait for the release to end"))
     .addOption(timeoutOption())
     .option("--until-paused", "also exit with 0 when the release pauses, as it does for promotion")
     .addHelpText("after", STATUS_HELP)
     .action(lazily(async () => (await import("./rollout-status.js")).status));
 
-  verb("history", "List the revisions that undo can return to", "-o yaml").action(
+  verb("history", "list the revisions that undo can return to", "-o yaml").action(
     lazily(async () => (await import("./rollout-history.js")).history),
   );
 
-  verb("promote", "End the present pause, or skip a canary step", "--full")
+  verb("promote", "end the present pause, or skip a canary step", "--full")
     .option("--full", "skip every remaining pause, step and analysis")
     .action(lazily(async () => (await steering()).promote));
 
-  verb("abort", "Send all new matches back to the stable revision").action(
+  verb("abort", "send all new matches back to the stable revision").action(
     lazily(async () => (await steering()).abort),
   );
 
-  verb("retry", "Start an aborted release again").action(lazily(async () => (await steering()).retry));
+  verb("retry", "start an aborted release again").action(lazily(async () => (await steering()).retry));
 
-  verb("pause", "Halt the release; scaling goes on").action(lazily(async () => (await steering()).pause));
+  verb("pause", "halt the release; scaling goes on").action(lazily(async () => (await steering()).pause));
 
-  verb("resume", "End a halt made by pause; passes no gate").action(lazily(async () => (await steering()).resume));
+  verb("resume", "end a halt made by pause; passes no gate").action(lazily(async () => (await steering()).resume));
 
-  verb("undo", "Return to an earlier revision", "--to-revision 3", "--now")
+  verb("undo", "return to an earlier revision", "--to-revision 3", "--now")
     .option("--to-revision <number>", "the revision, else the previous one", wholeNumber)
     .option("--now", "the emergency brake: skip all gates, and end the bad revision's free servers at once")
     .action(lazily(async () => (await steering()).undo));
 
-  verb("restart", "Replace the free servers, with no new revision", "--in 2h")
+  verb("restart", "replace the free servers, with no new revision", "--in 2h")
     .option("--in <duration>", "begin after this long", duration)
     .action(lazily(async () => (await steering()).restart));
 }
