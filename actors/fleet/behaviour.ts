@@ -132,11 +132,9 @@ export const fleetSetup = setup({
     storeUpdate: assign(onMessage(requests.storeUpdate)),
     releaseUpdate: assign(onMessage(requests.releaseUpdate)),
     restoreTemplate: assign(onMessage(requests.undo)),
-    answerOncePoolHasIt: assign(
-      onMessage((data, { writeId, turn }: Verb) => pool.awaitPool(data, "verb", writeId, turn)),
-    ),
+    answerOncePoolHasIt: assign(inTurn((data, turn) => pool.awaitPool(data, "verb", turn))),
     takeReport: assign(onMessage(pool.takeReport)),
-    resendPlan: assign(inTurn(pool.resendPlanNow)),
+    resendUnanswered: assign(inTurn((data, turn) => runs.resendCommandsNow(pool.resendPlanNow(data, turn)))),
     takeVerdict: assign(onMessage(runs.takeVerdict)),
     forgetAbsentRun: assign(onMessage(runs.forgetAbsentRun)),
     addFollower: assign(onMessage(followers.follow)),

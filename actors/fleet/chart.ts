@@ -22,7 +22,7 @@ export const fleetChart = fleetSetup.createMachine({
     "fleet.follow": { actions: ["addFollower", "thenPublish"] },
     "fleet.scale": { actions: ["scaleForFollower", "thenPublish"] },
     "actor.absent": { actions: ["forgetAbsentRun", "thenPublish"] },
-    restored: { actions: ["resendPlan", "thenPublish"] },
+    restored: { actions: ["resendUnanswered", "thenPublish"] },
     deadline: { actions: "thenPublish" },
     review: { actions: "keepUp" },
     publish: { actions: "publish" },

@@ -10,8 +10,11 @@ import { revisionOf } from "./revisions.js";
 import { fleetCounts } from "./status-counts.js";
 
 const RESEND_MS = 1000;
-/** An update is stored whatever the pool does. It waits briefly, so that a read after it finds the new set. */
-const REPLY_WAIT_MS: Record<AwaitedReply["kind"], number> = { verb: 30_000, delete: 30_000, update: 1000 };
+/**
+ * An update is stored whatever the pool does, and waits briefly so that a read after it finds the new set. The others
+ * outlast a gateway's resends, which would repeat a request that has been given up.
+ */
+const REPLY_WAIT_MS: Record<AwaitedReply["kind"], number> = { verb: 300_000, delete: 300_000, update: 1000 };
 export const AWAITED_REPLIES_MAX = 64;
 
 const poolOf = ({ self }: Turn): Address => poolAddress(self.namespace, self.name);
@@ -100,10 +103,10 @@ function refuseDeletion(data: FleetData, held: number, turn: Turn): FleetData {
   return { ...data, close: undefined, replies: data.replies.filter(({ kind }) => kind !== "delete") };
 }
 
-export function awaitPool(data: FleetData, kind: AwaitedReply["kind"], writeId: string, turn: Turn): FleetData {
+export function awaitPool(data: FleetData, kind: AwaitedReply["kind"], turn: Turn): FleetData {
   const route = turn.deferReply();
   if (!route) return data;
-  return { ...data, replies: [...data.replies, { route, kind, writeId, giveUpAt: turn.now + REPLY_WAIT_MS[kind] }] };
+  return { ...data, replies: [...data.replies, { route, kind, giveUpAt: turn.now + REPLY_WAIT_MS[kind] }] };
 }
 
 export function answerAwaited(data: FleetData, turn: Turn): FleetData {

@@ -36,7 +36,7 @@ export function changesSteps(data: FleetData, { spec }: Update): boolean {
 export function releaseUpdate(data: FleetData, update: Update): FleetData {
   const released = takeTemplate(storeUpdate(data, update), update.turn);
   const mayWait = !update.dryRun && data.replies.length < AWAITED_REPLIES_MAX;
-  return mayWait ? awaitPool(released, "update", update.writeId, update.turn) : released;
+  return mayWait ? awaitPool(released, "update", update.turn) : released;
 }
 
 export function updateRefusal(data: FleetData, { spec, turn }: Update): Failure | undefined {
@@ -115,8 +115,8 @@ export function deleteRefusal(data: FleetData, { matches, dryRun, turn }: Delive
   return held > 0 && data.close !== "end" ? matchesRunning(held, turn) : undefined;
 }
 
-export function askPoolIfIdle(data: FleetData, { writeId, turn }: Delivered<ApiDelete>): FleetData {
-  return awaitPool({ ...data, close: "if-idle" }, "delete", writeId, turn);
+export function askPoolIfIdle(data: FleetData, { turn }: Delivered<ApiDelete>): FleetData {
+  return awaitPool({ ...data, close: "if-idle" }, "delete", turn);
 }
 
 export function beginClosing(data: FleetData, close: "end" | "drain", turn: Turn): FleetData {

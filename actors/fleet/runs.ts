@@ -108,6 +108,10 @@ export function directRuns(data: FleetData, turn: Turn): FleetData {
   return { ...next, runs: next.runs.map((run) => commandRun(next, run, turn)) };
 }
 
+export function resendCommandsNow(data: FleetData): FleetData {
+  return { ...data, runs: data.runs.map((run) => ({ ...run, resendAt: undefined })) };
+}
+
 export function takeVerdict(data: FleetData, { turn, ...report }: Delivered<AnalysisReported>): FleetData {
   const address = addressOf(report.run, turn);
   const known = report.fleetUid === data.meta.uid ? data.runs.find(({ name }) => name === report.run) : undefined;

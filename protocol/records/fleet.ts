@@ -107,7 +107,6 @@ export interface FleetRun {
 export interface AwaitedReply {
   route: ReplyRoute;
   kind: "verb" | "update" | "delete";
-  writeId: string;
   plan?: number;
   giveUpAt: number;
 }
