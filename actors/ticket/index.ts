@@ -27,7 +27,7 @@ export const ticketActor: ActorDefinition<"Ticket"> = {
   },
   absent(message, turn) {
     const route = message.type === "ticket.open" ? turn.deferReply() : undefined;
-    if (route) turn.answer(route, rememberedBy(turn as ShardTurn) ?? TOO_MANY_ANSWERS);
+    if (route) (turn as ShardTurn).answer(route, rememberedBy(turn as ShardTurn) ?? TOO_MANY_ANSWERS);
     return true;
   },
   deadline: ({ wakeAt }) => wakeAt,

@@ -1,7 +1,8 @@
 export type JsonObject = Record<string, unknown>;
 
+/** Not a Date, a Set or bytes, which MessagePack can carry: read as an empty object, they would match any server. */
 export function isJsonObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
+  return typeof value === "object" && Object.prototype.toString.call(value) === "[object Object]";
 }
 
 /** Reads a key that a user chose: `constructor` is found only if it was put there. */
