@@ -1,9 +1,12 @@
+import { runtimeLimitations } from "../pod-support.js";
 import {
   admit,
   closestSpelling,
   isJsonObject,
   RESOURCE_KINDS,
   shown,
+  valueAt,
+  type GameServerSpec,
   type KindName,
   type FieldValidation,
   type JsonObject,
@@ -40,6 +43,21 @@ function reasonToSkip({ kind: name, apiVersion }: JsonObject): string | undefine
   return isOwnGroup ? undefined : `Stadion has no such kind in ${shown(apiVersion)}`;
 }
 
+/** A manifest does not say which runtime will run it, so this tells of both. */
+function runtimeNotices({ kind, resource }: Pick<Accepted, "kind" | "resource">, document: ManifestDocument): Notice[] {
+  if (kind !== "GameServer" && kind !== "GameServerSet" && kind !== "Fleet") return [];
+  const above = kind === "GameServer" ? "" : "spec.template.";
+  const spec = valueAt(resource, `${above}spec`) as GameServerSpec;
+  return [...runtimeLimitations(spec, "process"), ...runtimeLimitations(spec, "container")].map(
+    ({ path, field, message }) => ({
+      file: document.file,
+      line: document.lineOf([...`${above}spec`.split("."), ...path]),
+      code: "runtime-limit",
+      message: `${above}${field} ${message}`,
+    }),
+  );
+}
+
 function title({ kind, metadata }: JsonObject): string {
   const name = isJsonObject(metadata) && metadata.name;
   return `${shown(kind).slice(1, -1)}${name ? ` ${shown(name)}` : ""}`;
@@ -72,6 +90,7 @@ export function checkDocument(document: ManifestDocument, fieldValidation?: Fiel
       code: "ignored-field",
       message: `${field} is kept, but has no effect outside Kubernetes`,
     })),
+    ...runtimeNotices(admitted, document),
   ].sort((a, b) => a.line - b.line);
   return { ...admitted, file, line, verdict: "accepted", written: value as JsonObject, notices };
 }

@@ -10,7 +10,7 @@ export interface FileProblem extends Problem, Position {}
 
 /** Something the user should know that does not stop the document. */
 export interface Notice extends Position {
-  code: "skipped-kind" | "ignored-field" | "repeated-key" | "warning";
+  code: "skipped-kind" | "ignored-field" | "runtime-limit" | "repeated-key" | "warning";
   message: string;
 }
 

@@ -14,7 +14,7 @@ import {
   type Step,
 } from "../../protocol/messages/host-runtime.js";
 import { unhonouredFields } from "../../protocol/pod-support.js";
-import { DEFAULT_GRACE_SECONDS } from "../../protocol/resources/index.js";
+import { DEFAULT_GRACE_SECONDS } from "../../protocol/resources/game-server-defaults.js";
 import { attachedLauncher } from "./attached-launcher.js";
 import { attempt, complain } from "./complain.js";
 import { GameLogs } from "./game-logs.js";

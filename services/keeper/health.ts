@@ -1,5 +1,5 @@
 import type { Health } from "../../protocol/resources/index.js";
-import { systemClock, type Cancel, type Clock } from "../bus/index.js";
+import { after, type Cancel } from "./timers.js";
 
 /** Counts checks that found no ping, not seconds, so a keeper that was itself held up blames no game for it. */
 export class HealthCheck {
@@ -11,7 +11,6 @@ export class HealthCheck {
   constructor(
     private readonly health: Health,
     private readonly fail: (message: string) => void,
-    private readonly clock: Clock = systemClock,
   ) {}
 
   /** The game's process has begun. */
@@ -37,7 +36,7 @@ export class HealthCheck {
   }
 
   private checkIn(seconds: number): void {
-    if (!this.health.disabled) this.cancel = this.clock.after(seconds * 1000, () => this.check());
+    if (!this.health.disabled) this.cancel = after(seconds * 1000, () => this.check());
   }
 
   private check(): void {

@@ -1,4 +1,7 @@
-/** The keeper's process. An agent starts it, detached, with its settings as the one argument. */
+/**
+ * The keeper's process. An agent starts it, detached, with its settings as the one argument. To stay small, the keeper
+ * imports values from the leaves of protocol/resources, never from its index, which builds every schema.
+ */
 import { createServer } from "node:net";
 import type { KeeperSettings } from "../../protocol/messages/host-keeper.js";
 import { complain } from "./complain.js";

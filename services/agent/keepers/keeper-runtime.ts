@@ -1,5 +1,11 @@
 import { messageOf } from "../../../protocol/errors.js";
-import type { HostProfile, KeeperCommand, KeeperEvent, Supplies } from "../../../protocol/messages/host-keeper.js";
+import {
+  FIXED_SDK_PORTS_ANNOTATION,
+  type HostProfile,
+  type KeeperCommand,
+  type KeeperEvent,
+  type Supplies,
+} from "../../../protocol/messages/host-keeper.js";
 import type { ServerView } from "../../../protocol/messages/host-link.js";
 import type { KeptServer, Placement, ServerFacts } from "../../../protocol/messages/host-runtime.js";
 import type { HostSettings, Runtime, RuntimeListener } from "../core/runtime.js";
@@ -109,8 +115,17 @@ export class KeeperRuntime implements Runtime {
   }
 
   private offer(entry: Entry): void {
-    entry.keeper = this.pool.current;
+    entry.keeper = this.keeperWithFixedPorts(entry) ?? this.pool.current;
     entry.keeper?.send({ type: "place", placement: entry.placement, view: entry.view, host: this.options.host });
+  }
+
+  /** Only one process can listen on a fixed SDK port, so after an upgrade its games stay with the old keeper. */
+  private keeperWithFixedPorts(entry: Entry): KeeperLink | undefined {
+    const needsThem = ({ view }: Entry): boolean => view.annotations[FIXED_SDK_PORTS_ANNOTATION] === "true";
+    if (!needsThem(entry)) return undefined;
+    return [...this.entries.values()].find(
+      (other) => needsThem(other) && other.facts?.phase !== "ended" && other.keeper?.isOpen,
+    )?.keeper;
   }
 
   private hear(keeper: KeeperLink, event: KeeperEvent): void {

@@ -1,6 +1,8 @@
 import { availableParallelism, totalmem } from "node:os";
 import type { SourceData } from "../../../protocol/messages/host-keeper.js";
-import { getOwn, parseQuantity, type Container, type EnvVar } from "../../../protocol/resources/index.js";
+import type { Container, EnvVar } from "../../../protocol/resources/index.js";
+import { getOwn } from "../../../protocol/resources/json.js";
+import { parseQuantity } from "../../../protocol/resources/quantities.js";
 import type { PodSite } from "../launcher.js";
 
 export type Environment = Map<string, string>;

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../protocol/errors.js";
 import type { Fault } from "../../../protocol/messages/host-runtime.js";
-import { isSidecar, type Container, type LifecycleHook } from "../../../protocol/resources/index.js";
-import { systemClock, type Cancel } from "../../bus/index.js";
+import type { Container, LifecycleHook } from "../../../protocol/resources/index.js";
+import { isSidecar } from "../../../protocol/resources/quantities.js";
 import { complain } from "../complain.js";
 import type { Exit, Launcher, Pod, PodSite, RunningContainer } from "../launcher.js";
+import { after, type Cancel } from "../timers.js";
 import { describeExit } from "./exits.js";
 
 const RESTART_FIRST_MS = 500;
@@ -75,7 +76,7 @@ export class PodRun {
   /** A later call may move the time of the kill. */
   stop(killAt: number): void {
     this.cancelKill?.();
-    this.cancelKill = systemClock.after(killAt - Date.now(), this.endGrace);
+    this.cancelKill = after(killAt - Date.now(), this.endGrace);
     if (this.isStopping) return;
     this.stopping.abort();
     void this.windDown();
@@ -118,7 +119,8 @@ export class PodRun {
   }
 
   private async runHook(container: Container, hook: LifecycleHook | undefined): Promise<Exit> {
-    if (hook?.sleep?.seconds) await sleep(Math.min(hook.sleep.seconds * 1000, 2 ** 31 - 1), undefined, { ref: false });
+    const seconds = hook?.sleep?.seconds;
+    if (seconds) await new Promise<void>((resolve) => after(seconds * 1000, resolve));
     const command = hook?.exec?.command;
     return command?.length && this.pod ? this.pod.exec(container, command) : { code: 0 };
   }

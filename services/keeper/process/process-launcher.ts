@@ -1,11 +1,15 @@
 import { chownSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { getOwn, memoryLimitBytes, type Container } from "../../../protocol/resources/index.js";
+import { messageOf } from "../../../protocol/errors.js";
+import type { Container } from "../../../protocol/resources/index.js";
+import { getOwn } from "../../../protocol/resources/json.js";
+import { memoryLimitBytes } from "../../../protocol/resources/quantities.js";
 import { comesTrue, errorCode, type ProcessIdentity } from "../../system/index.js";
 import type { Exit, Launcher, Pod, PodSite } from "../launcher.js";
 import { environmentOf, expand, portVariables } from "../pod/environment.js";
 import { createVolumes } from "../pod/volumes.js";
 import type { Listener } from "../sdk/loopback.js";
+import { shareFixedPort } from "./fixed-sdk-ports.js";
 import { ProcessGroup, send } from "./process-group.js";
 import { hasVariable, liveProcesses } from "./process-table.js";
 import { listenAgain, listenAnywhere } from "./sdk-ports.js";
@@ -31,7 +35,7 @@ interface Saved {
 }
 
 class ProcessPod implements Pod {
-  readonly listeners: Pick<Listener, "close">[] = [];
+  readonly listeners: Listener[] = [];
   private readonly hooks = new Set<ProcessGroup>();
 
   constructor(
@@ -66,6 +70,16 @@ class ProcessPod implements Pod {
     const hook = await this.spawn(container, [], escaped);
     this.hooks.add(hook);
     return hook.exited.finally(() => this.hooks.delete(hook));
+  }
+
+  async shareFixedSdkPorts(): Promise<void> {
+    const { placement, sdk, hasFixedSdkPorts } = this.site;
+    if (!hasFixedSdkPorts) return;
+    const { grpcPort, httpPort } = placement.spec.sdkServer;
+    const groups = (): number[] =>
+      [...Object.values(this.saved.leaders), ...[...this.hooks].map(({ leader }) => leader)].map(({ pid }) => pid);
+    this.listeners.push(await shareFixedPort(grpcPort, { groups, accept: sdk.acceptGrpc }));
+    this.listeners.push(await shareFixedPort(httpPort, { groups, accept: sdk.acceptHttp }));
   }
 
   async remove(): Promise<void> {
@@ -125,6 +139,7 @@ export const processLauncher: Launcher = {
       const http = await listenAnywhere(site, site.sdk.acceptHttp);
       pod.listeners.push(http);
       Object.assign(pod.saved, { grpcPort: grpc.port, httpPort: http.port });
+      await pod.shareFixedSdkPorts();
       const { user } = site.host;
       const { containers, initContainers = [] } = site.placement.spec.template.spec;
       createVolumes(site, user);
@@ -143,6 +158,7 @@ export const processLauncher: Launcher = {
     if (!saved) return pod;
     pod.listeners.push(await listenAgain(pod.saved.grpcPort, site.sdk.acceptGrpc));
     pod.listeners.push(await listenAgain(pod.saved.httpPort, site.sdk.acceptHttp));
+    await pod.shareFixedSdkPorts().catch((error: unknown) => site.remark(messageOf(error)));
     return pod;
   },
 };

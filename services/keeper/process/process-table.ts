@@ -22,9 +22,9 @@ export function readProcessFile(pid: number | string, file: string): string {
 }
 
 /** Zombies are left out: where nothing reaps orphans, they stay for ever. */
-export function liveProcesses(): ProcessEntry[] {
+export function liveProcesses({ fresh = false } = {}): ProcessEntry[] {
   if (!HAS_PROCESS_TABLE) return [];
-  if (lastReading && performance.now() - lastReading.at < FRESH_MS) return lastReading.entries;
+  if (!fresh && lastReading && performance.now() - lastReading.at < FRESH_MS) return lastReading.entries;
   const entries = readdirSync("/proc").flatMap((name) => {
     const stat = /^\d+$/.test(name) ? readProcessFile(name, "stat") : "";
     const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");

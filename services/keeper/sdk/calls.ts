@@ -1,15 +1,15 @@
 /** Every call of the SDK that has one request and one answer. gRPC and HTTP both end here. */
 import { status } from "@grpc/grpc-js";
 import type { SdkCall } from "../../../protocol/messages/host-reports.js";
+import type { PlayerStatus } from "../../../protocol/resources/index.js";
+import { getOwn } from "../../../protocol/resources/json.js";
 import {
   annotationKeyError,
-  getOwn,
-  INT64_MAX,
   labelKeyError,
   labelValueError,
   SDK_METADATA_PREFIX,
-  type PlayerStatus,
-} from "../../../protocol/resources/index.js";
+} from "../../../protocol/resources/labels.js";
+import { INT64_MAX } from "../../../protocol/resources/limits.js";
 import { SdkError } from "./errors.js";
 import { int64, playersOf } from "./game-server-message.js";
 import type { SdkSession } from "./session.js";

@@ -1,6 +1,7 @@
 import type { ServerView } from "../../../protocol/messages/host-link.js";
 import type { Step } from "../../../protocol/messages/host-runtime.js";
-import { mapValues, type Labels, type PlayerStatus } from "../../../protocol/resources/index.js";
+import type { Labels, PlayerStatus } from "../../../protocol/resources/index.js";
+import { mapValues } from "../../../protocol/resources/json.js";
 import type { GameOrigin } from "../game-store.js";
 
 /** In the form that both gRPC and JSON take: the fields' own names, and 64-bit numbers as text. */

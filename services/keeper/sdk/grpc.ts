@@ -8,7 +8,7 @@ import {
   type UntypedServiceImplementation,
 } from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
-import { mapValues } from "../../../protocol/resources/index.js";
+import { mapValues } from "../../../protocol/resources/json.js";
 import { packageRoot } from "../../system/index.js";
 import { ALPHA_CALLS, BETA_CALLS, STABLE_CALLS, type Fields, type UnaryCall } from "./calls.js";
 import { sdkErrorOf } from "./errors.js";

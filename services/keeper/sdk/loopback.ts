@@ -9,7 +9,7 @@ export interface Listener {
 }
 
 async function listen(port: number, host: string, accept: (socket: Socket) => void): Promise<Server> {
-  const server = createServer({ noDelay: true, pauseOnConnect: false }, accept).listen(port, host);
+  const server = createServer({ noDelay: true }, accept).listen(port, host);
   await once(server, "listening");
   return server.on("error", (error) => complain("accept a connection to the SDK", error));
 }

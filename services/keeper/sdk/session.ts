@@ -2,8 +2,8 @@ import { status } from "@grpc/grpc-js";
 import type { ServerView } from "../../../protocol/messages/host-link.js";
 import type { SdkCall } from "../../../protocol/messages/host-reports.js";
 import type { Step } from "../../../protocol/messages/host-runtime.js";
-import { systemClock, type Clock } from "../../bus/index.js";
 import type { GameOrigin } from "../game-store.js";
+import { after } from "../timers.js";
 import { SdkError } from "./errors.js";
 import { gameServerMessage, type GameServerMessage } from "./game-server-message.js";
 
@@ -34,10 +34,7 @@ export class SdkSession {
   private readonly waiters = new Map<number, (error?: SdkError) => void>();
   private readonly watchers = new Set<() => void>();
 
-  constructor(
-    readonly game: SdkSubject,
-    private readonly clock: Clock = systemClock,
-  ) {}
+  constructor(readonly game: SdkSubject) {}
 
   gameServer(): GameServerMessage {
     return gameServerMessage(this.game.origin, this.game.view(), this.game.pendingSteps());
@@ -70,7 +67,7 @@ export class SdkSession {
         else resolve();
       };
       // Not UNAVAILABLE, which clients retry by themselves.
-      const cancel = this.clock.after(COMMIT_WAIT_MS, () => settle(new SdkError(late, status.DEADLINE_EXCEEDED)));
+      const cancel = after(COMMIT_WAIT_MS, () => settle(new SdkError(late, status.DEADLINE_EXCEEDED)));
       this.waiters.set(number, settle);
     });
   }
