@@ -1,4 +1,5 @@
 import { CustomObjectsApi, KubeConfig, makeInformer } from "@kubernetes/client-node";
+import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { hashToken } from "../../services/security/index.js";
 import { fleetManifest } from "../support/api.js";
@@ -177,6 +178,48 @@ test("a Credential works from its creation to its deletion", async () => {
   expect((await dev.api("GET", FLEETS, { token: "a-token" })).status).toBe(401);
 });
 
+test("no body, however odd, gets a server error", async () => {
+  await dev.apply(fleetManifest("fuzzed", 0));
+  const key = fc.constantFrom(
+    "metadata",
+    "spec",
+    "status",
+    "name",
+    "generateName",
+    "uid",
+    "resourceVersion",
+    "managedFields",
+    "labels",
+    "replicas",
+    "kind",
+    "toString",
+    "__proto__",
+  );
+  const { value } = fc.letrec((tie) => ({
+    value: fc.oneof(
+      { maxDepth: 3 },
+      fc.constantFrom(null, 0, -1, "", "x", true),
+      fc.array(tie("value"), { maxLength: 2 }),
+      fc.dictionary(key, tie("value"), { maxKeys: 3 }),
+    ),
+  }));
+  const body = fc.oneof(value, fc.record({ metadata: fc.dictionary(key, value, { maxKeys: 3 }), spec: value }));
+  const patches = ["merge-patch+json", "json-patch+json", "apply-patch+yaml"];
+  const route = fc.constantFrom(
+    ["POST", "", "json"],
+    ["PUT", "/fuzzed", "json"],
+    ["PUT", "/fuzzed/scale", "json"],
+    ["DELETE", "/fuzzed", "json"],
+    ...patches.flatMap((type) => ["/fuzzed", "/fuzzed/scale"].map((path) => ["PATCH", path, type])),
+  );
+  const isAnswered = fc.asyncProperty(route, body, async ([method, path, type], body) => {
+    const headers = { "content-type": `application/${type}` };
+    const { status } = await dev.api(method!, `${FLEETS}${path}?dryRun=All&fieldManager=fuzz`, { headers, body });
+    expect(status).toBeLessThan(500);
+  });
+  await fc.assert(isAnswered, { seed: 7, numRuns: 150 });
+});
+
 test("there are never any Pods", async () => {
   expect(await get("/api/v1/namespaces/default/pods?labelSelector=a=b")).toMatchObject({ kind: "PodList", items: [] });
 });
@@ -186,15 +229,13 @@ test("an informer stays right through scaling, allocation and a restart of the c
   config.loadFromFile(dev.kubeconfig);
   const labelSelector = "agones.dev/fleet=informed";
   const list = () =>
-    config
-      .makeApiClient(CustomObjectsApi)
-      .listNamespacedCustomObject({
-        group: "agones.dev",
-        version: "v1",
-        namespace: "default",
-        plural: "gameservers",
-        labelSelector,
-      });
+    config.makeApiClient(CustomObjectsApi).listNamespacedCustomObject({
+      group: "agones.dev",
+      version: "v1",
+      namespace: "default",
+      plural: "gameservers",
+      labelSelector,
+    });
   const informer = makeInformer<any>(config, SERVERS, list, labelSelector);
   let isWanted = true;
   const restart = () => void setTimeout(() => isWanted && informer.start().catch(restart), 200);

@@ -5,7 +5,11 @@ import { readKubeconfig, type ApiOptions } from "./api.js";
 import { until } from "./wait.js";
 
 /** Opens an answer of JSON lines. With `paused`, nothing is read before `resume`. */
-export async function openWatch(kubeconfig: string, path: string, options: ApiOptions & { paused?: boolean } = {}) {
+export async function openWatch(
+  kubeconfig: string,
+  path: string,
+  options: ApiOptions & { paused?: boolean; parse?: (line: string) => unknown } = {},
+) {
   const { server, ca, token } = { ...readKubeconfig(kubeconfig), ...options };
   const headers = { authorization: `Bearer ${token}`, ...options.headers };
   const response = await new Promise<IncomingMessage>((resolve, reject) =>
@@ -16,7 +20,7 @@ export async function openWatch(kubeconfig: string, path: string, options: ApiOp
   const resume = () =>
     createInterface({ input: response })
       .on("error", () => {})
-      .on("line", (line) => events.push(JSON.parse(line)));
+      .on("line", (line) => events.push((options.parse ?? JSON.parse)(line)));
   if (!options.paused) resume();
   return {
     status: response.statusCode,

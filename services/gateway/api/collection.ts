@@ -93,10 +93,18 @@ function labelsOfRow(row: Row, set: SetRecord | undefined): Labels | undefined {
   return record.kind === "GameServer" ? labelsOf(record, set) : record.data.meta.labels;
 }
 
+/** The commonest selectors are answered from these, because rendering every server costs many times more. */
+function outlineFields({ kind }: ResourceKind): string[] {
+  return ["metadata.name", "metadata.namespace", ...(kind === "GameServer" ? ["status.state"] : [])];
+}
+
+function outlineOf({ name, namespace, state }: Row & { state?: string }): object {
+  return { metadata: { name, namespace }, status: { state } };
+}
+
 export interface Filter {
   /** Every row that matches has a key that starts with this. */
   prefix: string;
-  /** Renders the row only for a selector on a field other than its name. */
   matches(row: Row, set: SetRecord | undefined): boolean;
 }
 
@@ -126,9 +134,7 @@ export function filterOf({ kind, namespace, name, query }: Call): Filter {
   const wanted = (field: string): string | undefined =>
     fields.find((each) => each.field === field && each.operator === "=")?.value;
   const onlyName = name || wanted("metadata.name");
-  const needsResource = fields.some(
-    ({ field, operator, value }) => field !== "metadata.name" || operator !== "=" || value !== onlyName,
-  );
+  const needsResource = fields.some(({ field }) => !outlineFields(kind).includes(field));
   // An event's name starts with its object's.
   const namePrefix = onlyName ?? wanted("involvedObject.name") ?? "";
   return {
@@ -137,6 +143,6 @@ export function filterOf({ kind, namespace, name, query }: Call): Filter {
       (namespace === "" || row.namespace === namespace) &&
       (onlyName === undefined || row.name === onlyName) &&
       (labelText === "" || matchesLabels(labels, labelsOfRow(row, set))) &&
-      (!needsResource || matchesFields(fields, render(kind, row, set))),
+      (fields.length === 0 || matchesFields(fields, needsResource ? render(kind, row, set) : outlineOf(row))),
   };
 }

@@ -128,16 +128,16 @@ export function ownersAfter(owners: Owner[], manager: Manager, { before, after, 
   const isChanged = (field: string): boolean => !isSame(valueAt(before, field), valueAt(after, field));
   const exists = (field: string): boolean => valueAt(after, field) !== undefined;
   const previous = owners.find((owner) => isSameManager(owner, manager));
-  const changed = [...written].filter(isChanged);
+  const changed = new Set([...written].filter(isChanged));
   const claimed = manager.operation === "Apply" ? [...written] : [...(previous?.fields ?? []), ...changed];
   const fields = new Set(claimed.filter(exists));
   const isAsBefore = previous?.fields.size === fields.size && [...fields].every((field) => previous.fields.has(field));
   // A write that changes nothing must leave the time alone, or it would be a change after all.
-  const own = isAsBefore && changed.length === 0 ? previous : { ...manager, fields };
+  const own = isAsBefore && changed.size === 0 ? previous : { ...manager, fields };
 
   const kept = (owner: Owner): Owner => ({
     ...owner,
-    fields: new Set([...owner.fields].filter((field) => exists(field) && !isChanged(field))),
+    fields: new Set([...owner.fields].filter((field) => exists(field) && !changed.has(field))),
   });
   const all = [...owners.map((owner) => (owner === previous ? own : kept(owner))), ...(previous ? [] : [own])];
   const owning = all.filter((owner) => owner.fields.size > 0);

@@ -19,6 +19,7 @@ const NAME_ATTEMPTS_MAX = 8;
 /** Kubernetes' alphabet: without vowels it spells no words. */
 const SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789";
 const SUFFIX_LENGTH = 5;
+const NAME_SHOWN_MAX = 300;
 const WARNINGS_MAX = 16;
 
 export interface Written {
@@ -38,7 +39,9 @@ function admitDraft(call: Call, draft: Draft, live: Resource | undefined): Admit
     fieldValidation: fieldValidationOf(call),
     requireStrategy: draft.isJsonPatch,
   });
-  if (!admission.ok) throw notAdmitted(call.kind, String(metadataIn(object).name ?? "").slice(0, 300), admission);
+  const { name } = metadataIn(object);
+  if (!admission.ok)
+    throw notAdmitted(call.kind, typeof name === "string" ? name.slice(0, NAME_SHOWN_MAX) : "", admission);
   const { resource } = admission;
   const metadata = { ...resource.metadata, managedFields: managedFieldsAfter(call, draft, live, resource) };
   return { ...admission, resource: { ...resource, metadata } } as Admitted;
