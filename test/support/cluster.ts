@@ -34,9 +34,8 @@ export async function startCluster({ nodes: nodeCount = 3, shards = 8 } = {}) {
 
   async function whenReady(command: RunningCommand): Promise<RunningCommand> {
     running.push(command);
-    await until(() => command.hasEnded() || command.output().includes(" is ready"), "it is ready", {
-      timeoutMs: 100_000,
-    });
+    const isSettled = () => command.hasEnded() || command.output().includes(" is ready");
+    await until(isSettled, "it is ready").catch((cause) => Promise.reject(new Error(log(), { cause })));
     if (command.hasEnded()) throw new Error((await command.ended).stderr);
     return command;
   }
