@@ -20,7 +20,7 @@ export interface AgentOptions {
   labels?: Labels;
   /** Process runtime: what to run for an image. */
   images?: ImageCommand[];
-  /** What servers' requests may add up to. Default: the machine's, or no limit for a simulated host and under `dev`. */
+  /** What servers' requests may add up to. An absent amount is unlimited. */
   capacity?: Capacity;
   /** Games run as the agent's own user. */
   dev?: boolean;
@@ -36,10 +36,9 @@ export interface Agent {
   stop(how: { endGames: boolean }): Promise<void>;
 }
 
-/** A runtime, with the limits that suit it. */
+/** A runtime, with the pace that suits it. */
 export interface OpenHost {
   runtime: Runtime;
-  capacity?: Capacity;
   startingMax?: number;
   close: Agent["stop"];
 }

@@ -1,4 +1,4 @@
-import { availableParallelism, totalmem } from "node:os";
+import { availableParallelism } from "node:os";
 import { isFailure } from "../../protocol/errors.js";
 import type { HostProfile } from "../../protocol/messages/host-keeper.js";
 import { logRequestSchema, type ArtifactsReply } from "../../protocol/messages/host-requests.js";
@@ -30,7 +30,7 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
     address,
     addresses: addressesOf({ address, host: name }),
     portRanges: Object.values(options.portRanges),
-    user: isProcess && !dev ? chooseGameUser(options.gameUser, dataDir) : undefined,
+    user: isProcess && !dev ? chooseGameUser(options.gameUser, dataDir, log) : undefined,
   };
   const supply = createSupplier({
     askForSource: (request) => ask(nats, subjects.fromHost(name, hostTopics.secrets), request, "the control plane"),
@@ -63,7 +63,6 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
 
   return {
     runtime,
-    capacity: dev ? {} : { cpuMillis: availableParallelism() * 1000, memoryBytes: totalmem() },
     startingMax: STARTS_PER_CORE * availableParallelism(),
     close(how) {
       clearInterval(tidying);

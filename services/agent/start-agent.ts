@@ -44,10 +44,6 @@ export async function startAgent(given: AgentOptions): Promise<Agent> {
     clock: systemClock,
     runtime: host.runtime,
     startingMax: host.startingMax,
-    capacity: {
-      cpuMillis: options.capacity?.cpuMillis ?? host.capacity?.cpuMillis,
-      memoryBytes: options.capacity?.memoryBytes ?? host.capacity?.memoryBytes,
-    },
   });
   return {
     stop(how) {

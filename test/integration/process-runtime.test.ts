@@ -1,6 +1,6 @@
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
-import { chmodSync, existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import type { NatsConnection } from "nats";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
@@ -206,10 +206,6 @@ describe("what a game is given", () => {
     const script = `id -un; echo mine > note && cat note; cat ${guarded.dataDir}/host.json; ls ${guarded.dataDir}/servers; true`;
     const lines = (await outputOf(guarded.start(specWith(sh(script))))).trim().split("\n");
     expect(lines).toEqual(["nobody", "mine", expect.stringMatching(/denied/), expect.stringMatching(/denied/)]);
-
-    await guarded.stopAgent();
-    chmodSync(guarded.root, 0o700);
-    await expect(guarded.startAgent({ dataDir: path.join(guarded.root, "hidden") })).rejects.toThrow(/chmod o\+x/);
   });
 });
 

@@ -4,7 +4,7 @@ import { StadionError } from "../../../protocol/errors.js";
 import type { KeeperEvent } from "../../../protocol/messages/host-keeper.js";
 import type { HostLayout } from "../../keeper/index.js";
 import type { Logger } from "../../log/index.js";
-import { comesTrue, endProcess, isRunning } from "../../system/index.js";
+import { comesTrue, endProcess, isRunning, signalProcess } from "../../system/index.js";
 import { KeeperLink, keeperLogFile, liveKeepers, spawnKeeper, type KeeperRecord } from "./keeper-link.js";
 
 const GATHER_ATTEMPTS = 3;
@@ -62,6 +62,8 @@ export class KeeperPool {
   /** Ends every game and every keeper. */
   async quit(): Promise<void> {
     this.state = "closed";
+    // A frozen keeper would otherwise be waited for in vain.
+    for (const keeper of liveKeepers(this.options.layout)) signalProcess(keeper.process, "SIGCONT");
     await this.recovery;
     for (let attempt = 0; attempt < GATHER_ATTEMPTS; attempt++) {
       await this.gather();
@@ -93,12 +95,15 @@ export class KeeperPool {
     for (const each of retired) await (await this.linkTo(each))?.hello();
     const current = await this.linkTo(record);
     if (!(await current?.hello(retired.map(({ id }) => id)))) return false;
-    if (!retired.every(({ id }) => this.links.has(id))) return false;
+    if (![record, ...retired].every(({ id }) => this.links.get(id)?.isOpen)) return false;
     this.current = current;
     return true;
   }
 
   private async linkTo(record: KeeperRecord): Promise<KeeperLink | undefined> {
+    const known = this.links.get(record.id);
+    // One that is closing must finish first, or its farewell would be taken for its successor's.
+    if (known && !known.isOpen) await comesTrue(() => !this.links.has(record.id), RECOVER_RETRY_MS);
     const link =
       this.links.get(record.id) ??
       (await KeeperLink.open(this.options.layout, record, {

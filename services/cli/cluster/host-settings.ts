@@ -56,6 +56,7 @@ export function hostSettings(options: HostOptions, name: string, dataDir: string
     images: [...(options.image ?? []), EXAMPLE_GAME],
     capacity: { ...(cpu && { cpuMillis: Math.round(cpu * 1000) }), ...(memory && { memoryBytes: Math.round(memory) }) },
     version: packageVersion,
+    gameUser: options.gameUser,
     dev,
   };
 }

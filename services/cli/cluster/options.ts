@@ -40,6 +40,7 @@ export interface HostOptions {
   label?: [string, string][];
   cpu?: number;
   memory?: number;
+  gameUser?: string;
   publicAddress: string;
   logLevel: string;
 }
@@ -189,6 +190,7 @@ export interface AgentOptions extends HostOptions, NatsOptions {
 
 export const agentFlags = (): Option[] => [
   flag("--join <token>", "a join token; needed on the first start only"),
+  flag("--game-user <name>", "process runtime: whom games run as; nobody by default if the agent is root"),
   publicAddress().makeOptionMandatory(),
   flag("--name <name>", "the host's name; by default the machine's").argParser(resourceName),
   flag("--data <dir>", "where the host's credential and its games' state are kept").default("/var/lib/stadion"),

@@ -23,7 +23,7 @@ const SETTLE_MS = 25;
 
 const SPAWN_PROBLEMS: Record<string, string> = {
   ENOENT: "there is no such program on this host",
-  EACCES: "the game's user may not run it, or enter its folder",
+  EACCES: "the game's user may not run it: check its permissions, and the agent's --game-user",
   ENOEXEC: "it is not a program for this system",
   E2BIG: "its arguments and variables are too long",
 };
