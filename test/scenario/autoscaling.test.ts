@@ -28,8 +28,13 @@ async function start(policy: object, parts: Parameters<typeof fleet>[2] = {}, op
       .servers({ state: "Ready" })
       .map(({ name }) => name)
       .sort();
-  const match = async (body = {}) =>
-    (await world.allocate("arena", { waitSeconds: 60, ...body })).gameServerName as string;
+  const match = async (body = {}): Promise<string> => {
+    const request = { requestId: world.newUid(), waitSeconds: 60, ...body };
+    const answer = await world.allocate("arena", request);
+    if (answer.error?.code === "Busy") return world.advance(500).then(() => match(request));
+    expect(answer).toMatchObject({ state: "Allocated" });
+    return answer.gameServerName;
+  };
   const release = () => world.apply(fleet("arena", arena().spec.replicas, { ...parts, image: "game:2" }));
   return {
     world,
