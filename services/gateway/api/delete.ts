@@ -5,6 +5,7 @@ import { isFailure } from "../../../protocol/errors.js";
 import type { ApiDelete, RecordReply } from "../../../protocol/messages/index.js";
 import { findKind, INT32_MAX, type JsonObject } from "../../../protocol/resources/index.js";
 import type { ResourceRecord, StoredKind } from "../../../protocol/views/resource.js";
+import { counted } from "../../../protocol/words.js";
 import { addWarning, sendJson } from "../http/messages.js";
 import { ApiError, badRequest } from "../http/status.js";
 import { DEFAULT_NAMESPACE } from "../read-model/namespaces.js";
@@ -16,7 +17,7 @@ import { conflict, detailsOf, refusedByActor } from "./errors.js";
 import { snapshotAt } from "./list.js";
 import { decodeProtobuf, PROTOBUF_TYPE } from "./protobuf.js";
 import { resourceIn, sendWrite, setOf } from "./send.js";
-import { baseVersion } from "./write.js";
+import { baseVersion, WARNINGS_MAX } from "./write.js";
 
 const DELETES_AT_ONCE = 32;
 const ROWS_PER_TURN = 500;
@@ -106,11 +107,10 @@ async function remove(call: Call, record: ResourceRecord, options: DeleteOptions
   };
   const reply = await sendWrite(own, record, message);
   if (isFailure(reply) && reply.error.code !== "NotFound") throw refusedByActor(own.kind, own.name, reply);
-  if (held > 0 && [call.response.getHeader("Warning")].flat().length < DELETES_AT_ONCE) {
-    const matchCount = `${held} ${held === 1 ? "match" : "matches"}`;
+  if (held > 0 && [call.response.getHeader("Warning")].flat().length < WARNINGS_MAX) {
     addWarning(
       call.response,
-      `deleting Fleet "${record.name}" ends ${matchCount} in progress; ?matches=drain lets matches finish`,
+      `deleting Fleet "${record.name}" ends ${counted(held, "match", "matches")} in progress; ?matches=drain lets matches finish`,
     );
   }
   return isFailure(reply) ? undefined : reply;

@@ -5,6 +5,7 @@ import {
   type Resource,
 } from "../../../protocol/resources/index.js";
 import { timestampOf } from "../../../protocol/views/metadata.js";
+import { counted } from "../../../protocol/words.js";
 import { ApiError, badRequest } from "../http/status.js";
 import { metadataIn } from "./body.js";
 import { flagOf, type Call } from "./call.js";
@@ -45,7 +46,7 @@ function applyConflict(conflicts: FieldConflict[]): ApiError {
     const message = `conflict with ${JSON.stringify(manager)}${subresource ? ` with subresource "${subresource}"` : ""}`;
     return { reason: "FieldManagerConflict", message, field };
   });
-  const count = `${causes.length} conflict${causes.length > 1 ? "s" : ""}`;
+  const count = counted(causes.length, "conflict");
   const listed = causes.map(({ message, field }) => `${message}: ${field}`).join("\n");
   return new ApiError(409, "Conflict", `Apply failed with ${count}: ${listed}`, { causes });
 }

@@ -20,7 +20,7 @@ const NAME_ATTEMPTS_MAX = 8;
 const SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789";
 const SUFFIX_LENGTH = 5;
 const NAME_SHOWN_MAX = 300;
-const WARNINGS_MAX = 16;
+export const WARNINGS_MAX = 16;
 
 export interface Written {
   resource: Resource;
