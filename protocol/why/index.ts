@@ -11,7 +11,7 @@ export * from "./explanation.js";
 export type { ExplainedKind, Facts, Remains };
 
 /** Why an object is as it is, and what to do next. Undefined if there is no trace of it. */
-export function explain(address: Address<ExplainedKind>, facts: Facts, remains?: Remains): Explanation | undefined {
+export function explain(address: Address<ExplainedKind>, facts: Facts, remains: Remains = {}): Explanation | undefined {
   const { kind, namespace, name } = address;
   const about = <Kind extends ExplainedKind>(
     wanted: Kind,

@@ -38,7 +38,7 @@ const ADVICE = new Map<string, Advice>([
 export function explainUnplaced(servers: number, reason: Reason): Cause {
   const advice = ADVICE.get(reason.code) ?? {
     code: "Unplaced",
-    nextStep: '"stadion get hosts" shows what each has free.',
+    nextStep: '"stadion describe hosts" shows what each has free.',
   };
   const subject = counted(servers, "server waits", "servers wait");
   return { ...advice, message: `${subject} for a host. ${sentence(reason.message)}` };

@@ -5,10 +5,17 @@ import { ageOf, command, sentence, type Facts, type Finding } from "./facts.js";
 import { explainFailure, lastLinesOf } from "./failure.js";
 import { explainWaits, type Server } from "./servers.js";
 
-/** What is still known of a server that has no record: from its shard's memory, or from its host's logs. */
-export interface Remains {
+interface End {
   reason?: Reason;
   exit?: ServerExit;
+}
+
+/** What is still known of a server that has no record, beside its events. */
+export interface Remains {
+  /** From its shard, which remembers for a short while. */
+  record?: End;
+  /** From its host, which keeps logs for a day. `ending` is the host's line on when and how it ended. */
+  log?: { lastLines: string; ending?: string };
 }
 
 const FAULTS = [
@@ -20,6 +27,9 @@ const FAULTS = [
   "HostSilent",
   "ProcessMissing",
   "KeeperLost",
+  // A failure that is known only from its event has the state for a code.
+  "Unhealthy",
+  "Error",
 ];
 
 export function explainServer(server: Server, facts: Facts): Finding {
@@ -39,13 +49,15 @@ function explainState(server: Server, facts: Facts): Cause[] {
   return [end, { code: "Waiting", message }];
 }
 
-function explainEnd({ namespace, name }: Address, { reason, exit }: Remains, facts: Facts): Cause {
+function explainEnd({ namespace, name }: Address, { reason, exit }: End, facts: Facts): Cause {
   if (reason && FAULTS.includes(reason.code)) {
     return explainFailure("It failed", { namespace, server: name, reason, exit }, facts);
   }
   return {
     code: "Ended",
-    message: sentence(`It ended: ${reason?.message ?? "the reason is no longer kept"}`),
+    message: sentence(
+      reason ? `the reason for its end: ${reason.message}` : "the reason for its end is no longer kept",
+    ),
     lastLines: lastLinesOf(exit),
     nextStep: `${command(`logs ${name}`, namespace)} has its output.`,
   };
@@ -71,23 +83,23 @@ function explainHealthy({ state, namespace, pool, data }: Server, facts: Facts):
 }
 
 /** Undefined if nothing says that there ever was such a server. */
-export function explainGoneServer(address: Address, remains: Remains | undefined, facts: Facts): Finding | undefined {
+export function explainGoneServer(address: Address, { record, log }: Remains, facts: Facts): Finding | undefined {
   const { namespace, name } = address;
   const events = facts.eventsAbout(address);
   const failures = [...facts.list("GameServerSet", namespace)].map(({ data }) => data.lastFailure);
   const failure = failures.find((each) => each?.server === name);
-  if (!remains && !failure && events.length === 0) return undefined;
+  if (!record && !log && !failure && events.length === 0) return undefined;
 
-  const last =
-    events.findLast(({ reason }) => ["Unhealthy", "Error"].includes(reason)) ??
-    events.findLast(({ reason }) => reason === "Shutdown");
-  const told = last && { code: last.reason, message: last.message };
-  const known = { reason: remains?.reason ?? failure?.reason ?? told, exit: remains?.exit ?? failure?.exit };
-  const endedAt = events.at(-1)?.at ?? failure?.at;
-  const summary = `GameServer ${name} is gone${endedAt === undefined ? "" : `, since ${ageOf(endedAt, facts)} ago`}.`;
-  const failedUnknown = known.reason === told && last?.warning && told;
-  const cause = failedUnknown
-    ? explainFailure("It failed", { namespace, server: name, reason: told, exit: known.exit }, facts)
-    : explainEnd(address, known, facts);
-  return { summary, causes: [cause] };
+  // A name may have been used before.
+  const own = events.filter(({ uid }) => uid === events.at(-1)?.uid);
+  const event = own.find(({ reason }) => ["Unhealthy", "Error", "Shutdown"].includes(reason));
+  const reason =
+    record?.reason ??
+    failure?.reason ??
+    (event && { code: event.reason, message: event.message }) ??
+    (log?.ending === undefined ? undefined : { code: "Logged", message: log.ending });
+  const exit = { lastLines: record?.exit?.lastLines ?? failure?.exit?.lastLines ?? log?.lastLines };
+  const endedAt = event?.at ?? failure?.at;
+  const when = endedAt === undefined ? "" : ` It ended ${ageOf(endedAt, facts)} ago.`;
+  return { summary: `GameServer ${name} is gone.${when}`, causes: [explainEnd(address, { reason, exit }, facts)] };
 }

@@ -29,7 +29,7 @@ export function explainWaits(servers: Server[], facts: Facts): Cause[] {
         servers.filter(({ data }) => data.host === host.name),
       ),
     ),
-    ...unplaced(inState("PortAllocation")),
+    ...unplaced(inState("PortAllocation"), facts),
     ...notStarted(inState("Creating", "Starting"), facts),
     ...notReady(inState("Scheduled"), facts),
   ];
@@ -39,11 +39,14 @@ export function isSilent({ state }: RecordOf<"Host">): boolean {
   return state === "Silent" || state === "Absent" || state === "Lost";
 }
 
-function unplaced(servers: Server[]): Cause[] {
-  const reason = servers.find(({ data }) => data.reason)?.data.reason;
+function unplaced(servers: Server[], facts: Facts): Cause[] {
+  const [oldest] = servers;
+  if (!oldest) return [];
+  // The servers of a set all wait for one reason, which the set keeps.
+  const { set, reason: own } = oldest.data;
+  const reason = set === undefined ? own : facts.get("GameServerSet", oldest.namespace, set)?.data.waiting;
   if (reason) return [explainUnplaced(servers.length, reason)];
-  const subject = counted(servers.length, "server is", "servers are");
-  return servers.length > 0 ? [{ code: "Starting", message: `${subject} being given a host.` }] : [];
+  return [{ code: "Starting", message: `${counted(servers.length, "server is", "servers are")} being given a host.` }];
 }
 
 function notStarted(servers: Server[], facts: Facts): Cause[] {

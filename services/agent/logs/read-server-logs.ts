@@ -3,6 +3,7 @@ import type { NatsConnection } from "nats";
 import { isFailure, StadionError, type Failure } from "../../../protocol/errors.js";
 import type { LogReply, LogRequest } from "../../../protocol/messages/host-requests.js";
 import { hostTopics, subjects } from "../../../protocol/subjects.js";
+import { LOG_ENDING_PREFIX } from "../../../protocol/words.js";
 import { ask } from "../requests.js";
 
 const FOLLOW_EVERY_MS = 250;
@@ -51,7 +52,7 @@ export async function readServerLogs(
         endsInNewline = reply.data.at(-1) === "\n".charCodeAt(0);
         yield reply.data;
       } else if (reply.ending) {
-        return yield Buffer.from(`${endsInNewline ? "" : "\n"}[stadion] ${reply.ending}\n`);
+        return yield Buffer.from(`${endsInNewline ? "" : "\n"}${LOG_ENDING_PREFIX}${reply.ending}\n`);
       } else if (!follow) return;
       else await sleep(FOLLOW_EVERY_MS);
       // A game that never stops writing must not keep a plain read going for ever.

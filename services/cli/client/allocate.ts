@@ -1,10 +1,6 @@
 import { StadionError } from "../../../protocol/errors.js";
-import {
-  FLEET_LABEL,
-  ROLE_LABEL,
-  type AllocationStatus,
-  type GameServerAllocation,
-} from "../../../protocol/resources/index.js";
+import type { AllocationStatus, GameServerAllocation } from "../../../protocol/resources/index.js";
+import { FLEET_LABEL, ROLE_LABEL } from "../../../protocol/resources/labels.js";
 import { connect } from "./api.js";
 import type { ClientOptions } from "./options.js";
 import { isData, printObject } from "./output.js";

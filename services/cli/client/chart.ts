@@ -1,7 +1,7 @@
 import { describeChart } from "../../../actors/describe-chart.js";
 import { CHARTS } from "../../../actors/charts.js";
 import { StadionError } from "../../../protocol/errors.js";
-import { findKind } from "../../../protocol/resources/index.js";
+import { findKind } from "../../../protocol/resources/kinds.js";
 import { toMermaid } from "./mermaid.js";
 import { print } from "./terminal.js";
 

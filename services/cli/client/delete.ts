@@ -1,16 +1,10 @@
 import { StadionError } from "../../../protocol/errors.js";
-import {
-  FLEET_LABEL,
-  formatDuration,
-  GAME_SERVER_SET_LABEL,
-  type Fleet,
-  type GameServer,
-  type ResourceKind,
-} from "../../../protocol/resources/index.js";
+import { formatDuration } from "../../../protocol/resources/durations.js";
+import type { Fleet, GameServer, ResourceKind } from "../../../protocol/resources/index.js";
+import { FLEET_LABEL, GAME_SERVER_SET_LABEL } from "../../../protocol/resources/labels.js";
 import { counted } from "../../../protocol/words.js";
 import { connect, hasStatus, type Api } from "./api.js";
 import { nothingFound } from "./get.js";
-import { namedIn } from "./manifests.js";
 import type { ClientOptions } from "./options.js";
 import { printOutcome, type ApiList, type ApiObject } from "./output.js";
 import { withProgress } from "./progress.js";
@@ -62,7 +56,7 @@ async function findAll(
   options: DeleteOptions,
 ): Promise<{ found: Doomed[]; missing: string[] }> {
   const targets = options.filename
-    ? await namedIn({ ...options, filename: options.filename }, api.namespace)
+    ? await (await import("./manifests.js")).namedIn({ ...options, filename: options.filename }, api.namespace)
     : parseTargets(words).map((target) => ({ ...target, namespace: api.namespace }));
   const found: Doomed[] = [];
   const missing: string[] = [];

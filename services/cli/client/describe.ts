@@ -1,4 +1,6 @@
-import { LAST_APPLIED_ANNOTATION, mapValues, type KubeEvent, type Secret } from "../../../protocol/resources/index.js";
+import type { KubeEvent, Secret } from "../../../protocol/resources/index.js";
+import { mapValues } from "../../../protocol/resources/json.js";
+import { LAST_APPLIED_ANNOTATION } from "../../../protocol/resources/labels.js";
 import { EXPLAINED_KINDS, type Explanation } from "../../../protocol/why/explanation.js";
 import { connect, type Api } from "./api.js";
 import { fieldLines, formatFields, listLines, type FieldLine } from "./describe-fields.js";

@@ -1,4 +1,5 @@
-import { formatAge, type KubeEvent } from "../../../protocol/resources/index.js";
+import { formatAge } from "../../../protocol/resources/durations.js";
+import type { KubeEvent } from "../../../protocol/resources/index.js";
 import { connect, type Api } from "./api.js";
 import type { ClientOptions } from "./options.js";
 import { printList, printObject, type ApiList } from "./output.js";

@@ -15,7 +15,7 @@ export function registerExplainCommands(program: Command): void {
     .argument("<server...>", 'a name from "stadion get gs"')
     .option("-f, --follow", "go on until the server ends")
     .option("-c, --container <name>", "a container other than the game's")
-    .option("--tail <lines>", "begin with only the last lines", wholeNumber)
+    .option("--tail-bytes <count>", "begin this far before the end", wholeNumber)
     .addHelpText("after", examples("logs arena-x7k2p-9qmzt -f"))
     .action(lazily(async () => (await import("./logs.js")).logs));
 

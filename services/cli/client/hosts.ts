@@ -1,5 +1,6 @@
 import { StadionError } from "../../../protocol/errors.js";
-import { formatDuration, type Host, type HostSpec } from "../../../protocol/resources/index.js";
+import { formatDuration } from "../../../protocol/resources/durations.js";
+import type { Host, HostSpec } from "../../../protocol/resources/index.js";
 import { counted } from "../../../protocol/words.js";
 import { connect, type Api } from "./api.js";
 import type { ClientOptions } from "./options.js";

@@ -1,5 +1,6 @@
 import { once } from "node:events";
-import { connect } from "./api.js";
+import { LOG_ENDING_PREFIX } from "../../../protocol/words.js";
+import { connect, UnreachableError } from "./api.js";
 import type { ClusterOptions } from "./options.js";
 import { parseNameOf, pathOf } from "./targets.js";
 import { print } from "./terminal.js";
@@ -7,16 +8,21 @@ import { print } from "./terminal.js";
 export interface LogsOptions extends ClusterOptions {
   follow?: boolean;
   container?: string;
-  tail?: number;
+  tailBytes?: number;
 }
 
 export async function logs(words: string[], options: LogsOptions): Promise<void> {
   const { kind, name } = parseNameOf("gameservers", words);
   const api = await connect(options);
-  const { follow, container, tail } = options;
-  const query = { follow: follow ? "true" : undefined, container, tailLines: tail?.toString() };
+  const { follow, container, tailBytes } = options;
+  const query = { follow: follow ? "true" : undefined, container, tailBytes: tailBytes?.toString() };
+  let lastLine = "";
   for await (const line of api.lines(pathOf(kind, api.namespace, name, "log"), { query })) {
     print(line);
+    lastLine = line;
     if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
+  }
+  if (follow && !lastLine.startsWith(LOG_ENDING_PREFIX)) {
+    throw new UnreachableError(`the gateway ended the log before ${name} ended: run the command again`);
   }
 }

@@ -1,5 +1,7 @@
 import { StadionError } from "../../../protocol/errors.js";
-import { formatDuration, type Fleet } from "../../../protocol/resources/index.js";
+import { formatDuration } from "../../../protocol/resources/durations.js";
+import type { Fleet } from "../../../protocol/resources/index.js";
+import { counted } from "../../../protocol/words.js";
 import type { ClientOptions } from "./options.js";
 import { printObject } from "./output.js";
 import { withProgress, type Progress } from "./progress.js";
@@ -86,7 +88,7 @@ function headlineOf(fleet: Fleet): string {
 function countsOf({ metadata, spec, status }: Fleet): string {
   const { phase, currentRevision = 1, updatedReplicas = 0, updatedReadyReplicas = 0, canary } = status ?? {};
   const share = canary?.weight ? `, with ${canary.weight}% of new matches` : "";
-  const counts = `revision ${currentRevision}: ${updatedReadyReplicas} of ${updatedReplicas} servers Ready${share}`;
+  const counts = `revision ${currentRevision}: ${counted(updatedReplicas, "server")}, ${updatedReadyReplicas} Ready${share}`;
   if (phase !== "Paused") return counts;
   return `${counts}; "stadion rollout ${spec.paused ? "resume" : "promote"} ${metadata.name}" goes on`;
 }

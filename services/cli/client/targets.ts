@@ -1,5 +1,8 @@
+// The commands import single modules of protocol/resources: its index loads all of admission, which slows their start.
 import { StadionError } from "../../../protocol/errors.js";
-import { findKind, nameError, RESOURCE_KINDS, type ResourceKind } from "../../../protocol/resources/index.js";
+import type { ResourceKind } from "../../../protocol/resources/index.js";
+import { findKind, RESOURCE_KINDS } from "../../../protocol/resources/kinds.js";
+import { nameError } from "../../../protocol/resources/labels.js";
 
 export interface Target {
   kind: ResourceKind;

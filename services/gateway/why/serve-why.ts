@@ -1,7 +1,10 @@
+import { text } from "node:stream/consumers";
 import type { Address } from "../../../protocol/addresses.js";
-import { isFailure } from "../../../protocol/errors.js";
+import { isFailure, StadionError } from "../../../protocol/errors.js";
+import { LOG_ENDING_PREFIX } from "../../../protocol/words.js";
 import type { Inspection } from "../../../protocol/messages/index.js";
 import { explain, type ExplainedKind, type Facts, type Remains } from "../../../protocol/why/index.js";
+import { readServerLogs } from "../../agent/index.js";
 import { findRecord, type Call } from "../api/call.js";
 import { notFound } from "../api/errors.js";
 import { sendJson } from "../http/messages.js";
@@ -9,13 +12,14 @@ import type { ReadModel } from "../read-model/read-model.js";
 
 /** The question is often asked while something is down, so an answer does not wait long for any one witness. */
 const WITNESS_MS = 2000;
+const LOG_END_BYTES = 2048;
 
 export async function serveWhy(call: Call): Promise<void> {
   const { context, kind, namespace, name } = call;
   const address = { kind: kind.kind as ExplainedKind, namespace, name };
   const isGoneServer = kind.kind === "GameServer" && !findRecord(call);
-  const remains = isGoneServer ? await findRemains(call, address) : undefined;
-  const explanation = explain(address, factsOf(context.model), remains);
+  const [record, log] = isGoneServer ? await Promise.all([recallRecord(call, address), readLogEnd(call)]) : [];
+  const explanation = explain(address, factsOf(context.model), { record, log });
   if (!explanation) throw notFound(kind, name);
   sendJson(call.response, 200, explanation);
 }
@@ -29,10 +33,25 @@ function factsOf(model: ReadModel): Facts {
   };
 }
 
-/** A shard remembers for a short while how a server ended; the server's last event says which shard. */
-async function findRemains({ context }: Call, address: Address): Promise<Remains | undefined> {
+/** The server's last event says which shard it was in. */
+async function recallRecord({ context }: Call, address: Address): Promise<Remains["record"]> {
   const actor = context.model.eventsAbout(address).at(-1)?.event.about;
   if (!actor) return undefined;
   const reply = await context.actors.ask<Inspection>(actor, { type: "actor.inspect" }, { timeoutMs: WITNESS_MS });
-  return isFailure(reply) ? undefined : (reply.context as Remains);
+  return isFailure(reply) ? undefined : (reply.context as Remains["record"]);
+}
+
+async function readLogEnd({ context, namespace, name }: Call): Promise<Remains["log"]> {
+  const hosts = [...context.model.list("Host")].filter(({ state }) => state === "Ready").map((host) => host.name);
+  try {
+    const log = await text(await readServerLogs(context.nats, { hosts, namespace, name, tailBytes: LOG_END_BYTES }));
+    const lines = log.trimEnd().split("\n");
+    const ending = lines.at(-1)?.startsWith(LOG_ENDING_PREFIX)
+      ? lines.pop()?.slice(LOG_ENDING_PREFIX.length)
+      : undefined;
+    return { lastLines: lines.join("\n"), ending };
+  } catch (error) {
+    if (error instanceof StadionError) return undefined;
+    throw error;
+  }
 }

@@ -1,0 +1,81 @@
+import { describe, expect, test } from "vitest";
+import { freePort } from "../../services/system/index.js";
+import { commandsOf, toYaml, useFolder } from "../support/cli.js";
+import { runStadion } from "../support/command.js";
+import { fleetManifest } from "../support/dev.js";
+
+const folder = useFolder();
+const { succeeds, fails } = commandsOf({
+  cli: (args, options) =>
+    runStadion(args, { cwd: folder.dir, ...options, env: { STADION_KUBECONFIG: "", ...options?.env } }),
+});
+
+function kubeconfigFor(server: string): string {
+  const contexts = [{ name: "c", context: { cluster: "c", user: "u" } }];
+  return toYaml({
+    clusters: [{ name: "c", cluster: { server } }],
+    users: [{ name: "u", user: { token: "s3cret" } }],
+    contexts,
+  });
+}
+
+describe("validate", () => {
+  const fleet = fleetManifest("arena", 1);
+  fleet.spec.template.spec.template.spec.serviceAccountName = "agones-sdk";
+
+  test("needs no cluster, and names the fields that are ignored", async () => {
+    folder.write("fleet.yaml", toYaml(fleet));
+    expect(await succeeds("validate -f fleet.yaml")).toMatch(
+      /^fleet.yaml:1: fleet.agones.dev\/arena is valid\nfleet.yaml:18: \S+serviceAccountName is kept, but has no effect/,
+    );
+  });
+
+  test("reads a folder in order, without hidden files, and deeper only with -R", async () => {
+    folder.write("tree/b.json", JSON.stringify(fleetManifest("b", 1)));
+    folder.write("tree/a.YAML", Buffer.from(`\ufeff${toYaml(fleetManifest("a", 1))}`, "utf16le"));
+    folder.write("tree/._a.yaml", "\0\x05\x16\x07");
+    folder.write("tree/README.md", "# not: [yaml");
+    folder.write("tree/deeper/c.yml", toYaml(fleetManifest("c", 1)));
+    const objectsOf = (json: string) => JSON.parse(json).documents.map(({ object }: any) => object.split("/")[1]);
+    expect(objectsOf(await succeeds("validate -f tree -o json"))).toEqual(["a", "b"]);
+    expect(objectsOf(await succeeds("validate -R -f tree -o json"))).toEqual(["a", "b", "c"]);
+  });
+
+  test("counts files that are missing, too large or broken among the problems", async () => {
+    folder.write("huge.yaml", "# padding\n".repeat(400_000));
+    const message = await fails("validate -f absent.yaml -f huge.yaml -f -", { input: "kind: [Fleet\n" });
+    expect(message).toMatch(
+      /^error: 3 problems found:\nabsent.yaml: does not exist.*\nhuge.yaml:1: .*\n<stdin>:\d: .*\n$/,
+    );
+    expect(await fails("validate -f -", { input: "# nothing\n" })).toContain("no document in standard input");
+  });
+});
+
+describe("a cluster that is not there gets one clear message", () => {
+  test("no kubeconfig", async () => {
+    expect(await fails("get fleets")).toMatch(/^error: cannot find a cluster: .*"stadion dev".*STADION_KUBECONFIG.\n$/);
+  });
+
+  test("nothing listens; the flag beats the variable", async () => {
+    const server = `https://127.0.0.1:${await freePort()}`;
+    folder.write("stopped", kubeconfigFor(server));
+    expect(await fails("rollout status arena --kubeconfig stopped", { env: { STADION_KUBECONFIG: "other" } })).toBe(
+      `error: cannot reach the cluster at ${server}: nothing listens there. Is "stadion dev" or "stadion server" running?\n`,
+    );
+  });
+
+  test("a broken kubeconfig, whose token is not repeated", async () => {
+    folder.write("broken", kubeconfigFor("https://127.0.0.1:1").replace("s3cret", '"s3cret'));
+    expect(await fails("get fleets --kubeconfig broken")).toBe(
+      "error: cannot use broken as a kubeconfig: it is not valid YAML\n",
+    );
+  });
+});
+
+test("chart prints the real machine", async () => {
+  expect(await succeeds("chart gs")).toMatch(
+    /^stateDiagram-v2\n[^]*Live_Ready --> Live_Held_Allocated : server.allocate \/ /,
+  );
+  expect(JSON.parse(await succeeds("chart shard --format json")).states).not.toEqual([]);
+  expect(await fails("chart secret")).toMatch(/has no statechart.*fleet.*shard/);
+});
