@@ -20,6 +20,7 @@ export class HostLink {
   /** The agent's session that commands go to. */
   session: number | undefined;
   liveness: Liveness = "Ready";
+  isDraining = false;
   /** False until the host has said what it runs, if that may differ from the records. */
   isSynced = true;
   /** True once its servers have been told that it is absent or lost, until one of them changes. */

@@ -102,6 +102,7 @@ export class HostLinks implements HostsView {
     if (link.liveness !== liveness) link.isJudged = false;
     link.session = heartbeat?.session;
     link.liveness = liveness;
+    link.isDraining = heartbeat?.draining ?? false;
     if (link.accepted.length > 0) link.accepted = [];
     this.owe(link);
   }
@@ -121,7 +122,7 @@ export class HostLinks implements HostsView {
     const link = this.links.get(host);
     if (link?.liveness !== "Ready") return "silent";
     if (!link.isSynced) return "unsynced";
-    return this.directory.find(host)?.heartbeat?.draining ? "draining" : "usable";
+    return link.isDraining ? "draining" : "usable";
   }
 
   offers(): HostOffer[] {

@@ -114,10 +114,7 @@ export class RunningShard {
       ports,
       later,
       run: (deliveries) => runner.run(deliveries),
-      synced: () => {
-        for (const home of store.homes.values()) upkeep.serveWaiting(home);
-        runner.runUrgent();
-      },
+      synced: () => upkeep.hostChanged(),
     });
     this.intake = new Intake({
       shard,
@@ -196,7 +193,9 @@ export class RunningShard {
 
   observeHost(host: KnownHost, isNews: boolean): void {
     if (this.isLoading) return;
+    const standing = this.links.standing(host.name);
     this.links.observe(host);
+    if (this.links.standing(host.name) !== standing) this.scheduler.later(() => this.upkeep.hostChanged());
     if (isNews) this.tellHostActor(host);
     if (this.links.hasCommands()) this.scheduler.wake();
   }

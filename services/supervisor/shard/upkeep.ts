@@ -7,8 +7,8 @@ import { Timetable } from "./timetable.js";
 
 /** A burst of changes makes one review, and so one report. */
 const REVIEW_EVERY_MS = 25;
-/** Also without a change: a host's drain, or an undone turn, changes no record. */
-const REVIEW_IDLE_MS = 1000;
+/** Also without a change, since a turn that was undone changes no record. */
+const REVIEW_IDLE_MS = 10_000;
 const DEADLINE_RETRY_MS = 1000;
 
 export interface UpkeepParts {
@@ -54,8 +54,17 @@ export class Upkeep {
     for (const server of home.inventory.sets.get(after.name)?.all() ?? []) this.parts.links.resend(server);
   }
 
+  /** A host has become usable, or has begun or ended a drain. */
+  hostChanged(): void {
+    for (const home of this.parts.store.homes.values()) {
+      this.reviewAt(home, 0);
+      this.serveWaiting(home);
+    }
+    this.parts.runner.runUrgent();
+  }
+
   /** Ahead of new requests, which must not jump the queue. */
-  serveWaiting(home: PoolHome): void {
+  private serveWaiting(home: PoolHome): void {
     if (home.inventory.waiting.size > 0)
       this.parts.runner.runNext({ to: home.address, from: "shard", message: { type: "pool.serve" } });
   }
