@@ -14,6 +14,8 @@ export interface RevisionSummary {
   ready: number;
   starting: number;
   held: number;
+  /** The free servers that its set is to have. */
+  freeTarget: number;
   /** Empty if the template was dropped for its size. Undo cannot return to such a revision. */
   images: string[];
   analyses: { name: string; purpose: RunPurpose; verdict: AnalysisVerdict | "Pending"; message?: string }[];
@@ -25,16 +27,14 @@ export function fleetHistory({ data }: { data: FleetData }): RevisionSummary[] {
   return data.revisions.map((revision) => ({
     revision: revision.number,
     set: revision.set,
-    role:
-      revision === current || revision.counts?.servers || revision.set === data.active
-        ? roleOf(data, revision)
-        : "retired",
+    role: roleOf(data, revision),
     current: revision === current,
     stable: revision.set === data.stable,
     createdAt: timestampOf(revision.createdAt),
     ready: revision.counts?.ready ?? 0,
     starting: revision.counts?.starting ?? 0,
     held: revision.counts?.held ?? 0,
+    freeTarget: revision.counts?.freeTarget ?? 0,
     images: revision.template?.spec.template.spec.containers.flatMap(({ image }) => image ?? []) ?? [],
     analyses: data.runs
       .filter(({ set, standing }) => set === revision.set && standing !== "discarded")

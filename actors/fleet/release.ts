@@ -166,7 +166,9 @@ export function abortForVerdict(data: FleetData, turn: Turn): FleetData {
 }
 
 export function abortForDeadline(data: FleetData, turn: Turn): FleetData {
-  return abort(data, `ProgressDeadlineExceeded: no progress for ${data.spec.progressDeadlineSeconds} s`, turn);
+  const fault = currentOf(data).counts?.lastFailure;
+  const detail = fault ? `; last failure: ${fault.message}` : "";
+  return abort(data, `ProgressDeadlineExceeded: no progress for ${data.spec.progressDeadlineSeconds} s${detail}`, turn);
 }
 
 export function retry(data: FleetData, turn: Turn): FleetData {

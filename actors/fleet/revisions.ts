@@ -56,8 +56,10 @@ export function newRevision(template: GameServerTemplate, earlier: Revision[], t
 export function makeTemplateCurrent(data: FleetData, turn: Turn): FleetData {
   const { template } = data.spec;
   const kept = findRevision(data, template);
+  const isUnused = kept !== undefined && !kept.counts?.servers && !isReferenced(data, kept);
+  const previewOnly = isUnused || kept?.previewOnly;
   const current: Revision = kept
-    ? { ...kept, number: currentOf(data).number + 1, template, planned: true, scaleDownAt: undefined }
+    ? { ...kept, number: currentOf(data).number + 1, template, planned: true, scaleDownAt: undefined, previewOnly }
     : { ...newRevision(template, data.revisions, turn), previewOnly: true };
   turn.event(
     "NewRevision",

@@ -90,7 +90,7 @@ export function trimHistory(data: FleetData, turn: Turn): FleetData {
     if (beyondLimit.has(revision) || !revision.template) return [];
     // Agones' clients expect an empty set to go at once.
     const keepsSet = gatesOf(data) !== undefined && revision.counts !== undefined;
-    const emptied = { ...revision, previewOnly: keepsSet ? revision.previewOnly : undefined };
+    const emptied = { ...revision, previewOnly: undefined };
     return [keepsSet ? emptied : { ...emptied, planned: undefined, counts: undefined }];
   });
   return fitHistory({ ...data, revisions }, turn);

@@ -60,7 +60,7 @@ export function adoptPlan(data: GameServerSetData, { plan, replicas, turn }: Pla
   if (plan.create > 0) change.status = { ...data.status, created: data.status.created + plan.create };
   if (replicas === data.spec.replicas) return change;
   if (data.status.created > 0 || data.spec.replicas > 0) {
-    const side = data.routing?.role === "retired" ? "inactive" : "active";
+    const side = data.routing?.role === "active" ? "active" : "inactive";
     fleetEvent(
       turn,
       "ScalingGameServerSet",

@@ -269,3 +269,29 @@ describe("delays", () => {
     { verb: "undo", now: true, sets: { v1: "1R" } },
   ]);
 });
+
+describe("upkeep", () => {
+  scenario("a fleet at rest, and a write that changes nothing, cost no write", fleet(2, manual), [
+    { release: "v2", wait: 5 },
+    { wait: 30, unwritten: true },
+    { release: "v2", unwritten: true },
+    { verb: "retry", refused: /no release is aborted/, unwritten: true },
+  ]);
+
+  scenario("a deleted set is made again if the release needs it, and undo outlives it", fleet(2, manual), [
+    { deleteSet: "v1", wait: 3, sets: { v1: "2R" }, history: [1] },
+    { release: "v2" },
+    { deleteSet: "v2", wait: 3, sets: { v1: "2R", v2: "2R" }, state: "AwaitingPromotion" },
+    { verb: "promote", wait: 30 },
+    { deleteSet: "v1", wait: 3, setCount: 1, history: [1, 2] },
+    { verb: "undo", now: true, sets: { v1: "2R" } },
+  ]);
+
+  scenario("a change says which servers start and stop, and which matches stay", fleet(10), [
+    { allocate: 3 },
+    { edit: { replicas: 5 }, explained: { newRevision: false, serversToStart: 0, serversToStop: 5 } },
+    { edit: { scheduling: "Distributed" }, explained: { serversToStart: 0, serversToStop: 0 } },
+    { release: "v2", explained: { revision: 2, serversToStart: 2, serversToStop: 2, matchesThatStay: 3 } },
+    { release: "v1", explained: { revision: 3, returnsTo: 1, fastTracked: true, serversToStart: 0, serversToStop: 2 } },
+  ]);
+});

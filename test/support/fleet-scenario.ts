@@ -1,6 +1,6 @@
 /** Plays a story of one fleet on the simulated world: once calmly, and once with a restart after every step. */
 import { expect, test } from "vitest";
-import { fleetHistory } from "../../actors/fleet/index.js";
+import { describeChange, fleetHistory } from "../../actors/fleet/index.js";
 import type { FleetVerb } from "../../protocol/messages/index.js";
 import type { RecordOf } from "../../protocol/records/index.js";
 import { applyMergePatch, ROLE_LABEL } from "../../protocol/resources/index.js";
@@ -34,6 +34,8 @@ interface Actions extends Partial<Omit<FleetVerb, "type" | "writeId">> {
   restart?: number;
   create?: string;
   delete?: "end" | "drain" | "refuse";
+  /** Deletes the set of this image, as a user can. It must have no match. */
+  deleteSet?: string;
   autoscale?: object;
   allocate?: number;
   preview?: boolean;
@@ -60,6 +62,10 @@ interface Expectations {
   history?: number[];
   runs?: string[];
   event?: string;
+  /** What `describeChange` makes of the step's write. */
+  explained?: object;
+  /** The Fleet's record was not written in this step. */
+  unwritten?: boolean;
   /** At every instant of the step. */
   readyAtLeast?: number;
   processesAtMost?: number;
@@ -116,7 +122,10 @@ class Story {
   async play(step: Step, restarts: boolean): Promise<void> {
     this.extremes = step.readyAtLeast || step.processesAtMost ? { ready: Infinity, processes: 0 } : undefined;
     this.answer = step.answer ?? this.answer;
-    const refusal = (await this.request(step))?.error?.message;
+    const before = this.fleet;
+    const answer = await this.request(step);
+    const refusal = answer?.error?.message;
+    if (step.explained) expect(describeChange(before?.data, answer.record.data)).toMatchObject(step.explained);
     if (step.refused) expect(refusal).toMatch(step.refused);
     else expect(refusal).toBeUndefined();
     if (step.allocate) await this.allocate(step);
@@ -132,6 +141,7 @@ class Story {
     if (step.delete === "end") this.matches = [];
     this.noteExtremes();
     this.check(step);
+    if (step.unwritten) expect(this.fleet.version).toBe(before.version);
   }
 
   private get fleet(): RecordOf<"Fleet"> {
@@ -151,6 +161,10 @@ class Story {
     if (verb)
       return world.ask(this.fleet, { type: "fleet.verb", writeId: world.newUid(), verb, full, toRevision, now });
     if (step.delete) return world.delete("Fleet", NAME, { matches: step.delete });
+    if (step.deleteSet) {
+      const set = world.all("GameServerSet").find(({ data }) => imageIn(data.spec.template.spec) === step.deleteSet);
+      return world.delete("GameServerSet", set!.name);
+    }
     if (step.create) return world.apply(this.manifest(step.create));
     if (step.autoscale) {
       const spec = { fleetName: NAME, policy: { type: "Buffer", buffer: step.autoscale } };
