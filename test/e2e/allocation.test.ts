@@ -2,8 +2,9 @@ import { status as Code } from "@grpc/grpc-js";
 import fc from "fast-check";
 import { pack, Packr, unpack } from "msgpackr";
 import type { NatsConnection } from "nats";
-import { beforeAll, describe, expect, test } from "vitest";
-import { createClient, type AllocateOptions, type StadionClient } from "../../services/client/index.js";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { connect, createClient, type AllocateOptions, type StadionClient } from "../../services/client/index.js";
+import { hashToken } from "../../services/security/index.js";
 import { packageRoot } from "../../services/system/index.js";
 import { allocateOverRest, grpcAllocator, inFleet } from "../support/allocator.js";
 import { spawnCommand } from "../support/command.js";
@@ -339,6 +340,15 @@ describe("on the wire", () => {
     const before = await allocatedIn("wire");
     expect((await create({ selectors: [inFleet("wire")] }, {}, "?dryRun=All")).status).toBe(201);
     expect(await allocatedIn("wire")).toBe(before);
+  });
+
+  test("the typed client says when NATS forbids a namespace", async () => {
+    const spec = { role: "allocator", namespaces: ["games"], tokenSha256: hashToken("games-only") };
+    await dev.apply({ apiVersion: "stadion.dev/v1alpha1", kind: "Credential", metadata: { name: "games" }, spec });
+    const limited = await connect({ servers: dev.endpoints.nats.servers, token: "games-only", timeoutMs: 60_000 });
+    onTestFinished(() => limited.close());
+    await expect(limited.allocate({ fleet: "wire" })).rejects.toMatchObject({ code: "Forbidden" });
+    expect((await limited.allocate({ namespace: "games" })).state).toBe("UnAllocated");
   });
 
   test("the example matchmakers get a server", async () => {
