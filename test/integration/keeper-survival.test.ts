@@ -1,11 +1,12 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import type { NatsConnection } from "nats";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { endGames } from "../../services/agent/index.js";
+import { hasVariable, liveProcesses } from "../../services/keeper/process/process-table.js";
 import { endProcess, identify } from "../../services/system/index.js";
 import { EXAMPLE_GAME, gameStatus, tellGame } from "../support/example-game.js";
-import { specWith, startLoneHost } from "../support/lone-host.js";
+import { specWith, startLoneHost, type LoneServer } from "../support/lone-host.js";
 import { startNats, type TestNats } from "../support/nats.js";
 import { until } from "../support/wait.js";
 
@@ -53,12 +54,16 @@ test("a match outlives its agent with unbroken streams, and what it said meanwhi
 
 test("when a keeper dies, a match plays on and finds the SDK again, and a free server is given up", async () => {
   const host = await newHost();
-  const strict = { health: { initialDelaySeconds: 30, periodSeconds: 1, failureThreshold: 1 } };
-  const [match, free] = [host.start({ ...game, ...strict }), host.start(game)];
+  const [match, free] = [host.start(game), host.start(game)];
   const [port] = await Promise.all([match.ready(), free.ready()]);
   match.allocate();
   await sees(port, "Allocated");
   const { pid } = await gameStatus(port);
+  // Only the next keeper reads this. A slow machine would fail so strict a check while the game was starting.
+  const record = path.join(host.dataDir, "servers", match.uid, "origin.json");
+  const origin = JSON.parse(readFileSync(record, "utf8"));
+  Object.assign(origin.placement.spec.health, { initialDelaySeconds: 0, periodSeconds: 1, failureThreshold: 1 });
+  writeFileSync(record, JSON.stringify(origin));
 
   await kill(host.keepers()[0]!.pid);
 
@@ -156,6 +161,36 @@ test.each(["its agent", "no agent", "no agent and no keeper"])(
 
     expect([...pids, keeper].filter((pid) => identify(pid))).toEqual([]);
     expect(host.keepers()).toEqual([]);
+  },
+);
+
+test.skipIf(process.platform !== "linux")(
+  "keepers and agents that die while games start leak no process and no port (Linux only)",
+  async () => {
+    const host = await newHost();
+    const spec = specWith(
+      { command: ["sleep", "600"] },
+      { initContainers: [{ name: "first", command: ["true"] }] },
+      { health: { disabled: true } },
+    );
+    const servers: LoneServer[] = [];
+    for (const victim of ["keeper", "agent", "keeper"]) {
+      const wave = Array.from({ length: 6 }, () => host.start(spec));
+      servers.push(...wave);
+      await wave[0]!.reported(({ phase }) => phase !== "accepted", "has begun");
+      if (victim === "keeper") await kill(host.keepers()[0]!.pid);
+      else await host.stopAgent().then(() => host.startAgent());
+    }
+    const processesOf = (uid: string) =>
+      liveProcesses().filter(({ pid }) =>
+        hasVariable(pid, "STADION_SERVER_DIR", path.join(host.dataDir, "games", uid)),
+      );
+    expect(Math.max(...servers.map(({ uid }) => processesOf(uid).length))).toBeLessThanOrEqual(1);
+
+    await Promise.all(servers.map((each) => each.stop(0)));
+    expect(servers.flatMap(({ uid }) => processesOf(uid))).toEqual([]);
+    await until(() => host.heartbeat().free.ports.default === 50, "every port is free");
+    expect(host.keeperErrors()).toBe("");
   },
 );
 
