@@ -52,7 +52,8 @@ export async function readServerLogs(
         endsInNewline = reply.data.at(-1) === "\n".charCodeAt(0);
         yield reply.data;
       } else if (reply.ending) {
-        return yield Buffer.from(`${endsInNewline ? "" : "\n"}${LOG_ENDING_PREFIX}${reply.ending}\n`);
+        yield Buffer.from(`${endsInNewline ? "" : "\n"}${LOG_ENDING_PREFIX}${reply.ending}\n`);
+        return;
       } else if (!follow) return;
       else await sleep(FOLLOW_EVERY_MS);
       // A game that never stops writing must not keep a plain read going for ever.
