@@ -9,6 +9,7 @@ import { newRevision } from "./revisions.js";
 
 export { describeChange, type ChangePlan } from "./describe-change.js";
 export { fleetHistory, type RevisionSummary } from "./history.js";
+export { whyNot as whyVerbIsRefused } from "./requests.js";
 
 /** The first revision is active and stable from the start, with no gates. */
 function newFleet(write: ApiCreate<FleetSpec>, turn: Turn): FleetData {

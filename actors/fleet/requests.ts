@@ -78,7 +78,7 @@ function whyNotUndo(data: FleetData, verb: FleetVerb): string | undefined {
   return `it has no revision ${verb.toRevision}; choose one of ${kept.join(", ")}`;
 }
 
-function whyNot(data: FleetData, request: FleetVerb): string | undefined {
+export function whyNot(data: FleetData, request: FleetVerb): string | undefined {
   const { verb, full } = request;
   const { stage, abort, pausedAt, inconclusiveAt } = data.attempt;
   if (verb === "undo") return whyNotUndo(data, request);

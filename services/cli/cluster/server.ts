@@ -67,7 +67,8 @@ export async function startServer(settings: ServerSettings, log: Logger, lifetim
   if (roles.includes("gateway")) {
     const modules = keys && system ? [natsAccessModule({ issuerSeed: keys.issuerSeed, system, access })] : [];
     const { startGateway } = await import("../../gateway/index.js");
-    const gateway = await startGateway({ ...settings, nats, journal, log, supervisor }, modules);
+    const { startConsole } = await import("../../console/index.js");
+    const gateway = await startGateway({ ...settings, nats, journal, log, supervisor }, [...modules, startConsole]);
     lifetime.atEnd(() => gateway.stop());
     await comesTrue(() => gateway.isReady() || lifetime.signal.aborted, Infinity);
   } else if (supervisor) {

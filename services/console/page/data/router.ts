@@ -1,0 +1,33 @@
+import { Signal } from "./signal.js";
+
+export const address = new Signal(new URL(location.href));
+
+const noteAddress = (): void => address.set(new URL(location.href));
+
+/** What a page shows lives in its address, so that a link shows the same to somebody else. */
+export function setQuery(changes: Record<string, string | number | undefined>): void {
+  const url = new URL(location.href);
+  for (const [name, value] of Object.entries(changes)) {
+    if (value) url.searchParams.set(name, String(value));
+    else url.searchParams.delete(name);
+  }
+  history.replaceState(null, "", url);
+  noteAddress();
+}
+
+export function useQuery(name: string): string {
+  return address.use().searchParams.get(name) ?? "";
+}
+
+export function followLinks(): void {
+  addEventListener("popstate", noteAddress);
+  document.addEventListener("click", (event) => {
+    const href = (event.target as Element).closest("a")?.getAttribute("href");
+    const opensElsewhere = event.ctrlKey || event.metaKey || event.shiftKey || event.altKey;
+    if (!href?.startsWith("/") || opensElsewhere) return;
+    event.preventDefault();
+    history.pushState(null, "", href);
+    noteAddress();
+    scrollTo(0, 0);
+  });
+}
