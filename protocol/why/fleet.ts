@@ -9,7 +9,8 @@ import { troublesOf } from "./set.js";
 export function explainFleet(fleet: FleetRecord, facts: Facts): Finding {
   const { name, namespace, data } = fleet;
   const servers = [...facts.list("GameServer", namespace)].filter(({ pool }) => pool === name);
-  const counts = `It should have ${counted(data.spec.replicas, "server")}, and has ${servers.length > 0 ? tally(servers) : "none"}.`;
+  const revisions = new Set(servers.map((server) => server.data.set)).size;
+  const counts = `With replicas ${data.spec.replicas}, it has ${tally(servers)}${revisions > 1 ? `, in ${revisions} revisions` : ""}.`;
   if (data.meta.deletedAt !== undefined) {
     return {
       summary: `Fleet ${name} is being deleted, and has ${tally(servers)}.`,

@@ -16,8 +16,8 @@ export function explainRelease(fleet: FleetRecord, facts: Facts): Cause[] {
     run ? ` ${command(`describe analysisrun ${run.name}`, namespace)} has the measurements.` : "";
 
   if (status.abort) {
-    const why = status.message?.replace(/^RolloutAborted: revision \d+: /, "") ?? "no reason is kept";
-    const message = `${sentence(`the release of ${revision} was aborted: ${why}`)} Revision ${status.activeRevision} takes all new matches.`;
+    const why = status.message?.replace(/^RolloutAborted: revision \d+: (aborted )?/, "") ?? "no reason is kept";
+    const message = `${sentence(`the release of ${revision} was aborted (${why})`)} Revision ${status.activeRevision} takes all new matches.`;
     const failed = runs.find((run) => run.status === "Failed" || run.status === "Error");
     const nextStep = `Apply a corrected template, go back with ${rollout("undo")}, or try again with ${rollout("retry")}.`;
     return [{ code: "Aborted", message, nextStep: nextStep + seeRun(failed) }];

@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { commandsOf, toYaml, useFolder } from "../support/cli.js";
@@ -270,4 +271,33 @@ describe("delete", () => {
     expect(await fails("delete fleet ")).toContain('"" is not a name');
     expect(await exists("spared")).toBe(true);
   });
+});
+
+test("a wrong credential, authority or port gets one clear message", async () => {
+  const failsWith = (change: (config: any) => void) => {
+    const config = parse(readFileSync(dev.kubeconfig, "utf8"));
+    change(config);
+    return fails(`get fleets --kubeconfig ${folder.write("changed", toYaml(config))}`);
+  };
+  expect(await failsWith(({ users }) => (users[0].user.token = "wrong"))).toMatch(
+    /^error: .* refused the credential in .*\n$/,
+  );
+  expect(await failsWith(({ clusters }) => delete clusters[0].cluster["certificate-authority-data"])).toMatch(
+    /^error: cannot reach .*its certificate is not one that .*\n$/,
+  );
+  expect(
+    await failsWith(({ clusters }) => (clusters[0].cluster.server = dev.endpoints.http.replace("http", "https"))),
+  ).toMatch(/^error: cannot reach .*does not speak TLS.*\n$/);
+});
+
+test("a watch goes on when its gateway is killed and comes back", async () => {
+  await readyFleet("lasting", 1);
+  const watching = dev.spawnCli(["get", "fleet", "lasting", "-w"]);
+  await until(() => watching.output().includes("Packed"), "the fleet is printed");
+  await dev.kill("dev");
+  await until(() => watching.output().includes("Warning: cannot reach"), "it says that it is cut off");
+  await dev.start();
+  await dev.api("PATCH", `${FLEETS}/lasting`, { body: { spec: { replicas: 7 } } });
+  await until(() => /lasting +Packed +7 /.test(watching.output()) || watching.hasEnded(), "the change is printed");
+  expect((await watching.stop()).stdout).toMatch(/lasting +Packed +7 /);
 });

@@ -121,7 +121,7 @@ describe("with simulated hosts", () => {
   test.concurrent("all is well, until every server is in a match", async () => {
     await dev.apply(fleetManifest("fine", 1));
     expect(await whyOnce(dev, "AllIsWell", "fleet fine")).toBe(
-      "Fleet fine is Healthy. It should have 1 server, and has 1 Ready.\n\nAll is well: revision 1 takes all new matches.\n",
+      "Fleet fine is Healthy. With replicas 1, it has 1 Ready.\n\nAll is well: revision 1 takes all new matches.\n",
     );
     const { gameServerName } = await dev.allocate("fine");
     expect(await succeeds(`why gs ${gameServerName}`)).toContain("it hosts a match");

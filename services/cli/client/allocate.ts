@@ -45,8 +45,11 @@ export async function allocate(words: string[], options: AllocateOptions): Promi
   const { status } = allocation;
   if (isData(output)) printObject(allocation, output);
   if (status?.state !== "Allocated") {
-    const remedy = `"stadion why fleet ${fleet}" says more${wait > 0 ? "" : ", and --wait SECONDS waits for one"}`;
-    throw new StadionError("NotFound", `no server was allocated: ${status?.reason ?? "none matches"}. ${remedy}`);
+    const reason = status?.reason ?? "none matches";
+    const remedy = reason.includes("there is no fleet")
+      ? '"stadion get fleets" lists them'
+      : `"stadion why fleet ${fleet}" says more${wait > 0 ? "" : ", and --wait SECONDS waits for one"}`;
+    throw new StadionError("NotFound", `no server was allocated: ${reason}. ${remedy}`);
   }
   if (output === "name") print(`gameserver.agones.dev/${status.gameServerName}`);
   else if (!isData(output)) print(tableOf(status, output === "wide"));

@@ -26,6 +26,7 @@ export function revisionRows(revisions: RevisionSummary[], isWide = false): stri
     ["READY", ({ ready }) => ready],
     ["HELD", ({ held }) => held],
     ["STARTING", ({ starting }) => starting],
+    ["TARGET", ({ freeTarget }) => freeTarget],
     ["CREATED", ({ createdAt }) => (isWide ? createdAt : `${formatAge(Date.now() - Date.parse(createdAt))} ago`)],
     ["IMAGE", ({ images }) => images.join(",") || "<none>"],
     [

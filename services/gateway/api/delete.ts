@@ -110,7 +110,7 @@ async function remove(call: Call, record: ResourceRecord, options: DeleteOptions
   if (held > 0 && [call.response.getHeader("Warning")].flat().length < WARNINGS_MAX) {
     addWarning(
       call.response,
-      `deleting Fleet "${record.name}" ends ${counted(held, "match", "matches")} in progress; ?matches=drain lets matches finish`,
+      `deleting Fleet "${record.name}" ends ${counted(held, "match", "matches")} in progress; stadion delete --drain lets matches finish`,
     );
   }
   return isFailure(reply) ? undefined : reply;
