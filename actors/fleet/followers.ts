@@ -3,10 +3,11 @@ import type { Address } from "../../protocol/addresses.js";
 import type { FleetFollow, FleetScale, FleetSeen } from "../../protocol/messages/index.js";
 import type { FleetData, Follower } from "../../protocol/records/index.js";
 import { canonicalJson } from "../../protocol/resources/index.js";
+import { fingerprintOf } from "../fingerprint.js";
 import type { Delivered, Turn } from "../turn.js";
 import { isClosing } from "./plan.js";
 import { withSpec } from "./requests.js";
-import { fingerprintOf, revisionOf } from "./revisions.js";
+import { revisionOf } from "./revisions.js";
 
 function addressOf({ name }: Follower, { self }: Turn): Address {
   return { kind: "FleetAutoscaler", namespace: self.namespace, name };

@@ -1,6 +1,6 @@
-import { hashText } from "../../protocol/addresses.js";
 import type { FleetData, Revision } from "../../protocol/records/index.js";
 import { templateIdentity, type GameServerTemplate } from "../../protocol/resources/index.js";
+import { fingerprintOf } from "../fingerprint.js";
 import type { Turn } from "../turn.js";
 
 /** The templates of a Fleet's history may take this much, so that its record fits in a batch. */
@@ -22,10 +22,6 @@ export function isReferenced(data: FleetData, { set }: Revision): boolean {
 
 export function withRevision(data: FleetData, set: string, change: Partial<Revision>): FleetData {
   return { ...data, revisions: data.revisions.map((each) => (each.set === set ? { ...each, ...change } : each)) };
-}
-
-export function fingerprintOf(text: string): string {
-  return [text.length, hashText(text), hashText(`${text.length}${text}`)].map((part) => part.toString(36)).join("-");
 }
 
 export function findRevision(data: FleetData, template: GameServerTemplate): Revision | undefined {

@@ -1,7 +1,7 @@
-import { hashText } from "../../protocol/addresses.js";
 import type { PoolPlan, PoolReport, SetReport } from "../../protocol/messages/index.js";
 import type { PoolData } from "../../protocol/records/index.js";
 import { getOwn } from "../../protocol/resources/index.js";
+import { fingerprintOf } from "../fingerprint.js";
 import { statusOf, talliesOver } from "../game-server-set/status.js";
 import type { Got, ShardTurn } from "../shard-turn.js";
 import { sizesUnder } from "./review.js";
@@ -42,9 +42,7 @@ export function report(pool: PoolData, { type, turn }: { type: string; turn: Sha
     closed: pool.forgetAt !== undefined || undefined,
     closeRefused: pool.closeRefused,
   };
-  // Two hashes, so that a change goes unnoticed no more often than once in 2^64.
-  const text = JSON.stringify(content);
-  const reported = `${hashText(text)}-${hashText(`${text.length}${text}`)}`;
+  const reported = fingerprintOf(JSON.stringify(content));
   if (reported === pool.reported && type === "pool.report") return {};
   const reportNumber = turn.nextNumber(pool.reportNumber);
   const message: PoolReport = { type: "fleet.poolReported", number: reportNumber, ...content };

@@ -267,15 +267,18 @@ class Story {
   }
 }
 
+async function tell(setup: Setup, steps: Step[], restarts: boolean): Promise<void> {
+  const story = new Story(setup);
+  await story.begin();
+  for (const [index, step] of steps.entries()) {
+    await story.play(step, restarts).catch((error: Error) => {
+      error.message = `step ${index + 1}, ${JSON.stringify(step)}: ${error.message}`;
+      throw error;
+    });
+  }
+}
+
 export function scenario(title: string, setup: Setup, steps: Step[]): void {
-  test.each([false, true])(`${title.replaceAll("%", "%%")} (restarts: %s)`, async (restarts) => {
-    const story = new Story(setup);
-    await story.begin();
-    for (const [index, step] of steps.entries()) {
-      await story.play(step, restarts).catch((error: Error) => {
-        error.message = `step ${index + 1}, ${JSON.stringify(step)}: ${error.message}`;
-        throw error;
-      });
-    }
-  });
+  test(title, () => tell(setup, steps, false));
+  test(`${title}, across restarts`, () => tell(setup, steps, true));
 }
