@@ -1,79 +1,13 @@
 import { status as Code } from "@grpc/grpc-js";
-import fc from "fast-check";
-import { pack, Packr, unpack } from "msgpackr";
-import type { NatsConnection } from "nats";
-import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { connect, createClient, type AllocateOptions, type StadionClient } from "../../services/client/index.js";
-import { hashToken } from "../../services/security/index.js";
-import { packageRoot } from "../../services/system/index.js";
-import { allocateOverRest, grpcAllocator, inFleet } from "../support/allocator.js";
-import { spawnCommand } from "../support/command.js";
+import { describe, expect, test } from "vitest";
+import type { AllocateOptions } from "../../services/client/index.js";
+import { inFleet } from "../support/allocator.js";
 import { fleetManifest } from "../support/dev.js";
-import { useDev } from "../support/use-dev.js";
+import { useAllocation } from "../support/use-allocation.js";
 import { until } from "../support/wait.js";
 
-const dev = useDev({ runtime: "simulated", hosts: 2 });
-const RESOURCES = "/apis/allocation.agones.dev/v1/namespaces/default/gameserverallocations";
-let nats: NatsConnection;
-let client: StadionClient;
-let grpc: ReturnType<typeof grpcAllocator>;
-
-beforeAll(async () => {
-  nats = await dev.connect();
-  client = createClient(nats, { timeoutMs: 60_000 });
-  grpc = grpcAllocator(dev.endpoints.grpc);
-  return () => grpc.close();
-});
-
-async function fleet(name: string, replicas: number, { labels = {}, server = {} } = {}) {
-  const manifest = fleetManifest(name, replicas, { server });
-  manifest.spec.template.metadata = { labels };
-  await dev.apply(manifest);
-  await dev.untilReady(name, replicas);
-  // A fleet of no servers is "ready" before its pool exists.
-  await until(async () => (await dev.allocate(name, { deadline: 1 })).state, `${name} has a pool`);
-}
-
-const scale = (name: string, replicas: number) =>
-  dev.api("PATCH", `/apis/agones.dev/v1/namespaces/default/fleets/${name}`, { body: { spec: { replicas } } });
-const allocate = (options: AllocateOptions): Promise<any> => client.allocate(options);
-const send = async (subject: string, body: string | Uint8Array) =>
-  (await nats.request(`stadion.v1.allocate.${subject}`, body, { timeout: 60_000 })).data;
-const askGateway = async (body: object): Promise<any> =>
-  JSON.parse(Buffer.from(await send("default", JSON.stringify(body))).toString());
-const rest = (body: unknown, headers?: Record<string, string>) => allocateOverRest(dev.endpoints.http, body, headers);
-const create = (spec: object, headers = {}, query = "") =>
-  dev.api("POST", RESOURCES + query, {
-    body: { apiVersion: "allocation.agones.dev/v1", kind: "GameServerAllocation", spec },
-    headers,
-  });
-const allocatedIn = async (name: string) => (await dev.servers({ fleet: name, state: "Allocated" })).length;
-
-async function untilWaiting(name: string, count: number) {
-  const series = `stadion_allocations_waiting{fleet_name="${name}",namespace="default"}`;
-  const waiting = async () => {
-    const lines = (await (await fetch(`${dev.endpoints.http}/metrics`)).text()).split("\n");
-    return Number(lines.find((line) => line.startsWith(series))?.slice(series.length));
-  };
-  await until(async () => (await waiting()) === count, `${count} requests wait for ${name}`);
-}
-
-/** Each asks for a server of the fleet, and gives its name if it got one. */
-const ROUTES: Record<string, (fleet: string, id: string, waitSeconds?: number) => Promise<string | undefined>> = {
-  "the fleet's subject": async (name, requestId, waitSeconds) =>
-    (await dev.allocate(name, { requestId, waitSeconds })).gameServerName,
-  "the namespace's subject": async (name, requestId, waitSeconds) =>
-    (await askGateway({ selectors: [inFleet(name)], requestId, waitSeconds })).gameServerName,
-  "the typed client": async (name, requestId, waitSeconds) =>
-    (await allocate({ fleet: name, requestId, waitSeconds })).gameServerName,
-  REST: async (name, id, wait) =>
-    (await rest({ gameServerSelectors: [inFleet(name)] }, headersOf(id, wait))).body.gameServerName,
-  gRPC: async (name, id, wait) =>
-    (await grpc.allocate({ gameServerSelectors: [inFleet(name)] }, headersOf(id, wait))).gameServerName,
-  "the resource": async (name, id, wait) =>
-    (await create({ selectors: [inFleet(name)] }, headersOf(id, wait))).body.status.gameServerName,
-};
-const headersOf = (id: string, wait = 0) => ({ "idempotency-key": id, "stadion-wait-seconds": String(wait) });
+const { dev, fleet, scale, allocate, askGateway, rest, grpc, create, routes, allocatedIn, untilWaiting } =
+  useAllocation();
 
 describe("one-owner and retry-is-safe", () => {
   test("200 requests at once on 100 Ready servers give 100 different servers and 100 UnAllocated", async () => {
@@ -90,7 +24,7 @@ describe("one-owner and retry-is-safe", () => {
 
   test("the same holds when every route asks at once", async () => {
     await fleet("crowd", 30);
-    const asks = Object.values(ROUTES).flatMap((ask, route) =>
+    const asks = Object.values(routes).flatMap((ask, route) =>
       Array.from({ length: 10 }, (_, id) => ask("crowd", `${route}-${id}`)),
     );
     const names = (await Promise.all(asks)).filter(Boolean);
@@ -100,7 +34,7 @@ describe("one-owner and retry-is-safe", () => {
   test("one request id gives one server on every route, whatever the body", async () => {
     await fleet("retry", 3);
     const id = "match 7/a.b*>";
-    const names = await Promise.all(Object.values(ROUTES).map((ask) => ask("retry", id)));
+    const names = await Promise.all(Object.values(routes).map((ask) => ask("retry", id)));
     expect(names).toEqual(Array(6).fill(expect.stringMatching(/^retry-/)));
     expect(new Set(names).size).toBe(1);
     const other = await allocate({ fleet: "retry", requestId: id, metadata: { labels: { late: "yes" } } });
@@ -110,7 +44,7 @@ describe("one-owner and retry-is-safe", () => {
 
   test("an id outside ASCII is the same in a header as in a body", async () => {
     await fleet("accents", 2);
-    const overRest = await ROUTES["REST"]!("accents", Buffer.from("finale-é-決勝").toString("latin1"));
+    const overRest = await routes["REST"]!("accents", Buffer.from("finale-é-決勝").toString("latin1"));
     expect((await allocate({ fleet: "accents", requestId: "finale-é-決勝" })).gameServerName).toBe(overRest);
   });
 
@@ -230,7 +164,7 @@ describe("waiting", () => {
   test("every route waits for a server, first come first served", async () => {
     await fleet("queue", 0);
     const waits: Promise<string | undefined>[] = [];
-    for (const ask of Object.values(ROUTES))
+    for (const ask of Object.values(routes))
       await untilWaiting("queue", waits.push(ask("queue", `${waits.length}`, 55)));
     for (const [served, wait] of waits.entries()) {
       await scale("queue", served + 1);
@@ -285,202 +219,5 @@ describe("waiting", () => {
     await calls;
     await dev.untilReady("fickle", 2);
     expect(await allocatedIn("fickle")).toBe(1);
-  });
-});
-
-describe("on the wire", () => {
-  beforeAll(() => fleet("wire", 20));
-  const request = { namespace: "default", gameServerSelectors: [inFleet("wire")] };
-  const none = { gameServerSelectors: [inFleet("absent")] };
-
-  test("NATS replies in the request's encoding", async () => {
-    const body = { selectors: [inFleet("wire")] };
-    for (const subject of ["default", "default.wire"]) {
-      expect(unpack(await send(subject, pack(body))).state).toBe("Allocated");
-      expect(JSON.parse(Buffer.from(await send(subject, JSON.stringify(body))).toString()).state).toBe("Allocated");
-    }
-  });
-
-  test("REST answers in Agones' shape", async () => {
-    const { status, body } = await rest(request);
-    expect(status).toBe(200);
-    expect(body).toEqual({
-      gameServerName: expect.stringMatching(/^wire-/),
-      ports: [{ name: "default", port: expect.any(Number) }],
-      address: "127.0.0.1",
-      addresses: expect.arrayContaining([{ type: "Hostname", address: body.nodeName }]),
-      nodeName: expect.any(String),
-      source: "local",
-      metadata: { labels: expect.objectContaining(inFleet("wire").matchLabels), annotations: expect.any(Object) },
-      counters: {},
-      lists: {},
-    });
-    const message = expect.stringMatching(/^there is no available GameServer to allocate: .*absent/);
-    expect(await rest(none)).toEqual({ status: 429, body: { code: 8, message, details: [] } });
-    expect((await fetch(`${dev.endpoints.http}/gameserverallocation`)).status).toBe(501);
-    expect((await rest(request, { origin: "https://example.com" })).status).toBe(403);
-  });
-
-  test("gRPC allocates, also compressed, and answers health checks", async () => {
-    expect(await grpc.allocate(request)).toMatchObject({ address: "127.0.0.1", ports: [{ name: "default" }] });
-    const gzipping = grpcAllocator(dev.endpoints.grpc, undefined, { "grpc.default_compression_algorithm": 2 });
-    expect((await gzipping.allocate(request)).gameServerName).toMatch(/^wire-/);
-    gzipping.close();
-    expect(await grpc.check()).toEqual({ status: "SERVING" });
-    expect((await grpc.check("other")).code).toBe(Code.NOT_FOUND);
-    for await (const update of grpc.health.Watch({})) return expect(update).toEqual({ status: "SERVING" });
-    expect.unreachable();
-  });
-
-  test("the resource is created with its answer, and a dry run takes nothing", async () => {
-    const { status, body } = await create({ selectors: [inFleet("wire")] });
-    expect([status, body.status.state, body.metadata.name]).toEqual([201, "Allocated", body.status.gameServerName]);
-    const refused = await create({ selectors: [inFleet("absent")] });
-    expect(refused).toMatchObject({ status: 201, body: { status: { state: "UnAllocated", gameServerName: "" } } });
-    const before = await allocatedIn("wire");
-    expect((await create({ selectors: [inFleet("wire")] }, {}, "?dryRun=All")).status).toBe(201);
-    expect(await allocatedIn("wire")).toBe(before);
-  });
-
-  test("the typed client says when NATS forbids a namespace", async () => {
-    const spec = { role: "allocator", namespaces: ["games"], tokenSha256: hashToken("games-only") };
-    await dev.apply({ apiVersion: "stadion.dev/v1alpha1", kind: "Credential", metadata: { name: "games" }, spec });
-    const limited = await connect({ servers: dev.endpoints.nats.servers, token: "games-only", timeoutMs: 60_000 });
-    onTestFinished(() => limited.close());
-    await expect(limited.allocate({ fleet: "wire" })).rejects.toMatchObject({ code: "Forbidden" });
-    expect((await limited.allocate({ namespace: "games" })).state).toBe("UnAllocated");
-  });
-
-  test("the example matchmakers get a server", async () => {
-    const env = { STADION_DATA: dev.dir };
-    const examples = [
-      spawnCommand(process.execPath, ["--import", "tsx", "deploy/matchmakers/nats.ts", "wire"], {
-        env,
-        cwd: packageRoot,
-      }),
-      spawnCommand("sh", ["deploy/matchmakers/curl.sh", "wire"], {
-        env: { ALLOCATOR: dev.endpoints.http },
-        cwd: packageRoot,
-      }),
-    ];
-    for (const { ended } of examples)
-      expect(await ended).toMatchObject({ code: 0, stdout: expect.stringContaining("wire-") });
-  });
-});
-
-describe("bad input takes no server", () => {
-  beforeAll(async () => {
-    await fleet("untouched", 1);
-    return async () => expect(await allocatedIn("untouched")).toBe(0);
-  });
-  const selector = inFleet("untouched");
-
-  test.each([
-    ['{"namespace":', "not JSON"],
-    ["[]", "write an object"],
-    [{ selectors: [selector] }, "selectors is not a field"],
-    [{ gameServerSelectors: [{ matchlabels: {} }] }, "gameServerSelectors[0].matchlabels is not a field"],
-    [{ gameServerSelectors: [{ gameServerState: "Allocated" }] }, "READY, ALLOCATED"],
-    [{ gameServerSelectors: [{ matchLabels: { "bad key": "x" } }] }, "gameServerSelectors[0].matchLabels"],
-    ['{"gameServerSelectors":[{"matchLabels":{"__proto__":"x"}}]}', "__proto__"],
-    [{ counters: { rooms: { action: "Increment", amount: "many" } } }, "counters[rooms].amount"],
-    [{ namespace: "default.untouched" }, "namespace"],
-    [{ multiClusterSetting: { enabled: true } }, "multi-cluster"],
-    [{ metadata: { annotations: { big: "x".repeat(300_000) } } }, "larger than"],
-    ["[".repeat(50_000) + "]".repeat(50_000), "write an object"],
-  ])("REST: 400, case %#", async (body, words) => {
-    expect(await rest(body)).toEqual({
-      status: 400,
-      body: { code: 3, message: expect.stringContaining(words), details: [] },
-    });
-  });
-
-  test.each([
-    ["Idempotency-Key", "x".repeat(129)],
-    ["Stadion-Wait-Seconds", "soon"],
-    ["Stadion-Wait-Seconds", "601"],
-  ])("a bad %s is named", async (name, value) => {
-    const [headers, message] = [{ [name.toLowerCase()]: value }, expect.stringContaining(name)];
-    expect(await rest({}, headers)).toMatchObject({ status: 400, body: { message } });
-    expect(await grpc.allocate({}, headers)).toMatchObject({ code: Code.INVALID_ARGUMENT, details: message });
-    expect(await create({}, headers)).toMatchObject({ status: 422, body: { message } });
-  });
-
-  test("gRPC: INVALID_ARGUMENT", async () => {
-    const labels = Object.fromEntries(Array.from({ length: 200 }, (_, at) => [`é ${at}`, "x"]));
-    for (const request of [{ metadata: { labels } }, { scheduling: 7 }, { multiClusterSetting: { enabled: true } }]) {
-      expect((await grpc.allocate(request)).code).toBe(Code.INVALID_ARGUMENT);
-    }
-    const call = (method: string, bytes: Buffer) =>
-      new Promise((resolve) => grpc.raw.makeUnaryRequest(method, () => bytes, String, {}, resolve));
-    const garbage = Buffer.from([0x42, 0xff, 0xff, 0xff, 0xff, 0x0f]);
-    expect(await call("/allocation.AllocationService/Allocate", garbage)).toMatchObject({
-      code: Code.INVALID_ARGUMENT,
-    });
-    expect(await call("/allocation.AllocationService/Other", garbage)).toMatchObject({ code: Code.UNIMPLEMENTED });
-  });
-
-  test("the resource: 422 with the field", async () => {
-    const { status, body } = await create({ selectors: [selector], scheduling: "Sideways" });
-    expect([status, body.details.causes[0].field]).toEqual([422, "spec.scheduling"]);
-    expect((await create({ multiClusterSetting: { enabled: true } })).body.message).toContain("multi-cluster");
-  });
-
-  const read = (bytes: Uint8Array) => (bytes[0] === 0x7b ? JSON.parse(Buffer.from(bytes).toString()) : unpack(bytes));
-  const circular: any = { metadata: {} };
-  circular.metadata.labels = circular;
-  const extended = new Packr({ structuredClone: true, useRecords: false });
-
-  test.each(["default", "default.untouched"])("NATS on %s: Invalid", async (subject) => {
-    const bodies = [
-      ...["{", "null", "7", '{"selector":[]}', '{"requestId":""}', '{"waitSeconds":-1}', '{"__proto__":{"x":1}}'],
-      '{"selectors":[{"matchLabels":{"__proto__":"x"}}]}',
-      JSON.stringify({ metadata: { annotations: { big: "x".repeat(900_000) } } }),
-      Buffer.from([0xdf, 0xff, 0xff, 0xff, 0xff]),
-      Buffer.from([0xdd, 0xff, 0xff, 0xff, 0xff]),
-      Buffer.from([0x81, 0xa1, 0x61, 0xdb, 0xff, 0xff, 0xff, 0xff]),
-      Buffer.alloc(100_000, 0x91),
-      Buffer.alloc(150_000, Buffer.from([0xdc, 0xff, 0xff])),
-      pack({ deadline: 2n ** 64n - 1n }),
-      ...[circular, new Date(0), new Set([1]), /a/, { requestId: new Error("x") }].map((value) => extended.pack(value)),
-      ...[new Date(0), new Set(["a"]), new Uint8Array(0)].map((matchLabels) =>
-        extended.pack({ selectors: [{ matchLabels }] }),
-      ),
-    ];
-    for (const [at, body] of bodies.entries()) {
-      expect(read(await send(subject, body)), `body ${at}`).toMatchObject({ error: { code: "Invalid" } });
-    }
-  });
-
-  test("a request with no reply subject, or a namespace that is no name", async () => {
-    nats.publish("stadion.v1.allocate.default.untouched", "{}");
-    nats.publish("stadion.v1.allocate.default", JSON.stringify({ selectors: [selector] }));
-    expect(read(await send("Not_a_name", "{}")).error).toMatchObject({ code: "Invalid", field: "namespace" });
-  });
-
-  test("every mangled body is answered, and good ones still are", async () => {
-    await dev.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name: "fuzz" } });
-    await dev.apply(fleetManifest("empty", 0, { namespace: "fuzz" }));
-    await until(() => dev.allocate("empty", {}, "fuzz"), "the fleet has a pool");
-    const good = {
-      requestId: "r",
-      selectors: [{ ...selector, counters: { a: { minCount: 100 } } }],
-      lists: { b: { addValues: ["c"] } },
-    };
-    const seeds = [pack(good), new Packr({ bundleStrings: true }).pack(good), Buffer.from(JSON.stringify(good))];
-    const edits = fc.array(fc.tuple(fc.nat(), fc.nat(255)), { minLength: 1, maxLength: 4 });
-    const mangled = fc.tuple(fc.constantFrom(...seeds), edits).map(([seed, changes]) => {
-      const bytes = Buffer.from(seed);
-      for (const [at, byte] of changes) bytes[at % bytes.length] = byte;
-      return bytes;
-    });
-    const bodies = fc.sample(fc.oneof(mangled, mangled, fc.uint8Array()), { seed: 1, numRuns: 600 });
-    for (const subject of ["fuzz", "fuzz.empty"]) {
-      const replies = await Promise.all(bodies.map(async (body) => read(await send(subject, body))));
-      expect(new Set(replies.map((reply) => reply.state ?? reply.error.code))).toEqual(
-        new Set(["Invalid", "UnAllocated"]),
-      );
-      expect(read(await send(subject, pack(good))).state).toBe("UnAllocated");
-    }
   });
 });
