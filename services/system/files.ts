@@ -21,6 +21,11 @@ export function writePrivateFile(file: string, content: string | Uint8Array): vo
   renameSync(draft, file);
 }
 
+/** Makes the folder unless it exists. A new one tells git to ignore it, as it is often made inside a repository. */
+export function makeSecretFolder(folder: string): void {
+  if (mkdirSync(folder, { recursive: true, mode: 0o700 })) writePrivateFile(path.join(folder, ".gitignore"), "*\n");
+}
+
 export function writeJsonFile(file: string, value: unknown): void {
   writePrivateFile(file, `${JSON.stringify(value, null, 2)}\n`);
 }

@@ -3,7 +3,7 @@ import { StadionError } from "../../../protocol/errors.js";
 import { startAgent } from "../../agent/index.js";
 import { createLogger } from "../../log/index.js";
 import { hostCredentialName, privateInbox } from "../../security/index.js";
-import { lockFolder } from "../../system/index.js";
+import { lockFolder, packageVersion } from "../../system/index.js";
 import { connectionOptions, natsAccess, openNats } from "./connection.js";
 import { hostSettings, machineName } from "./host-settings.js";
 import { hostIdentity } from "./join.js";
@@ -40,7 +40,7 @@ export function runAgent(options: AgentOptions): Promise<never> {
     const nats = await openNats({ ...connection, inboxPrefix }, RECEPTION, log, lifetime);
     const agent = await startAgent({ ...settings, name, nats, log });
     lifetime.atEnd(() => agent.stop({ endGames: false }));
-    log.info({ version: settings.version, address: settings.address, runtime: settings.runtime }, "the agent is ready");
+    log.info({ version: packageVersion, address: settings.address, runtime: settings.runtime }, "the agent is ready");
     lifetime.atEnd(() => log.info("stopping: the games play on, and the next agent adopts them"));
   });
 }

@@ -50,8 +50,9 @@ export async function keepTrying<Value>(
   waitingFor: string,
   log: Logger,
   lifetime: Lifetime,
+  retryMs = RETRY_MS,
 ): Promise<Value> {
-  for (let warnAt = Date.now() + QUIET_MS; ; await sleep(RETRY_MS)) {
+  for (let warnAt = Date.now() + QUIET_MS; ; await sleep(retryMs)) {
     try {
       return await lifetime.unlessEnded(attempt());
     } catch (error) {

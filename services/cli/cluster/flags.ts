@@ -1,12 +1,9 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { labelKeyError, labelValueError, nameError, LABEL_LENGTH_MAX } from "../../../protocol/resources/labels.js";
 import { parseQuantity } from "../../../protocol/resources/quantities.js";
+import type { ImageCommand } from "../../agent/index.js";
 
 export type PortRange = [from: number, to: number];
-export interface ImageCommand {
-  pattern: string;
-  command: string | string[];
-}
 
 /** `--port-range` is also STADION_PORT_RANGE, and so on. */
 export function flag(flags: string, description: string): Option {

@@ -1,10 +1,10 @@
-import { availableParallelism, hostname, totalmem } from "node:os";
+import { hostname } from "node:os";
 import path from "node:path";
 import { StadionError } from "../../../protocol/errors.js";
 import { LABEL_LENGTH_MAX } from "../../../protocol/resources/labels.js";
-import type { AgentOptions } from "../../agent/index.js";
-import { packageRoot, packageVersion } from "../../system/index.js";
-import type { ImageCommand, PortRange } from "./flags.js";
+import type { AgentOptions, ImageCommand } from "../../agent/index.js";
+import { packageRoot } from "../../system/index.js";
+import type { PortRange } from "./flags.js";
 import { DEFAULT_GAME_PORTS, type HostOptions } from "./options.js";
 
 export type HostSettings = Omit<AgentOptions, "nats" | "log">;
@@ -41,11 +41,7 @@ function portRangesOf(given: [string, PortRange][] = []): Record<string, PortRan
 }
 
 export function hostSettings(options: HostOptions, name: string, dataDir: string, dev = false): HostSettings {
-  // Under dev a laptop should run a manifest that was sized for production.
-  const isLimited = !dev && options.runtime !== "simulated";
-  const cpu = options.cpu ?? (isLimited ? availableParallelism() : undefined);
-  const memory =
-    options.memory ?? (isLimited ? Math.min(totalmem(), process.constrainedMemory() || Infinity) : undefined);
+  const { cpu, memory } = options;
   return {
     name,
     dataDir: path.resolve(dataDir),
@@ -54,8 +50,7 @@ export function hostSettings(options: HostOptions, name: string, dataDir: string
     portRanges: portRangesOf(options.portRange),
     labels: Object.fromEntries(options.label ?? []),
     images: [...(options.image ?? []), EXAMPLE_GAME],
-    capacity: { ...(cpu && { cpuMillis: Math.round(cpu * 1000) }), ...(memory && { memoryBytes: Math.round(memory) }) },
-    version: packageVersion,
+    capacity: { cpuMillis: cpu && Math.round(cpu * 1000), memoryBytes: memory && Math.round(memory) },
     gameUser: options.gameUser,
     dev,
   };

@@ -15,7 +15,7 @@ import {
   type KeyPair,
   type ServerKeys,
 } from "../../security/index.js";
-import { LOOPBACK, readJsonFile, writeJsonFile, writePrivateFile } from "../../system/index.js";
+import { LOOPBACK, makeSecretFolder, readJsonFile, writeJsonFile, writePrivateFile } from "../../system/index.js";
 import { print, warn } from "../client/terminal.js";
 import { hostAndPort, type NodeAddress } from "./flags.js";
 import { DEFAULT_PORTS, type InitOptions } from "./options.js";
@@ -147,6 +147,7 @@ export async function runInit(options: InitOptions): Promise<void> {
   const { out, renew } = options;
   const cluster = renew ? keptCluster(options) : await newCluster(options);
   const { authority, keys, gateways, apiPort } = cluster;
+  makeSecretFolder(out);
   writeJsonFile(path.join(out, CLUSTER_FILE), cluster);
   await writeNodes(out, cluster);
   await writeServer(path.join(out, "server"), cluster);

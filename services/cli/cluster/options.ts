@@ -1,6 +1,6 @@
 /** The flags of the commands that run a cluster, and the values that they yield. */
 import { InvalidArgumentError, type Option } from "commander";
-import type { RuntimeName } from "../../agent/index.js";
+import type { ImageCommand, RuntimeName } from "../../agent/index.js";
 import {
   between,
   flag,
@@ -13,7 +13,6 @@ import {
   quantity,
   resourceName,
   several,
-  type ImageCommand,
   type NodeAddress,
   type PortRange,
 } from "./flags.js";
@@ -23,15 +22,24 @@ export const DEFAULT_GAME_PORTS: PortRange = [7000, 8000];
 const HOSTS_MAX = 10_000;
 const SERVERS_MAX = 16;
 const SHARDS_MAX = 1024;
-const REMEMBER_SECONDS_MAX = 7 * 86_400;
+const RETENTION_SECONDS_MAX = 7 * 86_400;
 
 const logLevel = (): Option =>
   flag("--log-level <level>", "the least that is logged").choices(["debug", "info", "warn", "error"]).default("info");
 
-const rememberSeconds = (): Option =>
+export interface RetentionOptions {
+  rememberSeconds: number;
+  purgeSeconds?: number;
+}
+
+const retentionFlags = (): Option[] => [
   flag("--remember-seconds <n>", "how long a granted requestId is remembered")
-    .argParser(between(1, REMEMBER_SECONDS_MAX))
-    .default(600);
+    .argParser(between(1, RETENTION_SECONDS_MAX))
+    .default(600),
+  flag("--purge-seconds <n>", "how long the journal keeps what is no longer needed, events too").argParser(
+    between(1, RETENTION_SECONDS_MAX),
+  ),
+];
 
 export interface HostOptions {
   runtime: RuntimeName;
@@ -69,12 +77,11 @@ const hostFlags = (): Option[] => [
 const publicAddress = (): Option =>
   flag("--public-address <address>", "the address that players connect to").argParser(hostAddress);
 
-export interface DevOptions extends HostOptions {
+export interface DevOptions extends HostOptions, RetentionOptions {
   data: string;
   freePorts?: boolean;
   hosts: number;
   servers: number;
-  rememberSeconds: number;
   attach?: boolean;
   attachPort: number;
   example?: boolean;
@@ -89,7 +96,7 @@ export const devFlags = (): Option[] => [
     .default(1),
   ...hostFlags(),
   publicAddress().default("127.0.0.1"),
-  rememberSeconds(),
+  ...retentionFlags(),
   flag("--attach", "serve one allocatable server on 9357 and 9358, for a game run from an editor or a debugger"),
   flag("--attach-port <port>", "the port that the attached game listens on").argParser(port).default(7777),
   flag("--example", "run the example fleet, allocate a server and talk to it"),
@@ -141,7 +148,7 @@ function role(text: string): Role {
   throw new InvalidArgumentError("Give supervisor, gateway, or both with a comma between.");
 }
 
-export interface ServerOptions extends NatsOptions {
+export interface ServerOptions extends NatsOptions, RetentionOptions {
   config: string;
   name?: string;
   roles?: Role[];
@@ -155,7 +162,6 @@ export interface ServerOptions extends NatsOptions {
   natsUser?: string;
   natsPassword?: string;
   replicas?: number;
-  rememberSeconds: number;
   logLevel: string;
 }
 
@@ -172,7 +178,7 @@ export const serverFlags = (): Option[] => [
   flag("--client-ca <file>", "holders of a certificate from this authority may allocate (repeatable)").argParser(
     several(String),
   ),
-  rememberSeconds(),
+  ...retentionFlags(),
   logLevel(),
   ...natsFlags(),
   ...[

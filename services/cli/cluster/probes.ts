@@ -1,17 +1,22 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
+import { supervisorMetrics } from "../../gateway/index.js";
+import type { RunningSupervisor } from "../../supervisor/index.js";
 import type { Lifetime } from "./lifetime.js";
 
-/** /healthz and /readyz for a supervisor that has no gateway beside it to serve them. */
+/** /healthz, /readyz and /metrics for a supervisor that has no gateway beside it to serve them. */
 export async function serveProbes(
   { host, http: port }: { host: string; http: number },
-  isReady: () => boolean,
+  supervisor: RunningSupervisor,
   lifetime: Lifetime,
 ): Promise<void> {
-  const server = createServer(({ url }, response) => {
-    if (url !== "/healthz" && url !== "/readyz") response.writeHead(404).end("this server runs no gateway");
-    else if (url === "/healthz" || isReady()) response.end("ok");
+  const sendMetrics = supervisorMetrics(supervisor);
+  const server = createServer((request, response) => {
+    const url = request.url?.split("?")[0];
+    if (url === "/metrics") sendMetrics(response);
+    else if (url !== "/healthz" && url !== "/readyz") response.writeHead(404).end("this server runs no gateway");
+    else if (url === "/healthz" || supervisor.isReady()) response.end("ok");
     else response.writeHead(503).end("the supervisor is not ready");
   });
   await once(server.listen(port, host), "listening").catch((error: unknown) => {

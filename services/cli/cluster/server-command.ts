@@ -45,6 +45,7 @@ function settingsOf(options: ServerOptions): ServerSettings {
     listen: { host: options.listen, api: options.apiPort, http: options.httpPort, grpc: options.grpcPort },
     adminTokenSha256: file.adminTokenSha256,
     rememberSeconds: options.rememberSeconds,
+    purgeSeconds: options.purgeSeconds,
     dev: false,
     alone: false,
   };

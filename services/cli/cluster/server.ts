@@ -1,5 +1,6 @@
 import type { ConnectionOptions, NatsConnection } from "nats";
-import type { GatewayOptions } from "../../gateway/index.js";
+import { startConsole } from "../../console/index.js";
+import { startGateway, type GatewayOptions } from "../../gateway/index.js";
 import { ensureJournal, type JournalInfo, type JournalSettings } from "../../journal/index.js";
 import type { Logger } from "../../log/index.js";
 import { requireSupportedVersion } from "../../nats-server/index.js";
@@ -10,7 +11,7 @@ import {
   type ClusterAccess,
   type ServerKeys,
 } from "../../security/index.js";
-import { comesTrue } from "../../system/index.js";
+import { startSupervisor } from "../../supervisor/index.js";
 import { connectionOptions, keepTrying, openNats } from "./connection.js";
 import { durabilityWarnings, type NodeReport } from "./durability.js";
 import type { Lifetime } from "./lifetime.js";
@@ -27,9 +28,12 @@ export interface ServerSettings extends Pick<GatewayOptions, "tls" | "listen" | 
   signIn?: ConnectionOptions;
   journal: JournalSettings;
   rememberSeconds: number;
+  purgeSeconds?: number;
   /** The only server that there will be, so it need not wait for peers. */
   alone: boolean;
 }
+
+const READY_POLL_MS = 25;
 
 const RECEPTION = {
   whenRefused:
@@ -44,7 +48,7 @@ async function warnOfLoss(journal: JournalInfo, system: NatsConnection | undefin
 
 /** A supervisor, a gateway or both. Resolves once they are ready. */
 export async function startServer(settings: ServerSettings, log: Logger, lifetime: Lifetime): Promise<void> {
-  const { name, roles, access, keys, rememberSeconds, alone } = settings;
+  const { name, roles, access, keys } = settings;
   const options = { ...connectionOptions(access), name };
   const signIn = keys ? { user: NATS_USERS.server, pass: keys.serverPassword } : settings.signIn;
   const nats = await openNats({ ...options, ...signIn }, RECEPTION, log, lifetime);
@@ -58,21 +62,24 @@ export async function startServer(settings: ServerSettings, log: Logger, lifetim
   const journal = await keepTrying(() => ensureJournal(nats, settings.journal), needed, log, lifetime);
   if (!settings.dev) void warnOfLoss(journal, system, log);
 
-  const supervisor = roles.includes("supervisor")
-    ? (await import("../../supervisor/index.js")).startSupervisor({ nats, journal, name, log, rememberSeconds, alone })
-    : undefined;
+  const supervisor = roles.includes("supervisor") ? startSupervisor({ ...settings, nats, journal, log }) : undefined;
   // Stopped after the gateway, whose last requests it may have to answer.
   if (supervisor) lifetime.atEnd(() => supervisor.stop());
 
+  function untilReady(part: { isReady(): boolean }, waitingFor: string): Promise<void> {
+    const check = async (): Promise<void> => {
+      if (!part.isReady()) throw new Error("if this lasts, check NATS' health and the other servers' logs");
+    };
+    return keepTrying(check, waitingFor, log, lifetime, READY_POLL_MS);
+  }
+
   if (roles.includes("gateway")) {
     const modules = keys && system ? [natsAccessModule({ issuerSeed: keys.issuerSeed, system, access })] : [];
-    const { startGateway } = await import("../../gateway/index.js");
-    const { startConsole } = await import("../../console/index.js");
     const gateway = await startGateway({ ...settings, nats, journal, log, supervisor }, [...modules, startConsole]);
     lifetime.atEnd(() => gateway.stop());
-    await comesTrue(() => gateway.isReady() || lifetime.signal.aborted, Infinity);
+    await untilReady(gateway, "the gateway to read the journal, and its supervisor if it has one");
   } else if (supervisor) {
-    await serveProbes(settings.listen, () => supervisor.isReady(), lifetime);
+    await serveProbes(settings.listen, supervisor, lifetime);
+    await untilReady(supervisor, "every shard to be served");
   }
-  await lifetime.unlessEnded(Promise.resolve(supervisor?.ready));
 }

@@ -1,10 +1,10 @@
 import { StadionError } from "../../../../protocol/errors.js";
+import { ATTACH_ANNOTATION } from "../../../../protocol/messages/host-keeper.js";
 import type { Fleet } from "../../../../protocol/resources/index.js";
 import type { Api } from "../../client/api.js";
 import type { DevOptions } from "../options.js";
 
 export const ATTACHED_FLEET = "attached";
-const ATTACH_ANNOTATION = "stadion.dev/attach";
 const FLEETS = "/apis/agones.dev/v1/namespaces/default/fleets";
 
 export function checkAttach({ attach, runtime }: DevOptions): void {

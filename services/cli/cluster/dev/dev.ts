@@ -1,11 +1,11 @@
-import { mkdirSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, StadionError } from "../../../../protocol/errors.js";
 import { createLogger } from "../../../log/index.js";
 import { findNatsServer } from "../../../nats-server/index.js";
 import { formatKubeconfig, writeTlsFiles } from "../../../security/index.js";
-import { lockFolder, LOOPBACK, writeJsonFile, writePrivateFile } from "../../../system/index.js";
+import { lockFolder, LOOPBACK, makeSecretFolder, writeJsonFile, writePrivateFile } from "../../../system/index.js";
 import { connect } from "../../client/api.js";
 import { note, print } from "../../client/terminal.js";
 import { runUntilSignalled, type Lifetime } from "../lifetime.js";
@@ -21,7 +21,7 @@ const RESTART_MS = 2000;
 
 function claimFolder(data: string): void {
   try {
-    mkdirSync(data, { recursive: true, mode: 0o700 });
+    makeSecretFolder(data);
   } catch (error) {
     throw new StadionError(
       "Invalid",

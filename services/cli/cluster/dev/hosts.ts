@@ -11,7 +11,9 @@ const HOSTS = "/apis/stadion.dev/v1alpha1/hosts";
 const REGISTER_MS_MAX = 60_000;
 
 function hostsOnDisk(data: string): string[] {
-  return existsSync(hostsFolder(data)) ? readdirSync(hostsFolder(data)) : [];
+  const names = existsSync(hostsFolder(data)) ? readdirSync(hostsFolder(data)) : [];
+  // --data may name a folder that holds the user's own files too.
+  return names.filter((name) => /^host-\d+$/.test(name));
 }
 
 async function endGames(folder: string): Promise<void> {

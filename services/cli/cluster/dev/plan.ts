@@ -100,6 +100,7 @@ export function planProcesses(
       listen: { host: LOOPBACK, api: portOf("api", index), http: portOf("http", index), grpc: portOf("grpc", index) },
       adminTokenSha256: hashToken(keys.adminToken),
       rememberSeconds: options.rememberSeconds,
+      purgeSeconds: options.purgeSeconds,
       dev: true,
       alone: options.servers === 1,
     };
