@@ -77,11 +77,15 @@ function collect(check: (report: Report) => void): UnhonouredField[] {
 
 /** What this runtime cannot honour, though another can. */
 export function runtimeLimitations(
-  { template: { spec: pod }, artifact }: GameServerSpec,
+  { template: { spec: pod }, artifact, ports = [] }: GameServerSpec,
   runtime: string,
 ): UnhonouredField[] {
   return collect((report) => {
     if (runtime === "container" && artifact) report(["artifact"], "is not used by the container runtime");
+    ports.forEach(({ portPolicy }, index) => {
+      if (runtime === "container" && portPolicy === "None")
+        report(["ports", index, "portPolicy"], "is None, so the container runtime does not publish the port");
+    });
     if (runtime !== "process") return;
     eachContainer(pod, report, ({ resources, volumeMounts = [] }, here) => {
       if (resources?.limits?.cpu !== undefined)

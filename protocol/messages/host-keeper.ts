@@ -27,6 +27,8 @@ export interface HostProfile {
   portRanges: [number, number][];
   /** Process runtime: whom games run as. Absent: the keeper's own user. */
   user?: GameUser;
+  /** Container runtime: the image that the SDK relay runs in. Absent: the default. */
+  relayImage?: string;
 }
 
 /** The values of one Secret or ConfigMap, in base64. */

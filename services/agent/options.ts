@@ -26,6 +26,8 @@ export interface AgentOptions {
   dev?: boolean;
   /** Process runtime: whom games run as. Default: `nobody` if the agent is root, else the agent's own user. */
   gameUser?: string;
+  /** Container runtime: an image with Node.js, for the SDK relay. */
+  relayImage?: string;
   /** Default: the package's. A keeper of another version is given no new servers. */
   version?: string;
   log: Logger;

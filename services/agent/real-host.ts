@@ -4,7 +4,7 @@ import type { HostProfile } from "../../protocol/messages/host-keeper.js";
 import { logRequestSchema, type ArtifactsReply } from "../../protocol/messages/host-requests.js";
 import { hostTopics, subjects } from "../../protocol/subjects.js";
 import { addressesOf } from "../../protocol/views/game-server.js";
-import { HostLayout } from "../keeper/index.js";
+import { findEngine, HostLayout, removeLeftovers } from "../keeper/index.js";
 import type { HostFile } from "./host-file.js";
 import { chooseGameUser } from "./keepers/game-user.js";
 import { KeeperRuntime } from "./keepers/keeper-runtime.js";
@@ -22,6 +22,7 @@ const STARTS_PER_CORE = 2;
 export async function openRealHost(options: AgentOptions & { version: string }, hostFile: HostFile): Promise<OpenHost> {
   const { nats, name, address, dataDir, dev, log, version } = options;
   const isProcess = options.runtime === "process";
+  const engine = options.runtime === "container" ? await findEngine() : undefined;
   const layout = new HostLayout(dataDir);
   const artifacts = new ArtifactStore(layout.artifacts);
   const shelf = new LogShelf(layout.logs);
@@ -31,6 +32,7 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
     addresses: addressesOf({ address, host: name }),
     portRanges: Object.values(options.portRanges),
     user: isProcess && !dev ? chooseGameUser(options.gameUser, dataDir, log) : undefined,
+    relayImage: options.relayImage,
   };
   const supply = createSupplier({
     askForSource: (request) => ask(nats, subjects.fromHost(name, hostTopics.secrets), request, "the control plane"),
@@ -41,7 +43,16 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
   await artifacts.open();
   await runtime.open();
 
+  async function sweep(): Promise<void> {
+    if (!engine) return;
+    await removeLeftovers(engine, layout.games).catch((error: unknown) =>
+      log.warn({ err: error }, "could not look for containers that ended servers have left"),
+    );
+  }
+  await sweep();
+
   async function tidy(): Promise<void> {
+    await sweep();
     await shelf.prune(() => new Set(runtime.placements().map(({ server }) => layout.logsOf(server))));
     if (artifacts.digests().length === 0) return;
     const reply = await ask<ArtifactsReply>(

@@ -52,6 +52,7 @@ export function hostSettings(options: HostOptions, name: string, dataDir: string
     images: [...(options.image ?? []), EXAMPLE_GAME],
     capacity: { cpuMillis: cpu && Math.round(cpu * 1000), memoryBytes: memory && Math.round(memory) },
     gameUser: options.gameUser,
+    relayImage: options.relayImage,
     dev,
   };
 }

@@ -49,6 +49,7 @@ export interface HostOptions {
   cpu?: number;
   memory?: number;
   gameUser?: string;
+  relayImage?: string;
   publicAddress: string;
   logLevel: string;
 }
@@ -63,6 +64,7 @@ const hostFlags = (): Option[] => [
     "--image <name=command>",
     "process runtime: what to run for an image (repeatable; * matches any text)",
   ).argParser(several(imageCommand, /\n/)),
+  flag("--relay-image <image>", "container runtime: an image with Node.js, in place of node:22-alpine"),
   flag("--label <key=value>", "a label of the host, for nodeSelector (repeatable)").argParser(several(label)),
   flag(
     "--cpu <amount>",

@@ -44,6 +44,7 @@ async function startDev(options: DevOptions, lifetime: Lifetime): Promise<void> 
   const [endpointsFile, kubeconfig] = [path.join(data, "endpoints.json"), path.join(data, "kubeconfig")];
   const hosts = planHosts(options);
   checkAttach(options);
+  if (options.runtime === "container") await (await import("../../../keeper/index.js")).findEngine();
   claimFolder(data);
   rmSync(endpointsFile, { force: true });
   // A start that fails leaves alone the matches that it was to adopt.
