@@ -46,7 +46,7 @@ export function noisy(bench: Bench): Promise<void> {
 
 export function restart(bench: Bench): Promise<void> {
   const { large, servers, churn, settle, hosts, callers, report } = bench;
-  return onStage({ hosts, args: ["--remember-seconds", "10"] }, async (stage) => {
+  return onStage({ hosts, args: ["--remember-seconds", "10", "--purge-seconds", "10"] }, async (stage) => {
     const { dev } = stage;
     const journalMegabytes = () => folderBytes(path.join(dev.dir, "nats")) / 1e6;
     const restarts = async (when: string): Promise<number> => {
