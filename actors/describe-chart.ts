@@ -1,4 +1,4 @@
-import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from "xstate";
+import type { AnyStateMachine, AnyStateNode } from "xstate";
 
 export interface ChartTransition {
   /** Absent for a transition that is taken as soon as its guard holds. */
@@ -51,7 +51,14 @@ function describeState(node: AnyStateNode): ChartState {
   };
 }
 
-function describeTransition({ eventType, target, guard, actions }: AnyTransitionDefinition): ChartTransition {
+interface TransitionDefinition {
+  eventType: string;
+  target?: readonly AnyStateNode[];
+  guard?: unknown;
+  actions: readonly unknown[];
+}
+
+function describeTransition({ eventType, target, guard, actions }: TransitionDefinition): ChartTransition {
   return {
     ...(eventType && { event: eventType }),
     ...(target?.[0] && { target: idOf(target[0]) }),
