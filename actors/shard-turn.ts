@@ -45,8 +45,8 @@ export interface ShardTurn extends Turn {
   put<Kind extends "Answer" | "Waiter">(address: Address<Kind>, data: DataOf[Kind]): void;
   remove(address: Address<"Answer" | "Waiter">): void;
   eventAbout(about: Address, uid: string, reason: string, message: string): void;
-  /** As `reply`, and counted as this pool's answer to an allocation. */
-  answer(route: ReplyRoute, body: unknown): void;
+  /** As `reply`, and counted as this pool's answer to an allocation. `packed` spares encoding the body again. */
+  answer(route: ReplyRoute, body: unknown, packed?: Uint8Array): void;
 }
 
 export type InShard<Body extends { type: string }> = Body extends unknown ? Body & { turn: ShardTurn } : never;

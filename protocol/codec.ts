@@ -11,6 +11,8 @@ const unpacker = new Unpackr({
   mapsAsObjects: true,
   int64AsType: "number",
   structuredClone: false,
+  // Bytes that are kept must not hold on to the whole message that they came in.
+  copyBuffers: true,
 });
 const utf8Encoder = new TextEncoder();
 const utf8Decoder = new TextDecoder("utf-8", { fatal: true });

@@ -1,8 +1,9 @@
 /** Remembered answers, which make a retry safe. */
 import type { Address } from "../../protocol/addresses.js";
+import { decode, encode } from "../../protocol/codec.js";
 import { failure, type Failure } from "../../protocol/errors.js";
 import { SHORT_LIVED_MS, type AllocationReply, type ServerAllocate } from "../../protocol/messages/index.js";
-import type { AnswerData, Asker } from "../../protocol/records/index.js";
+import type { Asker } from "../../protocol/records/index.js";
 import type { AllocationStatus } from "../../protocol/resources/index.js";
 import type { ShardTurn } from "../shard-turn.js";
 
@@ -22,23 +23,33 @@ function answerAddress(name: string, { self }: ShardTurn): Address<"Answer"> {
   return { kind: "Answer", namespace: self.namespace, name, pool: self.kind === "Pool" ? self.name : self.pool };
 }
 
-export function recall(name: string | undefined, turn: ShardTurn): AnswerData | undefined {
-  return name === undefined ? undefined : turn.read(answerAddress(name, turn))?.data;
+export interface Recalled {
+  status?: AllocationStatus;
+  refusedAttempt?: number;
 }
 
-export function remember(
-  name: string,
-  status: AllocationStatus,
-  shortLived: boolean | undefined,
-  turn: ShardTurn,
-): void {
-  const expiresAt = turn.now + (shortLived ? 2 * SHORT_LIVED_MS : turn.rememberMs);
-  turn.put(answerAddress(name, turn), { expiresAt, status });
+export function recall(name: string | undefined, turn: ShardTurn): Recalled | undefined {
+  const data = name === undefined ? undefined : turn.read(answerAddress(name, turn))?.data;
+  return (
+    data && { status: data.granted && (decode(data.granted) as AllocationStatus), refusedAttempt: data.refusedAttempt }
+  );
 }
 
-export function tellAskers(askers: Asker[], reply: AllocationReply, turn: ShardTurn): void {
+export function keptForMs(shortLived: boolean | undefined, turn: ShardTurn): number {
+  return shortLived ? 2 * SHORT_LIVED_MS : turn.rememberMs;
+}
+
+/** Returns the status as it is kept. */
+export function remember(name: string, status: AllocationStatus, forMs: number, turn: ShardTurn): Uint8Array {
+  // A copy, because the encoder's bytes are part of a much larger buffer.
+  const granted = Buffer.from(encode(status));
+  turn.put(answerAddress(name, turn), { expiresAt: turn.now + forMs, granted });
+  return granted;
+}
+
+export function tellAskers(askers: Asker[], reply: AllocationReply, turn: ShardTurn, packed?: Uint8Array): void {
   for (const asker of askers) {
-    if ("reply" in asker) turn.answer(asker.reply, reply);
+    if ("reply" in asker) turn.answer(asker.reply, reply, packed);
     else turn.send(asker.ticket, { type: "ticket.answered", uid: asker.uid, attempt: asker.attempt, reply });
   }
 }
@@ -48,15 +59,10 @@ export function grantTo(
   status: AllocationStatus,
   turn: ShardTurn,
 ): void {
-  if (answerName !== undefined) {
-    const [asker] = askers;
-    if (asker && "ticket" in asker) {
-      // The ticket may ask again for as long as its attempt is fresh, whatever the setting.
-      const expiresAt = turn.now + Math.max(turn.rememberMs, 2 * ATTEMPT_AGE_MS_MAX);
-      turn.put(answerAddress(answerName, turn), { expiresAt, status });
-    } else remember(answerName, status, shortLived, turn);
-  }
-  tellAskers(askers, status, turn);
+  // A ticket may ask again for as long as its attempt is fresh, whatever the setting.
+  const isForTicket = askers.some((asker) => "ticket" in asker);
+  const forMs = isForTicket ? Math.max(turn.rememberMs, 2 * ATTEMPT_AGE_MS_MAX) : keptForMs(shortLived, turn);
+  tellAskers(askers, status, turn, answerName === undefined ? undefined : remember(answerName, status, forMs, turn));
 }
 
 /** A ticket moves on once it hears this, so a late copy of its attempt must be refused too. */

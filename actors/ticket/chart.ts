@@ -4,7 +4,7 @@ import { isFailure } from "../../protocol/errors.js";
 import type { AllocationReply, TicketAnswered, TicketOpen, Wake } from "../../protocol/messages/index.js";
 import type { TicketData } from "../../protocol/records/index.js";
 import { given } from "../given.js";
-import { answerNames, ASKERS_MAX, PAST_DEADLINE, remember, unallocated } from "../pool/answers.js";
+import { answerNames, ASKERS_MAX, keptForMs, PAST_DEADLINE, remember, unallocated } from "../pool/answers.js";
 import type { Got, InShard, ShardTurn } from "../shard-turn.js";
 
 type Event = InShard<TicketOpen | TicketAnswered | Wake>;
@@ -94,7 +94,8 @@ export const ticketChart = setup({
     askPool: assign(given(askPool)),
     moveOn: assign(given(moveOn)),
     rememberGrant: given(({ shortLived }: TicketData, { reply, turn }: Answered) => {
-      if (!isFailure(reply)) remember(answerNames.acrossFleets(turn.self.name), reply, shortLived, turn);
+      if (!isFailure(reply))
+        remember(answerNames.acrossFleets(turn.self.name), reply, keptForMs(shortLived, turn), turn);
     }),
     passAnswerOn: given((ticket: TicketData, { reply, turn }: Answered) => tellCallers(ticket, reply, turn)),
     refuse: ({ context, event: { turn } }) => tellCallers(context, refusalOf(context, turn), turn),

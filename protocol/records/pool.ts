@@ -1,5 +1,5 @@
 import type { PoolPlan, SetRouting, SetStatus } from "../messages/pool.js";
-import type { AllocationRequest, AllocationStatus, GameServerSetSpec } from "../resources/index.js";
+import type { AllocationRequest, GameServerSetSpec } from "../resources/index.js";
 import type { ReplyRoute } from "../messages/envelope.js";
 import type { SizingMemo } from "../messages/sizing.js";
 import type { Address } from "../addresses.js";
@@ -52,7 +52,8 @@ export interface GameServerSetData {
 /** A granted request, or a ticket's attempt that was refused and must stay refused. */
 export interface AnswerData {
   expiresAt: number;
-  status?: AllocationStatus;
+  /** The `AllocationStatus` as MessagePack: one piece for the collector, and none for a gateway to decode. */
+  granted?: Uint8Array;
   refusedAttempt?: number;
 }
 

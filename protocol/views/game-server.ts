@@ -67,6 +67,14 @@ export function labelsOf({ data: { meta } }: Server, set: SetRecord): Labels {
   return meta.labels ? { ...meta.labels, ...labelsLaidOverBy(set) } : labelsFromSet(set);
 }
 
+let lastTime = { at: NaN, text: "" };
+
+/** Formatting a date is slow, and a burst of allocations shares its millisecond. */
+function toTheMillisecond(at: number): string {
+  if (at !== lastTime.at) lastTime = { at, text: new Date(at).toISOString().slice(0, -1) };
+  return lastTime.text;
+}
+
 export function annotationsOf({ data }: Server, set: SetRecord): Labels {
   const annotations = {
     ...(data.meta.annotations ?? set?.data.spec.template.metadata?.annotations),
@@ -75,8 +83,7 @@ export function annotationsOf({ data }: Server, set: SetRecord): Labels {
   if (data.lastAllocatedAt !== undefined) {
     // Games tell one allocation from the next by this text, so two in one millisecond must differ.
     const nanoseconds = String(data.allocations % 1_000_000).padStart(6, "0");
-    annotations[LAST_ALLOCATED_ANNOTATION] =
-      `${new Date(data.lastAllocatedAt).toISOString().slice(0, -1)}${nanoseconds}Z`;
+    annotations[LAST_ALLOCATED_ANNOTATION] = `${toTheMillisecond(data.lastAllocatedAt)}${nanoseconds}Z`;
   }
   return annotations;
 }

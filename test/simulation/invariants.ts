@@ -6,6 +6,7 @@ import { isRewrite, type Batch, type FleetData, type RecordOf } from "../../prot
 import { templateIdentity } from "../../protocol/resources/index.js";
 import type { World } from "../support/world.js";
 import { FLEET, imageOf, neverReady } from "./fleets.js";
+import { grantIn } from "./promises.js";
 
 type Fleet = RecordOf<"Fleet">;
 
@@ -85,8 +86,8 @@ export class ReleaseChecks {
             "2",
           );
       }
-      if (change.kind === "Answer" && change.data.status && !change.name.startsWith("*/"))
-        this.checkGrant(change.data.status);
+      if (change.kind === "Answer" && change.data.granted && !change.name.startsWith("*/"))
+        this.checkGrant(grantIn(change));
     }
   }
 

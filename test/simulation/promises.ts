@@ -2,10 +2,14 @@
 import assert from "node:assert/strict";
 import { isHeld, isOver } from "../../actors/game-server/states.js";
 import { keyOf } from "../../protocol/addresses.js";
+import { decode } from "../../protocol/codec.js";
 import { isRewrite, type Batch, type RecordOf } from "../../protocol/records/index.js";
 import type { World } from "../support/world.js";
 
 type Server = RecordOf<"GameServer">;
+
+export const grantIn = (answer: RecordOf<"Answer"> | undefined): any =>
+  answer?.data.granted && decode(answer.data.granted);
 
 export class PromiseChecks {
   /** Servers whose game has itself ended, or failed. */
@@ -29,7 +33,7 @@ export class PromiseChecks {
   onAnswer(requestId: string, scope: string, answer: any): void {
     if (answer.error) return assert(answer.error.code !== "Internal", answer.error.message);
     if (answer.state !== "Allocated") return assert(answer.reason, "says-why: a refusal without a reason");
-    const kept = this.world.get("Answer", `${scope}/${requestId}`)?.data.status;
+    const kept = grantIn(this.world.get("Answer", `${scope}/${requestId}`));
     assert.equal(kept?.gameServerName, answer.gameServerName, `acked-is-kept: ${requestId} is not in the journal`);
     const text = JSON.stringify(answer);
     assert.equal(this.answers.get(requestId) ?? text, text, `retry-is-safe: ${requestId} got two answers`);
@@ -44,13 +48,13 @@ export class PromiseChecks {
     for (const change of batch.changes) {
       if (isRewrite(change, batch)) continue;
       const before = this.world.journal.records.get(keyOf(change));
-      if (change.kind === "Answer" && change.data?.status) {
+      if (change.kind === "Answer" && change.data?.granted) {
         assert(
-          !(before?.kind === "Answer" && before.data.status),
+          !(before?.kind === "Answer" && before.data.granted),
           `retry-is-safe: ${change.name} took a second server`,
         );
         if (!change.name.startsWith("*/")) grants++;
-        this.noteTicketGrant(change.name, change.data.status);
+        this.noteTicketGrant(change.name, grantIn(change));
       }
       if (change.kind !== "GameServer") continue;
       const [was, is] = [before as Server | undefined, change.data === null ? undefined : change];

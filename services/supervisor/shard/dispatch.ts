@@ -80,7 +80,7 @@ function step(
   machine: ActorDefinition["machine"],
 ): boolean {
   const before = entry.record;
-  entry.actor ??= startActor(machine, before.data, before.state);
+  entry.actor ??= startActor(machine, before.data, before.state, turn.root);
   const snapshot = send(entry.actor, { ...message, turn });
   const state = innermostState(snapshot.value as string);
   const data = snapshot.context as object;
@@ -149,8 +149,7 @@ export function dispatch(delivery: Delivery, turn: RunningTurn, store: Store): v
   const key = keyOf(to);
   const entry = store.entries.get(key);
   const before = entry?.record;
-  // The record knows its pool better than the sender does.
-  turn.begin(before ? { to: before, from: delivery.from, message, reply: delivery.reply } : delivery);
+  turn.begin(delivery, key, before);
   const write = "writeId" in message ? message : undefined;
   const verdict = write && before ? checkWrite(write, before) : "new";
   const definition = ACTORS.get(to.kind);

@@ -46,10 +46,6 @@ export class Ledger {
     for (let line = this.oldestLine; line; line = line.newer) yield line.record;
   }
 
-  bytesOf(key: string): number {
-    return this.lines.get(key)?.bytes ?? 0;
-  }
-
   beginBatch(sequence = 0): Place {
     const place = { sequence, offset: this.writtenBytes };
     this.writtenBytes += BATCH_OVERHEAD_BYTES;

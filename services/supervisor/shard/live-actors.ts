@@ -1,6 +1,7 @@
 /** Turns records into running XState actors, and their snapshots back into records. */
 import {
   createActor,
+  fromTransition,
   type AnyActor,
   type AnyMachineSnapshot,
   type AnyStateMachine,
@@ -50,13 +51,25 @@ export function initialStateOf(machine: AnyStateMachine): string {
   return node.key;
 }
 
+/**
+ * The root of one shard's actors. It keeps no list of them, as `spawnChild` would at a quadratic cost; it only lets
+ * them share one actor system, where each would otherwise carry its own.
+ */
+export function startRoot(): AnyActor {
+  return createActor(fromTransition(() => undefined, undefined)).start();
+}
+
 /** A new actor starts this way too: its chart then takes no step before the message that made it brings a turn. */
-export function startActor(machine: AnyStateMachine, data: object, state: string): AnyActor {
-  const actor = createActor(machine, {
-    snapshot: machine.resolveState({ value: valueOf(machine, state), context: data }),
-  });
+export function startActor(machine: AnyStateMachine, data: object, state: string, parent: AnyActor): AnyActor {
+  const snapshot = machine.resolveState({ value: valueOf(machine, state), context: data });
+  const actor = createActor(machine, { snapshot, parent });
   actor.subscribe(errorObserver);
   return actor.start();
+}
+
+/** `stop()` is for root actors only; this is the event that it sends. */
+export function stopActor(actor: AnyActor): void {
+  if ((actor.getSnapshot() as AnyMachineSnapshot).status === "active") actor.send({ type: "xstate.stop" });
 }
 
 /** Throws what a guard or an action threw. The actor is then of no more use. */

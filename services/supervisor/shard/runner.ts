@@ -6,6 +6,7 @@ import { encodeChange, type Change, type StoredRecord } from "../../../protocol/
 import { TURN_MAX, type Committer, type FinishedTurn, type Speech, type Written } from "./committer.js";
 import { dispatch, isEdit, setAsideReason, TROUBLE_MAX } from "./dispatch.js";
 import { Taps, transitionOf, withStep, type Step } from "./history.js";
+import { stopActor } from "./live-actors.js";
 import { Queue } from "./queue.js";
 import { RunningTurn, type Delivery, type TurnSetting } from "./turn.js";
 
@@ -164,13 +165,15 @@ export class TurnRunner {
   /** Records are never changed in place, so the old ones are put back, and their actors start again from them. */
   private undo({ touched }: RunningTurn, deliveries: { to: Address }[]): void {
     const { store } = this.setting;
+    for (const { to } of deliveries) {
+      const entry = store.entries.get(keyOf(to));
+      if (!entry?.actor) continue;
+      stopActor(entry.actor);
+      entry.actor = undefined;
+    }
     for (const [key, { before, entry }] of [...touched].reverse()) {
       const restored = store.replace(key, before);
       if (restored && entry) Object.assign(restored, { history: entry.history, trouble: entry.trouble });
-    }
-    for (const { to } of deliveries) {
-      const entry = store.entries.get(keyOf(to));
-      if (entry) entry.actor = undefined;
     }
   }
 

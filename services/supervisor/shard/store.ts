@@ -5,6 +5,7 @@ import { PoolInventory } from "../../../actors/pool/inventory/pool-inventory.js"
 import { keyOf, poolAddress, type Address, type RecordKind } from "../../../protocol/addresses.js";
 import type { RecordOf, StoredRecord } from "../../../protocol/records/index.js";
 import type { Step } from "./history.js";
+import { startRoot } from "./live-actors.js";
 import { Timetable } from "./timetable.js";
 
 export interface Entry {
@@ -44,6 +45,7 @@ export class Store {
   readonly entries = new Map<string, Entry>();
   readonly homes = new Map<string, PoolHome>();
   readonly deadlines = new Timetable();
+  readonly root = startRoot();
   answers = 0;
   /** The keys of answers, by the second in which they expire. */
   private readonly expiries = new Map<number, string[]>();

@@ -1,3 +1,4 @@
+import type { AnyActor } from "xstate";
 import type { PoolInventory } from "../../../actors/pool/inventory/pool-inventory.js";
 import type { HostsView, ShardTurn } from "../../../actors/shard-turn.js";
 import { keyOf, shardOf, type Address, type RecordKind } from "../../../protocol/addresses.js";
@@ -75,6 +76,7 @@ export class RunningTurn implements ShardTurn {
 
   // These belong to the message that is being handled.
   self!: Address;
+  private key!: string;
   sender!: Address | string;
   route: ReplyRoute | undefined;
   reason: string | undefined;
@@ -88,8 +90,10 @@ export class RunningTurn implements ShardTurn {
     private readonly arrivedAt: number,
   ) {}
 
-  begin({ to, from, reply }: Delivery): void {
-    this.self = addressOf(to);
+  begin({ to, from, reply }: Delivery, key: string, record: StoredRecord | undefined): void {
+    // The record knows its pool better than the sender does.
+    this.self = addressOf(record ?? to);
+    this.key = key;
     this.sender = from;
     this.route = reply;
     this.reason = this.refusal = this.deferredTo = this.settled = undefined;
@@ -102,6 +106,10 @@ export class RunningTurn implements ShardTurn {
       this.touched.set(key, { before: entry?.record, entry });
     }
     return store.replace(key, record);
+  }
+
+  get root(): AnyActor {
+    return this.setting.store.root;
   }
 
   get shardCount(): number {
@@ -201,11 +209,12 @@ export class RunningTurn implements ShardTurn {
     this.speech.push(() => this.publish(route, body));
   }
 
-  answer(route: ReplyRoute, body: unknown): void {
+  answer(route: ReplyRoute, body: unknown, packed?: Uint8Array): void {
     const { self, arrivedAt } = this;
     const { observer, clock } = this.setting.ports;
     this.speech.push(() => {
-      this.publish(route, body);
+      if (packed && route.encoding === "msgpack") this.setting.ports.bus.publish(route.subject, packed);
+      else this.publish(route, body);
       observer?.answered?.(
         { kind: "Pool", namespace: self.namespace, name: poolOf(self) ?? "" },
         body,
@@ -215,7 +224,7 @@ export class RunningTurn implements ShardTurn {
   }
 
   replyWithRecord(route: ReplyRoute): void {
-    const key = keyOf(this.self);
+    const { key } = this;
     const { store } = this.setting;
     const known = store.entries.get(key)?.record ?? this.touched.get(key)?.before;
     (this.settled ??= []).push({ route, succeeded: true });
@@ -244,7 +253,7 @@ export class RunningTurn implements ShardTurn {
   }
 
   private ownUid(): string | undefined {
-    const data = this.setting.store.entries.get(keyOf(this.self))?.record.data;
+    const data = this.setting.store.entries.get(this.key)?.record.data;
     return data && "meta" in data ? data.meta.uid : undefined;
   }
 
