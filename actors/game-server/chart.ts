@@ -44,7 +44,6 @@ export const gameServerChart = setup({
     couldNotStart: ({ event }) => "fault" in event && event.fault?.code === "StartFailed",
     onlyKeeperWasLost: ({ event }) => "fault" in event && event.fault?.code === "KeeperLost",
     hasFault: ({ event }) => "fault" in event && event.fault !== undefined,
-    wasReservedInMatch: ({ context }) => context.reservedInMatch === true,
     hasNoProcess: ({ context }) => context.ended === true || context.host === undefined,
     asksForNoMove: ({ event }) =>
       event.type === "api.update" &&
@@ -70,8 +69,7 @@ export const gameServerChart = setup({
     takeAllocation: assign(given(change.takeAllocation)),
     stampAllocation: assign(given(change.stampAllocation)),
     reserve: assign(given(change.reserve)),
-    rememberMatch: assign({ reservedInMatch: true }),
-    endReservation: assign({ reservedUntil: undefined, reservedInMatch: undefined }),
+    endReservation: assign({ reservedUntil: undefined }),
     noteStep: assign(given(change.noteStep)),
     applySdkWrite: assign(given(change.applySdkWrite)),
     mark: assign(given(change.mark)),
@@ -235,10 +233,7 @@ export const gameServerChart = setup({
                   actions: ["editMetadata", "stampAllocation", "announceSelfAllocated"],
                 },
                 "host.wasAhead": { target: "Allocated", actions: "catchUp" },
-                deadline: [
-                  { guard: "wasReservedInMatch", target: "Allocated" },
-                  { target: "#GameServer.Live.Booting.RequestReady" },
-                ],
+                deadline: "#GameServer.Live.Booting.RequestReady",
               },
             },
             Allocated: {
@@ -246,11 +241,6 @@ export const gameServerChart = setup({
               on: {
                 "server.allocate": { actions: ["takeAllocation", "grant"] },
                 "sdk.allocate": { actions: ["noteStep", "stampAllocation"] },
-                "sdk.reserve": {
-                  guard: "knowsEveryAllocation",
-                  target: "Reserved",
-                  actions: ["noteStep", "rememberMatch"],
-                },
                 deadline: "#GameServer.Shutdown",
               },
             },

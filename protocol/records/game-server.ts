@@ -41,8 +41,6 @@ export interface GameServerData extends Tallies {
   allocations: number;
   lastAllocatedAt?: number;
   reservedUntil?: number;
-  /** A reservation that began in Allocated ends there. */
-  reservedInMatch?: boolean;
   /** When `spec.lifetime` ends the present state. */
   expiresAt?: number;
   /** When the present state began. */

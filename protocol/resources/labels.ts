@@ -12,6 +12,8 @@ export const DERIVED_KEYS: readonly string[] = [ROLE_LABEL, REVISION_LABEL];
 export const REVISION_ANNOTATION = REVISION_LABEL;
 export const SCALE_DOWN_DEADLINE_ANNOTATION = "stadion.dev/scale-down-deadline";
 export const SDK_VERSION_ANNOTATION = "agones.dev/sdk-version";
+/** The release of Agones whose SDK server a game finds here. */
+export const SDK_VERSION = "1.57.0";
 export const LAST_ALLOCATED_ANNOTATION = "agones.dev/last-allocated";
 export const ERRORED_AT_ANNOTATION = "agones.dev/errored-at";
 export const DEV_ADDRESS_ANNOTATION = "agones.dev/dev-address";

@@ -11,6 +11,8 @@ import {
   LAST_ALLOCATED_ANNOTATION,
   REVISION_LABEL,
   ROLE_LABEL,
+  SDK_VERSION,
+  SDK_VERSION_ANNOTATION,
   type AllocationStatus,
   type DefaultedGameServerSpec,
   type GameServer,
@@ -103,6 +105,7 @@ export function ownMeta(written: WritableMeta, server: Server, set: SetRecord): 
   const derivedAnnotations = [
     LAST_ALLOCATED_ANNOTATION,
     ERRORED_AT_ANNOTATION,
+    SDK_VERSION_ANNOTATION,
     ...Object.keys(set?.data.routing?.metadata?.annotations ?? {}),
   ];
   return {
@@ -155,8 +158,11 @@ function specWithPorts(spec: DefaultedGameServerSpec, { ports }: GameServerData)
 export function gameServerOf(server: RecordOf<"GameServer">, set: SetRecord): GameServer {
   const { data } = server;
   const spec = specOf(server, set);
-  const metadata = { ...metadataOf(server), labels: labelsOf(server, set), annotations: annotationsOf(server, set) };
-  if (server.state === "Error") metadata.annotations[ERRORED_AT_ANNOTATION] = timestampOf(data.since);
+  const labels = labelsOf(server, set);
+  const annotations: Labels = { [SDK_VERSION_ANNOTATION]: SDK_VERSION, ...annotationsOf(server, set) };
+  if (server.state === "Error") annotations[ERRORED_AT_ANNOTATION] = timestampOf(data.since);
+  // Kubernetes leaves an empty map out, and Go clients tell that from `{}`.
+  const metadata = { ...metadataOf(server), labels: Object.keys(labels).length > 0 ? labels : undefined, annotations };
   if (set) {
     const { name, kind } = set;
     const owner = { apiVersion: AGONES_API_VERSION, kind, name, uid: set.data.meta.uid };

@@ -72,6 +72,26 @@ describe("a GameServer", () => {
     expect(freed.body.status.state).toBe("Ready");
   });
 
+  test("answers a write of RequestReady with that state, and is then Ready", async () => {
+    await readyServer("asking");
+    const write = async (state: string) => {
+      const server = await get(`${SERVERS}/asking`);
+      const body = { ...server, status: { ...server.status, state } };
+      const answer = await dev.api("PUT", `${SERVERS}/asking`, { body });
+      return [answer.body.status.state, (await get(`${SERVERS}/asking`)).status.state];
+    };
+    expect(await write("RequestReady")).toEqual(["RequestReady", "Ready"]);
+    expect(await write("Allocated")).toEqual(["Allocated", "Allocated"]);
+    expect(await write("RequestReady")).toEqual(["RequestReady", "Ready"]);
+  });
+
+  test("shows its SDK version and no empty labels, and writing that back changes nothing", async () => {
+    const server = await readyServer("plain");
+    expect(server.metadata.annotations).toEqual({ "agones.dev/sdk-version": expect.stringMatching(/^\d+\.\d+\.\d+$/) });
+    expect(server.metadata).not.toHaveProperty("labels");
+    expect((await dev.api("PUT", `${SERVERS}/plain`, { body: server })).body).toEqual(server);
+  });
+
   test("gets a generated name, cannot take that of a fleet's server, and goes with its collection", async () => {
     const body = serverManifest({ generateName: `${"x".repeat(70)}-`, labels: { batch: "one" } });
     const made = await Promise.all([1, 2, 3].map(() => dev.api("POST", SERVERS, { body })));

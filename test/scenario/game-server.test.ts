@@ -30,7 +30,7 @@ describe("the SDK", () => {
     expect((await call({ call: "ready" }))!.state).toBe("Ready");
   });
 
-  test("a reservation keeps allocators out, survives a restart, and ends where it began", async () => {
+  test("a reservation keeps allocators out, survives a restart, and ends in Ready", async () => {
     const { world, now, call } = await oneServer();
     expect((await call({ call: "reserve", seconds: 10 }))!.state).toBe("Reserved");
     expect((await world.allocate("arena")).state).toBe("UnAllocated");
@@ -42,7 +42,17 @@ describe("the SDK", () => {
     await world.advance(200);
     expect((await call({ call: "reserve", seconds: 1 }))!.state).toBe("Reserved");
     await world.advance(2000);
-    expect(now()!.state).toBe("Allocated");
+    expect(now()!.state).toBe("Ready");
+  });
+
+  test("a Reserve() made before the game heard of its allocation does not free the match later", async () => {
+    const { world, now, call } = await oneServer();
+    world.hosts.get("host-0")!.process.isCutOff = true;
+    await world.allocate("arena");
+    await call({ call: "reserve", seconds: 1 });
+    world.hosts.get("host-0")!.process.isCutOff = false;
+    await world.advance(10_000);
+    expect(now()).toMatchObject({ state: "Allocated", data: { lastStep: 2 } });
   });
 
   test("a reservation does not run out while its host is out of touch", async () => {

@@ -49,13 +49,17 @@ function admitDraft(call: Call, draft: Draft, live: Resource | undefined): Admit
 
 function written(
   call: Call,
-  { warnings }: Admitted,
+  { warnings, requestedState }: Admitted,
   reply: RecordReply,
   before?: ResourceRecord,
   set = setOf(call, before),
 ): Written {
   for (const warning of warnings.slice(0, WARNINGS_MAX)) addWarning(call.response, warning);
-  return { resource: resourceIn(reply, set), before, after: reply.record as ResourceRecord };
+  let resource = resourceIn(reply, set);
+  // The chart passes through RequestReady within one turn, but a client expects to be shown what it wrote.
+  if (before && requestedState === "RequestReady" && resource.kind === "GameServer" && resource.status)
+    resource = { ...resource, status: { ...resource.status, state: requestedState } };
+  return { resource, before, after: reply.record as ResourceRecord };
 }
 
 function sendCreate(call: Call, { resource }: Admitted): Promise<RecordReply | Failure> {
