@@ -147,6 +147,10 @@ export function catchUp(data: GameServerData, { allocations, lastStep }: Got<"ho
   return { allocations: Math.max(data.allocations, allocations), lastStep: Math.max(data.lastStep, lastStep) };
 }
 
+export function reprieve({ meta }: GameServerData): Change {
+  return { meta: { ...meta, deletedAt: undefined }, reason: undefined, graceSeconds: undefined };
+}
+
 export function noteEnd(data: GameServerData, event: InShard<HostNews>): Change {
   return { ended: true, exit: event.type === "host.sawEnd" ? (event.exit ?? data.exit) : data.exit };
 }

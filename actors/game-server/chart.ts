@@ -18,8 +18,13 @@ const whileFree = {
   "server.retire": "#GameServer.Shutdown",
   "host.absent": "#GameServer.Unhealthy",
 } as const;
+/** After a restore, a server that seemed free may be given up before its host has said that it holds a match. */
+const unlessInMatch = {
+  "host.wasAhead": { guard: "isHeldOnHost", target: "Live.Held.Allocated", actions: ["catchUp", "reprieve"] },
+} as const;
 const failed = {
   on: {
+    ...unlessInMatch,
     "server.retire": "Shutdown",
     "server.delete": "Shutdown",
     "api.delete": "Shutdown",
@@ -40,6 +45,7 @@ export const gameServerChart = setup({
     wasHeldOnHost: given(
       (data: GameServerData, seen: Got<"host.wasAhead">) => isHeld(seen.state) || seen.allocations > data.allocations,
     ),
+    isHeldOnHost: ({ event }) => event.type === "host.wasAhead" && isHeld(event.state),
     wasReadyOnHost: ({ event }) => event.type === "host.wasAhead" && event.state === "Ready",
     couldNotStart: ({ event }) => "fault" in event && event.fault?.code === "StartFailed",
     onlyKeeperWasLost: ({ event }) => "fault" in event && event.fault?.code === "KeeperLost",
@@ -75,6 +81,7 @@ export const gameServerChart = setup({
     mark: assign(given(change.mark)),
     editMetadata: assign(given(change.editMetadata)),
     catchUp: assign(given(change.catchUp)),
+    reprieve: assign(given(change.reprieve)),
     markLost: assign({ lost: true }),
     markFound: assign({ lost: undefined }),
     noteEnd: assign(given(change.noteEnd)),
@@ -252,6 +259,7 @@ export const gameServerChart = setup({
     Error: { entry: ["fail", "reportError"], ...failed },
     Shutdown: {
       entry: ["beginShutdown", "reportShutdown"],
+      on: unlessInMatch,
       always: { guard: "hasNoProcess", target: "Gone" },
     },
     Gone: { type: "final" },

@@ -30,6 +30,11 @@ export function isAlive({ facts: { phase } }: HostedServer): boolean {
   return phase !== "refused" && phase !== "ended";
 }
 
+/** These counts never fall, so a view with lower ones comes from a record that was restored from a backup. */
+export function isAheadOf(hosted: HostedServer, { allocations, lastStep }: ServerView): boolean {
+  return isAlive(hosted) && (hosted.view.allocations > allocations || hosted.view.lastStep > lastStep);
+}
+
 export function reportOf({ server, attempt, placement, facts, view }: HostedServer): ServerReport | undefined {
   if (facts.phase === "placing") return undefined;
   const { phase, fault, exit, note } = facts;

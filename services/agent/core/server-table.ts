@@ -4,7 +4,7 @@ import { isHeldView, type Fault, type ServerFacts } from "../../../protocol/mess
 import { getOwn, type DefaultedGameServerSpec, type Labels } from "../../../protocol/resources/index.js";
 import type { Cancel, Clock } from "../../bus/index.js";
 import { HostRoom, type Capacity } from "./host-room.js";
-import { isAlive, isShown, type HostedServer } from "./hosted-server.js";
+import { isAheadOf, isAlive, isShown, type HostedServer } from "./hosted-server.js";
 import type { PortRanges } from "./port-book.js";
 import type { HostSettings, Runtime } from "./runtime.js";
 import type { ShardLink } from "./shard-link.js";
@@ -96,7 +96,7 @@ export class ServerTable {
     const known = this.servers.get(server.uid);
     if (known && (known.facts.phase !== "refused" || attempt <= known.attempt)) {
       known.attempt = Math.max(known.attempt, attempt);
-      this.show(known, view, shard, sequence);
+      if (!isAheadOf(known, view)) this.show(known, view, shard, sequence);
       return this.linkTo(shard).report(known);
     }
     if (known) this.remove(known);
@@ -155,6 +155,8 @@ export class ServerTable {
       const fault = { code: "ProcessMissing", message: "the host has no process for this server" };
       return this.close(missing, "ended", command.type === "update" ? fault : undefined);
     }
+    // The shard decides again once it has heard what the host knows, which may be that a match is running.
+    if (isAheadOf(hosted, view)) return this.linkTo(shard).report(hosted);
     this.show(hosted, view, shard, sequence);
     if (command.type === "update") return;
     if (hosted.facts.phase === "refused") return this.close(hosted, "ended");
