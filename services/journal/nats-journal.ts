@@ -4,8 +4,8 @@ import { messageOf } from "../../protocol/errors.js";
 import { decodeBatch } from "../../protocol/records/index.js";
 import { subjects } from "../../protocol/subjects.js";
 import type { AppendResult, ShardJournal } from "./journal.js";
-import { readStream } from "./reader.js";
-import { STREAM, type JournalInfo } from "./stream.js";
+import { readRange } from "./reader.js";
+import { requireEra, STREAM, type JournalInfo } from "./stream.js";
 
 // Not Nats-Msg-Id: the fence already stores a resent batch only once, and servers differ on what a duplicate means.
 const BATCH_ID = "Stadion-Batch";
@@ -13,10 +13,20 @@ const WRONG_LAST_SEQUENCE = [10071, 10164];
 const TEMPORARILY_UNAVAILABLE = 10008;
 const NO_MESSAGE_FOUND = 10037;
 const APPEND_TIMEOUT_MS = 1000;
-const READ_STALL_MS = 10_000;
 
 export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalInfo): ShardJournal {
   const manager = nats.jetstreamManager({ checkAPI: false, timeout: 2000 });
+
+  async function lastBatch(shard: number): ReturnType<ShardJournal["last"]> {
+    try {
+      const message = await (await manager).streams.getMessage(STREAM, { last_by_subj: subjects.journalShard(shard) });
+      return { id: message.header.get(BATCH_ID), batch: decodeBatch(message.data, message.seq) };
+    } catch (error) {
+      if (error instanceof NatsError && error.api_error?.err_code === NO_MESSAGE_FOUND) return undefined;
+      throw error;
+    }
+  }
+
   return {
     shardCount,
     era,
@@ -44,38 +54,13 @@ export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalIn
       }
     },
 
-    async last(shard) {
-      try {
-        const message = await (
-          await manager
-        ).streams.getMessage(STREAM, { last_by_subj: subjects.journalShard(shard) });
-        return { id: message.header.get(BATCH_ID), batch: decodeBatch(message.data, message.seq) };
-      } catch (error) {
-        if (error instanceof NatsError && error.api_error?.err_code === NO_MESSAGE_FOUND) return undefined;
-        throw error;
-      }
-    },
+    // Every claim, and every refused append, comes through here: no supervisor runs a shard of another era's journal.
+    last: async (shard) => (await Promise.all([lastBatch(shard), requireEra(nats, era)]))[0],
 
-    read(shard, { from, to }, each) {
-      return new Promise((resolve, reject) => {
-        const finish = (error?: unknown): void => {
-          clearTimeout(stalled);
-          stop();
-          if (error === undefined) resolve();
-          else reject(error);
-        };
-        const stalled = setTimeout(() => finish(new Error(`reading shard ${shard} stalled`)), READ_STALL_MS);
-        const stop = readStream(nats, { subject: subjects.journalShard(shard), from }, ({ sequence, data }) => {
-          stalled.refresh();
-          try {
-            if (sequence <= to) each(decodeBatch(data, sequence));
-            if (sequence >= to) finish();
-          } catch (error) {
-            finish(error);
-          }
-        });
-      });
-    },
+    read: (shard, range, each) =>
+      readRange(nats, { subject: subjects.journalShard(shard), ...range }, ({ sequence, data }) =>
+        each(decodeBatch(data, sequence)),
+      ),
 
     async purge(shard, sequence) {
       await (await manager).streams.purge(STREAM, { filter: subjects.journalShard(shard), seq: sequence });

@@ -20,6 +20,7 @@ export interface StreamMessage {
 const HEARTBEAT_MS = 500;
 const SILENCE_MS_MAX = 2000;
 const RETRY_MS = 200;
+const STALL_MS = 10_000;
 
 /**
  * Delivers the stream's messages from a sequence on, in order and once each, until cancelled.
@@ -119,6 +120,32 @@ export function readStream(
     stopped = true;
     close();
   };
+}
+
+/** Resolves once the messages up to `to` are delivered, of which there must be one there or later. */
+export function readRange(
+  nats: NatsConnection,
+  { subject, from, to }: { subject: string; from: number; to: number },
+  each: (message: StreamMessage) => void,
+): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const finish = (error?: unknown): void => {
+      clearTimeout(stalled);
+      stop();
+      if (error === undefined) resolve();
+      else reject(error);
+    };
+    const stalled = setTimeout(() => finish(new Error(`reading ${subject} stalled`)), STALL_MS);
+    const stop = readStream(nats, { subject, from }, (message) => {
+      stalled.refresh();
+      try {
+        if (message.sequence <= to) each(message);
+        if (message.sequence >= to) finish();
+      } catch (error) {
+        finish(error);
+      }
+    });
+  });
 }
 
 /** A delivery's reply subject ends with the stream sequence, the delivery count, a time, and the number pending. */

@@ -5,7 +5,7 @@ import type { MemberHeartbeat } from "../../../protocol/messages/index.js";
 import { decodeBatch, type RecordOf } from "../../../protocol/records/index.js";
 import { subjects } from "../../../protocol/subjects.js";
 import type { Cancel } from "../../bus/index.js";
-import { readStream, type JournalInfo, type StreamMessage } from "../../journal/index.js";
+import { readStream, requireEra, type JournalInfo, type StreamMessage } from "../../journal/index.js";
 import type { Logger } from "../../log/index.js";
 import type { EventRow } from "./events.js";
 import { Markers } from "./markers.js";
@@ -166,7 +166,9 @@ export class ReadModel {
 
   private findLoadTarget(store: Store): void {
     if (this.failure || this.nats.isClosed() || store !== this.reading) return;
-    this.markers.next().then(
+    // A journal that a restore has put in its place may be only half written.
+    const marked = this.markers.next().then((sequence) => requireEra(this.nats, this.journal.era).then(() => sequence));
+    marked.then(
       (sequence) => {
         if (this.failure || store !== this.reading) return;
         this.loadTarget = sequence;

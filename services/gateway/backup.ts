@@ -1,0 +1,38 @@
+import { messageOf, StadionError } from "../../protocol/errors.js";
+import { BACKUP_PATH, encodeBackup, takeBackup } from "../backup/index.js";
+import type { GatewayContext, GatewayModule, Route } from "./context.js";
+import { writeAndYield } from "./http/messages.js";
+import { methodNotAllowed } from "./http/status.js";
+
+/** Serves a backup file to an admin of the whole cluster: it holds every Secret. */
+export function startBackups(context: GatewayContext): GatewayModule {
+  let isBusy = false;
+
+  function makeFile(): Promise<Uint8Array[]> {
+    return takeBackup(context.nats, context.options.journal).then(encodeBackup, (error: unknown) => {
+      if (error instanceof StadionError) throw error;
+      throw new StadionError("Unavailable", `could not read the journal (${messageOf(error)}): check NATS' health`);
+    });
+  }
+
+  const handle: Route["handle"] = async (request, response) => {
+    const identity = await context.authenticate(request);
+    context.authorize(identity, "create", "Backup", "");
+    if (request.method !== "GET") throw methodNotAllowed(`${BACKUP_PATH} takes only GET`);
+    // Each holds a copy of every record in memory.
+    if (isBusy) throw new StadionError("Busy", "this gateway is making a backup already: try again when it is done");
+    isBusy = true;
+    try {
+      const parts = await makeFile();
+      const bytes = parts.reduce((sum, part) => sum + part.length, 0);
+      const type = "application/octet-stream";
+      response.writeHead(200, { "Content-Type": type, "Content-Length": bytes, "Cache-Control": "no-store" });
+      for (const part of parts) await writeAndYield(response, part);
+      response.end();
+      context.log.info({ credential: identity.name, bytes }, "served a backup");
+    } finally {
+      isBusy = false;
+    }
+  };
+  return { routes: [{ listeners: ["api"], path: BACKUP_PATH, handle }] };
+}
