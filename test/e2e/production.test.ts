@@ -5,7 +5,7 @@ import path from "node:path";
 import { connect as connectTls } from "node:tls";
 import { credentials, status } from "@grpc/grpc-js";
 import { Events, type NatsConnection } from "nats";
-import { beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { subjects } from "../../protocol/subjects.js";
 import { createClient } from "../../services/client/index.js";
 import { parseJoinToken } from "../../services/security/index.js";
@@ -32,9 +32,6 @@ const tokenOfHost = (machine: string) =>
 
 beforeAll(async () => {
   cluster = await startCluster();
-  return cluster.stop;
-});
-beforeAll(async () => {
   [gateway, supervisor] = await Promise.all([
     cluster.startServer("front", "--roles", "gateway"),
     cluster.startServer("back", "--roles", "supervisor"),
@@ -47,6 +44,7 @@ beforeAll(async () => {
     await cluster.untilReady("arena", 20, namespace);
   }
 });
+afterAll(() => cluster?.stop());
 beforeEach(({ onTestFailed }) => onTestFailed(() => console.error(cluster.log())));
 
 /** What REST, gRPC and a new NATS connection say to an allocation. */

@@ -3,8 +3,10 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import type { ConnectionOptions, NatsConnection } from "nats";
 import { connectNats } from "../../services/bus/index.js";
+import { gatherNodes } from "../../services/cli/cluster/nats-peers.js";
 import { findNatsServer } from "../../services/nats-server/index.js";
-import { freePort, LOOPBACK } from "../../services/system/index.js";
+import { NATS_USERS } from "../../services/security/index.js";
+import { freePort, LOOPBACK, readJsonFile } from "../../services/system/index.js";
 import { apiClient, readKubeconfig } from "./api.js";
 import { runStadion, spawnCommand, spawnStadion, type RunningCommand } from "./command.js";
 import { until } from "./wait.js";
@@ -52,6 +54,14 @@ export async function startCluster({ nodes: nodeCount = 3, shards = 8 } = {}) {
   const startNode = (index: number) =>
     whenReady(spawnCommand(file, ["-c", "nats.conf"], { cwd: path.join(out, `nats-${index}`) }));
   const nodes = await Promise.all(addresses.map((_, index) => startNode(index)));
+  const natsAccess = { servers: addresses.map(({ client }) => client), tls: { ca: readKubeconfig(kubeconfig).ca } };
+  const { keys } = readJsonFile<any>(path.join(out, "cluster.json"));
+  const system = { ...natsAccess, user: NATS_USERS.system, pass: keys.systemPassword };
+  const restartNodes = async () => {
+    await Promise.all(nodes.map((node) => node.stop()));
+    nodes.splice(0, nodeCount, ...(await Promise.all(addresses.map((_, index) => startNode(index)))));
+  };
+  if (nodeCount > 1) await gatherNodes(system, nodeCount, restartNodes);
 
   /** The first one listens where the admin's kubeconfig points. */
   async function startServer(name: string, ...args: string[]) {
@@ -70,13 +80,7 @@ export async function startCluster({ nodes: nodeCount = 3, shards = 8 } = {}) {
   }
 
   async function connect(options: ConnectionOptions): Promise<NatsConnection> {
-    const servers = addresses.map(({ client }) => client);
-    const connection = await connectNats({
-      servers,
-      tls: { ca: readKubeconfig(kubeconfig).ca },
-      timeout: 30_000,
-      ...options,
-    });
+    const connection = await connectNats({ ...natsAccess, timeout: 30_000, ...options });
     connections.push(connection);
     return connection;
   }

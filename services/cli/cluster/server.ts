@@ -58,7 +58,7 @@ export async function startServer(settings: ServerSettings, log: Logger, lifetim
   // Whatever befalls this connection befalls the other, which logs it.
   const system =
     systemOptions && (await openNats(systemOptions, RECEPTION, log.child({}, { level: "error" }), lifetime));
-  const needed = `JetStream to have a leader and ${settings.journal.replicas} nodes for the journal`;
+  const needed = `JetStream to have a leader and ${settings.journal.replicas} nodes; if all are running and this lasts, restart them`;
   const journal = await keepTrying(() => ensureJournal(nats, settings.journal), needed, log, lifetime);
   if (!settings.dev) void warnOfLoss(journal, system, log);
 

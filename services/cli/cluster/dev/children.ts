@@ -47,11 +47,12 @@ function startNode(plan: AgentPlan | ServerPlan): { child: ChildProcess; ready: 
 /** Dev's own processes. Each is entered in a ledger on disk, so that the next dev can recognise it. */
 export class Children {
   private readonly identities = new Map<string, ProcessIdentity>();
+  private readonly stopped = new WeakSet<ProcessIdentity>();
 
   constructor(
     private readonly data: string,
     private readonly natsBinary: string,
-    /** Called when one exits that had become ready. */
+    /** Called when one exits unasked, after it had become ready. */
     private readonly exited: (plan: ProcessPlan, how: string) => void,
   ) {}
 
@@ -66,9 +67,10 @@ export class Children {
     writeJsonFile(ledgerOf(this.data), Object.fromEntries(this.identities));
     if (plan.role !== "nats") child.send(plan);
     await ready;
-    child.once("exit", (code, signal) =>
-      this.exited(plan, signal ? `was ended by ${signal}` : `exited with code ${code}`),
-    );
+    child.once("exit", (code, signal) => {
+      if (identity && this.stopped.has(identity)) return;
+      this.exited(plan, signal ? `was ended by ${signal}` : `exited with code ${code}`);
+    });
   }
 
   pidOf({ name }: ProcessPlan): number | undefined {
@@ -82,6 +84,7 @@ export class Children {
 
   async stop(plans: ProcessPlan[]): Promise<void> {
     const identities = plans.flatMap(({ name }) => this.identities.get(name) ?? []);
+    for (const identity of identities) this.stopped.add(identity);
     await Promise.all(identities.map((identity) => endProcess(identity, STOP_GRACE_MS)));
   }
 }

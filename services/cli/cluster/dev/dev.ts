@@ -4,11 +4,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, StadionError } from "../../../../protocol/errors.js";
 import { createLogger } from "../../../log/index.js";
 import { findNatsServer } from "../../../nats-server/index.js";
-import { formatKubeconfig, writeTlsFiles } from "../../../security/index.js";
+import { formatKubeconfig, NATS_USERS, writeTlsFiles } from "../../../security/index.js";
 import { lockFolder, LOOPBACK, makeSecretFolder, writeJsonFile, writePrivateFile } from "../../../system/index.js";
 import { connect } from "../../client/api.js";
 import { note, print } from "../../client/terminal.js";
 import { runUntilSignalled, type Lifetime } from "../lifetime.js";
+import { gatherNodes } from "../nats-peers.js";
 import type { DevOptions } from "../options.js";
 import { checkAttach, settleAttachedFleet } from "./attach.js";
 import { Children, endLeftovers } from "./children.js";
@@ -91,10 +92,21 @@ async function startDev(options: DevOptions, lifetime: Lifetime): Promise<void> 
   const startAll = (plans: ProcessPlan[]): Promise<unknown> =>
     lifetime.unlessEnded(Promise.all(plans.map((each) => children.start(each))));
 
+  async function restartNats(): Promise<void> {
+    log.warn("a NATS node has not joined the others: starting all three again");
+    await children.stop(plan.nats);
+    if (!lifetime.signal.aborted) await startAll(plan.nats);
+  }
+
   // Things stop in the opposite order.
   lifetime.atEnd(() => children.stop(plan.nats));
   if (isCluster) note(`Starting 3 NATS nodes and ${options.servers} servers; the first election takes a few seconds.`);
   await startAll(plan.nats);
+  if (isCluster) {
+    const servers = plan.nats.map(({ address }) => address);
+    const system = { servers, user: NATS_USERS.system, pass: identity.keys.systemPassword };
+    await lifetime.unlessEnded(gatherNodes(system, servers.length, restartNats));
+  }
   lifetime.atEnd(() => children.stop(plan.servers));
   const [only] = plan.servers;
   if (isCluster) await startAll(plan.servers);
