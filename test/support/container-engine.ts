@@ -12,6 +12,10 @@ async function askEngine(): Promise<boolean> {
   );
 }
 
-export function hasContainerEngine(): Promise<boolean> {
-  return (answer ??= askEngine());
+/** With EXPECT_CONTAINER_ENGINE set, no test may fall back to a stand-in. */
+export async function hasContainerEngine(): Promise<boolean> {
+  const hasOne = await (answer ??= askEngine());
+  if (!hasOne && process.env.EXPECT_CONTAINER_ENGINE)
+    throw new Error("EXPECT_CONTAINER_ENGINE is set, and none answers");
+  return hasOne;
 }

@@ -1,6 +1,7 @@
 import type { ConnectionOptions } from "nats";
 import { StadionError } from "../../../protocol/errors.js";
 import { startAgent } from "../../agent/index.js";
+import { findEngine } from "../../keeper/index.js";
 import { createLogger } from "../../log/index.js";
 import { hostCredentialName, privateInbox } from "../../security/index.js";
 import { lockFolder, packageVersion } from "../../system/index.js";
@@ -28,6 +29,8 @@ async function signIn(options: AgentOptions): Promise<ConnectionOptions & { name
 export function runAgent(options: AgentOptions): Promise<never> {
   return runUntilSignalled(async (lifetime) => {
     const settings = hostSettings(options, "", options.data);
+    // Before joining, which would leave a credential for a host that cannot work.
+    if (options.runtime === "container") await findEngine();
     const holder = lockFolder(options.data);
     if (holder) {
       const remedy = "stop it, or give another --data";

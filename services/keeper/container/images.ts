@@ -5,6 +5,8 @@ import type { PodSite } from "../launcher.js";
 import { engineProblem, unlessMissing, type Engine } from "./engine.js";
 import { loginsFor, loginsIn, parseImage, type RegistryLogin } from "./registries.js";
 
+/** The examples' image. It is never pulled: on Docker Hub the name may be anybody's. */
+const EXAMPLE_GAME = "stadion/example-game";
 const SILENCE_MINUTES_MAX = 10;
 const PROGRESS_EVERY_MS = 2000;
 
@@ -70,8 +72,14 @@ export async function provideImage(
   if (!/^[a-z0-9][\w.:@/-]*$/i.test(image) || image.includes("..")) {
     throw new Error(`"${image}" is not an image's name: the container runtime needs one, such as example.com/arena:1`);
   }
-  const policy = imagePullPolicy ?? (parseImage(image).version === "latest" ? "Always" : "IfNotPresent");
+  const { repository, version } = parseImage(image);
+  const wanted = imagePullPolicy ?? (version === "latest" ? "Always" : "IfNotPresent");
+  const policy = repository === EXAMPLE_GAME ? "Never" : wanted;
   if (policy !== "Always" && (await engine.api.getImage(image).inspect().catch(unlessMissing))) return;
+  if (repository === EXAMPLE_GAME) {
+    const build = `docker build -f deploy/Dockerfile --target example-game -t ${image} .`;
+    throw new Error(`no registry has ${image}: build it with \`${build}\` in Stadion's source`);
+  }
   if (policy === "Never") {
     throw new Error(`this host lacks the image ${image}, and its imagePullPolicy is Never: build or load it there`);
   }

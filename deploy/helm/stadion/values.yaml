@@ -1,0 +1,35 @@
+image:
+  # Required. No image is published: build deploy/Dockerfile, and push it to a registry of your own.
+  repository: ""
+  # Default: the chart's appVersion.
+  tag: ""
+imagePullSecrets: []
+
+server:
+  replicas: 3
+  # The Secret made from the folder `server` of `stadion init`. Default: RELEASE-server.
+  secret: ""
+  # More flags of `stadion server`.
+  args: []
+  # The API and the gRPC allocator.
+  service: { type: ClusterIP, annotations: {} }
+  resources:
+    requests: { cpu: 500m, memory: 512Mi }
+  nodeSelector: {}
+  tolerations: []
+
+nats:
+  # False if you run NATS yourself. Node N reads the Secret RELEASE-nats-N, made from the folder `nats-N`.
+  enabled: true
+  # As many as `stadion init --nats` named.
+  replicas: 3
+  # It needs a shell.
+  image: docker.io/library/nats:2.11-alpine
+  # Every write waits for a sync, so this disk's latency is part of each allocation's.
+  storage: { size: 10Gi, className: "" }
+  # How agents and matchmakers reach NATS. Those outside Kubernetes need a LoadBalancer.
+  service: { type: ClusterIP, annotations: {} }
+  resources:
+    requests: { cpu: 500m, memory: 512Mi }
+  nodeSelector: {}
+  tolerations: []
