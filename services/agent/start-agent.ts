@@ -8,6 +8,7 @@ import { silentLogger } from "../log/index.js";
 import { packageVersion } from "../system/index.js";
 import { startAgentCore } from "./core/agent-core.js";
 import { HostFile } from "./host-file.js";
+import { hostLabels } from "./host-labels.js";
 import { liveKeepers } from "./keepers/keeper-link.js";
 import { KeeperPool } from "./keepers/keeper-pool.js";
 import type { Agent, AgentOptions, OpenHost } from "./options.js";
@@ -40,6 +41,7 @@ export async function startAgent(given: AgentOptions): Promise<Agent> {
   const core = startAgentCore({
     ...options,
     session,
+    labels: hostLabels(options.name, options.labels),
     bus: natsBus(options.nats, options.log),
     clock: systemClock,
     runtime: host.runtime,

@@ -92,6 +92,22 @@ describe("a GameServer", () => {
     expect((await dev.api("PUT", `${SERVERS}/plain`, { body: server })).body).toEqual(server);
   });
 
+  test("finds its host by the labels that every Kubernetes node has", async () => {
+    const selecting = (name: string, nodeSelector: object) => {
+      const server = serverManifest({ name });
+      Object.assign(server.spec.template.spec, { nodeSelector });
+      return dev.apply(server);
+    };
+    await selecting("here", {
+      "kubernetes.io/hostname": "host-0",
+      "kubernetes.io/os": process.platform,
+      "kubernetes.io/arch": process.arch === "x64" ? "amd64" : process.arch,
+    });
+    await selecting("elsewhere", { "kubernetes.io/hostname": "host-1" });
+    await until(async () => (await get(`${SERVERS}/here`)).status.state === "Ready", "the first is Ready");
+    await until(async () => (await get(`${SERVERS}/elsewhere`)).status.reason === "NoMatchingLabel", "the other waits");
+  });
+
   test("gets a generated name, cannot take that of a fleet's server, and goes with its collection", async () => {
     const body = serverManifest({ generateName: `${"x".repeat(70)}-`, labels: { batch: "one" } });
     const made = await Promise.all([1, 2, 3].map(() => dev.api("POST", SERVERS, { body })));
