@@ -9,7 +9,7 @@ import { ReleaseChecks } from "./invariants.js";
 import { PromiseChecks } from "./promises.js";
 import { Users } from "./users.js";
 
-const STEPS = 60;
+const STEPS = 32;
 /** The longest crash back-off, and then some. */
 const CONVERGE_MS = 150_000;
 

@@ -81,7 +81,7 @@ export class ReadModel {
   }
 
   count(kind: KeptKind): number {
-    return this.store.table(kind).rows.size;
+    return this.store.table(kind).size;
   }
 
   setOf({ namespace, data }: RecordOf<"GameServer">): SetRecord | undefined {

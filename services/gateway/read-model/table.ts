@@ -1,10 +1,6 @@
-import { createRequire } from "node:module";
-import type sortedBtree from "sorted-btree";
+import { SortedMap } from "../../../actors/sorted-map.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
 import { History } from "./history.js";
-
-// Node and bundlers disagree about what a CommonJS package's default export is.
-const { default: BTree } = createRequire(import.meta.url)("sorted-btree") as typeof sortedBtree;
 
 export interface Row {
   namespace: string;
@@ -15,7 +11,7 @@ export interface Row {
 export type SetRecord = RecordOf<"GameServerSet">;
 
 /** Sorted, and copied on write: a snapshot costs nothing, however many servers there are. */
-export type Rows<Of> = sortedBtree.default<string, Of>;
+export type Rows<Of> = SortedMap<string, Of>;
 
 export interface Entry<Of> {
   version: number;
@@ -40,23 +36,51 @@ export function* scan<Of>(rows: Rows<Of>, prefix: string, after = ""): Generator
 }
 
 export class Table<Of extends Row> {
-  readonly rows: Rows<Of> = new BTree<string, Of>(undefined, (left, right) =>
+  readonly history: History<Entry<Of>>;
+  private readonly byKey = new Map<string, Of>();
+  private readonly sorted: Rows<Of> = new SortedMap<string, Of>(undefined, (left, right) =>
     left < right ? -1 : left > right ? 1 : 0,
   );
-  readonly history: History<Entry<Of>>;
+  /** Keys that have changed since `sorted` was last read, each with whether it is there. */
+  private readonly unsorted = new Map<string, boolean>();
 
   constructor(historyLength: number) {
     this.history = new History(historyLength);
   }
 
+  get size(): number {
+    return this.byKey.size;
+  }
+
+  /** Sorted when read, not when changed: comparing keys is most of what following an allocation would cost. */
+  get rows(): Rows<Of> {
+    for (const key of this.unsorted.keys()) {
+      const row = this.byKey.get(key);
+      if (row) this.sorted.set(key, row);
+      else this.sorted.delete(key);
+    }
+    this.unsorted.clear();
+    return this.sorted;
+  }
+
   get(namespace: string, name: string): Of | undefined {
-    return this.rows.get(rowKey(namespace, name));
+    return this.byKey.get(rowKey(namespace, name));
   }
 
   /** Adds, replaces or removes a row, as the entry says. */
   change(entry: Entry<Of>): void {
-    applyTo(this.rows, entry.before, entry.after);
+    const { before, after } = entry;
+    const row = after ?? before;
+    if (row) this.keep(rowKey(row.namespace, row.name), after);
     this.history.push(entry);
+  }
+
+  private keep(key: string, row: Of | undefined): void {
+    const isSorted = this.unsorted.get(key) ?? this.byKey.has(key);
+    if (row) this.byKey.set(key, row);
+    else this.byKey.delete(key);
+    if (row || isSorted) this.unsorted.set(key, isSorted);
+    else this.unsorted.delete(key);
   }
 
   /** The rows as they were at a version. Undefined if that is too long ago. */
