@@ -9,14 +9,12 @@ export interface Arrow {
   transitions: ChartTransition[];
 }
 
-export type LineKind = "event" | "guard" | "action" | "more";
+export type LineKind = "event" | "guard" | "action";
 
 export interface Line {
   kind: LineKind;
   text: string;
 }
-
-const EVENTS_SHOWN_MAX = 2;
 
 export function arrowsOf(chart: ChartState): Arrow[] {
   const states = new Map(statesOf(chart).map((state) => [state.id, state]));
@@ -93,11 +91,8 @@ export function labelOf({ transitions, source }: Arrow, isDetailed: boolean): Li
     ...events,
     ...transitions.filter(({ event }) => !event).flatMap((each) => detailedLines(each).slice(0, 1)),
   ];
-  if (lines.length <= EVENTS_SHOWN_MAX) return lines;
-  return [
-    ...lines.slice(0, EVENTS_SHOWN_MAX - 1),
-    { kind: "more", text: `and ${lines.length - EVENTS_SHOWN_MAX + 1} more` },
-  ];
+  const [first, ...others] = lines as [Line, ...Line[]];
+  return [others.length > 0 ? { ...first, text: `${first.text} +${others.length}` } : first];
 }
 
 /** What is written inside a state: what it does on entry and exit, and with the messages that do not move it. */

@@ -1,11 +1,12 @@
-import type { ElkPoint } from "elkjs/lib/elk-api.js";
 import type { VNode } from "preact";
 import { formatNumber, toneOf } from "../data/format.js";
-import { HEADER_HEIGHT, INSET, LINE_HEIGHT, type Drawing } from "./layout.js";
+import type { Point } from "./geometry.js";
+import { ANY_STATE, HEADER_HEIGHT, INSET, LINE_HEIGHT } from "./graph.js";
+import type { PlacedArrow, PlacedState } from "./layout.js";
 import type { Line } from "./model.js";
 
-const CORNER_RADIUS = 7;
-const HEAD = { length: 7, halfWidth: 3.5 };
+const CORNER_RADIUS = 5;
+const HEAD = { length: 6.5, halfWidth: 3.25 };
 
 export interface Attention {
   onPointerEnter(): void;
@@ -14,13 +15,13 @@ export interface Attention {
   onBlur(): void;
 }
 
-function toward(from: ElkPoint, to: ElkPoint, distance: number): string {
+function toward(from: Point, to: Point, distance: number): string {
   const length = Math.hypot(to.x - from.x, to.y - from.y) || 1;
   const share = Math.min(distance / length, 0.5);
   return `${from.x + (to.x - from.x) * share} ${from.y + (to.y - from.y) * share}`;
 }
 
-function roundedPath(points: ElkPoint[]): string {
+function roundedPath(points: Point[]): string {
   const parts = points.map((point, index) => {
     const [before, after] = [points[index - 1], points[index + 1]];
     if (!before || !after) return `${before ? "L" : "M"}${point.x} ${point.y}`;
@@ -42,7 +43,7 @@ function Lines({ lines, x, y }: { lines: Line[]; x: number; y: number }): VNode 
 }
 
 interface StateShapeProps {
-  placed: Drawing["states"][number];
+  placed: PlacedState;
   isActive: boolean;
   isInspected: boolean;
   count?: number;
@@ -50,7 +51,7 @@ interface StateShapeProps {
 }
 
 export function StateShape({ placed, isActive, isInspected, count, attention }: StateShapeProps): VNode {
-  const { state, x, y, width, height, body, isInitial } = placed;
+  const { state, x, y, width, height, body, isInitial, title, note } = placed;
   const classes = ["state", state.type, `tone-${toneOf(state.name)}`, isInspected && "inspected", count && "occupied"];
   const isMarked = isInitial || state.type === "final";
   const middle = HEADER_HEIGHT / 2;
@@ -69,33 +70,26 @@ export function StateShape({ placed, isActive, isInspected, count, attention }: 
       {...attention}
     >
       <rect class="box" width={width} height={height} rx={9} />
-      {state.type === "final" && <circle class="ring" cx={INSET + 2} cy={middle} r={5.5} />}
-      {isMarked && <circle class="mark" cx={INSET + 2} cy={middle} r={3} />}
-      <text
-        class="name"
-        x={
-          isMarked
-            ? 2 * INSET
-            : count === undefined && body.length === 0 && state.type === "atomic"
-              ? 1.5 * INSET
-              : INSET
-        }
-        y={middle}
-      >
-        {state.id === "" ? "In any state" : state.name}
-      </text>
+      <g transform={`translate(${title.x - x} ${middle})`}>
+        {state.type === "final" && <circle class="ring" cx={INSET + 2} r={5.5} />}
+        {isMarked && <circle class="mark" cx={INSET + 2} r={3} />}
+        <text class="name" x={isMarked ? 2 * INSET : title.width === width ? 1.5 * INSET : INSET}>
+          {state.id === "" ? ANY_STATE : state.name}
+        </text>
+      </g>
       {count !== undefined && (
         <text class="count" x={width - INSET} y={middle}>
           {formatNumber(count)}
         </text>
       )}
-      <Lines lines={body} x={INSET} y={HEADER_HEIGHT - 3} />
+      {note && <rect class="note" {...note} x={note.x - x} y={note.y - y} rx={5} />}
+      <Lines lines={body} x={note ? note.x - x + 8 : INSET} y={note ? note.y - y + 5 : HEADER_HEIGHT - 3} />
     </g>
   );
 }
 
 interface ArrowProps {
-  placed: Drawing["arrows"][number];
+  placed: PlacedArrow;
   emphasis: string;
 }
 
@@ -124,7 +118,7 @@ export function ArrowLabel({
   return (
     <g class={`label ${emphasis}`} transform={`translate(${label.x} ${label.y})`} tabindex={-1} {...attention}>
       <rect width={label.width} height={label.height} rx={4} />
-      <Lines lines={lines} x={5} y={2} />
+      <Lines lines={lines} x={5} y={1} />
     </g>
   );
 }

@@ -22,7 +22,7 @@ async function draw(chart: ChartState, isDetailed: boolean, isCounted: boolean):
     ruler.font = `${FONTS[style]}, system-ui, sans-serif`;
     return ruler.measureText(text).width;
   }
-  return layOut({ chart, isDetailed, isCounted, measure, arrange: (graph) => worker.layout(graph) });
+  return layOut(chart, { isDetailed, isCounted, measure }, (graph) => worker.layout(graph));
 }
 
 /** Laid out in a worker, once for each definition. */

@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { useSize } from "../parts/use-size.js";
-import type { Box } from "./layout.js";
+import type { Box } from "./geometry.js";
 
 interface View {
   x: number;
@@ -18,7 +18,7 @@ interface ViewportProps {
   children: ComponentChildren;
 }
 
-const SCALE = { min: 0.15, readable: 0.62, fitMax: 1.15, max: 3, step: 1.25 };
+const SCALE = { min: 0.15, readable: 0.7, fitMax: 1.15, max: 3, step: 1.25 };
 const PAN_STEP = 60;
 const DRAG_PIXELS_MIN = 4;
 
