@@ -12,6 +12,13 @@ export interface Transition {
   reason?: string;
 }
 
+/** Spares changes of state, in up to half of the history: a busy fleet's reports would push its release out in seconds. */
+export function dropOldestStep(history: Pick<Transition, "from" | "to">[], lengthMax: number): void {
+  const quiet = history.findIndex(({ from, to }) => from === to);
+  if (quiet > 0 && quiet <= lengthMax / 2) history.splice(quiet, 1);
+  else history.shift();
+}
+
 /** From a gateway, to any actor or to a shard's own address. Answered by the shard with an `Inspection`. */
 export interface ActorInspect {
   type: "actor.inspect";

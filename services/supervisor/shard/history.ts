@@ -1,6 +1,12 @@
 import { keyOf, type Address } from "../../../protocol/addresses.js";
 import { encode } from "../../../protocol/codec.js";
-import { TAP_MS, TAP_TRANSITIONS_MAX, type ActorTap, type Transition } from "../../../protocol/messages/index.js";
+import {
+  dropOldestStep,
+  TAP_MS,
+  TAP_TRANSITIONS_MAX,
+  type ActorTap,
+  type Transition,
+} from "../../../protocol/messages/index.js";
 import { subjects } from "../../../protocol/subjects.js";
 import type { Bus } from "../../bus/index.js";
 
@@ -15,7 +21,8 @@ const TAPS_MAX = 64;
 
 export function withStep(history: Step[] | undefined, step: Step, kind: string): Step[] {
   if (!history) return [step];
-  if (history.length >= (kind === "GameServer" ? STEPS_MAX.GameServer : STEPS_MAX.other)) history.shift();
+  const lengthMax = kind === "GameServer" ? STEPS_MAX.GameServer : STEPS_MAX.other;
+  if (history.length >= lengthMax) dropOldestStep(history, lengthMax);
   history.push(step);
   return history;
 }

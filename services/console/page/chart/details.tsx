@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import type { ChartState, ChartTransition } from "../../../../actors/describe-chart.js";
+import { ANY_STATE } from "./graph.js";
 import type { Arrow } from "./model.js";
 
 function Rules({ transitions }: { transitions: ChartTransition[] }): VNode {
@@ -22,7 +23,7 @@ export function Details({ subject }: { subject: ChartState | Arrow }): VNode {
     return (
       <>
         <h3>
-          {subject.source.name} → {subject.target.name}
+          {subject.source.id === "" ? ANY_STATE : subject.source.name} → {subject.target.name}
         </h3>
         <Rules transitions={subject.transitions.map(({ target, ...rule }) => rule)} />
       </>
@@ -33,7 +34,7 @@ export function Details({ subject }: { subject: ChartState | Arrow }): VNode {
   return (
     <>
       <h3>
-        {subject.id === "" ? "In any state" : subject.name} <small>{subject.description}</small>
+        {subject.id === "" ? ANY_STATE : subject.name} <small>{subject.description}</small>
       </h3>
       {rules.length > 0 ? (
         <Rules transitions={rules} />

@@ -12,7 +12,12 @@ export interface Box extends Point {
 export function stretchesOf(points: Point[]): Box[] {
   return points.slice(1).map(({ x, y }, index) => {
     const from = points[index] as Point;
-    return { x: Math.min(x, from.x), y: Math.min(y, from.y), width: Math.abs(x - from.x), height: Math.abs(y - from.y) };
+    return {
+      x: Math.min(x, from.x),
+      y: Math.min(y, from.y),
+      width: Math.abs(x - from.x),
+      height: Math.abs(y - from.y),
+    };
   });
 }
 

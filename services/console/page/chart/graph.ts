@@ -5,6 +5,8 @@ import { bodyOf, contains, labelOf, type Arrow, type Line } from "./model.js";
 export interface Plan {
   direction: "DOWN" | "RIGHT";
   seed: number;
+  /** States whose contents make room for their name, because arrows come in all along their top. */
+  indented?: ChartState[];
 }
 
 export interface Style {
@@ -14,10 +16,10 @@ export interface Style {
   measure(text: string, style: "name" | "line"): number;
 }
 
-export const LINE_HEIGHT = 14;
+export const LINE_HEIGHT = 15;
 export const HEADER_HEIGHT = 30;
 export const INSET = 11;
-const COUNT_WIDTH = 48;
+const COUNT_WIDTH = 58;
 
 export const ANY_STATE = "In any state";
 
@@ -54,17 +56,19 @@ function sizeOf(lines: Line[], { measure }: Style, margin: number, top: number):
   return { width: width + 2 * margin, height: lines.length * LINE_HEIGHT + top };
 }
 
-function containerOf(id: string, children: ElkNode[], top: number): ElkNode {
-  const padding = `[top=${top},left=${INSET},bottom=${INSET},right=${INSET}]`;
+function containerOf(id: string, children: ElkNode[], top: number, left = INSET): ElkNode {
+  const padding = `[top=${top},left=${left},bottom=${INSET},right=${INSET}]`;
   return { id, children, layoutOptions: { ...SPACING, "elk.padding": padding } };
 }
 
-function nodeOf(state: ChartState, style: Style): ElkNode {
+function nodeOf(state: ChartState, plan: Plan, style: Style): ElkNode {
   const body = bodyOf(state, style.isDetailed);
   if (state.states.length > 0) {
     // A node of its own, so that no arrow runs through it.
     const note = body.length > 0 ? [{ id: noteIdOf(state), ...sizeOf(body, style, 8, 10) }] : [];
-    return containerOf(nodeIdOf(state), [...state.states.map((each) => nodeOf(each, style)), ...note], HEADER_HEIGHT - 2);
+    const children = [...state.states.map((each) => nodeOf(each, plan, style)), ...note];
+    const left = plan.indented?.includes(state) ? nameWidthOf(state, style) : INSET;
+    return containerOf(nodeIdOf(state), children, HEADER_HEIGHT - 2, left);
   }
   const { width, height } = sizeOf(body, style, INSET, HEADER_HEIGHT + (body.length > 0 ? 5 : 0));
   const headerWidth = nameWidthOf(state, style) + (style.isCounted ? COUNT_WIDTH : 0);
@@ -80,14 +84,24 @@ export function leadsBack(chart: ChartState, { source, target }: Arrow): boolean
   return order.indexOf(target) < order.indexOf(source) && !contains(target, source);
 }
 
-export function graphOf(chart: ChartState, outermost: ChartState[], arrows: Arrow[], plan: Plan, style: Style): ElkNode {
+export function graphOf(
+  chart: ChartState,
+  outermost: ChartState[],
+  arrows: Arrow[],
+  plan: Plan,
+  style: Style,
+): ElkNode {
   const edges = arrows.map((arrow): ElkExtendedEdge => {
     const [from, to] = leadsBack(chart, arrow) ? [arrow.target, arrow.source] : [arrow.source, arrow.target];
     const size = sizeOf(labelOf(arrow, style.isDetailed), style, 5, 2);
     const label = { text: arrow.id, ...size, layoutOptions: { "elk.edgeLabels.inline": "true" } };
     return { id: arrow.id, sources: [nodeIdOf(from)], targets: [nodeIdOf(to)], labels: [label] };
   });
-  const root = containerOf("chart", outermost.map((state) => nodeOf(state, style)), INSET);
+  const root = containerOf(
+    "chart",
+    outermost.map((state) => nodeOf(state, plan, style)),
+    INSET,
+  );
   const chosen = { "elk.direction": plan.direction, "elk.randomSeed": String(plan.seed) };
   return { ...root, edges, layoutOptions: { ...root.layoutOptions, ...OPTIONS, ...chosen } };
 }

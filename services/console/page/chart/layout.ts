@@ -31,9 +31,13 @@ export interface Drawing {
 export type Arrange = (graph: ElkNode) => Promise<ElkNode>;
 
 /** Each is tried, and the best kept. */
-const PLANS: Plan[] = [{ direction: "RIGHT", seed: 1 }, ...[1, 2, 3].map((seed): Plan => ({ direction: "DOWN", seed }))];
+const PLANS: Plan[] = [
+  { direction: "RIGHT", seed: 1 },
+  ...[1, 2, 3].map((seed): Plan => ({ direction: "DOWN", seed })),
+];
 /** The room for a chart on a laptop's screen. */
 const SCREEN = { width: 1000, height: 640 };
+const STATES_IN_A_ROW_MAX = 12;
 const COST_OF_CROSSING = 0.015;
 
 function boxOf({ x = 0, y = 0, width = 0, height = 0 }: Partial<Box> = {}): Box {
@@ -48,7 +52,7 @@ function titleOf(box: Box, width: number, wires: Box[]): Box {
   return places.find((place) => !wires.some((wire) => overlap(wire, place))) ?? at(box.x);
 }
 
-export async function layOutAlong(chart: ChartState, plan: Plan, style: Style, arrange: Arrange): Promise<Drawing> {
+async function layOutAlong(chart: ChartState, plan: Plan, style: Style, arrange: Arrange): Promise<Drawing> {
   const merged = arrowsOf(chart);
   // The chart itself gets a frame only if arrows start from it.
   const outermost = merged.some(({ source }) => source === chart) ? [chart] : chart.states;
@@ -59,7 +63,11 @@ export async function layOutAlong(chart: ChartState, plan: Plan, style: Style, a
   const edges = new Map(graph.edges?.map((edge) => [edge.id, edge]));
   const arrows = merged.map((arrow): PlacedArrow => {
     const { sections = [], labels = [] } = edges.get(arrow.id) ?? {};
-    const points = sections.flatMap(({ startPoint, bendPoints = [], endPoint }) => [startPoint, ...bendPoints, endPoint]);
+    const points = sections.flatMap(({ startPoint, bendPoints = [], endPoint }) => [
+      startPoint,
+      ...bendPoints,
+      endPoint,
+    ]);
     if (leadsBack(chart, arrow)) points.reverse();
     return { arrow, points, label: boxOf(labels[0]), lines: labelOf(arrow, style.isDetailed) };
   });
@@ -69,28 +77,46 @@ export async function layOutAlong(chart: ChartState, plan: Plan, style: Style, a
   const states = outermost.flatMap(statesOf).map((state): PlacedState => {
     const [box, note] = [boxOf(nodes.get(nodeIdOf(state))), nodes.get(noteIdOf(state))];
     const title = titleOf(box, nameWidthOf(state, style), wires);
-    return { ...box, state, isInitial: initials.has(state.id), title, body: bodyOf(state, style.isDetailed), note: note && boxOf(note) };
+    return {
+      ...box,
+      state,
+      isInitial: initials.has(state.id),
+      title,
+      body: bodyOf(state, style.isDetailed),
+      note: note && boxOf(note),
+    };
   });
   return { ...boxOf(graph), states, arrows };
 }
 
-export function crossingsOf({ arrows }: Drawing): number {
+function crossingsOf({ arrows }: Drawing): number {
   const wires = arrows.flatMap(({ points }) => stretchesOf(points));
   return wires.flatMap((wire, index) => wires.slice(index + 1).filter((other) => overlap(wire, other))).length;
 }
 
-/** Higher is better: large on the screen, with few crossings, and no arrow through a name. */
-export function meritOf(drawing: Drawing): number {
-  const wires = drawing.arrows.flatMap(({ points }) => stretchesOf(points));
-  const struck = drawing.states.filter(({ title }) => wires.some((wire) => overlap(wire, title))).length;
+/** Higher is better: large on the screen, with few crossings. */
+function meritOf(drawing: Drawing): number {
   const scale = Math.min(1, SCREEN.width / drawing.width, SCREEN.height / drawing.height);
-  return scale * (1 - COST_OF_CROSSING) ** crossingsOf(drawing) * 0.5 ** struck;
+  return scale * (1 - COST_OF_CROSSING) ** crossingsOf(drawing);
+}
+
+function withArrowThroughName({ arrows, states }: Drawing): ChartState[] {
+  const wires = arrows.flatMap(({ points }) => stretchesOf(points));
+  return states.filter(({ title }) => wires.some((wire) => overlap(wire, title))).map(({ state }) => state);
 }
 
 export async function layOut(chart: ChartState, style: Style, arrange: Arrange): Promise<Drawing> {
-  const attempts = await Promise.allSettled(PLANS.map((plan) => layOutAlong(chart, plan, style, arrange)));
-  const drawings = attempts.flatMap((attempt) => (attempt.status === "fulfilled" ? [attempt.value] : []));
-  const [best] = drawings.sort((left, right) => meritOf(right) - meritOf(left));
-  if (!best) throw (attempts[0] as PromiseRejectedResult).reason;
-  return best;
+  const attempt = async (plan: Plan): Promise<[Plan, Drawing]> => [
+    plan,
+    await layOutAlong(chart, plan, style, arrange),
+  ];
+  const isSmall = statesOf(chart).length <= STATES_IN_A_ROW_MAX;
+  const attempts = await Promise.all(PLANS.filter(({ direction }) => isSmall || direction === "DOWN").map(attempt));
+  let [plan, drawing] = attempts.reduce((best, each) => (meritOf(each[1]) > meritOf(best[1]) ? each : best));
+  for (;;) {
+    const { indented = [] } = plan;
+    const struck = withArrowThroughName(drawing).filter((state) => !indented.includes(state));
+    if (struck.length === 0) return drawing;
+    [plan, drawing] = await attempt({ ...plan, indented: [...indented, ...struck] });
+  }
 }

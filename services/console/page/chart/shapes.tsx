@@ -93,7 +93,7 @@ interface ArrowProps {
   emphasis: string;
 }
 
-export function ArrowShape({ placed: { points }, emphasis }: ArrowProps): VNode | null {
+export function ArrowShape({ placed: { points, arrow }, emphasis }: ArrowProps): VNode | null {
   const [before, tip] = points.slice(-2);
   if (!before || !tip) return null;
   const path = roundedPath(points);
@@ -101,6 +101,7 @@ export function ArrowShape({ placed: { points }, emphasis }: ArrowProps): VNode 
   return (
     <g class={`arrow ${emphasis}`}>
       <path class="shaft" d={path} />
+      {arrow.source.states.length > 0 && <circle class="head" cx={points[0]?.x} cy={points[0]?.y} r={2.5} />}
       <path
         class="head"
         d={`M0 0L${-HEAD.length} ${HEAD.halfWidth}V${-HEAD.halfWidth}Z`}

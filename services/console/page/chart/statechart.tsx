@@ -24,6 +24,8 @@ interface StatechartProps {
 
 /** An upgrade may change a chart under an open page. */
 const CHARTS_EVERY_MS = 60_000;
+/** A tall chart that is no wider than this has its details beside it. */
+const TALL_WIDTH_MAX = 1050;
 
 export function useChart(kind: string): ChartState | undefined {
   const { data } = usePoll<Charts>("/charts", { everyMs: CHARTS_EVERY_MS });
@@ -44,8 +46,10 @@ function Picture({
   if (!drawing)
     return <Empty>{problem ? `The chart could not be laid out: ${problem}` : "Laying out the chart…"}</Empty>;
 
+  const isTall = drawing.width < TALL_WIDTH_MAX && drawing.height > drawing.width * 0.8;
   const inspected = hovered ?? focused;
   const path = pathTo(chart, state);
+  const described = inspected ? [inspected] : path.toReversed();
   const taken = step && arrowTaken(chart, step);
   const attentionTo = (subject: ChartState | Arrow): Attention => ({
     onPointerEnter: () => setHovered(subject),
@@ -61,12 +65,10 @@ function Picture({
   const arrows = drawing.arrows.toSorted(
     (left, right) => emphasisOf(left.arrow).length - emphasisOf(right.arrow).length,
   );
-  const spotlight = drawing.states.find(
-    (placed) => placed.state.id === (path.at(-1)?.id ?? "") || placed.state.name === (counts && "Ready"),
-  );
+  const spotlight = drawing.states.find((placed) => placed.state.name === (state ?? "Ready"));
 
   return (
-    <>
+    <div class={`picture ${counts ? "counted" : isTall ? "tall" : ""}`}>
       <Viewport width={drawing.width} height={drawing.height} label={title} spotlight={spotlight}>
         {drawing.states.map((placed) => (
           <StateShape
@@ -90,10 +92,12 @@ function Picture({
           />
         ))}
       </Viewport>
-      <div class="details" role="region" aria-label="Guards and actions" tabindex={0}>
-        <Details subject={inspected ?? path.at(-1) ?? chart} />
+      <div class="details" role="region" aria-label="Guards and actions" tabindex={counts ? undefined : 0}>
+        {described.map((subject) => (
+          <Details key={subject.id} subject={subject} />
+        ))}
       </div>
-    </>
+    </div>
   );
 }
 

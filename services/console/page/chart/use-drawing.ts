@@ -6,7 +6,7 @@ import { ASSETS_ROOT } from "../../views.js";
 import { layOut, type Drawing } from "./layout.js";
 
 /** As in chart.css. */
-const FONTS = { name: "600 13px Inter", line: "400 11px Inter" };
+const FONTS = { name: "600 15px Inter", line: "400 12.5px Inter" };
 
 // The package's types describe an ES module, and its code is CommonJS.
 const Elk = ElkApi as unknown as new (options: ELKConstructorArguments) => ELK;

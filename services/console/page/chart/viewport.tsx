@@ -18,7 +18,9 @@ interface ViewportProps {
   children: ComponentChildren;
 }
 
-const SCALE = { min: 0.15, readable: 0.7, fitMax: 1.15, max: 3, step: 1.25 };
+const SCALE = { min: 0.15, readable: 0.6, fitMax: 1.15, max: 3, step: 1.25 };
+/** The frame grows with a tall chart, up to a point. */
+const FRAME = { scale: 0.72, heightMax: 880 };
 const PAN_STEP = 60;
 const DRAG_PIXELS_MIN = 4;
 
@@ -42,7 +44,7 @@ export function Viewport({ width, height, label, spotlight, children }: Viewport
     };
   }
   const whole = Math.min(SCALE.fitMax, size.width / width, size.height / height);
-  const view = moved ?? viewAt(Math.max(whole, SCALE.readable));
+  const view = moved ?? viewAt(whole >= SCALE.readable ? whole : FRAME.scale);
 
   function zoom(factor: number, x = size.width / 2, y = size.height / 2): void {
     const scale = clamp(view.scale * factor, SCALE.min, SCALE.max);
@@ -96,7 +98,7 @@ export function Viewport({ width, height, label, spotlight, children }: Viewport
   }
 
   return (
-    <div class="viewport" ref={frame}>
+    <div class="viewport" ref={frame} style={{ minHeight: `${Math.min(height * FRAME.scale, FRAME.heightMax)}px` }}>
       <svg
         tabindex={0}
         role="group"

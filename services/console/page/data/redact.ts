@@ -16,13 +16,13 @@ function redactText(text: string): string {
 /** An actor's context without what may be secret: the reader may have the right to it, but a screen gets shared. */
 export function redact(value: unknown, key = "", inValueList = false): unknown {
   if (HIDDEN_WHOLE.test(key)) return HIDDEN;
-  if (Array.isArray(value)) return value.map((each) => redact(each, key, inValueList));
+  if (Array.isArray(value))
+    return value.map((each, index) => (key === "command" && index > 0 ? HIDDEN : redact(each, key, inValueList)));
   const hidesValues = inValueList || VALUE_LISTS.has(key);
   if (typeof value === "object" && value !== null) {
     return Object.fromEntries(Object.entries(value).map(([name, each]) => [name, redact(each, name, hidesValues)]));
   }
   if (typeof value !== "string") return value;
   const isName = key === "name" || key === "key";
-  const isSecret = SOUNDS_SECRET.test(key) || (key === "command" && SOUNDS_SECRET.test(value));
-  return isSecret || (hidesValues && !isName) ? HIDDEN : redactText(value);
+  return SOUNDS_SECRET.test(key) || (hidesValues && !isName) ? HIDDEN : redactText(value);
 }

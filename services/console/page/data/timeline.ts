@@ -1,4 +1,4 @@
-import type { Transition } from "../../../../protocol/messages/index.js";
+import { dropOldestStep, type Transition } from "../../../../protocol/messages/inspection.js";
 
 export const STEPS_KEPT_MAX = 200;
 
@@ -33,5 +33,19 @@ export function mergeTransitions(known: Transition[], heard: Transition[]): Tran
     return count <= 0;
   });
   if (news.length === 0) return known;
-  return [...known, ...news].sort((left, right) => left.at - right.at).slice(-STEPS_KEPT_MAX);
+  const merged = [...known, ...news].sort((left, right) => left.at - right.at);
+  while (merged.length > STEPS_KEPT_MAX) dropOldestStep(merged, STEPS_KEPT_MAX);
+  return merged;
+}
+
+/** Newest first. A run of one message that moved nothing is shown once, by its latest, unless the chosen step is in it. */
+export function foldRepeats(steps: Step[], chosen: Step | undefined): { step: Step; count: number }[] {
+  const rows: { step: Step; count: number }[] = [];
+  const sameness = (step: Step): string => signature({ ...step, at: 0 }) + step.reason;
+  for (const step of steps.toReversed()) {
+    const newer = rows.at(-1);
+    if (newer && step !== chosen && step.from === step.to && sameness(step) === sameness(newer.step)) newer.count++;
+    else rows.push({ step, count: 1 });
+  }
+  return rows;
 }

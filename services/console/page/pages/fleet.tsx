@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { EventLine, FleetView } from "../../views.js";
+import type { EventLine, FleetView, Sample } from "../../views.js";
 import { Statechart, useChart } from "../chart/statechart.js";
 import type { ActorName } from "../data/addresses.js";
 import { usePoll, withQuery } from "../data/api.js";
@@ -14,7 +14,19 @@ import { FleetTree } from "../parts/tree.js";
 import { Why } from "../parts/why.js";
 
 const RATE_CURVES: Curve[] = [{ label: "Allocations a second", field: "allocationsPerSecond", tone: "moving" }];
+const SMOOTHED_SAMPLES = 5;
 const SPANS_MINUTES = [5, 30];
+
+/** A few allocations make a rate of spikes, so each point is the mean of those just before it. */
+function withSmoothRate(samples: Sample[]): Sample[] {
+  return samples.map((sample, index) => {
+    const recent = samples.slice(Math.max(0, index - SMOOTHED_SAMPLES + 1), index + 1);
+    return {
+      ...sample,
+      allocationsPerSecond: recent.reduce((sum, each) => sum + each.allocationsPerSecond, 0) / recent.length,
+    };
+  });
+}
 
 function Events({ events }: { events: EventLine[] }): VNode {
   return (
@@ -80,7 +92,7 @@ export function FleetPage({ namespace, name }: { namespace: string; name: string
           <Release fleet={fleet} onActed={() => setActions(actions + 1)} />
           <Card title="Over time" note={`${formatNumber(fleet.replicas)} wanted`} tools={spans} class="plots">
             <Plot samples={fleet.samples} curves={SERVER_CURVES} />
-            <Plot samples={fleet.samples} curves={RATE_CURVES} />
+            <Plot samples={withSmoothRate(fleet.samples)} curves={RATE_CURVES} />
           </Card>
         </div>
       </div>

@@ -3,7 +3,7 @@ import { useEffect, useRef } from "preact/hooks";
 import { senderOf } from "../data/addresses.js";
 import { formatExactTime } from "../data/format.js";
 import { setQuery, useQuery } from "../data/router.js";
-import type { Step } from "../data/timeline.js";
+import { foldRepeats, type Step } from "../data/timeline.js";
 import { Badge, Card, Empty } from "./basics.js";
 
 interface TimelineProps {
@@ -20,7 +20,11 @@ function senderText(sender: string): string {
 export function Timeline({ steps, chosen }: TimelineProps): VNode {
   const list = useRef<HTMLOListElement>(null);
   const movesOnly = useQuery("moves") !== "";
-  const shown = steps.filter((step) => !movesOnly || step.from !== step.to || step === chosen).reverse();
+  const rows = foldRepeats(
+    steps.filter((step) => !movesOnly || step.from !== step.to || step === chosen),
+    chosen,
+  );
+  const shown = rows.map(({ step }) => step);
   const position = chosen ? shown.indexOf(chosen) : -1;
   // Live already shows the newest step's state, so the first step back goes past it.
   const older = shown[position < 0 ? Math.min(1, shown.length - 1) : position + 1];
@@ -59,14 +63,16 @@ export function Timeline({ steps, chosen }: TimelineProps): VNode {
         <Empty>Nothing has {movesOnly ? "moved it" : "happened"} since its shard was loaded.</Empty>
       )}
       <ol ref={list} onKeyDown={onKeyDown}>
-        {shown.map((step, index) => (
+        {rows.map(({ step, count }, index) => (
           <li key={step.key}>
             <button
               aria-current={step === chosen ? "step" : undefined}
               tabindex={index === Math.max(0, position) ? 0 : -1}
               onClick={() => choose(step)}
             >
-              <span class="event">{step.event}</span>
+              <span class="event">
+                {step.event} {count > 1 && <small>×{count}</small>}
+              </span>
               <time>{formatExactTime(step.at)}</time>
               {step.from !== step.to && (
                 <span class="move">

@@ -1,0 +1,39 @@
+import type { Browser, BrowserContext, Page } from "playwright-core";
+import { afterAll, afterEach, beforeAll, expect } from "vitest";
+import { launchChromium } from "./browser.js";
+
+const WAIT_MS = 60_000;
+
+/** One Chromium for a file. A test fails if a page of its throws, breaks its content policy or calls another host. */
+export function useBrowser() {
+  let browser: Browser | undefined;
+  const contexts: BrowserContext[] = [];
+  const faults: string[] = [];
+  beforeAll(async () => void (browser = await launchChromium()));
+  afterEach(async () => {
+    await Promise.all(contexts.splice(0).map((context) => context.close()));
+    expect(faults.splice(0)).toEqual([]);
+  });
+  afterAll(() => browser?.close());
+
+  /** Opens a path of the console in a fresh profile. `link` is a sign-in link, or a bare address for a stranger. */
+  return async function open(link: string, path = "/"): Promise<Page> {
+    const url = new URL(path, link);
+    for (const [name, value] of new URL(link).searchParams) url.searchParams.set(name, value);
+    const context = await browser!.newContext({ viewport: { width: 1440, height: 900 }, ignoreHTTPSErrors: true });
+    contexts.push(context);
+    context.setDefaultTimeout(WAIT_MS);
+    const page = await context.newPage();
+    page.on("pageerror", (error) => faults.push(String(error)));
+    page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
+    page.on("request", (request) => request.url().startsWith(url.origin) || faults.push(`asked for ${request.url()}`));
+    await page.goto(url.href);
+    return page;
+  };
+}
+
+/** Waits until the actor is shown in this innermost state, and gives every state that is lit, outermost first. */
+export async function untilLit(page: Page, state: string): Promise<(string | null)[]> {
+  await page.locator(`[data-state="${state}"][data-active]`).waitFor();
+  return page.locator("[data-active]").evaluateAll((all) => all.map((each) => each.getAttribute("data-state")));
+}
