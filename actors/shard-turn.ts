@@ -1,4 +1,4 @@
-import type { Address } from "../protocol/addresses.js";
+import type { Address, RequestKind } from "../protocol/addresses.js";
 import type { Message, ReplyRoute, Room } from "../protocol/messages/index.js";
 import type { DataOf } from "../protocol/records/index.js";
 import type { Labels } from "../protocol/resources/index.js";
@@ -34,6 +34,8 @@ export interface ShardTurn extends Turn {
   readonly inventory: PoolInventory;
   /** False once the shard remembers as many requests as it may. */
   canRemember(): boolean;
+  /** False once the shard holds as many unanswered requests, of this kind or in bytes, as it may. */
+  canHold(kind: "Waiter" | "Ticket"): boolean;
 
   /** To a member of this shard, as a turn of its own: that keeps large work in small turns, behind allocations. */
   sendLater(to: Address, message: Message): void;
@@ -42,8 +44,8 @@ export interface ShardTurn extends Turn {
   /** Not stored: a pool is reviewed after each load, and asks again. */
   reviewAt(time: number): void;
 
-  put<Kind extends "Answer" | "Waiter">(address: Address<Kind>, data: DataOf[Kind]): void;
-  remove(address: Address<"Answer" | "Waiter">): void;
+  put<Kind extends RequestKind>(address: Address<Kind>, data: DataOf[Kind]): void;
+  remove(address: Address<RequestKind>): void;
   eventAbout(about: Address, uid: string, reason: string, message: string): void;
   /** As `reply`, and counted as this pool's answer to an allocation. `packed` spares encoding the body again. */
   answer(route: ReplyRoute, body: unknown, packed?: Uint8Array): void;

@@ -5,8 +5,10 @@ export type ActorKind =
 /** Kinds that users write and nothing acts on. */
 export type DocumentKind = "Namespace" | "Secret" | "ConfigMap" | "AnalysisTemplate" | "Credential";
 
-/** `Answer` is a remembered allocation; `Waiter` is one that waits for a server. */
-export type RecordKind = ActorKind | DocumentKind | "Answer" | "Waiter";
+/** `Answer` is a remembered allocation, `Waiter` one that waits for a server, and `Route` the pools that a Ticket asks. */
+export type RequestKind = "Answer" | "Waiter" | "Route";
+
+export type RecordKind = ActorKind | DocumentKind | RequestKind;
 
 export interface Address<Kind extends string = RecordKind | "Shard"> {
   kind: Kind;
@@ -43,9 +45,20 @@ export function hashText(text: string): number {
   return (hash ^ (hash >>> 16)) >>> 0;
 }
 
+/** How the name of a Ticket's remembered answer begins. The Ticket's own name follows. */
+export const ACROSS_FLEETS = "*/";
+
 /** Sets and servers are placed with their pool, which is what makes allocation and scale-down atomic. */
+function placedWith(address: Address): Address {
+  const { kind, namespace, name, pool } = address;
+  if (kind === "Route") return { kind: "Ticket", namespace, name };
+  if (kind === "Answer" && name.startsWith(ACROSS_FLEETS))
+    return { kind: "Ticket", namespace, name: name.slice(ACROSS_FLEETS.length) };
+  const livesInPool = kind === "GameServer" || kind === "GameServerSet" || kind === "Waiter" || kind === "Answer";
+  return livesInPool ? poolAddress(namespace, pool) : address;
+}
+
 export function shardOf(address: Address, shardCount: number): number {
   if (address.kind === "Shard") return Number(address.name);
-  const livesInPool = address.kind === "GameServer" || address.kind === "GameServerSet" || address.kind === "Waiter";
-  return hashText(keyOf(livesInPool ? poolAddress(address.namespace, address.pool) : address)) % shardCount;
+  return hashText(keyOf(placedWith(address))) % shardCount;
 }

@@ -5,6 +5,7 @@ import {
   DEV_ADDRESS_ANNOTATION,
   getOwn,
   RESOURCE_BYTES_MAX,
+  type AllocationSpec,
   type Lifetime,
   type MetadataPatch,
 } from "../../protocol/resources/index.js";
@@ -84,6 +85,21 @@ export function takeAllocation(data: GameServerData, { request: { spec }, turn }
   return { ...change, ...tallies };
 }
 
+/** What games and allocations can add to. In bytes, which is what a turn's limit counts. */
+function bytesOf({ meta, counters, lists, players }: GameServerData): number {
+  return Buffer.byteLength(JSON.stringify([meta, counters, lists, players]));
+}
+
+/** One request always fits beside all that a template or a game may hold. Only repeated allocations add up to more. */
+export const ALLOCATED_BYTES_MAX = 2 * RESOURCE_BYTES_MAX;
+
+export function wouldOutgrow(data: GameServerData, spec: AllocationSpec, turn: ShardTurn): boolean {
+  if (data.allocations === 0 || (!spec.metadata && !spec.lists)) return false;
+  const meta = withMetadata(data, spec.metadata ?? {}, turn);
+  const bytes = bytesOf({ ...data, meta, lists: applyAllocationActions(data, spec).lists });
+  return bytes > ALLOCATED_BYTES_MAX && bytes > bytesOf(data);
+}
+
 /** The game's own Allocate() is not counted: its later calls come after it anyway. */
 export function stampAllocation(data: GameServerData, { type, turn }: AnyEvent): Change {
   return { lastAllocatedAt: turn.now, allocations: data.allocations + (type === "sdk.allocate" ? 0 : 1) };
@@ -108,18 +124,19 @@ function changeOfSdkWrite(data: GameServerData, event: InShard<SdkStep>): Change
   return { meta: withMetadata(data, event.call === "label" ? { labels: entry } : { annotations: entry }, event.turn) };
 }
 
+/** A refusal quotes the call, and is stored. */
+const REFUSAL_LENGTH_MAX = 512;
+
 export function applySdkWrite(data: GameServerData, event: InShard<SdkStep>): Change {
   let change = changeOfSdkWrite(data, event);
   if (typeof change !== "string") {
-    const { meta, counters, lists, players } = { ...data, ...change };
-    const size = (fields: unknown): number => JSON.stringify(fields).length;
-    const after = size([meta, counters, lists, players]);
-    if (after <= RESOURCE_BYTES_MAX || after <= size([data.meta, data.counters, data.lists, data.players]))
-      return change;
+    const bytes = bytesOf({ ...data, ...change });
+    if (bytes <= RESOURCE_BYTES_MAX || bytes <= bytesOf(data)) return change;
     change = `out of range. A server's metadata, counters and lists may take ${RESOURCE_BYTES_MAX} bytes in all`;
     event.turn.warn("SdkCallRefused", change);
   }
-  return { refusedSteps: [...(data.refusedSteps ?? []), { step: event.step, message: change }] };
+  const refused = { step: event.step, message: change.slice(0, REFUSAL_LENGTH_MAX) };
+  return { refusedSteps: [...(data.refusedSteps ?? []), refused] };
 }
 
 export function mark(data: GameServerData, { metadata, turn }: Got<"server.mark">): Change {

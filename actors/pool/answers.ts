@@ -1,5 +1,5 @@
 /** Remembered answers, which make a retry safe. */
-import type { Address } from "../../protocol/addresses.js";
+import { ACROSS_FLEETS, type Address } from "../../protocol/addresses.js";
 import { decode, encode } from "../../protocol/codec.js";
 import { failure, type Failure } from "../../protocol/errors.js";
 import { SHORT_LIVED_MS, type AllocationReply, type ServerAllocate } from "../../protocol/messages/index.js";
@@ -16,7 +16,7 @@ export const ASKERS_MAX = 8;
 export const answerNames = {
   inPool: (pool: string, requestId: string): string => `${pool}/${requestId}`,
   ofTicket: (pool: string, uid: string): string => `${pool}:${uid}`,
-  acrossFleets: (requestId: string): string => `*/${requestId}`,
+  acrossFleets: (requestId: string): string => ACROSS_FLEETS + requestId,
 };
 
 function answerAddress(name: string, { self }: ShardTurn): Address<"Answer"> {
@@ -85,6 +85,10 @@ export function unallocated(reason: string): AllocationStatus {
 }
 
 export const PAST_DEADLINE: AllocationStatus = unallocated("the request's deadline has passed");
+export const TOO_MANY_UNANSWERED: Failure = failure(
+  "Busy",
+  "this shard holds as many unanswered requests as it may; retry shortly",
+);
 export const TOO_MANY_ANSWERS: Failure = failure(
   "Busy",
   "this shard remembers as many requests as it may; retry shortly, or lower --remember-seconds",

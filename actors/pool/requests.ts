@@ -1,8 +1,9 @@
 /** A pool's handling of allocation requests: answer, grant, queue or refuse. */
 import type { Address } from "../../protocol/addresses.js";
-import { failure } from "../../protocol/errors.js";
+import { failure, type Failure } from "../../protocol/errors.js";
 import type { AllocationReply, ServerAllocate } from "../../protocol/messages/index.js";
 import type { Asker, PoolData, WaiterData } from "../../protocol/records/index.js";
+import { ALLOCATED_BYTES_MAX, wouldOutgrow } from "../game-server/changes.js";
 import type { ServerRecord } from "../game-server/states.js";
 import { isSame } from "../metadata.js";
 import type { Got, ShardTurn } from "../shard-turn.js";
@@ -15,12 +16,15 @@ import {
   refuseTo,
   tellAskers,
   TOO_MANY_ANSWERS,
+  TOO_MANY_UNANSWERED,
   unallocated,
 } from "./answers.js";
 import { chooseServer, explainMiss } from "./choose.js";
 import type { Waiter } from "./inventory/waiting-line.js";
 
 export const WAITING_MAX = 10_000;
+/** Each change of a server tries one waiting request for each list of selectors. */
+export const WISHES_MAX = 256;
 /** How long past its own wait a request stays for a host that is alive but has not said what it runs. */
 const SYNC_WAIT_MS = 10_000;
 const EXPIRIES_PER_TURN = 100;
@@ -30,6 +34,7 @@ type Request = Got<"pool.allocate">;
 type Decision =
   | { outcome: "repeat" | "refuse"; reply: AllocationReply }
   | { outcome: "grant"; server: ServerRecord; credit?: number }
+  | { outcome: "overfull"; server: ServerRecord }
   | { outcome: "wait" }
   | { outcome: "drop" };
 
@@ -73,15 +78,34 @@ function decideOn(pool: PoolData | undefined, event: Request): Decision {
   if (answerName !== undefined && !turn.canRemember()) return { outcome: "refuse", reply: TOO_MANY_ANSWERS };
 
   const { server, credit, awaitsHost } = chooseServer(pool, request.spec, turn);
+  if (server && wouldOutgrow(server.data, request.spec, turn)) return { outcome: "overfull", server };
   if (server) return { outcome: "grant", server, credit };
   if (!request.waitSeconds && !awaitsHost) {
     return { outcome: "refuse", reply: unallocated(explainMiss(turn.self.name, request.spec, turn)) };
   }
-  if (turn.inventory.waiting.size < WAITING_MAX) return { outcome: "wait" };
-  return {
-    outcome: "refuse",
-    reply: failure("Busy", `${WAITING_MAX} requests already wait for this fleet; retry shortly`),
-  };
+  const full = whyNoWait(event);
+  return full ? { outcome: "refuse", reply: full } : { outcome: "wait" };
+}
+
+function whyNoWait({ request, turn }: Request): Failure | undefined {
+  const { waiting } = turn.inventory;
+  if (waiting.size >= WAITING_MAX)
+    return failure("Busy", `${WAITING_MAX} requests already wait for this fleet; retry shortly`);
+  if (waiting.wishes >= WISHES_MAX && !waiting.has(request))
+    return failure(
+      "Busy",
+      `requests with ${WISHES_MAX} different selectors already wait for this fleet; retry shortly`,
+    );
+  return turn.canHold("Waiter") ? undefined : TOO_MANY_UNANSWERED;
+}
+
+/** A Ready server that earlier matches have filled would be chosen every time, so its set replaces it. */
+function giveUpOn(server: ServerRecord, turn: ShardTurn): Failure {
+  const message = `the metadata and lists of GameServer ${server.name} would pass ${ALLOCATED_BYTES_MAX} bytes`;
+  if (server.state !== "Ready" || server.data.set === undefined)
+    return failure("Invalid", `${message}: allocate with less, or reuse the keys`);
+  turn.send(server, { type: "server.retire", reason: { code: "Overfull", message } });
+  return failure("Busy", `${message}, so it is replaced; retry`);
 }
 
 // The chart's guards and actions each ask about the same event in a row, so the last decision is kept.
@@ -114,11 +138,16 @@ export function answer(pool: PoolData | undefined, event: Request): void {
   const decision = decide(pool, event);
   const { turn } = event;
   if (decision.outcome === "repeat") return tellAskers(askersOf(event), decision.reply, turn);
-  if (decision.outcome !== "refuse") return;
+  if (decision.outcome === "overfull") return refuse(giveUpOn(decision.server, turn), event);
+  if (decision.outcome === "refuse") refuse(decision.reply, event);
+}
+
+function refuse(reply: AllocationReply, event: Request): void {
+  const { turn } = event;
   const waiter = earlierWait(event);
   if (waiter) turn.remove(waiter);
-  refuseTo([...(waiter?.data.askers ?? []), ...askersOf(event)], answerNameOf(event), decision.reply, turn);
-  turn.explain("error" in decision.reply ? decision.reply.error.message : (decision.reply.reason ?? ""));
+  refuseTo([...(waiter?.data.askers ?? []), ...askersOf(event)], answerNameOf(event), reply, turn);
+  turn.explain("error" in reply ? reply.error.message : (reply.reason ?? ""));
 }
 
 export function enqueue(_pool: PoolData, event: Request): void {
@@ -157,6 +186,12 @@ export function serveNext(pool: PoolData, { turn }: Got<"pool.serve">): Partial<
     }
     const { server, credit } = chooseServer(pool, request.spec, turn);
     if (!server) continue;
+    if (wouldOutgrow(server.data, request.spec, turn)) {
+      const refusal = giveUpOn(server, turn);
+      if (refusal.error.code !== "Busy") endWait(waiter, refusal, turn);
+      turn.sendNext(turn.self, { type: "pool.serve" });
+      return {};
+    }
     turn.remove(waiter);
     handOver(server, { request, shortLived, askers, answerName }, turn);
     return credit === undefined ? {} : { credit };

@@ -1,34 +1,37 @@
 import { assign, setup } from "xstate";
-import { poolAddress } from "../../protocol/addresses.js";
+import { poolAddress, type Address } from "../../protocol/addresses.js";
 import { isFailure } from "../../protocol/errors.js";
 import type { AllocationReply, TicketAnswered, TicketOpen, Wake } from "../../protocol/messages/index.js";
 import type { TicketData } from "../../protocol/records/index.js";
 import { given } from "../given.js";
 import { answerNames, ASKERS_MAX, keptForMs, PAST_DEADLINE, remember, unallocated } from "../pool/answers.js";
 import type { Got, InShard, ShardTurn } from "../shard-turn.js";
+import type { Turn } from "../turn.js";
 
 type Event = InShard<TicketOpen | TicketAnswered | Wake>;
 type Answered = Got<"ticket.answered">;
 
-const ASK_AGAIN_MS = 500;
+/** Asking again costs a write, and a pool where the ticket waits stays silent for long, so the pauses grow. */
+const ASK_AGAIN_MS = { first: 500, most: 4000 };
 /** With several pools to watch, a waiting ticket queues at its first choice for this long, then tries the others. */
 const ROUND_MS = 1000;
 const REFUSALS_SHOWN_MAX = 3;
 
+export const routeAddress = ({ self }: Turn): Address<"Route"> => ({ ...self, kind: "Route" });
 const isLate = ({ request }: TicketData, { now }: ShardTurn): boolean => (request.deadline ?? Infinity) <= now;
 const isCurrent = (ticket: TicketData, { uid, attempt }: Answered): boolean =>
   uid === ticket.uid && attempt === ticket.attempt;
 
-function waitSecondsAt({ stops, attempt, waitUntil }: TicketData, now: number): number | undefined {
+function waitSecondsAt({ stopCount, attempt, waitUntil }: TicketData, now: number): number | undefined {
   const leftMs = waitUntil - now;
   if (leftMs <= 0) return undefined;
-  if (stops.length === 1) return leftMs / 1000;
-  return attempt >= stops.length && attempt % stops.length === 0 ? Math.min(leftMs, ROUND_MS) / 1000 : undefined;
+  if (stopCount === 1) return leftMs / 1000;
+  return attempt >= stopCount && attempt % stopCount === 0 ? Math.min(leftMs, ROUND_MS) / 1000 : undefined;
 }
 
 function askPool(ticket: TicketData, { turn }: Event): Partial<TicketData> {
-  const { uid, attempt, stops, request, shortLived } = ticket;
-  const stop = stops[attempt % stops.length];
+  const { uid, attempt, sent, stopCount, request, shortLived } = ticket;
+  const stop = turn.read(routeAddress(turn))?.data.stops[attempt % stopCount];
   if (stop) {
     const selectors = stop.selectors.flatMap((position) => request.spec.selectors[position] ?? []);
     turn.send(poolAddress(turn.self.namespace, stop.pool), {
@@ -42,7 +45,7 @@ function askPool(ticket: TicketData, { turn }: Event): Partial<TicketData> {
       ticket: { uid, attempt, sentAt: turn.now },
     });
   }
-  return { wakeAt: turn.now + ASK_AGAIN_MS };
+  return { sent: sent + 1, wakeAt: turn.now + Math.min(ASK_AGAIN_MS.first * 2 ** sent, ASK_AGAIN_MS.most) };
 }
 
 /** The first body stands; a retry brings a new place to answer, and its own deadline. */
@@ -55,10 +58,10 @@ function joinCaller(ticket: TicketData, { request, turn }: Got<"ticket.open">): 
   };
 }
 
-function moveOn({ attempt, stops, refusals }: TicketData, { reply }: Answered): Partial<TicketData> {
-  const earlier = attempt % stops.length === 0 ? [] : refusals;
+function moveOn({ attempt, stopCount, refusals }: TicketData, { reply }: Answered): Partial<TicketData> {
+  const earlier = attempt % stopCount === 0 ? [] : refusals;
   const reason = isFailure(reply) ? reply.error.message : (reply.reason ?? "no server");
-  return { attempt: attempt + 1, refusals: [...earlier, reason].slice(0, REFUSALS_SHOWN_MAX) };
+  return { attempt: attempt + 1, sent: 0, refusals: [...earlier, reason].slice(0, REFUSALS_SHOWN_MAX) };
 }
 
 function tellCallers({ replies }: TicketData, reply: AllocationReply, turn: ShardTurn): void {
@@ -67,8 +70,8 @@ function tellCallers({ replies }: TicketData, reply: AllocationReply, turn: Shar
 
 function refusalOf(ticket: TicketData, turn: ShardTurn): AllocationReply {
   if (isLate(ticket, turn)) return PAST_DEADLINE;
-  const others = ticket.stops.length - ticket.refusals.length;
-  if (ticket.stops.length === 0)
+  const others = ticket.stopCount - ticket.refusals.length;
+  if (ticket.stopCount === 0)
     return unallocated(`no fleet or server in namespace "${turn.self.namespace}" can match the selectors`);
   return unallocated(ticket.refusals.join("; ") + (others > 0 ? `; and ${others} more refused` : ""));
 }
@@ -77,7 +80,7 @@ function refusalOf(ticket: TicketData, turn: ShardTurn): AllocationReply {
 export const ticketChart = setup({
   types: { context: {} as TicketData, events: {} as Event, input: {} as TicketData },
   guards: {
-    hasNowhereToAsk: ({ context }) => context.stops.length === 0,
+    hasNowhereToAsk: ({ context }) => context.stopCount === 0,
     wasGranted: given(
       (ticket: TicketData, answered: Answered) =>
         answered.uid === ticket.uid && !isFailure(answered.reply) && answered.reply.state === "Allocated",
@@ -87,7 +90,7 @@ export const ticketChart = setup({
     ),
     wasRefused: given(isCurrent),
     hasMoreToTry: ({ context, event: { turn } }) =>
-      !isLate(context, turn) && (context.attempt % context.stops.length !== 0 || turn.now < context.waitUntil),
+      !isLate(context, turn) && (context.attempt % context.stopCount !== 0 || turn.now < context.waitUntil),
   },
   actions: {
     joinCaller: assign(given(joinCaller)),
@@ -97,6 +100,7 @@ export const ticketChart = setup({
       if (!isFailure(reply))
         remember(answerNames.acrossFleets(turn.self.name), reply, keptForMs(shortLived, turn), turn);
     }),
+    dropRoute: ({ event: { turn } }) => turn.remove(routeAddress(turn)),
     passAnswerOn: given((ticket: TicketData, { reply, turn }: Answered) => tellCallers(ticket, reply, turn)),
     refuse: ({ context, event: { turn } }) => tellCallers(context, refusalOf(context, turn), turn),
   },
@@ -132,7 +136,7 @@ export const ticketChart = setup({
         { target: "Refused", actions: "refuse" },
       ],
     },
-    Granted: { type: "final" },
-    Refused: { type: "final" },
+    Granted: { type: "final", entry: "dropRoute" },
+    Refused: { type: "final", entry: "dropRoute" },
   },
 });

@@ -78,17 +78,23 @@ export interface TicketStop {
   selectors: number[];
 }
 
+/** Named after its Ticket, and kept apart from it: a Ticket is written again at every stop, and this only once. */
+export interface RouteData {
+  stops: TicketStop[];
+}
+
 export interface TicketData {
   uid: string;
   request: AllocationRequest;
   shortLived?: boolean;
-  stops: TicketStop[];
+  stopCount: number;
   replies: ReplyRoute[];
   /** No new round begins after this. */
   waitUntil: number;
   /** Counts every question put to a pool; the stop is this number modulo the stops. */
   attempt: number;
-  /** When to ask again, or to begin the next round. */
+  /** How often this attempt has been sent, and when to send it again. */
+  sent: number;
   wakeAt: number;
   /** The pools' refusals in this round. */
   refusals: string[];

@@ -5,7 +5,7 @@ import type { FleetData } from "./fleet.js";
 import type { GameServerData } from "./game-server.js";
 import type { HostData } from "./host.js";
 import type { StoredMeta } from "./meta.js";
-import type { AnswerData, GameServerSetData, PoolData, TicketData, WaiterData } from "./pool.js";
+import type { AnswerData, GameServerSetData, PoolData, RouteData, TicketData, WaiterData } from "./pool.js";
 
 /** `spec` holds every top-level field of the resource but apiVersion, kind, metadata and status. */
 export interface DocumentData {
@@ -24,6 +24,7 @@ export interface DataOf extends Record<DocumentKind, DocumentData> {
   AnalysisRun: AnalysisRunData;
   Answer: AnswerData;
   Waiter: WaiterData;
+  Route: RouteData;
 }
 
 export interface RecordOf<Kind extends RecordKind> extends Address<Kind> {

@@ -70,7 +70,7 @@ function recordsByShard({ records, shardCount }: Backup): StoredRecord[][] {
   const isSet = ({ kind }: StoredRecord): boolean => kind === "GameServerSet";
   for (const record of [...records.filter(isSet), ...records.filter((other) => !isSet(other))]) {
     // A request in progress was answered long ago. Taken up again, it would take a server that nobody hears of.
-    if (record.kind === "Waiter" || record.kind === "Ticket") continue;
+    if (record.kind === "Waiter" || record.kind === "Ticket" || record.kind === "Route") continue;
     shards[shardOf(record, shardCount)]?.push({ ...record, version: 0, edited: 0 });
   }
   return shards;

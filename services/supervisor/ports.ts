@@ -36,6 +36,10 @@ export interface SupervisorSettings {
   purgeAfterMs: number;
   /** Per shard. */
   rememberedMax: number;
+  rememberedBytesMax: number;
+  /** Per shard: searches across fleets in progress, and the bytes of those and of requests that wait for a server. */
+  ticketsMax: number;
+  unansweredBytesMax: number;
   /** Messages from outside that may wait, over all shards. */
   queuedMax: number;
   silence?: SilenceLimits;
@@ -46,5 +50,8 @@ export const DEFAULT_SETTINGS: Omit<SupervisorSettings, "name"> = {
   rememberMs: 600_000,
   purgeAfterMs: 180_000,
   rememberedMax: 500_000,
+  rememberedBytesMax: 384 * 2 ** 20,
+  ticketsMax: 10_000,
+  unansweredBytesMax: 32 * 2 ** 20,
   queuedMax: 8192,
 };

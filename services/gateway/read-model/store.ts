@@ -14,7 +14,7 @@ import { Namespaces } from "./namespaces.js";
 import { Shards } from "./shards.js";
 import { Table, type Row, type SetRecord } from "./table.js";
 
-export type KeptKind = Exclude<RecordKind, "Answer" | "Waiter" | "Ticket">;
+export type KeptKind = Exclude<RecordKind, "Answer" | "Waiter" | "Route" | "Ticket">;
 export type ChangeListener = (
   kind: KeptKind,
   before: StoredRecord | undefined,

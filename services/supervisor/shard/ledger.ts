@@ -1,3 +1,4 @@
+import type { RecordKind } from "../../../protocol/addresses.js";
 import { encodeChange, type StoredRecord } from "../../../protocol/records/index.js";
 
 /** A batch's place in the journal. */
@@ -6,6 +7,11 @@ export interface Place {
   sequence: number;
   /** The bytes that the shard had written before it. */
   offset: number;
+}
+
+export interface Usage {
+  records: number;
+  bytes: number;
 }
 
 interface Line {
@@ -32,6 +38,7 @@ export class Ledger {
   private newestLine: Line | undefined;
   private liveBytes = 0;
   private writtenBytes = 0;
+  private readonly usages = new Map<RecordKind, Usage>();
 
   get oldest(): Place | undefined {
     return this.oldestLine?.place;
@@ -40,6 +47,13 @@ export class Ledger {
   get needsCompaction(): boolean {
     const oldest = this.oldest;
     return oldest !== undefined && this.writtenBytes - oldest.offset > 2 * this.liveBytes + SLACK_BYTES;
+  }
+
+  /** The live records of one kind, as of the last batch that was closed. */
+  usageOf(kind: RecordKind): Usage {
+    let usage = this.usages.get(kind);
+    if (!usage) this.usages.set(kind, (usage = { records: 0, bytes: 0 }));
+    return usage;
   }
 
   *records(): Generator<StoredRecord> {
@@ -65,7 +79,7 @@ export class Ledger {
     if (this.newestLine) this.newestLine.newer = line;
     this.newestLine = line;
     this.oldestLine ??= line;
-    this.liveBytes += bytes;
+    this.count(line, 1);
     this.writtenBytes += bytes;
   }
 
@@ -105,6 +119,13 @@ export class Ledger {
     else this.oldestLine = line.newer;
     if (line.newer) line.newer.older = line.older;
     else this.newestLine = line.older;
-    this.liveBytes -= line.bytes;
+    this.count(line, -1);
+  }
+
+  private count({ record, bytes }: Line, sign: 1 | -1): void {
+    const usage = this.usageOf(record.kind);
+    usage.records += sign;
+    usage.bytes += sign * bytes;
+    this.liveBytes += sign * bytes;
   }
 }

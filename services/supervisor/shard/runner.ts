@@ -12,8 +12,6 @@ import { RunningTurn, type Delivery, type TurnSetting } from "./turn.js";
 
 const MESSAGES_IN_TURN_MAX = 4096;
 const EVENT_OVERHEAD_BYTES = 256;
-/** Allocations may add labels and annotations to a server, again and again, but not past this. */
-const ALLOCATED_SERVER_BYTES_MAX = 256 * 1024;
 const GONE_KEPT_MAX = 500;
 
 export interface RunnerSetting extends TurnSetting {
@@ -89,7 +87,7 @@ export class TurnRunner {
       }
       current = undefined;
       if ("dryRun" in cause.message && cause.message.dryRun) this.answerDryRun(cause, turn);
-      else this.finish(turn, this.encodeTurn(turn, cause));
+      else this.finish(turn, this.encodeTurn(turn));
     } catch (error) {
       this.undo(turn, [...deliveries, ...inTurn]);
       if (!(error instanceof StadionError)) this.noteTrouble(current ?? cause, error, now);
@@ -97,7 +95,7 @@ export class TurnRunner {
     }
   }
 
-  private encodeTurn({ touched, events, speech }: RunningTurn, cause: Delivery): FinishedTurn {
+  private encodeTurn({ touched, events, speech }: RunningTurn): FinishedTurn {
     const written = new Map<string, Written>();
     let bytes = 0;
     for (const [key, { before }] of touched) {
@@ -105,12 +103,6 @@ export class TurnRunner {
       const change: Change | undefined = after ?? (before && { ...before, data: null, version: 0 });
       if (!change) continue;
       const row = encodeChange(change);
-      if (row.length > ALLOCATED_SERVER_BYTES_MAX && cause.message.type === "pool.allocate") {
-        throw new StadionError(
-          "Invalid",
-          `the server would grow past ${ALLOCATED_SERVER_BYTES_MAX} bytes: allocate with less metadata`,
-        );
-      }
       written.set(key, { change, row, before, isEdit: after !== undefined && isEdit(before, after.data) });
       bytes += row.length;
     }

@@ -94,7 +94,13 @@ export class RunningShard {
       settings,
       committer,
       lastSequence: () => writer.sequence,
-      canRemember: () => store.answers < settings.rememberedMax,
+      canRemember: () =>
+        store.answers < settings.rememberedMax && ledger.usageOf("Answer").bytes < settings.rememberedBytesMax,
+      canHold: (kind) => {
+        const tickets = ledger.usageOf("Ticket");
+        const bytes = tickets.bytes + ledger.usageOf("Route").bytes + ledger.usageOf("Waiter").bytes;
+        return bytes < settings.unansweredBytesMax && (kind === "Waiter" || tickets.records < settings.ticketsMax);
+      },
       reviewAt: (home, time) => this.upkeep.reviewAt(home, time),
       post: (delivery) => this.scheduler.soon(() => this.deliver(delivery), 0),
       postLater: (delivery) => later(() => runner.run([delivery])),

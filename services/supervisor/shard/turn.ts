@@ -1,7 +1,7 @@
 import type { AnyActor } from "xstate";
 import type { PoolInventory } from "../../../actors/pool/inventory/pool-inventory.js";
 import type { HostsView, ShardTurn } from "../../../actors/shard-turn.js";
-import { keyOf, shardOf, type Address, type RecordKind } from "../../../protocol/addresses.js";
+import { keyOf, shardOf, type Address, type RecordKind, type RequestKind } from "../../../protocol/addresses.js";
 import { encode } from "../../../protocol/codec.js";
 import { isFailure, type Failure } from "../../../protocol/errors.js";
 import {
@@ -41,6 +41,7 @@ export interface TurnSetting {
   settings: SupervisorSettings;
   lastSequence(): number;
   canRemember(): boolean;
+  canHold(kind: "Waiter" | "Ticket"): boolean;
   reviewAt(home: PoolHome, time: number): void;
   /** A message from outside the shard, which did not come over NATS. */
   post(delivery: Delivery): void;
@@ -54,6 +55,8 @@ export interface Touched {
 // Kubernetes' alphabet for generated names: no vowels, so no words.
 const SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789";
 const EVENT_MESSAGE_LENGTH_MAX = 1024;
+/** Further ones are dropped: a request that earns a thousand warnings must still fit in a turn. */
+const EVENTS_MAX = 32;
 
 export const addressOf = ({ kind, namespace, name, pool }: Address): Address => ({ kind, namespace, name, pool });
 
@@ -132,6 +135,10 @@ export class RunningTurn implements ShardTurn {
     return this.setting.canRemember();
   }
 
+  canHold(kind: "Waiter" | "Ticket"): boolean {
+    return this.setting.canHold(kind);
+  }
+
   nextNumber(previous: number): number {
     return Math.max(previous + 1, versionAt(this.setting.lastSequence() + 1, 0));
   }
@@ -184,12 +191,12 @@ export class RunningTurn implements ShardTurn {
     });
   }
 
-  put<Kind extends "Answer" | "Waiter">({ kind, namespace, name, pool }: Address<Kind>, data: DataOf[Kind]): void {
+  put<Kind extends RequestKind>({ kind, namespace, name, pool }: Address<Kind>, data: DataOf[Kind]): void {
     const record = { kind, namespace, name, pool, state: "", data, version: 0, edited: 0, writes: undefined };
     this.change(keyOf(record), record as StoredRecord);
   }
 
-  remove(address: Address<"Answer" | "Waiter">): void {
+  remove(address: Address<RequestKind>): void {
     this.change(keyOf(address), undefined);
   }
 
@@ -266,7 +273,7 @@ export class RunningTurn implements ShardTurn {
   ): void {
     const message = text.slice(0, EVENT_MESSAGE_LENGTH_MAX);
     this.reason ??= message;
-    this.events.push({ about, uid, at: this.now, warning, reason, message });
+    if (this.events.length < EVENTS_MAX) this.events.push({ about, uid, at: this.now, warning, reason, message });
   }
 
   private publish({ subject, encoding }: ReplyRoute, body: unknown): void {
