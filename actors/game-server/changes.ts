@@ -143,7 +143,7 @@ export function mark(data: GameServerData, { metadata, turn }: Got<"server.mark"
   return { meta: withMetadata(data, metadata, turn) };
 }
 
-export function editMetadata(data: GameServerData, { meta: written, turn }: Got<"api.update">): Change {
+export function applyEdit(data: GameServerData, { meta: written, tallies, turn }: Got<"api.update">): Change {
   const set = setOf(data, turn);
   const inherited = set?.data.spec.template.metadata;
   const { uid, createdAt, deletedAt, generation, generateName } = data.meta;
@@ -157,7 +157,7 @@ export function editMetadata(data: GameServerData, { meta: written, turn }: Got<
   };
   if (isSame(meta.labels, inherited?.labels ?? {})) meta.labels = undefined;
   if (isSame(meta.annotations, inherited?.annotations ?? {})) meta.annotations = undefined;
-  return { meta: keepIfSame(data.meta, meta) };
+  return { meta: keepIfSame(data.meta, meta), ...tallies };
 }
 
 export function catchUp(data: GameServerData, { allocations, lastStep }: Got<"host.wasAhead">): Change {

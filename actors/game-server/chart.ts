@@ -29,8 +29,8 @@ const failed = {
     "server.delete": "Shutdown",
     "api.delete": "Shutdown",
     "api.update": [
-      { guard: "asksForShutdown", target: "Shutdown", actions: "editMetadata" },
-      { guard: "asksForNoMove", actions: "editMetadata" },
+      { guard: "asksForShutdown", target: "Shutdown", actions: "applyEdit" },
+      { guard: "asksForNoMove", actions: "applyEdit" },
       { actions: "refuseState" },
     ],
   },
@@ -79,7 +79,7 @@ export const gameServerChart = setup({
     noteStep: assign(given(change.noteStep)),
     applySdkWrite: assign(given(change.applySdkWrite)),
     mark: assign(given(change.mark)),
-    editMetadata: assign(given(change.editMetadata)),
+    applyEdit: assign(given(change.applyEdit)),
     catchUp: assign(given(change.catchUp)),
     reprieve: assign(given(change.reprieve)),
     markLost: assign({ lost: true }),
@@ -112,7 +112,7 @@ export const gameServerChart = setup({
   on: {
     restored: {},
     "server.allocate": { actions: "declineAllocation" },
-    "api.update": [{ guard: "asksForNoMove", actions: "editMetadata" }, { actions: "refuseState" }],
+    "api.update": [{ guard: "asksForNoMove", actions: "applyEdit" }, { actions: "refuseState" }],
     "sdk.label": sdkWrite,
     "sdk.annotation": sdkWrite,
     "sdk.updateCounter": sdkWrite,
@@ -142,8 +142,8 @@ export const gameServerChart = setup({
         "server.delete": "Shutdown",
         "api.delete": "Shutdown",
         "api.update": [
-          { guard: "asksForShutdown", target: "Shutdown", actions: "editMetadata" },
-          { guard: "asksForUnhealthy", target: "Unhealthy", actions: "editMetadata" },
+          { guard: "asksForShutdown", target: "Shutdown", actions: "applyEdit" },
+          { guard: "asksForUnhealthy", target: "Unhealthy", actions: "applyEdit" },
         ],
         "host.foundFault": "Unhealthy",
         "host.sawEnd": [
@@ -159,7 +159,7 @@ export const gameServerChart = setup({
           on: {
             ...whileFree,
             "sdk.ready": { target: ".RequestReady", actions: "noteStep" },
-            "api.update": { guard: "asksForReadyOnceStarted", target: ".RequestReady", actions: "editMetadata" },
+            "api.update": { guard: "asksForReadyOnceStarted", target: ".RequestReady", actions: "applyEdit" },
             "host.wasAhead": [
               { guard: "wasHeldOnHost", target: "Held.Allocated", actions: "catchUp" },
               { guard: "wasReadyOnHost", target: "Ready", actions: "catchUp" },
@@ -198,13 +198,13 @@ export const gameServerChart = setup({
             ...whileFree,
             "server.allocate": { target: "Held.Allocated", actions: ["takeAllocation", "grant"] },
             "api.update": [
-              { guard: "asksForReady", actions: "editMetadata" },
+              { guard: "asksForReady", actions: "applyEdit" },
               {
                 guard: "asksForAllocated",
                 target: "Held.Allocated",
-                actions: ["editMetadata", "stampAllocation", "announceSelfAllocated"],
+                actions: ["applyEdit", "stampAllocation", "announceSelfAllocated"],
               },
-              { guard: "asksForReserved", target: "Held.Reserved", actions: "editMetadata" },
+              { guard: "asksForReserved", target: "Held.Reserved", actions: "applyEdit" },
             ],
             "host.wasAhead": { guard: "wasHeldOnHost", target: "Held.Allocated", actions: "catchUp" },
             deadline: "#GameServer.Shutdown",
@@ -221,7 +221,7 @@ export const gameServerChart = setup({
             "api.update": {
               guard: "asksForReady",
               target: "Booting.RequestReady",
-              actions: ["editMetadata", "markFound"],
+              actions: ["applyEdit", "markFound"],
             },
             // The match plays on under a new keeper.
             "host.foundFault": { guard: "onlyKeeperWasLost" },
@@ -237,7 +237,7 @@ export const gameServerChart = setup({
                 "api.update": {
                   guard: "asksForAllocated",
                   target: "Allocated",
-                  actions: ["editMetadata", "stampAllocation", "announceSelfAllocated"],
+                  actions: ["applyEdit", "stampAllocation", "announceSelfAllocated"],
                 },
                 "host.wasAhead": { target: "Allocated", actions: "catchUp" },
                 deadline: "#GameServer.Live.Booting.RequestReady",

@@ -27,8 +27,14 @@ function create(message: Message, turn: Turn): GameServerData | undefined {
     case "server.create": {
       const set = turn.read({ ...turn.self, kind: "GameServerSet", name: message.set });
       if (!set || set.data.meta.deletedAt !== undefined) return undefined;
-      const tallies = talliesOf(templateSpecOf(set.data.spec));
-      return { ...fresh, meta: { ...meta, uid: turn.newUid() }, set: set.name, ...tallies };
+      const spec = templateSpecOf(set.data.spec);
+      return {
+        ...fresh,
+        meta: { ...meta, uid: turn.newUid() },
+        set: set.name,
+        scheduling: spec.scheduling,
+        ...talliesOf(spec),
+      };
     }
     case "server.adopt": {
       const { type, uid, labels, annotations, ...known } = message;

@@ -1,6 +1,6 @@
 import type { Address } from "../addresses.js";
 import type { StoredRecord, WritableMeta } from "../records/index.js";
-import type { GameServerState } from "../resources/index.js";
+import type { CountersAndLists, GameServerState } from "../resources/index.js";
 
 interface Write {
   /** Made by the gateway and kept across its resends, which makes them harmless. */
@@ -28,6 +28,8 @@ export interface ApiUpdate<Spec = unknown> extends Write {
   spec: Spec;
   /** GameServers only: a state to move to. It needs the exact current version. */
   state?: GameServerState;
+  /** GameServers only: what replaces its counters or its lists. It needs the exact current version too. */
+  tallies?: CountersAndLists;
 }
 
 export interface ApiDelete extends Write {

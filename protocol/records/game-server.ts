@@ -26,6 +26,8 @@ export interface GameServerData extends Tallies {
   set?: string;
   /** Only for a server without a set. */
   spec?: DefaultedGameServerSpec;
+  /** Its set's when the server was made: a later change does not move it. */
+  scheduling?: DefaultedGameServerSpec["scheduling"];
 
   host?: string;
   address?: string;

@@ -1,5 +1,5 @@
 import { scaleSchema, type Scale } from "./core.js";
-import { gameServerStateSchema, type GameServerState } from "./game-server.js";
+import { type GameServerState } from "./game-server.js";
 import { isJsonObject, type JsonObject } from "./json.js";
 import { RESOURCE_KINDS, type ResourceKind } from "./kinds.js";
 import { Findings, type Field, type Path, type Problem } from "./problems.js";
@@ -11,10 +11,11 @@ import { checkObjectMeta, type RuleContext } from "./rules/common.js";
 import { admitConfigMap, admitCredential, admitNamespace, admitSecret } from "./rules/core.js";
 import { admitFleet, admitGameServerSet } from "./rules/fleet.js";
 import { admitGameServer } from "./rules/game-server.js";
+import { readRequestedState, readRequestedTallies, type CountersAndLists } from "./rules/written-status.js";
 import { conform, type FieldValidation } from "./shape.js";
 import { checkSize } from "./size.js";
 import { strategyTypeSchema } from "./strategy.js";
-import { withFieldsUnknownToClient } from "./typed-clients.js";
+import { isFromGoClient, withFieldsUnknownToClient } from "./typed-clients.js";
 import { closestSpelling } from "./suggestions.js";
 
 export interface AdmitOptions {
@@ -32,8 +33,10 @@ export type Admitted = { [Kind in KindName]: { kind: Kind; resource: ResourceOfK
   warnings: string[];
   /** Kubernetes-only fields: kept, with no effect. */
   ignoredFields: { field: string; path: Path }[];
-  /** The `status.state` that was written on a GameServer. It is the only status that a write can ask for. */
+  /** The `status.state` that was written on a GameServer. */
   requestedState?: GameServerState;
+  /** The `status.counters` and `status.lists` of an update to a GameServer, unless they are the stored ones. */
+  requestedTallies?: CountersAndLists;
 };
 
 export interface Refused {
@@ -98,11 +101,6 @@ function writablePart({ status, ...object }: JsonObject, kind: ResourceKind): Js
   return { ...object, apiVersion: kind.apiVersion, metadata };
 }
 
-function readRequestedState({ status }: JsonObject, at: Field): GameServerState | undefined {
-  if (!isJsonObject(status) || !status.state) return undefined;
-  return conform(gameServerStateSchema, status.state, at.child("status", "state"));
-}
-
 /** An update that blanks the type is more likely a client's slip than a wish for RollingUpdate. */
 function checkStrategyKept({ spec }: JsonObject, mustBeGiven: boolean, at: Field): void {
   const type = isJsonObject(spec) && isJsonObject(spec.strategy) ? spec.strategy.type : undefined;
@@ -139,7 +137,10 @@ export function admit(object: unknown, options: AdmitOptions = {}): Admission {
 
   const shaped = conform(kind.schema, written, at, fieldValidation) as Resource;
   const requestedState = kind.kind === "GameServer" ? readRequestedState(object, at) : undefined;
-  if (kind.kind === "Fleet" && previous) checkStrategyKept(object, requireStrategy, at);
+  const requestedTallies =
+    previous?.kind === "GameServer" && readRequestedTallies(object, previous, at, fieldValidation);
+  // Go leaves a blank type out.
+  if (previous?.kind === "Fleet") checkStrategyKept(object, requireStrategy || isFromGoClient(object, previous), at);
   // An allocation is never stored, so it needs no name.
   if (kind.kind !== "GameServerAllocation") checkObjectMeta(shaped.metadata, kind.nameLengthMax, at.child("metadata"));
   const resource = applyRules(kind.kind, shaped, { at, previous });
@@ -155,6 +156,7 @@ export function admit(object: unknown, options: AdmitOptions = {}): Admission {
     warnings,
     ignoredFields,
     ...(requestedState && { requestedState }),
+    ...(requestedTallies && { requestedTallies }),
   } as Admitted;
 }
 

@@ -46,6 +46,18 @@ export function tcpTwinIndex(ports: readonly DefaultedPort[], index: number): nu
   );
 }
 
+export function defaultCountersAndLists({
+  counters,
+  lists,
+}: Pick<GameServerSpec, "counters" | "lists">): Pick<DefaultedGameServerSpec, "counters" | "lists"> {
+  return {
+    ...(counters && {
+      counters: mapValues(counters, ({ count = 0, capacity = DEFAULT_CAPACITY }) => ({ count, capacity })),
+    }),
+    ...(lists && { lists: mapValues(lists, ({ capacity = DEFAULT_CAPACITY, values = [] }) => ({ capacity, values })) }),
+  };
+}
+
 /** Fills in every default. Applying it twice changes nothing, and the Pod template is shared, not copied. */
 export function defaultGameServerSpec(spec: GameServerSpec): DefaultedGameServerSpec {
   const { counters, lists, health, sdkServer, ...rest } = spec;
@@ -67,9 +79,6 @@ export function defaultGameServerSpec(spec: GameServerSpec): DefaultedGameServer
       httpPort: sdkServer?.httpPort ?? 9358,
     },
     eviction: { safe: spec.eviction?.safe ?? "Never" },
-    ...(counters && {
-      counters: mapValues(counters, ({ count = 0, capacity = DEFAULT_CAPACITY }) => ({ count, capacity })),
-    }),
-    ...(lists && { lists: mapValues(lists, ({ capacity = DEFAULT_CAPACITY, values = [] }) => ({ capacity, values })) }),
+    ...defaultCountersAndLists({ counters, lists }),
   };
 }

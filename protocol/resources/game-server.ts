@@ -86,7 +86,10 @@ export const gameServerSpecSchema = z.object({
   scheduling: schedulingSchema.optional().describe("Packed (default) fills hosts; Distributed spreads over them."),
   sdkServer: sdkServerSchema.optional().describe("How the game reaches the SDK."),
   template: podTemplateSchema.describe("What to run, in the form of a Kubernetes Pod."),
-  players: z.object({ initialCapacity: int64.optional() }).optional().describe("Turns player tracking on."),
+  players: z
+    .object({ initialCapacity: int64.optional() })
+    .optional()
+    .describe("How many players may connect. Default 0."),
   counters: z.record(text, counterSpecSchema).optional().describe("Named counts that allocations test and change."),
   lists: z.record(text, listSpecSchema).optional().describe("Named sets of values that allocations test and change."),
   eviction: evictionSchema.optional().describe("Copied to status. No drain ends a held server, whatever it says."),
@@ -142,7 +145,7 @@ export const gameServerStatusSchema = z.object({
   addresses: z.array(statusAddressSchema).describe("Every address of the host."),
   nodeName: text.describe("The host that runs the server."),
   reservedUntil: timestamp.nullish().describe("When a reservation ends."),
-  players: playerStatusSchema.nullish().describe("Connected players, if spec.players is set."),
+  players: playerStatusSchema.nullish().describe("Connected players."),
   counters: z.record(text, counterStatusSchema).optional(),
   lists: z.record(text, listStatusSchema).optional(),
   eviction: evictionSchema.required().optional(),

@@ -22,16 +22,20 @@ function withValue(object: unknown, [key, ...rest]: string[], value: unknown): u
   return isJsonObject(parent) ? { ...parent, [key]: withValue(parent[key], rest, value) } : parent;
 }
 
+/** Go adds a null `creationTimestamp` to the Pod template of an object that it has read; Stadion never serves one. */
+export function isFromGoClient(object: JsonObject, { kind }: Resource): boolean {
+  const pod = LOSSES[kind]?.pod;
+  if (pod === undefined || !valueAt(object, "metadata.resourceVersion")) return false;
+  return valueAt(object, `${pod}.metadata.creationTimestamp`) === null;
+}
+
 /**
  * Agones' Go client drops the fields that it does not know, so reading a Fleet and writing it back with more replicas
- * would take away its artifact and its release settings. Such a write shows by a null `creationTimestamp` in the Pod
- * template, which Go adds and Stadion never serves, beside a `resourceVersion`. It gets the stored values back.
+ * would take away its artifact and its release settings. Such a write gets the stored values back.
  */
 export function withFieldsUnknownToClient(object: JsonObject, previous: Resource): JsonObject {
-  const { pod, fields } = LOSSES[previous.kind] ?? {};
-  const isFromGo =
-    valueAt(object, `${pod}.metadata.creationTimestamp`) === null && valueAt(object, "metadata.resourceVersion");
-  if (!fields || !isFromGo) return object;
+  const fields = LOSSES[previous.kind]?.fields;
+  if (!fields || !isFromGoClient(object, previous)) return object;
   let restored = object;
   for (const field of fields) {
     const stored = valueAt(previous, field);

@@ -174,7 +174,7 @@ export function gameServerOf(server: RecordOf<"GameServer">, set: SetRecord): Ga
     apiVersion: AGONES_API_VERSION,
     kind: "GameServer",
     metadata,
-    spec: specWithPorts(spec, data),
+    spec: { ...specWithPorts(spec, data), scheduling: data.scheduling ?? spec.scheduling },
     status: {
       state: server.state as GameServerState,
       ports: data.ports ?? [],
@@ -182,7 +182,7 @@ export function gameServerOf(server: RecordOf<"GameServer">, set: SetRecord): Ga
       addresses: addressesOf(data),
       nodeName: data.host ?? data.address ?? "",
       reservedUntil: data.reservedUntil === undefined ? null : timestampOf(data.reservedUntil),
-      players: data.players ?? null,
+      players: data.players ?? { count: 0, capacity: 0, ids: [] },
       counters: data.counters,
       lists: data.lists,
       eviction: spec.eviction,

@@ -72,6 +72,54 @@ describe("a GameServer", () => {
     expect(freed.body.status.state).toBe("Ready");
   });
 
+  test("takes counters and lists from an exact version, and never from a stale copy", async () => {
+    const server = { counters: { rooms: { count: 1, capacity: 4 } }, lists: { seats: { capacity: 2 } } };
+    await dev.apply(fleetManifest("counted", 1, { server }));
+    const url = `${SERVERS}/${(await dev.untilReady("counted", 1))[0]!.metadata.name}`;
+    const put = (read: any, status: object, labels = {}) => {
+      const metadata = { ...read.metadata, labels: { ...read.metadata.labels, ...labels } };
+      return dev.api("PUT", url, { body: { ...read, metadata, status: { ...read.status, ...status } } });
+    };
+    const rooms = (count: number) => ({ counters: { rooms: { count, capacity: 4 } } });
+    const seats = (...values: string[]) => ({ lists: { seats: { capacity: 2, values } } });
+
+    expect((await put(await get(url), { ...rooms(3), ...seats("ann") })).status).toBe(200);
+    const selectors = [{ counters: { rooms: { minCount: 3 } }, lists: { seats: { containsValue: "ann" } } }];
+    expect((await dev.allocate("counted", { selectors })).state).toBe("Allocated");
+
+    const stale = await get(url);
+    const takeRoom = {
+      selectors: [{ gameServerState: "Allocated" }],
+      counters: { rooms: { action: "Increment", amount: 1 } },
+    };
+    await dev.allocate("counted", takeRoom);
+    expect((await put(stale, rooms(0))).status).toBe(409);
+    expect((await dev.api("PATCH", url, { body: { status: rooms(0) } })).status).toBe(409);
+    expect((await put(stale, {}, { map: "dunes" })).body.status).toMatchObject(rooms(4));
+
+    for (const wrong of [
+      rooms(5),
+      rooms(-1),
+      seats("a", "b", "c"),
+      seats("a", "a"),
+      { counters: 7 },
+      seats("a".repeat(100_000)),
+    ])
+      expect((await put(await get(url), wrong)).status).toBe(422);
+    const reset = await put(await get(url), { state: "Ready", ...rooms(0), lists: undefined });
+    expect(reset.body.status).toMatchObject({ state: "Ready", ...rooms(0), ...seats("ann") });
+  });
+
+  test("keeps the scheduling that it was placed by when its fleet's changes", async () => {
+    await dev.apply(fleetManifest("spread", 1));
+    await dev.untilReady("spread", 1);
+    await dev.api("PATCH", `${FLEETS}/spread`, { body: { spec: { replicas: 2, scheduling: "Distributed" } } });
+    const servers = await dev.untilReady("spread", 2);
+    expect(servers.map(({ spec }) => spec.scheduling).sort()).toEqual(["Distributed", "Packed"]);
+    for (const body of servers)
+      expect((await dev.api("PUT", `${SERVERS}/${body.metadata.name}`, { body })).status).toBe(200);
+  });
+
   test("answers a write of RequestReady with that state, and is then Ready", async () => {
     await readyServer("asking");
     const write = async (state: string) => {
@@ -85,10 +133,11 @@ describe("a GameServer", () => {
     expect(await write("RequestReady")).toEqual(["RequestReady", "Ready"]);
   });
 
-  test("shows its SDK version and no empty labels, and writing that back changes nothing", async () => {
+  test("shows its SDK version, its players and no empty labels, and writing that back changes nothing", async () => {
     const server = await readyServer("plain");
     expect(server.metadata.annotations).toEqual({ "agones.dev/sdk-version": expect.stringMatching(/^\d+\.\d+\.\d+$/) });
     expect(server.metadata).not.toHaveProperty("labels");
+    expect(server.status.players).toEqual({ count: 0, capacity: 0, ids: [] });
     expect((await dev.api("PUT", `${SERVERS}/plain`, { body: server })).body).toEqual(server);
   });
 

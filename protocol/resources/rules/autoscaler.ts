@@ -13,9 +13,21 @@ import { parsePercent } from "../quantities.js";
 import { checkDnsLabel, checkHttpUrl, checkName, checkUnique, isBase64, type RuleContext } from "./common.js";
 
 /** Buffer, Counter and List share these rules; `unit` is how their bounds are named. */
-function checkBuffer(size: number | string, min: number, max: number, unit: "Replicas" | "Capacity", at: Field): void {
+function checkBuffer(
+  size: number | string,
+  min: number,
+  max: number,
+  unit: "Replicas" | "Capacity",
+  at: Field,
+  isScheduled: boolean,
+): void {
   const [minName, maxName] = [`min${unit}`, `max${unit}`];
   const [sizeAt, minAt, maxAt] = [at.child("bufferSize"), at.child(minName), at.child(maxName)];
+  // Agones does not check a Schedule's own policy, so manifests in use have bounds that are odd but have a meaning.
+  const odd = (field: Field, value: number, message: string, remedy: string): void =>
+    isScheduled
+      ? field.warn(`${field.name} is ${value}: ${message} (${remedy})`)
+      : field.invalid(value, message, remedy);
   if (min > max && maxAt.isSound)
     minAt.invalid(
       min,
@@ -32,7 +44,8 @@ function checkBuffer(size: number | string, min: number, max: number, unit: "Rep
         "write a value such as 20%, or a number without quotes",
       );
     if (min < 1)
-      minAt.invalid(
+      odd(
+        minAt,
         min,
         `${minName} should be more than 0 when bufferSize is a percentage`,
         "set it to 1 or more: a percentage of nothing is nothing",
@@ -40,21 +53,22 @@ function checkBuffer(size: number | string, min: number, max: number, unit: "Rep
     return;
   }
   // With no buffer and no minimum, a fleet rests at zero and grows for the requests that wait.
-  if (size < 0 || (size === 0 && min > 0))
-    sizeAt.invalid(
-      size,
-      "bufferSize should be bigger than 0",
-      `set it to 1 or more; or to 0 with no ${minName}, to scale to zero`,
-    );
+  const tooSmall = [
+    "bufferSize should be bigger than 0",
+    `set it to 1 or more; or to 0 with no ${minName}, to scale to zero`,
+  ] as const;
+  if (size < 0) sizeAt.invalid(size, ...tooSmall);
+  if (size === 0 && min > 0) odd(sizeAt, size, ...tooSmall);
   if (max < 1 && size < 1) maxAt.invalid(max, `${maxName} should be bigger than 0`, "set it to 1 or more");
   if (max < size)
-    maxAt.invalid(
+    odd(
+      maxAt,
       max,
       `${maxName} should be bigger than or equal to bufferSize`,
       `raise it to ${size}, or lower bufferSize`,
     );
   if (min !== 0 && min < size)
-    minAt.invalid(min, `${minName} should be bigger than or equal to bufferSize`, `raise it to ${size}, or remove it`);
+    odd(minAt, min, `${minName} should be bigger than or equal to bufferSize`, `raise it to ${size}, or remove it`);
 }
 
 function holdsCertificate(base64: string): boolean {
@@ -118,11 +132,13 @@ function checkPolicy(policy: FleetAutoscalerPolicy, at: Field, notHere: PolicyTy
   const here = at.child(key);
   if (!policy[key] || (key === "chain" && chain?.length === 0))
     return here.required(`${key} policy config params are missing`, `add ${key}, or change type`);
+  const isScheduled = notHere.includes("Schedule");
   const capacity = key === "counter" || key === "list" ? policy[key] : undefined;
   if (capacity?.key === "") here.child("key").required("", `name a ${key} of the fleet's template`);
-  if (capacity) checkBuffer(capacity.bufferSize, capacity.minCapacity ?? 0, capacity.maxCapacity, "Capacity", here);
+  if (capacity)
+    checkBuffer(capacity.bufferSize, capacity.minCapacity ?? 0, capacity.maxCapacity, "Capacity", here, isScheduled);
   if (key === "buffer" && buffer)
-    checkBuffer(buffer.bufferSize, buffer.minReplicas ?? 0, buffer.maxReplicas, "Replicas", here);
+    checkBuffer(buffer.bufferSize, buffer.minReplicas ?? 0, buffer.maxReplicas, "Replicas", here, isScheduled);
   if (key === "webhook" && webhook) checkWebhook(webhook, here);
   if (key === "schedule" && schedule) checkSchedule(schedule, here);
   if (key === "chain" && chain) {

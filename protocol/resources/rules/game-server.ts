@@ -7,7 +7,12 @@ import type {
   gameServerSchema,
   GameServerTemplate,
 } from "../game-server.js";
-import { DEFAULT_CAPACITY, defaultGameServerSpec, gameContainerName } from "../game-server-defaults.js";
+import {
+  DEFAULT_CAPACITY,
+  defaultCountersAndLists,
+  defaultGameServerSpec,
+  gameContainerName,
+} from "../game-server-defaults.js";
 import { changedField, specMeaning } from "../identity.js";
 import { DERIVED_KEYS, DEV_ADDRESS_ANNOTATION } from "../labels.js";
 import { COUNTERS_MAX, LISTS_MAX } from "../limits.js";
@@ -122,7 +127,7 @@ function checkDevelopmentServer(address: string, { ports }: GameServerSpec, at: 
   });
 }
 
-function checkCountersAndLists(spec: GameServerSpec, at: Field): void {
+export function checkCountersAndLists(spec: Pick<GameServerSpec, "counters" | "lists">, at: Field): void {
   const counters = Object.entries(spec.counters ?? {});
   if (counters.length > COUNTERS_MAX) at.child("counters").tooMany(counters.length, COUNTERS_MAX);
   for (const [key, { count = 0, capacity = DEFAULT_CAPACITY }] of counters) {
@@ -159,8 +164,7 @@ export function admitTemplate(template: GameServerTemplate, at: Field): GameServ
   checkServer(template, at);
   checkServerMetadata(template.metadata, at.child("metadata"));
   // These defaults alone are stored: a Go client would read a missing capacity as 0, and write that back.
-  const { counters, lists } = defaultGameServerSpec(template.spec);
-  return { ...template, spec: { ...template.spec, ...(counters && { counters }), ...(lists && { lists }) } };
+  return { ...template, spec: { ...template.spec, ...defaultCountersAndLists(template.spec) } };
 }
 
 /** A writer need not repeat the port numbers that the host picked. */

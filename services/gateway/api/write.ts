@@ -3,11 +3,20 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Address } from "../../../protocol/addresses.js";
 import { isFailure, type Failure } from "../../../protocol/errors.js";
 import type { ApiCreate, ApiUpdate, RecordReply } from "../../../protocol/messages/index.js";
-import { admit, shown, type Admitted, type JsonObject, type Resource } from "../../../protocol/resources/index.js";
+import {
+  admit,
+  changesTallies,
+  shown,
+  type Admitted,
+  type CountersAndLists,
+  type JsonObject,
+  type Resource,
+} from "../../../protocol/resources/index.js";
 import { ownMeta } from "../../../protocol/views/game-server.js";
 import { resourceOf, writeOf, type ResourceRecord } from "../../../protocol/views/resource.js";
 import { addWarning } from "../http/messages.js";
 import { badRequest } from "../http/status.js";
+import { rowKey } from "../read-model/table.js";
 import { metadataIn, placed } from "./body.js";
 import { choiceOf, findRecord, isDryRun, type Call } from "./call.js";
 import { alreadyExists, conflict, notAdmitted, notFound, refusedByActor } from "./errors.js";
@@ -109,7 +118,19 @@ export function baseVersion({ context, kind, name }: Call, record: ResourceRecor
 }
 
 const NEEDS_VERSION =
-  "a change of status.state needs the current metadata.resourceVersion, so that a stale copy cannot free a match";
+  "a change of status.state, counters or lists needs the current metadata.resourceVersion, so that a stale copy cannot free a match or a seat";
+
+/** Counters and lists that merely come back as the client read them ask for nothing, however they have moved since. */
+function talliesAskedFor(
+  call: Call,
+  draft: Draft,
+  version: number,
+  { requestedTallies }: Admitted,
+): CountersAndLists | undefined {
+  if (!requestedTallies || !draft.basedOn || call.verb === "patch") return requestedTallies;
+  const read = call.context.model.store.table("GameServer").snapshotAt(version)?.get(rowKey(call.namespace, call.name));
+  return read && !changesTallies(requestedTallies, read.data) ? undefined : requestedTallies;
+}
 
 function updateOf(call: Call, record: ResourceRecord, draft: Draft, version: number, admitted: Admitted): ApiUpdate {
   const { meta, spec } = writeOf(admitted.resource);
@@ -125,9 +146,10 @@ function updateOf(call: Call, record: ResourceRecord, draft: Draft, version: num
   };
   if (record.kind !== "GameServer") return update;
   const state = admitted.requestedState === record.state ? undefined : admitted.requestedState;
-  if (state && !draft.basedOn) throw conflict(call.kind, call.name, NEEDS_VERSION);
-  if (state && version !== record.version) throw conflict(call.kind, call.name);
-  return { ...update, meta: ownMeta(meta, record, setOf(call, record)), state };
+  const tallies = talliesAskedFor(call, draft, version, admitted);
+  if ((state || tallies) && !draft.basedOn) throw conflict(call.kind, call.name, NEEDS_VERSION);
+  if ((state || tallies) && version !== record.version) throw conflict(call.kind, call.name);
+  return { ...update, meta: ownMeta(meta, record, setOf(call, record)), state, tallies };
 }
 
 /**

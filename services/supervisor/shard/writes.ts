@@ -26,8 +26,9 @@ export function checkWrite(write: Write, record: StoredRecord): "new" | "done" |
   if (write.version === undefined) return "new";
   // A version of 0 is a change that is not committed yet, and so later than any that a client has seen.
   const isStale = record.edited === 0 || record.edited > write.version;
-  const movesState = write.type === "api.update" && write.state !== undefined && write.state !== record.state;
-  if (!isStale && !(movesState && record.version !== write.version)) return "new";
+  const writesStatus =
+    write.type === "api.update" && ((write.state ?? record.state) !== record.state || write.tallies !== undefined);
+  if (!isStale && !(writesStatus && record.version !== write.version)) return "new";
   return failure(
     "Conflict",
     "the object has been modified; please apply your changes to the latest version and try again",

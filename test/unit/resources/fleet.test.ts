@@ -60,7 +60,12 @@ describe("a Fleet", () => {
   test("is defaulted on update, unless its strategy was blanked or patched away", () => {
     const previous = admitted(fleet());
     expect(admitted(fleet(), { previous })).toEqual(previous);
+    const fromGo: any = structuredClone(previous);
+    fromGo.metadata.resourceVersion = "7";
+    fromGo.spec.template.spec.template.metadata = { creationTimestamp: null };
+    delete fromGo.spec.strategy.type;
     for (const problems of [
+      problemsOf(fromGo, { previous }),
       problemsOf(fleet({ strategy: { type: "" } }), { previous }),
       problemsOf(fleet(), { previous, requireStrategy: true }),
     ]) {

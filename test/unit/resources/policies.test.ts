@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { admit } from "../../../protocol/resources/index.js";
 import { admitted, analysisTemplate, autoscaler, faults, problemsOf } from "./samples.js";
 
 const buffer = (fields: object) => ({ type: "Buffer", buffer: { bufferSize: 2, maxReplicas: 10, ...fields } });
@@ -55,6 +56,7 @@ describe("a FleetAutoscaler", () => {
       ["timezone", "startCron", "duration"].map((key) => `schedule.activePeriod.${key} Invalid`),
     ],
     [schedule({ policy: buffer({ minReplicas: 11 }) }), ["schedule.policy.buffer.minReplicas Invalid"]],
+    [schedule({ policy: buffer({ bufferSize: -1 }) }), ["schedule.policy.buffer.bufferSize Invalid"]],
     [schedule({ policy: { type: "Chain" } }), ["schedule.policy.type NotSupported"]],
     [{ type: "Chain", chain: [] }, ["chain Required"]],
     [
@@ -70,6 +72,18 @@ describe("a FleetAutoscaler", () => {
   ])("%j gives %j", (policy, expected) => {
     expect(within("spec.policy.", faults(autoscaler(policy)))).toEqual(expected);
   });
+
+  test.each([{ minReplicas: 1 }, { bufferSize: 11 }, { bufferSize: 0, minReplicas: 1 }, { bufferSize: "20%" }])(
+    "may have the odd bounds %j only in a Schedule, where it gets a warning",
+    (bounds) => {
+      expect(faults(autoscaler(buffer(bounds)))).toHaveLength(1);
+      const chain = [schedule({ policy: buffer(bounds) })];
+      expect(admit(autoscaler({ type: "Chain", chain }))).toMatchObject({
+        ok: true,
+        warnings: [expect.stringContaining("spec.policy.chain[0].schedule.policy.buffer.")],
+      });
+    },
+  );
 });
 
 describe("an AnalysisTemplate", () => {
