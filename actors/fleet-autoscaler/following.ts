@@ -20,8 +20,8 @@ function fleetAddress({ spec }: FleetAutoscalerData, turn: Turn): Address<"Fleet
   return { kind: "Fleet", namespace: turn.self.namespace, name: spec.fleetName };
 }
 
-function follow(data: FleetAutoscalerData, turn: Turn): void {
-  turn.send(fleetAddress(data, turn), { type: "fleet.follow", until: turn.now + FOLLOW_LEASE_MS });
+function follow(data: FleetAutoscalerData, turn: Turn, seen?: number): void {
+  turn.send(fleetAddress(data, turn), { type: "fleet.follow", until: turn.now + FOLLOW_LEASE_MS, seen });
 }
 
 /** Often at first, because a Fleet is usually applied a moment after its autoscaler; then ever more rarely. */
@@ -49,7 +49,8 @@ export function isNewsOfFleet(data: FleetAutoscalerData, { number, turn: { sende
 }
 
 export function noteFleet(data: FleetAutoscalerData, seen: Delivered<FleetSeen>): Change {
-  const { type: _, turn, number, labels, annotations, ...counts } = seen;
+  const { type: _, turn, number, repeated, labels, annotations, ...counts } = seen;
+  if (repeated) follow(data, turn, number);
   const view = webhooksOf(data.spec.policy).some(Boolean) ? { ...counts, labels, annotations } : counts;
   const isAnotherFleet = data.fleet !== undefined && data.fleet.fleetUid !== view.fleetUid;
   return {

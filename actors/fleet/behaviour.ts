@@ -80,7 +80,7 @@ export const fleetSetup = setup({
     usesCanary: asks(canaryOf),
     isFastTracked: asks((data) => data.attempt.fastTrack ?? isCurrentActive(data)),
     mayBeginReplacing: asks((data) => !isCurrentActive(data) && !data.spec.paused),
-    isReplaced: asks((data) => isCurrentActive(data) && !gates.hasOldFreeServers(data) && gates.isFilled(data)),
+    isReplaced: asks(gates.isReplaced),
     isKeptBusy: asks(
       (data) => isCurrentActive(data) && !data.attempt.oldFirst && !data.spec.paused && gates.isFilled(data),
     ),
@@ -114,8 +114,10 @@ export const fleetSetup = setup({
     },
     // Raised events wait until the eventless transitions have run out, so each of these sees a chart at rest.
     // A review can move the chart, by a missed deadline say, and the state that follows needs a review of its own.
-    thenPublish: enqueueActions(({ enqueue, event: { type, turn } }) => {
-      const followersAsked = type === "fleet.follow" || type === "fleet.scale" || type === "restored";
+    thenPublish: enqueueActions(({ enqueue, event }) => {
+      const { type, turn } = event;
+      const followersAsked =
+        (event.type === "fleet.follow" && event.seen === undefined) || type === "fleet.scale" || type === "restored";
       enqueue.raise({ type: "review", turn });
       enqueue.raise({ type: "review", turn });
       enqueue.raise({ type: "publish", turn, followersAsked });

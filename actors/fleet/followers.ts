@@ -9,6 +9,8 @@ import { isClosing } from "./plan.js";
 import { withSpec } from "./requests.js";
 import { revisionOf } from "./revisions.js";
 
+const REPEAT_MS = 1000;
+
 function addressOf({ name }: Follower, { self }: Turn): Address {
   return { kind: "FleetAutoscaler", namespace: self.namespace, name };
 }
@@ -19,9 +21,11 @@ function withFollower(data: FleetData, follower: Follower): FleetData {
   return { ...data, followers: isKnown ? followers : [...followers, follower] };
 }
 
-export function follow(data: FleetData, { until, turn: { sender } }: Delivered<FleetFollow>): FleetData {
+export function follow(data: FleetData, { until, seen, turn: { sender } }: Delivered<FleetFollow>): FleetData {
   if (typeof sender === "string") return data;
-  return withFollower(data, { ...data.followers.find(({ name }) => name === sender.name), name: sender.name, until });
+  const known = data.followers.find(({ name }) => name === sender.name);
+  if (seen !== undefined) return known ? withFollower(data, { ...known, seen }) : data;
+  return withFollower(data, { ...known, name: sender.name, until });
 }
 
 /** Only a follower may scale, so a late message of an autoscaler that has been deleted changes nothing. */
@@ -52,12 +56,17 @@ export function tellFollowers(data: FleetData, turn: Turn, evenIfUnchanged: bool
   };
   const fingerprint = fingerprintOf(canonicalJson(view));
   const isKnown = data.shown?.fingerprint === fingerprint;
-  if (isKnown && !evenIfUnchanged) return data;
   const before = data.shown?.number ?? 0;
   const number = isKnown ? before : turn.nextNumber(before);
-  for (const each of data.followers)
-    turn.send(addressOf(each, turn), { type: "autoscaler.fleetSeen", number, ...view });
-  return { ...data, shown: { number, fingerprint } };
+  const unconfirmed = data.followers.filter(({ seen }) => seen !== number);
+  // Only a repeat is confirmed, so a busy fleet, whose every message is soon overtaken, pays nothing for this.
+  const waitsUntil = isKnown ? data.shown?.repeatAt : undefined;
+  const repeated = (isKnown && unconfirmed.length > 0 && turn.now >= (waitsUntil ?? 0)) || undefined;
+  const told = !isKnown || evenIfUnchanged ? data.followers : repeated ? unconfirmed : [];
+  for (const each of told)
+    turn.send(addressOf(each, turn), { type: "autoscaler.fleetSeen", number, repeated, ...view });
+  const repeatAt = unconfirmed.length === 0 ? undefined : isKnown && !repeated ? waitsUntil : turn.now + REPEAT_MS;
+  return { ...data, shown: { number, fingerprint, repeatAt } };
 }
 
 export function tellFollowersOfRemoval(data: FleetData, turn: Turn): void {

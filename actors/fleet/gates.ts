@@ -1,6 +1,7 @@
 /** The questions that a release asks before it moves on. */
 import type { FleetData, FleetRun, Revision, RunPurpose } from "../../protocol/records/index.js";
 import { isSame } from "../metadata.js";
+import { sumOf } from "../pool/sizing-counts.js";
 import { planOf } from "./plan.js";
 import { currentOf, isCurrentActive, isCurrentStable, revisionOf } from "./revisions.js";
 import { blueGreenOf, pauseEndOf, stepInHand, wantedWeight } from "./strategy.js";
@@ -79,12 +80,27 @@ export function needsPostAnalysis(data: FleetData): boolean {
   return blueGreenOf(data)?.postPromotionAnalysis !== undefined && !data.attempt.fastTrack && !isCurrentStable(data);
 }
 
-export function hasOldFreeServers({ revisions }: FleetData): boolean {
+function hasOldFreeServers({ revisions }: FleetData): boolean {
   return revisions.some(({ outgoing, counts }) => outgoing && counts && counts.ready + counts.starting > 0);
 }
 
+/** A fleet whose replicas are all in old matches wants no server yet, but its strict release has not begun either. */
 export function isWaitingForExits(data: FleetData): boolean {
-  return currentOf(data).counts?.reason?.code === "OlderProcessRunning";
+  const current = currentOf(data);
+  if (current.counts?.reason?.code === "OlderProcessRunning") return true;
+  const isStrictRelease = data.attempt.stage === "Recreating" && data.spec.strategy.recreate?.strict === true;
+  return isStrictRelease && data.revisions.some((each) => each !== current && each.counts?.servers);
+}
+
+/** A fully allocated fleet on full hosts cannot try its new template, and its update may not wait for that. */
+function hasNoRoomForTrial(data: FleetData): boolean {
+  const held = sumOf(data.revisions, ({ counts }) => counts?.held ?? 0);
+  return held >= data.spec.replicas && currentOf(data).counts?.obstacle === "no-room" && isPoolUpToDate(data);
+}
+
+export function isReplaced(data: FleetData): boolean {
+  if (!isCurrentActive(data) || hasOldFreeServers(data) || isWaitingForExits(data)) return false;
+  return isFilled(data) || hasNoRoomForTrial(data);
 }
 
 /** Whether the progress deadline's clock applies. Pauses, analyses and delays are not waits for servers. */
@@ -95,7 +111,7 @@ export function isWaitingToFill(data: FleetData): boolean {
   if (isWaitingForExits(data)) return false;
   switch (stage) {
     case "Stable":
-      return data.neverFilled === true;
+      return data.neverFilled === true || currentOf(data).counts?.obstacle !== undefined;
     case "PreAnalysis":
       return hasPassed(data, "pre");
     case "Stepping":

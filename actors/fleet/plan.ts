@@ -31,7 +31,10 @@ export function sizeOf(data: FleetData, revision: Revision): SizeRule {
 
 function replacementSize(data: FleetData, revision: Revision): SizeRule {
   const outgoing = data.revisions.filter((each) => each.outgoing);
-  if (revision.set === data.active) return outgoing.length > 0 ? { rule: "incoming" } : FULL;
+  if (revision.set === data.active) {
+    if (outgoing.length === 0) return FULL;
+    return revision.proven ? { rule: "incoming" } : { rule: "incoming", atLeastOne: true };
+  }
   if (!revision.outgoing) return NONE;
   const proven = outgoing.filter((each) => each.proven);
   const fallback = proven.find(({ set }) => set === data.stable) ?? proven.at(-1);

@@ -45,7 +45,7 @@ export function resendPlanNow(data: FleetData, { now }: Turn): FleetData {
   return data.plan?.resendAt === undefined ? data : { ...data, plan: { ...data.plan, resendAt: now } };
 }
 
-function countsOf({ status, freeTarget, stale, reason, lastFailure }: SetReport): RevisionCounts {
+function countsOf({ status, freeTarget, stale, reason, obstacle, lastFailure }: SetReport): RevisionCounts {
   return {
     ready: status.readyReplicas,
     starting: status.starting,
@@ -56,6 +56,7 @@ function countsOf({ status, freeTarget, stale, reason, lastFailure }: SetReport)
     stale,
     ordinaryAllocations: status.ordinaryAllocations,
     reason,
+    obstacle,
     lastFailure: lastFailure?.reason,
   };
 }

@@ -16,19 +16,25 @@ import { blueGreenOf, canaryOf, stepsOf } from "./strategy.js";
 
 type Outlook = [phase: FleetPhase, message?: string];
 
+const WAITING_FOR_EXITS = "waiting for older processes to exit";
+
+/** A pool that refills is Healthy. One that cannot is not. */
+function stableOutlook(data: FleetData): Outlook {
+  if (isWaitingForExits(data)) return ["Progressing", WAITING_FOR_EXITS];
+  const { obstacle, reason } = currentOf(data).counts ?? {};
+  return obstacle ? ["Progressing", `waiting for servers: ${reason?.message}`] : ["Healthy"];
+}
+
 function stageOutlook(data: FleetData): Outlook {
   const { stage, step = 0, pausedAt, inconclusiveAt } = data.attempt;
   if (inconclusiveAt !== undefined) return ["Paused", "InconclusiveAnalysis"];
   switch (stage) {
     case "Stable":
-      return ["Healthy"];
+      return stableOutlook(data);
     case "RollingUpdate":
       return ["Progressing", "replacing free servers"];
     case "Recreating":
-      return [
-        "Progressing",
-        isWaitingForExits(data) ? "waiting for older processes to exit" : "recreating free servers",
-      ];
+      return ["Progressing", isWaitingForExits(data) ? WAITING_FOR_EXITS : "recreating free servers"];
     case "Previewing":
       return ["Progressing", "waiting for preview servers"];
     case "PreAnalysis":

@@ -102,6 +102,7 @@ export function nextWake(data: FleetData, now: number): number | undefined {
   const { progress } = attempt;
   const times = [
     data.plan?.resendAt,
+    data.shown?.repeatAt,
     pauseEndOf(data),
     attempt.abort?.scaleDownAt,
     progress && progress.suspendedAt === undefined ? progress.since + spec.progressDeadlineSeconds * 1000 : undefined,

@@ -10,6 +10,8 @@ const RESEND_MS = 1000;
 /** A closed pool is kept this long, so that a plan that arrives late cannot open it again. */
 export const CLOSED_POOL_KEPT_MS = 10 * 60_000;
 
+const OBSTACLES: Record<string, SetReport["obstacle"]> = { WaitingForRoom: "no-room", BackingOff: "failures" };
+
 function setReports(plan: PoolPlan, pool: PoolData, turn: ShardTurn): SetReport[] {
   const { sizes, counts } = sizesUnder(plan, pool, turn);
   return sizes.flatMap(({ name, freeTarget }, index) => {
@@ -25,6 +27,7 @@ function setReports(plan: PoolPlan, pool: PoolData, turn: ShardTurn): SetReport[
       stale: counts[index]?.stale ?? 0,
       heldTallies,
       reason,
+      obstacle: OBSTACLES[set.record.state],
       lastFailure,
     };
   });

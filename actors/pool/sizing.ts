@@ -109,7 +109,9 @@ function sizeOf(count: SetCount, view: View, roll: RollStep | undefined): SetSiz
   const { name } = count;
   const rule = view.ruleOf(name);
   const freeTarget = targetOf(name, view);
-  const free = roll?.free.get(name) ?? freeTarget;
+  // With no free pool to roll, the one server that tries the new template is the whole surge.
+  const isTrial = rule.rule === "incoming" && view.freeWanted === 0 && !view.plan.sizing.rolling?.paused;
+  const free = isTrial ? freeTarget : (roll?.free.get(name) ?? freeTarget);
   return { name, replicas: replicasOf(rule, count, free, view), free, freeTarget, reason: reasonOf(rule, view, roll) };
 }
 

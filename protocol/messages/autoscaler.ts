@@ -4,6 +4,8 @@ import type { FleetStatus, GameServerTemplate, Labels } from "../resources/index
 export interface FleetFollow {
   type: "fleet.follow";
   until: number;
+  /** In answer to a repeat: the number that it has now. Nothing is sent in return. */
+  seen?: number;
 }
 
 /** From a Fleet, to each autoscaler that follows it. */
@@ -11,6 +13,8 @@ export interface FleetSeen {
   type: "autoscaler.fleetSeen";
   /** Never restarts. An autoscaler ignores a lower one. */
   number: number;
+  /** Nothing has changed for a second, so no later message makes up for a lost one: sent until it is confirmed. */
+  repeated?: boolean;
   fleetUid: string;
   replicas: number;
   status: FleetStatus;

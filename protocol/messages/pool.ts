@@ -79,6 +79,8 @@ export interface SetReport {
   /** The sums over held servers alone, for fleets whose duplicated free servers are left out of the status. */
   heldTallies: Pick<GameServerSetStatus, "counters" | "lists" | "players">;
   reason?: Reason;
+  /** What keeps the set from its size. `reason` has the words. */
+  obstacle?: "no-room" | "failures";
   lastFailure?: GameServerSetData["lastFailure"];
 }
 

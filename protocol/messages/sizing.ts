@@ -28,7 +28,7 @@ export type SizeRule =
   /** F less the target of the named set. */
   | { rule: "rest"; of: string }
   /** The two sides of a rolling update. Only the `fallback` among the outgoing sets is ever refilled. */
-  | { rule: "incoming" }
+  | { rule: "incoming"; atLeastOne?: boolean }
   | { rule: "outgoing"; fallback?: boolean };
 
 /** What sizing remembers between reviews. */

@@ -3,7 +3,7 @@ import type { FleetAutoscalerSpec, FleetAutoscalerStatus } from "../resources/in
 import type { Reason, StoredMeta } from "./meta.js";
 
 /** The Fleet as it last showed itself. Labels and annotations are kept only for a webhook. */
-export type FleetView = Omit<FleetSeen, "type" | "number">;
+export type FleetView = Omit<FleetSeen, "type" | "number" | "repeated">;
 
 /** What a policy makes of a fleet. Only `size` changes anything. */
 export type ScalingDecision = { reason: Reason; applied?: string } & (

@@ -1,6 +1,6 @@
 import type { AnalysisVerdict } from "../messages/analysis.js";
 import type { ReplyRoute } from "../messages/envelope.js";
-import type { PoolPlan } from "../messages/pool.js";
+import type { PoolPlan, SetReport } from "../messages/pool.js";
 import type { SizeRule } from "../messages/sizing.js";
 import type { FleetSpec, FleetStatus, GameServerTemplate } from "../resources/index.js";
 import type { Reason, StoredMeta } from "./meta.js";
@@ -17,6 +17,7 @@ export interface RevisionCounts {
   stale: number;
   ordinaryAllocations: number;
   reason?: Reason;
+  obstacle?: SetReport["obstacle"];
   lastFailure?: Reason;
 }
 
@@ -117,6 +118,8 @@ export interface Follower {
   /** The number of its last `fleet.scale`, and the count that this rested on. */
   scaleNumber?: number;
   allocatedSeen?: number;
+  /** The last `autoscaler.fleetSeen` that it has confirmed. */
+  seen?: number;
 }
 
 export type PlanBody = Omit<PoolPlan, "type" | "number" | "fleetUid">;
@@ -147,6 +150,6 @@ export interface FleetData {
   replies: AwaitedReply[];
   followers: Follower[];
   /** What followers were last shown. */
-  shown?: { number: number; fingerprint: string };
+  shown?: { number: number; fingerprint: string; repeatAt?: number };
   wakeAt?: number;
 }

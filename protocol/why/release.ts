@@ -66,11 +66,16 @@ export function explainRelease(fleet: FleetRecord, facts: Facts): Cause[] {
       nextStep,
     });
   }
-  if (causes.length === 0 && status.phase === "Progressing") {
+  if (causes.length === 0 && status.phase === "Progressing" && !isOnlyShort(fleet)) {
     const message = sentence(`${revision} is being rolled out: ${status.message ?? status.releaseState}`);
     causes.push({ code: "Releasing", message, nextStep: `${rollout("status")} follows it.` });
   }
   return causes;
+}
+
+/** Nothing is being rolled out, and the set says what it lacks. */
+function isOnlyShort({ data }: FleetRecord): boolean {
+  return data.attempt.stage === "Stable" && !data.neverFilled && data.restart?.phase !== "replacing";
 }
 
 function runsOf({ blueGreen, canary }: FleetStatus): RunSummary[] {

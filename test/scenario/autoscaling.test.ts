@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { decode } from "../../protocol/codec.js";
 import { fleet, World, type WorldOptions } from "../support/world.js";
 import { NO_FAULTS } from "../support/world/network.js";
 
@@ -188,6 +189,27 @@ test("an idle autoscaler is written twice a minute, and raises no event", async 
   await world.advance(300_000);
   expect(versions.size).toBeLessThanOrEqual(11);
   expect(world.journal.events).toHaveLength(events);
+});
+
+test("news of the fleet that is lost is sent again, until the autoscaler has it", async () => {
+  const { world, arena, match } = await start(buffer(2));
+  await world.advance(5000);
+  let [isLosing, sent] = [true, 0];
+  world.network.intercept = ({ data }) => {
+    if ((decode(data) as any)?.message?.type !== "autoscaler.fleetSeen") return false;
+    sent++;
+    return isLosing;
+  };
+  await match();
+  await world.advance(3500);
+  expect(arena().spec.replicas).toBe(2);
+  isLosing = false;
+  await world.advance(1500);
+  expect(arena().spec.replicas).toBe(3);
+  await world.advance(5000);
+  sent = 0;
+  await world.advance(10_000);
+  expect(sent).toBe(0);
 });
 
 test("two autoscalers on one fleet undo each other only now and then", async () => {

@@ -55,11 +55,16 @@ export function retry(words: string[], options: ClientOptions): Promise<void> {
 export function undo(words: string[], options: ClientOptions & { toRevision?: number; now?: boolean }): Promise<void> {
   // As in kubectl, revision 0 is the previous one.
   const body = { verb: "undo", toRevision: options.toRevision || undefined, now: options.now };
-  return steer(
-    words,
-    options,
-    body,
-    ({ status }) => `rolled back: that template now runs as revision ${status?.currentRevision}`,
+  return steer(words, options, body, describeUndo);
+}
+
+/** Unless it is fast-tracked, an undo is a release like any other, and the bad build serves until its gates are passed. */
+function describeUndo({ metadata, status }: Fleet): string {
+  const { currentRevision, activeRevision } = status ?? {};
+  if (currentRevision === activeRevision) return `rolled back: that template now runs as revision ${currentRevision}`;
+  return (
+    `is rolling back, as revision ${currentRevision}. Revision ${activeRevision} still takes new matches; ` +
+    `"stadion rollout status ${metadata.name}" follows it`
   );
 }
 
