@@ -30,8 +30,12 @@ function fleetRowOf({ past }: Reading, fleet: FleetRecord, spanMs: number, sampl
   return { namespace, name, state, strategy, replicas, createdAt: meta.createdAt, status, samples };
 }
 
-function isTroubled({ data: { status } }: FleetRecord): boolean {
-  return status.phase === "Degraded" || status.phase === "Paused";
+/** By namespace and fleet. */
+function stuckSetsOf({ context: { model } }: Reading): Map<string, string> {
+  const stuck = [...model.list("GameServerSet")].filter(
+    ({ state }) => state === "WaitingForRoom" || state === "BackingOff",
+  );
+  return new Map(stuck.map((set) => [`${set.namespace}/${set.pool}`, actorRowOf(set).note ?? set.state]));
 }
 
 /** Fleets that need a person come first. */
@@ -39,10 +43,17 @@ export async function readOverview(reading: Reading): Promise<Overview> {
   const { model } = reading.context;
   const fleets = [...model.list("Fleet")].filter(({ namespace }) => maySee(reading, namespace));
   const hosts = [...model.list("Host")];
+  const stuckSets = stuckSetsOf(reading);
+  const troubleOf = ({ namespace, name }: FleetRecord): string | undefined => stuckSets.get(`${namespace}/${name}`);
+  const isTroubled = (fleet: FleetRecord): boolean =>
+    ["Degraded", "Paused"].includes(fleet.data.status.phase ?? "") || troubleOf(fleet) !== undefined;
   const troubled = fleets.filter(isTroubled);
   const ordered = [...troubled, ...fleets.filter((fleet) => !isTroubled(fleet))];
   return {
-    fleets: await pageOf(reading, ordered, (fleet) => fleetRowOf(reading, fleet, SPARKLINE.spanMs, SPARKLINE.samples)),
+    fleets: await pageOf(reading, ordered, (fleet) => ({
+      ...fleetRowOf(reading, fleet, SPARKLINE.spanMs, SPARKLINE.samples),
+      trouble: troubleOf(fleet),
+    })),
     totals: {
       fleets: fleets.length,
       troubled: troubled.length,

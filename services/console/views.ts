@@ -64,6 +64,8 @@ export interface FleetRow {
   createdAt: number;
   status: FleetStatus;
   samples: Sample[];
+  /** Why one of its sets cannot fill. The phase says so only once the progress deadline has passed. */
+  trouble?: string;
 }
 
 export interface Overview {

@@ -115,6 +115,20 @@ describe.skipIf(!chromiumPath)("the console's fleet pages (needs Chromium)", () 
     await untilLit(page, "Allocated");
   });
 
+  test("the list of fleets puts a stuck one first, with its cause", async () => {
+    const fleet = fleetManifest("a-stuck-one", 1);
+    fleet.spec.template.spec.template.spec.nodeSelector = { region: "moon" };
+    await dev.apply(fleetManifest("a-fine-one", 1));
+    await dev.apply(fleet);
+    const page = await open(dev.endpoints.console);
+    await page
+      .locator("tbody tr")
+      .first()
+      .getByText(/region=moon/)
+      .waitFor();
+    expect(await page.locator("tbody tr").first().innerText()).toContain("a-stuck-one");
+  });
+
   test("a context shows annotations as text, and no secret", async () => {
     const fleet = fleetManifest("private", 0, { container: { env: [{ name: "DATABASE", value: "hunter2" }] } });
     fleet.metadata.annotations = {

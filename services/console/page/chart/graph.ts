@@ -93,7 +93,7 @@ export function graphOf(
 ): ElkNode {
   const edges = arrows.map((arrow): ElkExtendedEdge => {
     const [from, to] = leadsBack(chart, arrow) ? [arrow.target, arrow.source] : [arrow.source, arrow.target];
-    const size = sizeOf(labelOf(arrow, style.isDetailed), style, 5, 2);
+    const size = sizeOf(labelOf(chart, arrow, style.isDetailed), style, 5, 2);
     const label = { text: arrow.id, ...size, layoutOptions: { "elk.edgeLabels.inline": "true" } };
     return { id: arrow.id, sources: [nodeIdOf(from)], targets: [nodeIdOf(to)], labels: [label] };
   });

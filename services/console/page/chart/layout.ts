@@ -2,7 +2,7 @@ import type { ElkNode } from "elkjs/lib/elk-api.js";
 import { statesOf, type ChartState } from "../../../../actors/describe-chart.js";
 import { overlap, stretchesOf, type Box, type Point } from "./geometry.js";
 import { graphOf, HEADER_HEIGHT, leadsBack, nameWidthOf, nodeIdOf, noteIdOf, type Plan, type Style } from "./graph.js";
-import { arrowsOf, bodyOf, labelOf, type Arrow, type Line } from "./model.js";
+import { arrowsOf, bodyOf, isSmall, labelOf, type Arrow, type Line } from "./model.js";
 
 export interface PlacedState extends Box {
   state: ChartState;
@@ -37,7 +37,6 @@ const PLANS: Plan[] = [
 ];
 /** The room for a chart on a laptop's screen. */
 const SCREEN = { width: 1000, height: 640 };
-const STATES_IN_A_ROW_MAX = 12;
 const COST_OF_CROSSING = 0.015;
 
 function boxOf({ x = 0, y = 0, width = 0, height = 0 }: Partial<Box> = {}): Box {
@@ -69,7 +68,7 @@ async function layOutAlong(chart: ChartState, plan: Plan, style: Style, arrange:
       endPoint,
     ]);
     if (leadsBack(chart, arrow)) points.reverse();
-    return { arrow, points, label: boxOf(labels[0]), lines: labelOf(arrow, style.isDetailed) };
+    return { arrow, points, label: boxOf(labels[0]), lines: labelOf(chart, arrow, style.isDetailed) };
   });
 
   const wires = arrows.flatMap(({ points }) => stretchesOf(points));
@@ -110,8 +109,9 @@ export async function layOut(chart: ChartState, style: Style, arrange: Arrange):
     plan,
     await layOutAlong(chart, plan, style, arrange),
   ];
-  const isSmall = statesOf(chart).length <= STATES_IN_A_ROW_MAX;
-  const attempts = await Promise.all(PLANS.filter(({ direction }) => isSmall || direction === "DOWN").map(attempt));
+  const attempts = await Promise.all(
+    PLANS.filter(({ direction }) => isSmall(chart) || direction === "DOWN").map(attempt),
+  );
   let [plan, drawing] = attempts.reduce((best, each) => (meritOf(each[1]) > meritOf(best[1]) ? each : best));
   for (;;) {
     const { indented = [] } = plan;

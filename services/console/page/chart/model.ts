@@ -16,6 +16,8 @@ export interface Line {
   text: string;
 }
 
+const SMALL_CHART_STATES_MAX = 12;
+
 export function arrowsOf(chart: ChartState): Arrow[] {
   const states = new Map(statesOf(chart).map((state) => [state.id, state]));
   const arrows = new Map<string, Arrow>();
@@ -79,7 +81,12 @@ function detailedLines({ event, guard, actions }: ChartTransition): Line[] {
   return actions.length > 0 ? [head, { kind: "action", text: `/ ${actions.join(", ")}` }] : [head];
 }
 
-export function labelOf({ transitions, source }: Arrow, isDetailed: boolean): Line[] {
+export function isSmall(chart: ChartState): boolean {
+  return statesOf(chart).length <= SMALL_CHART_STATES_MAX;
+}
+
+/** A small chart has room for guards, and often needs them: one message may lead to each of its states. */
+export function labelOf(chart: ChartState, { transitions, source }: Arrow, isDetailed: boolean): Line[] {
   const isOnlyWay = source.transitions.length === 1 && !transitions[0]?.event && !transitions[0]?.guard;
   if (isOnlyWay) return [{ kind: "guard", text: "at once" }];
   if (isDetailed) return transitions.flatMap(detailedLines);
@@ -92,7 +99,10 @@ export function labelOf({ transitions, source }: Arrow, isDetailed: boolean): Li
     ...transitions.filter(({ event }) => !event).flatMap((each) => detailedLines(each).slice(0, 1)),
   ];
   const [first, ...others] = lines as [Line, ...Line[]];
-  return [others.length > 0 ? { ...first, text: `${first.text} +${others.length}` } : first];
+  if (others.length > 0) return [{ ...first, text: `${first.text} +${others.length}` }];
+  const [{ event, guard }] = transitions as [ChartTransition];
+  const showsGuard = event && guard && transitions.length === 1 && isSmall(chart);
+  return showsGuard ? [first, { kind: "guard", text: `[${guard}]` }] : [first];
 }
 
 /** What is written inside a state: what it does on entry and exit, and with the messages that do not move it. */

@@ -49,7 +49,11 @@ function Picture({
   const isTall = drawing.width < TALL_WIDTH_MAX && drawing.height > drawing.width * 0.8;
   const inspected = hovered ?? focused;
   const path = pathTo(chart, state);
-  const described = inspected ? [inspected] : path.toReversed();
+  const described = inspected
+    ? [inspected]
+    : path
+        .toReversed()
+        .filter(({ entry, exit, transitions, description }) => description ?? entry[0] ?? exit[0] ?? transitions[0]);
   const taken = step && arrowTaken(chart, step);
   const attentionTo = (subject: ChartState | Arrow): Attention => ({
     onPointerEnter: () => setHovered(subject),

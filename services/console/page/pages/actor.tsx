@@ -77,12 +77,13 @@ export function ActorPage({ actor }: { actor: ActorName }): VNode {
       {namespace && ` / ${namespace}`}
     </>
   );
+  const title = kind === "Shard" ? `Shard ${name}` : name;
   const log = kind === "GameServer" && <Log server={actor} />;
   if (!inspection) {
     const isForgotten = error?.code === 404;
     return (
       <>
-        <Heading title={name} above={above} />
+        <Heading title={title} above={above} />
         {isForgotten && <Why actor={actor} />}
         <Pending error={error} />
         {isForgotten && log}
@@ -103,7 +104,7 @@ export function ActorPage({ actor }: { actor: ActorName }): VNode {
   return (
     <>
       <Heading
-        title={name}
+        title={title}
         above={above}
         badges={
           <>

@@ -78,8 +78,12 @@ function Usage({ host: { capacity, free }, of }: { host: HostRow; of: keyof type
   );
 }
 
+/** Every host has these, so its own labels go first. */
+const isStandard = (label: string): boolean => label.includes("kubernetes.io/");
+
 function Host({ host }: { host: HostRow }): VNode {
   const labels = Object.entries(host.labels)
+    .sort(([left], [right]) => +isStandard(left) - +isStandard(right))
     .map(([key, value]) => `${key}=${value}`)
     .join(", ");
   return (

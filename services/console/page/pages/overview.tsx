@@ -10,7 +10,7 @@ import { Sparkline } from "../parts/plot.js";
 const FLEETS_PER_PAGE = 25;
 
 function Row({ fleet }: { fleet: FleetRow }): VNode {
-  const { namespace, name, strategy, replicas, createdAt, status, samples } = fleet;
+  const { namespace, name, strategy, replicas, createdAt, status, samples, trouble } = fleet;
   return (
     <tr>
       <td>
@@ -20,9 +20,9 @@ function Row({ fleet }: { fleet: FleetRow }): VNode {
       <td>
         <Badge state={status.phase ?? fleet.state} />
       </td>
-      <td class="wide" title={status.message}>
+      <td class="wide" title={trouble ?? status.message}>
         {strategy}, revision {status.currentRevision ?? 1}
-        <small>{status.message}</small>
+        <small class={trouble && "problem"}>{trouble ?? status.message}</small>
       </td>
       <td class="number">{formatNumber(replicas)}</td>
       <td class="number">{formatNumber(status.readyReplicas)}</td>
@@ -47,7 +47,7 @@ export function OverviewPage(): VNode {
         <Stat label="Ready servers" value={totals.ready} tone="good" />
         <Stat label="Allocated servers" value={totals.allocated} tone="busy" />
         <Stat
-          label="Fleets paused or degraded"
+          label="Fleets that need attention"
           value={totals.troubled}
           of={totals.fleets}
           tone={totals.troubled > 0 ? "warn" : "quiet"}

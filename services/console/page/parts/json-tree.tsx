@@ -6,7 +6,7 @@ const ENTRIES_SHOWN_MAX = 200;
 const TIME_KEY = /(?:At|Until|^at|^since|^until)$/;
 
 function Entry({ name, value }: { name: string; value: unknown }): VNode {
-  const [isOpen, setOpen] = useState(false);
+  const [isOpen, setOpen] = useState(name === "status" || name === "reason");
   if (typeof value !== "object" || value === null) {
     const isTime = typeof value === "number" && TIME_KEY.test(name);
     return (
@@ -21,7 +21,7 @@ function Entry({ name, value }: { name: string; value: unknown }): VNode {
   const size = Object.keys(value).length;
   return (
     <li>
-      <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
+      <details open={isOpen} onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
         <summary>
           {name} <span class="muted">{Array.isArray(value) ? `[${size}]` : `{${size}}`}</span>
         </summary>
