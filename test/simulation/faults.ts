@@ -73,9 +73,9 @@ export class Faults {
     else if (fault === "agentCrash" || fault === "reboot") {
       world.killAgent(host.name);
       if (fault === "reboot") {
-        for (const { placement } of host.runtime.running()) this.promises.endedByGame.add(placement.server.uid);
+        for (const { placement } of host.runtime.running()) this.promises.onReboot(placement.server.uid);
         // Also those that it had accepted, or that are on their way to it.
-        for (const { data } of world.servers({ host: host.name })) this.promises.endedByGame.add(data.meta.uid);
+        for (const { data } of world.servers({ host: host.name })) this.promises.onReboot(data.meta.uid);
         host.runtime.reboot();
       }
       this.forAWhile(7000, () => world.startHost(host.name));

@@ -30,6 +30,12 @@ export class PromiseChecks {
     this.everStarted.add(uid);
   }
 
+  /** A start that the host never got to report is sent again, and its first process is gone. */
+  onReboot(uid: string): void {
+    this.endedByGame.add(uid);
+    this.everStarted.delete(uid);
+  }
+
   onAnswer(requestId: string, scope: string, answer: any): void {
     if (answer.error) return assert(answer.error.code !== "Internal", answer.error.message);
     if (answer.state !== "Allocated") return assert(answer.reason, "says-why: a refusal without a reason");
