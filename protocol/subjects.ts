@@ -13,6 +13,10 @@ export function fromToken(token: string): string {
   return token.replace(/_([0-9a-f]{1,4})_/g, (_escape, code: string) => String.fromCharCode(parseInt(code, 16)));
 }
 
+/** NATS closes the connection of a client that sends a line of 4 KiB. No valid name's token is this long. */
+const NAME_TOKEN_LENGTH_MAX = 1536;
+const nameToken = (name: string): string => toToken(name).slice(0, NAME_TOKEN_LENGTH_MAX);
+
 export const subjects = {
   /** Public. Both names must have been validated; a fleet's dots stay dots, as a user would type them. */
   allocateFromFleet: (namespace: string, fleet: string): string => `${ROOT}.allocate.${namespace}.${fleet}`,
@@ -22,7 +26,7 @@ export const subjects = {
 
   /** An actor's own subject. The shard follows from the address, whichever process owns it. */
   actor: (address: Address, shardCount: number): string =>
-    `${ROOT}.actor.${shardOf(address, shardCount)}.${address.kind}.${toToken(address.namespace)}.${toToken(address.name)}`,
+    `${ROOT}.actor.${shardOf(address, shardCount)}.${address.kind}.${nameToken(address.namespace)}.${nameToken(address.name)}`,
   actorsOfShard: (shard: number): string => `${ROOT}.actor.${shard}.>`,
 
   /** Supervisors' heartbeats. */

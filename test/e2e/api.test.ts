@@ -305,6 +305,19 @@ test("no body, however odd, gets a server error", async () => {
   await fc.assert(isAnswered, { seed: 7, numRuns: 150 });
 });
 
+test("a name too long for a NATS subject is not found, and costs the server no connection", async () => {
+  const losses = () => dev.log().split("lost the connection to NATS").length;
+  const before = losses();
+  const [long, wide] = ["x".repeat(5000), encodeURIComponent("語".repeat(800))];
+  const paths = [long, wide].flatMap((name) => [
+    `${SERVERS}/${name}/inspect`,
+    `${FLEETS}/${name}/inspect?actor=pool&watch=true`,
+    `/apis/agones.dev/v1/namespaces/${name}/fleets/${name}/inspect`,
+  ]);
+  for (const path of paths) expect((await dev.api("GET", path)).status).toBe(404);
+  expect(losses()).toBe(before);
+});
+
 test("there are never any Pods", async () => {
   expect(await get("/api/v1/namespaces/default/pods?labelSelector=a=b")).toMatchObject({ kind: "PodList", items: [] });
 });
