@@ -1,7 +1,10 @@
 import { z } from "zod";
 
+/** One longer text makes a whole parcel unreadable, so an agent cuts those that quote a manifest. */
+export const REPORT_TEXT_LENGTH_MAX = 4096;
+
 const count = z.number().int().nonnegative();
-const text = z.string().max(4096);
+const text = z.string().max(REPORT_TEXT_LENGTH_MAX);
 const name = z.string().min(1).max(253);
 const texts = z.record(z.string(), z.string());
 // Counters are 64-bit in the SDK, so they may lie beyond the safe integers.

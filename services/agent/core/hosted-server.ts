@@ -1,5 +1,5 @@
 import type { ServerRef, ServerView } from "../../../protocol/messages/host-link.js";
-import type { ServerReport } from "../../../protocol/messages/host-reports.js";
+import { REPORT_TEXT_LENGTH_MAX, type ServerReport } from "../../../protocol/messages/host-reports.js";
 import {
   isHeldView,
   isLeavingView,
@@ -35,6 +35,8 @@ export function isAheadOf(hosted: HostedServer, { allocations, lastStep }: Serve
   return isAlive(hosted) && (hosted.view.allocations > allocations || hosted.view.lastStep > lastStep);
 }
 
+const fitting = (text: string): string => text.slice(0, REPORT_TEXT_LENGTH_MAX);
+
 export function reportOf({ server, attempt, placement, facts, view }: HostedServer): ServerReport | undefined {
   if (facts.phase === "placing") return undefined;
   const { phase, fault, exit, note } = facts;
@@ -46,9 +48,9 @@ export function reportOf({ server, attempt, placement, facts, view }: HostedServ
     phase,
     ports: placement?.ports,
     steps: steps.length > 0 ? steps : undefined,
-    fault,
+    fault: fault && { ...fault, message: fitting(fault.message) },
     exit,
-    note,
+    note: note && fitting(note),
     seen: { revision, state, allocations, lastStep },
   };
 }
@@ -61,7 +63,7 @@ export function isShown({ facts, view, isOrphan }: HostedServer): boolean {
   return (
     (view.heard === "running" || view.heard === facts.phase) &&
     stepsAfter(facts.steps, view).length === 0 &&
-    view.hostNote === facts.note &&
+    view.hostNote === (facts.note && fitting(facts.note)) &&
     (!facts.fault || (facts.fault.code === "KeeperLost" && isHeldView(view)))
   );
 }

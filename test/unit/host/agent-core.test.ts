@@ -122,6 +122,12 @@ describe("the order of commands", () => {
     expect((await host.send([start("b", { attempt: 2 })])).reports).toMatchObject([{ phase: "running", attempt: 2 }]);
   });
 
+  test("a refusal that quotes a very long name is cut, so that the reports beside it can be read", async () => {
+    const ports = [{ name: "default", containerPort: 7654, range: "r".repeat(5000) }];
+    const { reports } = await createHost().send([start("a", { ports }), start("b")]);
+    expect(reports).toMatchObject([{ phase: "refused" }, { phase: "running" }]);
+  });
+
   test("a running server is never forgotten, and an unknown one is reported missing", async () => {
     const host = createHost();
     await host.send([start("a")]);
