@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { Agent, request } from "node:http";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import AgonesSDK from "@google-cloud/agones-sdk";
@@ -191,6 +192,21 @@ describe("HTTP", () => {
       spec: { health: { period_seconds: 1, disabled: false } },
       status: { ports: [{ port: expect.any(Number) }], counters: { rooms: { count: "1", capacity: "10" } } },
     });
+  });
+
+  test("a call that offers an upgrade to HTTP/2, as Java's client does, is answered like any other", async () => {
+    const { base, reaches } = await attach();
+    const agent = new Agent({ keepAlive: true, maxSockets: 1 });
+    onTestFinished(() => agent.destroy());
+    const headers = { connection: "Upgrade, HTTP2-Settings", upgrade: "h2c", "http2-settings": "AAEAAEAA" };
+    const call = async (method: string, path: string, body?: string) => {
+      const [response] = await once(request(base + path, { method, headers, agent }).end(body), "response");
+      return response.resume().statusCode;
+    };
+    expect(await call("GET", "/gameserver")).toBe(200);
+    expect(await call("PUT", "/metadata/label", '{"key": "map", "value": "dust"}')).toBe(200);
+    expect(await call("POST", "/ready", "{}")).toBe(200);
+    await reaches("Ready");
   });
 
   test("every route answers in Agones' JSON", async () => {

@@ -1,4 +1,4 @@
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import { createServer, IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { status } from "@grpc/grpc-js";
 import { WebSocketServer } from "ws";
 import { ALPHA_CALLS, BETA_CALLS, LIST_FIELDS, STABLE_CALLS, type Fields, type UnaryCall } from "./calls.js";
@@ -137,9 +137,19 @@ async function route(session: SdkSession, request: IncomingMessage, response: Se
 
 const webSockets = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: PENDING_BYTES_MAX });
 
+/** Java's HttpClient offers an upgrade to HTTP/2 with every call. Node would hand those to the WebSocket's listener. */
+class SdkRequest extends IncomingMessage {
+  get upgrade(): boolean {
+    return this.headers.upgrade?.toLowerCase() === "websocket";
+  }
+
+  set upgrade(_isOffered: boolean) {}
+}
+
 /** It never listens: connections are handed to it. A game's streams and idle connections last as long as it likes. */
 export function createHttpSdk(session: SdkSession): Server {
-  const server = createServer({ requestTimeout: 0, keepAliveTimeout: 0 }, (request, response) => {
+  const settings = { IncomingMessage: SdkRequest, requestTimeout: 0, keepAliveTimeout: 0 };
+  const server = createServer(settings, (request, response) => {
     route(session, request, response).catch((thrown: unknown) => {
       const { code, message } = sdkErrorOf(thrown);
       reply(response, HTTP_STATUS[code] ?? 500, { code, message, details: [] });
