@@ -68,8 +68,12 @@ afterAll(async () => {
 interface Caller {
   pair?: KeyPair;
   token?: string;
+  origin?: string;
 }
-const headersOf = ({ token }: Caller): Record<string, string> => (token ? { authorization: `Bearer ${token}` } : {});
+const headersOf = ({ token, origin }: Caller): Record<string, string> => ({
+  ...(token && { authorization: `Bearer ${token}` }),
+  ...(origin && { origin }),
+});
 
 function overHttps(port: number, caller: Caller, route = "/gameserverallocation", body: object = BODY) {
   const options = { ...caller.pair, ca: cluster.cert, headers: headersOf(caller), method: "POST", agent: false };
@@ -136,6 +140,12 @@ test("a viewer, and an allocator of another namespace, are forbidden", async () 
     403,
     Code.PERMISSION_DENIED,
   );
+});
+
+test("a page of another origin is forbidden, even with a good certificate", async () => {
+  await expectEverywhere({ pair: matchmaker, origin: "https://example.com" }, 403, Code.PERMISSION_DENIED);
+  const { api } = gateway.ports;
+  expect((await overHttps(api, { pair: matchmaker, origin: `https://127.0.0.1:${api}` })).status).toBe(429);
 });
 
 test("plain HTTP takes no allocation, even with a good token", async () => {

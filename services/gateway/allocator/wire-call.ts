@@ -59,6 +59,13 @@ function checkNamespace(namespace: unknown): string {
   throw new StadionError("Invalid", `namespace is ${shown}: it ${problem}`);
 }
 
+/** A browser shows its client certificate by itself, whichever page makes the request. */
+function refuseForeignOrigin({ headers }: IncomingMessage): void {
+  const { origin, host = headers[":authority"] } = headers;
+  if (origin === undefined || (URL.canParse(origin) && new URL(origin).host === host)) return;
+  throw new StadionError("Forbidden", "the request has a foreign Origin: allocate from a service, not from a web page");
+}
+
 export function wireFailureOf(error: unknown, { log }: GatewayContext): WireFailure {
   if (error instanceof StadionError)
     return { code: CODE_OF_ERROR[error.code] ?? Code.INTERNAL, message: error.message };
@@ -71,6 +78,7 @@ export type ServeWireCall = (call: WireCall) => Promise<{ granted: object } | Wi
 
 export function wireCalls(context: GatewayContext, allocator: Allocator): ServeWireCall {
   const serve: ServeWireCall = async ({ request, response, form, readMessage, deadline }) => {
+    refuseForeignOrigin(request);
     const isPlain = !(request.socket instanceof TLSSocket);
     if (isPlain && !context.dev) {
       // Whatever it carries is not looked at, so that nobody comes to rely on sending a token in the clear.
