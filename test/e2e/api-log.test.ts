@@ -21,6 +21,9 @@ test("a server's log can be read whole, by its last lines, followed, and after t
     "",
   ]);
 
+  expect((await dev.cli(["logs", "talker", "--tail-bytes", "4"])).stdout).toBe("2\n3\n");
+  expect((await dev.cli(["logs", "talker", "--tail", "1"])).stdout).toBe("3\n");
+
   const followed = await openWatch(dev.kubeconfig, `${url}/log?follow=true&tailLines=1`, { parse: String });
   await dev.api("DELETE", url);
   await followed.ended;

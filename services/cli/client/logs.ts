@@ -8,14 +8,20 @@ import { print } from "./terminal.js";
 export interface LogsOptions extends ClusterOptions {
   follow?: boolean;
   container?: string;
+  tail?: number;
   tailBytes?: number;
 }
 
 export async function logs(words: string[], options: LogsOptions): Promise<void> {
   const { kind, name } = parseNameOf("gameservers", words);
   const api = await connect(options);
-  const { follow, container, tailBytes } = options;
-  const query = { follow: follow ? "true" : undefined, container, tailBytes: tailBytes?.toString() };
+  const { follow, container, tail, tailBytes } = options;
+  const query = {
+    follow: follow ? "true" : undefined,
+    container,
+    tailLines: tail?.toString(),
+    tailBytes: tailBytes?.toString(),
+  };
   let lastLine = "";
   for await (const line of api.lines(pathOf(kind, api.namespace, name, "log"), { query })) {
     print(line);

@@ -1,7 +1,7 @@
 import { buffer } from "node:stream/consumers";
 import { readServerLogs, type ServerLogsOptions } from "../../agent/index.js";
 import { closedSignal, sendText, writeAndYield } from "../http/messages.js";
-import { ApiError } from "../http/status.js";
+import { ApiError, badRequest } from "../http/status.js";
 import { flagOf, wholeNumberOf, type Call } from "./call.js";
 import { openStream } from "./streaming.js";
 
@@ -35,7 +35,9 @@ export async function serveLog(call: Call): Promise<void> {
   const { context, query, response } = call;
   const source = sourceOf(call);
   const [follow, tailLines] = [flagOf(query, "follow"), wholeNumberOf(query, "tailLines")];
-  let tailBytes: number | undefined;
+  let tailBytes = wholeNumberOf(query, "tailBytes");
+  if (tailLines !== undefined && tailBytes !== undefined) throw badRequest("give tailLines or tailBytes, not both");
+  if (tailBytes === 0) throw badRequest("tailBytes is 0: give 1 or more, or tailLines=0");
   if (tailLines !== undefined) {
     const end = await buffer(await readServerLogs(context.nats, { ...source, tailBytes: TAIL_BYTES_MAX }));
     const tail = lastLines(end, tailLines);
@@ -48,7 +50,7 @@ export async function serveLog(call: Call): Promise<void> {
   const stream = openStream(call, "text/plain; charset=utf-8");
   // A quiet game yields nothing, so the loop alone would not notice that the stream is over.
   stream.signal.addEventListener("abort", () => response.end());
-  let isSkipping = tailBytes !== undefined;
+  let isSkipping = tailLines !== undefined && tailBytes !== undefined;
   for await (const piece of pieces) {
     if (!stream.isOpen()) break;
     const from = isSkipping ? piece.indexOf(NEWLINE) + 1 : 0;
