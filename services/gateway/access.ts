@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { TLSSocket } from "node:tls";
-import type { RecordOf } from "../../protocol/records/index.js";
-import type { CredentialRole, CredentialSpec } from "../../protocol/resources/index.js";
+import { hasExpired, specOfCredential, type RecordOf } from "../../protocol/records/index.js";
+import type { CredentialRole } from "../../protocol/resources/index.js";
 import { hashToken } from "../security/index.js";
 import { ApiError } from "./http/status.js";
 import type { ReadModel } from "./read-model/read-model.js";
@@ -61,10 +61,6 @@ export function refusalOf(
   return `it is limited to the namespaces [${namespaces.join(", ")}]`;
 }
 
-function specOf(credential: RecordOf<"Credential">): CredentialSpec {
-  return credential.data.spec["spec"] as CredentialSpec;
-}
-
 function unauthorized(why: string): ApiError {
   return new ApiError(401, "Unauthorized", `${why}: send a token from \`stadion credential create\``);
 }
@@ -77,11 +73,14 @@ export function createAccess(model: ReadModel, adminTokenSha256: string | undefi
   });
 
   function identify(tokenSha256: string): Identity | undefined {
-    byHash ??= new Map([...model.list("Credential")].map((each) => [specOf(each).tokenSha256.toLowerCase(), each]));
+    byHash ??= new Map(
+      [...model.list("Credential")].map((each) => [specOfCredential(each).tokenSha256.toLowerCase(), each]),
+    );
     const credential = byHash.get(tokenSha256);
     if (!credential) return undefined;
-    const { role, namespaces, expiresAt } = specOf(credential);
-    if (expiresAt !== undefined && !(Date.parse(expiresAt) > Date.now())) {
+    const spec = specOfCredential(credential);
+    const { role, namespaces, expiresAt } = spec;
+    if (hasExpired(spec, Date.now())) {
       throw unauthorized(`the credential "${credential.name}" expired at ${expiresAt}`);
     }
     return { name: credential.name, role, namespaces, tokenSha256 };

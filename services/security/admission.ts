@@ -1,12 +1,6 @@
-import type { RecordOf } from "../../protocol/records/index.js";
-import type { CredentialSpec } from "../../protocol/resources/index.js";
 import type { GatewayContext, Identity } from "../gateway/index.js";
 import { allocatorGrant, hostCredentialName, hostGrant, joinGrant, type NatsGrant } from "./nats-accounts.js";
 import { hashToken } from "./tokens.js";
-
-export function specOfCredential(credential: RecordOf<"Credential">): CredentialSpec {
-  return credential.data.spec["spec"] as CredentialSpec;
-}
 
 /** Undefined for a token that is unknown, revoked or expired. Throws if this gateway cannot tell. */
 export async function identityOf(context: GatewayContext, token: string | undefined): Promise<Identity | undefined> {

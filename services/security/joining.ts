@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { failure, isFailure, type Failure } from "../../protocol/errors.js";
 import type { RecordReply } from "../../protocol/messages/index.js";
+import { specOfCredential } from "../../protocol/records/index.js";
 import { LABEL_LENGTH_MAX, nameError } from "../../protocol/resources/labels.js";
 import type { CredentialSpec } from "../../protocol/resources/index.js";
 import type { GatewayContext } from "../gateway/index.js";
-import { identityOf, specOfCredential } from "./admission.js";
+import { identityOf } from "./admission.js";
 import { hostCredentialName } from "./nats-accounts.js";
 
 /** On the API: a `ClusterAccess`, for the holder of any credential. */

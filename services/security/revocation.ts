@@ -1,6 +1,7 @@
 import type { NatsConnection } from "nats";
+import { hasExpired, specOfCredential } from "../../protocol/records/index.js";
 import type { GatewayContext } from "../gateway/index.js";
-import { credentialNameOf, natsUserOf, specOfCredential } from "./admission.js";
+import { credentialNameOf, natsUserOf } from "./admission.js";
 import { CLIENT_ACCOUNTS } from "./nats-accounts.js";
 import { askEveryNode } from "./system-requests.js";
 
@@ -18,8 +19,7 @@ function isStillAdmitted({ model, options }: GatewayContext, natsUser: string): 
   const credential = model.get("Credential", "", name);
   if (!credential) return false;
   const spec = specOfCredential(credential);
-  const hasExpired = spec.expiresAt !== undefined && !(Date.parse(spec.expiresAt) > Date.now());
-  return !hasExpired && natsUser === natsUserOf({ name, ...spec });
+  return !hasExpired(spec, Date.now()) && natsUser === natsUserOf({ name, ...spec });
 }
 
 async function sweepAccount(context: GatewayContext, system: NatsConnection, account: string): Promise<void> {
