@@ -11,6 +11,7 @@ export const DERIVED_KEYS: readonly string[] = [ROLE_LABEL, REVISION_LABEL];
 
 export const REVISION_ANNOTATION = REVISION_LABEL;
 export const SCALE_DOWN_DEADLINE_ANNOTATION = "stadion.dev/scale-down-deadline";
+export const CHANGE_PLAN_ANNOTATION = "stadion.dev/change-plan";
 export const SDK_VERSION_ANNOTATION = "agones.dev/sdk-version";
 /** The release of Agones whose SDK server a game finds here. */
 export const SDK_VERSION = "1.57.0";

@@ -2,7 +2,7 @@
 import { Command } from "commander";
 import { messageOf } from "../../protocol/errors.js";
 import { errorCode, packageVersion } from "../system/index.js";
-import { registerClientCommands } from "./client/index.js";
+import { commandFirst, registerClientCommands } from "./client/index.js";
 import { printable } from "./client/terminal.js";
 import { registerClusterCommands } from "./cluster/commands.js";
 
@@ -15,11 +15,14 @@ registerClusterCommands(program);
 registerClientCommands(program);
 
 // `stadion get … | head` is no failure.
-process.stdout.on("error", (error) => process.exit(errorCode(error) === "EPIPE" ? 0 : 1));
+process.stdout.on("error", (error) => process.exit(errorCode(error) === "EPIPE" ? process.exitCode : 1));
 
 try {
-  await program.parseAsync();
+  await program.parseAsync(commandFirst(program, process.argv.slice(2)), { from: "user" });
 } catch (error) {
+  process.exitCode = 1;
+  // A pipe takes only so much at a time, and the exit would cut off the rest.
+  await new Promise((resolve) => process.stdout.write("", resolve));
   // Exits outright: a command that failed half-way may have left a connection or a timer open.
   process.stderr.write(`error: ${printable(messageOf(error))}\n`, () => process.exit(1));
 }

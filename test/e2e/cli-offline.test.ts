@@ -1,5 +1,10 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import path from "node:path";
+import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { freePort } from "../../services/system/index.js";
+import { freePort, packageRoot } from "../../services/system/index.js";
 import { commandsOf, toYaml, useFolder } from "../support/cli.js";
 import { runStadion } from "../support/command.js";
 import { fleetManifest } from "../support/dev.js";
@@ -28,6 +33,30 @@ describe("validate", () => {
     expect(await succeeds("validate -f fleet.yaml")).toMatch(
       /^fleet.yaml:1: fleet.agones.dev\/arena is valid\nfleet.yaml:18: \S+serviceAccountName is kept, but has no effect/,
     );
+  });
+
+  test("takes the flags of every other command, before its name too", async () => {
+    folder.write("flags.yaml", toYaml(fleetManifest("arena", 1)));
+    for (const line of ["validate -n eu --kubeconfig none -o name", "--kubeconfig=none -n eu -oname validate"])
+      expect(await succeeds(`${line} -f flags.yaml`)).toBe("fleet.agones.dev/arena\n");
+    expect(await fails("--kubeconfig none rollout -n eu status arena")).toContain("none does not exist");
+    expect(await fails("-n eu launch")).toContain("unknown command 'launch'");
+  });
+
+  test("prints all of its findings when it fails, however slow their reader", async () => {
+    const documents = Array.from({ length: 2000 }, (_, index) => fleetManifest(`a${index}`, -1));
+    const file = folder.write("many.json", documents.map((each) => JSON.stringify(each)).join("\n"));
+    const main = path.join(packageRoot, "dist/services/cli/main.js");
+    const child = spawn(process.execPath, [main, "validate", "-o", "json", "-f", file]);
+    const exited = once(child, "exit");
+    const [stdout] = await Promise.all([
+      once(child.stdout, "readable")
+        .then(() => Promise.race([exited, sleep(500)]))
+        .then(() => text(child.stdout)),
+      text(child.stderr),
+    ]);
+    expect(JSON.parse(stdout).documents).toHaveLength(documents.length);
+    expect(await exited).toEqual([1, null]);
   });
 
   test("reads a folder in order, without hidden files, and deeper only with -R", async () => {

@@ -214,9 +214,10 @@ test("describe and events show users' text, and a terminal obeys none of it", as
 
 test("allocate repeats its answer for one request id, fails with the reason, and can wait", async () => {
   await readyFleet("taken", 1);
-  const { status } = JSON.parse(await succeeds("allocate taken --request-id m1 --label map=dust -o json"));
+  const { status } = JSON.parse(await succeeds("allocate taken --request-id m1-é語 --label map=dust -o json"));
   expect(status).toMatchObject({ state: "Allocated", metadata: { labels: { map: "dust" } } });
-  expect(await succeeds("allocate taken --request-id m1")).toMatch(
+  expect(await dev.allocate("taken", { requestId: "m1-é語" })).toMatchObject({ gameServerName: status.gameServerName });
+  expect(await succeeds("allocate taken --request-id m1-é語")).toMatch(
     new RegExp(
       `^NAME +STATE +ADDRESS +PORT +NODE\n${status.gameServerName} +Allocated +${status.address} +${status.ports[0].port} `,
     ),

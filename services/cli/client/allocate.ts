@@ -21,8 +21,9 @@ export interface AllocateOptions extends ClientOptions {
 export async function allocate(words: string[], options: AllocateOptions): Promise<void> {
   const { name: fleet } = parseNameOf("fleets", words);
   const { requestId, wait = 0, output } = options;
-  if (requestId !== undefined && !/^[!-~]([ -~]{0,126}[!-~])?$/.test(requestId)) {
-    throw new StadionError("Invalid", "--request-id must be 1 to 128 printable ASCII characters, with no outer space");
+  // What a header cannot carry. The cluster checks the rest.
+  if (requestId !== undefined && /^$|^ | $|\p{Cc}/u.test(requestId)) {
+    throw new StadionError("Invalid", "--request-id must be 1 to 128 printable characters, with no outer space");
   }
   const api = await connect(options);
   const kind = kindOf("gameserverallocations");
@@ -33,7 +34,7 @@ export async function allocate(words: string[], options: AllocateOptions): Promi
   };
   const spec = { selectors: [{ matchLabels }], metadata: { labels: options.label, annotations: options.annotation } };
   const headers = {
-    ...(requestId && { "idempotency-key": requestId }),
+    ...(requestId && { "idempotency-key": Buffer.from(requestId).toString("latin1") }),
     ...(wait > 0 && { "stadion-wait-seconds": String(Math.ceil(wait / 1000)) }),
   };
   const allocation = await withProgress((progress) => {

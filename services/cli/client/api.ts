@@ -119,12 +119,13 @@ export class Api {
     const { server, token } = this.access;
     const query = Object.entries(options.query ?? {}).filter((entry): entry is [string, string] => Boolean(entry[1]));
     const search = query.length > 0 ? `?${new URLSearchParams(query).toString()}` : "";
-    const body = options.body === undefined ? undefined : JSON.stringify(options.body);
+    // Bytes, because beside a text Node would write the headers as UTF-8 too.
+    const body = options.body === undefined ? undefined : Buffer.from(JSON.stringify(options.body));
     const headers = {
       accept: "application/json",
       "user-agent": "stadion",
       ...(token && { authorization: `Bearer ${token}` }),
-      ...(body && { "content-type": "application/json", "content-length": Buffer.byteLength(body) }),
+      ...(body && { "content-type": "application/json", "content-length": body.length }),
       ...options.headers,
     };
     // Given as `path`, not in the URL, which would resolve a name of ".." against the route.

@@ -1,5 +1,6 @@
 import {
   canonicalJson,
+  CHANGE_PLAN_ANNOTATION,
   createApplyPatch,
   findKind,
   isJsonObject,
@@ -85,8 +86,6 @@ function lastAppliedOf({ metadata }: ApiObject): unknown {
     return {};
   }
 }
-
-export const CHANGE_PLAN_ANNOTATION = "stadion.dev/change-plan";
 
 /** What a user can write, without the notes that applying itself leaves. */
 function essenceOf({ metadata, status, ...fields }: ApiObject & { status?: unknown }): string {

@@ -1,10 +1,10 @@
 import type { ChangePlan } from "../../../actors/fleet/describe-change.js";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
 import { formatNotice } from "../../../protocol/manifests/index.js";
-import type { GameServerAllocation } from "../../../protocol/resources/index.js";
+import { CHANGE_PLAN_ANNOTATION, type GameServerAllocation } from "../../../protocol/resources/index.js";
 import { counted } from "../../../protocol/words.js";
 import { ApiError, connect, type Api } from "./api.js";
-import { applyOne, CHANGE_PLAN_ANNOTATION, type Applied } from "./apply-one.js";
+import { applyOne, type Applied } from "./apply-one.js";
 import { formatChangePlan } from "./change-plan.js";
 import {
   acceptedOf,

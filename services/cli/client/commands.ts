@@ -1,7 +1,7 @@
 import { Option, type Command } from "commander";
 import { registerExplainCommands } from "./explain-commands.js";
 import { clientCommand, examples, lazily, PLAIN_HELP, timeoutOption, truthOption } from "./define.js";
-import { duration, keyAndValue, repeated, wholeNumber } from "./options.js";
+import { duration, keyAndValue, repeated, wholeNumber, ignoringClusterOptions, outputOption } from "./options.js";
 import { registerRolloutCommands } from "./rollout-commands.js";
 
 const KINDS_HELP = `
@@ -37,8 +37,8 @@ function registerWriteCommands(program: Command): void {
     .addHelpText("after", examples("apply -f fleet.yaml", "apply -f manifests/ --dry-run", "apply -f a.yaml -f b.yaml"))
     .action(lazily(async () => (await import("./apply.js")).apply));
 
-  withFiles(program.command("validate").description("check manifests, without a cluster"), true)
-    .addOption(new Option("-o, --output <format>", "print the findings as data").choices(["json", "yaml"]))
+  withFiles(ignoringClusterOptions(program.command("validate")).description("check manifests, without a cluster"), true)
+    .addOption(outputOption())
     .addHelpText("after", examples("validate -f fleet.yaml", "validate -R -f manifests/ -o json"))
     .action(lazily(async () => (await import("./validate.js")).validate));
 

@@ -1,6 +1,6 @@
 import { Option, type Command } from "commander";
 import { clientCommand, examples, lazily, truthOption } from "./define.js";
-import { wholeNumber, withClusterOptions } from "./options.js";
+import { ignoringClusterOptions, wholeNumber, withClusterOptions } from "./options.js";
 
 export function registerExplainCommands(program: Command): void {
   clientCommand(program, "why", "say why something waits or failed, and what to do next")
@@ -15,7 +15,12 @@ export function registerExplainCommands(program: Command): void {
     .argument("<server...>", 'a name from "stadion get gs"')
     .option("-f, --follow", "go on until the server ends")
     .option("-c, --container <name>", "a container other than the game's")
-    .option("--tail-bytes <count>", "begin this far before the end", wholeNumber)
+    .addOption(
+      new Option("--tail <lines>", "begin this many lines before the end")
+        .argParser(wholeNumber)
+        .conflicts("tailBytes"),
+    )
+    .option("--tail-bytes <count>", "begin this many bytes before the end", wholeNumber)
     .addHelpText("after", examples("logs arena-x7k2p-9qmzt -f"))
     .action(lazily(async () => (await import("./logs.js")).logs));
 
@@ -28,8 +33,7 @@ export function registerExplainCommands(program: Command): void {
     .addHelpText("after", examples("inspect gs arena-x7k2p-9qmzt", "inspect fleet arena --watch=false -o yaml"))
     .action(lazily(async () => (await import("./inspect.js")).inspect));
 
-  program
-    .command("chart")
+  ignoringClusterOptions(program.command("chart"))
     .description("print an actor's statechart, without a cluster")
     .argument("<actor>", "fleet, pool, gameserverset, gameserver, host, ticket, fleetautoscaler, analysisrun or shard")
     .addOption(new Option("--format <format>", "how to write it").choices(["mermaid", "json"]).default("mermaid"))

@@ -1,4 +1,4 @@
-import { InvalidArgumentError, Option, type Command } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import { parsePauseDuration } from "../../../protocol/resources/durations.js";
 
 /** 24 days: a timer of Node.js takes no more. */
@@ -27,6 +27,29 @@ export function withClusterOptions(command: Command): Command {
     )
     .addOption(option("--context <name>", "a context of that file, else its current one", "STADION_CONTEXT"))
     .addOption(option("-n, --namespace <name>", `the namespace, else the context's or "default"`, "STADION_NAMESPACE"));
+}
+
+/** For a command that needs no cluster, since a script may give the same flags to every command. */
+export function ignoringClusterOptions(command: Command): Command {
+  for (const option of withClusterOptions(new Command()).options) command.addOption(option.hideHelp());
+  return command;
+}
+
+/** As in kubectl, the common flags may stand before the command too. Commander wants them after it. */
+export function commandFirst(program: Command, args: readonly string[]): string[] {
+  const [names, flags, rest]: [string[], string[], string[]] = [[], [], [...args]];
+  for (let command = program; command.commands.length > 0;) {
+    const [word = ""] = rest;
+    if (/^(--(kubeconfig|context|namespace|output)|-[no])$/.test(word)) flags.push(...rest.splice(0, 2));
+    else if (/^(--(kubeconfig|context|namespace|output)=|-[no])/.test(word)) flags.push(...rest.splice(0, 1));
+    else {
+      const named = command.commands.find((each) => each.name() === word);
+      if (!named) return [...names, ...rest];
+      names.push(...rest.splice(0, 1));
+      command = named;
+    }
+  }
+  return [...names, ...flags, ...rest];
 }
 
 export function outputOption(): Option {

@@ -15,7 +15,7 @@ export function escapeUnprintable(text: string): string {
 }
 
 export function oneLine(text: string): string {
-  return printable(text).replace(/\s*[\t\n]\s*/g, " ");
+  return printable(text).replace(/\s+/g, (blanks) => (/[\t\n]/.test(blanks) ? " " : blanks));
 }
 
 let footerLines = 0;

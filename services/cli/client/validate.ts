@@ -1,11 +1,13 @@
 import { formatNotice } from "../../../protocol/manifests/index.js";
-import { loadManifests, problemLines, refuseIfAny, type FileOptions, type Manifest } from "./manifests.js";
-import { printData, qualifiedName } from "./output.js";
+import { acceptedOf, loadManifests, problemLines, refuseIfAny, type FileOptions, type Manifest } from "./manifests.js";
+import type { OutputFormat } from "./options.js";
+import { isData, printData, qualifiedName } from "./output.js";
 import { print } from "./terminal.js";
 
-export async function validate(options: FileOptions & { output?: "json" | "yaml" }): Promise<void> {
+export async function validate(options: FileOptions & { output?: OutputFormat }): Promise<void> {
   const manifests = await loadManifests(options);
-  if (options.output) printData({ documents: manifests.map(findingsOf) }, options.output);
+  if (isData(options.output)) printData({ documents: manifests.map(findingsOf) }, options.output);
+  else if (options.output === "name") acceptedOf(manifests).forEach(({ resource }) => print(qualifiedName(resource)));
   else manifests.flatMap(linesOf).forEach((line) => print(line));
   refuseIfAny(problemLines(manifests));
 }

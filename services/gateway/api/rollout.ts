@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { describeChange, fleetHistory } from "../../../actors/fleet/index.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
-import type { Resource } from "../../../protocol/resources/index.js";
+import { CHANGE_PLAN_ANNOTATION, type Resource } from "../../../protocol/resources/index.js";
 import { isFailure } from "../../../protocol/errors.js";
 import { sendJson } from "../http/messages.js";
 import { badRequest } from "../http/status.js";
@@ -11,8 +11,6 @@ import { flagOf, isDryRun, requireRecord, type Call } from "./call.js";
 import { refusedByActor } from "./errors.js";
 import { resourceIn, sendWrite } from "./send.js";
 import type { Written } from "./write.js";
-
-const CHANGE_PLAN_ANNOTATION = "stadion.dev/change-plan";
 
 const rolloutSchema = z.strictObject({
   verb: z.enum(["promote", "abort", "retry", "undo"]),
