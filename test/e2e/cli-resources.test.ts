@@ -114,7 +114,7 @@ describe("apply", () => {
     expect(await apply(generated, allocation)).toMatch(
       /^fleet.agones.dev\/gen-\w{5} created\n.* created: once-\S+ at \S+:\d+\n$/,
     );
-    expect(await fails("apply -f -", { input: toYaml(allocation) })).toContain("no server was allocated");
+    expect(await apply(allocation)).toMatch(/ found no server: .*1 not in state Ready/);
   });
 
   test("takes back a saved object, however old its version and status", async () => {

@@ -57,9 +57,6 @@ export async function apply(options: ApplyOptions): Promise<void> {
     if (objects.length === 1) printObject(objects[0]!, options.output);
     else printList(objects, options.output);
   }
-  const refusal = objects.map(allocationStatusOf).find((status) => status?.state === "UnAllocated");
-  if (refusal && !isDryRun)
-    throw new StadionError("NotFound", `no server was allocated: ${refusal.reason ?? "none matches"}`);
 }
 
 /** Warnings are left to the cluster, which sends the same ones. */
@@ -120,7 +117,8 @@ function allocationStatusOf(object: ApiObject): GameServerAllocation["status"] {
 function describeResult({ object, outcome }: Applied): string {
   const status = allocationStatusOf(object);
   if (!status) return `${qualifiedName(object)} ${outcome}`;
-  if (status.state !== "Allocated") return `${qualifiedName(object)} found no server`;
+  if (status.state !== "Allocated")
+    return `${qualifiedName(object)} found no server: ${status.reason ?? "none matches"}`;
   const port = status.ports?.[0] ? `:${status.ports[0].port}` : "";
   return `${qualifiedName(object)} created: ${status.gameServerName} at ${status.address}${port}`;
 }
