@@ -76,6 +76,16 @@ describe("how a game ends", () => {
     expect(identify(pid)).toBeUndefined();
   });
 
+  test("the health clock starts with the game, however long it took to get there (Agones 2966)", async () => {
+    const health = { initialDelaySeconds: 0, periodSeconds: 1, failureThreshold: 1 };
+    const fetched = path.join(temporaryFolder(), "fetched");
+    const initContainers = [{ name: "fetch", image: "any", ...sh(`sleep 2; touch '${fetched}'`) }];
+    const game = host.start(specWith(sh("sleep 600"), { initContainers }, { health }));
+    const { fault } = await game.reported(({ fault }) => fault, "fails");
+    expect([fault?.code, existsSync(fetched)]).toEqual(["HealthCheckFailed", true]);
+    await game.stop();
+  });
+
   test("preStop runs first, then SIGTERM, and SIGKILL after the grace period", async () => {
     const stubborn = sh("trap 'echo term' TERM; echo up; while :; do sleep 0.05; done");
     const lifecycle = { preStop: { exec: { command: ["sh", "-c", "echo hook $PORT"] } } };

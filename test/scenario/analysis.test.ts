@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { decode } from "../../protocol/codec.js";
 import { fleet, World, type WorldOptions } from "../support/world.js";
 import { NO_FAULTS } from "../support/world/network.js";
 
@@ -142,3 +143,36 @@ test.each([1, 2])(
     ]);
   },
 );
+
+test("a run that a late start brings back is discarded, and its verdict changes nothing", async () => {
+  const http = () => ({ status: 200, body: "false" });
+  const { world, status, runs } = await start(blueGreen, [web()], { http });
+  const arena = world.get("Fleet", "arena")!;
+  const { stable, meta } = arena.data;
+  const reported: string[] = [];
+  world.network.intercept = ({ data }) => {
+    const { type, verdict } = (decode(data) as any)?.message ?? {};
+    if (type !== "fleet.analysisReported") return false;
+    reported.push(verdict);
+    return verdict === "Running";
+  };
+  // Several, so that some are on another shard than the Fleet, where their first report can be lost.
+  for (const name of "abcd") {
+    void world.send(
+      { kind: "AnalysisRun", namespace: "default", name },
+      {
+        type: "analysis.start",
+        fleet: { name: "arena", uid: meta.uid },
+        templates: ["check"],
+        args: { revision: "1" },
+        dryRunMetrics: [],
+        sets: { current: stable, stable },
+        labels: {},
+      },
+    );
+  }
+  await world.advance(900);
+  expect(reported).toContain("Failed");
+  expect(runs()).toEqual([]);
+  expect(status().phase).toBe("Healthy");
+});

@@ -1,4 +1,5 @@
 /** The fleets, builds and checks that a run draws from. */
+import type { FleetData } from "../../protocol/records/index.js";
 import type { Behaviour } from "../../services/agent/index.js";
 import { fleet } from "../support/world.js";
 import type { Dice } from "./dice.js";
@@ -22,6 +23,9 @@ export const BUILDS: Record<string, Behaviour> = {
 
 export const neverReady = (image: string): boolean => BUILDS[image]!.readyMs === Infinity;
 export const imageOf = (template: any): string => template.spec.template.spec.containers[0].image;
+
+export const currentOf = (data: FleetData) => data.revisions.at(-1)!;
+export const gatesOf = ({ spec }: FleetData): any => spec.strategy.blueGreen ?? spec.strategy.canary;
 
 export const ANALYSIS_TEMPLATE = {
   apiVersion: "stadion.dev/v1alpha1",

@@ -5,24 +5,22 @@ import { keyOf } from "../../protocol/addresses.js";
 import { isRewrite, type Batch, type FleetData, type RecordOf } from "../../protocol/records/index.js";
 import { templateIdentity } from "../../protocol/resources/index.js";
 import type { World } from "../support/world.js";
-import { FLEET, imageOf, neverReady } from "./fleets.js";
+import { currentOf, FLEET, gatesOf, imageOf } from "./fleets.js";
+import { GateChecks } from "./gates.js";
 import { grantIn } from "./promises.js";
 
 type Fleet = RecordOf<"Fleet">;
 
-const currentOf = (data: FleetData) => data.revisions.at(-1)!;
-const gatesOf = ({ spec }: FleetData): any => spec.strategy.blueGreen ?? spec.strategy.canary;
-
 export class ReleaseChecks {
   /** The image of every revision number that there has been. */
   readonly images = new Map<number, string>();
-  /** The verbs sent since the template last changed. */
-  readonly verbs = new Set<string>();
+  readonly gates: GateChecks;
   /** The set whose abort has been answered, until the user moves on. */
   abortedSet: string | undefined;
   private pauses = new Set<number>();
 
   constructor(private readonly world: World) {
+    this.gates = new GateChecks(world);
     world.journal.listeners.push((batch) => this.onBatch(batch));
   }
 
@@ -115,13 +113,9 @@ export class ReleaseChecks {
       Number(isNewTemplate),
       "9: revisions follow templates, and only rise",
     );
-    if (was.active !== is.active && is.active === current.set && gatesOf(is)) this.checkSwitch(is);
-    if (isNewTemplate) for (const verb of this.verbs) if (verb !== "undo --now") this.verbs.delete(verb);
+    if (gatesOf(is)) this.gates.check(was, is, isNewTemplate);
 
     const isNewAttempt = isNewTemplate || !is.attempt.abort !== !was.attempt.abort || state === "Stable";
-    if (is.attempt.abort?.run && !was.attempt.abort) {
-      assert.equal(imageOf(is.spec.template), "unsound:1", `12: a sound build was aborted: ${is.attempt.abort.cause}`);
-    }
     if (isNewAttempt) this.pauses = new Set();
     if (state === "AwaitingPromotion") this.pauses.add(is.attempt.pausedAt!);
     assert(this.pauses.size <= 1, "10: one attempt paused twice");
@@ -137,18 +131,6 @@ export class ReleaseChecks {
     deadlines(was).forEach((deadline, index) =>
       assert(!deadline || !after[index] || deadline === after[index], "11: a deadline moved"),
     );
-  }
-
-  private checkSwitch(is: FleetData): void {
-    if (this.verbs.has("undo --now") || (is.stable === is.active && currentOf(is).stableAs !== currentOf(is).number))
-      return;
-    const image = imageOf(is.spec.template);
-    const wasStable = currentOf(is).proven;
-    assert(!neverReady(image) || is.spec.replicas === 0 || is.neverFilled || wasStable, `4: ${image} became active`);
-    const isExcused = this.verbs.has("promote") || is.attempt.fastTrack || currentOf(is).stableAs !== undefined;
-    if (is.spec.strategy.blueGreen?.autoPromotionEnabled === false) assert(isExcused, "4: the manual gate was passed");
-    if (is.spec.strategy.blueGreen?.prePromotionAnalysis && image === "unsound:1")
-      assert(isExcused, "4: a failed analysis was passed");
   }
 
   /** What is acknowledged of a release, for comparing across a restart. */

@@ -36,7 +36,9 @@ class Run {
         if (placement.server.pool === FLEET) this.releases.onProcessStarted(view.labels["agones.dev/gameserverset"]);
       },
       http: ({ url }) => {
-        const ok = this.releases.images.get(Number(url.split("/").at(-1))) !== "unsound:1";
+        const revision = Number(url.split("/").at(-1));
+        this.releases.gates.measured.add(revision);
+        const ok = this.releases.images.get(revision) !== "unsound:1";
         return { status: 200, body: JSON.stringify({ ok }) };
       },
     });

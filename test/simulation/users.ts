@@ -144,7 +144,7 @@ export class Users {
 
   verb(verb: "promote" | "abort" | "retry" | "undo", options: { full?: boolean; now?: boolean } = {}): void {
     const { releases } = this;
-    releases.verbs.add(options.now ? "undo --now" : verb);
+    releases.gates.verbs.add(options.now ? "undo --now" : options.full ? "promote --full" : verb);
     if (verb !== "abort") releases.abortedSet = undefined;
     this.whileBusy(
       this.world.send(releases.fleet, { type: "fleet.verb", writeId: this.world.newUid(), verb, ...options }),
@@ -157,6 +157,7 @@ export class Users {
 
   private whileBusy(answer: Promise<any>, check: (answer: any) => void): void {
     this.isOperatorBusy = true;
+    this.releases.gates.askedAt = this.world.clock.now();
     this.track(answer, (reply) => {
       this.isOperatorBusy = false;
       check(reply);
