@@ -1,5 +1,5 @@
 /** What each event does to a set's record, and what the set tells its servers. The chart says when. */
-import { poolAddress, type Address } from "../../protocol/addresses.js";
+import { hashText, poolAddress, type Address } from "../../protocol/addresses.js";
 import type { ApiUpdate, PlannedSet, PoolPlan } from "../../protocol/messages/index.js";
 import type { GameServerSetData } from "../../protocol/records/index.js";
 import {
@@ -70,8 +70,16 @@ export function adoptPlan(data: GameServerSetData, { plan, replicas, turn }: Pla
   return { ...change, ...afterUpdate(data, { meta: data.meta, spec: { ...data.spec, replicas } }) };
 }
 
+/** A name is checked only in its own shard, so sets whose long names differ at the end must not share a stem. */
+function stemOf(set: string): string {
+  const room = LABEL_LENGTH_MAX - SUFFIX_LENGTH - 1;
+  if (set.length <= room) return `${set}-`;
+  const digest = hashText(set).toString(36);
+  return `${set.slice(0, room - digest.length)}${digest}-`;
+}
+
 function newServerAddress(turn: ShardTurn): Address<"GameServer"> {
-  const stem = `${turn.self.name}-`.slice(0, LABEL_LENGTH_MAX - SUFFIX_LENGTH);
+  const stem = stemOf(turn.self.name);
   for (;;) {
     const address = { ...turn.self, kind: "GameServer", name: stem + turn.newSuffix() } as const;
     if (!turn.read(address)) return address;

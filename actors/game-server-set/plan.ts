@@ -39,12 +39,16 @@ export function* first<Item>(items: Iterable<Item>, count: number): Generator<It
 }
 
 /** Free servers on draining hosts. They go on serving until others have taken their place. */
-function leavingServers(set: SetInventory, { hosts }: PoolView): ServerRecord[] {
+function leavingServers({ spec }: GameServerSetData, set: SetInventory, { hosts }: PoolView): ServerRecord[] {
   const draining = new Set(
     [...set.onHost].flatMap(([host, { free }]) => (free > 0 && hosts.standing(host) === "draining" ? host : [])),
   );
   if (draining.size === 0) return [];
-  return [...set.all(["starting", "ready"])].filter(({ data }) => draining.has(data.host ?? ""));
+  const ready = readyServers(set, spec).byHost;
+  return [
+    ...[...set.groups.starting].filter(({ data }) => draining.has(data.host ?? "")),
+    ...[...draining].flatMap((host) => ready.get(host)?.keysArray() ?? []),
+  ];
 }
 
 /** Free servers, in the order in which they are given up. */
@@ -101,7 +105,7 @@ export function planSet(
   };
   retireSome(failed, failed.size, FAILED);
 
-  const leaving = leavingServers(set, view);
+  const leaving = leavingServers(data, set, view);
   const leavingSet = new Set(leaving);
   const staying = function* (servers: Iterable<ServerRecord>): Generator<ServerRecord> {
     for (const server of servers) if (!leavingSet.has(server)) yield server;

@@ -172,9 +172,12 @@ export function noteEnd(data: GameServerData, event: InShard<HostNews>): Change 
   return { ended: true, exit: event.type === "host.sawEnd" ? (event.exit ?? data.exit) : data.exit };
 }
 
+const STRAY: Reason = { code: "Replaced", message: "it has no set, and its match is over" };
+
 function reasonToEnd(data: GameServerData, event: AnyEvent & { reason?: Reason; fault?: Reason }): Reason {
   const stated = event.reason ?? event.fault;
   if (stated) return stated;
+  if (data.adopted && data.readyAt === event.turn.now) return STRAY;
   switch (event.type) {
     case "sdk.shutdown":
       return { code: "SdkShutdown", message: "the game called Shutdown()" };

@@ -22,7 +22,9 @@ const whileFree = {
 const unlessInMatch = {
   "host.wasAhead": { guard: "isHeldOnHost", target: "Live.Held.Allocated", actions: ["catchUp", "reprieve"] },
 } as const;
+const unlessStray = { guard: "isStrayInFleet", target: "#GameServer.Shutdown" } as const;
 const failed = {
+  always: unlessStray,
   on: {
     ...unlessInMatch,
     "server.retire": "Shutdown",
@@ -50,6 +52,8 @@ export const gameServerChart = setup({
     couldNotStart: ({ event }) => "fault" in event && event.fault?.code === "StartFailed",
     onlyKeeperWasLost: ({ event }) => "fault" in event && event.fault?.code === "KeeperLost",
     hasFault: ({ event }) => "fault" in event && event.fault !== undefined,
+    // No set would clear it away, and its fleet may not even exist.
+    isStrayInFleet: ({ context, event }) => context.set === undefined && Boolean(event.turn.self.pool),
     hasNoProcess: ({ context }) => context.ended === true || context.host === undefined,
     asksForNoMove: ({ event }) =>
       event.type === "api.update" &&
@@ -194,6 +198,7 @@ export const gameServerChart = setup({
         },
         Ready: {
           entry: ["becomeReady", "announceReady"],
+          always: unlessStray,
           on: {
             ...whileFree,
             "server.allocate": { target: "Held.Allocated", actions: ["takeAllocation", "grant"] },

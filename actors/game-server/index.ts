@@ -38,8 +38,8 @@ function create(message: Message, turn: Turn): GameServerData | undefined {
     }
     case "server.adopt": {
       const { type, uid, labels, annotations, ...known } = message;
-      const times = { startedAt: turn.now, lastAllocatedAt: turn.now };
-      return { ...fresh, ...known, ...times, meta: { ...meta, uid, labels, annotations }, ...talliesOf(known.spec) };
+      const inMatch = { adopted: true, startedAt: turn.now, lastAllocatedAt: turn.now };
+      return { ...fresh, ...known, ...inMatch, meta: { ...meta, uid, labels, annotations }, ...talliesOf(known.spec) };
     }
     default:
       return undefined;

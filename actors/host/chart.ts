@@ -11,7 +11,7 @@ import type {
   Wake,
 } from "../../protocol/messages/index.js";
 import type { HostData } from "../../protocol/records/index.js";
-import { INT64_MAX, type HostResources, type HostSpec } from "../../protocol/resources/index.js";
+import type { HostResources, HostSpec } from "../../protocol/resources/index.js";
 import { given } from "../given.js";
 import { afterUpdate, keepIfSame } from "../metadata.js";
 import type { Got, InShard } from "../shard-turn.js";
@@ -21,7 +21,7 @@ type Observed = Got<"host.observed">;
 
 const RESEND_MS = 1000;
 
-function resourcesOf({ ports, cpuMillis = INT64_MAX, memoryBytes = INT64_MAX }: Room): HostResources {
+function resourcesOf({ ports, cpuMillis, memoryBytes }: Room): HostResources {
   return { ports: Object.values(ports).reduce((sum, count) => sum + count, 0), cpuMillis, memoryBytes };
 }
 
@@ -97,6 +97,8 @@ export const hostChart = setup({
     ),
     noteSilence: assign(given(noteSilence)),
     configureAgent: given(configureAgent),
+    // A command for a host cannot be undone, and this turn may be a dry run.
+    configureAgentNext: ({ event: { turn } }) => turn.sendNext(turn.self, { type: "host.edited" }),
     edit: assign(given(edit)),
     announceReady: ({ event }) => event.turn.event("HostReady", CONSEQUENCES.Ready),
     refuseWhileRunning: ({ event: { turn } }) =>
@@ -115,7 +117,11 @@ export const hostChart = setup({
   id: "Host",
   context: ({ input }) => input,
   initial: "Ready",
-  on: { restored: {}, "api.update": { actions: ["edit", "configureAgent"] } },
+  on: {
+    restored: {},
+    "api.update": { actions: ["edit", "configureAgentNext"] },
+    "host.edited": { actions: "configureAgent" },
+  },
   states: {
     Ready: {
       on: {

@@ -63,10 +63,16 @@ export class HostDirectory {
   listen(milliseconds: number): KnownHost[] {
     this.listenedMs += milliseconds;
     const changed: KnownHost[] = [];
+    // Hosts that fell silent together share a few times, and each answer costs a pass over all hosts.
+    const doubts = new Map<number, boolean>();
+    const isInDoubt = ({ heardAt }: KnownHost): boolean => {
+      if (!doubts.has(heardAt)) doubts.set(heardAt, this.mostFellSilentAt(heardAt));
+      return doubts.get(heardAt) === true;
+    };
     for (const host of this.hosts.values()) {
       const silentMs = this.listenedMs - host.heardAt;
       if (silentMs < this.limits.silentMs || host.liveness === "Lost") continue;
-      const inDoubt = host.liveness === "Silent" && silentMs >= this.limits.absentMs && this.mostFellSilentWith(host);
+      const inDoubt = host.liveness === "Silent" && silentMs >= this.limits.absentMs && isInDoubt(host);
       const liveness =
         inDoubt || silentMs < this.limits.absentMs ? "Silent" : silentMs < this.limits.lostMs ? "Absent" : "Lost";
       if (liveness !== host.liveness || inDoubt !== host.inDoubt)
@@ -75,7 +81,7 @@ export class HostDirectory {
     return changed;
   }
 
-  private mostFellSilentWith({ heardAt }: KnownHost): boolean {
+  private mostFellSilentAt(heardAt: number): boolean {
     let [aliveThen, silentSince] = [0, 0];
     for (const other of this.hosts.values()) {
       if (other.heardAt < heardAt - TOGETHER_MS) continue;

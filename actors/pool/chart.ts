@@ -51,10 +51,12 @@ export const poolChart = setup({
 
     keepPlan: assign(given(review.keepPlan)),
     assignSets: given(review.assignSets),
+    assignAgain: given(review.assignAgain),
+    assignNext: ({ event: { turn } }) => turn.sendNext(turn.self, { type: "pool.assign" }),
     sizeSets: assign(given(review.sizeAllSets)),
     drainSets: given(review.drainSets),
     deleteSets: given(review.deleteSets),
-    // The sets queue their own work in this turn, and what follows must come after that.
+    // The sets queue their own work in the next turns, and what follows must come after that.
     awaitSets: ({ event: { turn } }) => turn.sendNext(turn.self, { type: "pool.sized" }),
     placeLater: ({ event: { turn } }) => turn.sendLater(turn.self, { type: "pool.place" }),
     placeServers: given(review.placeServers),
@@ -68,7 +70,8 @@ export const poolChart = setup({
   context: ({ input }) => input,
   initial: "Open",
   on: {
-    restored: {},
+    restored: { actions: "assignNext" },
+    "pool.assign": { actions: "assignAgain" },
     "pool.allocate": { actions: "repeatOrSayClosed" },
     "pool.plan": [
       { guard: "isNewPlanToEnd", target: ".Closing.Ending", actions: takePlan },

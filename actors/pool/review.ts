@@ -1,5 +1,9 @@
-/** A pool takes its Fleet's plan, and keeps its sets at the sizes that the plan's rules give. */
+/**
+ * A pool takes its Fleet's plan, and keeps its sets at the sizes that the plan's rules give. Each set works in a turn
+ * of its own, ahead of any request: a pool may have any number of sets, and each one's record holds a whole template.
+ */
 import type { Address } from "../../protocol/addresses.js";
+import { encode } from "../../protocol/codec.js";
 import type { PlannedSet, PoolPlan } from "../../protocol/messages/index.js";
 import type { PoolData, Reason, RecordOf } from "../../protocol/records/index.js";
 import { specOf } from "../../protocol/views/game-server.js";
@@ -9,12 +13,13 @@ import { staleServers } from "../game-server-set/selections.js";
 import type { ServerRecord } from "../game-server/states.js";
 import { isSame, keepIfSame } from "../metadata.js";
 import type { Got, ShardTurn } from "../shard-turn.js";
-import { NO_SET, type PoolInventory } from "./inventory/pool-inventory.js";
+import type { PoolInventory } from "./inventory/pool-inventory.js";
 import type { SetInventory } from "./inventory/set-inventory.js";
 import { planPlacement } from "./placement.js";
 import { sizeSets, type SetCount, type SizingResult } from "./sizing.js";
 
 const PLACE_AGAIN_MS = 500;
+const REROUTED_BYTES_MAX = 256 * 1024;
 
 export function setAddress(name: string, { self }: ShardTurn): Address<"GameServerSet"> {
   return { kind: "GameServerSet", namespace: self.namespace, name, pool: self.name };
@@ -38,21 +43,40 @@ function leftOut({ name, data: { meta, routing } }: RecordOf<"GameServerSet">): 
   return { name, uid: meta.uid, annotations: meta.annotations, routing: closed, size: { rule: "none" } };
 }
 
-/** All sets hear of the plan in this one turn, so allocations see the old routing or the new, never a mix. */
-export function assignSets(_pool: PoolData, { turn, ...plan }: Got<"pool.plan">): void {
+/** A set of the plan that does not exist is made, unless the pool closes. */
+function assignmentsOf(plan: PoolPlan, { sets }: PoolInventory): PlannedSet[] {
   const closing = plan.close === "end" || plan.close === "drain";
-  for (const planned of plan.sets) {
-    const isNew = !turn.inventory.sets.get(planned.name)?.record;
-    if (isNew && (!planned.template || closing)) continue;
-    turn.send(setAddress(planned.name, turn), { type: "set.assign", planned, plan });
-    const fleet = { kind: "Fleet", namespace: turn.self.namespace, name: turn.self.name } as const;
-    if (isNew) turn.eventAbout(fleet, plan.fleetUid, "CreatingGameServerSet", `Created GameServerSet ${planned.name}`);
-  }
-  for (const [name, { record }] of turn.inventory.sets) {
-    if (!record || plan.sets.some((planned) => planned.name === name)) continue;
-    turn.send(record, { type: "set.assign", planned: leftOut(record), plan });
+  const names = new Set(plan.sets.map(({ name }) => name));
+  return [
+    ...plan.sets.filter(({ name, template }) => sets.get(name)?.record ?? (template && !closing)),
+    ...[...sets].flatMap(([name, { record }]) => (record && !names.has(name) ? leftOut(record) : [])),
+  ];
+}
+
+/**
+ * Every set hears of the plan before the next request, so allocations see the old routing or the new, never a mix.
+ * Those whose routing changes hear in this very turn, and so in one commit, as far as their records fit in it.
+ */
+export function assignSets(_pool: PoolData, { turn, ...plan }: Got<"pool.plan">): void {
+  const fleet = { kind: "Fleet", namespace: turn.self.namespace, name: turn.self.name } as const;
+  let bytes = 0;
+  for (const planned of assignmentsOf(plan, turn.inventory)) {
+    const data = turn.inventory.sets.get(planned.name)?.record?.data;
+    const isRerouted = !isSame(data?.routing, planned.routing);
+    if (isRerouted) bytes += encode([data, planned, plan.allocationOverflow]).length;
+    const [to, message] = [setAddress(planned.name, turn), { type: "set.assign", planned, plan } as const];
+    if (isRerouted && bytes <= REROUTED_BYTES_MAX) turn.send(to, message);
+    else turn.sendNext(to, message);
+    if (!data) turn.eventAbout(fleet, plan.fleetUid, "CreatingGameServerSet", `Created GameServerSet ${planned.name}`);
   }
   turn.reviewAt(turn.now);
+}
+
+/** After a load: the last owner may have committed the plan, and not every set's part of it. */
+export function assignAgain({ plan }: PoolData, { turn }: Got<"pool.assign">): void {
+  if (!plan) return;
+  for (const planned of assignmentsOf(plan, turn.inventory))
+    turn.sendNext(setAddress(planned.name, turn), { type: "set.assign", planned, plan });
 }
 
 export function keepPlan(pool: PoolData, { turn, ...plan }: Got<"pool.plan">): Partial<PoolData> {
@@ -107,19 +131,11 @@ function sizeLooseSets(turn: ShardTurn): void {
     const { replicas } = set.record.data.spec;
     const free = Math.max(0, replicas - set.groups.allocated.size - set.groups.reserved.size);
     const reason = { code: "Replicas", message: `spec.replicas is ${replicas}` };
-    // Turns of their own, because a namespace may have any number of sets.
     turn.sendNext(
       set.record,
       isDeleting(set) ? { type: "set.delete" } : { type: "set.resize", replicas, free, reason },
     );
   }
-}
-
-/** An adopted server has no set to clear it away when it fails. */
-function clearOrphans(turn: ShardTurn): void {
-  const reason = { code: "Replaced", message: "it has no set, and its match is over" };
-  const over = turn.inventory.sets.get(NO_SET)?.all(["failed", "ready"]) ?? [];
-  for (const server of first(over, STEP_MAX)) turn.sendLater(server, { type: "server.retire", reason });
 }
 
 export function sizeAllSets(pool: PoolData, { turn }: Got<"pool.review">): Partial<PoolData> {
@@ -134,12 +150,11 @@ export function sizeAllSets(pool: PoolData, { turn }: Got<"pool.review">): Parti
     const set = turn.inventory.sets.get(name);
     if (!set?.record) continue;
     const isUnwanted = set.size === 0 && !plan.sets.some((planned) => planned.name === name);
-    turn.send(
+    turn.sendNext(
       set.record,
       isUnwanted || isDeleting(set) ? { type: "set.delete" } : { type: "set.resize", ...size, restartBefore },
     );
   }
-  clearOrphans(turn);
   if (reviewAt !== undefined) turn.reviewAt(reviewAt);
   return { memo: keepIfSame(pool.memo, memo) };
 }
@@ -149,14 +164,13 @@ export function drainSets(_pool: PoolData, { turn }: Got<"pool.review">): void {
   for (const set of turn.inventory.sets.values()) {
     if (!set.record) continue;
     const isDone = set.size === 0 || isDeleting(set);
-    turn.send(set.record, isDone ? { type: "set.delete" } : { type: "set.resize", replicas: 0, free: 0, reason });
+    turn.sendNext(set.record, isDone ? { type: "set.delete" } : { type: "set.resize", replicas: 0, free: 0, reason });
   }
-  clearOrphans(turn);
 }
 
 export function deleteSets(_pool: PoolData, { turn }: Got<"pool.review">): void {
   for (const set of turn.inventory.sets.values()) {
-    if (set.record) turn.send(set.record, { type: "set.delete" });
+    if (set.record) turn.sendNext(set.record, { type: "set.delete" });
     else deleteSome(set, "Fleet", turn);
   }
 }

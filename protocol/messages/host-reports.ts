@@ -1,10 +1,12 @@
 import { z } from "zod";
+import { PORTS_MAX } from "../resources/limits.js";
 
-/** One longer text makes a whole parcel unreadable, so an agent cuts those that quote a manifest. */
+/** Longer texts are cut. An agent cuts those that quote a manifest itself, to keep its parcels small. */
 export const REPORT_TEXT_LENGTH_MAX = 4096;
 
 const count = z.number().int().nonnegative();
-const text = z.string().max(REPORT_TEXT_LENGTH_MAX);
+// Cut, not refused: a game chooses some of these, and a refusal would drop the reports of all its neighbours.
+const text = z.string().overwrite((value) => value.slice(0, REPORT_TEXT_LENGTH_MAX));
 const name = z.string().min(1).max(253);
 const texts = z.record(z.string(), z.string());
 // Counters are 64-bit in the SDK, so they may lie beyond the safe integers.
@@ -50,7 +52,10 @@ export const serverReportSchema = z.object({
   /** `accepted`: ports are taken. `running`: the game's process exists. `ended`: no process, and ports are free. */
   phase: z.enum(["refused", "accepted", "running", "ended"]),
   /** In the order of the spec's ports: the host port, or the container port under the policy None. */
-  ports: z.array(z.object({ name: z.string(), port: count })).optional(),
+  ports: z
+    .array(z.object({ name: z.string().max(253), port: count }))
+    .max(2 * PORTS_MAX)
+    .optional(),
   /** Every step that the view does not show yet, in order, numbered from 1. */
   steps: z.array(z.object({ number: count, sdk: sdkCallSchema })).optional(),
   /**
@@ -89,6 +94,8 @@ const room = z.object({
   memoryBytes: z.number().optional(),
 });
 export type Room = z.infer<typeof room>;
+
+export const HEARTBEAT_BYTES_MAX = 64 * 1024;
 
 /** On the host's heartbeat topic: every second, and soon after its room or its settings change. */
 export const hostHeartbeatSchema = z.object({

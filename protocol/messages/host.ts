@@ -14,6 +14,8 @@ export interface HostObserved {
 
 export type HostMessage =
   | HostObserved
+  /** From a Host to itself, after a write. */
+  | { type: "host.edited" }
   /** From a Host that is being deleted, to every shard, until each has answered. */
   | { type: "shard.forgetHost"; host: string }
   | { type: "host.forgotten"; shard: number };

@@ -95,6 +95,7 @@ export type SetMessage =
 /** A review has three turns: `review` sizes the sets, `place` finds hosts, and `report` tells the Fleet. */
 export type PoolUpkeep =
   | { type: "pool.open" }
+  | { type: "pool.assign" }
   | { type: "pool.review" }
   | { type: "pool.sized" }
   | { type: "pool.place" }

@@ -28,6 +28,8 @@ export interface GameServerData extends Tallies {
   spec?: DefaultedGameServerSpec;
   /** Its set's when the server was made: a later change does not move it. */
   scheduling?: DefaultedGameServerSpec["scheduling"];
+  /** Its host ran it without a record. Its spec is then only that host's word, and entitles the host to nothing. */
+  adopted?: boolean;
 
   host?: string;
   address?: string;

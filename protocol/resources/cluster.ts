@@ -12,7 +12,11 @@ export const HOST_STATES = ["Ready", "Silent", "Absent", "Lost", "Deleting"] as 
 export const hostStateSchema = z.enum(HOST_STATES);
 export type HostState = z.infer<typeof hostStateSchema>;
 
-export const hostResourcesSchema = z.object({ ports: int64, cpuMillis: int64, memoryBytes: int64 });
+export const hostResourcesSchema = z.object({
+  ports: int64,
+  cpuMillis: int64.optional().describe("Absent if the host has no limit."),
+  memoryBytes: int64.optional().describe("Absent if the host has no limit."),
+});
 export type HostResources = z.infer<typeof hostResourcesSchema>;
 
 export const hostStatusSchema = z.object({

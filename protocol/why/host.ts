@@ -59,7 +59,8 @@ function explainClosure({ name, data: { spec } }: Host, servers: Server[]): Caus
 function explainFullness({ data: { status } }: Host): Cause[] {
   const { capacity, free } = status;
   const causes: Cause[] = [];
-  const isUsedUp = (resource: keyof typeof free): boolean => capacity[resource] > 0 && free[resource] <= 0;
+  const isUsedUp = (resource: keyof typeof free): boolean =>
+    (capacity[resource] ?? 0) > 0 && (free[resource] ?? 0) <= 0;
   if (isUsedUp("ports")) {
     const message = `It has no free port: all ${capacity.ports} are taken.`;
     causes.push({ code: "NoFreePort", message, nextStep: "Widen its agent's --port-range, or add a host." });

@@ -24,6 +24,7 @@ async function readSource(model: ReadModel, host: string, body: unknown): Promis
   const isAllowed =
     server?.data.meta.uid === uid &&
     server.data.host === host &&
+    !server.data.adopted &&
     sourcesOf(specOf(server, model.setOf(server)).template.spec).some(
       (each) => each.kind === kind && each.name === name,
     );

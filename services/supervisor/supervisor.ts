@@ -1,6 +1,11 @@
 import { HostDirectory } from "../../actors/host/directory.js";
 import { decode, encode } from "../../protocol/codec.js";
-import { hostHeartbeatSchema, MESSAGE_VERSION, type MemberHeartbeat } from "../../protocol/messages/index.js";
+import {
+  HEARTBEAT_BYTES_MAX,
+  hostHeartbeatSchema,
+  MESSAGE_VERSION,
+  type MemberHeartbeat,
+} from "../../protocol/messages/index.js";
 import { nameError } from "../../protocol/resources/index.js";
 import { hostOfSubject, hostTopics, subjects } from "../../protocol/subjects.js";
 import { pause, type BusMessage, type Cancel } from "../bus/index.js";
@@ -158,6 +163,9 @@ export class Supervisor {
     const parsed = hostHeartbeatSchema.safeParse(decode(data));
     const problem =
       nameError(name) ??
+      (data.length > HEARTBEAT_BYTES_MAX
+        ? `it has more than ${HEARTBEAT_BYTES_MAX} bytes: use fewer labels`
+        : undefined) ??
       parsed.error?.issues[0] ??
       ((parsed.data?.v ?? 0) > MESSAGE_VERSION ? "it is from a newer release" : undefined);
     if (!parsed.success || problem)

@@ -26,6 +26,12 @@ beforeAll(async () => {
       { spec, host: "a.eu", attempt: 1, lastStep: 0, allocations: 0, since: 0 },
       { state: "Creating", pool: "" },
     ),
+    record(
+      "GameServer",
+      "stray",
+      { spec, adopted: true, host: "a.eu", attempt: 1, lastStep: 0, allocations: 0, since: 0 },
+      { state: "Allocated", pool: "" },
+    ),
     ...["keys", "rules"].map((name) => record("Secret", name, { spec: { data: { token: "c2VjcmV0" } } })),
     record("ConfigMap", "rules", { spec: { data: { map: "é" }, binaryData: { blob: "AAE=" } } }),
     withBuild,
@@ -36,11 +42,11 @@ beforeAll(async () => {
 });
 afterAll(() => rig.stop());
 
-const request = (host: string, kind: string, name: string, uid = "uid-game") =>
+const request = (host: string, kind: string, name: string, uid = "uid-game", server = "game") =>
   ask(
     rig.nats,
     subjects.fromHost(host, hostTopics.secrets),
-    { server: { namespace: "default", name: "game", uid }, kind, name },
+    { server: { namespace: "default", name: server, uid }, kind, name },
     "gateway",
   );
 
@@ -54,6 +60,11 @@ test.each([
   ["another host", ["b.eu", "Secret", "keys"], "Forbidden"],
   ["a Secret that the server does not name", ["a.eu", "Secret", "rules"], "Forbidden"],
   ["an earlier server of that name", ["a.eu", "Secret", "keys", "uid-old"], "Forbidden"],
+  [
+    "an adopted server, whose spec the host itself stated",
+    ["a.eu", "Secret", "keys", "uid-stray", "stray"],
+    "Forbidden",
+  ],
   ["another kind", ["a.eu", "Credential", "keys"], "Invalid"],
 ] as [string, Parameters<typeof request>, string][])("nothing is given for %s", async (_what, words, code) => {
   expect(await request(...words)).toEqual({ error: { code, message: expect.any(String) } });

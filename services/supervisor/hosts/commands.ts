@@ -64,6 +64,9 @@ export function packParcels<Item extends { command: HostCommand }>(
   const id = newId();
   const bytes = encode({ ...header, id, commands: items.map(({ command }) => command) } satisfies CommandParcel);
   if (bytes.length <= PARCEL_BYTES_MAX || items.length === 1) return [{ id, bytes, items }];
-  const half = Math.ceil(items.length / 2);
-  return [items.slice(0, half), items.slice(half)].flatMap((part) => packParcels(header, part, newId));
+  // Halving would encode a burst of large starts many times over.
+  const length = Math.max(1, Math.floor((items.length * PARCEL_BYTES_MAX) / bytes.length));
+  return Array.from({ length: Math.ceil(items.length / length) }, (_none, part) =>
+    packParcels(header, items.slice(part * length, (part + 1) * length), newId),
+  ).flat();
 }

@@ -2,7 +2,13 @@ import { newsIn } from "../../../actors/game-server/news.js";
 import { isHeld, isOver, type ServerRecord } from "../../../actors/game-server/states.js";
 import { shardOf } from "../../../protocol/addresses.js";
 import type { Message, ReportParcel, ServerReport } from "../../../protocol/messages/index.js";
-import { defaultedGameServerSpecSchema, dnsLabelError, nameError } from "../../../protocol/resources/index.js";
+import {
+  defaultedGameServerSpecSchema,
+  dnsLabelError,
+  exceededLimit,
+  nameError,
+  RESOURCE_BYTES_MAX,
+} from "../../../protocol/resources/index.js";
 import type { SupervisorPorts } from "../ports.js";
 import type { Store } from "../shard/store.js";
 import type { Delivery } from "../shard/turn.js";
@@ -21,13 +27,16 @@ export interface ListenerParts {
   synced(): void;
 }
 
+const ADOPTED_BYTES_MAX = 3 * RESOURCE_BYTES_MAX;
 const MISSING = { code: "ProcessMissing", message: "its host no longer runs it" };
 
 /** Turns what hosts report, and their silence, into turns of their servers. */
 export class HostListener {
   constructor(private readonly parts: ListenerParts) {}
 
-  receive(host: string, { session, acknowledged, reports = [], inventory, orphans = [] }: ReportParcel): void {
+  /** Without room only acknowledgements are taken, and the pages of an inventory that was asked for. */
+  receive(host: string, parcel: ReportParcel, hasRoom: boolean): void {
+    const { session, acknowledged, reports = [], inventory, orphans = [] } = parcel;
     const { links, later, ports } = this.parts;
     // The agent sends again, by when its heartbeat will have been heard.
     const known = links.directory.find(host);
@@ -38,6 +47,7 @@ export class HostListener {
 
     for (const id of acknowledged ?? []) link.unacknowledged.delete(id);
     const sync = inventory && link.sync?.id === inventory.id ? link.sync : undefined;
+    if (!hasRoom && (!sync || !inventory || sync.pages.has(inventory.page))) return;
     for (const report of reports) {
       sync?.unseen.delete(report.server.uid);
       inSession(() => this.apply(link, report));
@@ -122,12 +132,19 @@ export class HostListener {
     if (link.servers.has(server.uid)) return;
     const address = { kind: "GameServer", namespace: server.namespace, name: server.name, pool: server.pool } as const;
     const parsed = defaultedGameServerSpecSchema.safeParse(spec);
-    const isMisnamed =
-      dnsLabelError(server.namespace) ?? nameError(server.name) ?? (server.pool && nameError(server.pool));
-    if (!parsed.success || isMisnamed || shardOf(address, ports.journal.shardCount) !== shard) {
+    const name = store.read(address) ? `${server.name.slice(0, 50)}-adopted-${server.uid.slice(0, 4)}` : server.name;
+    const isMisnamed = dnsLabelError(server.namespace) ?? nameError(name) ?? (server.pool && nameError(server.pool));
+    const isTaken = store.read({ ...address, name }) !== undefined;
+    const isTooLarge = exceededLimit([spec, labels, annotations], ADOPTED_BYTES_MAX) !== undefined;
+    if (
+      !parsed.success ||
+      isMisnamed ||
+      isTaken ||
+      isTooLarge ||
+      shardOf(address, ports.journal.shardCount) !== shard
+    ) {
       return ports.log.warn({ host: link.host, server }, "a host runs a server that cannot be adopted");
     }
-    const name = store.read(address) ? `${server.name.slice(0, 50)}-adopted-${server.uid.slice(0, 4)}` : server.name;
     const message: Message = {
       type: "server.adopt",
       uid: server.uid,

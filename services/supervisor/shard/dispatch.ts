@@ -18,6 +18,7 @@ const UPKEEP = new Set<string>([
   "restored",
   "deadline",
   "pool.open",
+  "pool.assign",
   "pool.review",
   "pool.sized",
   "pool.place",
@@ -28,6 +29,7 @@ const UPKEEP = new Set<string>([
   "set.assign",
   "set.delete",
   "host.observed",
+  "host.edited",
 ]);
 
 export function setAsideReason({ trouble }: Entry, now: number): string | undefined {
@@ -122,6 +124,7 @@ function deliverToActor(
     Object.assign(turn, { route: undefined, sender: "shard" });
     const lives = step(key, entry, { type: "restored" }, turn, definition.machine);
     Object.assign(turn, { route, sender, reason: undefined });
+    (turn.restored ??= []).push(key);
     if (!lives) return sayAbsent(delivery, turn);
   }
   if (message.type !== "restored") step(key, entry, message, turn, definition.machine);

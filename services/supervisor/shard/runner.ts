@@ -155,7 +155,7 @@ export class TurnRunner {
   }
 
   /** Records are never changed in place, so the old ones are put back, and their actors start again from them. */
-  private undo({ touched }: RunningTurn, deliveries: { to: Address }[]): void {
+  private undo({ touched, restored: woken = [] }: RunningTurn, deliveries: { to: Address }[]): void {
     const { store } = this.setting;
     for (const { to } of deliveries) {
       const entry = store.entries.get(keyOf(to));
@@ -167,6 +167,7 @@ export class TurnRunner {
       const restored = store.replace(key, before);
       if (restored && entry) Object.assign(restored, { history: entry.history, trouble: entry.trouble });
     }
+    for (const key of woken) Object.assign(store.entries.get(key) ?? {}, { isRestored: true });
   }
 
   private noteTrouble({ to, message }: Delivery, error: unknown, now: number): void {

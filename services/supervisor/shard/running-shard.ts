@@ -136,8 +136,7 @@ export class RunningShard {
       deliver: (delivery, arrivedAt) => this.deliver(delivery, arrivedAt),
       refuse: (route, refusal) => runner.reply(route, refusal),
       receiveReports: (host, parcel) => {
-        const hasRoom = this.scheduler.backlog < BACKGROUND_MAX || parcel.inventory !== undefined;
-        if (hasRoom && !this.scheduler.isStopped) this.listener.receive(host, parcel);
+        if (!this.scheduler.isStopped) this.listener.receive(host, parcel, this.scheduler.backlog < BACKGROUND_MAX);
       },
     });
   }

@@ -76,6 +76,8 @@ export class RunningTurn implements ShardTurn {
   next: Delivery[] | undefined;
   posted: Delivery[] | undefined;
   later: Delivery[] | undefined;
+  /** The keys of the actors that have had `restored` in this turn. */
+  restored: string[] | undefined;
 
   // These belong to the message that is being handled.
   self!: Address;

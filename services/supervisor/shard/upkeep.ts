@@ -88,6 +88,8 @@ export class Upkeep {
     Object.assign(home, { isReviewQueued: false, reviewedAt: now() });
     if (!store.entries.has(home.key)) return;
     this.serveWaiting(home);
+    // First, since a grant between the review and its sets' turns would leave their sizes stale.
+    runner.runUrgent();
     runner.run([{ to: home.address, from: "shard", message: { type: "pool.review" } }]);
     if (!home.inventory.isEmpty) this.reviewAt(home, now() + REVIEW_IDLE_MS);
   }

@@ -8,8 +8,6 @@ import { useQuery } from "../data/router.js";
 import { ActorLink, Badge, Bar, Card, Empty, Heading, Pager, Pending, Search, Table } from "../parts/basics.js";
 
 const HOSTS_PER_PAGE = 25;
-/** A host without a limit reports the largest number that there is. */
-const UNLIMITED = Number.MAX_SAFE_INTEGER;
 const FORMATS = {
   ports: formatNumber,
   cpuMillis: (millis: number) => formatNumber(millis / 1000),
@@ -66,8 +64,9 @@ function Handovers({ handovers }: { handovers: Handover[] }): VNode {
 }
 
 function Usage({ host: { capacity, free }, of }: { host: HostRow; of: keyof typeof FORMATS }): VNode {
-  const [total, used, format] = [capacity[of], capacity[of] - free[of], FORMATS[of]];
-  if (total <= 0 || total >= UNLIMITED) return <td class="muted">no limit</td>;
+  const total = capacity[of];
+  if (!total) return <td class="muted">no limit</td>;
+  const [used, format] = [total - (free[of] ?? 0), FORMATS[of]];
   return (
     <td class="usage">
       <Bar parts={[["claimed", used]]} total={total} />
