@@ -91,10 +91,16 @@ export function becomeStable(data: FleetData, turn: Turn): FleetData {
 
 /** `undo --now`: the restored template takes over before it has a single server. */
 export function takeTemplateAtOnce(data: FleetData, turn: Turn): FleetData {
-  const bad = currentOf(data);
   const settled = settleOnCurrent(takeTemplate(data, turn), turn.now);
-  turn.warn("UndoneAtOnce", `Revision ${bad.number} takes no more allocations, and loses its free servers now`);
-  return { ...withRevision(settled, bad.set, { closed: true, scaleDownAt: undefined }), neverFilled: true };
+  // With a fix in flight, the bad revision is not the current one but the one that serves.
+  const bad = data.revisions.filter((revision) => isReferenced(data, revision) && revision.set !== settled.active);
+  return bad.reduce<FleetData>(
+    (next, { set, number }) => {
+      turn.warn("UndoneAtOnce", `Revision ${number} takes no more allocations, and loses its free servers now`);
+      return withRevision(next, set, { closed: true, scaleDownAt: undefined });
+    },
+    { ...settled, neverFilled: true },
+  );
 }
 
 export function beginPause(data: FleetData, turn: Turn): FleetData {

@@ -150,6 +150,14 @@ describe.each(["RollingUpdate", "Recreate", "BlueGreen", "Canary"])("under %s", 
     ],
   );
 
+  scenario("undo --now also closes the bad revision that a fix was about to replace", { replicas: 3, strategy }, [
+    { release: "v2", wait: 40 },
+    { allocate: 1, gets: { v2: 1 } },
+    { release: "stuck3" },
+    { verb: "undo", now: true, toRevision: 1, sets: { v1: "2R", v2: "1A" } },
+    { allocate: 1, again: true, gets: { none: 1 } },
+  ]);
+
   scenario(
     "history is as long as its limit, and undo names what is kept",
     { replicas: 1, revisionHistoryLimit: 1, strategy },
