@@ -20,6 +20,11 @@ function parse(flags: typeof devFlags, ...args: string[]): any {
 describe("flags", () => {
   afterEach(() => vi.unstubAllEnvs());
 
+  test("the command of one --image may have several lines", () => {
+    const command = "sh -c 'mode=duel\nexec ./game'";
+    expect(parse(devFlags, "--image", `a=${command}`).image).toEqual([{ pattern: "a", command }]);
+  });
+
   test("each has a variable, and none that another part of Stadion reads", () => {
     const variables = [devFlags, initFlags, serverFlags, agentFlags].flatMap((flags) =>
       flags().map((each) => each.envVar),

@@ -64,10 +64,16 @@ export function label(text: string): [key: string, value: string] {
   return pair;
 }
 
-export function imageCommand(text: string): ImageCommand {
+function imageCommand(text: string): ImageCommand {
   const [pattern, command] = splitAtEquals(text) ?? [];
   if (pattern && command?.trim()) return { pattern, command };
   throw new InvalidArgumentError("Give NAME=COMMAND, such as 'registry.example/arena:*=/opt/arena/server'.");
+}
+
+/** The variable holds one a line. The flag holds one, whose command may be a script of several lines. */
+export function imageCommands(text: string, earlier: ImageCommand[] = []): ImageCommand[] {
+  if (text === process.env.STADION_IMAGE) return several(imageCommand, /\n/)(text, earlier);
+  return [...earlier, imageCommand(text.trim())];
 }
 
 export function resourceName(text: string): string {

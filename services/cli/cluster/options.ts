@@ -5,7 +5,7 @@ import {
   between,
   flag,
   hostAddress,
-  imageCommand,
+  imageCommands,
   label,
   namedPortRange,
   nodeAddress,
@@ -63,7 +63,7 @@ const hostFlags = (): Option[] => [
   flag(
     "--image <name=command>",
     "process runtime: what to run for an image (repeatable; * matches any text)",
-  ).argParser(several(imageCommand, /\n/)),
+  ).argParser(imageCommands),
   flag("--relay-image <image>", "container runtime: an image with Node.js, in place of node:22-alpine"),
   flag("--label <key=value>", "a label of the host, for nodeSelector (repeatable)").argParser(several(label)),
   flag(
