@@ -57,7 +57,8 @@ export class LogShelf {
 
   /** Removes logs that are too old, then the oldest until the rest fit. `live` names the folders of servers in hand. */
   async prune(live: () => Set<string>, now = Date.now(), bytesMax = ENDED_LOGS_BYTES_MAX): Promise<void> {
-    const folders = (await readdir(this.folder)).map((entry) => path.join(this.folder, entry));
+    const entries = await readdir(this.folder, { withFileTypes: true });
+    const folders = entries.filter((entry) => entry.isDirectory()).map(({ name }) => path.join(this.folder, name));
     const inHand = live();
     for (const folder of folders) {
       if (this.ended.has(folder) || inHand.has(folder)) continue;

@@ -152,6 +152,7 @@ describe("logs", () => {
       writeFileSync(path.join(folder, name, "summary.json"), JSON.stringify({ endedAt: now - age }).padEnd(100));
     }
     const left = () => Object.keys(ages).filter((name) => existsSync(path.join(folder, name)));
+    writeFileSync(path.join(folder, "saved-by-hand.txt"), "");
     const [shelf, live] = [new LogShelf(folder), () => new Set([path.join(folder, "running")])];
     await shelf.prune(live, now);
     expect(left()).toEqual(["running", "older", "newer"]);
