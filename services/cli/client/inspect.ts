@@ -15,6 +15,8 @@ export interface InspectOptions extends ClientOptions {
 }
 
 const ACTOR_KINDS = ["Fleet", "GameServerSet", "GameServer", "Host", "Shard", "FleetAutoscaler", "AnalysisRun"];
+/** A ticket is named by its request id, and one long one would push every row's state off the screen. */
+const SENDER_LENGTH_MAX = 60;
 const HEADER = ["TIME", "EVENT", "SENDER", "STATE", "REASON"];
 
 export async function inspect(words: string[], options: InspectOptions): Promise<void> {
@@ -94,7 +96,8 @@ class Timeline {
   private printRows(transitions: Transition[], header?: string[]): void {
     const rows = transitions.map(({ at, event, sender, from, to, reason = "" }) => {
       const time = `${new Date(at).toTimeString().slice(0, 8)}.${String(at % 1000).padStart(3, "0")}`;
-      return [time, event, sender, from === to || from === "" ? to : `${from} → ${to}`, reason];
+      const shownSender = sender.length > SENDER_LENGTH_MAX ? `${sender.slice(0, SENDER_LENGTH_MAX - 1)}…` : sender;
+      return [time, event, shownSender, from === to || from === "" ? to : `${from} → ${to}`, reason];
     });
     if (header) rows.unshift(header);
     if (rows.length > 0) print(this.columns.format(rows));
