@@ -1,6 +1,3 @@
-export const AGONES_PREFIX = "agones.dev/";
-export const STADION_PREFIX = "stadion.dev/";
-
 export const FLEET_LABEL = "agones.dev/fleet";
 export const GAME_SERVER_SET_LABEL = "agones.dev/gameserverset";
 export const ROLE_LABEL = "stadion.dev/role";
@@ -22,7 +19,6 @@ export const LAST_APPLIED_ANNOTATION = "kubectl.kubernetes.io/last-applied-confi
 
 /** The SDK's SetLabel and SetAnnotation put this before the game's key. */
 export const SDK_METADATA_PREFIX = "agones.dev/sdk-";
-export const CONTROLLER_FINALIZER = "agones.dev/controller";
 
 export const SERVER_ROLES = ["active", "canary", "preview", "retired"] as const;
 export type ServerRole = (typeof SERVER_ROLES)[number];

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { flag, int64, text, textMap, texts, timestamp } from "./fields.js";
 
-export const labelsSchema = textMap;
 export type Labels = Record<string, string>;
 
 export const metadataPatchSchema = z.object({
