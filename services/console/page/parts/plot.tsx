@@ -15,7 +15,7 @@ export const SERVER_CURVES: Curve[] = [
   { label: "Allocated", field: "allocated", tone: "busy" },
 ];
 
-const MARGIN = { left: 48, right: 16, top: 8, bottom: 24 };
+const MARGIN = { left: 58, right: 16, top: 8, bottom: 24 };
 
 /** Even, so that the middle line is a round number too. */
 function roundCeiling(value: number): number {
