@@ -1,29 +1,11 @@
 import type { SetReport } from "../../protocol/messages/index.js";
 import type { FleetData } from "../../protocol/records/index.js";
-import { getOwn, INT64_MAX, setOwn, type AggregateStatus, type ReplicaCounts } from "../../protocol/resources/index.js";
+import type { ReplicaCounts } from "../../protocol/resources/index.js";
+import { addCapped, sumAggregates } from "../pool/inventory/sums.js";
 import { sumOf } from "../pool/sizing-counts.js";
 import { sharesPoolWithCanary } from "./plan.js";
 import { currentOf } from "./revisions.js";
 import { gatesOf } from "./strategy.js";
-
-type Aggregates = Record<string, AggregateStatus>;
-
-const add = (left: number, right: number): number => Math.min(left + right, INT64_MAX);
-
-function sumAggregates(parts: (Aggregates | undefined)[]): Aggregates | undefined {
-  let total: Aggregates | undefined;
-  for (const [name, part] of parts.flatMap((each) => Object.entries(each ?? {}))) {
-    total ??= {};
-    const sum = getOwn(total, name) ?? { count: 0, capacity: 0, allocatedCount: 0, allocatedCapacity: 0 };
-    setOwn(total, name, {
-      count: add(sum.count, part.count),
-      capacity: add(sum.capacity, part.capacity),
-      allocatedCount: add(sum.allocatedCount, part.allocatedCount),
-      allocatedCapacity: add(sum.allocatedCapacity, part.allocatedCapacity),
-    });
-  }
-  return total;
-}
 
 function heldPart({ status: { allocatedReplicas, reservedReplicas }, heldTallies }: SetReport): ReplicaCounts {
   const replicas = allocatedReplicas + reservedReplicas;
@@ -47,8 +29,8 @@ export function fleetCounts(data: FleetData, sets: SetReport[]): ReplicaCounts {
       players.length === 0
         ? undefined
         : players.reduce((sum, part) => ({
-            count: add(sum.count, part.count),
-            capacity: add(sum.capacity, part.capacity),
+            count: addCapped(sum.count, part.count),
+            capacity: addCapped(sum.capacity, part.capacity),
           })),
   };
 }

@@ -4,6 +4,7 @@ import { getOwn } from "../../protocol/resources/index.js";
 import { fingerprintOf } from "../fingerprint.js";
 import { statusOf, talliesOver } from "../game-server-set/status.js";
 import type { Got, ShardTurn } from "../shard-turn.js";
+import { sumAggregates } from "./inventory/sums.js";
 import { sizesUnder } from "./review.js";
 
 const RESEND_MS = 1000;
@@ -33,6 +34,33 @@ function setReports(plan: PoolPlan, pool: PoolData, turn: ShardTurn): SetReport[
   });
 }
 
+type Keyed = Pick<SetReport["heldTallies"], "counters" | "lists">;
+
+const sumOver = (parts: Keyed[]): Keyed => ({
+  counters: sumAggregates(parts.map(({ counters }) => counters)),
+  lists: sumAggregates(parts.map(({ lists }) => lists)),
+});
+
+/**
+ * One retired set that holds a match carries the counters and lists of all such sets. The Fleet only adds them up, and
+ * a thousand keys for each old revision would not fit in a message.
+ */
+function foldRetired(reports: SetReport[], { inventory }: ShardTurn): SetReport[] {
+  const retired = reports.filter(({ name, status }) => {
+    const isRetired = inventory.sets.get(name)?.record?.data.routing?.role === "retired";
+    return isRetired && status.allocatedReplicas + status.reservedReplicas > 0;
+  });
+  return reports.map((each) => {
+    if (!retired.includes(each)) return each;
+    const carried = each === retired[0] ? retired : [];
+    return {
+      ...each,
+      status: { ...each.status, ...sumOver(carried.map(({ status }) => status)) },
+      heldTallies: { ...each.heldTallies, ...sumOver(carried.map(({ heldTallies }) => heldTallies)) },
+    };
+  });
+}
+
 /** Sends a report if it differs from the last one, or if the last one is owed again. */
 export function report(pool: PoolData, { type, turn }: { type: string; turn: ShardTurn }): Partial<PoolData> {
   const { plan } = pool;
@@ -40,7 +68,7 @@ export function report(pool: PoolData, { type, turn }: { type: string; turn: Sha
   const content = {
     fleetUid: plan.fleetUid,
     plan: plan.number,
-    sets: setReports(plan, pool, turn),
+    sets: foldRetired(setReports(plan, pool, turn), turn),
     waiting: turn.inventory.waiting.size,
     closed: pool.forgetAt !== undefined || undefined,
     closeRefused: pool.closeRefused,

@@ -14,6 +14,7 @@ export type SdkStep = {
 export type HostNews =
   | { type: "host.refused"; reason: Reason }
   | { type: "host.accepted"; host: string; address?: string; ports: StatusPort[] }
+  | { type: "host.readdressed"; address: string }
   | { type: "host.started" }
   | { type: "host.noted"; note?: string }
   /** After a restore, the host knows more than the record. */

@@ -69,6 +69,7 @@ export interface SetStatus extends GameServerSetStatus {
   allocations: number;
 }
 
+/** The counters and lists of retired sets may all be given under one of them. */
 export interface SetReport {
   name: string;
   status: SetStatus;

@@ -64,3 +64,14 @@ test("a match adopted into a fleet that no longer exists leaves no process once 
   expect(world.hosts.get("host-0")!.runtime.running()).toEqual([]);
   expect(world.journal.events.at(-1)!.message).toBe("it has no set, and its match is over");
 });
+
+test("servers that outlive a change of their host's address are handed out at the new one", async () => {
+  const world = await World.start();
+  await world.apply(fleet("arena", 2));
+  await world.untilCensus({ Ready: 2 });
+  await world.allocate("arena");
+  world.startHost("host-0", { address: "127.0.0.2" });
+  await world.advance(2000);
+  expect((await world.allocate("arena")).address).toBe("127.0.0.2");
+  expect(world.servers().map(({ state, data }) => [state, data.address])).toEqual(Array(2).fill(["Allocated", "127.0.0.2"]));
+});

@@ -54,3 +54,20 @@ test("fleets whose longest names differ only at the end cannot give two servers 
   expect(names.map(({ length }) => length)).toEqual([63, 63]);
   expect(names[0]!.slice(0, -5)).not.toBe(names[1]!.slice(0, -5));
 });
+
+test("a report of many revisions with a thousand counters and lists each fits in a message, and adds up", async () => {
+  const world = await World.start();
+  let largest = 0;
+  world.network.intercept = ({ data }) => void (largest = Math.max(largest, data.length));
+  const each = (value: object) => Object.fromEntries(Array.from({ length: 1000 }, (_, at) => [`key-${at}`, value]));
+  const server = { counters: each({ count: 1, capacity: 3 }), lists: each({ capacity: 2 }) };
+  for (let revision = 1; revision <= 5; revision++) {
+    await world.apply(fleet("arena", revision, { image: `game:${revision}`, server, spec: { strategy: { type: "Recreate" } } }));
+    await world.until(() => world.all("GameServerSet").length === revision && world.census().Ready === 1, "a server");
+    await world.allocate("arena");
+  }
+  const status = () => world.get("Fleet", "arena")!.data.status;
+  await world.until(() => status().allocatedReplicas === 5, "the report");
+  expect(status().counters!["key-999"]).toEqual({ count: 5, capacity: 15, allocatedCount: 5, allocatedCapacity: 15 });
+  expect(largest).toBeLessThan(2 ** 20);
+});

@@ -1,5 +1,5 @@
 import type { Tallies } from "../../../protocol/records/index.js";
-import { INT64_MAX, type AggregateStatus } from "../../../protocol/resources/index.js";
+import { getOwn, INT64_MAX, setOwn, type AggregateStatus } from "../../../protocol/resources/index.js";
 
 /** Sums are big integers: a float would not return to 0 once a capacity near 2^63 had been added and taken away. */
 interface Sum {
@@ -61,3 +61,23 @@ export class TallySums {
     return Object.fromEntries(entries);
   }
 }
+
+type Aggregates = Record<string, AggregateStatus>;
+
+export const addCapped = (left: number, right: number): number => Math.min(left + right, INT64_MAX);
+
+export function sumAggregates(parts: (Aggregates | undefined)[]): Aggregates | undefined {
+  let total: Aggregates | undefined;
+  for (const [name, part] of parts.flatMap((each) => Object.entries(each ?? {}))) {
+    total ??= {};
+    const sum = getOwn(total, name) ?? { count: 0, capacity: 0, allocatedCount: 0, allocatedCapacity: 0 };
+    setOwn(total, name, {
+      count: addCapped(sum.count, part.count),
+      capacity: addCapped(sum.capacity, part.capacity),
+      allocatedCount: addCapped(sum.allocatedCount, part.allocatedCount),
+      allocatedCapacity: addCapped(sum.allocatedCapacity, part.allocatedCapacity),
+    });
+  }
+  return total;
+}
+

@@ -160,6 +160,10 @@ export class Committer {
       change.version = versionAt(sequence, position++);
       if (change.data !== null) change.edited ||= change.version;
     }
+    // Or else a write that is based on this batch would conflict with a change of status that waits far behind it.
+    for (const later of this.closed.length > 0 ? [...this.closed, this.open] : []) {
+      for (const waiting of later.written.values()) waiting.row = rowOf(waiting);
+    }
     // The next batch goes to the disk while this one's answers go out.
     this.inFlight = false;
     this.flush();
@@ -171,7 +175,7 @@ export class Committer {
 
 /** A record that followed an uncommitted edit could not know that edit's version. By now it is known. */
 function rowOf({ change, row, isEdit, before }: Written): Uint8Array {
-  if (change.data === null || change.edited !== 0 || isEdit || !before) return row;
+  if (change.data === null || change.edited !== 0 || isEdit || !before?.edited) return row;
   change.edited = before.edited;
   return encodeChange(change);
 }
