@@ -1,11 +1,12 @@
 /** What only a stand-in engine can be made to do: a private registry, a broken pull, an outage. */
 import { existsSync, rmSync } from "node:fs";
 import path from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { LABELS, RELAY } from "../../services/keeper/container/configs.js";
 import { findEngine, HostLayout, removeLeftovers } from "../../services/keeper/index.js";
 import { endProcess } from "../../services/system/index.js";
 import { canMakeNamespaces } from "../support/engine/sandbox.js";
+import { temporaryFolder, writeProgram } from "../support/folder.js";
 import { specWith, startLoneHost, type LoneHost, type LoneServer } from "../support/lone-host.js";
 import { startNats, type TestNats } from "../support/nats.js";
 import { shell, useStandIn } from "../support/use-engine.js";
@@ -144,6 +145,30 @@ describe.skipIf(!canMakeNamespaces())("on the stand-in engine (needs root, to ma
     expect((await game.ended()).fault?.message).toBe(
       "the subPath mounted at /mnt/data is a link that leads out of its volume",
     );
+  });
+
+  test("volumes that the keeper may not empty are emptied by a container", async () => {
+    // Its keeper is root, but may write only where an ordinary user may.
+    const folder = temporaryFolder();
+    const limited = writeProgram(
+      path.join(folder, "node"),
+      `exec setpriv --bounding-set=-dac_override ${process.execPath} "$@"`,
+    );
+    const node = vi.spyOn(process, "execPath", "get").mockReturnValue(limited);
+    const modest = await startLoneHost(await server.connect(), { runtime: "container" }).finally(() =>
+      node.mockRestore(),
+    );
+    onTestFinished(() => modest.close());
+    const container = {
+      ...shell("mkdir /mnt/data/saves; touch /mnt/data/saves/one; chown -R 1234 /mnt/data/saves"),
+      volumeMounts: [{ name: "data", mountPath: "/mnt/data" }],
+    };
+    const game = modest.start(specWith(container, { volumes: [{ name: "data", emptyDir: {} }] }, { ports: [] }));
+
+    expect((await game.ended()).fault).toBeUndefined();
+    expect(engine().urls.join()).toContain("_CLEANER_");
+    expect(existsSync(new HostLayout(modest.dataDir).game(game.uid))).toBe(false);
+    expect(partsOf(game)).toEqual([]);
   });
 
   test("leftovers are removed, but not a game that runs, even if its folder is lost", async () => {

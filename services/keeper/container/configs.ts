@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { readFileSync, realpathSync } from "node:fs";
 import path from "node:path";
-import type { ContainerCreateOptions, HostConfig, MountSettings } from "dockerode";
+import type { ContainerCreateOptions, HostConfig, MountSettings, PortBinding } from "dockerode";
 import type { Placement } from "../../../protocol/messages/host-runtime.js";
 import type { Container } from "../../../protocol/resources/index.js";
 import { cpuLimitMillis, memoryLimitBytes, resourceRequests } from "../../../protocol/resources/quantities.js";
@@ -51,13 +51,15 @@ function innerPorts({ spec, ports }: Placement): number[] {
   );
 }
 
-export function portBindings(placement: Placement): Record<string, { HostPort: string }[]> {
+export function portBindings(placement: Placement, publicAddress: string): Record<string, PortBinding[]> {
+  // A published port passes the host's firewall, so a host that hands out loopback publishes there alone.
+  const where = /^127\.[\d.]+$/.test(publicAddress) ? { HostIp: publicAddress } : {};
   const inner = innerPorts(placement);
-  const bindings: Record<string, { HostPort: string }[]> = {};
+  const bindings: Record<string, PortBinding[]> = {};
   for (const [index, { portPolicy, protocol }] of placement.spec.ports.entries()) {
     if (portPolicy === "None") continue;
     const key = `${inner[index]}/${protocol.toLowerCase()}`;
-    (bindings[key] ??= []).push({ HostPort: String(placement.ports[index]?.port) });
+    (bindings[key] ??= []).push({ ...where, HostPort: String(placement.ports[index]?.port) });
   }
   return bindings;
 }
@@ -117,7 +119,7 @@ export function relayConfig(site: PodSite): ContainerCreateOptions {
     ],
     readySocket: `${INSIDE}/${SOCKETS.ready}`,
   };
-  const bindings = portBindings(site.placement);
+  const bindings = portBindings(site.placement, site.host.address);
   return {
     ...common(site, RELAY, {
       // A namespace on the engine's own bridge: Docker has addresses for only some thirty networks.

@@ -21,7 +21,9 @@ export const createRequestSchema = z.strictObject({
       .string()
       .regex(/^(none|private|shareable|host|container:.+)$/)
       .optional(),
-    PortBindings: z.record(portKey, z.array(z.strictObject({ HostPort: z.string().regex(/^\d+$/) }))).default({}),
+    PortBindings: z
+      .record(portKey, z.array(z.strictObject({ HostIp: z.ipv4().optional(), HostPort: z.string().regex(/^\d+$/) })))
+      .default({}),
     Mounts: z
       .array(
         z.strictObject({

@@ -110,7 +110,9 @@ describe("a container's settings", () => {
       template: { spec: { containers: [{ name: "game" }] } },
     });
     const ports = [7001, 8080, 7002, 9, 7001].map((port) => ({ name: "", port }));
-    expect(portBindings({ spec, ports } as Placement)).toEqual({
+    const placement = { spec, ports } as Placement;
+    expect(portBindings(placement, "127.0.0.1")["80/tcp"]).toEqual([{ HostIp: "127.0.0.1", HostPort: "8080" }]);
+    expect(portBindings(placement, "203.0.113.7")).toEqual({
       "7777/tcp": [{ HostPort: "7001" }],
       "7777/udp": [{ HostPort: "7001" }],
       "80/tcp": [{ HostPort: "8080" }],
