@@ -114,7 +114,7 @@ test("the agent is restarted under a live match, and its health and watch stream
 
   const path = `/apis/agones.dev/v1/namespaces/default/gameservers/${gameServerName}`;
   await until(
-    async () => (await dev.api("GET", path)).body.metadata.labels["agones.dev/sdk-said"],
+    async () => (await dev.api("GET", path)).body.metadata.labels?.["agones.dev/sdk-said"],
     "its label has arrived",
   );
   await dev.api("PATCH", path, { body: { metadata: { labels: { heard: "afterwards" } } } });
