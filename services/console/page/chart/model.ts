@@ -55,8 +55,11 @@ export function arrowTaken(chart: ChartState, { event, from, to }: Transition): 
   const takesEvent = ({ transitions }: Arrow): boolean => transitions.some((each) => each.event === event);
   const arrives = ({ target }: Arrow): boolean => targets.includes(target);
   const leadsOn = ({ target }: Arrow): boolean => target.transitions.some((each) => !each.event && each.target);
+  const arrivesNext = ({ target }: Arrow): boolean =>
+    target.transitions.some((each) => !each.event && targets.some(({ id }) => id === each.target));
   return (
     leaving.find((arrow) => takesEvent(arrow) && arrives(arrow)) ??
+    leaving.find((arrow) => takesEvent(arrow) && arrivesNext(arrow)) ??
     leaving.find((arrow) => takesEvent(arrow) && leadsOn(arrow)) ??
     leaving.find(arrives)
   );
