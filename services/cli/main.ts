@@ -3,6 +3,7 @@ import { Command } from "commander";
 import { messageOf } from "../../protocol/errors.js";
 import { errorCode, packageVersion } from "../system/index.js";
 import { commandFirst, registerClientCommands } from "./client/index.js";
+import { registerBackupCommands } from "./backup/commands.js";
 import { printable } from "./client/terminal.js";
 import { registerClusterCommands } from "./cluster/commands.js";
 
@@ -13,6 +14,7 @@ const program = new Command("stadion")
 // Registering names commands and flags only. Each action imports its own code, so that a short command starts fast.
 registerClusterCommands(program);
 registerClientCommands(program);
+registerBackupCommands(program);
 
 // `stadion get … | head` is no failure.
 process.stdout.on("error", (error) => process.exit(errorCode(error) === "EPIPE" ? process.exitCode : 1));

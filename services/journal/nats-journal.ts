@@ -12,10 +12,14 @@ const BATCH_ID = "Stadion-Batch";
 const WRONG_LAST_SEQUENCE = [10071, 10164];
 const TEMPORARILY_UNAVAILABLE = 10008;
 const NO_MESSAGE_FOUND = 10037;
-const APPEND_TIMEOUT_MS = 1000;
+const RESEND_MS = 1000;
+/** A late acknowledgement still counts. Otherwise a supervisor whose answers all took over a second would never commit. */
+const LATE_ANSWER_MS = 15_000;
 
 export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalInfo): ShardJournal {
   const manager = nats.jetstreamManager({ checkAPI: false, timeout: 2000 });
+  /** The last batch of each shard that was acknowledged, in time or not. */
+  const acknowledged = new Map<number, { id: string; result: AppendResult }>();
 
   async function lastBatch(shard: number): ReturnType<ShardJournal["last"]> {
     try {
@@ -27,18 +31,14 @@ export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalIn
     }
   }
 
-  return {
-    shardCount,
-    era,
-
-    async append(shard, batch, { id, after }): Promise<AppendResult> {
+    async function send(shard: number, batch: Uint8Array, { id, after }: { id: string; after: number }): Promise<AppendResult> {
       const fence = headers();
       fence.set(BATCH_ID, id);
       fence.set("Nats-Expected-Last-Subject-Sequence", String(after));
       try {
         const reply = await nats.request(subjects.journalShard(shard), batch, {
           headers: fence,
-          timeout: APPEND_TIMEOUT_MS,
+          timeout: LATE_ANSWER_MS,
         });
         const { seq, error } = decode(reply.data, "json") as { seq: number; error?: ApiError };
         if (!error) return { outcome: "stored", sequence: seq };
@@ -52,6 +52,23 @@ export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalIn
         const noLeader = error instanceof NatsError && error.code === "503";
         return { outcome: "unknown", problem: noLeader ? "the journal has no leader" : messageOf(error) };
       }
+    }
+
+  return {
+    shardCount,
+    era,
+
+    append(shard, batch, fence) {
+      const known = acknowledged.get(shard);
+      if (known?.id === fence.id) return Promise.resolve(known.result);
+      return new Promise((resolve) => {
+        const resend = setTimeout(() => resolve({ outcome: "unknown", problem: "it does not answer" }), RESEND_MS);
+        void send(shard, batch, fence).then((result) => {
+          clearTimeout(resend);
+          if (result.outcome === "stored") acknowledged.set(shard, { id: fence.id, result });
+          resolve(result);
+        });
+      });
     },
 
     // Every claim, and every refused append, comes through here: no supervisor runs a shard of another era's journal.

@@ -17,6 +17,7 @@ export type HostOptions = Partial<Pick<AgentCoreOptions, "address" | "portRanges
 
 export interface WorldOptions extends RuntimeOptions {
   seed?: number;
+  startsAt?: number;
   shards?: number;
   supervisors?: number;
   hosts?: number | HostOptions[];
@@ -36,7 +37,7 @@ const ATTEMPT_MS = 1000;
 const ASK_MS_MAX = 120_000;
 
 export class World {
-  readonly clock = new VirtualClock();
+  readonly clock: VirtualClock;
   readonly random: () => number;
   readonly network: Network;
   readonly journal: MemoryJournal;
@@ -48,6 +49,7 @@ export class World {
   private counter = 0;
 
   constructor(private readonly options: WorldOptions = {}) {
+    this.clock = new VirtualClock(options.startsAt);
     this.random = seededRandom(options.seed ?? 1);
     this.network = new Network(this.random);
     this.journal = new MemoryJournal(options.shards ?? 4, this.clock, this.network);

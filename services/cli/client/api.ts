@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import https from "node:https";
 import { createInterface } from "node:readline";
-import { text as readText } from "node:stream/consumers";
+import { buffer as readBytes, text as readText } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../protocol/errors.js";
 import { loadKubeconfig, type ClusterAccess } from "./kubeconfig.js";
@@ -87,6 +87,11 @@ export class Api {
 
   mergePatch<Reply>(path: string, body: unknown, query?: RequestOptions["query"]): Promise<Reply> {
     return this.request("PATCH", path, { body, query, headers: { "content-type": "application/merge-patch+json" } });
+  }
+
+  async download(path: string, options: RequestOptions = {}): Promise<Buffer> {
+    const response = await this.open("GET", path, options, ANSWER_TIMEOUT_MS);
+    return readBytes(response).catch((error: unknown) => Promise.reject(this.unreachable(error)));
   }
 
   /** The lines of an answer that may go on for ever: a watch or a log. */

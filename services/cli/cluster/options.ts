@@ -136,11 +136,18 @@ export interface NatsOptions {
   natsCreds?: string;
 }
 
-const natsFlags = (): Option[] =>
+export const natsFlags = (): Option[] =>
   [
     flag("--nats <host:port>", "connect to these NATS nodes (repeatable)").argParser(several(String)),
     flag("--nats-ca <file>", "trust this authority for NATS' certificate"),
     flag("--nats-creds <file>", "sign in to NATS with this .creds file, in place of Stadion's accounts"),
+  ].map((option) => option.helpGroup("Your own NATS:"));
+
+export const ownAccountFlags = (): Option[] =>
+  [
+    flag("--nats-user <user>", "sign in to NATS as this user, in place of Stadion's accounts"),
+    flag("--nats-password <password>", "its password; prefer the variable, which other users cannot see"),
+    flag("--replicas <n>", "the copies of a new journal; by default as `stadion init` chose").argParser(between(1, 5)),
   ].map((option) => option.helpGroup("Your own NATS:"));
 
 export type Role = "supervisor" | "gateway";
@@ -183,11 +190,7 @@ export const serverFlags = (): Option[] => [
   ...retentionFlags(),
   logLevel(),
   ...natsFlags(),
-  ...[
-    flag("--nats-user <user>", "sign in to NATS as this user, in place of Stadion's accounts"),
-    flag("--nats-password <password>", "its password; prefer the variable, which other users cannot see"),
-    flag("--replicas <n>", "the copies of a new journal; by default as `stadion init` chose").argParser(between(1, 5)),
-  ].map((option) => option.helpGroup("Your own NATS:")),
+  ...ownAccountFlags(),
 ];
 
 export interface AgentOptions extends HostOptions, NatsOptions {

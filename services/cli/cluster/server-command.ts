@@ -7,35 +7,47 @@ import { connectionOptions, natsAccess, readFlagFile } from "./connection.js";
 import { machineName } from "./host-settings.js";
 import { SERVER_FILE, type ServerFile } from "./init.js";
 import { runUntilSignalled } from "./lifetime.js";
-import type { ServerOptions } from "./options.js";
+import type { NatsOptions, ServerOptions } from "./options.js";
 import { startServer, type ServerSettings } from "./server.js";
 
 const RENEW_DAYS = 30;
 const DAY_MS = 86_400_000;
 
-function settingsOf(options: ServerOptions): ServerSettings {
+type AccessOptions = Pick<ServerOptions, "config" | "natsUser" | "natsPassword" | "replicas"> & NatsOptions;
+type JournalAccess = Pick<ServerSettings, "access" | "keys" | "signIn" | "journal" | "adminTokenSha256">;
+
+/** What the server's folder, and the flags for a NATS of one's own, say of the cluster. */
+export function journalAccess(options: AccessOptions): JournalAccess {
   const file = readJsonFile<ServerFile>(path.join(options.config, SERVER_FILE));
   if (!file) {
     const remedy = "give --config the folder `server` that `stadion init` made";
     throw new StadionError("NotFound", `there is no ${SERVER_FILE} in ${options.config}: ${remedy}`);
   }
-  if (Boolean(options.tlsCert) !== Boolean(options.tlsKey)) {
-    throw new StadionError("Invalid", "--tls-cert and --tls-key go together: give both, or neither");
-  }
-  const { certFile, keyFile, caFile } = tlsFilesIn(options.config);
   const hasOwnAccounts = Boolean(options.natsUser ?? options.natsCreds);
   // A NATS with accounts of its own did not get its certificate from `stadion init` either.
   const access = natsAccess(options, {
     servers: file.nats,
-    ca: hasOwnAccounts ? undefined : readFlagFile("--config", caFile),
+    ca: hasOwnAccounts ? undefined : readFlagFile("--config", tlsFilesIn(options.config).caFile),
   });
   const signIn = { ...connectionOptions(access, options), user: options.natsUser, pass: options.natsPassword };
   return {
-    name: options.name ?? machineName(),
-    roles: options.roles?.length ? options.roles : ["supervisor", "gateway"],
     access,
     ...(hasOwnAccounts ? { signIn } : { keys: file.keys }),
     journal: { shardCount: file.shards, replicas: options.replicas ?? file.replicas },
+    adminTokenSha256: file.adminTokenSha256,
+  };
+}
+
+function settingsOf(options: ServerOptions): ServerSettings {
+  const cluster = journalAccess(options);
+  if (Boolean(options.tlsCert) !== Boolean(options.tlsKey)) {
+    throw new StadionError("Invalid", "--tls-cert and --tls-key go together: give both, or neither");
+  }
+  const { certFile, keyFile, caFile } = tlsFilesIn(options.config);
+  return {
+    ...cluster,
+    name: options.name ?? machineName(),
+    roles: options.roles?.length ? options.roles : ["supervisor", "gateway"],
     tls: {
       certFile: options.tlsCert ?? certFile,
       keyFile: options.tlsKey ?? keyFile,
@@ -43,7 +55,6 @@ function settingsOf(options: ServerOptions): ServerSettings {
       clientCaFiles: options.clientCa,
     },
     listen: { host: options.listen, api: options.apiPort, http: options.httpPort, grpc: options.grpcPort },
-    adminTokenSha256: file.adminTokenSha256,
     rememberSeconds: options.rememberSeconds,
     purgeSeconds: options.purgeSeconds,
     dev: false,

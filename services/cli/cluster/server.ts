@@ -1,6 +1,6 @@
 import type { ConnectionOptions, NatsConnection } from "nats";
 import { startConsole } from "../../console/index.js";
-import { startGateway, type GatewayOptions } from "../../gateway/index.js";
+import { startGateway, type GatewayOptions, type StartModule } from "../../gateway/index.js";
 import { ensureJournal, type JournalInfo, type JournalSettings } from "../../journal/index.js";
 import type { Logger } from "../../log/index.js";
 import { requireSupportedVersion } from "../../nats-server/index.js";
@@ -14,6 +14,7 @@ import {
 import { startSupervisor } from "../../supervisor/index.js";
 import { connectionOptions, keepTrying, openNats } from "./connection.js";
 import { durabilityWarnings, type NodeReport } from "./durability.js";
+import { followJournal } from "./follow-journal.js";
 import type { Lifetime } from "./lifetime.js";
 import type { Role } from "./options.js";
 import { serveProbes } from "./probes.js";
@@ -46,9 +47,34 @@ async function warnOfLoss(journal: JournalInfo, system: NatsConnection | undefin
   for (const warning of durabilityWarnings(journal.stream.config, nodes)) log.warn(warning);
 }
 
+type RoleSettings = Omit<ServerSettings, "journal"> & Pick<GatewayOptions, "nats" | "journal" | "log">;
+
+async function startRoles(settings: RoleSettings, modules: StartModule[], lifetime: Lifetime): Promise<void> {
+  const { roles, log } = settings;
+  const supervisor = roles.includes("supervisor") ? startSupervisor(settings) : undefined;
+  // Stopped after the gateway, whose last requests it may have to answer.
+  if (supervisor) lifetime.atEnd(() => supervisor.stop());
+
+  function untilReady(part: { isReady(): boolean }, waitingFor: string): Promise<void> {
+    const check = async (): Promise<void> => {
+      if (!part.isReady()) throw new Error("if this lasts, check NATS' health and the other servers' logs");
+    };
+    return keepTrying(check, waitingFor, log, lifetime, READY_POLL_MS);
+  }
+
+  if (roles.includes("gateway")) {
+    const gateway = await startGateway({ ...settings, supervisor }, [...modules, startConsole]);
+    lifetime.atEnd(() => gateway.stop());
+    await untilReady(gateway, "the gateway to read the journal, and its supervisor if it has one");
+  } else if (supervisor) {
+    await serveProbes(settings.listen, supervisor, lifetime);
+    await untilReady(supervisor, "every shard to be served");
+  }
+}
+
 /** A supervisor, a gateway or both. Resolves once they are ready. */
 export async function startServer(settings: ServerSettings, log: Logger, lifetime: Lifetime): Promise<void> {
-  const { name, roles, access, keys } = settings;
+  const { name, access, keys } = settings;
   const options = { ...connectionOptions(access), name };
   const signIn = keys ? { user: NATS_USERS.server, pass: keys.serverPassword } : settings.signIn;
   const nats = await openNats({ ...options, ...signIn }, RECEPTION, log, lifetime);
@@ -62,24 +88,8 @@ export async function startServer(settings: ServerSettings, log: Logger, lifetim
   const journal = await keepTrying(() => ensureJournal(nats, settings.journal), needed, log, lifetime);
   if (!settings.dev) void warnOfLoss(journal, system, log);
 
-  const supervisor = roles.includes("supervisor") ? startSupervisor({ ...settings, nats, journal, log }) : undefined;
-  // Stopped after the gateway, whose last requests it may have to answer.
-  if (supervisor) lifetime.atEnd(() => supervisor.stop());
-
-  function untilReady(part: { isReady(): boolean }, waitingFor: string): Promise<void> {
-    const check = async (): Promise<void> => {
-      if (!part.isReady()) throw new Error("if this lasts, check NATS' health and the other servers' logs");
-    };
-    return keepTrying(check, waitingFor, log, lifetime, READY_POLL_MS);
-  }
-
-  if (roles.includes("gateway")) {
-    const modules = keys && system ? [natsAccessModule({ issuerSeed: keys.issuerSeed, system, access })] : [];
-    const gateway = await startGateway({ ...settings, nats, journal, log, supervisor }, [...modules, startConsole]);
-    lifetime.atEnd(() => gateway.stop());
-    await untilReady(gateway, "the gateway to read the journal, and its supervisor if it has one");
-  } else if (supervisor) {
-    await serveProbes(settings.listen, supervisor, lifetime);
-    await untilReady(supervisor, "every shard to be served");
-  }
+  const modules = keys && system ? [natsAccessModule({ issuerSeed: keys.issuerSeed, system, access })] : [];
+  const serve = (current: JournalInfo, tenure: Lifetime): Promise<void> =>
+    startRoles({ ...settings, nats, journal: current, log }, modules, tenure);
+  await followJournal(nats, journal, serve, log, lifetime);
 }

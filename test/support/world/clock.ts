@@ -16,7 +16,6 @@ export function seededRandom(seed: number): () => number {
 const MICROTASK_TURNS = 24;
 
 export class VirtualClock implements Clock {
-  private time = Date.UTC(2030, 0, 1);
   private scheduled = 0;
   private readonly timers = new SortedMap<any, any>(
     undefined,
@@ -24,6 +23,8 @@ export class VirtualClock implements Clock {
   );
   /** Runs after every timer. */
   afterStep: (() => void) | undefined;
+
+  constructor(private time = Date.UTC(2030, 0, 1)) {}
 
   now(): number {
     return this.time;

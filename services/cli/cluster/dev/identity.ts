@@ -18,6 +18,8 @@ export interface DevIdentity {
   ports: Record<string, number>;
 }
 
+export const identityFile = (data: string): string => path.join(data, "dev.json");
+
 interface Need {
   key: string;
   listener: Listener;
@@ -61,7 +63,7 @@ async function newIdentity(options: DevOptions, natsNodes: number, needs: Need[]
 
 /** Reads the folder's identity or makes one. Nothing is kept unless every port is free. */
 export async function loadIdentity(options: DevOptions, gamePorts: [number, number][]): Promise<DevIdentity> {
-  const file = path.join(options.data, "dev.json");
+  const file = identityFile(options.data);
   const natsNodes = options.servers > 1 ? 3 : 1;
   const needs = needsOf(options.servers, natsNodes);
   const kept = readJsonFile<DevIdentity>(file);

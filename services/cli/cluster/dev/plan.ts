@@ -66,6 +66,24 @@ export function planHosts(options: DevOptions): HostSettings[] {
   });
 }
 
+export function planNats(data: string, identity: DevIdentity): NatsPlan[] {
+  const { keys, natsNodes } = identity;
+  const addressesOf = (listener: Listener): string[] =>
+    Array.from({ length: natsNodes }, (_, index) => `${LOOPBACK}:${identity.ports[`${listener}-${index}`]}`);
+  const [addresses, routes] = [addressesOf("nats"), addressesOf("cluster")];
+  const accounts = accountsConfiguration(keys, [
+    { user: MATCHMAKER, password: identity.matchmakerPassword, grant: allocatorGrant(MATCHMAKER) },
+    { user: AGENTS, password: identity.agentPassword, grant: everyHostGrant },
+  ]);
+
+  return addresses.map((address, index): NatsPlan => {
+    const name = `nats-${index}`;
+    const cluster = natsNodes > 1 ? { listen: routes[index] ?? "", routes, password: keys.routePassword } : undefined;
+    const node = nodeConfiguration({ name, listen: address, storeDir: path.resolve(data, "nats", name), cluster });
+    return { role: "nats", name, address, configuration: formatConfiguration({ ...node, ...accounts }) };
+  });
+}
+
 export function planProcesses(
   options: DevOptions,
   identity: DevIdentity,
@@ -74,20 +92,8 @@ export function planProcesses(
   const { data, logLevel } = options;
   const { keys, natsNodes } = identity;
   const portOf = (listener: Listener, index: number): number => identity.ports[`${listener}-${index}`] ?? 0;
-  const addressesOf = (listener: Listener): string[] =>
-    Array.from({ length: natsNodes }, (_, index) => `${LOOPBACK}:${portOf(listener, index)}`);
-  const [addresses, routes] = [addressesOf("nats"), addressesOf("cluster")];
-  const accounts = accountsConfiguration(keys, [
-    { user: MATCHMAKER, password: identity.matchmakerPassword, grant: allocatorGrant(MATCHMAKER) },
-    { user: AGENTS, password: identity.agentPassword, grant: everyHostGrant },
-  ]);
-
-  const nats = addresses.map((address, index): NatsPlan => {
-    const name = `nats-${index}`;
-    const cluster = natsNodes > 1 ? { listen: routes[index] ?? "", routes, password: keys.routePassword } : undefined;
-    const node = nodeConfiguration({ name, listen: address, storeDir: path.resolve(data, "nats", name), cluster });
-    return { role: "nats", name, address, configuration: formatConfiguration({ ...node, ...accounts }) };
-  });
+  const nats = planNats(data, identity);
+  const addresses = nats.map(({ address }) => address);
 
   const servers = Array.from({ length: options.servers }, (_, index): ServerPlan => {
     const settings: ServerSettings = {

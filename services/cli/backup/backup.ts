@@ -1,0 +1,26 @@
+import { statSync } from "node:fs";
+import { messageOf, StadionError } from "../../../protocol/errors.js";
+import { BACKUP_PATH, decodeBackup } from "../../backup/index.js";
+import { writePrivateFile } from "../../system/index.js";
+import { connect } from "../client/api.js";
+import type { ClusterOptions } from "../client/index.js";
+import { print } from "../client/terminal.js";
+import { summaryOf } from "./summary.js";
+
+/** The gateway reads the whole journal before it answers. */
+const READING_MS_MAX = 10 * 60_000;
+
+export async function backup(file: string, options: ClusterOptions): Promise<void> {
+  const api = await connect(options);
+  const bytes = await api.download(BACKUP_PATH, { waitMs: READING_MS_MAX });
+  // An earlier backup of that name gives way only to one that can be restored.
+  const taken = decodeBackup(bytes, "what the gateway sent");
+  try {
+    // Renaming would replace a device or a pipe, not write to it.
+    if (statSync(file, { throwIfNoEntry: false })?.isFile() === false) throw new Error("it is not a regular file");
+    writePrivateFile(file, bytes);
+  } catch (error) {
+    throw new StadionError("Invalid", `cannot write ${file} (${messageOf(error)}): give another file`);
+  }
+  print(`Saved ${summaryOf(taken)} to ${file}.`);
+}

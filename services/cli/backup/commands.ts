@@ -1,0 +1,34 @@
+import type { Command } from "commander";
+import { examples, lazily } from "../client/define.js";
+import { withClusterOptions, type ClusterOptions } from "../client/index.js";
+import { natsFlags, ownAccountFlags, type ServerOptions } from "../cluster/options.js";
+
+export interface RestoreFlags
+  extends
+    Pick<ClusterOptions, "kubeconfig">,
+    Pick<ServerOptions, "nats" | "natsCa" | "natsCreds" | "natsUser" | "natsPassword" | "replicas"> {
+  config?: string;
+  data?: string;
+  replace?: boolean;
+}
+
+export function registerBackupCommands(program: Command): void {
+  program.commandsGroup("Backups:");
+  withClusterOptions(program.command("backup"))
+    .description("save every record of a running cluster, Secrets included")
+    .argument("<file>", "where to write it; only its owner can read it")
+    .action(lazily(async () => (await import("./backup.js")).backup));
+
+  const restore = program
+    .command("restore")
+    .description("make a new journal from a backup; running matches are adopted")
+    .argument("<file>", "what `stadion backup` wrote")
+    .option("--config <dir>", "a production cluster: the server folder that `stadion init` made")
+    .option("--data <dir>", "a dev cluster, running or not: its folder")
+    .option("--kubeconfig <file>", "without those two: the cluster whose folder holds this file")
+    .option("--replace", "discard the journal that the cluster has")
+    .addHelpText("after", examples("restore monday.backup --config /etc/stadion/server", "restore dev.backup --replace"))
+    .action(lazily(async () => (await import("./restore.js")).restore));
+  for (const option of [...natsFlags(), ...ownAccountFlags()]) restore.addOption(option);
+  program.commandsGroup("Commands:");
+}

@@ -1,0 +1,95 @@
+/** Faults of too much: a full disk, and more requests than the cluster can carry. */
+import { equal, match, ok, throws } from "node:assert/strict";
+import { rmSync, writeFileSync } from "node:fs";
+import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { createInbox } from "nats";
+import { subjects } from "../../../protocol/subjects.js";
+import { residentBytes } from "../../bench/processes.js";
+import { until } from "../../support/wait.js";
+import { NODES, PATIENCE, SMALL_DISK_MEGABYTES } from "../cluster.js";
+import { FLEETS, type Stage } from "../stage.js";
+import { CONFIG_MAPS } from "../traffic.js";
+import type { Fault, Figures } from "./fault.js";
+
+const [FLEET] = FLEETS as [string];
+
+async function fillDisks({ cluster, traffic }: Stage): Promise<Figures> {
+  const fillers = NODES.map((node) => path.join(cluster.diskOf(node), "filler"));
+  const tooMuch = Buffer.alloc(SMALL_DISK_MEGABYTES * 2 ** 20);
+  for (const filler of fillers) throws(() => writeFileSync(filler, tooMuch), { code: "ENOSPC" });
+
+  // It asks for nothing that exists, so it takes no server however it ends.
+  const nats = await cluster.connectMatchmaker();
+  const body = JSON.stringify({ selectors: [{ matchLabels: { game: "none" } }] });
+  const ask = async () => (await nats.request(subjects.allocateFromFleet("default", FLEET), body)).json<any>().error;
+  const refusal = await until(ask, "an allocation is refused", PATIENCE);
+  equal(refusal.code, "Busy");
+  match(refusal.message, /the journal takes no writes .* check NATS and its disks/);
+  const note = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: traffic.idOf("refused") } };
+  const write = await cluster.api("POST", CONFIG_MAPS, { body: note });
+  equal(write.status, 503);
+  match(write.body.message, /the journal takes no writes .* disk/);
+  await nats.close();
+
+  // A node whose disk was full leaves JetStream off until it is restarted.
+  for (const filler of fillers) rmSync(filler);
+  await cluster.terminate(...NODES);
+  await cluster.start(...NODES);
+  return { note: refusal.message };
+}
+
+/** Ten times what a supervisor queues. */
+const OUTSTANDING = 80_000;
+const BURST = 5000;
+const GROWTH_MEGABYTES_MAX = 400;
+
+/** Requests that each cost a turn and a write: they all join one match. Two in three go straight to its pool. */
+async function flood({ cluster, traffic, form }: Stage): Promise<Figures> {
+  const nats = await cluster.connectMatchmaker();
+  const lobby = await traffic.allocate({ ...traffic.matches.at(-1)!, target: { fleet: FLEET } }, "lobby");
+  const body = Buffer.from(
+    JSON.stringify({ selectors: [{ gameServerState: "Allocated", matchLabels: { match: lobby.requestId } }] }),
+  );
+  const routes = [0, 1].map(() => subjects.allocateFromFleet("default", FLEET));
+  routes.push(subjects.allocateInNamespace("default"));
+
+  const reply = createInbox();
+  const answers = new Map<string, number>();
+  let [sent, answered, answeredAt] = [0, 0, Date.now()];
+  nats.subscribe(reply, {
+    callback(_error, message) {
+      const answer = message.data.length > 0 ? message.json<any>() : { state: "no responders" };
+      const kind = answer.error?.code ?? answer.state;
+      answers.set(kind, (answers.get(kind) ?? 0) + 1);
+      [answered, answeredAt] = [answered + 1, Date.now()];
+    },
+  });
+
+  const canMeasure = process.platform === "linux";
+  const memory = () => cluster.gateways.map((name) => (canMeasure ? residentBytes(cluster.processOf(name).child.pid!) : 0));
+  const before = memory();
+  let growth = 0;
+  const startedAt = Date.now();
+  while (sent < form.floodRequests) {
+    // NATS drops what it holds for a reader that is too slow, so silence opens the window too.
+    if (sent - answered < OUTSTANDING || Date.now() - answeredAt > 1000) {
+      for (const end = sent + BURST; sent < end; sent++) nats.publish(routes[sent % routes.length]!, body, { reply });
+    }
+    await sleep(5);
+    growth = Math.max(growth, ...memory().map((bytes, index) => (bytes - before[index]!) / 2 ** 20));
+  }
+  await until(() => answered >= sent || Date.now() - answeredAt > 3000, "the flood has drained", PATIENCE);
+  await nats.close();
+
+  const counts = [...answers].map(([kind, count]) => `${count} ${kind}`).join(", ");
+  const note = `${sent} requests in ${answeredAt - startedAt} ms: ${counts}; a server grew by ${Math.round(growth)} MB`;
+  ok(answers.has("Busy") && answers.has("Allocated"), note);
+  ok(growth < GROWTH_MEGABYTES_MAX, note);
+  return { note };
+}
+
+export const STRAINS: Fault[] = [
+  { name: "far more requests than it can carry", run: flood },
+  { name: "a full disk under every NATS node", needs: "small disks", run: fillDisks },
+];
