@@ -1,9 +1,11 @@
 import { connect, type ConnectionOptions, type NatsConnection } from "nats";
 import type { Logger } from "../log/index.js";
+import { endAbandonedDials } from "./abandoned-dials.js";
 import type { Bus } from "./ports.js";
 
 /** Connects as every Stadion process should: it notices a dead link within seconds, and reconnects for ever. */
 export function connectNats(options: ConnectionOptions): Promise<NatsConnection> {
+  endAbandonedDials();
   return connect({
     // Capturing a stack for every request halves the request rate.
     noAsyncTraces: true,

@@ -19,7 +19,7 @@ const LATE_ANSWER_MS = 15_000;
 export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalInfo): ShardJournal {
   const manager = nats.jetstreamManager({ checkAPI: false, timeout: 2000 });
   /** The last batch of each shard that was acknowledged, in time or not. */
-  const acknowledged = new Map<number, { id: string; result: AppendResult }>();
+  const acknowledged = new Map<number, { id: string; after: number; result: AppendResult }>();
 
   async function lastBatch(shard: number): ReturnType<ShardJournal["last"]> {
     try {
@@ -60,12 +60,12 @@ export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalIn
 
     append(shard, batch, fence) {
       const known = acknowledged.get(shard);
-      if (known?.id === fence.id) return Promise.resolve(known.result);
+      if (known?.id === fence.id && known.after === fence.after) return Promise.resolve(known.result);
       return new Promise((resolve) => {
         const resend = setTimeout(() => resolve({ outcome: "unknown", problem: "it does not answer" }), RESEND_MS);
         void send(shard, batch, fence).then((result) => {
           clearTimeout(resend);
-          if (result.outcome === "stored") acknowledged.set(shard, { id: fence.id, result });
+          if (result.outcome === "stored") acknowledged.set(shard, { ...fence, result });
           resolve(result);
         });
       });

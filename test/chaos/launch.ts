@@ -32,7 +32,8 @@ export function launch(names: string[], isLong: boolean, prefix: string[] | unde
   const plan: Plan = { names, isLong, isIsolated: prefix !== undefined, dir };
   const runner = [process.execPath, "--import", "tsx", "test/chaos/runner.ts", JSON.stringify(plan)];
   const [program, ...args] = [...(prefix ?? []), ...runner];
-  const child = spawn(program!, args, { cwd: packageRoot, stdio: ["ignore", "pipe", "inherit"] });
+  // In a process group of its own, Ctrl-C reaches the launcher alone, which then cleans up.
+  const child = spawn(program!, args, { cwd: packageRoot, stdio: ["ignore", "pipe", "inherit"], detached: true });
   const closed = once(child, "close");
   // `unshare` ignores gentler signals, and takes every process inside with it.
   const end = () => child.kill(prefix ? "SIGKILL" : "SIGTERM");

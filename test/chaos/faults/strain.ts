@@ -7,17 +7,29 @@ import { createInbox } from "nats";
 import { subjects } from "../../../protocol/subjects.js";
 import { residentBytes } from "../../bench/processes.js";
 import { until } from "../../support/wait.js";
-import { NODES, PATIENCE, SMALL_DISK_MEGABYTES } from "../cluster.js";
+import { PATIENCE, SMALL_DISK_MEGABYTES } from "../cluster.js";
 import { FLEETS, type Stage } from "../stage.js";
 import { CONFIG_MAPS } from "../traffic.js";
 import type { Fault, Figures } from "./fault.js";
 
 const [FLEET] = FLEETS as [string];
 
-async function fillDisks({ cluster, traffic }: Stage): Promise<Figures> {
-  const fillers = NODES.map((node) => path.join(cluster.diskOf(node), "filler"));
+/** Fills the leader's disk, which the cluster rides out, and then its successor's, which stops all writes. */
+async function fillDisks(stage: Stage): Promise<Figures> {
+  const { cluster, traffic } = stage;
+  const fillerOf = (node: string) => path.join(cluster.diskOf(node), "filler");
   const tooMuch = Buffer.alloc(SMALL_DISK_MEGABYTES * 2 ** 20);
-  for (const filler of fillers) throws(() => writeFileSync(filler, tooMuch), { code: "ENOSPC" });
+  const full: string[] = [];
+  while (full.length < 2) {
+    await traffic.flows();
+    const node = await stage.journalLeader();
+    throws(() => writeFileSync(fillerOf(node), tooMuch), { code: "ENOSPC" });
+    await until(() => cluster.processOf(node).output().includes("JetStream Shutdown"), `${node} stops`, PATIENCE);
+    full.push(node);
+  }
+  // Both need some seconds to tell a stalled journal from an election.
+  const note = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: traffic.idOf("refused") } };
+  const writing = cluster.api("POST", CONFIG_MAPS, { body: note });
 
   // It asks for nothing that exists, so it takes no server however it ends.
   const nats = await cluster.connectMatchmaker();
@@ -26,16 +38,18 @@ async function fillDisks({ cluster, traffic }: Stage): Promise<Figures> {
   const refusal = await until(ask, "an allocation is refused", PATIENCE);
   equal(refusal.code, "Busy");
   match(refusal.message, /the journal takes no writes .* check NATS and its disks/);
-  const note = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: traffic.idOf("refused") } };
-  const write = await cluster.api("POST", CONFIG_MAPS, { body: note });
+  const write = await writing;
   equal(write.status, 503);
   match(write.body.message, /the journal takes no writes .* disk/);
   await nats.close();
 
-  // A node whose disk was full leaves JetStream off until it is restarted.
-  for (const filler of fillers) rmSync(filler);
-  await cluster.terminate(...NODES);
-  await cluster.start(...NODES);
+  // Such a node has forgotten the cluster's streams, and must learn them from a majority that includes one that knows.
+  for (const node of full) {
+    rmSync(fillerOf(node));
+    await cluster.terminate(node);
+    await cluster.start(node);
+    await traffic.flows();
+  }
   return { note: refusal.message };
 }
 
@@ -73,13 +87,13 @@ async function flood({ cluster, traffic, form }: Stage): Promise<Figures> {
   const startedAt = Date.now();
   while (sent < form.floodRequests) {
     // NATS drops what it holds for a reader that is too slow, so silence opens the window too.
-    if (sent - answered < OUTSTANDING || Date.now() - answeredAt > 1000) {
+    if (sent - answered < OUTSTANDING || Date.now() - answeredAt > 8000) {
       for (const end = sent + BURST; sent < end; sent++) nats.publish(routes[sent % routes.length]!, body, { reply });
     }
     await sleep(5);
     growth = Math.max(growth, ...memory().map((bytes, index) => (bytes - before[index]!) / 2 ** 20));
   }
-  await until(() => answered >= sent || Date.now() - answeredAt > 3000, "the flood has drained", PATIENCE);
+  await until(() => answered >= sent || Date.now() - answeredAt > 8000, "the flood has drained", PATIENCE);
   await nats.close();
 
   const counts = [...answers].map(([kind, count]) => `${count} ${kind}`).join(", ");
@@ -91,5 +105,5 @@ async function flood({ cluster, traffic, form }: Stage): Promise<Figures> {
 
 export const STRAINS: Fault[] = [
   { name: "far more requests than it can carry", run: flood },
-  { name: "a full disk under every NATS node", needs: "small disks", run: fillDisks },
+  { name: "a full disk under one NATS node, and then another", needs: "small disks", run: fillDisks },
 ];
