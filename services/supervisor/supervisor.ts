@@ -31,6 +31,8 @@ export class Supervisor {
   private cancelAnnouncement: Cancel | undefined;
   /** Shards given up that their next owner does not serve yet. */
   private readonly moving = new Set<number>();
+  /** Shards that another may have fenced. An idle one learns that only by appending, also once its rival has let go. */
+  private readonly disputed = new Set<number>();
   private phase: "joining" | "member" | "leaving" | "stopped" = "joining";
   private beats = 0;
 
@@ -114,7 +116,11 @@ export class Supervisor {
     const now = this.ports.clock.now();
     const isOwnBeat = this.membership.hear(decode(data) as MemberHeartbeat, now);
     if (isOwnBeat) this.onOwnBeat();
-    if (!this.membership.isSettled(now)) return;
+    // Out of touch, it has not heard who claimed what.
+    if (!this.membership.isSettled(now)) {
+      for (const { shard, isClaimed } of this.slots) if (isClaimed) this.disputed.add(shard);
+      return;
+    }
     if (this.phase === "joining") {
       this.phase = "member";
       this.announce();
@@ -147,8 +153,11 @@ export class Supervisor {
       const { shard, state } = slot;
       const isOurs = owners[shard] === this.id && this.phase === "member";
       const isContested = claimedElsewhere.has(shard);
+      const isDisputed = isContested || this.disputed.has(shard);
+      if (isContested && slot.isClaimed) this.disputed.add(shard);
+      else if (!slot.isClaimed || (mayProbe && state === "Serving")) this.disputed.delete(shard);
       if (isOurs && state === "Elsewhere" && !isContested) slot.send({ type: "shard.assigned" });
-      else if (isOurs && state === "Serving" && isContested && mayProbe) slot.running?.probe();
+      else if (isOurs && state === "Serving" && isDisputed && mayProbe) slot.running?.probe();
       else if (!isOurs && slot.isClaimed && state !== "HandingOver") {
         const isWanted = owners[shard] !== undefined || this.phase === "leaving";
         if (!isWanted || (state === "Serving" && !isContested && this.moving.size >= MOVES_MAX)) continue;
