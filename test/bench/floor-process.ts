@@ -45,7 +45,9 @@ async function respond(): Promise<string> {
     isAppending = false;
   }
 
-  nats.subscribe(subjects.allocateFromFleet("default", "bare"), { callback: (_error, request) => void request.respond(REPLY) });
+  nats.subscribe(subjects.allocateFromFleet("default", "bare"), {
+    callback: (_error, request) => void request.respond(REPLY),
+  });
   nats.subscribe(COMMIT, {
     callback(_error, request) {
       waiting.push(request);

@@ -29,7 +29,9 @@ export function findProcesses(...words: string[]): number[] {
       return false;
     }
   };
-  return readdirSync("/proc").filter((name) => /^\d+$/.test(name) && matches(name)).map(Number);
+  return readdirSync("/proc")
+    .filter((name) => /^\d+$/.test(name) && matches(name))
+    .map(Number);
 }
 
 export function folderBytes(folder: string): number {

@@ -22,7 +22,9 @@ function verdict({ samples, target, unit }: Figure): string {
   if (!target) return "";
   const median = percentile(samples, 50);
   const [sign, bound, isMet] =
-    "atLeast" in target ? ["≥", target.atLeast, median >= target.atLeast] : ["≤", target.atMost, median <= target.atMost];
+    "atLeast" in target
+      ? ["≥", target.atLeast, median >= target.atLeast]
+      : ["≤", target.atMost, median <= target.atMost];
   return `target ${sign} ${bound} ${unit}: ${isMet ? "met" : "MISSED"}`;
 }
 

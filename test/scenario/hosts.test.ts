@@ -71,7 +71,7 @@ describe("a silent host", () => {
     const world = await World.start({ hosts: 3 });
     await world.apply(fleet("arena", 6, spread));
     await world.untilCensus({ Ready: 6 });
-    for (const _host of world.hosts) await world.allocate("arena", { scheduling: "Distributed" });
+    for (let match = 0; match < 3; match++) await world.allocate("arena", { scheduling: "Distributed" });
     return { world, match: world.servers({ host: "host-0", state: "Allocated" })[0]!.name };
   }
 
@@ -80,7 +80,7 @@ describe("a silent host", () => {
     world.hosts.get("host-0")!.process.isCutOff = true;
     await world.advance(6000);
     expect(world.get("Host", "host-0")!.state).toBe("Silent");
-    for (const _other of ["host-1", "host-2"]) await world.allocate("arena");
+    for (let other = 0; other < 2; other++) await world.allocate("arena");
     const refusal = await world.allocate("arena");
     expect(refusal.reason).toBe(
       "none of the 6 servers of fleet arena matches: 5 not in state Ready, 1 on a silent host",

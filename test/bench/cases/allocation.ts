@@ -4,7 +4,11 @@ import { benchFleet, onStage, type Bench, type Stage } from "../stage.js";
 const LATENCY_CALLS_MAX = 1000;
 
 /** Runs the code that is about to be measured, so that the compiler has seen it. */
-export function warmUp({ servers, callers }: Bench, stage: Stage, callerOf: (fleet: string) => Caller): Promise<unknown> {
+export function warmUp(
+  { servers, callers }: Bench,
+  stage: Stage,
+  callerOf: (fleet: string) => Caller,
+): Promise<unknown> {
   const count = Math.ceil(servers / 2);
   return stage.withFleets([benchFleet("warm-up", count)], () => closedLoop(callerOf("warm-up"), count, callers));
 }
@@ -45,14 +49,23 @@ async function measureLatency(bench: Bench, stage: Stage, timesAtMost?: number):
   });
 }
 
-function againstFloor(bench: Bench, floor: Caller, callerOf: (stage: Stage, fleet: string) => Caller, atLeast?: number) {
+function againstFloor(
+  bench: Bench,
+  floor: Caller,
+  callerOf: (stage: Stage, fleet: string) => Caller,
+  atLeast?: number,
+) {
   const { servers, hosts, report } = bench;
   return onStage({ hosts }, async (stage) => {
     await warmUp(bench, stage, (fleet) => callerOf(stage, fleet));
     await bench.repeat(async () => {
       const floorRate = report.add("commit floor, reached the same way", await perSecond(bench, floor), "/s");
       const measure = () => perSecond(bench, distinct(callerOf(stage, "bench")));
-      const rate = report.add("durable allocations", await stage.withFleets([benchFleet("bench", servers)], measure), "/s");
+      const rate = report.add(
+        "durable allocations",
+        await stage.withFleets([benchFleet("bench", servers)], measure),
+        "/s",
+      );
       report.percent("of that floor", rate, floorRate, atLeast);
     });
   });

@@ -36,7 +36,11 @@ export function large(bench: Bench): Promise<void> {
       report.add(`servers brought to Ready, 0 to ${large}`, ready, "/s");
       report.percent("of bare request/reply", ready, bare, 10);
       for (const [way, callerOf] of ways) {
-        const rate = report.add(`${way}, ${large} servers`, await perSecond(bench, distinct(callerOf(stage, "large"))), "/s");
+        const rate = report.add(
+          `${way}, ${large} servers`,
+          await perSecond(bench, distinct(callerOf(stage, "large"))),
+          "/s",
+        );
         report.percent(`${way}, of the rate with ${servers}`, rate, small.get(way)!, 80);
       }
     }),
@@ -72,9 +76,14 @@ export function fleets(bench: Bench): Promise<void> {
       report.add(`${many} fleets applied and Ready`, await stage.bringUp(...all), "s");
       report.add("idle CPU, of one core", await stage.idleCpuPercent(), "%");
       const floor = report.add("commit floor", await perSecond(bench, floors.commit), "/s");
-      const rate = report.add("durable allocations, over all fleets", await perSecond(bench, acrossFleets(stage, all)), "/s");
+      const rate = report.add(
+        "durable allocations, over all fleets",
+        await perSecond(bench, acrossFleets(stage, all)),
+        "/s",
+      );
       report.percent("of the commit floor", rate, floor);
-      const search = (fleet: any) => natsCaller(stage.nats, undefined, { selectors: [{ matchLabels: fleet.spec.template.metadata.labels }] });
+      const search = (fleet: any) =>
+        natsCaller(stage.nats, undefined, { selectors: [{ matchLabels: fleet.spec.template.metadata.labels }] });
       const { medianMs } = await closedLoop(inTurn(all.map(search)), SEARCHES, 1);
       report.add("search of all fleets by label, median for one caller", medianMs, "ms");
     }),
@@ -108,7 +117,10 @@ export function spread(bench: Bench): Promise<void> {
     onStage({ hosts, servers: 4 }, async (stage) => {
       const [first, ...others] = stage.dev.endpoints.processes.filter(({ role }) => role === "server");
       await untilOwners(stage, 4);
-      const four = await cpuOf(stage, [first!, ...others].map(({ pid }) => pid));
+      const four = await cpuOf(
+        stage,
+        [first!, ...others].map(({ pid }) => pid),
+      );
       await stage.dev.kill(...others.map(({ name }) => name));
       await untilOwners(stage, 1);
       const one = report.add("CPU for each allocation, 1 server", sum(await cpuOf(stage, [first!.pid])), "µs");
