@@ -87,7 +87,6 @@ export async function createJournal(nats: NatsConnection, settings: JournalSetti
     // No limit discards anything: only compaction knows what is still needed.
     retention: RetentionPolicy.Limits,
     discard: DiscardPolicy.New,
-    first_seq: firstSequence,
     metadata: {
       shards: String(shardCount),
       format: String(FORMAT_VERSION),
@@ -95,7 +94,10 @@ export async function createJournal(nats: NatsConnection, settings: JournalSetti
       ...(isRestoring && { restoring: "true" }),
     },
   });
-  return infoOf(stream);
+  if (firstSequence === undefined) return infoOf(stream);
+  // Not the stream's own `first_seq`: nats-server 2.10.27 empties a stream that has one when it restarts.
+  await streams.purge(STREAM, { seq: firstSequence });
+  return requireEra(nats, era);
 }
 
 /** Makes the journal unless it exists. Rejects while JetStream has no leader, so a starting cluster retries. */

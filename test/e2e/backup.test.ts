@@ -18,7 +18,11 @@ const games = (replicas: number) => fleetManifest("arena", replicas, { container
 
 /** Resolves once the game has heard of its match, and gives a check that it still plays it. */
 async function startMatch(client: StadionClient, requestId: string) {
-  const { gameServerName: name, ports } = (await client.allocate({ fleet: "arena", requestId, waitSeconds: 60 })) as Allocated;
+  const { gameServerName: name, ports } = (await client.allocate({
+    fleet: "arena",
+    requestId,
+    waitSeconds: 60,
+  })) as Allocated;
   const status = () => gameStatus(ports[0]!.port);
   await until(async () => (await status()).state === "Allocated", "the game knows of its match");
   const { pid } = await status();
@@ -59,7 +63,9 @@ describe("a dev folder", () => {
     const rivals = ["one", "two"].map((requestId) => client.allocate({ fleet: "arena", requestId, waitSeconds: 30 }));
     await dev.start();
     expect(await Promise.race(rivals)).toMatchObject({ gameServerName: free });
-    expect(await client.allocate({ fleet: "arena", requestId: "before" })).toMatchObject({ gameServerName: before.name });
+    expect(await client.allocate({ fleet: "arena", requestId: "before" })).toMatchObject({
+      gameServerName: before.name,
+    });
     const all = [before.name, after.name, free].sort();
     expect(await names("Allocated")).toEqual(all);
 
@@ -88,49 +94,62 @@ describe("a dev folder", () => {
   });
 });
 
-test("a production cluster that lost every NATS disk adopts its matches before it allocates", { timeout: 300_000 }, async () => {
-  const [cluster, ports] = [await startCluster(), await reservePortRange(20)];
-  onTestFinished(async () => {
-    await agent?.stop("SIGKILL");
-    await endGames(path.join(cluster.dir, "rack"));
-    await cluster.stop();
-    ports.release();
-  });
-  onTestFailed(() => console.error(cluster.log()));
-  let agent: Awaited<ReturnType<typeof cluster.startAgent>> | undefined = undefined;
-  const server = await cluster.startServer("server");
-  const join = await cluster.stadion("credential", "create", "hosts", "--role", "join");
-  const token = await cluster.stadion("credential", "create", "matchmaker", "--role", "allocator");
-  const flags = ["--port-range", `${ports.from}-${ports.to}`, "--game-user", userInfo().username];
-  agent = await cluster.startAgent("rack", "--join", join, ...flags);
-  const client = createClient(await cluster.connect({ token }), { timeoutMs: 120_000 });
-  await cluster.apply(games(2));
-  const known = (await cluster.untilReady("arena", 2)).map(({ metadata }) => metadata.name);
-  const file = path.join(cluster.dir, "nightly.backup");
-  await cluster.stadion("backup", file);
+test(
+  "a production cluster that lost every NATS disk adopts its matches before it allocates",
+  { timeout: 300_000 },
+  async () => {
+    const [cluster, ports] = [await startCluster(), await reservePortRange(20)];
+    onTestFinished(async () => {
+      await agent?.stop("SIGKILL");
+      await endGames(path.join(cluster.dir, "rack"));
+      await cluster.stop();
+      ports.release();
+    });
+    onTestFailed(() => console.error(cluster.log()));
+    let agent: Awaited<ReturnType<typeof cluster.startAgent>> | undefined = undefined;
+    const server = await cluster.startServer("server");
+    const join = await cluster.stadion("credential", "create", "hosts", "--role", "join");
+    const token = await cluster.stadion("credential", "create", "matchmaker", "--role", "allocator");
+    const flags = ["--port-range", `${ports.from}-${ports.to}`, "--game-user", userInfo().username];
+    agent = await cluster.startAgent("rack", "--join", join, ...flags);
+    const client = createClient(await cluster.connect({ token }), { timeoutMs: 120_000 });
+    await cluster.apply(games(2));
+    const known = (await cluster.untilReady("arena", 2)).map(({ metadata }) => metadata.name);
+    const file = path.join(cluster.dir, "nightly.backup");
+    await cluster.stadion("backup", file);
 
-  // The backup has both of these as Ready, and has never heard of the third.
-  const matches = [await startMatch(client, "first"), await startMatch(client, "second")];
-  await cluster.apply(games(3));
-  matches.push(await startMatch(client, "third"));
-  expect(matches.map(({ name }) => name).slice(0, 2).sort()).toEqual(known);
+    // The backup has both of these as Ready, and has never heard of the third.
+    const matches = [await startMatch(client, "first"), await startMatch(client, "second")];
+    await cluster.apply(games(3));
+    matches.push(await startMatch(client, "third"));
+    expect(
+      matches
+        .map(({ name }) => name)
+        .slice(0, 2)
+        .sort(),
+    ).toEqual(known);
 
-  await Promise.all(cluster.nodes.map((node) => node.stop("SIGKILL")));
-  rmSync(path.join(cluster.dir, "store"), { recursive: true });
-  await Promise.all(cluster.nodes.map((_, index) => cluster.startNode(index)));
-  await until(() => server.output().includes("NATS has lost the journal"), "the server says what to do");
-  // The host is the last to come back, so the request finds two servers whose records say Ready.
-  agent.child.kill("SIGSTOP");
-  expect(await cluster.stadion("restore", file)).toContain("Restored");
-  await until(() => server.output().includes("serving the new journal"), "the server takes it up");
-  expect(await client.allocate({ fleet: "arena", waitSeconds: 1 })).toMatchObject({ state: "UnAllocated" });
-  const waiting = startMatch(client, "fourth");
-  await cluster.apply(games(4));
-  agent.child.kill("SIGCONT");
+    await Promise.all(cluster.nodes.map((node) => node.stop("SIGKILL")));
+    rmSync(path.join(cluster.dir, "store"), { recursive: true });
+    const nodes = await Promise.all(cluster.nodes.map((_, index) => cluster.startNode(index)));
+    await until(() => server.output().includes("NATS has lost the journal"), "the server says what to do");
+    // The host is the last to come back, so the request finds two servers whose records say Ready.
+    agent.child.kill("SIGSTOP");
+    expect(await cluster.stadion("restore", file)).toContain("Restored");
+    await until(() => server.output().includes("serving the new journal"), "the server takes it up");
+    expect(await client.allocate({ fleet: "arena", waitSeconds: 1 })).toMatchObject({ state: "UnAllocated" });
+    const waiting = startMatch(client, "fourth");
+    await cluster.apply(games(4));
+    agent.child.kill("SIGCONT");
 
-  const { name } = await waiting;
-  expect(matches.map((match) => match.name)).not.toContain(name);
-  const allocated = (await cluster.servers({ state: "Allocated" })).map(({ metadata }) => metadata.name);
-  expect(allocated.sort()).toEqual([...matches.map((match) => match.name), name].sort());
-  await Promise.all(matches.map((match) => match.expectPlaying()));
-});
+    const { name } = await waiting;
+    expect(matches.map((match) => match.name)).not.toContain(name);
+    // What a server that starts now reads from NATS' disks is whole too.
+    await Promise.all([server, ...nodes].map((each) => each.stop("SIGKILL")));
+    const apiPort = ["--api-port", String(server.ports.api)];
+    await Promise.all([...nodes.map((_, index) => cluster.startNode(index)), cluster.startServer("next", ...apiPort)]);
+    const allocated = (await cluster.servers({ state: "Allocated" })).map(({ metadata }) => metadata.name);
+    expect(allocated.sort()).toEqual([...matches.map((match) => match.name), name].sort());
+    await Promise.all(matches.map((match) => match.expectPlaying()));
+  },
+);

@@ -76,12 +76,14 @@ test("a backup taken among writes is the state at its sequence", async () => {
   expect(new Set(Object.values(contents(backup)).map(Number))).toEqual(new Set([backup.sequence - 1, backup.sequence]));
 });
 
-test("a restore makes a later journal, which a supervisor loads whole", async () => {
+test("a restore makes a later journal, which outlasts a restart of NATS, and which a supervisor loads whole", async () => {
   const backup = sample(40, "x".repeat(100_000));
   const info = await restoreBackup(nats, backup, NEW);
   expect(info).toMatchObject({ shardCount: 4, isRestoring: false });
   expect(info.era).toBeGreaterThan(backup.era);
   expect(info.stream.state.first_seq).toBeGreaterThan(backup.sequence);
+  await server.restart();
+  await until(() => inspectJournal(nats), "NATS is back");
   expect(contents(await takeBackup(nats, info))).toEqual(contents(backup));
 
   const { supervisor, ask } = runSupervisor(nats, info);
@@ -148,7 +150,9 @@ test("a message of a newer version is refused by name, and changes nothing", asy
   const to = { kind: "ConfigMap", namespace: "default", name: "new" } as const;
   const message = { type: "api.create", writeId: "write", uid: "uid", meta: {}, spec: { data: { text: "text" } } };
   const send = async (v: number) =>
-    decode((await nats.request(subjects.actor(to, 1), encode({ v, to, from: "test", message }), { timeout: 60_000 })).data);
+    decode(
+      (await nats.request(subjects.actor(to, 1), encode({ v, to, from: "test", message }), { timeout: 60_000 })).data,
+    );
   expect(await send(2)).toMatchObject({
     error: { code: "UnsupportedVersion", message: expect.stringContaining("has version 2") },
   });

@@ -68,10 +68,10 @@ async function flood({ cluster, traffic, form }: Stage): Promise<Figures> {
   const routes = [0, 1].map(() => subjects.allocateFromFleet("default", FLEET));
   routes.push(subjects.allocateInNamespace("default"));
 
-  const reply = createInbox();
+  const inbox = createInbox();
   const answers = new Map<string, number>();
   let [sent, answered, answeredAt] = [0, 0, Date.now()];
-  nats.subscribe(reply, {
+  nats.subscribe(`${inbox}.*`, {
     callback(_error, message) {
       const answer = message.data.length > 0 ? message.json<any>() : { state: "no responders" };
       const kind = answer.error?.code ?? answer.state;
@@ -81,14 +81,16 @@ async function flood({ cluster, traffic, form }: Stage): Promise<Figures> {
   });
 
   const canMeasure = process.platform === "linux";
-  const memory = () => cluster.gateways.map((name) => (canMeasure ? residentBytes(cluster.processOf(name).child.pid!) : 0));
+  const memory = () =>
+    cluster.gateways.map((name) => (canMeasure ? residentBytes(cluster.processOf(name).child.pid!) : 0));
   const before = memory();
   let growth = 0;
   const startedAt = Date.now();
   while (sent < form.floodRequests) {
     // NATS drops what it holds for a reader that is too slow, so silence opens the window too.
     if (sent - answered < OUTSTANDING || Date.now() - answeredAt > 8000) {
-      for (const end = sent + BURST; sent < end; sent++) nats.publish(routes[sent % routes.length]!, body, { reply });
+      for (const end = sent + BURST; sent < end; sent++)
+        nats.publish(routes[sent % routes.length]!, body, { reply: `${inbox}.${sent}` });
     }
     await sleep(5);
     growth = Math.max(growth, ...memory().map((bytes, index) => (bytes - before[index]!) / 2 ** 20));
