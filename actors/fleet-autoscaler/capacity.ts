@@ -42,18 +42,33 @@ function grow({ total, perNew, roomWanted, maxCapacity }: Situation): Step {
   return needed > allowed ? { change: allowed, limit: "maximum" } : { change: needed };
 }
 
-function shrink({ total, perRemoved, removable, roomWanted, minCapacity }: Situation): Step {
+/**
+ * How many servers can go before `part` falls below `least`, if the set removes ones that are as good as new. To remove
+ * more would bring the same servers back, for ever. Where games set a far lower capacity, none stays as good as new.
+ */
+function removableIfNew({ total, perNew, perRemoved }: Situation, part: keyof Supply, least: number): number {
+  return perRemoved.capacity * 2 < perNew.capacity ? Infinity : timesWithin(total[part] - least, perNew[part]);
+}
+
+function removableAbove(situation: Situation, capacity: number): number {
+  const onAverage = timesWithin(situation.total.capacity - capacity, situation.perRemoved.capacity);
+  return Math.min(onAverage, removableIfNew(situation, "capacity", capacity));
+}
+
+function shrink(situation: Situation): Step {
+  const { total, perRemoved, removable, roomWanted, minCapacity } = situation;
   // Room comes in whole units, so a removal is taken to cost its average rounded down.
   const surplus = perRemoved.room > 0 ? timesToCover(total.room - roomWanted + 1, perRemoved.room) - 1 : Infinity;
-  const wanted = Math.min(removable, surplus);
-  const allowed = timesWithin(total.capacity - minCapacity, perRemoved.capacity);
+  const wanted = Math.min(removable, surplus, removableIfNew(situation, "room", roomWanted));
+  const allowed = removableAbove(situation, minCapacity);
   return wanted > allowed ? { change: -allowed, limit: "minimum" } : { change: -wanted };
 }
 
 /** Never below the minimum, which would add the server again at once; and never the last server. */
-function shrinkToMaximum({ total, perRemoved, removable, minCapacity, maxCapacity }: Situation): Step {
+function shrinkToMaximum(situation: Situation): Step {
+  const { total, perRemoved, removable, minCapacity, maxCapacity } = situation;
   const excess = timesToCover(total.capacity - maxCapacity, perRemoved.capacity);
-  const allowed = timesWithin(total.capacity - Math.max(1, minCapacity), perRemoved.capacity);
+  const allowed = removableAbove(situation, Math.max(1, minCapacity));
   return { change: -Math.min(removable, excess, allowed), limit: "maximum" };
 }
 

@@ -79,6 +79,20 @@ test("the same holds for a counter", async () => {
   expect([world.census(), readyNames(), started.length]).toEqual([{ Ready: 2 }, before, startsBefore]);
 });
 
+test.each([
+  ["uses a seat", { countDiff: 1 }, { bufferSize: 20 }],
+  ["lowers its capacity", { capacity: 3 }, { bufferSize: 20 }],
+])("when a Ready server %s, the server that makes up for it stays", async (_, change, bounds) => {
+  const policy = { type: "Counter", counter: { key: "seats", maxCapacity: 200, ...bounds } };
+  const { world, started } = await start(policy, { server: { counters: { seats: { capacity: 4 } } } });
+  await world.untilCensus({ Ready: 5 });
+  const server = world.servers()[0]!;
+  const startsBefore = started.length;
+  world.runtimeOf(server).call(server.data.meta.uid, { call: "updateCounter", name: "seats", ...change } as any);
+  await world.advance(10_000);
+  expect([world.census(), started.length - startsBefore]).toEqual([{ Ready: 6 }, 1]);
+});
+
 test("a fleet at zero starts exactly one server for each waiting request, and returns to zero", async () => {
   const { world, started, status } = await start(buffer(0, { maxReplicas: 5 }));
   await world.advance(10_000);
