@@ -158,6 +158,7 @@ class Run {
       await world.advance(3500);
     } while (!isAtRest());
     this.promises.checkNoLeak();
+    await this.waitFor(() => this.promises.showsOnlyPortsInUse(), "no-leak: every port without a server to be free");
   }
 }
 
