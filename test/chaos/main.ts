@@ -9,10 +9,14 @@ const { values, positionals: words } = parseArgs({
   allowPositionals: true,
   options: { repeat: { type: "string", default: "1" }, short: { type: "boolean" }, loopback: { type: "boolean" } },
 });
+const isName = (word: string) => FAULTS.some(({ name }) => name === word);
 const chosen = FAULTS.filter(({ name, isLong }) =>
-  words.length > 0 ? words.some((word) => name.includes(word)) : !(isLong && values.short),
+  words.length > 0
+    ? words.some((word) => (isName(word) ? name === word : name.includes(word)))
+    : !(isLong && values.short),
 );
-if (chosen.length === 0) throw new Error(`no fault is called so. They are:\n${FAULTS.map(({ name }) => name).join("\n")}`);
+if (chosen.length === 0)
+  throw new Error(`no fault is called so. They are:\n${FAULTS.map(({ name }) => name).join("\n")}`);
 if (!/^[1-9]\d*$/.test(values.repeat)) throw new Error(`--repeat is ${values.repeat}: give a whole number above 0`);
 
 const ms = (value: number) => `${Math.round(value).toLocaleString("en-US")} ms`;

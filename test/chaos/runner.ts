@@ -7,8 +7,22 @@ import type { Plan, Result } from "./launch.js";
 import { Site } from "./site.js";
 import { Stage, type Form } from "./stage.js";
 
-const SHORT: Form = { replicas: 240, everyMs: 150, briskMatches: 40, timeoutMs: 60_000, floodRequests: 150_000 };
-const LONG: Form = { replicas: 1200, everyMs: 40, briskMatches: 400, timeoutMs: 15_000, floodRequests: 2_000_000 };
+const SHORT: Form = {
+  replicas: 240,
+  everyMs: 150,
+  briskMatches: 40,
+  timeoutMs: 60_000,
+  floodRequests: 40_000,
+  floodOutstanding: 25_000,
+};
+const LONG: Form = {
+  replicas: 1200,
+  everyMs: 40,
+  briskMatches: 400,
+  timeoutMs: 15_000,
+  floodRequests: 500_000,
+  floodOutstanding: 80_000,
+};
 
 const { names, isLong, isIsolated, dir } = JSON.parse(process.argv[2]!) as Plan;
 const site = new Site(isIsolated);

@@ -18,6 +18,8 @@ export interface Form extends Pace {
   /** How long a client goes on with one call. */
   timeoutMs: number;
   floodRequests: number;
+  /** How many of those are unanswered at a time. A supervisor queues 8,192. */
+  floodOutstanding: number;
 }
 
 export const FLEETS = ["arena", "duel", "raid"];
@@ -77,7 +79,9 @@ export class Stage {
     const traffic = (this.traffic = new Traffic(this.cluster, ++this.round, this.matchmakers, this.form));
     try {
       const real = await traffic.allocate({ ...this.matchmakers[0]!, target: { fleet: REAL_FLEET } }, "real");
-      const { address, ports } = (await this.servers()).find(({ metadata }) => metadata.name === real.servers[0])!.status!;
+      const { address, ports } = (await this.servers()).find(
+        ({ metadata }) => metadata.name === real.servers[0],
+      )!.status!;
       const game = () => gameStatus(ports![0]!.port, address);
       const { pid } = await game();
       const { last_seq: firstSequence } = (await findJournal(this.insider))!.stream.state;

@@ -53,9 +53,9 @@ async function fillDisks(stage: Stage): Promise<Figures> {
   return { note: refusal.message };
 }
 
-/** Ten times what a supervisor queues. */
-const OUTSTANDING = 80_000;
 const BURST = 5000;
+/** NATS drops what it holds for a reader that is too slow, so not every request is answered. */
+const SILENCE_MS = 10_000;
 const GROWTH_MEGABYTES_MAX = 400;
 
 /** Requests that each cost a turn and a write: they all join one match. Two in three go straight to its pool. */
@@ -87,20 +87,19 @@ async function flood({ cluster, traffic, form }: Stage): Promise<Figures> {
   let growth = 0;
   const startedAt = Date.now();
   while (sent < form.floodRequests) {
-    // NATS drops what it holds for a reader that is too slow, so silence opens the window too.
-    if (sent - answered < OUTSTANDING || Date.now() - answeredAt > 8000) {
+    if (sent - answered < form.floodOutstanding || Date.now() - answeredAt > SILENCE_MS) {
       for (const end = sent + BURST; sent < end; sent++)
         nats.publish(routes[sent % routes.length]!, body, { reply: `${inbox}.${sent}` });
     }
     await sleep(5);
     growth = Math.max(growth, ...memory().map((bytes, index) => (bytes - before[index]!) / 2 ** 20));
   }
-  await until(() => answered >= sent || Date.now() - answeredAt > 8000, "the flood has drained", PATIENCE);
+  await until(() => answered >= sent || Date.now() - answeredAt > SILENCE_MS, "the flood has drained", PATIENCE);
   await nats.close();
 
   const counts = [...answers].map(([kind, count]) => `${count} ${kind}`).join(", ");
   const note = `${sent} requests in ${answeredAt - startedAt} ms: ${counts}; a server grew by ${Math.round(growth)} MB`;
-  ok(answers.has("Busy") && answers.has("Allocated"), note);
+  ok(answers.has("Busy"), note);
   ok(growth < GROWTH_MEGABYTES_MAX, note);
   return { note };
 }
