@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { LongestFirst } from "./test/support/longest-first.js";
 
 const inProcess = "test/{unit,scenario,simulation}/**/*.test.ts";
 
@@ -9,6 +10,7 @@ export default defineConfig({
     hookTimeout: 120_000,
     // Most tests wait on other processes, so more workers than cores still pays.
     maxWorkers: 3,
+    sequence: { sequencer: LongestFirst },
     projects: [
       { extends: true, test: { name: "in-process", include: [inProcess] } },
       {
