@@ -1,4 +1,5 @@
 export * from "./actor-client.js";
+export * from "./admission.js";
 export * from "./allocation-sender.js";
 export * from "./nats.js";
 export * from "./ports.js";

@@ -22,7 +22,7 @@ const LEAVE_MS_MAX = 15_000;
 /** Runs its share of the shards. It touches the world only through its ports. */
 export class Supervisor {
   readonly slots: ShardSlot[];
-  readonly load = new Load();
+  readonly load: Load;
   private readonly id: string;
   private readonly membership: Membership;
   private readonly directory: HostDirectory;
@@ -42,6 +42,7 @@ export class Supervisor {
   ) {
     const { bus, journal } = ports;
     this.id = ports.newUid();
+    this.load = new Load(settings.queuedMax);
     this.membership = new Membership(this.id, journal.shardCount, settings.alone);
     this.directory = new HostDirectory(settings.silence);
     const around = { ports, settings, directory: this.directory, load: this.load };

@@ -11,7 +11,7 @@ import {
 import type { TicketStop } from "../../../protocol/records/index.js";
 import type { AllocationRequest, AllocationSelector } from "../../../protocol/resources/index.js";
 import { subjects } from "../../../protocol/subjects.js";
-import { createAllocationSender, pause, systemClock, type SentAllocation } from "../../bus/index.js";
+import { Admission, createAllocationSender, pause, systemClock, type SentAllocation } from "../../bus/index.js";
 import type { GatewayContext } from "../context.js";
 import { poolsOf } from "./pool-directory.js";
 import { namedFleets, onlyFleet, planStops } from "./stops.js";
@@ -47,6 +47,7 @@ interface Wait {
 export function createAllocator({ nats, model, shardCount, log }: GatewayContext): Allocator {
   const sender = createAllocationSender(nats);
   const load = { prompt: 0, waiting: 0, refusedBusy: 0 };
+  const admission = new Admission(IN_FLIGHT_MAX.prompt);
   const waits = new Map<string, Wait>();
   const withdrawals = new Set<() => void>();
 
@@ -109,7 +110,7 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
 
   async function admit(namespace: string, request: AllocationRequest, onHangUp?: OnHangUp): Promise<AllocationReply> {
     const lane = request.waitSeconds ? "waiting" : "prompt";
-    if (load[lane] >= IN_FLIGHT_MAX[lane]) {
+    if (lane === "waiting" ? load.waiting >= IN_FLIGHT_MAX.waiting : admission.refuses(load.prompt, Date.now())) {
       load.refusedBusy++;
       return failure("Busy", `this gateway has ${load[lane]} allocations in hand: try again shortly`);
     }

@@ -128,7 +128,7 @@ export class RunningShard {
       busyBecause: () => {
         if (writer.stalledBy) return `the journal takes no writes (${writer.stalledBy}): check NATS and its disks`;
         if (this.scheduler.isStopped) return "the shard is moving to another supervisor; retry";
-        return load.isOver(settings.queuedMax)
+        return load.isOver(ports.clock.now())
           ? "the supervisor has more requests than it can queue; retry shortly"
           : undefined;
       },

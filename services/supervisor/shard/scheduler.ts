@@ -1,4 +1,4 @@
-import type { Cancel, Clock } from "../../bus/index.js";
+import { Admission, type Cancel, type Clock } from "../../bus/index.js";
 import type { Committer } from "./committer.js";
 import { Queue } from "./queue.js";
 import type { Upkeep } from "./upkeep.js";
@@ -9,14 +9,19 @@ const QUEUED_BYTES_MAX = 64 * 1024 * 1024;
 export class Load {
   messages = 0;
   bytes = 0;
+  private readonly admission: Admission;
+
+  constructor(messagesMax: number) {
+    this.admission = new Admission(messagesMax);
+  }
 
   add(bytes: number, sign: 1 | -1): void {
     this.messages += sign;
     this.bytes += sign * bytes;
   }
 
-  isOver(messagesMax: number): boolean {
-    return this.messages >= messagesMax || this.bytes >= QUEUED_BYTES_MAX;
+  isOver(now: number): boolean {
+    return this.admission.refuses(this.messages, now) || this.bytes >= QUEUED_BYTES_MAX;
   }
 }
 
