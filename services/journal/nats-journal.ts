@@ -31,28 +31,32 @@ export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalIn
     }
   }
 
-    async function send(shard: number, batch: Uint8Array, { id, after }: { id: string; after: number }): Promise<AppendResult> {
-      const fence = headers();
-      fence.set(BATCH_ID, id);
-      fence.set("Nats-Expected-Last-Subject-Sequence", String(after));
-      try {
-        const reply = await nats.request(subjects.journalShard(shard), batch, {
-          headers: fence,
-          timeout: LATE_ANSWER_MS,
-        });
-        const { seq, error } = decode(reply.data, "json") as { seq: number; error?: ApiError };
-        if (!error) return { outcome: "stored", sequence: seq };
-        if (WRONG_LAST_SEQUENCE.includes(error.err_code ?? 0)) return { outcome: "refused" };
-        return {
-          outcome: "unknown",
-          problem: error.description,
-          isRejected: error.err_code !== TEMPORARILY_UNAVAILABLE,
-        };
-      } catch (error) {
-        const noLeader = error instanceof NatsError && error.code === "503";
-        return { outcome: "unknown", problem: noLeader ? "the journal has no leader" : messageOf(error) };
-      }
+  async function send(
+    shard: number,
+    batch: Uint8Array,
+    { id, after }: { id: string; after: number },
+  ): Promise<AppendResult> {
+    const fence = headers();
+    fence.set(BATCH_ID, id);
+    fence.set("Nats-Expected-Last-Subject-Sequence", String(after));
+    try {
+      const reply = await nats.request(subjects.journalShard(shard), batch, {
+        headers: fence,
+        timeout: LATE_ANSWER_MS,
+      });
+      const { seq, error } = decode(reply.data, "json") as { seq: number; error?: ApiError };
+      if (!error) return { outcome: "stored", sequence: seq };
+      if (WRONG_LAST_SEQUENCE.includes(error.err_code ?? 0)) return { outcome: "refused" };
+      return {
+        outcome: "unknown",
+        problem: error.description,
+        isRejected: error.err_code !== TEMPORARILY_UNAVAILABLE && !error.description.includes("not leader"),
+      };
+    } catch (error) {
+      const noLeader = error instanceof NatsError && error.code === "503";
+      return { outcome: "unknown", problem: noLeader ? "the journal has no leader" : messageOf(error) };
     }
+  }
 
   return {
     shardCount,

@@ -14,19 +14,18 @@ import type { Fault, Figures } from "./fault.js";
 
 const [FLEET] = FLEETS as [string];
 
-/** Fills the leader's disk, which the cluster rides out, and then its successor's, which stops all writes. */
-async function fillDisks(stage: Stage): Promise<Figures> {
+/** Fills the leader's disk, which the cluster rides out. Then its successor is killed too, which stops all writes. */
+async function fillDisk(stage: Stage): Promise<Figures> {
   const { cluster, traffic } = stage;
-  const fillerOf = (node: string) => path.join(cluster.diskOf(node), "filler");
-  const tooMuch = Buffer.alloc(SMALL_DISK_MEGABYTES * 2 ** 20);
-  const full: string[] = [];
-  while (full.length < 2) {
-    await traffic.flows();
-    const node = await stage.journalLeader();
-    throws(() => writeFileSync(fillerOf(node), tooMuch), { code: "ENOSPC" });
-    await until(() => cluster.processOf(node).output().includes("JetStream Shutdown"), `${node} stops`, PATIENCE);
-    full.push(node);
-  }
+  await traffic.flows();
+  const full = await stage.journalLeader();
+  const filler = path.join(cluster.diskOf(full), "filler");
+  throws(() => writeFileSync(filler, Buffer.alloc(SMALL_DISK_MEGABYTES * 2 ** 20)), { code: "ENOSPC" });
+  await until(() => cluster.processOf(full).output().includes("JetStream Shutdown"), `${full} stops`, PATIENCE);
+  await traffic.flows();
+  const successor = await stage.journalLeader();
+  await cluster.kill(successor);
+
   // Both need some seconds to tell a stalled journal from an election.
   const note = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: traffic.idOf("refused") } };
   const writing = cluster.api("POST", CONFIG_MAPS, { body: note });
@@ -43,13 +42,13 @@ async function fillDisks(stage: Stage): Promise<Figures> {
   match(write.body.message, /the journal takes no writes .* disk/);
   await nats.close();
 
-  // Such a node has forgotten the cluster's streams, and must learn them from a majority that includes one that knows.
-  for (const node of full) {
-    rmSync(fillerOf(node));
-    await cluster.terminate(node);
-    await cluster.start(node);
-    await traffic.flows();
-  }
+  // The full node has forgotten the cluster's streams, and must learn them from a majority that knows them.
+  await cluster.start(successor);
+  await traffic.flows();
+  rmSync(filler);
+  await cluster.terminate(full);
+  await cluster.start(full);
+  await traffic.flows();
   return { note: refusal.message };
 }
 
@@ -106,5 +105,5 @@ async function flood({ cluster, traffic, form }: Stage): Promise<Figures> {
 
 export const STRAINS: Fault[] = [
   { name: "far more requests than it can carry", run: flood },
-  { name: "a full disk under one NATS node, and then another", needs: "small disks", run: fillDisks },
+  { name: "a full disk under one NATS node, and then the loss of another", needs: "small disks", run: fillDisk },
 ];
