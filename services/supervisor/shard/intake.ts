@@ -19,7 +19,7 @@ export interface IntakeParts {
   shard: number;
   ports: SupervisorPorts;
   /** Why the shard can take no more just now, if so. */
-  busyBecause(): string | undefined;
+  busyBecause(isNewRequest: boolean): string | undefined;
   queue(work: () => void, bytes: number): void;
   deliver(delivery: Delivery, arrivedAt: number): void;
   refuse(route: ReplyRoute | undefined, refusal: Failure): void;
@@ -63,7 +63,7 @@ export class Intake {
   /** "Busy" is the one answer that waits for no append: it promises nothing. */
   private admit(reply: ReplyRoute | undefined, bytes: number, work: (arrivedAt: number) => void): void {
     const { ports, busyBecause, queue } = this.parts;
-    const why = busyBecause();
+    const why = busyBecause(reply !== undefined);
     if (why === undefined) {
       const arrivedAt = ports.clock.now();
       return queue(() => work(arrivedAt), bytes);

@@ -125,10 +125,10 @@ export class RunningShard {
     this.intake = new Intake({
       shard,
       ports,
-      busyBecause: () => {
+      busyBecause: (isNewRequest) => {
         if (writer.stalledBy) return `the journal takes no writes (${writer.stalledBy}): check NATS and its disks`;
         if (this.scheduler.isStopped) return "the shard is moving to another supervisor; retry";
-        return load.isOver(ports.clock.now())
+        return load.isOver(isNewRequest, ports.clock.now())
           ? "the supervisor has more requests than it can queue; retry shortly"
           : undefined;
       },

@@ -11,7 +11,7 @@ export class Load {
   bytes = 0;
   private readonly admission: Admission;
 
-  constructor(messagesMax: number) {
+  constructor(private readonly messagesMax: number) {
     this.admission = new Admission(messagesMax);
   }
 
@@ -20,8 +20,10 @@ export class Load {
     this.bytes += sign * bytes;
   }
 
-  isOver(now: number): boolean {
-    return this.admission.refuses(this.messages, now) || this.bytes >= QUEUED_BYTES_MAX;
+  /** Messages between actors finish work that was already admitted, so new requests are turned away first. */
+  isOver(isNewRequest: boolean, now: number): boolean {
+    const isFull = isNewRequest ? this.admission.refuses(this.messages, now) : this.messages >= 2 * this.messagesMax;
+    return isFull || this.bytes >= QUEUED_BYTES_MAX;
   }
 }
 
