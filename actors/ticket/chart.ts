@@ -15,6 +15,8 @@ type Answered = Got<"ticket.answered">;
 const ASK_AGAIN_MS = { first: 500, most: 4000 };
 /** With several pools to watch, a waiting ticket queues at its first choice for this long, then tries the others. */
 const ROUND_MS = 1000;
+/** A pool that is missing or closing lets nobody queue, so without this a waiting ticket would spin. */
+const REST_MS = 250;
 const REFUSALS_SHOWN_MAX = 3;
 
 export const routeAddress = ({ self }: Turn): Address<"Route"> => ({ ...self, kind: "Route" });
@@ -45,7 +47,12 @@ function askPool(ticket: TicketData, { turn }: Event): Partial<TicketData> {
       ticket: { uid, attempt, sentAt: turn.now },
     });
   }
-  return { sent: sent + 1, wakeAt: turn.now + Math.min(ASK_AGAIN_MS.first * 2 ** sent, ASK_AGAIN_MS.most) };
+  const beginsWait = sent === 0 && waitSecondsAt(ticket, turn.now) !== undefined;
+  return {
+    restsUntil: beginsWait ? turn.now + REST_MS : ticket.restsUntil,
+    sent: sent + 1,
+    wakeAt: turn.now + Math.min(ASK_AGAIN_MS.first * 2 ** sent, ASK_AGAIN_MS.most),
+  };
 }
 
 /** The first body stands; a retry brings a new place to answer, and its own deadline. */
@@ -89,12 +96,15 @@ export const ticketChart = setup({
       (ticket: TicketData, answered: Answered) => isCurrent(ticket, answered) && isFailure(answered.reply),
     ),
     wasRefused: given(isCurrent),
+    roundWasTooQuick: ({ context: { attempt, stopCount, restsUntil = 0 }, event }) =>
+      attempt % stopCount === 0 && event.turn.now < restsUntil,
     hasMoreToTry: ({ context, event: { turn } }) =>
       !isLate(context, turn) && (context.attempt % context.stopCount !== 0 || turn.now < context.waitUntil),
   },
   actions: {
     joinCaller: assign(given(joinCaller)),
     askPool: assign(given(askPool)),
+    rest: assign({ wakeAt: ({ context }) => context.restsUntil ?? 0 }),
     moveOn: assign(given(moveOn)),
     rememberGrant: given(({ shortLived }: TicketData, { reply, turn }: Answered) => {
       if (!isFailure(reply))
@@ -132,10 +142,12 @@ export const ticketChart = setup({
     },
     Choosing: {
       always: [
+        { guard: "roundWasTooQuick", target: "Resting" },
         { guard: "hasMoreToTry", target: "Asking" },
         { target: "Refused", actions: "refuse" },
       ],
     },
+    Resting: { entry: "rest", on: { "ticket.open": { actions: "joinCaller" }, deadline: "Choosing" } },
     Granted: { type: "final", entry: "dropRoute" },
     Refused: { type: "final", entry: "dropRoute" },
   },

@@ -96,6 +96,8 @@ export interface TicketData {
   /** How often this attempt has been sent, and when to send it again. */
   sent: number;
   wakeAt: number;
+  /** No new round begins before this. */
+  restsUntil?: number;
   /** The pools' refusals in this round. */
   refusals: string[];
 }

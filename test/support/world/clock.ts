@@ -15,6 +15,8 @@ export function seededRandom(seed: number): () => number {
 /** Enough turns of the microtask queue for the longest chain of awaits between two timers. */
 const MICROTASK_TURNS = 24;
 
+const TIMERS_AT_ONCE_MAX = 50_000;
+
 export class VirtualClock implements Clock {
   private scheduled = 0;
   private readonly timers = new SortedMap<any, any>(
@@ -39,6 +41,7 @@ export class VirtualClock implements Clock {
   /** Runs timers in order until `isDone`, or for `milliseconds`. Returns whether it was done. */
   async run(milliseconds: number, isDone: () => unknown = () => false): Promise<boolean> {
     const end = this.time + milliseconds;
+    let atOnce = 0;
     for (;;) {
       for (let turn = 0; turn < MICROTASK_TURNS; turn++) await undefined;
       this.afterStep?.();
@@ -47,6 +50,8 @@ export class VirtualClock implements Clock {
       if (!timer || timer.at > end) break;
       const run = this.timers.get(timer);
       this.timers.delete(timer);
+      atOnce = timer.at === this.time ? atOnce + 1 : 0;
+      if (atOnce > TIMERS_AT_ONCE_MAX) throw new Error("something spins: the clock cannot move on");
       this.time = timer.at;
       run();
     }
