@@ -20,7 +20,8 @@ export function newsIn(
   const hasRun = report.phase === "running" || steps.length > 0;
   if (!isOver(state)) {
     if (ports && !data.ports) news.push({ type: "host.accepted", host: host.name, address: host.address, ports });
-    if (data.ports && host.address && host.address !== data.address) news.push({ type: "host.readdressed", address: host.address });
+    if (data.ports && host.address && host.address !== data.address)
+      news.push({ type: "host.readdressed", address: host.address });
     if (hasRun && data.startedAt === undefined) news.push({ type: "host.started" });
     if (data.lost && report.phase !== "ended") news.push({ type: "host.returned" });
   }

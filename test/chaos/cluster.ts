@@ -127,7 +127,11 @@ export async function startCluster(site: Site, dir: string, hasSmallDisks: boole
   const { api: callApi } = apiClient(kubeconfig);
 
   /** By default through the lone gateway, which no fault of a supervisor touches. */
-  function api(method: string, route: string, { gateway = GATEWAY, ...options }: ApiOptions & { gateway?: string } = {}) {
+  function api(
+    method: string,
+    route: string,
+    { gateway = GATEWAY, ...options }: ApiOptions & { gateway?: string } = {},
+  ) {
     return callApi(method, route, { ...options, server: `https://${addressOf(gateway)}:${apiPorts.get(gateway)}` });
   }
 

@@ -44,7 +44,9 @@ export function launch(names: string[], isLong: boolean, prefix: string[] | unde
   const results = names.map(async (name): Promise<Result> => {
     const { done, value } = await lines.next();
     const problem = "the suite ended before this fault was tried";
-    const result = done ? { name, seconds: 0, matches: 0, failedCalls: 0, longestWaitMs: 0, problem } : JSON.parse(value);
+    const result = done
+      ? { name, seconds: 0, matches: 0, failedCalls: 0, longestWaitMs: 0, problem }
+      : JSON.parse(value);
     hasFailed ||= !done && result.problem !== undefined;
     return result;
   });

@@ -19,7 +19,10 @@ test("a supervisor that hears every answer after it has sent again still commits
   }).unref();
   await once(slowLink.listen(0, LOOPBACK), "listening");
   const direct = await server.connect();
-  const slow = await server.connect({ servers: `${LOOPBACK}:${(slowLink.address() as AddressInfo).port}`, maxPingOut: 99 });
+  const slow = await server.connect({
+    servers: `${LOOPBACK}:${(slowLink.address() as AddressInfo).port}`,
+    maxPingOut: 99,
+  });
   await runSupervisor(slow, await ensureJournal(direct, { shardCount: 1, replicas: 1 })).supervisor.ready;
 
   delayMs = 1300;

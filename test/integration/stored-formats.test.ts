@@ -19,7 +19,17 @@ import { runSupervisor } from "../support/supervisor.js";
 /** A new kind of record does not compile until it is named here. */
 const FIRST_FORMAT: Record<RecordKind, number> = {
   ...{ Fleet: 1, Pool: 1, GameServerSet: 1, GameServer: 1, Host: 1, FleetAutoscaler: 1, AnalysisRun: 1 },
-  ...{ Namespace: 1, Secret: 1, ConfigMap: 1, AnalysisTemplate: 1, Credential: 1, Ticket: 1, Answer: 1, Waiter: 1, Route: 1 },
+  ...{
+    Namespace: 1,
+    Secret: 1,
+    ConfigMap: 1,
+    AnalysisTemplate: 1,
+    Credential: 1,
+    Ticket: 1,
+    Answer: 1,
+    Waiter: 1,
+    Route: 1,
+  },
 };
 let nats: NatsConnection;
 
@@ -44,7 +54,8 @@ describe.each(Array.from({ length: FORMAT_VERSION }, (_, index) => index + 1))("
 
   async function storeBatches(): Promise<JournalInfo> {
     const journal = await ensureJournal(nats, { shardCount: backup.shardCount, replicas: 1 });
-    for (const { shard, bytes } of batches) await nats.request(subjects.journalShard(shard), bytes, { timeout: 60_000 });
+    for (const { shard, bytes } of batches)
+      await nats.request(subjects.journalShard(shard), bytes, { timeout: 60_000 });
     return journal;
   }
 

@@ -73,5 +73,7 @@ test("servers that outlive a change of their host's address are handed out at th
   world.startHost("host-0", { address: "127.0.0.2" });
   await world.advance(2000);
   expect((await world.allocate("arena")).address).toBe("127.0.0.2");
-  expect(world.servers().map(({ state, data }) => [state, data.address])).toEqual(Array(2).fill(["Allocated", "127.0.0.2"]));
+  expect(world.servers().map(({ state, data }) => [state, data.address])).toEqual(
+    Array(2).fill(["Allocated", "127.0.0.2"]),
+  );
 });

@@ -62,7 +62,9 @@ test("a report of many revisions with a thousand counters and lists each fits in
   const each = (value: object) => Object.fromEntries(Array.from({ length: 1000 }, (_, at) => [`key-${at}`, value]));
   const server = { counters: each({ count: 1, capacity: 3 }), lists: each({ capacity: 2 }) };
   for (let revision = 1; revision <= 5; revision++) {
-    await world.apply(fleet("arena", revision, { image: `game:${revision}`, server, spec: { strategy: { type: "Recreate" } } }));
+    await world.apply(
+      fleet("arena", revision, { image: `game:${revision}`, server, spec: { strategy: { type: "Recreate" } } }),
+    );
     await world.until(() => world.all("GameServerSet").length === revision && world.census().Ready === 1, "a server");
     await world.allocate("arena");
   }

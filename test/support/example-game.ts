@@ -6,7 +6,11 @@ import { until } from "./wait.js";
 export const EXAMPLE_GAME = [process.execPath, path.join(packageRoot, "deploy/example-game/server.js")];
 
 /** Sends a command until the example game on that port answers. One that must not be repeated needs `once`. */
-export async function tellGame(port: number, command: string, { once = false, address = "127.0.0.1" } = {}): Promise<string> {
+export async function tellGame(
+  port: number,
+  command: string,
+  { once = false, address = "127.0.0.1" } = {},
+): Promise<string> {
   let answer: string | undefined;
   let sent = 0;
   const socket = createSocket("udp4", (datagram) => (answer = datagram.toString().trim()));

@@ -23,7 +23,9 @@ await create("Credential", "support", { spec: { role: "viewer", tokenSha256: "0"
 await apply(CORE, "ConfigMap", "maps", { data: { rotation: "harbour" } });
 await apply(CORE, "Secret", "keys", { stringData: { key: "not a secret" } });
 const metric = { name: "up", interval: "1h", count: 9, successCondition: "result.failureRate == 0" };
-await apply(STADION, "AnalysisTemplate", "stays-up", { spec: { metrics: [{ ...metric, provider: { fleetHealth: {} } }] } });
+await apply(STADION, "AnalysisTemplate", "stays-up", {
+  spec: { metrics: [{ ...metric, provider: { fleetHealth: {} } }] },
+});
 
 const server = { counters: { players: { capacity: 8 } }, lists: { teams: { capacity: 2 } } };
 await world.apply(fleet("arena", 2, { server }));
@@ -59,7 +61,8 @@ const batches = shards
   .sort((left, right) => left.sequence - right.sequence);
 const about = { release: packageVersion, takenAt: world.clock.now(), shardCount, era, sequence: batches.length };
 const folder = path.join(packageRoot, `test/fixtures/format-${FORMAT_VERSION}`);
-const write = (name: string, content: string | Buffer) => writeFileSync(path.join(folder, name), content, { flag: "wx" });
+const write = (name: string, content: string | Buffer) =>
+  writeFileSync(path.join(folder, name), content, { flag: "wx" });
 mkdirSync(folder, { recursive: true });
 write("journal.txt", batches.map(({ shard, bytes }) => `${shard} ${Buffer.from(bytes).toString("base64")}\n`).join(""));
 write("cluster.backup", Buffer.concat(await encodeBackup({ ...about, records: [...records.values()] })));

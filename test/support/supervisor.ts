@@ -14,6 +14,7 @@ export function runSupervisor(nats: NatsConnection, journal: JournalInfo) {
   const supervisor = startSupervisor({ nats, journal, name: "supervisor", log, alone: true });
   onTestFinished(() => supervisor.stop());
   const actors = createActorClient(nats, journal.shardCount);
-  const ask = (to: Address, message: Message, timeoutMs = 60_000): Promise<any> => actors.ask(to, message, { timeoutMs });
+  const ask = (to: Address, message: Message, timeoutMs = 60_000): Promise<any> =>
+    actors.ask(to, message, { timeoutMs });
   return { supervisor, errors, ask };
 }

@@ -80,4 +80,3 @@ export function sumAggregates(parts: (Aggregates | undefined)[]): Aggregates | u
   }
   return total;
 }
-

@@ -27,7 +27,10 @@ export function registerBackupCommands(program: Command): void {
     .option("--data <dir>", "a dev cluster, running or not: its folder")
     .option("--kubeconfig <file>", "without those two: the cluster whose folder holds this file")
     .option("--replace", "discard the journal that the cluster has")
-    .addHelpText("after", examples("restore monday.backup --config /etc/stadion/server", "restore dev.backup --replace"))
+    .addHelpText(
+      "after",
+      examples("restore monday.backup --config /etc/stadion/server", "restore dev.backup --replace"),
+    )
     .action(lazily(async () => (await import("./restore.js")).restore));
   for (const option of [...natsFlags(), ...ownAccountFlags()]) restore.addOption(option);
   program.commandsGroup("Commands:");

@@ -44,7 +44,11 @@ export const CRASHES: Fault[] = [
   { name: "kill -9 of a supervisor", aimMs: 3000, run: killOwner },
   { name: "kill -9 of a gateway", run: (stage) => killAndRevive(stage, GATEWAY) },
   { name: "kill -9 of two agents", run: killAgents },
-  { name: "kill -9 of the journal's leader", aimMs: 2000, run: (stage) => timeElection(stage, () => killLeader(stage)) },
+  {
+    name: "kill -9 of the journal's leader",
+    aimMs: 2000,
+    run: (stage) => timeElection(stage, () => killLeader(stage)),
+  },
   { name: "kill -9 of everything", isLong: true, run: killEverything },
   {
     name: "kill -9 of a supervisor, then of everything, in a blue-green release",
