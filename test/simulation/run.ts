@@ -4,7 +4,7 @@ import { seededRandom } from "../support/world/clock.js";
 import { fleet, World } from "../support/world.js";
 import { Dice } from "./dice.js";
 import { Faults } from "./faults.js";
-import { ANALYSIS_TEMPLATE, BUILDS, drawFleet, FLEET, neverReady, OTHER_FLEET, STRATEGIES } from "./fleets.js";
+import { ANALYSIS_TEMPLATE, BUILDS, drawFleet, FLEET, imageOf, neverReady, OTHER_FLEET, STRATEGIES } from "./fleets.js";
 import { ReleaseChecks } from "./invariants.js";
 import { PromiseChecks } from "./promises.js";
 import { Users } from "./users.js";
@@ -144,8 +144,12 @@ class Run {
         }
       }
     }
-    users.setImage("final:1");
-    await this.waitFor(() => users.open === 0, "the last template to be taken");
+    // A shard that has not yet seen the journal return answers Busy, and a person would try again.
+    await this.waitFor(
+      () => users.open === 0 && imageOf(releases.fleet.data.spec.template) === "final:1",
+      "the last template to be taken",
+      () => void (users.open === 0 && users.setImage("final:1")),
+    );
     const promoteIfPaused = (): void =>
       void (users.open === 0 && releases.fleet.data.status.phase === "Paused" && users.verb("promote"));
     const isOtherFleetFull = (): boolean => {
