@@ -144,6 +144,15 @@ describe("writes", () => {
     expect((await world.settle(update(world, copy, 5))).error.code).toBe("Conflict");
   });
 
+  test("a late copy of a refused verb is refused too, although it would now apply", async () => {
+    const world = await withFleet(1);
+    const undo = () => world.ask(world.get("Fleet", "arena")!, { type: "fleet.verb", writeId: "undo", verb: "undo" });
+    expect((await undo()).error.code).toBe("NotApplicable");
+    await world.apply(fleet("arena", 1, { image: "game:2" }));
+    expect((await undo()).error.code).toBe("NotApplicable");
+    expect(world.get("Fleet", "arena")!.data.status.currentRevision).toBe(2);
+  });
+
   test("a dry run changes nothing", async () => {
     const world = await withFleet(1);
     const record = world.get("Fleet", "arena")!;

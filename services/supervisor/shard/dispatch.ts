@@ -8,7 +8,15 @@ import type { DocumentData, StoredRecord } from "../../../protocol/records/index
 import { hasSameFields, initialStateOf, innermostState, send, startActor } from "./live-actors.js";
 import type { Entry, Store } from "./store.js";
 import type { Delivery, RunningTurn } from "./turn.js";
-import { checkWrite, documentAfter, notFound, withWrite, withWriteSettled, type Write } from "./writes.js";
+import {
+  checkWrite,
+  documentAfter,
+  notFound,
+  refusedWrite,
+  withWrite,
+  withWriteSettled,
+  type Write,
+} from "./writes.js";
 
 export const TROUBLE_MAX = 5;
 export const SET_ASIDE_MS = 30_000;
@@ -143,6 +151,8 @@ function noteWrites(
   let { writes } = record;
   const isTaken = write && write.type !== "api.create" && !turn.refusal && (record !== before || turn.deferredTo);
   if (isTaken) writes = withWrite(writes, write.writeId, turn.deferredTo);
+  else if (write?.type === "fleet.verb" && turn.refusal)
+    writes = withWrite(writes, refusedWrite(write.writeId), undefined);
   for (const { route, succeeded } of turn.settled ?? []) writes = withWriteSettled(writes, route, succeeded);
   if (writes !== record.writes) turn.change(key, { ...record, version: 0, writes });
 }

@@ -9,6 +9,9 @@ const WRITES_REMEMBERED = 8;
 
 export type Write = Extract<Message, { writeId: string }>;
 
+/** A verb names no version, so a late copy of one that was refused could otherwise apply to a later state. */
+export const refusedWrite = (writeId: string): string => `${writeId}!`;
+
 export function notFound({ kind, name }: Address): Failure {
   return failure("NotFound", `${kind} "${name}" not found`);
 }
@@ -17,6 +20,9 @@ export function notFound({ kind, name }: Address): Failure {
 export function checkWrite(write: Write, record: StoredRecord): "new" | "done" | "pending" | Failure {
   if (record.writes?.includes(write.writeId)) return "done";
   if (record.writes?.some((known) => known.startsWith(`${write.writeId} `))) return "pending";
+  if (record.writes?.includes(refusedWrite(write.writeId))) {
+    return failure("NotApplicable", "this request was refused when it first arrived; send a new one to see why");
+  }
   const uid = "meta" in record.data ? record.data.meta.uid : undefined;
   const what = `${record.kind} "${record.name}"`;
   if (write.type === "api.create")
