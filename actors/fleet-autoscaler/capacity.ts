@@ -17,6 +17,8 @@ interface Situation {
   perRemoved: Supply;
   /** Servers that are not held: a scale-down removes no others. */
   removable: number;
+  /** Those of them that are not Ready yet. */
+  starting: number;
   roomWanted: number;
   minCapacity: number;
   maxCapacity: number;
@@ -44,10 +46,12 @@ function grow({ total, perNew, roomWanted, maxCapacity }: Situation): Step {
 
 /**
  * How many servers can go before `part` falls below `least`, if the set removes ones that are as good as new. To remove
- * more would bring the same servers back, for ever. Where games set a far lower capacity, none stays as good as new.
+ * more would bring the same servers back, for ever. Where games set a far lower capacity, none stays as good as new,
+ * except one that is still starting, and the set removes those first.
  */
-function removableIfNew({ total, perNew, perRemoved }: Situation, part: keyof Supply, least: number): number {
-  return perRemoved.capacity * 2 < perNew.capacity ? Infinity : timesWithin(total[part] - least, perNew[part]);
+function removableIfNew({ total, perNew, perRemoved, starting }: Situation, part: keyof Supply, least: number): number {
+  const isNoneAsNew = starting === 0 && perRemoved.capacity * 2 < perNew.capacity;
+  return isNoneAsNew ? Infinity : timesWithin(total[part] - least, perNew[part]);
 }
 
 function removableAbove(situation: Situation, capacity: number): number {
@@ -106,7 +110,7 @@ function supplyOfNewServer(
 /** The Counter and List policies. The result is a level: planned again from the fleet that it leads to, it stands. */
 export function planCapacity(noun: "counter" | "list", policy: CapacityPolicy, fleet: FleetView): ScalingDecision {
   const { key, bufferSize, minCapacity = 0, maxCapacity } = policy;
-  const { replicas, allocatedReplicas, reservedReplicas, counters, lists } = fleet.status;
+  const { replicas, readyReplicas, allocatedReplicas, reservedReplicas, counters, lists } = fleet.status;
   const perNew = supplyOfNewServer(noun, key, fleet.perServer);
   if (!perNew) {
     const message = `the fleet's template has no ${noun} "${key}": add it, or correct the policy's key`;
@@ -121,8 +125,9 @@ export function planCapacity(noun: "counter" | "list", policy: CapacityPolicy, f
     room: (total.room - (sums.allocatedCapacity - sums.allocatedCount)) / unallocated,
   };
   const removable = Math.max(0, replicas - allocatedReplicas - reservedReplicas);
+  const starting = Math.max(0, removable - readyReplicas);
   const roomWanted = fleet.waiting + spareFor(bufferSize, sums.allocatedCount + fleet.waiting);
-  const situation = { total, perNew, perRemoved, removable, roomWanted, minCapacity, maxCapacity };
+  const situation = { total, perNew, perRemoved, removable, starting, roomWanted, minCapacity, maxCapacity };
 
   const step = chooseStep(situation);
   if (!step) {

@@ -10,7 +10,7 @@ const WAITS = ["SeekingFleet", "AwaitingWebhook", "ScheduleInactive", "ScaleDown
 const REMEDIES = new Map([
   ["FleetMissing", "Create that fleet in the same namespace, or correct spec.fleetName."],
   ["WebhookUnreachable", "Check that the webhook runs, and that every server of the cluster can reach its URL."],
-  ["WebhookWrong", "The webhook must answer with the request's uid and a response, as for Agones."],
+  ["WebhookWrong", "The webhook must answer with status 200 and a response, as for Agones."],
 ]);
 
 export function explainAutoscaler(autoscaler: Autoscaler): Finding {

@@ -72,7 +72,7 @@ function explainShortage({ name, namespace, data }: FleetRecord, servers: Server
   const matches = servers.filter((server) => isInMatch(server) && !server.data.lost).length;
   if (matches < replicas) return [];
   const nextStep = autoscaler
-    ? `Fleetautoscaler ${autoscaler} adds servers as they are wanted. An allocation can wait for one.`
+    ? `FleetAutoscaler ${autoscaler} adds servers as they are wanted. An allocation can wait for one.`
     : `Raise it with ${command(`scale fleet ${name} --replicas N`, namespace)}, or add a FleetAutoscaler.`;
   if (replicas === 0)
     return [{ code: "NoReplicas", message: "It has no free server, because spec.replicas is 0.", nextStep }];

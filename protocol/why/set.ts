@@ -13,10 +13,10 @@ const RECENT_MS = 10 * 60_000;
 
 /** The reasons of a set that say what it waits for. The others only say how it came by its size. */
 const WAITS = new Map<string, string | undefined>([
-  ["older-process-running", "Strict Recreate never runs two templates at once, and a match is left to finish."],
-  ["process-still-ending", "Strict Recreate never runs more processes than replicas."],
-  ["awaiting-autoscaler", undefined],
-  ["restarting", undefined],
+  ["OlderProcessRunning", "Strict Recreate never runs two templates at once, and a match is left to finish."],
+  ["ProcessStillEnding", "Strict Recreate never runs more processes than replicas."],
+  ["AwaitingAutoscaler", undefined],
+  ["Restarting", undefined],
 ]);
 
 export function explainSet(set: ServerSet, facts: Facts): Finding {

@@ -93,6 +93,27 @@ test.each([
   expect([world.census(), started.length - startsBefore]).toEqual([{ Ready: 6 }, 1]);
 });
 
+test("games that set a far lower capacity as they load are added until there is room, and removed again", async () => {
+  const policy = (bufferSize: number) => ({
+    type: "Counter",
+    counter: { key: "seats", bufferSize, maxCapacity: 9000 },
+  });
+  const { world, started } = await start(policy(55), { server: { counters: { seats: { capacity: 1000 } } } });
+  const lowered = new Set<string>();
+  for (let tick = 0; tick < 100; tick++) {
+    await world.advance(200);
+    for (const server of world.servers({ state: "Scheduled" }).filter(({ name }) => !lowered.has(name))) {
+      lowered.add(server.name);
+      world.runtimeOf(server).call(server.data.meta.uid, { call: "updateCounter", name: "seats", capacity: 10 });
+    }
+  }
+  expect([world.census(), started.length]).toEqual([{ Ready: 6 }, 6]);
+
+  await world.apply(autoscaler(policy(25)));
+  await world.advance(10_000);
+  expect([world.census(), started.length]).toEqual([{ Ready: 3 }, 6]);
+});
+
 test("a fleet at zero starts exactly one server for each waiting request, and returns to zero", async () => {
   const { world, started, status } = await start(buffer(0, { maxReplicas: 5 }));
   await world.advance(10_000);

@@ -275,7 +275,7 @@ describe("upkeep", () => {
     { release: "v2", wait: 5 },
     { wait: 30, unwritten: true },
     { release: "v2", unwritten: true },
-    { verb: "retry", refused: /no release is aborted/, unwritten: true },
+    { verb: "retry", refused: /no release is aborted/ },
   ]);
 
   scenario("a deleted set is made again if the release needs it, and undo outlives it", fleet(2, manual), [

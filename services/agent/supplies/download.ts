@@ -36,6 +36,7 @@ export async function download(
   progress: (bytes: number, total: number | undefined) => void,
   signal: AbortSignal,
 ): Promise<void> {
+  signal.throwIfAborted();
   const stalled = new AbortController();
   const stall = setTimeout(() => stalled.abort(new Error(`nothing came for ${STALL_MS / 1000} s`)), STALL_MS);
   const abort = (): void => stalled.abort(signal.reason);

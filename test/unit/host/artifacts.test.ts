@@ -154,3 +154,12 @@ test("a build goes only when nothing names it and it has lain unused", async () 
   await store.prune(new Set(), later);
   expect(store.digests()).toEqual([]);
 });
+
+test("a build whose server is stopped before the download begins is not fetched", async () => {
+  const { root, seen, fetch } = await serve(GOOD);
+  const stop = new AbortController();
+  const fetched = fetch({ signal: stop.signal });
+  stop.abort();
+  await expect(fetched).rejects.toThrow();
+  expect([seen.requests, readdirSync(root)]).toEqual([0, []]);
+});

@@ -1,0 +1,29 @@
+/** Explanations of records that the actors themselves made, so that the two agree on every reason's code. */
+import { expect, test } from "vitest";
+import { explain, type Facts } from "../../protocol/why/index.js";
+import { fleet, World } from "../support/world.js";
+
+function causesOfFleet(world: World) {
+  const facts = {
+    now: world.clock.now(),
+    get: (kind, _namespace, name) => world.get(kind, name),
+    list: (kind) => world.all(kind),
+    eventsAbout: () => [],
+  } as Facts;
+  return explain({ kind: "Fleet", namespace: "default", name: "arena" }, facts)!.causes;
+}
+
+test("a strict Recreate says that it waits for an old match", async () => {
+  const spec = { strategy: { type: "Recreate", recreate: { strict: true } } };
+  const world = await World.start();
+  await world.apply(fleet("arena", 2, { spec }));
+  await world.untilCensus({ Ready: 2 });
+  await world.allocate("arena");
+  await world.apply(fleet("arena", 2, { spec, image: "game:2" }));
+  await world.advance(5000);
+  expect(causesOfFleet(world)[0]).toMatchObject({
+    code: "Waiting",
+    message: expect.stringContaining("another template"),
+    nextStep: expect.stringContaining("Strict Recreate"),
+  });
+});
