@@ -27,9 +27,15 @@ export function decode(bytes: Uint8Array, encoding: Encoding = "msgpack"): unkno
   return encoding === "json" ? JSON.parse(utf8Decoder.decode(bytes)) : unpacker.unpack(bytes);
 }
 
-/** Decodes values that were encoded one by one and joined. */
-export function decodeAll(bytes: Uint8Array): unknown[] {
-  return unpacker.unpackMultiple(bytes) as unknown[];
+/** Decodes values that were encoded one by one and joined. The first of them says how many are wanted, itself included. */
+export function decodeAll(bytes: Uint8Array, wanted: (first: unknown) => number): unknown[] {
+  const values: unknown[] = [];
+  let count = 0;
+  unpacker.unpackMultiple(bytes, (value: unknown) => {
+    if (values.length === 0) count = wanted(value);
+    return values.push(value) < count;
+  });
+  return values;
 }
 
 /** A body is an object: in MessagePack it starts with a map header, which no JSON text does. */

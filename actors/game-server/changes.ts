@@ -9,6 +9,7 @@ import {
   type Lifetime,
   type MetadataPatch,
 } from "../../protocol/resources/index.js";
+import { merged } from "../../protocol/merged.js";
 import { annotationsOf, ownMeta, specOf } from "../../protocol/views/game-server.js";
 import { isSame, keepIfSame } from "../metadata.js";
 import type { Got, InShard, ShardTurn } from "../shard-turn.js";
@@ -31,9 +32,9 @@ function expiry(data: GameServerData, turn: ShardTurn, limit: keyof Lifetime): n
 
 function withMetadata(data: GameServerData, { labels, annotations }: MetadataPatch, turn: ShardTurn): StoredMeta {
   const inherited = setOf(data, turn)?.data.spec.template.metadata;
-  const meta = { ...data.meta };
-  if (labels) meta.labels = { ...(meta.labels ?? inherited?.labels), ...labels };
-  if (annotations) meta.annotations = { ...(meta.annotations ?? inherited?.annotations), ...annotations };
+  const meta = merged(data.meta);
+  if (labels) meta.labels = merged(meta.labels ?? inherited?.labels, labels);
+  if (annotations) meta.annotations = merged(meta.annotations ?? inherited?.annotations, annotations);
   return keepIfSame(data.meta, meta);
 }
 
@@ -82,7 +83,7 @@ export function takeAllocation(data: GameServerData, { request: { spec }, turn }
   if (!spec.counters && !spec.lists) return change;
   const { warnings, ...tallies } = applyAllocationActions(data, spec);
   for (const warning of warnings) turn.warn("AllocationActionError", warning);
-  return { ...change, ...tallies };
+  return merged(change, tallies);
 }
 
 /** What games and allocations can add to. In bytes, which is what a turn's limit counts. */
@@ -208,7 +209,7 @@ export function fail(data: GameServerData, event: AnyEvent): Change {
 export function beginShutdown(data: GameServerData, event: AnyEvent & { graceSeconds?: number }): Change {
   const { now } = event.turn;
   return {
-    meta: { ...data.meta, deletedAt: now },
+    meta: merged(data.meta, { deletedAt: now }),
     reason: data.reason ?? reasonToEnd(data, event),
     graceSeconds: event.graceSeconds,
     since: now,

@@ -1,5 +1,5 @@
 import type { Message } from "../../protocol/messages/index.js";
-import type { GameServerData, Tallies } from "../../protocol/records/index.js";
+import { inServerShape, type GameServerData, type StoredMeta, type Tallies } from "../../protocol/records/index.js";
 import { mapValues, type DefaultedGameServerSpec } from "../../protocol/resources/index.js";
 import { templateSpecOf } from "../../protocol/views/game-server.js";
 import type { ActorDefinition } from "../definition.js";
@@ -17,29 +17,26 @@ function talliesOf({ counters, lists, players }: DefaultedGameServerSpec): Talli
 }
 
 function create(message: Message, turn: Turn): GameServerData | undefined {
-  const fresh = { attempt: 0, lastStep: 0, allocations: 0, since: turn.now };
-  const meta = { createdAt: turn.now, generation: 1 };
+  const { now } = turn;
+  const fresh = (meta: StoredMeta, own: Partial<GameServerData>, spec: DefaultedGameServerSpec): GameServerData =>
+    Object.assign(inServerShape({ meta, attempt: 0, lastStep: 0, allocations: 0, since: now }), own, talliesOf(spec));
   switch (message.type) {
     case "api.create": {
       const spec = message.spec as DefaultedGameServerSpec;
-      return { ...fresh, meta: createdMeta(message, turn.now), spec, ...talliesOf(spec) };
+      return fresh(createdMeta(message, now), { spec }, spec);
     }
     case "server.create": {
-      const set = turn.read({ ...turn.self, kind: "GameServerSet", name: message.set });
+      const { namespace, pool } = turn.self;
+      const set = turn.read({ kind: "GameServerSet", namespace, name: message.set, pool });
       if (!set || set.data.meta.deletedAt !== undefined) return undefined;
       const spec = templateSpecOf(set.data.spec);
-      return {
-        ...fresh,
-        meta: { ...meta, uid: turn.newUid() },
-        set: set.name,
-        scheduling: spec.scheduling,
-        ...talliesOf(spec),
-      };
+      const meta = { uid: turn.newUid(), createdAt: now, generation: 1 };
+      return fresh(meta, { set: set.name, scheduling: spec.scheduling }, spec);
     }
     case "server.adopt": {
       const { type, uid, labels, annotations, ...known } = message;
-      const inMatch = { adopted: true, startedAt: turn.now, lastAllocatedAt: turn.now };
-      return { ...fresh, ...known, ...inMatch, meta: { ...meta, uid, labels, annotations }, ...talliesOf(known.spec) };
+      const meta = { uid, createdAt: now, generation: 1, labels, annotations };
+      return fresh(meta, { ...known, adopted: true, startedAt: now, lastAllocatedAt: now }, known.spec);
     }
     default:
       return undefined;

@@ -37,7 +37,7 @@ export function newsIn(
   }
   const firstUnheard = steps[0]?.number ?? 0;
   for (const { number: step, sdk } of steps) {
-    if (step > lastStep) news.push({ ...sdk, type: `sdk.${sdk.call}`, step, firstUnheard } as SdkStep);
+    if (step > lastStep) news.push({ type: `sdk.${sdk.call}`, step, firstUnheard, ...sdk } as SdkStep);
   }
 
   if (report.phase === "ended") news.push({ type: "host.sawEnd", fault, exit });

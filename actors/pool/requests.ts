@@ -117,8 +117,9 @@ export function decide(pool: PoolData | undefined, event: Request): Decision {
 }
 
 function handOver(server: ServerRecord, wish: Omit<ServerAllocate, "type">, turn: ShardTurn): void {
+  const { request, shortLived, askers, answerName } = wish;
   turn.explain(server.name);
-  turn.send(server, { type: "server.allocate", ...wish });
+  turn.send(server, { type: "server.allocate", request, shortLived, askers, answerName });
 }
 
 export function grant(pool: PoolData, event: Request): void {

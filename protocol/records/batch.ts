@@ -2,6 +2,7 @@ import type { RecordKind } from "../addresses.js";
 import { decodeAll, encode } from "../codec.js";
 import { StadionError } from "../errors.js";
 import type { Change, StoredEvent, StoredRecord } from "./record.js";
+import { eventFromTuple, eventToTuple, serverFromTuple, serverToTuple, type EventTuple } from "./tuples.js";
 
 /** Raise it, with a migration and a fixture, whenever an older release would misread a batch. */
 export const FORMAT_VERSION = 1;
@@ -21,6 +22,8 @@ export interface BatchHeader {
   owner: string;
   ownedSince: number;
   at: number;
+  /** Only this many rows, at the start, are news to a gateway: the rest are requests' and rewrites. All, if absent. */
+  news?: number;
   events?: StoredEvent[];
 }
 
@@ -30,6 +33,7 @@ export interface Batch extends BatchHeader {
   changes: Change[];
 }
 
+type StoredHeader = Omit<BatchHeader, "events"> & { events?: EventTuple[] };
 type Row = [RecordKind, string, string, string, string, unknown, number, number, string[]?];
 
 /** A resourceVersion is the stream sequence and the position in the batch, as one integer. */
@@ -45,41 +49,54 @@ export function sequenceOf(version: number): number {
 export function encodeChange(change: Change): Uint8Array {
   const { kind, namespace, name, pool = "" } = change;
   if (change.data === null) return encode([kind, namespace, name, pool, "", null, 0, 0] satisfies Row);
-  const row: Row = [kind, namespace, name, pool, change.state, change.data, change.version, change.edited];
+  const data = change.kind === "GameServer" ? serverToTuple(change.data) : change.data;
+  const row: Row = [kind, namespace, name, pool, change.state, data, change.version, change.edited];
   if (change.writes) row.push(change.writes);
   return encode(row);
 }
 
 /** A batch is its header and then its changes, each a MessagePack value, back to back. */
 export function encodeBatch(header: BatchHeader, changes: Uint8Array[]): Uint8Array {
-  return Buffer.concat([encode(header), ...changes]);
+  const stored: StoredHeader = { ...header, events: header.events?.map(eventToTuple) };
+  return Buffer.concat([encode(stored), ...changes]);
 }
 
-export function decodeBatch(bytes: Uint8Array, sequence: number): Batch {
-  const [header, ...rows] = decodeAll(bytes) as [BatchHeader, ...Row[]];
-  if (header.format > FORMAT_VERSION) {
+function changeOf([kind, namespace, name, pool, state, stored, version, edited, writes]: Row, here: number): Change {
+  if (stored === null) return { kind, namespace, name, pool, data: null, version: here };
+  const data = kind === "GameServer" ? serverFromTuple(stored as unknown[]) : stored;
+  return {
+    kind,
+    namespace,
+    name,
+    pool,
+    state,
+    data,
+    version: version || here,
+    edited: edited || here,
+    writes,
+  } as StoredRecord;
+}
+
+function batchOf(header: StoredHeader, sequence: number, bytes: number): Batch {
+  const { format, shard, previous, owner, ownedSince, at, news } = header;
+  if (format > FORMAT_VERSION) {
     throw new StadionError(
       "UnsupportedVersion",
-      `the journal holds format ${header.format}, and this release reads up to ${FORMAT_VERSION}: upgrade Stadion`,
+      `the journal holds format ${format}, and this release reads up to ${FORMAT_VERSION}: upgrade Stadion`,
     );
   }
-  const changes = rows.map(([kind, namespace, name, pool, state, data, version, edited, writes], position): Change => {
-    const here = versionAt(sequence, position);
-    if (data === null) return { kind, namespace, name, pool, data, version: here };
-    const record = {
-      kind,
-      namespace,
-      name,
-      pool,
-      state,
-      data,
-      version: version || here,
-      edited: edited || here,
-      writes,
-    };
-    return record as StoredRecord;
-  });
-  return { ...header, oldest: header.oldest || sequence, sequence, bytes: bytes.length, changes };
+  const [oldest, events] = [header.oldest || sequence, header.events?.map(eventFromTuple)];
+  return { format, shard, previous, oldest, owner, ownedSince, at, news, events, sequence, bytes, changes: [] };
+}
+
+export function decodeBatch(bytes: Uint8Array, sequence: number, rows: "all" | "news" = "all"): Batch {
+  const [header, ...stored] = decodeAll(
+    bytes,
+    (first) => 1 + ((rows === "news" ? (first as StoredHeader).news : undefined) ?? Infinity),
+  );
+  const batch = batchOf(header as StoredHeader, sequence, bytes.length);
+  for (const row of stored) batch.changes.push(changeOf(row as Row, versionAt(sequence, batch.changes.length)));
+  return batch;
 }
 
 /** Compaction writes old records again, unchanged. A watcher must not report those. */

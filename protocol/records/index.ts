@@ -8,3 +8,4 @@ export type * from "./host.js";
 export type * from "./meta.js";
 export type * from "./pool.js";
 export type * from "./record.js";
+export { inServerShape } from "./tuples.js";

@@ -1,4 +1,5 @@
 /** A server's record holds only what is its own. These put it together with what it takes from its set. */
+import { merged } from "../merged.js";
 import type { GameServerData, GameServerSetData, RecordOf, WritableMeta } from "../records/index.js";
 import {
   AGONES_API_VERSION,
@@ -66,22 +67,23 @@ export function labelsFromSet(set: RecordOf<"GameServerSet">): Labels {
 
 export function labelsOf({ data: { meta } }: Server, set: SetRecord): Labels {
   if (!set) return meta.labels ?? {};
-  return meta.labels ? { ...meta.labels, ...labelsLaidOverBy(set) } : labelsFromSet(set);
+  return meta.labels ? merged(meta.labels, labelsLaidOverBy(set)) : labelsFromSet(set);
 }
 
-let lastTime = { at: NaN, text: "" };
+let lastMinute = { at: NaN, text: "" };
 
-/** Formatting a date is slow, and a burst of allocations shares its millisecond. */
-function toTheMillisecond(at: number): string {
-  if (at !== lastTime.at) lastTime = { at, text: new Date(at).toISOString().slice(0, -1) };
-  return lastTime.text;
+/** Formatting a date is slow, and a burst of allocations shares its minute. */
+function toTheMillisecond(time: number): string {
+  const milliseconds = Math.floor(time) % 60_000;
+  const at = Math.floor(time) - milliseconds;
+  if (at !== lastMinute.at) lastMinute = { at, text: new Date(at).toISOString().slice(0, -"00.000Z".length) };
+  const digits = String(100_000 + milliseconds);
+  return `${lastMinute.text}${digits.slice(1, 3)}.${digits.slice(3)}`;
 }
 
 export function annotationsOf({ data }: Server, set: SetRecord): Labels {
-  const annotations = {
-    ...(data.meta.annotations ?? set?.data.spec.template.metadata?.annotations),
-    ...set?.data.routing?.metadata?.annotations,
-  };
+  const own = data.meta.annotations ?? set?.data.spec.template.metadata?.annotations;
+  const annotations = merged(own, set?.data.routing?.metadata?.annotations);
   if (data.lastAllocatedAt !== undefined) {
     // Games tell one allocation from the next by this text, so two in one millisecond must differ.
     const nanoseconds = String(data.allocations % 1_000_000).padStart(6, "0");
@@ -149,8 +151,8 @@ function specWithPorts(spec: DefaultedGameServerSpec, { ports }: GameServerData)
   if (!ports) return spec;
   const chosen = spec.ports.map((port, index) => {
     const hostPort = ports[index]?.port;
-    if (port.portPolicy === "Dynamic") return { ...port, hostPort };
-    return port.portPolicy === "Passthrough" ? { ...port, hostPort, containerPort: hostPort } : port;
+    if (port.portPolicy === "Dynamic") return merged(port, { hostPort });
+    return port.portPolicy === "Passthrough" ? merged(port, { hostPort, containerPort: hostPort }) : port;
   });
   return { ...spec, ports: chosen };
 }
@@ -162,12 +164,17 @@ export function gameServerOf(server: RecordOf<"GameServer">, set: SetRecord): Ga
   const annotations: Labels = { [SDK_VERSION_ANNOTATION]: SDK_VERSION, ...annotationsOf(server, set) };
   if (server.state === "Error") annotations[ERRORED_AT_ANNOTATION] = timestampOf(data.since);
   // Kubernetes leaves an empty map out, and Go clients tell that from `{}`.
-  const metadata = { ...metadataOf(server), labels: Object.keys(labels).length > 0 ? labels : undefined, annotations };
+  const metadata = merged(metadataOf(server), {
+    labels: Object.keys(labels).length > 0 ? labels : undefined,
+    annotations,
+  });
   if (set) {
     const { name, kind } = set;
-    const owner = { apiVersion: AGONES_API_VERSION, kind, name, uid: set.data.meta.uid };
+    const { uid } = set.data.meta;
     metadata.generateName = `${name}-`;
-    metadata.ownerReferences = [{ ...owner, controller: true, blockOwnerDeletion: true }];
+    metadata.ownerReferences = [
+      { apiVersion: AGONES_API_VERSION, kind, name, uid, controller: true, blockOwnerDeletion: true },
+    ];
   }
   const reason = data.reason ?? (server.state === "PortAllocation" ? set?.data.waiting : undefined);
   return {

@@ -1,7 +1,8 @@
-import { createInbox, Events, type ConnectionOptions, type Msg, type NatsConnection } from "nats";
+import { Events, type Msg, type NatsConnection } from "nats";
 import { decode } from "../../protocol/codec.js";
 import { failure, isFailure, messageOf, type Failure } from "../../protocol/errors.js";
 import type { AllocationReply } from "../../protocol/messages/index.js";
+import { hasNoResponders, inboxOf } from "./requester.js";
 
 /** Why a request is being sent again. */
 export type Miss = "silence" | "no-responders" | "busy";
@@ -43,7 +44,6 @@ const BACK_OFF_MS_MAX = { "no-responders": 100, busy: 500 };
 const LATE_ANSWER_MS = 1000;
 /** How long a refusal is held back in case an earlier attempt, still on its way, takes a server. */
 const STRAGGLER_MS = 300;
-const NO_RESPONDERS = 503;
 
 /** One request through all its attempts. Each attempt has its own reply subject, and all stay open. */
 class Exchange {
@@ -90,7 +90,7 @@ class Exchange {
   receive(attempt: number, message: Msg): void {
     this.answers++;
     const isLatest = attempt === this.attempts;
-    if (message.data.length === 0 && message.headers?.code === NO_RESPONDERS) {
+    if (hasNoResponders(message)) {
       return isLatest ? this.backOff("no-responders") : undefined;
     }
     const reply = readReply(message.data);
@@ -159,7 +159,7 @@ function readReply(bytes: Uint8Array): AllocationReply {
  * stack for every reply, which costs more than the rest of a request.
  */
 export function createAllocationSender(nats: NatsConnection): AllocationSender {
-  const inbox = `${createInbox((nats as { options?: ConnectionOptions }).options?.inboxPrefix)}.`;
+  const inbox = `${inboxOf(nats)}.`;
   const exchanges = new Map<number, Exchange>();
   const abandoned = failure("Unavailable", "the request was abandoned before its answer came");
   let lastId = 0;

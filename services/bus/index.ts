@@ -3,3 +3,4 @@ export * from "./admission.js";
 export * from "./allocation-sender.js";
 export * from "./nats.js";
 export * from "./ports.js";
+export * from "./requester.js";

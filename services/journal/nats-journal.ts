@@ -3,6 +3,7 @@ import { decode } from "../../protocol/codec.js";
 import { messageOf } from "../../protocol/errors.js";
 import { decodeBatch } from "../../protocol/records/index.js";
 import { subjects } from "../../protocol/subjects.js";
+import { createRequester, hasNoResponders } from "../bus/index.js";
 import type { AppendResult, ShardJournal } from "./journal.js";
 import { readRange } from "./reader.js";
 import { requireEra, STREAM, type JournalInfo } from "./stream.js";
@@ -18,6 +19,7 @@ const LATE_ANSWER_MS = 15_000;
 
 export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalInfo): ShardJournal {
   const manager = nats.jetstreamManager({ checkAPI: false, timeout: 2000 });
+  const request = createRequester(nats, LATE_ANSWER_MS);
   /** The last batch of each shard that was acknowledged, in time or not. */
   const acknowledged = new Map<number, { id: string; after: number; result: AppendResult }>();
 
@@ -40,10 +42,8 @@ export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalIn
     fence.set(BATCH_ID, id);
     fence.set("Nats-Expected-Last-Subject-Sequence", String(after));
     try {
-      const reply = await nats.request(subjects.journalShard(shard), batch, {
-        headers: fence,
-        timeout: LATE_ANSWER_MS,
-      });
+      const reply = await request(subjects.journalShard(shard), batch, fence);
+      if (hasNoResponders(reply)) return { outcome: "unknown", problem: "the journal has no leader" };
       const { seq, error } = decode(reply.data, "json") as { seq: number; error?: ApiError };
       if (!error) return { outcome: "stored", sequence: seq };
       if (WRONG_LAST_SEQUENCE.includes(error.err_code ?? 0)) return { outcome: "refused" };
@@ -53,8 +53,7 @@ export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalIn
         isRejected: error.err_code !== TEMPORARILY_UNAVAILABLE && !error.description.includes("not leader"),
       };
     } catch (error) {
-      const noLeader = error instanceof NatsError && error.code === "503";
-      return { outcome: "unknown", problem: noLeader ? "the journal has no leader" : messageOf(error) };
+      return { outcome: "unknown", problem: messageOf(error) };
     }
   }
 
@@ -69,7 +68,7 @@ export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalIn
         const resend = setTimeout(() => resolve({ outcome: "unknown", problem: "it does not answer" }), RESEND_MS);
         void send(shard, batch, fence).then((result) => {
           clearTimeout(resend);
-          if (result.outcome === "stored") acknowledged.set(shard, { ...fence, result });
+          if (result.outcome === "stored") acknowledged.set(shard, { id: fence.id, after: fence.after, result });
           resolve(result);
         });
       });

@@ -30,7 +30,8 @@ export function byPriorities(priorities: Priority[] = []): Order {
   };
 }
 
-export const byName: Order = (left, right) => (left.name < right.name ? -1 : left.name > right.name ? 1 : 0);
+/** An index holds one record of each name. */
+export const byName: Order = (left, right) => (left === right ? 0 : left.name < right.name ? -1 : 1);
 
 /** The servers of one set that pass a test, host by host and in order, kept up to date as they change. */
 export class Selection {

@@ -1,4 +1,5 @@
-import { decode, encode } from "../../../protocol/codec.js";
+import { encode } from "../../../protocol/codec.js";
+import { decodeCommandParcel } from "../../../protocol/messages/command-parcel.js";
 import { MESSAGE_VERSION } from "../../../protocol/messages/envelope.js";
 import { HEARTBEAT_EVERY_MS, type CommandParcel } from "../../../protocol/messages/host-link.js";
 import type { HostHeartbeat } from "../../../protocol/messages/host-reports.js";
@@ -79,7 +80,7 @@ export function startAgentCore(options: AgentCoreOptions): AgentCore {
 
   const table = new ServerTable(options, linkTo, announceSoon);
   const unsubscribe = bus.subscribe(subjects.toHost(name, hostTopics.commands), ({ data }) =>
-    receive(decode(data) as CommandParcel),
+    receive(decodeCommandParcel(data)),
   );
   sendHeartbeat();
 

@@ -1,3 +1,4 @@
+import { merged } from "../../../protocol/merged.js";
 import type { ServerView } from "../../../protocol/messages/host-link.js";
 import type { SdkCall } from "../../../protocol/messages/host-reports.js";
 import {
@@ -117,7 +118,7 @@ export class SimulatedRuntime implements Runtime {
     if (game?.facts.phase !== "running") return undefined;
     const { steps } = game.facts;
     const { allocations, lastStep } = game.view;
-    const sdk = call.call === "ready" || call.call === "reserve" ? { ...call, allocations } : call;
+    const sdk = call.call === "ready" || call.call === "reserve" ? { allocations, ...call } : call;
     const number = (steps.at(-1)?.number ?? lastStep) + 1;
     this.change(game, { steps: [...steps, { number, sdk }] });
     return number;
@@ -146,7 +147,7 @@ export class SimulatedRuntime implements Runtime {
   }
 
   protected change(game: Game, change: Partial<ServerFacts>): void {
-    game.facts = { ...game.facts, ...change };
+    game.facts = merged(game.facts, change);
     this.listener?.changed(game.placement.server.uid, game.facts);
   }
 
@@ -154,7 +155,7 @@ export class SimulatedRuntime implements Runtime {
     if (game.facts.phase === "ended") return;
     for (const cancel of game.timers ?? []) cancel();
     if (game.facts.phase === "running") this.options.observe?.("exited", game);
-    this.change(game, { ...outcome, phase: "ended" });
+    this.change(game, merged(outcome, { phase: "ended" } as const));
   }
 
   private later(game: Game, milliseconds: number, run: () => void): void {

@@ -8,6 +8,8 @@ export interface Form {
   /** A list's fields, but for its items and its metadata. */
   head: object;
   itemsKey: "items" | "rows";
+  /** True if a resource is shown as it is. */
+  isWhole?: boolean;
   item(resource: Resource): object;
   /** The answer to a get, or the object of a watch event. */
   single(resource: Resource): object;
@@ -59,6 +61,7 @@ export function formOf({ request, query, kind }: Call): Form {
   return {
     head: { apiVersion, kind: `${kind.kind}List` },
     itemsKey: "items",
+    isWhole: true,
     item: (resource) => resource,
     single: (resource) => resource,
     bookmark: (metadata) => ({ apiVersion, kind: kind.kind, metadata }),

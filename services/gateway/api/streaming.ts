@@ -2,38 +2,49 @@ import type { ServerResponse } from "node:http";
 import { StadionError } from "../../../protocol/errors.js";
 import type { GatewayContext } from "../context.js";
 import { writeAndYield } from "../http/messages.js";
+import { nextSlice } from "../http/slice-queue.js";
 import { authorizeCall, type Call } from "./call.js";
 
 /** The supervisor may share the process, so no answer keeps the event loop for longer than this at a time. */
-const SLICE_MS = 4;
-const SLICE_LENGTH = 256 * 1024;
+const SLICE_MS = 1;
+const SLICE_LENGTH = 128 * 1024;
 const RECHECK_MS = 500;
 export const OPEN_STREAMS_MAX = 2000;
 
 /** Gathers the text of a long answer, and says when to send it and step aside. */
 export class Slices {
-  private text = "";
+  private parts: Uint8Array[] = [];
+  private length = 0;
   private dueAt = performance.now() + SLICE_MS;
 
   constructor(private readonly response: ServerResponse) {}
 
-  add(text: string): void {
-    this.text += text;
+  add(text: string | Uint8Array): void {
+    const part = typeof text === "string" ? Buffer.from(text) : text;
+    this.parts.push(part);
+    this.length += part.length;
   }
 
   isDue(): boolean {
-    return this.text.length >= SLICE_LENGTH || performance.now() >= this.dueAt;
+    return this.length >= SLICE_LENGTH || performance.now() >= this.dueAt;
   }
 
-  async flush(): Promise<void> {
-    const { text } = this;
-    this.text = "";
-    await writeAndYield(this.response, text);
+  /** `pause` is for an answer that has nothing more to say just yet. */
+  async flush(pause?: () => Promise<void>): Promise<void> {
+    await writeAndYield(this.response, this.take());
+    if (pause) await pause().then(nextSlice);
     this.dueAt = performance.now() + SLICE_MS;
   }
 
   end(): void {
-    this.response.end(this.text);
+    this.response.end(this.take());
+  }
+
+  private take(): Uint8Array {
+    const bytes = Buffer.concat(this.parts, this.length);
+    this.parts = [];
+    this.length = 0;
+    return bytes;
   }
 }
 

@@ -6,10 +6,13 @@ import { flagOf, wholeNumberOf, type Call } from "./call.js";
 import { filterOf, render, setIn, tableOf, type Filter } from "./collection.js";
 import { formOf } from "./forms.js";
 import { snapshotAt } from "./list.js";
+import { RecentLines } from "./recent-lines.js";
 import { openStream, Slices } from "./streaming.js";
 
 const BOOKMARK_MS = 5000;
 const INITIAL_EVENTS_END = { "k8s.io/initial-events-end": "true" };
+
+const recentLines = new RecentLines();
 
 interface Sighting {
   type: "ADDED" | "MODIFIED" | "DELETED";
@@ -77,7 +80,19 @@ export async function serveWatch(call: Call): Promise<void> {
 
   const stream = openStream(call, "application/json", timeoutMs);
   const slices = new Slices(call.response);
-  const send = (type: string, object: object): void => slices.add(`${JSON.stringify({ type, object })}\n`);
+  const lineOf = (type: string, object: object): string => `${JSON.stringify({ type, object })}\n`;
+  const send = (type: string, object: object): void => slices.add(lineOf(type, object));
+  const sendChange = (entry: Entry<Row>, { type, row, set }: Sighting): void => {
+    const renderLine = (): string => {
+      const resource = render(kind, row, set);
+      // A client resumes from the last version that it saw, which must be that of the change.
+      resource.metadata.resourceVersion = String(entry.version);
+      return lineOf(type, form.single(resource));
+    };
+    slices.add(
+      form.isWhole && !entry.relabel ? recentLines.lineOf(entry, type + kind.apiVersion, renderLine) : renderLine(),
+    );
+  };
   const sendBookmark = (version: number, annotations?: object): void =>
     send("BOOKMARK", form.bookmark({ resourceVersion: String(version), annotations }));
   const stepAside = async (): Promise<boolean> => {
@@ -102,12 +117,7 @@ export async function serveWatch(call: Call): Promise<void> {
     }
     for (let entry = history.at(position); entry; entry = history.at(++position)) {
       for (const sighting of sightings(filter, entry)) {
-        if (sighting) {
-          const resource = render(kind, sighting.row, sighting.set);
-          // A client resumes from the last version that it saw, which must be that of the change.
-          resource.metadata.resourceVersion = String(entry.version);
-          send(sighting.type, form.single(resource));
-        }
+        if (sighting) sendChange(entry, sighting);
         if (slices.isDue() && !(await stepAside())) return slices.end();
       }
     }
@@ -115,9 +125,10 @@ export async function serveWatch(call: Call): Promise<void> {
       if (wantsBookmarks) sendBookmark(store.version);
       bookmarkAt = Date.now() + BOOKMARK_MS;
     }
-    await slices.flush();
-    const isIdle = position === history.end && history.isOpen() && !stream.signal.aborted;
-    if (isIdle) await nextEntry(history, stream.signal, bookmarkAt - Date.now());
+    await slices.flush(async () => {
+      const isIdle = position === history.end && history.isOpen() && !stream.signal.aborted;
+      if (isIdle) await nextEntry(history, stream.signal, bookmarkAt - Date.now());
+    });
   }
   if (wantsBookmarks && position === history.end && history.isOpen()) sendBookmark(store.version);
   slices.end();

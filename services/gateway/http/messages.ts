@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Logger } from "../../log/index.js";
+import { nextSlice } from "./slice-queue.js";
 import { ApiError, asApiError, badRequest } from "./status.js";
 
 export const BODY_BYTES_MAX = 1024 * 1024;
@@ -77,5 +77,5 @@ export async function writeAndYield(response: ServerResponse, text: string | Uin
       response.on("drain", done).on("close", done);
     });
   }
-  await nextTurn();
+  await nextSlice();
 }

@@ -179,7 +179,8 @@ export class ReadModel {
   }
 
   private read({ subject, sequence, data }: StreamMessage): void {
-    if (subject !== subjects.journalMarker && !this.reading.apply(decodeBatch(data, sequence))) {
+    const rows = this.reading.isLoading ? "all" : "news";
+    if (subject !== subjects.journalMarker && !this.reading.apply(decodeBatch(data, sequence, rows))) {
       // What was missed may have held removals, so nothing read before can be trusted.
       this.log.warn({ subject, sequence }, "the journal was purged past this gateway: reading it again");
       this.stopReading();

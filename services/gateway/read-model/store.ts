@@ -1,5 +1,5 @@
 import { isSame } from "../../../actors/metadata.js";
-import type { RecordKind } from "../../../protocol/addresses.js";
+import type { RecordKind, RequestKind } from "../../../protocol/addresses.js";
 import {
   BATCH_CHANGES_MAX,
   isRewrite,
@@ -14,7 +14,7 @@ import { Namespaces } from "./namespaces.js";
 import { Shards } from "./shards.js";
 import { Table, type Row, type SetRecord } from "./table.js";
 
-export type KeptKind = Exclude<RecordKind, "Answer" | "Waiter" | "Route" | "Ticket">;
+export type KeptKind = Exclude<RecordKind, RequestKind | "Ticket">;
 export type ChangeListener = (
   kind: KeptKind,
   before: StoredRecord | undefined,

@@ -1,6 +1,6 @@
 /** What a server's host should hear. It follows from the record alone, so any of it can be said again. */
 import { isOver, type ServerRecord } from "../../../actors/game-server/states.js";
-import { encode } from "../../../protocol/codec.js";
+import { encodeCommandParcel } from "../../../protocol/messages/command-parcel.js";
 import {
   PARCEL_BYTES_MAX,
   type CommandParcel,
@@ -62,7 +62,7 @@ export function packParcels<Item extends { command: HostCommand }>(
   newId: () => number,
 ): Parcel<Item>[] {
   const id = newId();
-  const bytes = encode({ ...header, id, commands: items.map(({ command }) => command) } satisfies CommandParcel);
+  const bytes = encodeCommandParcel({ id, commands: items.map(({ command }) => command), ...header });
   if (bytes.length <= PARCEL_BYTES_MAX || items.length === 1) return [{ id, bytes, items }];
   // Halving would encode a burst of large starts many times over.
   const length = Math.max(1, Math.floor((items.length * PARCEL_BYTES_MAX) / bytes.length));

@@ -177,14 +177,13 @@ export class HostLinks implements HostsView {
 
     return ({ sequence }) => {
       const { bus, clock, journal } = this.ports;
-      const items: { command: HostCommand; uid?: string }[] = [
-        ...servers.map(([record, set]) => ({ command: commandFor(record, set), uid: record.data.meta.uid })),
-        ...plain.map((command) => ({ command })),
-      ];
+      const items: { command: HostCommand; uid?: string }[] = [];
+      for (const [record, set] of servers) items.push({ command: commandFor(record, set), uid: record.data.meta.uid });
+      for (const command of plain) items.push({ command, uid: undefined });
       if (items.length === 0) return;
       const header = { v: MESSAGE_VERSION, shard: this.shard, session, era: journal.era, sequence };
       for (const { id, bytes, items: packed } of packParcels(header, items, () => ++this.lastId)) {
-        const uids = packed.flatMap(({ uid }) => uid ?? []);
+        const uids = packed.map(({ uid }) => uid).filter((uid) => uid !== undefined);
         if (uids.length > 0) link.unacknowledged.set(id, { uids, sentAt: clock.now() });
         bus.publish(subjects.toHost(link.host, hostTopics.commands), bytes);
       }

@@ -107,7 +107,7 @@ export class HostListener {
     let record = links.recordOn(link, uid);
     if (!record && !isFinished) {
       // After a restore, a host may run a server that the backup had not yet placed.
-      const named = store.read({ ...report.server, kind: "GameServer" });
+      const named = store.read({ kind: "GameServer", ...report.server });
       if (named?.data.meta.uid === uid && named.state === "PortAllocation") record = named;
     }
     if (record) {

@@ -143,20 +143,23 @@ export class Committer {
     const wantedBytes = this.isForced ? IDLE_REWRITE_BYTES : 2 * batch.bytes + 1024;
     const rewrites = ledger.rewrite(place, { wantedBytes, roomBytes: BATCH_BYTES_MAX - batch.bytes, now: clock.now() });
     const speech = [...batch.speech, ...hosts.takeCommands()];
-    this.closed.push({ ...batch, speech, rewrites, place, oldest: ledger.oldest ?? place });
+    const { written, events, bytes } = batch;
+    this.closed.push({ written, events, bytes, speech, rewrites, place, oldest: ledger.oldest ?? place });
     this.open = emptyBatch();
     this.isForced = false;
   }
 
   private async commit({ written, events, speech, rewrites, place, oldest }: ClosedBatch): Promise<void> {
-    const rows = [...written.values()].map(rowOf);
-    const header = { oldest: oldest.sequence, events: events.length > 0 ? events : undefined };
-    const sequence = await this.parts.writer.append(header, rows.concat(rewrites));
+    const [news, ofRequests]: [Written[], Written[]] = [[], []];
+    for (const each of written.values()) (isAboutRequest(each.change) ? ofRequests : news).push(each);
+    const ordered = news.concat(ofRequests);
+    const header = { oldest: oldest.sequence, news: news.length, events: events.length > 0 ? events : undefined };
+    const sequence = await this.parts.writer.append(header, ordered.map(rowOf).concat(rewrites));
     if (this.stopped) return;
 
     place.sequence = sequence;
     let position = 0;
-    for (const { change } of written.values()) {
+    for (const { change } of ordered) {
       change.version = versionAt(sequence, position++);
       if (change.data !== null) change.edited ||= change.version;
     }
@@ -171,6 +174,11 @@ export class Committer {
     for (const speak of speech) speak(commit);
     this.parts.committed(oldest.sequence);
   }
+}
+
+/** No gateway keeps these, so they come last in a batch, where it need not decode them. */
+function isAboutRequest({ kind }: Change): boolean {
+  return kind === "Answer" || kind === "Ticket" || kind === "Waiter" || kind === "Route";
 }
 
 /** A record that followed an uncommitted edit could not know that edit's version. By now it is known. */

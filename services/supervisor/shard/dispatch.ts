@@ -3,6 +3,7 @@ import type { ActorDefinition } from "../../../actors/definition.js";
 import { ACTORS } from "../../../actors/index.js";
 import { keyOf, type Address } from "../../../protocol/addresses.js";
 import { failure, isFailure, StadionError } from "../../../protocol/errors.js";
+import { merged } from "../../../protocol/merged.js";
 import type { Message } from "../../../protocol/messages/index.js";
 import type { DocumentData, StoredRecord } from "../../../protocol/records/index.js";
 import { hasSameFields, initialStateOf, innermostState, send, startActor } from "./live-actors.js";
@@ -91,7 +92,7 @@ function step(
 ): boolean {
   const before = entry.record;
   entry.actor ??= startActor(machine, before.data, before.state, turn.root);
-  const snapshot = send(entry.actor, { ...message, turn });
+  const snapshot = send(entry.actor, merged(message, { turn }));
   const state = innermostState(snapshot.value as string);
   const data = snapshot.context as object;
   const isDone = snapshot.status === "done";

@@ -51,12 +51,13 @@ export class Writer {
   }
 
   /** Goes on until the batch is stored. Rejects only if another supervisor has written, or after `stop`. */
-  async append(content: Pick<BatchHeader, "oldest" | "events">, rows: Uint8Array[]): Promise<number> {
+  async append(content: Pick<BatchHeader, "oldest" | "news" | "events">, rows: Uint8Array[]): Promise<number> {
     const { shard, owner, ownedSince, sequence: after } = this;
     const { journal, clock, observer, log } = this.ports;
     const at = clock.now();
+    const { oldest, news, events } = content;
     const bytes = encodeBatch(
-      { format: FORMAT_VERSION, shard, previous: after, owner, ownedSince, at, ...content },
+      { format: FORMAT_VERSION, shard, previous: after, owner, ownedSince, at, oldest, news, events },
       rows,
     );
     const id = `${this.tenure}.${++this.batches}`;

@@ -1,0 +1,111 @@
+/**
+ * The journal holds far more servers and events than anything else, so it stores them without their field names.
+ * The order of each list is part of the stored format: add to its end only.
+ */
+import type { RecordKind } from "../addresses.js";
+import type { GameServerData } from "./game-server.js";
+import type { StoredMeta } from "./meta.js";
+import type { StoredEvent } from "./record.js";
+
+/** Compiles only if the list leaves no field out. */
+const allFieldsOf =
+  <Of>() =>
+  <const Fields extends (keyof Of)[]>(fields: keyof Of extends Fields[number] ? Fields : never): (keyof Of)[] =>
+    fields;
+
+/** Those that most servers have come first, since absent ones at the end take no room. */
+const SERVER_FIELDS = allFieldsOf<GameServerData>()([
+  "meta",
+  "set",
+  "scheduling",
+  "since",
+  "attempt",
+  "lastStep",
+  "allocations",
+  "host",
+  "address",
+  "ports",
+  "startedAt",
+  "readyAt",
+  "lastAllocatedAt",
+  "expiresAt",
+  "counters",
+  "lists",
+  "players",
+  "reason",
+  "ended",
+  "exit",
+  "graceSeconds",
+  "reservedUntil",
+  "refusedSteps",
+  "hostNote",
+  "lost",
+  "spec",
+  "adopted",
+]);
+
+const META_FIELDS = allFieldsOf<StoredMeta>()([
+  "uid",
+  "createdAt",
+  "generation",
+  "deletedAt",
+  "labels",
+  "annotations",
+  "generateName",
+  "ownerReferences",
+  "managedFields",
+]);
+
+/**
+ * XState copies a context field by field at each `assign`, and V8 makes a slow dictionary of so large a copy unless
+ * it already knows the shape. Defining the fields teaches it the shape, for as long as this object lives.
+ */
+const NO_SERVER = Object.defineProperties(
+  {},
+  Object.fromEntries(SERVER_FIELDS.map((field) => [field, { writable: true, enumerable: true, configurable: true }])),
+);
+
+/** Gives a server's data every field, in the one order that keeps it fast. */
+export function inServerShape(data: GameServerData): GameServerData {
+  return Object.assign({}, NO_SERVER, data);
+}
+
+function toTuple<Of>(value: Of, fields: (keyof Of)[]): unknown[] {
+  const tuple: unknown[] = [];
+  for (const field of fields) tuple.push(value[field] ?? null);
+  while (tuple.at(-1) === null) tuple.pop();
+  return tuple;
+}
+
+export function serverToTuple(data: GameServerData): unknown[] {
+  const tuple = toTuple(data, SERVER_FIELDS);
+  tuple[0] = toTuple(data.meta, META_FIELDS);
+  return tuple;
+}
+
+export function serverFromTuple(tuple: unknown[]): GameServerData {
+  const data: Record<string, unknown> = {};
+  let index = 0;
+  for (const field of SERVER_FIELDS) data[field] = tuple[index++] ?? undefined;
+  const meta: Record<string, unknown> = {};
+  index = 0;
+  for (const value of tuple[0] as unknown[]) {
+    const field = META_FIELDS[index++];
+    if (field && value !== null) meta[field] = value;
+  }
+  data["meta"] = meta;
+  return data as unknown as GameServerData;
+}
+
+export type EventTuple = [RecordKind, string, string, string | null, string | null, number, boolean, string, string];
+
+export function eventToTuple({ about, uid, at, warning = false, reason, message }: StoredEvent): EventTuple {
+  const { kind, namespace, name, pool } = about;
+  return [kind as RecordKind, namespace, name, pool ?? null, uid ?? null, at, warning, reason, message];
+}
+
+export function eventFromTuple(tuple: EventTuple): StoredEvent {
+  const [kind, namespace, name, pool, uid, at, warning, reason, message] = tuple;
+  const about = { kind, namespace, name, pool: pool ?? undefined };
+  return { about, uid: uid ?? undefined, at, warning: warning || undefined, reason, message };
+}
