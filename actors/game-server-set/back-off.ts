@@ -18,8 +18,14 @@ export function backOffAfter(before: BackOff | undefined, failed: SetServerFaile
 }
 
 /** When a server made since the last failure will have shown that the template works, if one is on its way to. */
-export function provenAt(backOff: BackOff, { newestHeld, newestReady }: SetInventory): number | undefined {
+export function provenAt(backOff: BackOff, { newestHeld, newestReady, groups }: SetInventory): number | undefined {
   if (newestHeld >= backOff.retryAt) return 0;
   if (newestReady < backOff.retryAt) return undefined;
-  return backOff.afterReady ? backOff.retryAt + PROOF_MS : 0;
+  if (!backOff.afterReady) return 0;
+  // Counted from Ready, or a game that loads for longer than the proof would pass it on arrival.
+  let firstReadyAt = Infinity;
+  for (const { data } of groups.ready) {
+    if (data.meta.createdAt >= backOff.retryAt) firstReadyAt = Math.min(firstReadyAt, data.readyAt ?? Infinity);
+  }
+  return (firstReadyAt === Infinity ? backOff.retryAt : firstReadyAt) + PROOF_MS;
 }

@@ -148,7 +148,8 @@ export function planSet(
     reviewAt: isWaiting ? backOff.retryAt : backOff && proof,
   };
   const isShort = ready.size < size.free;
-  if (backOff && backOff.rounds > 1 && isShort)
+  // Servers that are Ready, but have yet to last, do not end a crash loop.
+  if (backOff && backOff.rounds > 1 && (isShort || proof !== undefined))
     return { ...plan, course: "backingOff", reason: backOffReason(data, backOff) };
   if (data.waiting && unplaced.size > 0) return { ...plan, course: "waitingForRoom", reason: data.waiting };
   return { ...plan, course: surplus > 0 ? "shrinking" : isShort ? "growing" : "steady", reason: size.reason };

@@ -1,6 +1,7 @@
 /** A fleet never looks better off than it is. */
-import { describe } from "vitest";
+import { describe, expect, test } from "vitest";
 import { scenario } from "../support/fleet-scenario.js";
+import { fleet, World } from "../support/world.js";
 
 describe("a stable fleet", () => {
   scenario("says that it has run out of room, and is Degraded at its deadline", { replicas: 2, room: 3 }, [
@@ -23,6 +24,27 @@ describe("a stable fleet", () => {
     { wait: 600, status: { phase: "Degraded" } },
     { release: "v2", status: { phase: "Healthy" } },
   ]);
+
+  for (const image of ["brief1", "slowbrief1"]) {
+    scenario(`is never Healthy while its servers crash soon after Ready (${image})`, { replicas: 2, image }, [
+      { wait: 60 },
+      { wait: 120, phaseNever: "Healthy", status: { phase: "Progressing", message: /failed \d+ times in a row/ } },
+      { wait: 600, phaseNever: "Healthy", status: { phase: "Degraded" }, createdAtMost: 40 },
+      { edit: { replicas: 0 }, status: { phase: "Healthy" } },
+    ]);
+  }
+
+  test("is Healthy again once servers that crashed soon after Ready last", async () => {
+    let crashMs = 5000;
+    const world = await World.start({ behaviours: () => ({ crashMs }) });
+    const phase = () => world.get("Fleet", "arena")!.data.status.phase;
+    await world.apply(fleet("arena", 2));
+    await world.advance(30_000);
+    expect(phase()).toBe("Progressing");
+    crashMs = Infinity;
+    await world.advance(60_000);
+    expect(phase()).toBe("Healthy");
+  });
 
   scenario("is Healthy while it refills", { replicas: 2, image: "slow1", progressDeadlineSeconds: 10 }, [
     { wait: 60 },

@@ -20,6 +20,8 @@ const GAMES: Record<string, object> = {
   slow: { readyMs: 60_000 },
   stuck: { readyMs: Infinity },
   crash: { readyMs: Infinity, crashMs: 10 },
+  brief: { readyMs: 20, crashMs: 5000 },
+  slowbrief: { readyMs: 20_000, crashMs: 25_000 },
   lingering: { exitMs: 5000 },
 };
 
@@ -69,6 +71,7 @@ interface Expectations {
   /** At every instant of the step. */
   readyAtLeast?: number;
   processesAtMost?: number;
+  phaseNever?: string;
   /** Since the scenario began. */
   createdAtMost?: number;
 }
@@ -87,6 +90,7 @@ class Story {
   private answer = "pass";
   private matches: string[] = [];
   private readonly created = new Set<string>();
+  private readonly phases = new Set<string | undefined>();
   private extremes?: { ready: number; processes: number };
   private world!: World;
 
@@ -103,6 +107,7 @@ class Story {
     });
     this.world.journal.listeners.push(({ changes }) => {
       for (const { kind, name } of changes) if (kind === "GameServer") this.created.add(name);
+      this.phases.add(this.fleet?.data.status.phase);
       this.noteExtremes();
     });
     const verdicts = { successCondition: 'result == "pass"', failureCondition: 'result == "fail"' };
@@ -121,6 +126,7 @@ class Story {
 
   async play(step: Step, restarts: boolean): Promise<void> {
     this.extremes = step.readyAtLeast || step.processesAtMost ? { ready: Infinity, processes: 0 } : undefined;
+    this.phases.clear();
     this.answer = step.answer ?? this.answer;
     const before = this.fleet;
     const answer = await this.request(step);
@@ -260,6 +266,7 @@ class Story {
     if (step.history) expect(fleetHistory(this.fleet).map(({ revision }) => revision)).toEqual(step.history);
     if (step.runs) expect(world.all("AnalysisRun").map(({ data }) => data.status.phase)).toEqual(step.runs);
     if (step.event) expect(world.journal.events.map(({ reason }) => reason)).toContain(step.event);
+    if (step.phaseNever) expect([...this.phases]).not.toContain(step.phaseNever);
     if (step.readyAtLeast) expect(this.extremes?.ready, "the fewest Ready").toBeGreaterThanOrEqual(step.readyAtLeast);
     if (step.processesAtMost)
       expect(this.extremes?.processes, "the most processes").toBeLessThanOrEqual(step.processesAtMost);
