@@ -6,6 +6,8 @@ export const PROBLEMS_MAX = 100;
 
 export const REPLICAS_MAX = 1_000_000;
 export const PORTS_MAX = 64;
+/** Hosts repeat the name in their reports, which a supervisor refuses whole if one is too long. */
+export const PORT_NAME_LENGTH_MAX = 128;
 export const COUNTERS_MAX = 1000;
 export const LISTS_MAX = 1000;
 export const LIST_CAPACITY_MAX = 1000;

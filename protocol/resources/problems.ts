@@ -166,6 +166,10 @@ export class Field {
     this.report("FieldValueNotSupported", value, message, remedy);
   }
 
+  tooLong(text: string, lengthMax: number): void {
+    this.report("FieldValueTooLong", text, `Too long: may not be more than ${lengthMax} bytes`, "shorten it");
+  }
+
   tooMany(count: number, countMax: number): void {
     const message = `Too many: ${count}: must have at most ${countMax} items`;
     this.report("FieldValueTooMany", count, message, `remove ${count - countMax} or more`);

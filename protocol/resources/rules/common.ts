@@ -56,8 +56,7 @@ export function checkServerMetadata(metadata: MetadataPatch | undefined, at: Fie
 
 export function checkName(name: string, lengthMax: number, at: Field): void {
   const error = nameError(name, lengthMax);
-  if (name.length > lengthMax)
-    at.report("FieldValueTooLong", name, `Too long: may not be more than ${lengthMax} bytes`, "shorten it");
+  if (name.length > lengthMax) at.tooLong(name, lengthMax);
   else if (error) at.invalid(name, error, remedyFor(name, "use a name such as my-game"));
 }
 

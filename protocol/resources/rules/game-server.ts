@@ -15,7 +15,7 @@ import {
 } from "../game-server-defaults.js";
 import { changedField, specMeaning } from "../identity.js";
 import { DERIVED_KEYS, DEV_ADDRESS_ANNOTATION } from "../labels.js";
-import { COUNTERS_MAX, LISTS_MAX } from "../limits.js";
+import { COUNTERS_MAX, LISTS_MAX, PORT_NAME_LENGTH_MAX } from "../limits.js";
 import type { ObjectMeta } from "../metadata.js";
 import type { Field } from "../problems.js";
 import { isSidecar } from "../quantities.js";
@@ -95,6 +95,8 @@ function checkContainersAndPorts(spec: GameServerSpec, at: Field): void {
   }
   spec.ports?.forEach((port, index) => {
     const here = at.child("ports", index);
+    if (port.name && port.name.length > PORT_NAME_LENGTH_MAX)
+      here.child("name").tooLong(port.name, PORT_NAME_LENGTH_MAX);
     if (here.child("portPolicy").isSound) checkPortNumbers(port, here);
     const container = port.container || game;
     if (!namesAreKnown || !game || listeners.includes(container)) return;

@@ -74,6 +74,11 @@ describe("rules", () => {
       { ports: [{ portPolicy: "Static", containerPort: 1 }] },
       ["spec.ports[0].hostPort Required"],
     ],
+    [
+      "a port's name that no host could report",
+      { ports: [{ name: "p".repeat(300), containerPort: 1 }] },
+      ["spec.ports[0].name TooLong"],
+    ],
     ["None without numbers", { ports: [{ portPolicy: "None" }] }, []],
     ["a port out of range, once", { ports: [{ containerPort: 70_000 }] }, ["spec.ports[0].containerPort Invalid"]],
     ["a TCPUDP fault, once", { ports: [{ protocol: "TCPUDP" }] }, ["spec.ports[0].containerPort Required"]],
