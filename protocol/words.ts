@@ -5,3 +5,6 @@ export function counted(count: number, one: string, many = `${one}s`): string {
 
 /** Begins the line that follows an ended server's output, and says how it ended. */
 export const LOG_ENDING_PREFIX = "[stadion] ";
+
+/** A Host's message while its silence may be the control plane's own fault. */
+export const HOSTS_IN_DOUBT = "Most hosts fell silent together, so none is given up: check NATS and the network";

@@ -12,6 +12,7 @@ import type {
 } from "../../protocol/messages/index.js";
 import type { HostData } from "../../protocol/records/index.js";
 import type { HostResources, HostSpec } from "../../protocol/resources/index.js";
+import { HOSTS_IN_DOUBT } from "../../protocol/words.js";
 import { given } from "../given.js";
 import { afterUpdate, keepIfSame } from "../metadata.js";
 import type { Got, InShard } from "../shard-turn.js";
@@ -45,10 +46,9 @@ const CONSEQUENCES: Record<Liveness, string> = {
   Absent: "The host is still silent, so its free servers are replaced elsewhere",
   Lost: "The host has long been silent, so its matches are no longer counted; delete it if it is gone for good",
 };
-const IN_DOUBT = "Most hosts fell silent together, so none is given up: check NATS and the network";
 
 function noteSilence({ status }: HostData, { liveness, inDoubt, turn }: Observed): Partial<HostData> {
-  const message = inDoubt ? IN_DOUBT : CONSEQUENCES[liveness];
+  const message = inDoubt ? HOSTS_IN_DOUBT : CONSEQUENCES[liveness];
   if (message !== status.message) turn.warn(`Host${liveness}`, message);
   return { status: keepIfSame(status, { ...status, message }) };
 }

@@ -1,5 +1,5 @@
 import type { RecordOf } from "../records/index.js";
-import { counted } from "../words.js";
+import { counted, HOSTS_IN_DOUBT } from "../words.js";
 import type { Cause } from "./explanation.js";
 import { command, type Facts, type Finding } from "./facts.js";
 import { isInMatch, isSilent, tally, type Server } from "./servers.js";
@@ -13,10 +13,11 @@ const CONSEQUENCES: Record<string, string> = {
 };
 
 /** `servers` are those on it that the question is about. */
-export function explainSilence({ name, state }: Host, servers: Server[]): Cause {
+export function explainSilence({ name, state, data }: Host, servers: Server[]): Cause {
+  const doubt = data.status.message === HOSTS_IN_DOUBT ? ` ${HOSTS_IN_DOUBT}.` : "";
   return {
     code: "SilentHost",
-    message: `Host ${name} is silent: no heartbeat comes from its agent. It has ${tally(servers)}. ${CONSEQUENCES[state]}`,
+    message: `Host ${name} is silent: no heartbeat comes from its agent. It has ${tally(servers)}. ${CONSEQUENCES[state]}${doubt}`,
     nextStep:
       `Check that "stadion agent" runs there and reaches NATS. ` +
       `If the machine is gone for good, ${command(`delete host ${name}`)} frees its servers.`,

@@ -27,3 +27,12 @@ test("a strict Recreate says that it waits for an old match", async () => {
     nextStep: expect.stringContaining("Strict Recreate"),
   });
 });
+
+test("a fleet says why the servers of its silent hosts are not replaced", async () => {
+  const world = await World.start({ hosts: 3 });
+  await world.apply(fleet("arena", 3, { spec: { scheduling: "Distributed" } }));
+  await world.untilCensus({ Ready: 3 });
+  for (const name of ["host-0", "host-1"]) world.killAgent(name);
+  await world.advance(40_000);
+  expect(causesOfFleet(world)[0]).toMatchObject({ code: "SilentHost", message: expect.stringContaining("together") });
+});
