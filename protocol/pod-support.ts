@@ -21,19 +21,20 @@ export interface UnhonouredField {
 const VOLUME_KINDS = ["name", "secret", "configMap", "emptyDir", "hostPath"];
 const UNUSED_CONTAINER_FIELDS = ["livenessProbe", "readinessProbe", "startupProbe", "securityContext"];
 
+/** In the order in which they start. */
+export function everyContainer({ containers, initContainers = [] }: PodSpec): Container[] {
+  return [...initContainers, ...containers];
+}
+
 /** Every Secret and ConfigMap that the template names, each once. A host that runs it may read these and no others. */
-export function sourcesOf({
-  containers,
-  initContainers = [],
-  volumes = [],
-  imagePullSecrets = [],
-}: PodSpec): SourceReference[] {
+export function sourcesOf(pod: PodSpec): SourceReference[] {
+  const { volumes = [], imagePullSecrets = [] } = pod;
   const sources = new Map<string, SourceReference>();
   const add = (kind: SourceKind, { name, optional = false }: { name?: string; optional?: boolean } = {}): void => {
     const key = `${kind}/${name}`;
     if (name) sources.set(key, { kind, name, optional: optional && sources.get(key)?.optional !== false });
   };
-  for (const { env = [], envFrom = [] } of [...initContainers, ...containers]) {
+  for (const { env = [], envFrom = [] } of everyContainer(pod)) {
     for (const { valueFrom } of env) {
       add("Secret", valueFrom?.secretKeyRef);
       add("ConfigMap", valueFrom?.configMapKeyRef);

@@ -8,7 +8,7 @@ export function toToken(text: string): string {
   return text.replace(/[^A-Za-z0-9-]/g, (character) => `_${character.charCodeAt(0).toString(16)}_`);
 }
 
-export function fromToken(token: string): string {
+function fromToken(token: string): string {
   if (token === "_") return "";
   return token.replace(/_([0-9a-f]{1,4})_/g, (_escape, code: string) => String.fromCharCode(parseInt(code, 16)));
 }

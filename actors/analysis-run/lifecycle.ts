@@ -3,7 +3,7 @@ import type { AnalysisStart, AnalysisVerdict, RecordFound } from "../../protocol
 import type { AnalysisRunData } from "../../protocol/records/index.js";
 import { AGONES_API_VERSION, FLEET_LABEL, type AnalysisTemplateSpec } from "../../protocol/resources/index.js";
 import type { Turn } from "../turn.js";
-import { RESEND_MS, timestampOf } from "./measuring.js";
+import { RESEND_MS, exactTimestampOf } from "./measuring.js";
 import { missingTemplates } from "./templates.js";
 
 /** A Fleet discards its own runs. The check only catches a lost message, so it grows rarer as a run grows old. */
@@ -22,7 +22,7 @@ export function newRun(
   return {
     meta: { uid: turn.newUid(), createdAt: turn.now, generation: 1, ...ownership },
     spec: { metrics: [] },
-    status: { phase: "Pending", message: "fetching its templates", startedAt: timestampOf(turn.now) },
+    status: { phase: "Pending", message: "fetching its templates", startedAt: exactTimestampOf(turn.now) },
     fleet,
     sets,
     request: { templates, args, dryRunMetrics, fetched: [] },
@@ -69,7 +69,7 @@ export function reportToFleet(run: AnalysisRunData, turn: Turn, verdict?: Analys
 /** Reports the verdict, and sets when to do so again: the longer the Fleet has been silent, the later. */
 export function reportUntilSeen(run: AnalysisRunData, turn: Turn): Change {
   reportToFleet(run, turn);
-  const silentMs = turn.now - Date.parse(run.status.completedAt ?? timestampOf(turn.now));
+  const silentMs = turn.now - Date.parse(run.status.completedAt ?? exactTimestampOf(turn.now));
   return { resendAt: turn.now + Math.min(Math.max(silentMs, RESEND_MS), REPORT_RESEND_MS_MAX) };
 }
 
@@ -106,6 +106,6 @@ export function conclude(
     request: undefined,
     timers: [],
     spec: phase === "Cancelled" ? { ...run.spec, terminate: true } : run.spec,
-    status: { ...run.status, phase, message, metricResults, completedAt: timestampOf(turn.now) },
+    status: { ...run.status, phase, message, metricResults, completedAt: exactTimestampOf(turn.now) },
   };
 }

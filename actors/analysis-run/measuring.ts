@@ -11,7 +11,8 @@ export const RESEND_MS = 2000;
 
 type Change = Partial<AnalysisRunData>;
 
-export function timestampOf(time: number): string {
+/** With milliseconds, since measurements may be less than a second apart. */
+export function exactTimestampOf(time: number): string {
   return new Date(time).toISOString();
 }
 
@@ -80,7 +81,7 @@ function finishMeasurements(
     const [underWay, before] = [timers[index]?.underWay, metricResults[index]];
     const reading = underWay && read(metric, underWay.id);
     if (!reading || !before) continue;
-    const times = { startedAt: timestampOf(underWay.since), finishedAt: timestampOf(turn.now) };
+    const times = { startedAt: exactTimestampOf(underWay.since), finishedAt: exactTimestampOf(turn.now) };
     const measurement = { ...judgeReading(metric, reading), ...times };
     const result = withMeasurement(metric, before, measurement);
     const waitMs = waitAfter(metric, result);

@@ -7,8 +7,8 @@ import {
 } from "../../protocol/resources/index.js";
 import type { Reading } from "./providers.js";
 
-export const MEASUREMENTS_KEPT = 10;
-export const ERROR_RETRY_MS = 10_000;
+const MEASUREMENTS_KEPT = 10;
+const ERROR_RETRY_MS = 10_000;
 /** A run's record holds up to 320 measurements. */
 const TEXT_LENGTH_MAX = 200;
 

@@ -6,7 +6,7 @@ import { keepIfSame } from "../metadata.js";
 import type { Delivered, Turn } from "../turn.js";
 import { webhooksOf } from "./policy.js";
 
-export const FOLLOW_RENEWAL_MS = 30_000;
+const FOLLOW_RENEWAL_MS = 30_000;
 /** Outlasts one lost renewal, so renewals need no acknowledgement. */
 const FOLLOW_LEASE_MS = 70_000;
 const SEEK_MS_MIN = 250;

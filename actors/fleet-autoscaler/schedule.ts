@@ -3,7 +3,7 @@ import type { ScheduleWindow } from "../../protocol/records/index.js";
 import { parseDuration, type SchedulePolicy } from "../../protocol/resources/index.js";
 
 /** As in Agones, a period begins this long before its cron time, which lets servers start before players arrive. */
-export const PERIOD_LEAD_MS = 90_000;
+const PERIOD_LEAD_MS = 90_000;
 
 function periodWindow(
   { startCron, timezone, duration = "" }: NonNullable<SchedulePolicy["activePeriod"]>,

@@ -3,7 +3,7 @@ import type { HttpCall, HttpResult } from "../../protocol/messages/index.js";
 import type { FleetView, ScalingDecision, WebhookMemo } from "../../protocol/records/index.js";
 import { isJsonObject, REPLICAS_MAX, type WebhookPolicy } from "../../protocol/resources/index.js";
 
-export const WEBHOOK_TIMEOUT_MS = 15_000;
+const WEBHOOK_TIMEOUT_MS = 15_000;
 /** A call with no answer this long after its timeout was lost. */
 const LOST_AFTER_MS = 2000;
 /** The first retry after a failure, and the shortest gap that waiting requests can bring about. */

@@ -45,7 +45,7 @@ export function isOverdue(data: FleetData): boolean {
 }
 
 /** A state's own transitions are tried before its parent's, so each of them gives way to a verdict here. */
-export function isHalted(data: FleetData): boolean {
+function isHalted(data: FleetData): boolean {
   return data.spec.paused === true || failedRun(data) !== undefined || inconclusiveRun(data) !== undefined;
 }
 

@@ -10,9 +10,9 @@ import { readyServers, staleServers, unmarkedServers } from "./selections.js";
 
 /** Per review, for each of: creating, ending and marking. More work continues in the next review. */
 export const STEP_MAX = 256;
-export const STARTING_MAX = 5000;
+const STARTING_MAX = 5000;
 /** Servers that no host has room for are not created beyond this: they would only take memory. */
-export const UNPLACED_MAX = 1000;
+const UNPLACED_MAX = 1000;
 
 export interface SetPlan {
   create: number;

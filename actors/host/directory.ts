@@ -6,7 +6,7 @@ export interface SilenceLimits {
   lostMs: number;
 }
 
-export const DEFAULT_SILENCE_LIMITS: SilenceLimits = { silentMs: 5000, absentMs: 30_000, lostMs: 300_000 };
+const DEFAULT_SILENCE_LIMITS: SilenceLimits = { silentMs: 5000, absentMs: 30_000, lostMs: 300_000 };
 /** Hosts whose last heartbeats lie this close fell silent together. */
 const TOGETHER_MS = 10_000;
 

@@ -2,8 +2,8 @@ import jsep from "jsep";
 import { attempt, errorOf, stepBudget, type Outcome } from "./outcome.js";
 import { BINARY_OPERATORS, FUNCTIONS, member, needBoolean, needList, sizeInSteps, UNARY_OPERATORS } from "./values.js";
 
-export const CONDITION_LENGTH_MAX = 1024;
-export const CONDITION_DEPTH_MAX = 48;
+const CONDITION_LENGTH_MAX = 1024;
+const CONDITION_DEPTH_MAX = 48;
 
 const ITEM = "#";
 const CLOSING_BRACE = "}".charCodeAt(0);

@@ -2,7 +2,7 @@ import { JSONPathEnvironment, jsonpath, type JSONPathQuery, type JSONValue } fro
 import { attempt, errorOf, stepBudget, type Outcome } from "./outcome.js";
 import { sizeInSteps } from "./values.js";
 
-export const JSON_PATH_LENGTH_MAX = 256;
+const JSON_PATH_LENGTH_MAX = 256;
 
 const { FilterSelector, IndexSelector, NameSelector } = jsonpath.selectors;
 const environment = new JSONPathEnvironment();

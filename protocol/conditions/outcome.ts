@@ -3,7 +3,7 @@ import { messageOf } from "../errors.js";
 export type Outcome<Value> = { ok: true; value: Value } | { ok: false; message: string };
 
 /** Users' expressions run inside a shard's turn, so each may do only this much work. */
-export const EVALUATION_STEPS_MAX = 200_000;
+const EVALUATION_STEPS_MAX = 200_000;
 
 /** Returns a function to call before each piece of work. It throws once the steps are used up. */
 export function stepBudget(): (steps?: number) => void {

@@ -2,7 +2,7 @@ import { lineFinder, ReadError } from "./documents.js";
 import { MANIFEST_BYTES_MAX } from "./limits.js";
 
 /** Stands where the bytes were not text. No decoder produces a lone surrogate, so it cannot be the user's own. */
-export const UNDECODABLE = "\udc80";
+const UNDECODABLE = "\udc80";
 const REPLACEMENT_CHARACTER = "\ufffd";
 
 /** With no byte order mark, UTF-16 shows by the zero byte in its first character. */

@@ -9,7 +9,7 @@ const insecure = flag.optional().describe("True skips the check of the server's 
 const authentication = refused("authentication is not supported", "send the credential in headers");
 const noSuchProvider = refused("this provider is not supported", "use web, prometheus or fleetHealth");
 
-export const webProviderSchema = z.object({
+const webProviderSchema = z.object({
   url: text,
   method: z.enum(["GET", "POST", "PUT"]).optional().describe("Default GET."),
   headers: headersSchema,
@@ -22,7 +22,7 @@ export const webProviderSchema = z.object({
 });
 export type WebProvider = z.infer<typeof webProviderSchema>;
 
-export const prometheusProviderSchema = z.object({
+const prometheusProviderSchema = z.object({
   address: text,
   query: text.describe("An instant query."),
   timeout: integer().optional().describe("In seconds. Default 30."),
@@ -33,7 +33,7 @@ export const prometheusProviderSchema = z.object({
 });
 export type PrometheusProvider = z.infer<typeof prometheusProviderSchema>;
 
-export const analysisProviderSchema = z.object({
+const analysisProviderSchema = z.object({
   web: webProviderSchema.optional().describe("The result is the answer to an HTTP request."),
   prometheus: prometheusProviderSchema.optional().describe("The result is a number, or a list of numbers."),
   fleetHealth: z
@@ -54,7 +54,7 @@ export const analysisProviderSchema = z.object({
 export type AnalysisProvider = z.infer<typeof analysisProviderSchema>;
 
 // Counts and limits may be text, so that they can hold {{args.NAME}}.
-export const analysisMetricSchema = z.object({
+const analysisMetricSchema = z.object({
   name: text,
   initialDelay: text.optional().describe("Time before the first measurement, such as 30s."),
   interval: text.optional().describe("Time between measurements. Unset measures once."),
@@ -69,7 +69,7 @@ export const analysisMetricSchema = z.object({
 });
 export type AnalysisMetric = z.infer<typeof analysisMetricSchema>;
 
-export const analysisTemplateSpecSchema = z.object({
+const analysisTemplateSpecSchema = z.object({
   args: z.array(analysisArgumentSchema).optional().describe("Arguments, with their default values."),
   metrics: z.array(analysisMetricSchema).min(1).max(ANALYSIS_METRICS_MAX).describe("What to measure."),
   dryRun: dryRunSchema.optional(),
@@ -90,15 +90,14 @@ export const analysisPhaseSchema = z.enum([
   "Inconclusive",
   "Cancelled",
 ]);
-export type AnalysisPhase = z.infer<typeof analysisPhaseSchema>;
 
-export const analysisRunSpecSchema = analysisTemplateSpecSchema.extend({
+const analysisRunSpecSchema = analysisTemplateSpecSchema.extend({
   metrics: z.array(analysisMetricSchema).describe("The metrics of all its templates, as they were at the start."),
   terminate: flag.optional().describe("True once the run has been cancelled."),
 });
 export type AnalysisRunSpec = z.infer<typeof analysisRunSpecSchema>;
 
-export const measurementSchema = z.object({
+const measurementSchema = z.object({
   phase: analysisPhaseSchema,
   value: text.optional(),
   message: text.optional(),
@@ -107,7 +106,7 @@ export const measurementSchema = z.object({
 });
 export type Measurement = z.infer<typeof measurementSchema>;
 
-export const metricResultSchema = z.object({
+const metricResultSchema = z.object({
   name: text,
   phase: analysisPhaseSchema,
   message: text.optional(),

@@ -3,14 +3,14 @@ import { flag, int64, integer, intOrString, noted, portNumber, refused, text, ti
 import { CHAIN_ENTRIES_MAX, REPLICAS_MAX } from "./limits.js";
 import { AUTOSCALING_API_VERSION, header } from "./metadata.js";
 
-export const bufferPolicySchema = z.object({
+const bufferPolicySchema = z.object({
   bufferSize: intOrString.describe("Servers to keep beyond the Allocated ones: a number, or 1% to 99% of the fleet."),
   minReplicas: integer(0, REPLICAS_MAX).optional().describe("The smallest size of the fleet. Default 0."),
   maxReplicas: integer(0, REPLICAS_MAX).describe("The largest size of the fleet."),
 });
 export type BufferPolicy = z.infer<typeof bufferPolicySchema>;
 
-export const capacityPolicySchema = z.object({
+const capacityPolicySchema = z.object({
   key: text.describe("The name of the counter or list in the fleet's template."),
   bufferSize: intOrString.describe("Room to keep free: a number, or 1% to 99% of the capacity."),
   minCapacity: int64.optional().describe("The least capacity over the fleet. Default 0."),
@@ -18,7 +18,7 @@ export const capacityPolicySchema = z.object({
 });
 export type CapacityPolicy = z.infer<typeof capacityPolicySchema>;
 
-export const webhookPolicySchema = z.object({
+const webhookPolicySchema = z.object({
   url: text.optional().describe("Where to POST the fleet's status."),
   service: z
     .object({ name: text, namespace: text.optional(), path: text.optional(), port: portNumber.optional() })
@@ -40,7 +40,7 @@ const basicPolicySchema = z.object({
   wasm: refused("Wasm policies are not supported", "serve the same function over HTTP, and use a Webhook policy"),
 });
 
-export const schedulePolicySchema = z.object({
+const schedulePolicySchema = z.object({
   between: z
     .object({ start: timestamp.optional(), end: timestamp.optional() })
     .optional()
@@ -60,18 +60,17 @@ const scheduledPolicySchema = basicPolicySchema.extend({
   schedule: schedulePolicySchema.optional().describe("Applies another policy at set times."),
 });
 
-export const chainEntrySchema = scheduledPolicySchema.extend({
+const chainEntrySchema = scheduledPolicySchema.extend({
   id: text.default("").describe("Names the entry in status and events. Default: its index."),
 });
-export type ChainEntry = z.infer<typeof chainEntrySchema>;
 
 /** Once admitted, the block named after `type` is present. A chain's entry and a schedule's policy fit this type too. */
-export const fleetAutoscalerPolicySchema = scheduledPolicySchema.extend({
+const fleetAutoscalerPolicySchema = scheduledPolicySchema.extend({
   chain: z.array(chainEntrySchema).max(CHAIN_ENTRIES_MAX).optional().describe("The first entry that applies wins."),
 });
 export type FleetAutoscalerPolicy = z.infer<typeof fleetAutoscalerPolicySchema>;
 
-export const fleetAutoscalerSpecSchema = z.object({
+const fleetAutoscalerSpecSchema = z.object({
   fleetName: text.describe("The Fleet to scale, in the same namespace."),
   policy: fleetAutoscalerPolicySchema.describe("How to work out the size."),
   sync: z
@@ -85,7 +84,7 @@ export const fleetAutoscalerSpecSchema = z.object({
 });
 export type FleetAutoscalerSpec = z.infer<typeof fleetAutoscalerSpecSchema>;
 
-export const fleetAutoscalerStatusSchema = z.object({
+const fleetAutoscalerStatusSchema = z.object({
   currentReplicas: integer().describe("The fleet's size when last looked at."),
   desiredReplicas: integer().describe("The size that the policy asks for."),
   lastScaleTime: timestamp.nullish(),

@@ -2,24 +2,24 @@ import { z } from "zod";
 import { flag, int64, integer, text, textMap, texts, timestamp } from "./fields.js";
 import { header, STADION_API_VERSION } from "./metadata.js";
 
-export const hostSpecSchema = z.object({
+const hostSpecSchema = z.object({
   unschedulable: flag.optional().describe("True starts no more servers here."),
   drain: flag.optional().describe("True also moves free servers away. Matches play to their end."),
 });
 export type HostSpec = z.infer<typeof hostSpecSchema>;
 
 export const HOST_STATES = ["Ready", "Silent", "Absent", "Lost", "Deleting"] as const;
-export const hostStateSchema = z.enum(HOST_STATES);
+const hostStateSchema = z.enum(HOST_STATES);
 export type HostState = z.infer<typeof hostStateSchema>;
 
-export const hostResourcesSchema = z.object({
+const hostResourcesSchema = z.object({
   ports: int64,
   cpuMillis: int64.optional().describe("Absent if the host has no limit."),
   memoryBytes: int64.optional().describe("Absent if the host has no limit."),
 });
 export type HostResources = z.infer<typeof hostResourcesSchema>;
 
-export const hostStatusSchema = z.object({
+const hostStatusSchema = z.object({
   state: hostStateSchema.describe("Silent takes no allocations; Absent has had its free servers replaced."),
   address: text.describe("The address that players connect to."),
   labels: textMap.describe("What a template's nodeSelector is matched against."),
@@ -42,23 +42,22 @@ export const hostSchema = z
   .describe("A machine that runs an agent, and game servers.");
 export type Host = z.infer<typeof hostSchema>;
 
-export const shardStatusSchema = z.object({
+const shardStatusSchema = z.object({
   state: z.enum(["Serving", "Loading", "Unowned"]).describe("What the supervisors' heartbeats say of it."),
   owner: text.optional().describe("The supervisor that last wrote to the shard."),
   since: timestamp.optional().describe("When it took the shard over."),
   sequence: int64.describe("The journal sequence of the shard's last batch."),
 });
-export type ShardStatus = z.infer<typeof shardStatusSchema>;
 
 export const shardSchema = z
   .object({ ...header(STADION_API_VERSION, "Shard"), status: shardStatusSchema.optional() })
   .describe("A share of the actors, run by one supervisor at a time.");
 export type Shard = z.infer<typeof shardSchema>;
 
-export const CREDENTIAL_ROLES = ["admin", "viewer", "allocator", "join", "host"] as const;
+const CREDENTIAL_ROLES = ["admin", "viewer", "allocator", "join", "host"] as const;
 export type CredentialRole = (typeof CREDENTIAL_ROLES)[number];
 
-export const credentialSpecSchema = z.object({
+const credentialSpecSchema = z.object({
   role: z.enum(CREDENTIAL_ROLES).describe("What the holder may do."),
   namespaces: texts.optional().describe("Where the holder may do it. Unset is everywhere."),
   tokenSha256: text.describe("The token's SHA-256, as 64 hexadecimal digits. The token itself is not stored."),

@@ -36,7 +36,7 @@ export const configMapSchema = z
   .describe("Values for a game's environment.");
 export type ConfigMap = z.infer<typeof configMapSchema>;
 
-export const objectReferenceSchema = z.object({
+const objectReferenceSchema = z.object({
   apiVersion: text.optional(),
   kind: text,
   namespace: text.optional(),
@@ -44,7 +44,6 @@ export const objectReferenceSchema = z.object({
   uid: text.optional(),
   resourceVersion: text.optional(),
 });
-export type ObjectReference = z.infer<typeof objectReferenceSchema>;
 
 export const kubeEventSchema = z
   .object({

@@ -6,7 +6,7 @@ import { REVISION_HISTORY_MAX } from "./limits.js";
 import { AGONES_API_VERSION, header } from "./metadata.js";
 import { strategySchema } from "./strategy.js";
 
-export const fleetSpecSchema = gameServerSetSpecSchema.extend({
+const fleetSpecSchema = gameServerSetSpecSchema.extend({
   strategy: strategySchema.prefault({}).describe("How a new template replaces the old one."),
   paused: flag.optional().describe("True halts a release. Scaling goes on."),
   revisionHistoryLimit: integer(0, REVISION_HISTORY_MAX).default(10).describe("Old revisions kept for undo."),
@@ -20,7 +20,7 @@ export const fleetSpecSchema = gameServerSetSpecSchema.extend({
 });
 export type FleetSpec = z.infer<typeof fleetSpecSchema>;
 
-export const RELEASE_STATES = [
+const RELEASE_STATES = [
   "Stable",
   "Previewing",
   "PreAnalysis",
@@ -31,19 +31,19 @@ export const RELEASE_STATES = [
   "Inconclusive",
   "Aborted",
 ] as const;
-export const releaseStateSchema = z.enum(RELEASE_STATES);
+const releaseStateSchema = z.enum(RELEASE_STATES);
 export type ReleaseState = z.infer<typeof releaseStateSchema>;
 
 export const fleetPhaseSchema = z.enum(["Healthy", "Progressing", "Paused", "Degraded"]);
 export type FleetPhase = z.infer<typeof fleetPhaseSchema>;
 
-export const pauseConditionSchema = z.object({
+const pauseConditionSchema = z.object({
   reason: z.enum(["BlueGreenPause", "CanaryPauseStep", "InconclusiveAnalysis"]),
   startTime: timestamp,
 });
 export type PauseCondition = z.infer<typeof pauseConditionSchema>;
 
-export const fleetConditionSchema = z.object({
+const fleetConditionSchema = z.object({
   type: z.enum(["Available", "Progressing", "Paused", "Completed", "Healthy"]),
   status: z.enum(["True", "False", "Unknown"]),
   reason: text,
@@ -52,10 +52,10 @@ export const fleetConditionSchema = z.object({
 });
 export type FleetCondition = z.infer<typeof fleetConditionSchema>;
 
-export const runSummarySchema = z.object({ name: text, status: analysisPhaseSchema, message: text.optional() });
+const runSummarySchema = z.object({ name: text, status: analysisPhaseSchema, message: text.optional() });
 export type RunSummary = z.infer<typeof runSummarySchema>;
 
-export const fleetStatusSchema = replicaCountsSchema.extend({
+const fleetStatusSchema = replicaCountsSchema.extend({
   phase: fleetPhaseSchema.optional().describe("The release in one word."),
   message: text.optional().describe("What the fleet is waiting for."),
   releaseState: releaseStateSchema.optional().describe("The state of the release chart."),

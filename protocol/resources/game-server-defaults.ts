@@ -1,7 +1,7 @@
 import type { DefaultedGameServerSpec, DefaultedPort, GameServerPort, GameServerSpec } from "./game-server.js";
 import { mapValues } from "./json.js";
 
-export const DEFAULT_PORT_RANGE = "default";
+const DEFAULT_PORT_RANGE = "default";
 export const DEFAULT_CAPACITY = 1000;
 export const DEFAULT_GRACE_SECONDS = 30;
 

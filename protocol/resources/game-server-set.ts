@@ -15,7 +15,7 @@ export const gameServerSetSpecSchema = z.object({
 });
 export type GameServerSetSpec = z.infer<typeof gameServerSetSpecSchema>;
 
-export const aggregateStatusSchema = z.object({
+const aggregateStatusSchema = z.object({
   count: int64,
   capacity: int64,
   allocatedCount: int64.describe("The count over Allocated servers alone."),
@@ -35,7 +35,7 @@ export const replicaCountsSchema = z.object({
 });
 export type ReplicaCounts = z.infer<typeof replicaCountsSchema>;
 
-export const gameServerSetStatusSchema = replicaCountsSchema.extend({
+const gameServerSetStatusSchema = replicaCountsSchema.extend({
   shutdownReplicas: integer().describe("Servers that are being deleted."),
   reason: text.optional().describe("Why the set is at this size, as one word."),
   message: text.optional().describe("Why the set is at this size, as a sentence."),

@@ -23,7 +23,7 @@ export type GameServerState = z.infer<typeof gameServerStateSchema>;
 const portPolicySchema = z.enum(["Dynamic", "Static", "Passthrough", "None"]);
 export type PortPolicy = z.infer<typeof portPolicySchema>;
 
-export const gameServerPortSchema = z.object({
+const gameServerPortSchema = z.object({
   name: text.optional().describe("Names the port in status and in the game's environment."),
   range: text.optional().describe('The range that a Dynamic or Passthrough port comes from. Default "default".'),
   portPolicy: portPolicySchema
@@ -56,14 +56,14 @@ const evictionSchema = z.object({
   safe: z.enum(["Always", "OnUpgrade", "Never"]).optional().describe("Default Never."),
 });
 
-export const lifetimeSchema = z.object({
+const lifetimeSchema = z.object({
   startupSeconds: integer(1).optional().describe("Longest time before Ready."),
   readySeconds: integer(1).optional().describe("Longest time idle in Ready."),
   allocatedSeconds: integer(1).optional().describe("Longest time in Allocated. Ends the match."),
 });
 export type Lifetime = z.infer<typeof lifetimeSchema>;
 
-export const artifactSchema = z.object({
+const artifactSchema = z.object({
   url: text.describe("Where hosts download the archive."),
   sha256: text.describe("The archive's SHA-256, as 64 hexadecimal digits."),
 });
@@ -105,7 +105,7 @@ export type CounterStatus = z.infer<typeof counterStatusSchema>;
 export const listStatusSchema = z.object({ capacity: int64, values: texts });
 export type ListStatus = z.infer<typeof listStatusSchema>;
 
-export const defaultedPortSchema = gameServerPortSchema
+const defaultedPortSchema = gameServerPortSchema
   .required({ name: true, range: true, portPolicy: true, container: true })
   .extend({ protocol: z.enum(["UDP", "TCP"]) });
 export type DefaultedPort = z.infer<typeof defaultedPortSchema>;
@@ -129,7 +129,7 @@ export const gameServerTemplateSchema = z.object({
 });
 export type GameServerTemplate = z.infer<typeof gameServerTemplateSchema>;
 
-export const playerStatusSchema = z.object({ count: int64, capacity: int64, ids: texts });
+const playerStatusSchema = z.object({ count: int64, capacity: int64, ids: texts });
 export type PlayerStatus = z.infer<typeof playerStatusSchema>;
 
 export const statusPortSchema = z.object({ name: text, port: integer(0, 65_535) });
@@ -138,7 +138,7 @@ export type StatusPort = z.infer<typeof statusPortSchema>;
 export const statusAddressSchema = z.object({ type: text, address: text });
 export type StatusAddress = z.infer<typeof statusAddressSchema>;
 
-export const gameServerStatusSchema = z.object({
+const gameServerStatusSchema = z.object({
   state: gameServerStateSchema.describe("Where the server is in its life."),
   ports: z.array(statusPortSchema).describe("The ports that players connect to."),
   address: text.describe("The address that players connect to. Empty until a host has accepted the server."),

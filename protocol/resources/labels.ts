@@ -20,9 +20,6 @@ export const LAST_APPLIED_ANNOTATION = "kubectl.kubernetes.io/last-applied-confi
 /** The SDK's SetLabel and SetAnnotation put this before the game's key. */
 export const SDK_METADATA_PREFIX = "agones.dev/sdk-";
 
-export const SERVER_ROLES = ["active", "canary", "preview", "retired"] as const;
-export type ServerRole = (typeof SERVER_ROLES)[number];
-
 export const LABEL_LENGTH_MAX = 63;
 export const SUBDOMAIN_LENGTH_MAX = 253;
 

@@ -9,7 +9,7 @@ export const metadataPatchSchema = z.object({
 });
 export type MetadataPatch = z.infer<typeof metadataPatchSchema>;
 
-export const ownerReferenceSchema = z.object({
+const ownerReferenceSchema = z.object({
   apiVersion: text,
   kind: text,
   name: text,
@@ -19,7 +19,7 @@ export const ownerReferenceSchema = z.object({
 });
 export type OwnerReference = z.infer<typeof ownerReferenceSchema>;
 
-export const objectMetaSchema = z.object({
+const objectMetaSchema = z.object({
   name: text.default("").describe("Unique among objects of this kind in the namespace. Cannot be changed."),
   generateName: text.optional().describe("Used when name is empty: five random characters are added to it."),
   namespace: text.optional().describe("Absent on cluster-wide kinds."),
@@ -40,9 +40,8 @@ export type ObjectMeta = z.infer<typeof objectMetaSchema>;
 
 /** Only labels and annotations are used, but Kubernetes accepts all of an object's metadata in a template. */
 export const templateMetaSchema = objectMetaSchema.extend({ name: text.optional() });
-export type TemplateMeta = z.infer<typeof templateMetaSchema>;
 
-export const labelRequirementSchema = z.object({
+const labelRequirementSchema = z.object({
   key: text.describe("The label to test."),
   operator: z.enum(["In", "NotIn", "Exists", "DoesNotExist"]),
   values: texts.optional().describe("Needed for In and NotIn; must be empty for Exists and DoesNotExist."),

@@ -13,7 +13,7 @@ import { volumeMountSchema, volumeSchema } from "./pod-volumes.js";
 const keyReferenceSchema = z.object({ name: text.optional(), key: text, optional: flag.optional() });
 const sourceReferenceSchema = z.object({ name: text.optional(), optional: flag.optional() });
 
-export const envVarSchema = z.object({
+const envVarSchema = z.object({
   name: text,
   value: text.optional().describe("$(NAME) stands for an earlier variable; $$ is a dollar sign."),
   valueFrom: z
@@ -31,16 +31,15 @@ export const envVarSchema = z.object({
 });
 export type EnvVar = z.infer<typeof envVarSchema>;
 
-export const envFromSchema = z.object({
+const envFromSchema = z.object({
   prefix: text.optional(),
   configMapRef: sourceReferenceSchema.optional(),
   secretRef: sourceReferenceSchema.optional(),
 });
-export type EnvFrom = z.infer<typeof envFromSchema>;
 
 const quantities = z.record(text, quantity);
 
-export const resourcesSchema = z.object({
+const resourcesSchema = z.object({
   requests: quantities.optional().describe("The cpu and memory that a host must have free."),
   limits: quantities.optional().describe("The most that may be used. Stands in for a missing request."),
   ...kubernetesResourceFields,
@@ -60,7 +59,7 @@ const lifecycleSchema = z.object({
 });
 
 // The types name only the fields that Stadion reads; the schemas also know, check and keep the rest.
-export const containerSchema = z.object({
+const containerSchema = z.object({
   name: text.describe("A DNS label, unique in the template."),
   image: text.optional().describe("The image to run, or under the process runtime the name that a host maps."),
   command: texts.optional().describe("The program and its first arguments. No shell is involved."),
@@ -89,4 +88,3 @@ export const podSpecSchema = z.object({
 export type PodSpec = z.infer<typeof podSpecSchema>;
 
 export const podTemplateSchema = z.object({ metadata: templateMetaSchema.optional(), spec: podSpecSchema });
-export type PodTemplate = z.infer<typeof podTemplateSchema>;

@@ -14,7 +14,7 @@ export const dryRunSchema = z
   .array(z.object({ metricName: text }))
   .describe("Metrics that are recorded but never count.");
 
-export const analysisReferenceSchema = z.object({
+const analysisReferenceSchema = z.object({
   templates: z
     .array(
       z.object({
@@ -51,7 +51,7 @@ const releaseFields = {
 export const DEFAULT_SCALE_DOWN_DELAY_SECONDS = 30;
 export const DEFAULT_ABORT_SCALE_DOWN_DELAY_SECONDS = 30;
 export const DEFAULT_MAX_UNAVAILABLE = "25%";
-export const DEFAULT_MAX_SURGE = "25%";
+const DEFAULT_MAX_SURGE = "25%";
 
 export const blueGreenSchema = z.object({
   previewReplicaCount: integer(0, REPLICAS_MAX).optional().describe("The preview's size until it is promoted."),
@@ -67,7 +67,7 @@ export const blueGreenSchema = z.object({
 });
 export type BlueGreenStrategy = z.infer<typeof blueGreenSchema>;
 
-export const canaryStepSchema = z.object({
+const canaryStepSchema = z.object({
   setWeight: integer(0, 100).optional().describe("The canary's share of allocations, in percent."),
   pause: z
     .object({ duration: intOrString.optional().describe("Seconds, or a text such as 10m. Unset waits for promote.") })
@@ -116,7 +116,6 @@ export const rollingUpdateSchema = z.object({
     .default(DEFAULT_MAX_UNAVAILABLE)
     .describe("Ready servers that may be missing: a number, or 1% to 99%."),
 });
-export type RollingUpdateStrategy = z.infer<typeof rollingUpdateSchema>;
 
 export const strategyTypeSchema = z.enum(["RollingUpdate", "Recreate", "BlueGreen", "Canary"]);
 export type StrategyType = z.infer<typeof strategyTypeSchema>;

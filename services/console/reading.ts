@@ -12,7 +12,7 @@ export interface Reading {
   past: RecentPast;
 }
 
-export const PAGE_ROWS_MAX = 200;
+const PAGE_ROWS_MAX = 200;
 /** The supervisor may share the process, and its allocations go first. */
 const ROWS_PER_TURN = 2000;
 

@@ -10,7 +10,7 @@ export interface FleetPast {
   ended: { server: RecordOf<"GameServer">; at: number }[];
 }
 
-export const ENDED_KEPT_MAX = 20;
+const ENDED_KEPT_MAX = 20;
 const NO_SERVERS = { readyReplicas: 0, allocatedReplicas: 0, allocations: 0 };
 
 /**

@@ -64,7 +64,7 @@ export interface FleetRow {
   createdAt: number;
   status: FleetStatus;
   samples: Sample[];
-  /** Why one of its sets cannot fill. The phase says so only once the progress deadline has passed. */
+  /** Why one of its sets cannot fill. */
   trouble?: string;
 }
 

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { TLSSocket } from "node:tls";
 import { hasExpired, specOfCredential, type RecordOf } from "../../protocol/records/index.js";
-import type { CredentialRole } from "../../protocol/resources/index.js";
+import type { CredentialRole, Verb } from "../../protocol/resources/index.js";
 import { hashToken } from "../security/index.js";
 import { ApiError } from "./http/status.js";
 import type { ReadModel } from "./read-model/read-model.js";
@@ -15,8 +15,6 @@ export interface Identity {
   tokenSha256?: string;
 }
 
-export type Verb = "get" | "list" | "watch" | "create" | "update" | "patch" | "delete" | "deletecollection";
-
 export interface Access {
   /** By bearer token, or else by client certificate. Throws an `ApiError` 401. */
   authenticate(request: IncomingMessage): Promise<Identity>;
@@ -26,12 +24,12 @@ export interface Access {
   authorize(identity: Identity, verb: Verb, kind: string, namespace: string): void;
 }
 
-export function bearerToken(authorization: string | undefined): string | undefined {
+function bearerToken(authorization: string | undefined): string | undefined {
   return /^Bearer +(\S+) *$/i.exec(authorization ?? "")?.[1];
 }
 
 /** Whoever a client authority has vouched for. */
-export function certificateIdentity(commonName: string): Identity {
+function certificateIdentity(commonName: string): Identity {
   return { name: `certificate:${commonName}`, role: "allocator" };
 }
 

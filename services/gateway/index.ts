@@ -1,4 +1,4 @@
-export type { Identity, Verb } from "./access.js";
+export type { Identity } from "./access.js";
 export type * from "./context.js";
 export { startGateway, type Gateway } from "./gateway.js";
 export { readBody, sendJson } from "./http/messages.js";

@@ -18,6 +18,7 @@ import {
 import path from "node:path";
 import type { ServerRef } from "../../protocol/messages/host-link.js";
 import type { Placement, ServerFacts } from "../../protocol/messages/host-runtime.js";
+import { everyContainer } from "../../protocol/pod-support.js";
 import { readJsonFile } from "../system/index.js";
 import { replaceFile } from "./game-store.js";
 
@@ -69,8 +70,7 @@ export class GameLogs {
   }
 
   begin({ server, spec }: Placement): void {
-    const { containers, initContainers = [] } = spec.template.spec;
-    const names = [...initContainers, ...containers].map(({ name }) => name);
+    const names = everyContainer(spec.template.spec).map(({ name }) => name);
     mkdirSync(this.folder, { recursive: true, mode: 0o700 });
     const summary: LogSummary = { server, gameContainer: spec.container, containers: names, startedAt: Date.now() };
     replaceFile(this.summaryFile, summary);

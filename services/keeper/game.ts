@@ -13,7 +13,7 @@ import {
   type ServerFacts,
   type Step,
 } from "../../protocol/messages/host-runtime.js";
-import { unhonouredFields } from "../../protocol/pod-support.js";
+import { everyContainer, unhonouredFields } from "../../protocol/pod-support.js";
 import { DEFAULT_GRACE_SECONDS } from "../../protocol/resources/game-server-defaults.js";
 import { attachedLauncher } from "./attached-launcher.js";
 import { attempt, complain } from "./complain.js";
@@ -146,8 +146,8 @@ export class Game implements SdkSubject {
 
   trimLogs(): void {
     if (!this.run || this.hasEnded) return;
-    const { containers, initContainers = [] } = this.origin.placement.spec.template.spec;
-    for (const { name } of [...initContainers, ...containers]) attempt("trim a log", () => this.logs.trim(name));
+    for (const { name } of everyContainer(this.origin.placement.spec.template.spec))
+      attempt("trim a log", () => this.logs.trim(name));
   }
 
   view(): ServerView {

@@ -10,7 +10,7 @@ export interface KeyPair {
 }
 
 const DAY_MS = 86_400_000;
-export const AUTHORITY_DAYS = 3650;
+const AUTHORITY_DAYS = 3650;
 export const CERTIFICATE_DAYS = 730;
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 

@@ -5,5 +5,5 @@ export * from "./kubeconfig.js";
 export * from "./nats-accounts.js";
 export * from "./tokens.js";
 export { CLUSTER_ACCESS_PATH, type JoinRequest } from "./joining.js";
-export { natsAccessModule, REVOCATION_SWEEP_MS, type NatsAccessOptions } from "./nats-access.js";
+export { natsAccessModule, type NatsAccessOptions } from "./nats-access.js";
 export { askEveryNode } from "./system-requests.js";

@@ -17,7 +17,7 @@ export interface NatsAccessOptions {
   access: ClusterAccess;
 }
 
-export const REVOCATION_SWEEP_MS = 3000;
+const REVOCATION_SWEEP_MS = 3000;
 const ANSWERS_IN_HAND_MAX = 1000;
 
 function serve(

@@ -11,15 +11,26 @@ export interface ProcessIdentity {
 
 let bootId: string | undefined;
 
-function startOnLinux(pid: number): string | undefined {
-  const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
+/** Undefined for a process that has gone, and for a zombie: where nothing reaps orphans, those stay for ever. */
+export function statOnLinux(pid: number): { group: number; ticksSinceBoot: string } | undefined {
+  let stat: string;
+  try {
+    stat = readFileSync(`/proc/${pid}/stat`, "utf8");
+  } catch {
+    return undefined;
+  }
   // The program's name comes in parentheses, and may itself hold spaces and parentheses.
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-  const [state, threads, ticksSinceBoot] = [fields[0], fields[17], fields[19]];
+  const [state, group, threads, ticksSinceBoot] = [fields[0], fields[2], fields[17], fields[19]];
   // A zombie's other threads keep its sockets open until they too have gone.
-  if ((state === "Z" || state === "X") && Number(threads) <= 1) return undefined;
+  const isZombie = (state === "Z" || state === "X") && Number(threads) <= 1;
+  return isZombie || !ticksSinceBoot ? undefined : { group: Number(group), ticksSinceBoot };
+}
+
+function startOnLinux(pid: number): string | undefined {
+  const stat = statOnLinux(pid);
   bootId ??= readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim();
-  return `${bootId}/${ticksSinceBoot}`;
+  return stat && `${bootId}/${stat.ticksSinceBoot}`;
 }
 
 function startElsewhere(pid: number): string | undefined {

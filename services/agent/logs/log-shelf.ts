@@ -6,8 +6,8 @@ import { GameLogs, logFolderPrefix, type LogSummary } from "../../keeper/index.j
 
 export const LOG_KEEP_MS = 24 * 3_600_000;
 /** For the logs of all the servers that have ended on one host. */
-export const ENDED_LOGS_BYTES_MAX = 2 ** 30;
-export const ENDED_LOGS_MAX = 10_000;
+const ENDED_LOGS_BYTES_MAX = 2 ** 30;
+const ENDED_LOGS_MAX = 10_000;
 const REPLY_BYTES_MAX = 256 * 1024;
 
 function endingOf({ endedAt, fault, exit }: LogSummary): string | undefined {

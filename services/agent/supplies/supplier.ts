@@ -4,7 +4,7 @@ import { isFailure, type Failure } from "../../../protocol/errors.js";
 import type { SourceData, Supplies } from "../../../protocol/messages/host-keeper.js";
 import type { ServerRef } from "../../../protocol/messages/host-link.js";
 import type { SourceReply, SourceRequest } from "../../../protocol/messages/host-requests.js";
-import { sourcesOf, type SourceReference } from "../../../protocol/pod-support.js";
+import { everyContainer, sourcesOf, type SourceReference } from "../../../protocol/pod-support.js";
 import { setOwn } from "../../../protocol/resources/index.js";
 import type { Supplier } from "../keepers/keeper-runtime.js";
 import type { ArtifactStore } from "./artifact-store.js";
@@ -54,7 +54,7 @@ export function createSupplier({ askForSource, commandFor, artifacts }: Supplier
       const data = await fetchSource(server, source, progress, signal);
       if (data) setOwn(source.kind === "Secret" ? supplies.secrets : supplies.configMaps, source.name, data);
     }
-    for (const { name, image } of [...(pod.initContainers ?? []), ...pod.containers]) {
+    for (const { name, image } of everyContainer(pod)) {
       const command = commandFor(image ?? "");
       if (command) supplies.commands[name] = command;
     }

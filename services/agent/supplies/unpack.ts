@@ -3,7 +3,7 @@ import path from "node:path";
 import { visitArchive, type ArchiveEntry } from "./archive-entries.js";
 import { ARTIFACT_BYTES_MAX } from "./download.js";
 
-export const ARTIFACT_ENTRIES_MAX = 500_000;
+const ARTIFACT_ENTRIES_MAX = 500_000;
 const LINK_HOPS_MAX = 40;
 
 const outside = (name: string): Error => new Error(`"${name}" points outside the archive's folder`);

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { getOwn, type ResourceKind } from "../../../protocol/resources/index.js";
-import type { Identity, Verb } from "../access.js";
+import { getOwn, type ResourceKind, type Verb } from "../../../protocol/resources/index.js";
+import type { Identity } from "../access.js";
 import type { GatewayContext, GatewayModule } from "../context.js";
 import { closedSignal, readBody, sendError, sendJson, sendText } from "../http/messages.js";
 import { ApiError, methodNotAllowed, noSuchPath } from "../http/status.js";

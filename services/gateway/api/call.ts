@@ -1,8 +1,8 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Address } from "../../../protocol/addresses.js";
-import { shown, type ResourceKind } from "../../../protocol/resources/index.js";
+import { shown, type ResourceKind, type Verb } from "../../../protocol/resources/index.js";
 import type { ResourceRecord, StoredKind } from "../../../protocol/views/resource.js";
-import type { Identity, Verb } from "../access.js";
+import type { Identity } from "../access.js";
 import type { GatewayContext } from "../context.js";
 import { badRequest } from "../http/status.js";
 import { notFound } from "./errors.js";

@@ -48,6 +48,7 @@ function optionsInBody(call: Call): JsonObject {
   try {
     return decodeProtobuf(call.body);
   } catch {
+    // The options are optional, and a client that cannot be told to send JSON must still be able to delete.
     return {};
   }
 }

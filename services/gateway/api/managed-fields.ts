@@ -2,7 +2,7 @@
 import { isSame } from "../../../actors/metadata.js";
 import { getOwn, isJsonObject, setOwn, type JsonObject } from "../../../protocol/resources/index.js";
 
-export const UPDATERS_MAX = 10;
+const UPDATERS_MAX = 10;
 const CLIENT_SIDE_APPLY = "kubectl-client-side-apply";
 
 export interface Manager {

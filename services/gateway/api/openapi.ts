@@ -1,7 +1,6 @@
 import { createHash } from "node:crypto";
 import protobuf from "protobufjs";
-import { openApiSchemaOf, type ResourceKind } from "../../../protocol/resources/index.js";
-import type { Verb } from "../access.js";
+import { openApiSchemaOf, type ResourceKind, type Verb } from "../../../protocol/resources/index.js";
 import { API_VERSIONS, versionInfo } from "./discovery.js";
 import { PATCH_TYPES } from "./patch.js";
 import { rootOf, SERVED_KINDS } from "./paths.js";

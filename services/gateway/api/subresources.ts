@@ -1,6 +1,5 @@
-import { RESOURCE_KINDS, type KindName } from "../../../protocol/resources/index.js";
+import { RESOURCE_KINDS, type KindName, type Verb } from "../../../protocol/resources/index.js";
 import { EXPLAINED_KINDS } from "../../../protocol/why/index.js";
-import type { Verb } from "../access.js";
 import { serveWhy } from "../why/serve-why.js";
 import type { Call } from "./call.js";
 import { serveInspect } from "./inspect.js";

@@ -1,4 +1,4 @@
-import type { Verb } from "../access.js";
+import type { Verb } from "../../../protocol/resources/index.js";
 import { sendJson } from "../http/messages.js";
 import { metadataIn, objectIn } from "./body.js";
 import type { Call } from "./call.js";

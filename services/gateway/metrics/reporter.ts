@@ -3,7 +3,7 @@ import { subjects } from "../../../protocol/subjects.js";
 import { pause, systemClock } from "../../bus/index.js";
 
 /** Longer than the usual intervals between scrapes. A gateway that is no longer scraped gives way after it. */
-export const UNSCRAPED_MS_MAX = 150_000;
+const UNSCRAPED_MS_MAX = 150_000;
 const ASK_MS = 2000;
 /** Time for two gateways that claimed at once to hear each other. */
 const CONTEST_MS = 100;

@@ -21,7 +21,7 @@ interface PoolCensus {
 
 const STATE_SECONDS_BOUNDS = [0, ...Array.from({ length: 15 }, (_, power) => 2 ** power)];
 /** Each has series of its own, which no Prometheus wants by the hundred thousand. */
-export const SERVERS_WITH_PLAYERS_MAX = 10_000;
+const SERVERS_WITH_PLAYERS_MAX = 10_000;
 
 /** Counts servers as the journal is read, so that a scrape costs the same whatever their number. */
 export function countServers(model: ReadModel): (scrape: Exposition) => void {

@@ -1,6 +1,7 @@
 import { rm } from "node:fs/promises";
 import path from "node:path";
 import type { ContainerCreateOptions } from "dockerode";
+import { everyContainer } from "../../../protocol/pod-support.js";
 import type { Container } from "../../../protocol/resources/index.js";
 import { getOwn } from "../../../protocol/resources/json.js";
 import type { Exit, Launcher, Pod, PodSite } from "../launcher.js";
@@ -34,11 +35,11 @@ class ContainerPod implements Pod {
 
   async open(): Promise<void> {
     const { site, engine } = this;
-    const { containers, initContainers = [] } = site.placement.spec.template.spec;
     createVolumes(site);
     // All before any starts, so that no pull counts against the game's health.
     await provideImage(engine, site, { image: relayImageOf(site), imagePullPolicy: "IfNotPresent" });
-    for (const container of [...initContainers, ...containers]) await provideImage(engine, site, container);
+    for (const container of everyContainer(site.placement.spec.template.spec))
+      await provideImage(engine, site, container);
     this.sockets = await listenForRelay(socketFolderOf(site), site.sdk);
     const relay = await this.start(RELAY, relayConfig(site));
     await this.untilReady(relay, this.sockets);

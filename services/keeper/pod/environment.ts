@@ -1,5 +1,6 @@
 import { availableParallelism, totalmem } from "node:os";
 import type { SourceData } from "../../../protocol/messages/host-keeper.js";
+import { everyContainer } from "../../../protocol/pod-support.js";
 import type { Container, EnvVar } from "../../../protocol/resources/index.js";
 import { getOwn } from "../../../protocol/resources/json.js";
 import { parseQuantity } from "../../../protocol/resources/quantities.js";
@@ -75,8 +76,8 @@ function fieldValue({ placement: { server, spec }, host, view }: EnvironmentSite
 }
 
 function resourceValue(site: EnvironmentSite, own: Container, reference: ValueSource["resourceFieldRef"] & {}): string {
-  const { containers, initContainers = [] } = site.placement.spec.template.spec;
-  const { resources } = [...containers, ...initContainers].find(({ name }) => name === reference.containerName) ?? own;
+  const { resources } =
+    everyContainer(site.placement.spec.template.spec).find(({ name }) => name === reference.containerName) ?? own;
   const [side, resource = ""] = reference.resource.split(".");
   const limit = getOwn(resources?.limits, resource);
   const wholeHost = getOwn({ cpu: availableParallelism(), memory: totalmem() }, resource);

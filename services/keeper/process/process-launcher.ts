@@ -1,6 +1,7 @@
 import { chownSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../protocol/errors.js";
+import { everyContainer } from "../../../protocol/pod-support.js";
 import type { Container } from "../../../protocol/resources/index.js";
 import { getOwn } from "../../../protocol/resources/json.js";
 import { memoryLimitBytes } from "../../../protocol/resources/quantities.js";
@@ -141,9 +142,9 @@ export const processLauncher: Launcher = {
       Object.assign(pod.saved, { grpcPort: grpc.port, httpPort: http.port });
       await pod.shareFixedSdkPorts();
       const { user } = site.host;
-      const { containers, initContainers = [] } = site.placement.spec.template.spec;
       createVolumes(site, user);
-      for (const container of [...initContainers, ...containers]) await new WorkingFolder(site, container).create(user);
+      for (const container of everyContainer(site.placement.spec.template.spec))
+        await new WorkingFolder(site, container).create(user);
       // Last, so that no other game of this user could get in while the keeper was writing there.
       if (user) chownSync(site.folder, user.uid, user.gid);
       return pod;

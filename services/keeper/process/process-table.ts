@@ -1,5 +1,6 @@
 /** What Linux tells of other processes. Elsewhere the table is empty, and only signals to groups work. */
 import { readdirSync, readFileSync } from "node:fs";
+import { statOnLinux } from "../../system/index.js";
 
 export const HAS_PROCESS_TABLE = process.platform === "linux";
 /** Servers that end together share one reading of the table. */
@@ -21,15 +22,12 @@ export function readProcessFile(pid: number | string, file: string): string {
   }
 }
 
-/** Zombies are left out: where nothing reaps orphans, they stay for ever. */
 export function liveProcesses({ fresh = false } = {}): ProcessEntry[] {
   if (!HAS_PROCESS_TABLE) return [];
   if (!fresh && lastReading && performance.now() - lastReading.at < FRESH_MS) return lastReading.entries;
   const entries = readdirSync("/proc").flatMap((name) => {
-    const stat = /^\d+$/.test(name) ? readProcessFile(name, "stat") : "";
-    const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-    const isZombie = fields[0] === "Z" && Number(fields[17]) <= 1;
-    return stat === "" || isZombie ? [] : [{ pid: Number(name), group: Number(fields[2]) }];
+    const stat = /^\d+$/.test(name) ? statOnLinux(Number(name)) : undefined;
+    return stat ? [{ pid: Number(name), group: stat.group }] : [];
   });
   lastReading = { at: performance.now(), entries };
   return entries;

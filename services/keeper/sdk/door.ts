@@ -6,7 +6,7 @@ import { createHttpSdk } from "./http.js";
 import type { SdkSession } from "./session.js";
 
 /** A game that leaks connections must not use up the file descriptors of every game's keeper. */
-export const SDK_CONNECTIONS_MAX = 256;
+const SDK_CONNECTIONS_MAX = 256;
 
 /** Takes one game's connections to the SDK, from whatever listener or relay its launcher has. */
 export class SdkDoor {

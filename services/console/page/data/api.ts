@@ -87,6 +87,6 @@ export function usePoll<Data>(path: string | undefined, options: PollOptions = {
   return polled;
 }
 
-export function isOutage({ code }: RequestError): boolean {
+function isOutage({ code }: RequestError): boolean {
   return code === 0 || code >= 500;
 }

@@ -24,7 +24,7 @@ export class Signal<Value> {
 }
 
 /** A hidden tab asks for nothing: it costs the gateway no work, and the browser none of its six connections. */
-export const isVisible = new Signal(!document.hidden);
+const isVisible = new Signal(!document.hidden);
 document.addEventListener("visibilitychange", () => isVisible.set(!document.hidden));
 
 /** Resolves early, and never rejects, when the signal is aborted. */
