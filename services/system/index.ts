@@ -1,5 +1,6 @@
 export * from "./files.js";
 export * from "./folder-lock.js";
+export * from "./heap.js";
 export * from "./package.js";
 export * from "./ports.js";
 export * from "./processes.js";

@@ -92,11 +92,15 @@ export async function startDev(options: DevOptions = {}) {
     return connection;
   }
 
-  /** One request over NATS, with no retry. */
+  /** One request over NATS. It is sent again only while nobody listens, as just after a fleet was applied. */
   async function allocate(fleet: string, body: object = {}, namespace = "default"): Promise<any> {
     const nats = await (matchmaker ??= connect());
     const subject = subjects.allocateFromFleet(namespace, fleet);
-    return (await nats.request(subject, JSON.stringify(body), { timeout: 60_000 })).json();
+    const ask = () =>
+      nats.request(subject, JSON.stringify(body), { timeout: 60_000 }).catch((error) => {
+        if (error.code !== "503") throw error;
+      });
+    return (await until(ask, `somebody listens on ${subject}`)).json();
   }
 
   /** Ends every process, games too, and removes the folder. */

@@ -1,3 +1,5 @@
+import { tuneHeap } from "../../system/index.js";
+
 /** What a long-running command has started, to be stopped in the opposite order. */
 export class Lifetime {
   private readonly ending = new AbortController();
@@ -48,6 +50,7 @@ export async function runUntilSignalled(start: (lifetime: Lifetime) => Promise<v
   // A log that nobody reads any more must not end the service before it has cleaned up.
   for (const stream of [process.stdout, process.stderr]) stream.removeAllListeners("error").on("error", () => {});
   setInterval(() => {}, 2 ** 30);
+  tuneHeap();
   try {
     await start(lifetime);
     await lifetime.ended;

@@ -35,52 +35,77 @@ export function* scan<Of>(rows: Rows<Of>, prefix: string, after = ""): Generator
   }
 }
 
+/** Holds a row from its first version to its removal. */
+interface Slot<Of> {
+  namespace: string;
+  name: string;
+  row: Of | undefined;
+  isSorted: boolean;
+}
+
 export class Table<Of extends Row> {
   readonly history: History<Entry<Of>>;
-  private readonly byKey = new Map<string, Of>();
+  size = 0;
+  /** By namespace and then name, which spares every change the making of a key. */
+  private readonly slots = new Map<string, Map<string, Slot<Of>>>();
   private readonly sorted: Rows<Of> = new SortedMap<string, Of>(undefined, (left, right) =>
     left < right ? -1 : left > right ? 1 : 0,
   );
-  /** Keys that have changed since `sorted` was last read, each with whether it is there. */
-  private readonly unsorted = new Map<string, boolean>();
+  /** Those that have changed since `sorted` was last read. */
+  private readonly unsorted = new Set<Slot<Of>>();
 
   constructor(historyLength: number) {
     this.history = new History(historyLength);
   }
 
-  get size(): number {
-    return this.byKey.size;
-  }
-
   /** Sorted when read, not when changed: comparing keys is most of what following an allocation would cost. */
   get rows(): Rows<Of> {
-    for (const key of this.unsorted.keys()) {
-      const row = this.byKey.get(key);
-      if (row) this.sorted.set(key, row);
+    for (const slot of this.unsorted) {
+      const key = rowKey(slot.namespace, slot.name);
+      if (slot.row) this.sorted.set(key, slot.row);
       else this.sorted.delete(key);
+      slot.isSorted = slot.row !== undefined;
     }
     this.unsorted.clear();
     return this.sorted;
   }
 
   get(namespace: string, name: string): Of | undefined {
-    return this.byKey.get(rowKey(namespace, name));
+    return this.slots.get(namespace)?.get(name)?.row;
   }
 
   /** Adds, replaces or removes a row, as the entry says. */
   change(entry: Entry<Of>): void {
     const { before, after } = entry;
-    const row = after ?? before;
-    if (row) this.keep(rowKey(row.namespace, row.name), after);
+    if (after) this.keep(after);
+    else if (before) this.remove(before);
     this.history.push(entry);
   }
 
-  private keep(key: string, row: Of | undefined): void {
-    const isSorted = this.unsorted.get(key) ?? this.byKey.has(key);
-    if (row) this.byKey.set(key, row);
-    else this.byKey.delete(key);
-    if (row || isSorted) this.unsorted.set(key, isSorted);
-    else this.unsorted.delete(key);
+  private keep(row: Of): void {
+    const { namespace, name } = row;
+    let named = this.slots.get(namespace);
+    if (!named) this.slots.set(namespace, (named = new Map()));
+    let slot = named.get(name);
+    if (!slot) {
+      named.set(name, (slot = { namespace, name, row, isSorted: false }));
+      this.size++;
+    }
+    slot.row = row;
+    this.unsorted.add(slot);
+  }
+
+  private remove({ namespace, name }: Of): void {
+    const named = this.slots.get(namespace);
+    const slot = named?.get(name);
+    if (!named || !slot) return;
+    named.delete(name);
+    if (named.size === 0) this.slots.delete(namespace);
+    this.size--;
+    slot.row = undefined;
+    // It stays ahead of the slot that a new row of this name would get.
+    if (slot.isSorted) this.unsorted.add(slot);
+    else this.unsorted.delete(slot);
   }
 
   /** The rows as they were at a version. Undefined if that is too long ago. */

@@ -17,6 +17,8 @@ const SYNC_TIMEOUT_MS_MAX = 16_000;
 export class HostLink {
   /** The keys of the records on this host, by uid. */
   readonly servers = new Map<string, string>();
+  /** How the host is named in an actor's history. */
+  readonly sender: string;
   /** The agent's session that commands go to. */
   session: number | undefined;
   liveness: Liveness = "Ready";
@@ -45,6 +47,7 @@ export class HostLink {
     readonly host: string,
     now: number,
   ) {
+    this.sender = `host/${host}`;
     this.syncedAt = now;
   }
 

@@ -96,8 +96,8 @@ export class HostListener {
     else if (link.liveness === "Lost" && !record.data.lost) this.tell(link, record, [{ type: "host.lost" }]);
   }
 
-  private tell({ host }: HostLink, to: ServerRecord | undefined, messages: Message[]): void {
-    if (to && messages.length > 0) this.parts.run(messages.map((message) => ({ to, from: `host/${host}`, message })));
+  private tell({ sender }: HostLink, to: ServerRecord | undefined, messages: Message[]): void {
+    if (to && messages.length > 0) this.parts.run(messages.map((message) => ({ to, from: sender, message })));
   }
 
   private apply(link: HostLink, report: ServerReport): void {
@@ -158,7 +158,7 @@ export class HostListener {
       allocations: seen?.allocations ?? 0,
       lastStep: seen?.lastStep ?? 0,
     };
-    run([{ to: { ...address, name }, from: `host/${link.host}`, message }]);
+    run([{ to: { ...address, name }, from: link.sender, message }]);
   }
 
   private finishSync(link: HostLink, sync: Sync): void {

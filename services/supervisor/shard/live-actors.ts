@@ -63,6 +63,8 @@ export function startRoot(): AnyActor {
 export function startActor(machine: AnyStateMachine, data: object, state: string, parent: AnyActor): AnyActor {
   const snapshot = machine.resolveState({ value: valueOf(machine, state), context: data });
   const actor = createActor(machine, { snapshot, parent });
+  // Its own options would keep its first snapshot for ever, which is a sixth of all that a server takes.
+  actor.options = parent.options;
   actor.subscribe(errorObserver);
   return actor.start();
 }

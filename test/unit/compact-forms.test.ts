@@ -1,0 +1,82 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { merged } from "../../protocol/merged.js";
+import { decodeCommandParcel, encodeCommandParcel } from "../../protocol/messages/command-parcel.js";
+import { decodeBatch, encodeBatch, encodeChange, inServerShape, versionAt } from "../../protocol/records/index.js";
+import { annotationsOf } from "../../protocol/views/game-server.js";
+import { RecentLines } from "../../services/gateway/api/recent-lines.js";
+
+const SEEDED = { seed: 8, numRuns: 200 };
+const HEADER = { format: 1, shard: 0, previous: 0, oldest: 0, owner: "a", ownedSince: 1, at: 2 };
+const META_FIELDS = ["deletedAt", "labels", "annotations", "generateName", "ownerReferences", "managedFields"];
+
+const value = fc.constantFrom<unknown>(0, 1.5, false, true, "", "text", [], { key: "value" });
+const someOf = (fields: string[]) => fc.dictionary(fc.constantFrom(...fields), value, { noNullPrototype: true });
+const server = (name: string, data: object): any => {
+  return { kind: "GameServer", namespace: "default", name, pool: "p", state: "Ready", data, version: 0, edited: 0 };
+};
+
+test("a server comes back from the journal with whichever fields it had, falsy ones too", () => {
+  const fields = Object.keys(inServerShape({} as any)).filter((field) => field !== "meta");
+  fc.assert(
+    fc.property(someOf(fields), someOf(META_FIELDS), (own, meta) => {
+      const data = { ...own, meta: { uid: "u", createdAt: 0, generation: 1, ...meta } };
+      expect(decodeBatch(encodeBatch(HEADER, [encodeChange(server("s", data))]), 7).changes[0]!.data).toEqual(data);
+    }),
+    SEEDED,
+  );
+});
+
+test("a gateway that follows the journal decodes the events and the rows that are news, and no others", () => {
+  const rows = ["a", "b", "c"].map((name) => encodeChange(server(name, { meta: { uid: name } })));
+  const about = { kind: "Host", namespace: "", name: "h" } as const;
+  const events = [{ about, at: 1, warning: true, reason: "Lost", message: "" }];
+  const read = (news: number | undefined, which: "all" | "news") =>
+    decodeBatch(encodeBatch({ ...HEADER, news, events }, rows), 7, which);
+
+  expect(read(2, "news").changes.map(({ name, version }) => [name, version])).toEqual([
+    ["a", versionAt(7, 0)],
+    ["b", versionAt(7, 1)],
+  ]);
+  expect(read(0, "news")).toMatchObject({ changes: [], events });
+  expect(read(0, "all").changes).toHaveLength(3);
+  expect(read(undefined, "news").changes).toHaveLength(3);
+});
+
+test("a host reads the commands that were sent, whichever specs and labels repeat", () => {
+  const view = fc.record({ labels: fc.constantFrom({}, { a: "1" }, { a: "2" }) }, { noNullPrototype: true });
+  const command = fc.oneof(
+    fc.record({ type: fc.constant("start"), view, spec: fc.constantFrom({ container: "a" }, { container: "b" }) }),
+    fc.record({ type: fc.constantFrom("update", "stop"), view }),
+    fc.constant({ type: "forget", uid: "u" }),
+  );
+  fc.assert(
+    fc.property(fc.array(command), (commands: any) => {
+      const parcel = { v: 1, shard: 2, session: 3, era: 4, sequence: 5, id: 6, commands };
+      expect(decodeCommandParcel(encodeCommandParcel(parcel))).toEqual(parcel);
+    }),
+    SEEDED,
+  );
+});
+
+test("the time of the last allocation is written as RFC 3339, with the count as its nanoseconds", () => {
+  fc.assert(
+    fc.property(fc.integer({ min: 1_800_000_000_000, max: 1_800_000_200_000 }), (lastAllocatedAt) => {
+      const annotations = annotationsOf(server("s", { meta: {}, allocations: 12, lastAllocatedAt }), undefined);
+      expect(Object.values(annotations)).toEqual([new Date(lastAllocatedAt).toISOString().replace("Z", "000012Z")]);
+    }),
+    SEEDED,
+  );
+});
+
+test("merging takes `__proto__` for a key", () => {
+  expect(Object.keys(merged({ a: 1 }, JSON.parse('{"__proto__":{"b":2}}')))).toEqual(["a", "__proto__"]);
+});
+
+test("watches share a change's line only if it looks the same to them, and old lines are let go", () => {
+  const [lines, change] = [new RecentLines(), {}];
+  const lineOf = (variant: string, text: string) => String(lines.lineOf(change, variant, () => text));
+  expect([lineOf("ADDED", "1"), lineOf("ADDED", "2"), lineOf("MODIFIED", "3")]).toEqual(["1", "1", "3"]);
+  for (let count = 0; count < 10_000; count++) lines.lineOf({}, "ADDED", () => "");
+  expect(lineOf("MODIFIED", "4")).toBe("4");
+});
