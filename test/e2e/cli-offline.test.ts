@@ -4,6 +4,7 @@ import path from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
+import { createAuthority, formatKubeconfig } from "../../services/security/index.js";
 import { freePort, packageRoot } from "../../services/system/index.js";
 import { commandsOf, toYaml, useFolder } from "../support/cli.js";
 import { runStadion } from "../support/command.js";
@@ -90,6 +91,16 @@ describe("a cluster that is not there gets one clear message", () => {
     folder.write("stopped", kubeconfigFor(server));
     expect(await fails("rollout status arena --kubeconfig stopped", { env: { STADION_KUBECONFIG: "other" } })).toBe(
       `error: cannot reach the cluster at ${server}: nothing listens there. Is "stadion dev" or "stadion server" running?\n`,
+    );
+  });
+
+  test("nothing listens, and the kubeconfig has other gateways", async () => {
+    const port = await freePort();
+    const servers = [1, 2, 3].map((last) => `https://127.0.0.${last}:${port}`);
+    const { cert: ca } = await createAuthority();
+    folder.write("several", formatKubeconfig({ servers, ca, user: "admin", token: "s3cret" }));
+    expect(await fails("get fleets --kubeconfig several")).toMatch(
+      /nothing listens there.* For another gateway, give --context stadion-1 or stadion-2.\n$/,
     );
   });
 

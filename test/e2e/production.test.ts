@@ -184,6 +184,14 @@ describe("hosts", () => {
     await expect(joinAs("*")).rejects.toThrow("--name");
   });
 
+  test("a drained one can be deleted as soon as its agent has stopped", async () => {
+    const leaving = await cluster.startAgent("rack-3", ...SIMULATED, "--join", joinToken);
+    await until(async () => (await hostNamed("rack-3")).status?.state === "Ready", "the third host is Ready");
+    await cluster.stadion("drain", "rack-3", "--wait");
+    await leaving.stop();
+    expect(await cluster.stadion("delete", "host", "rack-3")).toContain("rack-3 deleted");
+  });
+
   test("once its join token has expired no machine joins, and one that has joined still restarts", async () => {
     const past = new Date(Date.now() - 1000).toISOString();
     const patched = await cluster.api("PATCH", "/apis/stadion.dev/v1alpha1/credentials/hosts", {

@@ -12,6 +12,7 @@ const ANSWER_TIMEOUT_MS = 30_000;
 const CONNECT_TIMEOUT_MS = 10_000;
 const BUSY_RETRIES_MAX = 5;
 const BUSY_RETRY_MS = 200;
+const GATEWAY_IS_DOWN = new Set(["ECONNREFUSED", "EHOSTUNREACH", "ETIMEDOUT"]);
 
 /** Kubernetes' Status, as far as a failure needs it. */
 export interface ApiStatus {
@@ -140,7 +141,9 @@ export class Api {
       const request = https.request(server, settings, resolve);
       request.setTimeout(idleMs && idleMs + (options.waitMs ?? 0));
       request.on("socket", (socket) => socket.setKeepAlive(true, CONNECT_TIMEOUT_MS));
-      request.on("timeout", () => request.destroy(new Error("it did not answer in time")));
+      request.on("timeout", () => {
+        request.destroy(Object.assign(new Error("it did not answer in time"), { code: "ETIMEDOUT" }));
+      });
       request.on("error", (error) => reject(this.unreachable(error)));
       request.end(body);
     });
@@ -174,7 +177,7 @@ export class Api {
   }
 
   private unreachable(cause: unknown): UnreachableError {
-    const { server, file } = this.access;
+    const { server, file, otherGateways } = this.access;
     const code = (cause as NodeJS.ErrnoException).code ?? "";
     let why = `${messageOf(cause).trim()}. ${this.checkServer()}`;
     if (code === "ECONNREFUSED") why = 'nothing listens there. Is "stadion dev" or "stadion server" running?';
@@ -182,6 +185,9 @@ export class Api {
     else if (code === "EPROTO" || code.startsWith("ERR_SSL")) why = `it does not speak TLS. ${this.checkServer()}`;
     else if (/CERT|SIGNATURE/.test(code)) {
       why = `its certificate is not one that ${file} trusts (${messageOf(cause)}). Use that cluster's own kubeconfig.`;
+    }
+    if (otherGateways.length > 0 && GATEWAY_IS_DOWN.has(code)) {
+      why += ` For another gateway, give --context ${otherGateways.join(" or ")}.`;
     }
     return new UnreachableError(`cannot reach the cluster at ${server.origin}: ${why}`, { cause });
   }

@@ -1,6 +1,6 @@
 import { StadionError } from "../../../protocol/errors.js";
 import { formatDuration } from "../../../protocol/resources/durations.js";
-import type { Fleet, GameServer, ResourceKind } from "../../../protocol/resources/index.js";
+import type { Fleet, GameServer, Host, ResourceKind } from "../../../protocol/resources/index.js";
 import { FLEET_LABEL, GAME_SERVER_SET_LABEL } from "../../../protocol/resources/labels.js";
 import { counted } from "../../../protocol/words.js";
 import { connect, hasStatus, type Api } from "./api.js";
@@ -12,6 +12,9 @@ import { isHeld, listServers } from "./servers.js";
 import { parseTargets, pathOf } from "./targets.js";
 import { note } from "./terminal.js";
 import { pollUntil } from "./watch.js";
+
+/** A host counts as silent some seconds after its agent has stopped. */
+const HOST_SILENCE_WAIT_MS = 15_000;
 
 export interface DeleteOptions extends ClientOptions {
   filename?: string[];
@@ -39,7 +42,10 @@ export async function deleteObjects(words: string[], options: DeleteOptions): Pr
   const { found, missing } = await findAll(api, words, options);
   // Before anything goes, so that a refused fleet does not lose the autoscaler that shares its file.
   if (!options.force) for (const doomed of found) await refuseIfPlaying(api, doomed, options);
-  for (const doomed of found) await sendDelete(api, doomed, options);
+  for (const doomed of found) {
+    if (options.wait) await waitForSilence(api, doomed, options);
+    await sendDelete(api, doomed, options);
+  }
 
   const lingering = options.wait ? await waitUntilGone(api, found, options) : found;
   if (!options.wait) for (const { object } of lingering) printOutcome(object, "is being deleted", options.output);
@@ -108,6 +114,22 @@ async function refuseIfPlaying(api: Api, doomed: Doomed, { drain }: DeleteOption
 
 const FLEET_REMEDY = "Add --drain to let its matches finish first, or --force to end them now";
 
+/** Whoever deletes a drained host has most likely just stopped its agent. If not, the deletion is refused after this. */
+async function waitForSilence(api: Api, doomed: Doomed, { timeout }: DeleteOptions): Promise<void> {
+  if (doomed.kind.kind !== "Host") return;
+  await withProgress((progress) =>
+    pollUntil(
+      async () => {
+        const host = await api.find<Host>(doomed.path);
+        if (!host?.spec.drain || host.status?.state !== "Ready") return true;
+        progress.update(`Deleting ${nameOf(doomed)}: waiting for its agent to fall silent`);
+        return false;
+      },
+      Math.min(timeout || Infinity, HOST_SILENCE_WAIT_MS),
+    ),
+  );
+}
+
 async function sendDelete(api: Api, doomed: Doomed, { force, drain }: DeleteOptions): Promise<void> {
   // Only the fleet's pool can refuse without a race: a match may have begun since the count above.
   const matches = doomed.kind.kind !== "Fleet" ? undefined : force ? "end" : drain ? "drain" : "refuse";
@@ -143,6 +165,7 @@ function waitUntilGone(api: Api, all: Doomed[], options: DeleteOptions): Promise
 
 function waitOf(live: ApiObject, { drain }: DeleteOptions): string {
   if (live.kind === "GameServer") return "waiting for its process to exit";
+  if (live.kind === "Host") return "waiting for every shard to forget it";
   const { allocatedReplicas = 0, reservedReplicas = 0 } = (live as Fleet).status ?? {};
   const held = allocatedReplicas + reservedReplicas;
   if (drain && held > 0) return `waiting for ${counted(held, "match", "matches")} to finish`;

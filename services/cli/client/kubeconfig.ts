@@ -15,6 +15,8 @@ export interface ClusterAccess {
   tls: { ca?: Buffer; cert?: Buffer; key?: Buffer; servername?: string; rejectUnauthorized: boolean };
   /** The kubeconfig that said so, for messages. */
   file: string;
+  /** Its contexts for other addresses with the same authority: the cluster's other gateways. */
+  otherGateways: string[];
 }
 
 const text = z.string().nullish();
@@ -63,6 +65,7 @@ export async function loadKubeconfig(choice: { kubeconfig?: string; context?: st
   const user = config.users?.find((entry) => entry.name === context.user)?.user ?? {};
   return {
     file,
+    otherGateways: otherGateways(config, cluster),
     server: new URL(cluster.server),
     namespace: context.namespace || undefined,
     token: user.token || (await readMaterial(file, undefined, user.tokenFile))?.toString().trim(),
@@ -74,6 +77,15 @@ export async function loadKubeconfig(choice: { kubeconfig?: string; context?: st
       rejectUnauthorized: !cluster["insecure-skip-tls-verify"],
     },
   };
+}
+
+function otherGateways({ clusters, contexts }: Kubeconfig, chosen: z.infer<typeof clusterSchema>): string[] {
+  const authority = chosen["certificate-authority-data"];
+  if (!authority) return [];
+  const others = clusters.filter(
+    ({ cluster }) => cluster["certificate-authority-data"] === authority && cluster.server !== chosen.server,
+  );
+  return contexts.filter(({ context }) => others.some(({ name }) => name === context.cluster)).map(({ name }) => name);
 }
 
 async function readSource(file: string, isNamed: boolean): Promise<string> {
