@@ -1,4 +1,4 @@
-# For `stadion dev`: prometheus --config.file=deploy/prometheus/prometheus.yaml
+# For `stadion dev`: prometheus --config.file=deploy/prometheus/prometheus.yaml --storage.tsdb.path=.stadion/prometheus
 # In production, list the http address of every server. Do not scrape through a load balancer.
 global:
   scrape_interval: 15s
