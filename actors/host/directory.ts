@@ -1,4 +1,5 @@
 import type { HostHeartbeat, Liveness } from "../../protocol/messages/index.js";
+import type { StoredRecord } from "../../protocol/records/index.js";
 
 export interface SilenceLimits {
   silentMs: number;
@@ -17,6 +18,8 @@ export interface KnownHost {
   liveness: Liveness;
   inDoubt: boolean;
   heardAt: number;
+  /** Its silence began before this supervisor listened, so it says nothing of the network now. */
+  wasGivenUp?: boolean;
 }
 
 /**
@@ -40,6 +43,18 @@ export class HostDirectory {
     return host;
   }
 
+  /** Takes what a loaded record says of a host. */
+  recall(record: StoredRecord): void {
+    if (record.kind === "Host" && record.state !== "Deleting") {
+      this.expect(record.name);
+      if (record.state === "Absent" || record.state === "Lost") this.noteGivenUp(record.name);
+    } else if (record.kind === "GameServer") {
+      // The Host's own record may be another supervisor's.
+      const { host, lost, reason } = record.data;
+      if (host !== undefined && (lost || reason?.code === "HostSilent")) this.noteGivenUp(host);
+    }
+  }
+
   find(name: string): KnownHost | undefined {
     return this.hosts.get(name);
   }
@@ -56,7 +71,7 @@ export class HostDirectory {
     // A host that was set up anew may count its sessions from lower down, but only once the old agent is silent.
     if (last && heartbeat.session < last.session && host.liveness === "Ready") return undefined;
     host.heartbeat = { ...heartbeat, address: heartbeat.address || last?.address };
-    return Object.assign(host, { liveness: "Ready", inDoubt: false, heardAt: this.listenedMs });
+    return Object.assign(host, { liveness: "Ready", inDoubt: false, heardAt: this.listenedMs, wasGivenUp: false });
   }
 
   /** Moves the listening time on, and returns the hosts whose liveness has changed. */
@@ -65,7 +80,8 @@ export class HostDirectory {
     const changed: KnownHost[] = [];
     // Hosts that fell silent together share a few times, and each answer costs a pass over all hosts.
     const doubts = new Map<number, boolean>();
-    const isInDoubt = ({ heardAt }: KnownHost): boolean => {
+    const isInDoubt = ({ heardAt, wasGivenUp }: KnownHost): boolean => {
+      if (wasGivenUp) return false;
       if (!doubts.has(heardAt)) doubts.set(heardAt, this.mostFellSilentAt(heardAt));
       return doubts.get(heardAt) === true;
     };
@@ -81,10 +97,15 @@ export class HostDirectory {
     return changed;
   }
 
+  private noteGivenUp(name: string): void {
+    const host = this.expect(name);
+    host.wasGivenUp = host.heartbeat === undefined;
+  }
+
   private mostFellSilentAt(heardAt: number): boolean {
     let [aliveThen, silentSince] = [0, 0];
     for (const other of this.hosts.values()) {
-      if (other.heardAt < heardAt - TOGETHER_MS) continue;
+      if (other.wasGivenUp || other.heardAt < heardAt - TOGETHER_MS) continue;
       aliveThen++;
       if (other.heardAt <= heardAt + TOGETHER_MS && other.liveness !== "Ready") silentSince++;
     }

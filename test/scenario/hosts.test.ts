@@ -111,6 +111,32 @@ describe("a silent host", () => {
     });
   });
 
+  test.each([1, 3])(
+    "is given up after a restart of %i supervisors, whatever hosts went long before",
+    async (supervisors) => {
+      const world = await World.start({ hosts: 5, supervisors });
+      await world.apply(fleet("arena", 5, spread));
+      await world.untilCensus({ Ready: 5 });
+      for (const name of ["host-0", "host-1"]) {
+        world.killAgent(name);
+        await world.advance(40_000);
+      }
+      world.killAgent("host-2");
+      await world.restartControlPlane();
+      await world.advance(40_000);
+      expect(world.get("Host", "host-2")!.state).toBe("Absent");
+      expect(hostsOf(world)).toEqual(Array(5).fill(expect.stringMatching(/host-[34]/)));
+    },
+  );
+
+  test("is not given up when most hosts fell silent with it during a restart", async () => {
+    const { world } = await withMatchOnEachHost();
+    for (const name of ["host-0", "host-1"]) world.killAgent(name);
+    await world.restartControlPlane();
+    await world.advance(60_000);
+    expect(world.census()).toEqual({ Allocated: 3, Ready: 3 });
+  });
+
   test("is not blamed for the time that the supervisor was frozen", async () => {
     const { world } = await withMatchOnEachHost();
     const { process } = world.supervisors.get("supervisor-0")!;

@@ -151,7 +151,7 @@ export class RunningShard {
     for (const record of [...records.filter(isSet), ...records.filter((other) => !isSet(other))]) {
       const entry = this.store.replace(keyOf(record), record);
       if (entry && record.state !== "") entry.isRestored = true;
-      if (record.kind === "Host" && record.state !== "Deleting") this.around.directory.expect(record.name);
+      this.around.directory.recall(record);
       if (++indexed % RECORDS_PER_SLICE === 0) await pause(clock, 0);
     }
     this.store.expireAnswers(clock.now(), (key) => this.ledger.remove(key));
