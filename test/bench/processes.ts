@@ -43,7 +43,10 @@ export function nextMessage<Message>(child: ChildProcess): Promise<Message> {
   return new Promise((resolve, reject) => {
     const ended = () => reject(new Error(`${child.spawnargs.slice(-3).join(" ")} has ended`));
     if (child.exitCode !== null) return ended();
-    child.once("message", resolve as () => void).once("exit", ended);
+    child.once("exit", ended).once("message", (message) => {
+      child.off("exit", ended);
+      resolve(message as Message);
+    });
   });
 }
 

@@ -1,13 +1,11 @@
 import type { ServerResponse } from "node:http";
 import { StadionError } from "../../../protocol/errors.js";
 import type { GatewayContext } from "../context.js";
-import { writeAndYield } from "../http/messages.js";
-import { nextSlice } from "../http/slice-queue.js";
+import { writeAndDrain } from "../http/messages.js";
+import { nextSlice, SLICE_MS } from "../http/slice-queue.js";
 import { authorizeCall, type Call } from "./call.js";
 
-/** The supervisor may share the process, so no answer keeps the event loop for longer than this at a time. */
-const SLICE_MS = 1;
-const SLICE_LENGTH = 128 * 1024;
+const SLICE_LENGTH = 256 * 1024;
 const RECHECK_MS = 500;
 export const OPEN_STREAMS_MAX = 2000;
 
@@ -15,7 +13,7 @@ export const OPEN_STREAMS_MAX = 2000;
 export class Slices {
   private parts: Uint8Array[] = [];
   private length = 0;
-  private dueAt = performance.now() + SLICE_MS;
+  private dueAt = performance.now() + SLICE_MS.least;
 
   constructor(private readonly response: ServerResponse) {}
 
@@ -29,11 +27,11 @@ export class Slices {
     return this.length >= SLICE_LENGTH || performance.now() >= this.dueAt;
   }
 
-  /** `pause` is for an answer that has nothing more to say just yet. */
+  /** `pause` is for an answer that may have nothing more to say just yet. */
   async flush(pause?: () => Promise<void>): Promise<void> {
-    await writeAndYield(this.response, this.take());
-    if (pause) await pause().then(nextSlice);
-    this.dueAt = performance.now() + SLICE_MS;
+    await writeAndDrain(this.response, this.take());
+    await pause?.();
+    this.dueAt = await nextSlice();
   }
 
   end(): void {

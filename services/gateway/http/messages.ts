@@ -64,18 +64,22 @@ export function closedSignal(response: ServerResponse): AbortSignal {
 
 const STALL_MS_MAX = 60_000;
 
-/** Writes part of a long answer, then lets other work run. It waits for a slow reader, and drops one that stalls. */
+/** Waits for a slow reader, and drops one that stalls. */
+export async function writeAndDrain(response: ServerResponse, text: string | Uint8Array): Promise<void> {
+  if (text.length === 0 || response.destroyed || response.write(text)) return;
+  await new Promise<void>((resolve) => {
+    const stalled = setTimeout(() => response.destroy(), STALL_MS_MAX);
+    const done = (): void => {
+      clearTimeout(stalled);
+      response.off("drain", done).off("close", done);
+      resolve();
+    };
+    response.on("drain", done).on("close", done);
+  });
+}
+
+/** Writes part of a long answer, then lets other work run. */
 export async function writeAndYield(response: ServerResponse, text: string | Uint8Array): Promise<void> {
-  if (text.length > 0 && !response.destroyed && !response.write(text)) {
-    await new Promise<void>((resolve) => {
-      const stalled = setTimeout(() => response.destroy(), STALL_MS_MAX);
-      const done = (): void => {
-        clearTimeout(stalled);
-        response.off("drain", done).off("close", done);
-        resolve();
-      };
-      response.on("drain", done).on("close", done);
-    });
-  }
+  await writeAndDrain(response, text);
   await nextSlice();
 }
