@@ -25,8 +25,6 @@ const requestSchema = writtenAllocationSpecSchema.extend({
   }).optional(),
   deadline: noted(int64, { expected: "a time in whole Unix milliseconds" }).optional(),
 });
-/** What a matchmaker sends. */
-export type AllocationRequestInput = z.input<typeof requestSchema>;
 
 export type ParsedAllocationRequest = { ok: true; request: AllocationRequest } | { ok: false; problems: Problem[] };
 

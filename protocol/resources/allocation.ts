@@ -24,7 +24,6 @@ export const counterSelectorSchema = z.object({
 export type CounterSelector = z.infer<typeof counterSelectorSchema>;
 
 export const listSelectorSchema = z.object({ containsValue: text.optional(), ...room });
-export type ListSelector = z.infer<typeof listSelectorSchema>;
 
 export const allocationSelectorSchema = labelSelectorSchema.extend({
   gameServerState: z.enum(["Ready", "Allocated"]).default("Ready").describe("Allocated joins a match in progress."),

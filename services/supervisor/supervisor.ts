@@ -11,6 +11,7 @@ import { hostOfSubject, hostTopics, subjects } from "../../protocol/subjects.js"
 import { pause, type BusMessage, type Cancel } from "../bus/index.js";
 import { MEMBER_HEARTBEAT_MS, Membership } from "./membership.js";
 import type { SupervisorPorts, SupervisorSettings } from "./ports.js";
+import { ReviewPace } from "./shard/review-pace.js";
 import { Load } from "./shard/scheduler.js";
 import { ShardSlot } from "./shard/slot.js";
 
@@ -45,7 +46,7 @@ export class Supervisor {
     this.load = new Load(settings.queuedMax);
     this.membership = new Membership(this.id, journal.shardCount, settings.alone);
     this.directory = new HostDirectory(settings.silence);
-    const around = { ports, settings, directory: this.directory, load: this.load };
+    const around = { ports, settings, directory: this.directory, load: this.load, pace: new ReviewPace() };
     this.slots = Array.from(
       { length: journal.shardCount },
       (_none, shard) => new ShardSlot(shard, around, () => this.announceSoon()),

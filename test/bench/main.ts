@@ -17,7 +17,7 @@ const CASES: Record<string, [run: (bench: Bench) => Promise<void>, about: string
   large: [large, "the same rates with --large servers, and with selectors"],
   noisy: [noisy, "p99 while another fleet is replaced and watches run"],
   memory: [memory, "resident memory with --large servers"],
-  spread: [spread, "CPU for each allocation over 64 fleets, 4 servers against 1"],
+  spread: [spread, "CPU for each allocation over 64 fleets, 4 supervisors against 1"],
   restart: [restart, "restart with --large servers, before and after --churn matches"],
   cluster: [cluster, "three servers on three NATS nodes, against the one-node floors"],
   fleets: [fleets, "--many fleets"],

@@ -84,6 +84,7 @@ export interface DevOptions extends HostOptions, RetentionOptions {
   freePorts?: boolean;
   hosts: number;
   servers: number;
+  gateways?: number;
   attach?: boolean;
   attachPort: number;
   example?: boolean;
@@ -96,6 +97,9 @@ export const devFlags = (): Option[] => [
   flag("--servers <n>", "more than 1 runs a real cluster: that many servers, and 3 NATS nodes")
     .argParser(between(1, SERVERS_MAX))
     .default(1),
+  flag("--gateways <n>", "run that many of the servers as gateways alone, and the rest as supervisors alone").argParser(
+    between(1, SERVERS_MAX),
+  ),
   ...hostFlags(),
   publicAddress().default("127.0.0.1"),
   ...retentionFlags(),

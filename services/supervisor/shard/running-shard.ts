@@ -13,6 +13,7 @@ import { Committer } from "./committer.js";
 import { Intake } from "./intake.js";
 import type { Ledger } from "./ledger.js";
 import { Purger } from "./purger.js";
+import type { ReviewPace } from "./review-pace.js";
 import { TurnRunner } from "./runner.js";
 import { Scheduler, type Load } from "./scheduler.js";
 import { Store } from "./store.js";
@@ -27,6 +28,7 @@ export interface ShardSurroundings {
   settings: SupervisorSettings;
   directory: HostDirectory;
   load: Load;
+  pace: ReviewPace;
 }
 
 export interface ShardOwner {
@@ -58,7 +60,7 @@ export class RunningShard {
     private readonly owner: ShardOwner,
     private readonly around: ShardSurroundings,
   ) {
-    const { ports, settings, directory, load } = around;
+    const { ports, settings, directory, load, pace } = around;
     const later = (work: () => void): void => this.scheduler.later(work);
     const store = (this.store = new Store({
       serverChanged: (before, after, home) => {
@@ -105,7 +107,7 @@ export class RunningShard {
       post: (delivery) => this.scheduler.soon(() => this.deliver(delivery), 0),
       postLater: (delivery) => later(() => runner.run([delivery])),
     }));
-    const upkeep = (this.upkeep = new Upkeep({ store, links, runner, now: () => ports.clock.now(), later }));
+    const upkeep = (this.upkeep = new Upkeep({ store, links, runner, pace, now: () => ports.clock.now(), later }));
     this.scheduler = new Scheduler({
       clock: ports.clock,
       committer,

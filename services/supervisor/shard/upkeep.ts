@@ -1,12 +1,12 @@
 import type { ServerRecord } from "../../../actors/game-server/states.js";
+import { NO_SET } from "../../../actors/pool/inventory/pool-inventory.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
 import type { HostLinks } from "../hosts/links.js";
+import { REVIEW_EVERY_MS, type ReviewPace } from "./review-pace.js";
 import type { TurnRunner } from "./runner.js";
 import type { PoolHome, Store } from "./store.js";
 import { Timetable } from "./timetable.js";
 
-/** A burst of changes makes one review, and so one report. */
-const REVIEW_EVERY_MS = 25;
 /** Also without a change, since a turn that was undone changes no record. */
 const REVIEW_IDLE_MS = 10_000;
 const DEADLINE_RETRY_MS = 1000;
@@ -15,6 +15,7 @@ export interface UpkeepParts {
   store: Store;
   links: HostLinks;
   runner: TurnRunner;
+  pace: ReviewPace;
   now(): number;
   later(work: () => void): void;
 }
@@ -36,7 +37,10 @@ export class Upkeep {
   }
 
   serverChanged(after: ServerRecord | undefined, home: PoolHome): void {
-    this.reviewAt(home, 0);
+    const set = after?.state === "Allocated" ? home.inventory.sets.get(after.data.set ?? NO_SET) : undefined;
+    // A set that has run out cannot wait: its autoscaler must hear of it.
+    const canWait = set !== undefined && set.groups.ready.size > 0;
+    this.reviewAt(home, canWait ? home.reviewedAt + this.parts.pace.pauseFor(home.key, this.parts.now()) : 0);
     if (after?.state === "Ready" || after?.state === "Allocated") this.serveWaiting(home);
   }
 

@@ -90,13 +90,14 @@ export function fleets(bench: Bench): Promise<void> {
   );
 }
 
-/** The same cluster both times, three NATS nodes and all: for one supervisor, the other three are killed. */
+/** The same cluster both times, with its one gateway: for one supervisor, the other three are killed. */
 export function spread(bench: Bench): Promise<void> {
   const { servers, hosts, report } = bench;
   const all = manyFleets(64, servers);
 
   async function cpuOf(stage: Stage, pids: number[]): Promise<number[]> {
-    await warmUp(bench, stage, (fleet) => natsCaller(stage.nats, fleet));
+    // Each of four supervisors sees a quarter of the requests, and so needs four rounds to be as warm as one.
+    for (const _ of pids) await stage.withFleets(all, () => perSecond(bench, acrossFleets(stage, all)));
     return stage.withFleets(all, async () => {
       const before = pids.map(cpuSeconds);
       await perSecond(bench, acrossFleets(stage, all));
@@ -114,8 +115,8 @@ export function spread(bench: Bench): Promise<void> {
   }
 
   return bench.repeat(() =>
-    onStage({ hosts, servers: 4 }, async (stage) => {
-      const [first, ...others] = stage.dev.endpoints.processes.filter(({ role }) => role === "server");
+    onStage({ hosts, servers: 5, args: ["--gateways", "1"] }, async (stage) => {
+      const [, first, ...others] = stage.dev.endpoints.processes.filter(({ role }) => role === "server");
       await untilOwners(stage, 4);
       const four = await cpuOf(
         stage,
@@ -123,8 +124,13 @@ export function spread(bench: Bench): Promise<void> {
       );
       await stage.dev.kill(...others.map(({ name }) => name));
       await untilOwners(stage, 1);
-      const one = report.add("CPU for each allocation, 1 server", sum(await cpuOf(stage, [first!.pid])), "µs");
-      report.times("of 1 server's", report.add("CPU for each allocation, 4 servers", sum(four), "µs"), one, 1.3);
+      const one = report.add("CPU for each allocation, 1 supervisor", sum(await cpuOf(stage, [first!.pid])), "µs");
+      report.times(
+        "of 1 supervisor's",
+        report.add("CPU for each allocation, 4 supervisors", sum(four), "µs"),
+        one,
+        1.3,
+      );
       report.times("the busiest of the 4, of their mean", Math.max(...four), sum(four) / 4);
     }),
   );

@@ -114,7 +114,7 @@ async function startDev(options: DevOptions, lifetime: Lifetime): Promise<void> 
   lifetime.atEnd(() => children.stop(plan.agents));
   await startAll(plan.agents);
 
-  const servers = plan.servers.map((server) => addressesOf(server).api);
+  const servers = plan.servers.slice(0, options.gateways).map((server) => addressesOf(server).api);
   const admin = { user: "admin", token: identity.keys.adminToken };
   writePrivateFile(kubeconfig, formatKubeconfig({ servers, ca: identity.authority.cert, ...admin }));
   const api = await connect({ kubeconfig });

@@ -84,6 +84,15 @@ export function planNats(data: string, identity: DevIdentity): NatsPlan[] {
   });
 }
 
+function rolesOf(index: number, { servers, gateways }: DevOptions): ServerSettings["roles"] {
+  if (gateways === undefined) return ["supervisor", "gateway"];
+  if (gateways < servers) return [index < gateways ? "gateway" : "supervisor"];
+  throw new StadionError(
+    "Invalid",
+    `--gateways ${gateways} leaves no supervisor: give --servers ${gateways + 1} or more`,
+  );
+}
+
 export function planProcesses(
   options: DevOptions,
   identity: DevIdentity,
@@ -98,7 +107,7 @@ export function planProcesses(
   const servers = Array.from({ length: options.servers }, (_, index): ServerPlan => {
     const settings: ServerSettings = {
       name: `server-${index}`,
-      roles: ["supervisor", "gateway"],
+      roles: rolesOf(index, options),
       access: { servers: addresses },
       keys,
       journal: { shardCount: SHARDS, replicas: natsNodes },
