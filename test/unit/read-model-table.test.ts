@@ -20,3 +20,22 @@ test("a table's sorted rows agree with its changes, whenever they are read", () 
   });
   fc.assert(property, { seed: 1 });
 });
+
+test("rows that are sorted ahead of a read come out the same", () => {
+  const table = new Table<any>(8);
+  const expected = new Map<string, number>();
+  const names = fc.sample(fc.integer({ min: 0, max: 5000 }).map(String), { seed: 1, numRuns: 20_000, unbiased: true });
+  for (const [version, name] of names.entries()) {
+    const before = table.get("games", name);
+    if (before && version % 3 === 0) {
+      table.change({ version, before });
+      expected.delete(name);
+    } else {
+      table.change({ version, before, after: { namespace: "games", name, version } });
+      expected.set(name, version);
+    }
+    if (version % 700 === 0) table.sortAhead();
+  }
+  const byName = [...expected].sort(([left], [right]) => (left < right ? -1 : 1));
+  expect(table.rows.valuesArray().map((row) => [row.name, row.version])).toEqual(byName);
+});

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { RecordOf } from "../../../protocol/records/index.js";
 import { expired } from "../http/status.js";
 import type { History } from "../read-model/history.js";
@@ -10,6 +11,8 @@ import { RecentLines } from "./recent-lines.js";
 import { openStream, Slices } from "./streaming.js";
 
 const BOOKMARK_MS = 5000;
+/** After a change has gone out, those that follow it this closely go in one write. */
+const GATHER_MS = 25;
 const INITIAL_EVENTS_END = { "k8s.io/initial-events-end": "true" };
 
 const recentLines = new RecentLines();
@@ -89,9 +92,8 @@ export async function serveWatch(call: Call): Promise<void> {
       resource.metadata.resourceVersion = String(entry.version);
       return lineOf(type, form.single(resource));
     };
-    slices.add(
-      form.isWhole && !entry.relabel ? recentLines.lineOf(entry, type + kind.apiVersion, renderLine) : renderLine(),
-    );
+    const variant = `${type} ${kind.apiVersion} ${entry.version}`;
+    slices.add(form.isWhole ? recentLines.lineOf(entry.relabel ? row : entry, variant, renderLine) : renderLine());
   };
   const sendBookmark = (version: number, annotations?: object): void =>
     send("BOOKMARK", form.bookmark({ resourceVersion: String(version), annotations }));
@@ -126,6 +128,7 @@ export async function serveWatch(call: Call): Promise<void> {
       bookmarkAt = Date.now() + BOOKMARK_MS;
     }
     await slices.flush(async () => {
+      await sleep(GATHER_MS);
       const isIdle = position === history.end && history.isOpen() && !stream.signal.aborted;
       if (isIdle) await nextEntry(history, stream.signal, bookmarkAt - Date.now());
     });

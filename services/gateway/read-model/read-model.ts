@@ -28,6 +28,7 @@ interface Waiter {
 
 const CATCH_UP_MS_MAX = 20_000;
 const LOAD_RETRY_MS = 1000;
+const SORT_EVERY_MS = 100;
 export const WAITING_READS_MAX = 10_000;
 
 /** The cluster's records, as far as this gateway has read the journal. */
@@ -43,6 +44,7 @@ export class ReadModel {
   private failure: StadionError | undefined;
   private connected = true;
   private waitingReads = 0;
+  private readonly sorting = setInterval(() => this.store.sortAhead(), SORT_EVERY_MS).unref();
   private readonly markers: Markers;
   private readonly waiters = new Set<Waiter>();
   private readonly listeners = new Set<ModelListener>();
@@ -207,6 +209,7 @@ export class ReadModel {
   private fail(failure: StadionError): void {
     this.failure = failure;
     this.stopReading();
+    clearInterval(this.sorting);
     this.store.close();
     for (const waiter of this.waiters) waiter.reject(failure);
   }

@@ -133,6 +133,10 @@ export class Store {
     this.onChange(kind, before, after);
   }
 
+  sortAhead(): void {
+    for (const table of this.allTables()) table.sortAhead();
+  }
+
   private relabelServers(setBefore: SetRecord, set: SetRecord): void {
     if (isSame(derivedLabels(setBefore), derivedLabels(set))) return;
     const { rows, history } = this.table("GameServer");

@@ -2,6 +2,9 @@ import { SortedMap } from "../../../actors/sorted-map.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
 import { History } from "./history.js";
 
+const UNSORTED_LEFT = 1024;
+const SORTED_AHEAD_MAX = 512;
+
 export interface Row {
   namespace: string;
   name: string;
@@ -60,14 +63,24 @@ export class Table<Of extends Row> {
 
   /** Sorted when read, not when changed: comparing keys is most of what following an allocation would cost. */
   get rows(): Rows<Of> {
+    this.sort(Infinity);
+    return this.sorted;
+  }
+
+  /** Call it now and then, so that a read after many changes does not hold up the process. */
+  sortAhead(): void {
+    this.sort(Math.min(this.unsorted.size - UNSORTED_LEFT, SORTED_AHEAD_MAX));
+  }
+
+  private sort(count: number): void {
     for (const slot of this.unsorted) {
+      if (count-- <= 0) return;
       const key = rowKey(slot.namespace, slot.name);
       if (slot.row) this.sorted.set(key, slot.row);
       else this.sorted.delete(key);
       slot.isSorted = slot.row !== undefined;
+      this.unsorted.delete(slot);
     }
-    this.unsorted.clear();
-    return this.sorted;
   }
 
   get(namespace: string, name: string): Of | undefined {

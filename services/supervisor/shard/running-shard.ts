@@ -239,6 +239,7 @@ export class RunningShard {
   private deliver(delivery: Delivery, arrivedAt?: number): void {
     const { to, from, message, reply } = delivery;
     const { runner } = this;
+    if (message.type === "pool.allocate" && arrivedAt !== undefined) this.around.load.calledAt = arrivedAt;
     if (message.type === "actor.inspect") {
       runner.reply(reply, (to.kind === "Shard" ? this.owner.inspect() : runner.inspect(to)) ?? notFound(to));
     } else if (message.type === "actor.tap") {

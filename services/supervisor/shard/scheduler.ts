@@ -9,6 +9,8 @@ const QUEUED_BYTES_MAX = 64 * 1024 * 1024;
 export class Load {
   messages = 0;
   bytes = 0;
+  /** When a matchmaker's request last came. */
+  calledAt = -Infinity;
   private readonly admission: Admission;
 
   constructor(private readonly messagesMax: number) {
@@ -29,6 +31,8 @@ export class Load {
 
 /** How much of each kind of work is done before the socket is read again. Counts, so that a simulation repeats. */
 const SLICE = { requests: 256, background: 32 };
+/** An allocation waits through two or three slices, so they are short for as long as matchmakers call. */
+const WHILE_CALLED = { background: 4, requestsForEachMore: 4, lastsMs: 100 };
 
 type Work = () => void;
 
@@ -112,7 +116,8 @@ export class Scheduler {
   private runSlice(): void {
     const { committer, upkeep, load, clock, failed } = this.parts;
     try {
-      for (let done = 0; done < SLICE.requests && !committer.isFull; done++) {
+      let served = 0;
+      for (; served < SLICE.requests && !committer.isFull; served++) {
         const request = this.requests.take();
         if (!request) break;
         load.add(request.bytes, -1);
@@ -120,7 +125,8 @@ export class Scheduler {
       }
       committer.flush();
       upkeep.queueWhatIsDue(clock.now());
-      for (let done = 0; done < SLICE.background && !committer.isBackedUp; done++) {
+      const share = this.backgroundShare(served);
+      for (let done = 0; done < share && !committer.isBackedUp; done++) {
         const work = this.background.take() ?? this.idle.take();
         if (!work) break;
         work();
@@ -132,6 +138,12 @@ export class Scheduler {
     this.cancelSlice = undefined;
     this.resume();
     this.setAlarm(upkeep.nextAt);
+  }
+
+  private backgroundShare(requestsServed: number): number {
+    const { load, clock } = this.parts;
+    if (Math.abs(clock.now() - load.calledAt) > WHILE_CALLED.lastsMs) return SLICE.background;
+    return Math.min(WHILE_CALLED.background + requestsServed / WHILE_CALLED.requestsForEachMore, SLICE.background);
   }
 
   private setAlarm(at: number): void {
