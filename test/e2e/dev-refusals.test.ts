@@ -41,6 +41,10 @@ describe("on a folder that has a dev", () => {
     onTestFinished(() => void squatter.close());
     await once(squatter, "listening");
     expectOneMessage(await again(), new RegExp(`port ${port} .* is in use: stop what listens there, or`));
+    expectOneMessage(
+      await again("--gateways", "1", "--free-ports"),
+      /--gateways 1 leaves no supervisor: give --servers 2/,
+    );
     expectOneMessage(await again("--servers", "3"), /holds the journal of a single server: give --servers 1/);
   });
 });

@@ -24,3 +24,15 @@ test("a change of status that waits behind many batches is no conflict for the n
   world.journal.isLeaderless = false;
   expect(await world.settle(second)).toMatchObject({ record: { state: "Allocated" } });
 });
+
+test("after a load, every host of a fleet that is too large to ask at once comes into use", async () => {
+  const world = await World.start({ shards: 1, hosts: 4 });
+  await world.apply(fleet("arena", 3200));
+  await world.untilCensus({ Ready: 3200 });
+  await world.restartControlPlane();
+  await world.advance(3000);
+  const replies = await world.settle(
+    Promise.all(Array.from({ length: 4 }, () => world.sendAllocate("arena", { scheduling: "Distributed" }))),
+  );
+  expect(replies.map(({ nodeName }) => nodeName).sort()).toEqual(["host-0", "host-1", "host-2", "host-3"]);
+});

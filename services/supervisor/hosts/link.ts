@@ -51,12 +51,18 @@ export class HostLink {
     this.syncedAt = now;
   }
 
+  get isReachable(): boolean {
+    return this.session !== undefined && this.liveness === "Ready";
+  }
+
   get owesCommands(): boolean {
-    return this.wantsSync || this.changed.size > 0 || this.toForget.size > 0 || this.others.size > 0;
+    return this.changed.size > 0 || this.toForget.size > 0 || this.others.size > 0;
   }
 
   get isUnused(): boolean {
-    return this.servers.size === 0 && !this.owesCommands && !this.sync && this.unacknowledged.size === 0;
+    return (
+      this.servers.size === 0 && !this.owesCommands && !this.wantsSync && !this.sync && this.unacknowledged.size === 0
+    );
   }
 
   /** Owes again whatever was sent before `time` and has not been acknowledged. */

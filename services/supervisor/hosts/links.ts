@@ -11,6 +11,7 @@ import type { Speech } from "../shard/committer.js";
 import type { Store } from "../shard/store.js";
 import { commandFor, packParcels, type SetRecord } from "./commands.js";
 import { HostLink } from "./link.js";
+import { SyncQueue } from "./sync-queue.js";
 
 const RESEND_MS = 1500;
 /** Events can be missed, so records are compared with what really runs at intervals too. */
@@ -22,6 +23,7 @@ const COMMANDS_MAX = 1024;
 export class HostLinks implements HostsView {
   readonly links = new Map<string, HostLink>();
   private readonly owing = new Set<HostLink>();
+  private readonly syncs = new SyncQueue();
   private lastId: number;
 
   constructor(
@@ -55,7 +57,9 @@ export class HostLinks implements HostsView {
 
   /** Call after adding to what a link owes. */
   owe(link: HostLink): void {
-    if (link.session !== undefined && link.liveness === "Ready" && link.owesCommands) this.owing.add(link);
+    if (!link.isReachable) return;
+    if (link.owesCommands) this.owing.add(link);
+    if (link.wantsSync) this.syncs.add(link);
   }
 
   serverChanged(before: ServerRecord | undefined, after: ServerRecord | undefined, isLoading: boolean): void {
@@ -145,18 +149,20 @@ export class HostLinks implements HostsView {
   }
 
   hasCommands(): boolean {
-    return this.owing.size > 0;
+    return this.owing.size > 0 || this.syncs.hasNext;
   }
 
   takeCommands(): Speech[] {
+    const toSync = this.syncs.take();
+    for (const link of toSync) this.owing.add(link);
     const links = [...this.owing];
     this.owing.clear();
     return links.flatMap((link) =>
-      link.session === undefined || link.liveness !== "Ready" ? [] : this.takeFor(link, link.session),
+      link.session === undefined || !link.isReachable ? [] : this.takeFor(link, link.session, toSync.has(link)),
     );
   }
 
-  private takeFor(link: HostLink, session: number): Speech {
+  private takeFor(link: HostLink, session: number, isToSync: boolean): Speech {
     const servers: [ServerRecord, SetRecord][] = [];
     for (const uid of link.changed) {
       if (servers.length >= COMMANDS_MAX) break;
@@ -171,7 +177,7 @@ export class HostLinks implements HostsView {
     }
     link.others.clear();
     link.toForget.clear();
-    const sync = link.wantsSync ? link.beginSync(++this.lastId, this.acceptedOn(link)) : undefined;
+    const sync = isToSync ? link.beginSync(++this.lastId, this.acceptedOn(link)) : undefined;
     if (sync) plain.push({ type: "sync", id: sync.id });
     this.owe(link);
 
