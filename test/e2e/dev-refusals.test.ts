@@ -37,14 +37,11 @@ describe("on a folder that has a dev", () => {
   test("a port in use gets one message, and so does a journal of another shape", async () => {
     const port = Number(new URL(dev.endpoints.api).port);
     await dev.interrupt();
+    expectOneMessage(await again("--gateways", "1"), /--gateways 1 leaves no supervisor: give --servers 2/);
     const squatter = createServer().listen(port, "127.0.0.1");
     onTestFinished(() => void squatter.close());
     await once(squatter, "listening");
     expectOneMessage(await again(), new RegExp(`port ${port} .* is in use: stop what listens there, or`));
-    expectOneMessage(
-      await again("--gateways", "1", "--free-ports"),
-      /--gateways 1 leaves no supervisor: give --servers 2/,
-    );
     expectOneMessage(await again("--servers", "3"), /holds the journal of a single server: give --servers 1/);
   });
 });
