@@ -20,6 +20,8 @@ export function noisy(bench: Bench): Promise<void> {
       stage.withFleets([benchFleet("bench", servers), benchFleet("other", servers)], async () => {
         // Once no server is Ready, requests join matches, so that they last however long the release takes.
         const call = natsCaller(stage.nats, "bench", { selectors: [{}, { gameServerState: "Allocated" }] });
+        // What is left to do after the fleets' start would make the quiet figure an easy one to stay near.
+        await openLoop(call, rate, (sent) => sent < quietCalls / 2);
         const quiet = percentile(await openLoop(call, rate, (sent) => sent < quietCalls), 99);
         report.add(`p99 at ${rate} a second, quiet`, quiet, "ms");
 
