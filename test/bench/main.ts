@@ -3,7 +3,7 @@ import { availableParallelism, cpus, loadavg, totalmem } from "node:os";
 import { Argument, Command, InvalidArgumentError } from "commander";
 import { client, cluster, hosts, latency, nats, rest } from "./cases/allocation.js";
 import { noisy, restart } from "./cases/disturbance.js";
-import { idle, keeper } from "./cases/footprint.js";
+import { costs, idle, keeper } from "./cases/footprint.js";
 import { fleets, large, memory, spread } from "./cases/scale.js";
 import { startFloors } from "./floors.js";
 import { Report, type Figure } from "./report.js";
@@ -22,6 +22,7 @@ const CASES: Record<string, [run: (bench: Bench) => Promise<void>, about: string
   cluster: [cluster, "three servers on three NATS nodes, against the one-node floors"],
   fleets: [fleets, "--many fleets"],
   hosts: [hosts, "--many hosts"],
+  costs: [costs, "CPU for each match and memory for each server, by kind of process"],
   idle: [idle, "start-up time and idle CPU"],
   keeper: [keeper, "the keeper's memory with --games real games"],
 };

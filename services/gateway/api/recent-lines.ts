@@ -17,7 +17,7 @@ export class RecentLines {
     const known = this.newer.get(change) ?? this.older.get(change);
     if (known?.variant === variant) return known.bytes;
     if (this.newer.size >= LINES_MAX || this.newerBytes >= BYTES_MAX) {
-      [this.older, this.newer, this.newerBytes] = [this.newer, new Map(), 0];
+      [this.older, this.newer, this.newerBytes] = [this.newer, new Map<object, Line>(), 0];
     }
     const bytes = Buffer.from(render());
     this.newer.set(change, { variant, bytes });

@@ -1,8 +1,8 @@
 import path from "node:path";
 import { packageRoot } from "../../../services/system/index.js";
 import { startDev } from "../../support/dev.js";
-import { secondsTaken } from "../load.js";
-import { findProcesses, residentBytes, sum } from "../processes.js";
+import { clientCaller, closedLoop, secondsTaken } from "../load.js";
+import { cpuSeconds, findProcesses, folderBytes, residentBytes, sum } from "../processes.js";
 import { benchFleet, onStage, type Bench } from "../stage.js";
 
 const EXAMPLE_GAME = `${process.execPath} ${path.join(packageRoot, "deploy/example-game/server.js")}`;
@@ -33,5 +33,34 @@ export const keeper = ({ games, report, repeat }: Bench) =>
       };
       const [one, all] = [await megabytesWith(1), await megabytesWith(games + 1)];
       report.add("  for each further game", (1000 * (all - one)) / games, "KB");
+    }),
+  );
+
+/** What each kind of process needs, in the shape of a production cluster: the inputs of a capacity model. */
+export const costs = ({ large, servers, hosts, callers, report, repeat }: Bench) =>
+  repeat(() =>
+    onStage({ hosts, servers: 2, args: ["--gateways", "1"] }, async (stage) => {
+      const { dev } = stage;
+      const pidOf = (wanted: string) => dev.endpoints.processes.find(({ name }) => name === wanted)!.pid;
+      const parts = Object.entries({ gateway: "server-0", supervisor: "server-1", "NATS node": "nats-0" });
+
+      const matches = benchFleet("matches", Math.ceil(servers / 10), { server: { lifetime: { allocatedSeconds: 1 } } });
+      await stage.withFleets([matches], async () => {
+        const call = clientCaller(stage.nats, "matches", { waitSeconds: 600 });
+        const play = () => closedLoop(call, servers, callers);
+        const journalBytes = () => folderBytes(path.join(dev.dir, "nats", "nats-0"));
+        await play();
+        const bytesBefore = journalBytes();
+        const cpuBefore = parts.map(([, name]) => cpuSeconds(pidOf(name)));
+        await play();
+        for (const [at, [part, name]] of parts.entries()) {
+          report.add(`${part}, CPU for each match`, (1e6 * (cpuSeconds(pidOf(name)) - cpuBefore[at]!)) / servers, "µs");
+        }
+        report.add("journal written for each match", (journalBytes() - bytesBefore) / 1000 / servers, "KB");
+      });
+      const kilobytesEach = (pid: number) => residentBytes(pid) / 1000 / large;
+      await stage.bringUp(benchFleet("large", large));
+      for (const [part, name] of parts)
+        report.add(`${part}, all memory for each server`, kilobytesEach(pidOf(name)), "KB");
     }),
   );

@@ -97,7 +97,8 @@ export function spread(bench: Bench): Promise<void> {
 
   async function cpuOf(stage: Stage, pids: number[]): Promise<number[]> {
     // Each of four supervisors sees a quarter of the requests, and so needs four rounds to be as warm as one.
-    for (const _ of pids) await stage.withFleets(all, () => perSecond(bench, acrossFleets(stage, all)));
+    for (let round = 0; round < pids.length; round++)
+      await stage.withFleets(all, () => perSecond(bench, acrossFleets(stage, all)));
     return stage.withFleets(all, async () => {
       const before = pids.map(cpuSeconds);
       await perSecond(bench, acrossFleets(stage, all));
