@@ -9,7 +9,7 @@ import {
 } from "../../protocol/resources/index.js";
 import { labelsFromSet, labelsOf } from "../../protocol/views/game-server.js";
 import { groupOf, type ServerRecord } from "../game-server/states.js";
-import type { Selection } from "./inventory/selection.js";
+import { Selection } from "./inventory/selection.js";
 import type { SetInventory } from "./inventory/set-inventory.js";
 
 /** As in Agones, a maximum of 0 is no limit. */
@@ -54,23 +54,19 @@ function likelyServers(set: SetInventory, selector: AllocationSelector): Iterabl
   return set.groups[groupAskedFor(selector)];
 }
 
-const keys = new WeakMap<AllocationSelector, string>();
-
-function keyOf(selector: AllocationSelector, priorities: Priority[] | undefined): string {
-  let key = keys.get(selector);
-  if (key === undefined) {
-    key = JSON.stringify(selector);
-    // Only the shared default is ever seen twice.
-    if (Object.isFrozen(selector)) keys.set(selector, key);
-  }
-  return priorities?.length ? key + JSON.stringify(priorities) : key;
-}
+const NONE = new Selection(() => false);
 
 export function selectMatching(set: SetInventory, selector: AllocationSelector, priorities?: Priority[]): Selection {
   const group = groupAskedFor(selector);
   const testsLabels = selector.matchLabels !== undefined || selector.matchExpressions !== undefined;
+  if (group === "ready" && !priorities?.length && !selector.counters && !selector.lists && !selector.players) {
+    if (!testsLabels) return set.anyReady;
+    // They all carry their set's labels and no others, so either all match or none does.
+    if (set.record && set.readyWithOwnLabels === 0)
+      return matchesLabels(selector, labelsFromSet(set.record)) ? set.anyReady : NONE;
+  }
   return set.select({
-    key: keyOf(selector, priorities),
+    key: JSON.stringify(selector) + (priorities?.length ? JSON.stringify(priorities) : ""),
     priorities,
     source: () => likelyServers(set, selector),
     passes: (server) =>

@@ -44,6 +44,9 @@ export class SetInventory {
   readonly sums = perGroup(() => new TallySums());
   /** The servers on each host, in any state, and the free ones among them. */
   readonly onHost = new Map<string, { all: number; free: number }>();
+  /** What most requests ask for. It is always kept, so that none of them waits for it to be made. */
+  readonly anyReady = new Selection((server) => groupOf(server) === "ready");
+  readyWithOwnLabels = 0;
   size = 0;
   /** Running totals. The set stores them at each review, so a crash forgets the last moment's. */
   allocations = 0;
@@ -89,6 +92,11 @@ export class SetInventory {
     } else {
       this.groups[group].delete(server);
       for (const selection of this.selections.values()) selection.delete(server);
+    }
+    if (group === "ready") {
+      if (sign > 0) this.anyReady.add(server);
+      else this.anyReady.delete(server);
+      if (data.meta.labels) this.readyWithOwnLabels += sign;
     }
     for (const postings of this.postings.values()) post(postings, server, sign);
     if (data.counters || data.lists || data.players) this.sums[group].add(data, sign > 0 ? 1n : -1n);

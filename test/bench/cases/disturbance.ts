@@ -38,6 +38,7 @@ export function noisy(bench: Bench): Promise<void> {
         ]);
         const disturbed = report.add(`p99 during a release, with ${WATCHES} watches`, percentile(latencies, 99), "ms");
         report.times("of the quiet p99", disturbed, quiet, 5);
+        report.add("p90 meanwhile", percentile(latencies, 90), "ms");
         report.add(`the release of ${servers} servers`, seconds, "s");
         report.add("read by the watches meanwhile", ((await watchedBytes()) - bytesBefore) / 1e6, "MB");
         child.disconnect();
