@@ -80,3 +80,15 @@ test("watches share a change's line only if it looks the same to them, and old l
   for (let count = 0; count < 10_000; count++) lines.lineOf({}, "ADDED", () => "");
   expect(lineOf("MODIFIED", "4")).toBe("4");
 });
+
+test("a line that a slice has gathered is not written over before the slice ends", () => {
+  const [lines, change] = [new RecentLines(), {}];
+  const render = (kilobytes: number) => {
+    for (let count = 0; count < kilobytes; count++) lines.lineOf({}, "ADDED", () => "x".repeat(1024));
+  };
+  lines.lineOf(change, "ADDED", () => "é");
+  render(8100);
+  const gathered = lines.lineOf(change, "ADDED", () => "forgotten too soon");
+  render(256);
+  expect(String(gathered)).toBe("é");
+});

@@ -1,5 +1,5 @@
 const LINES_MAX = 4096;
-const BYTES_MAX = 8 * 1024 * 1024;
+const PAGE_BYTES = 4 * 1024 * 1024;
 
 interface Line {
   /** What the bytes depend on, beside the change. */
@@ -7,21 +7,39 @@ interface Line {
   bytes: Uint8Array;
 }
 
-/** Watches go through the same changes at about the same time, so each change is rendered once for all of them. */
-export class RecentLines {
-  private newer = new Map<object, Line>();
-  private older = new Map<object, Line>();
-  private newerBytes = 0;
+interface Page {
+  lines: Map<object, Line>;
+  memory?: Buffer;
+  used: number;
+}
 
+const blankPage = (memory?: Buffer): Page => ({ lines: new Map(), memory, used: 0 });
+
+/**
+ * Watches go through the same changes at about the same time, so each change is rendered once for all of them.
+ * The memory is used again, because V8 answers every 64 MB of long-lived buffers with a full collection.
+ */
+export class RecentLines {
+  private newer = blankPage();
+  private older = blankPage();
+  /** No longer looked in, but a slice that is being gathered may still point into it. */
+  private retired = blankPage();
+
+  /** The bytes last for the caller's slice, and no longer. */
   lineOf(change: object, variant: string, render: () => string): Uint8Array {
-    const known = this.newer.get(change) ?? this.older.get(change);
+    const known = this.newer.lines.get(change) ?? this.older.lines.get(change);
     if (known?.variant === variant) return known.bytes;
-    if (this.newer.size >= LINES_MAX || this.newerBytes >= BYTES_MAX) {
-      [this.older, this.newer, this.newerBytes] = [this.newer, new Map<object, Line>(), 0];
+    const text = render();
+    const length = Buffer.byteLength(text);
+    if (length > PAGE_BYTES / 4) return Buffer.from(text);
+    if (this.newer.lines.size >= LINES_MAX || this.newer.used + length > PAGE_BYTES) {
+      [this.newer, this.older, this.retired] = [blankPage(this.retired.memory), this.newer, this.older];
     }
-    const bytes = Buffer.from(render());
-    this.newer.set(change, { variant, bytes });
-    this.newerBytes += bytes.length;
+    const page = this.newer;
+    page.memory ??= Buffer.allocUnsafeSlow(PAGE_BYTES);
+    const bytes = page.memory.subarray(page.used, page.used + length);
+    page.used += bytes.write(text);
+    page.lines.set(change, { variant, bytes });
     return bytes;
   }
 }
