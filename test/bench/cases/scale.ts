@@ -25,9 +25,11 @@ export function large(bench: Bench): Promise<void> {
     onStage({ hosts }, async (stage) => {
       const small = new Map<string, number>();
       for (const [way, callerOf] of ways) {
-        await warmUp(bench, stage, (fleet) => (way === "REST" ? callerOf : WAYS["NATS"]!)(stage, fleet));
         const measure = () => perSecond(bench, distinct(callerOf(stage, "small")));
-        const rate = await stage.withFleets([benchFleet("small", servers, TEMPLATE)], measure);
+        const once = () => stage.withFleets([benchFleet("small", servers, TEMPLATE)], measure);
+        // The first time, the compiler has yet to see this kind of request.
+        await once();
+        const rate = await once();
         small.set(way, report.add(`${way}, ${servers} servers`, rate, "/s"));
         if (way.endsWith("selector")) report.percent(`${way}, of no selector`, rate, small.get("NATS")!);
       }
