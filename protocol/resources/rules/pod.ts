@@ -1,3 +1,4 @@
+import { everyContainer } from "../../pod-support.js";
 import { getOwn } from "../json.js";
 import type { Container, EnvVar, PodSpec } from "../pod.js";
 import type { Volume } from "../pod-volumes.js";
@@ -110,7 +111,7 @@ export function checkPodSpec(
   at: Field,
 ): void {
   if (containers.length === 0) at.child("containers").required("", "add a container for the game");
-  const all = [...initContainers, ...containers];
+  const all = everyContainer({ containers, initContainers });
   const fieldOf = (index: number): Field =>
     index < initContainers.length
       ? at.child("initContainers", index)
