@@ -54,7 +54,7 @@ export class Table<Of extends Row> {
   private readonly sorted: Rows<Of> = new SortedMap<string, Of>(undefined, (left, right) =>
     left < right ? -1 : left > right ? 1 : 0,
   );
-  /** Those that have changed since `sorted` was last read. */
+  /** Those whose last change has yet to reach `sorted`. */
   private readonly unsorted = new Set<Slot<Of>>();
 
   constructor(historyLength: number) {

@@ -1,6 +1,6 @@
 import type { HostLink } from "./link.js";
 
-/** A host that runs more than this is asked alone. */
+/** No further host is asked while those that are answering run this many. */
 export const SYNCING_SERVERS_MAX = 2048;
 
 /**
