@@ -6,12 +6,12 @@ import { build } from "esbuild";
 
 const entryPoints = ["protocol", "actors", "services"]
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => `${folder}/${file}`))
-  .filter((file) => file.endsWith(".ts") && !file.startsWith("services/console/page/"));
+  .filter((file) => file.endsWith(".ts") && !file.startsWith("services/console/"));
 
 await build({ entryPoints, outbase: ".", outdir: "dist", format: "esm", platform: "node", target: "node20" });
 
 // The console's page is bundled with all that it loads, so that a browser needs nothing but the gateway.
-const [page, assets] = ["services/console/page", "dist/services/console/assets"];
+const [page, assets] = ["services/console", "dist/services/console/assets"];
 const folders = createRequire(import.meta.url).resolve.paths("any-package");
 const installed = (file) => folders.map((folder) => path.join(folder, file)).find(existsSync);
 

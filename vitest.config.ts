@@ -1,7 +1,7 @@
 import { defineConfig } from "vitest/config";
 import { LongestFirst } from "./test/support/longest-first.js";
 
-const inProcess = "test/{unit,scenario,simulation}/**/*.test.ts";
+const inProcess = "test/{protocol,scenario,simulation}/**/*.test.ts";
 
 export default defineConfig({
   test: {

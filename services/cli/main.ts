@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command } from "commander";
 import { messageOf } from "../../protocol/errors.js";
-import { errorCode, packageVersion } from "../system/index.js";
+import { errorCode, packageVersion } from "../lib/system/index.js";
 import { commandFirst, registerClientCommands } from "./client/index.js";
 import { registerBackupCommands } from "./backup/commands.js";
 import { printable } from "./client/terminal.js";

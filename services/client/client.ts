@@ -4,7 +4,7 @@ import { isFailure } from "../../protocol/errors.js";
 import type { AllocationSpecInput } from "../../protocol/resources/index.js";
 import { dnsLabelError, FLEET_LABEL, LABEL_LENGTH_MAX, nameError } from "../../protocol/resources/labels.js";
 import { subjects } from "../../protocol/subjects.js";
-import { connectNats, createAllocationSender, type Attempt, type Miss } from "../bus/index.js";
+import { connectNats, createAllocationSender, type Attempt, type Miss } from "../lib/bus/index.js";
 import { AllocationError, type Allocation, type ClientOptions, type StadionClient } from "./types.js";
 
 const TIMEOUT_MS = 15_000;

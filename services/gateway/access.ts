@@ -2,7 +2,7 @@ import type { IncomingMessage } from "node:http";
 import { TLSSocket } from "node:tls";
 import { hasExpired, specOfCredential, type RecordOf } from "../../protocol/records/index.js";
 import type { CredentialRole, Verb } from "../../protocol/resources/index.js";
-import { hashToken } from "../security/index.js";
+import { hashToken } from "../lib/pki/index.js";
 import { ApiError } from "./http/status.js";
 import type { ReadModel } from "./read-model/read-model.js";
 

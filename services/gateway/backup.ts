@@ -1,5 +1,5 @@
 import { messageOf, StadionError } from "../../protocol/errors.js";
-import { BACKUP_PATH, encodeBackup, takeBackup } from "../backup/index.js";
+import { BACKUP_PATH, encodeBackup, takeBackup } from "../lib/backup/index.js";
 import type { GatewayContext, GatewayModule, Route } from "./context.js";
 import { writeAndYield } from "./http/messages.js";
 import { methodNotAllowed } from "./http/status.js";

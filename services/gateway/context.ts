@@ -1,8 +1,8 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { NatsConnection } from "nats";
-import type { ActorClient } from "../bus/index.js";
-import type { JournalInfo } from "../journal/index.js";
-import type { Logger } from "../log/index.js";
+import type { ActorClient } from "../lib/bus/index.js";
+import type { JournalInfo } from "../lib/journal/index.js";
+import type { Logger } from "../lib/log/index.js";
 import type { RunningSupervisor } from "../supervisor/index.js";
 import type { Access, Identity } from "./access.js";
 import type { ReadModel } from "./read-model/read-model.js";

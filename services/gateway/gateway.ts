@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { createActorClient } from "../bus/index.js";
+import { createActorClient } from "../lib/bus/index.js";
 import { createAccess } from "./access.js";
 import { createApi } from "./api/api.js";
 import type { GatewayContext, GatewayModule, GatewayOptions, Route, StartModule } from "./context.js";

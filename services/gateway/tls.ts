@@ -1,8 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { createSecureContext } from "node:tls";
 import { messageOf, StadionError } from "../../protocol/errors.js";
-import type { Cancel } from "../bus/index.js";
-import type { Logger } from "../log/index.js";
+import type { Cancel } from "../lib/bus/index.js";
+import type { Logger } from "../lib/log/index.js";
 
 export interface TlsFiles {
   certFile: string;

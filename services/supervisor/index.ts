@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { NatsConnection } from "nats";
-import { natsBus, pause, systemClock } from "../bus/index.js";
-import { natsJournal, type JournalInfo } from "../journal/index.js";
-import type { Logger } from "../log/index.js";
+import { natsBus, pause, systemClock } from "../lib/bus/index.js";
+import { natsJournal, type JournalInfo } from "../lib/journal/index.js";
+import type { Logger } from "../lib/log/index.js";
 import { performHttpCall } from "./http-calls.js";
 import { DEFAULT_SETTINGS, type SupervisorObserver } from "./ports.js";
 import { Supervisor } from "./supervisor.js";

@@ -1,9 +1,9 @@
 import type { SilenceLimits } from "../../actors/host/directory.js";
 import type { Address } from "../../protocol/addresses.js";
 import type { HttpCall, HttpResult } from "../../protocol/messages/index.js";
-import type { Bus, Clock } from "../bus/index.js";
-import type { ShardJournal } from "../journal/index.js";
-import type { Logger } from "../log/index.js";
+import type { Bus, Clock } from "../lib/bus/index.js";
+import type { ShardJournal } from "../lib/journal/index.js";
+import type { Logger } from "../lib/log/index.js";
 
 /** Told what happens, for metrics. */
 export interface SupervisorObserver {

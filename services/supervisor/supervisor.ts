@@ -8,7 +8,7 @@ import {
 } from "../../protocol/messages/index.js";
 import { nameError } from "../../protocol/resources/index.js";
 import { hostOfSubject, hostTopics, subjects } from "../../protocol/subjects.js";
-import { pause, type BusMessage, type Cancel } from "../bus/index.js";
+import { pause, type BusMessage, type Cancel } from "../lib/bus/index.js";
 import { MEMBER_HEARTBEAT_MS, Membership } from "./membership.js";
 import type { SupervisorPorts, SupervisorSettings } from "./ports.js";
 import { ReviewPace } from "./shard/review-pace.js";

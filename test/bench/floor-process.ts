@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import { StorageType, type Msg } from "nats";
 import { decode, encode } from "../../protocol/codec.js";
 import { subjects } from "../../protocol/subjects.js";
-import { connectNats } from "../../services/bus/index.js";
+import { connectNats } from "../../services/lib/bus/index.js";
 
 const COMMIT = subjects.allocateFromFleet("default", "commit");
 const RECORD_BYTES = 300;

@@ -1,5 +1,5 @@
-import { connectNats } from "../../services/bus/index.js";
-import { freePort } from "../../services/system/index.js";
+import { connectNats } from "../../services/lib/bus/index.js";
+import { freePort } from "../../services/lib/system/index.js";
 import { startLocally } from "../support/nats.js";
 import { clientCaller, closedLoop, natsCaller, restCaller } from "./load.js";
 import { startScript } from "./processes.js";

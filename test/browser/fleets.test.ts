@@ -1,6 +1,6 @@
 import type { Page } from "playwright-core";
 import { describe, expect, test } from "vitest";
-import { hashToken } from "../../services/security/index.js";
+import { hashToken } from "../../services/lib/pki/index.js";
 import { chromiumPath } from "../support/browser.js";
 import { untilLit, useBrowser } from "../support/console.js";
 import { fleetManifest } from "../support/dev.js";

@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { createInterface } from "node:readline";
-import { packageRoot } from "../../services/system/index.js";
+import { packageRoot } from "../../services/lib/system/index.js";
 import type { Figures } from "./faults/index.js";
 
 export interface Plan {

@@ -2,7 +2,7 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { networkInterfaces } from "node:os";
-import { freePort, LOOPBACK } from "../../services/system/index.js";
+import { freePort, LOOPBACK } from "../../services/lib/system/index.js";
 
 export interface Machine {
   name: string;

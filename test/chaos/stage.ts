@@ -5,7 +5,7 @@ import { decodeBatch } from "../../protocol/records/index.js";
 import { FLEET_LABEL, type GameServer } from "../../protocol/resources/index.js";
 import { subjects } from "../../protocol/subjects.js";
 import { createClient } from "../../services/client/index.js";
-import { findJournal, readRange } from "../../services/journal/index.js";
+import { findJournal, readRange } from "../../services/lib/journal/index.js";
 import { fleetManifest } from "../support/api.js";
 import { EXAMPLE_GAME, gameStatus } from "../support/example-game.js";
 import { until } from "../support/wait.js";

@@ -1,7 +1,7 @@
 import { CustomObjectsApi, KubeConfig, makeInformer } from "@kubernetes/client-node";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { hashToken } from "../../services/security/index.js";
+import { hashToken } from "../../services/lib/pki/index.js";
 import { fleetManifest } from "../support/api.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";

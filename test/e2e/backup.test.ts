@@ -2,8 +2,8 @@ import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node
 import { userInfo } from "node:os";
 import path from "node:path";
 import { describe, expect, onTestFailed, onTestFinished, test } from "vitest";
-import { endGames } from "../../services/agent/index.js";
-import { BACKUP_PATH } from "../../services/backup/index.js";
+import { endGames } from "../../services/host/agent/index.js";
+import { BACKUP_PATH } from "../../services/lib/backup/index.js";
 import { createClient, type Allocated, type StadionClient } from "../../services/client/index.js";
 import { fleetManifest } from "../support/api.js";
 import { startCluster } from "../support/cluster.js";

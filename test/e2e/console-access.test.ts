@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { hashToken } from "../../services/security/index.js";
+import { hashToken } from "../../services/lib/pki/index.js";
 import { readKubeconfig } from "../support/api.js";
 import { startCluster } from "../support/cluster.js";
 import { fleetManifest } from "../support/dev.js";

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { canListen } from "../../services/system/index.js";
+import { canListen } from "../../services/lib/system/index.js";
 import { spawnCommand } from "../support/command.js";
 import { startDev } from "../support/dev.js";
 import { reservePortRange } from "../support/ports.js";

@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
 import { createClient } from "../../services/client/index.js";
-import { identify } from "../../services/system/index.js";
+import { identify } from "../../services/lib/system/index.js";
 import { fleetManifest } from "../support/dev.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";

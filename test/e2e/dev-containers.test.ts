@@ -1,8 +1,8 @@
 import { readdirSync } from "node:fs";
 import path from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { LABELS } from "../../services/keeper/container/configs.js";
-import { findEngine } from "../../services/keeper/index.js";
+import { LABELS } from "../../services/host/keeper/container/configs.js";
+import { findEngine } from "../../services/host/keeper/index.js";
 import { runStadion } from "../support/command.js";
 import { hasContainerEngine } from "../support/container-engine.js";
 import { fleetManifest, startDev } from "../support/dev.js";

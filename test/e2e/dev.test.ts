@@ -3,7 +3,7 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { identify } from "../../services/system/index.js";
+import { identify } from "../../services/lib/system/index.js";
 import { fleetManifest } from "../support/dev.js";
 import { PUPPET, tellPuppet } from "../support/puppet.js";
 import { useDev } from "../support/use-dev.js";

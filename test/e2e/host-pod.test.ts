@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { fleetManifest } from "../support/dev.js";
 import { EXAMPLE_GAME, gameStatus, tellGame } from "../support/example-game.js";
 import { temporaryFolder, writeProgram } from "../support/folder.js";
-import { freePort } from "../../services/system/index.js";
+import { freePort } from "../../services/lib/system/index.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
 import { serveWeb } from "../support/web-server.js";

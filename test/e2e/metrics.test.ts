@@ -4,7 +4,7 @@ import path from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { createClient } from "../../services/client/index.js";
 import { METRICS } from "../../services/gateway/metrics/catalogue.js";
-import { packageRoot } from "../../services/system/index.js";
+import { packageRoot } from "../../services/lib/system/index.js";
 import { allocateOverRest, inFleet } from "../support/allocator.js";
 import { fleetManifest } from "../support/dev.js";
 import { useDev } from "../support/use-dev.js";

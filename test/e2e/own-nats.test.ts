@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { freePort } from "../../services/system/index.js";
+import { freePort } from "../../services/lib/system/index.js";
 import { runStadion, spawnStadion } from "../support/command.js";
 import { temporaryFolder } from "../support/folder.js";
 import { startNats } from "../support/nats.js";

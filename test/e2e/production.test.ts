@@ -8,7 +8,7 @@ import { Events, type NatsConnection } from "nats";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { subjects } from "../../protocol/subjects.js";
 import { createClient } from "../../services/client/index.js";
-import { parseJoinToken } from "../../services/security/index.js";
+import { parseJoinToken } from "../../services/lib/pki/index.js";
 import { grpcAllocator, inFleet } from "../support/allocator.js";
 import { fleetManifest, readKubeconfig } from "../support/api.js";
 import { startCluster, type Cluster } from "../support/cluster.js";

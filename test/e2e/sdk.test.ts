@@ -5,7 +5,7 @@ import { Readable } from "node:stream";
 import AgonesSDK from "@google-cloud/agones-sdk";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { WebSocket } from "ws";
-import { freePort } from "../../services/system/index.js";
+import { freePort } from "../../services/lib/system/index.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
 

@@ -1,6 +1,6 @@
 /** Explanations of records that the actors themselves made, so that the two agree on every reason's code. */
 import { expect, test } from "vitest";
-import { explain, type Facts } from "../../protocol/why/index.js";
+import { explain, type Facts } from "../../actors/explain/index.js";
 import { fleet, World } from "../support/world.js";
 
 function causesOfFleet(world: World) {

@@ -1,6 +1,6 @@
 /** The fleets, builds and checks that a run draws from. */
 import type { FleetData } from "../../protocol/records/index.js";
-import type { Behaviour } from "../../services/agent/index.js";
+import type { Behaviour } from "../../services/host/agent/index.js";
 import { fleet } from "../support/world.js";
 import type { Dice } from "./dice.js";
 

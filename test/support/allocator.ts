@@ -1,7 +1,7 @@
 import path from "node:path";
 import { credentials, loadPackageDefinition, Metadata, type ChannelCredentials } from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
-import { packageRoot } from "../../services/system/index.js";
+import { packageRoot } from "../../services/lib/system/index.js";
 
 export const inFleet = (fleet: string) => ({ matchLabels: { "agones.dev/fleet": fleet } });
 

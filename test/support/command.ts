@@ -1,6 +1,6 @@
 import { spawn, type ChildProcess } from "node:child_process";
 import path from "node:path";
-import { packageRoot } from "../../services/system/index.js";
+import { packageRoot } from "../../services/lib/system/index.js";
 
 export const CLI = path.join(packageRoot, "dist/services/cli/main.js");
 

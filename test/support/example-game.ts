@@ -1,6 +1,6 @@
 import { createSocket } from "node:dgram";
 import path from "node:path";
-import { packageRoot } from "../../services/system/index.js";
+import { packageRoot } from "../../services/lib/system/index.js";
 import { until } from "./wait.js";
 
 export const EXAMPLE_GAME = [process.execPath, path.join(packageRoot, "deploy/example-game/server.js")];

@@ -20,9 +20,9 @@ import {
   startAgent,
   type Agent,
   type AgentOptions,
-} from "../../services/agent/index.js";
-import { silentLogger } from "../../services/log/index.js";
-import { isRunning, type ProcessIdentity } from "../../services/system/index.js";
+} from "../../services/host/agent/index.js";
+import { silentLogger } from "../../services/lib/log/index.js";
+import { isRunning, type ProcessIdentity } from "../../services/lib/system/index.js";
 import { reservePortRange } from "./ports.js";
 import { until } from "./wait.js";
 

@@ -6,8 +6,8 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { FORMAT_VERSION } from "../../protocol/records/index.js";
 import { DEFAULT_ALLOCATION_SPEC } from "../../protocol/resources/index.js";
-import { encodeBackup } from "../../services/backup/index.js";
-import { packageRoot, packageVersion } from "../../services/system/index.js";
+import { encodeBackup } from "../../services/lib/backup/index.js";
+import { packageRoot, packageVersion } from "../../services/lib/system/index.js";
 import { fleet, World } from "./world.js";
 
 const CENTURY_MS = 100 * 365 * 86_400_000;

@@ -3,15 +3,15 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import type { ConnectionOptions, NatsConnection } from "nats";
-import { connectNats } from "../../services/bus/index.js";
+import { connectNats } from "../../services/lib/bus/index.js";
 import {
   findNatsServer,
   formatConfiguration,
   NATS_VERSION_MIN,
   nodeConfiguration,
   startNatsServer,
-} from "../../services/nats-server/index.js";
-import { freePort, LOOPBACK } from "../../services/system/index.js";
+} from "../../services/lib/nats-server/index.js";
+import { freePort, LOOPBACK } from "../../services/lib/system/index.js";
 import { hasContainerEngine } from "./container-engine.js";
 
 interface Server {

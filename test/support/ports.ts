@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
 import { createServer } from "node:net";
-import { LOOPBACK } from "../../services/system/index.js";
+import { LOOPBACK } from "../../services/lib/system/index.js";
 
 const [FIRST_PORT, BLOCK_SIZE, BLOCK_COUNT] = [20_000, 250, 48];
 

@@ -1,6 +1,6 @@
 import { createSocket } from "node:dgram";
 import path from "node:path";
-import { packageRoot } from "../../services/system/index.js";
+import { packageRoot } from "../../services/lib/system/index.js";
 import { until } from "./wait.js";
 
 /** The command of a container that runs puppet-game.js. */

@@ -3,8 +3,8 @@ import { pino } from "pino";
 import { onTestFinished } from "vitest";
 import type { Address } from "../../protocol/addresses.js";
 import type { Message } from "../../protocol/messages/index.js";
-import { createActorClient } from "../../services/bus/index.js";
-import type { JournalInfo } from "../../services/journal/index.js";
+import { createActorClient } from "../../services/lib/bus/index.js";
+import type { JournalInfo } from "../../services/lib/journal/index.js";
 import { startSupervisor } from "../../services/supervisor/index.js";
 
 /** A lone supervisor in this process, until the present test ends. `errors` are the lines that it logs as such. */

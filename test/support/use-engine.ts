@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import path from "node:path";
 import { afterAll, beforeAll, vi } from "vitest";
-import { DEFAULT_RELAY_IMAGE } from "../../services/keeper/container/configs.js";
-import { packageRoot } from "../../services/system/index.js";
+import { DEFAULT_RELAY_IMAGE } from "../../services/host/keeper/container/configs.js";
+import { packageRoot } from "../../services/lib/system/index.js";
 import { startStandIn, type StandIn } from "./engine/stand-in.js";
 
 /** Has `node` and `sh`, on a real engine and on the stand-in alike. */

@@ -4,7 +4,7 @@ import { createServer as createTlsServer, type ServerOptions } from "node:https"
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
-import { LOOPBACK } from "../../services/system/index.js";
+import { LOOPBACK } from "../../services/lib/system/index.js";
 
 type Handler = (response: ServerResponse, body: string, request: IncomingMessage) => unknown;
 

@@ -6,7 +6,12 @@ import { MESSAGE_VERSION, type HttpCall, type HttpResult, type Message } from ".
 import type { RecordOf } from "../../protocol/records/index.js";
 import { admit, formatProblem, parseAllocationRequest } from "../../protocol/resources/index.js";
 import { subjects } from "../../protocol/subjects.js";
-import { SimulatedRuntime, startAgentCore, type AgentCore, type AgentCoreOptions } from "../../services/agent/index.js";
+import {
+  SimulatedRuntime,
+  startAgentCore,
+  type AgentCore,
+  type AgentCoreOptions,
+} from "../../services/host/agent/index.js";
 import { DEFAULT_SETTINGS, Supervisor, type SupervisorSettings } from "../../services/supervisor/index.js";
 import { Process, seededRandom, VirtualClock } from "./world/clock.js";
 import { MemoryJournal } from "./world/journal.js";

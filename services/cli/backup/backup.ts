@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
-import { BACKUP_PATH, decodeBackup } from "../../backup/index.js";
-import { writePrivateFile } from "../../system/index.js";
+import { BACKUP_PATH, decodeBackup } from "../../lib/backup/index.js";
+import { writePrivateFile } from "../../lib/system/index.js";
 import { connect } from "../client/api.js";
 import type { ClusterOptions } from "../client/index.js";
 import { print } from "../client/terminal.js";

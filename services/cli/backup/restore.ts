@@ -1,11 +1,11 @@
 import { readFileSync } from "node:fs";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
-import { decodeBackup, restoreBackup, type Backup } from "../../backup/index.js";
-import { connectNats } from "../../bus/index.js";
-import { requireSupportedVersion } from "../../nats-server/index.js";
+import { decodeBackup, restoreBackup, type Backup } from "../../lib/backup/index.js";
+import { connectNats } from "../../lib/bus/index.js";
+import { requireSupportedVersion } from "../../lib/nats-server/index.js";
 import { print } from "../client/terminal.js";
 import { isRefusal } from "../cluster/connection.js";
-import { Lifetime } from "../cluster/lifetime.js";
+import { Lifetime } from "../../lib/system/lifetime.js";
 import type { RestoreFlags } from "./commands.js";
 import { summaryOf } from "./summary.js";
 import { openTarget } from "./target.js";

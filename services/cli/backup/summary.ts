@@ -1,5 +1,5 @@
 import { counted } from "../../../protocol/words.js";
-import type { Backup } from "../../backup/index.js";
+import type { Backup } from "../../lib/backup/index.js";
 
 export function summaryOf({ records, takenAt }: Backup): string {
   const countOf = (kind: string): number => records.filter((record) => record.kind === kind).length;

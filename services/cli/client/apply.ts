@@ -1,6 +1,6 @@
 import type { ChangePlan } from "../../../actors/fleet/describe-change.js";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
-import { formatNotice } from "../../../protocol/manifests/index.js";
+import { formatNotice } from "../../lib/manifests/index.js";
 import { CHANGE_PLAN_ANNOTATION, type GameServerAllocation } from "../../../protocol/resources/index.js";
 import { counted } from "../../../protocol/words.js";
 import { ApiError, connect, type Api } from "./api.js";

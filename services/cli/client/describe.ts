@@ -1,7 +1,7 @@
 import type { KubeEvent, Secret } from "../../../protocol/resources/index.js";
 import { mapValues } from "../../../protocol/resources/json.js";
 import { LAST_APPLIED_ANNOTATION } from "../../../protocol/resources/labels.js";
-import { EXPLAINED_KINDS, type Explanation } from "../../../protocol/why/explanation.js";
+import { EXPLAINED_KINDS, type Explanation } from "../../../actors/explain/explanation.js";
 import { connect, type Api } from "./api.js";
 import { fieldLines, formatFields, listLines, type FieldLine } from "./describe-fields.js";
 import { ageOfEvent, eventsAbout } from "./events.js";

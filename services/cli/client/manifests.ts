@@ -9,10 +9,10 @@ import {
   readManifests,
   type CheckedManifest,
   type FileProblem,
-} from "../../../protocol/manifests/index.js";
+} from "../../lib/manifests/index.js";
 import { findKind, type Path, type ResourceKind } from "../../../protocol/resources/index.js";
 import { counted } from "../../../protocol/words.js";
-import { errorCode } from "../../system/index.js";
+import { errorCode } from "../../lib/system/index.js";
 import { note } from "./terminal.js";
 
 export interface FileOptions {

@@ -1,4 +1,4 @@
-import { formatNotice } from "../../../protocol/manifests/index.js";
+import { formatNotice } from "../../lib/manifests/index.js";
 import { acceptedOf, loadManifests, problemLines, refuseIfAny, type FileOptions, type Manifest } from "./manifests.js";
 import type { OutputFormat } from "./options.js";
 import { isData, printData, qualifiedName } from "./output.js";

@@ -1,5 +1,5 @@
 import { StadionError } from "../../../protocol/errors.js";
-import { EXPLAINED_KINDS, type Cause, type Explanation } from "../../../protocol/why/explanation.js";
+import { EXPLAINED_KINDS, type Cause, type Explanation } from "../../../actors/explain/explanation.js";
 import { connect } from "./api.js";
 import type { ClientOptions } from "./options.js";
 import { isData, printData } from "./output.js";

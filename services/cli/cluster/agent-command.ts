@@ -1,14 +1,14 @@
 import type { ConnectionOptions } from "nats";
 import { StadionError } from "../../../protocol/errors.js";
-import { startAgent } from "../../agent/index.js";
-import { findEngine } from "../../keeper/index.js";
-import { createLogger } from "../../log/index.js";
-import { hostCredentialName, privateInbox } from "../../security/index.js";
-import { lockFolder, packageVersion } from "../../system/index.js";
+import { startAgent } from "../../host/agent/index.js";
+import { findEngine } from "../../host/keeper/index.js";
+import { createLogger } from "../../lib/log/index.js";
+import { hostCredentialName, privateInbox } from "../../lib/pki/index.js";
+import { lockFolder, packageVersion } from "../../lib/system/index.js";
 import { connectionOptions, natsAccess, openNats } from "./connection.js";
 import { hostSettings, machineName } from "./host-settings.js";
-import { hostIdentity } from "./join.js";
-import { runUntilSignalled } from "./lifetime.js";
+import { hostIdentity } from "../../host/agent/join.js";
+import { runUntilSignalled } from "../../lib/system/lifetime.js";
 import type { AgentOptions } from "./options.js";
 
 const RECEPTION = {

@@ -41,7 +41,7 @@ export function registerClusterCommands(program: Command): void {
   program.commandsGroup("Run a cluster:");
   withFlags(program.command("dev"), devFlags())
     .description("run a whole cluster on this machine, until Ctrl-C")
-    .action(async (options: DevOptions) => (await import("./dev/dev.js")).runDev(options));
+    .action(async (options: DevOptions) => (await import("../../dev/dev.js")).runDev(options));
   withFlags(program.command("init"), initFlags())
     .description("make a production cluster's certificates, configuration and admin kubeconfig")
     .action(async (options: InitOptions) => (await import("./init.js")).runInit(options));

@@ -9,7 +9,7 @@ import {
   newSecret,
   privateInbox,
   type ClusterAccess,
-} from "../../security/index.js";
+} from "../../lib/pki/index.js";
 import { connect, hasStatus } from "../client/api.js";
 import type { ClientOptions, ClusterOptions } from "../client/index.js";
 import { loadKubeconfig } from "../client/kubeconfig.js";

@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { labelKeyError, labelValueError, nameError, LABEL_LENGTH_MAX } from "../../../protocol/resources/labels.js";
 import { parseQuantity } from "../../../protocol/resources/quantities.js";
-import type { ImageCommand } from "../../agent/index.js";
+import type { ImageCommand } from "../../host/agent/index.js";
 
 export type PortRange = [from: number, to: number];
 

@@ -2,8 +2,8 @@ import { hostname } from "node:os";
 import path from "node:path";
 import { StadionError } from "../../../protocol/errors.js";
 import { LABEL_LENGTH_MAX } from "../../../protocol/resources/labels.js";
-import type { AgentOptions, ImageCommand } from "../../agent/index.js";
-import { packageRoot } from "../../system/index.js";
+import type { AgentOptions, ImageCommand } from "../../host/agent/index.js";
+import { packageRoot } from "../../lib/system/index.js";
 import type { PortRange } from "./flags.js";
 import { DEFAULT_GAME_PORTS, type HostOptions } from "./options.js";
 

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import path from "node:path";
 import { StadionError } from "../../../protocol/errors.js";
-import { formatConfiguration, nodeConfiguration } from "../../nats-server/index.js";
+import { formatConfiguration, nodeConfiguration } from "../../lib/nats-server/index.js";
 import {
   accountsConfiguration,
   CERTIFICATE_DAYS,
@@ -14,8 +14,8 @@ import {
   type ClusterKeys,
   type KeyPair,
   type ServerKeys,
-} from "../../security/index.js";
-import { LOOPBACK, makeSecretFolder, readJsonFile, writeJsonFile, writePrivateFile } from "../../system/index.js";
+} from "../../lib/pki/index.js";
+import { LOOPBACK, makeSecretFolder, readJsonFile, writeJsonFile, writePrivateFile } from "../../lib/system/index.js";
 import { print, warn } from "../client/terminal.js";
 import { hostAndPort, type NodeAddress } from "./flags.js";
 import { DEFAULT_PORTS, type InitOptions } from "./options.js";

@@ -1,6 +1,6 @@
 /** The flags of the commands that run a cluster, and the values that they yield. */
 import { InvalidArgumentError, type Option } from "commander";
-import type { ImageCommand, RuntimeName } from "../../agent/index.js";
+import type { ImageCommand, RuntimeName } from "../../host/agent/index.js";
 import {
   between,
   flag,

@@ -11,7 +11,7 @@ import {
 import type { TicketStop } from "../../../protocol/records/index.js";
 import type { AllocationRequest, AllocationSelector } from "../../../protocol/resources/index.js";
 import { subjects } from "../../../protocol/subjects.js";
-import { Admission, createAllocationSender, pause, systemClock, type SentAllocation } from "../../bus/index.js";
+import { Admission, createAllocationSender, pause, systemClock, type SentAllocation } from "../../lib/bus/index.js";
 import type { GatewayContext } from "../context.js";
 import { poolsOf } from "./pool-directory.js";
 import { namedFleets, onlyFleet, planStops } from "./stops.js";

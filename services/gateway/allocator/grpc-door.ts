@@ -9,7 +9,7 @@ import { status as Code } from "@grpc/grpc-js";
 import { loadSync, type MethodDefinition, type ServiceDefinition } from "@grpc/proto-loader";
 import { ALLOCATION_BODY_BYTES_MAX } from "../../../protocol/allocation-body.js";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
-import { packageRoot } from "../../system/index.js";
+import { packageRoot } from "../../lib/system/index.js";
 import type { GatewayContext } from "../context.js";
 import { readBody } from "../http/messages.js";
 import { wireFailureOf, type ServeWireCall, type WireFailure } from "./wire-call.js";

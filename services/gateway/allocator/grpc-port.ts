@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { createSecureServer, createServer, type Http2SecureServer, type Http2Session } from "node:http2";
 import type { Server, Socket } from "node:net";
 import { status as Code } from "@grpc/grpc-js";
-import { pause, systemClock } from "../../bus/index.js";
+import { pause, systemClock } from "../../lib/bus/index.js";
 import type { GatewayContext } from "../context.js";
 import { bind, secureOptions } from "../http/bind.js";
 import type { Listener } from "../http/listeners.js";

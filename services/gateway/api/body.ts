@@ -1,5 +1,5 @@
 import { decode } from "../../../protocol/codec.js";
-import { formatFileProblem, readManifests } from "../../../protocol/manifests/index.js";
+import { formatFileProblem, readManifests } from "../../lib/manifests/index.js";
 import { isJsonObject, shown, type JsonObject } from "../../../protocol/resources/index.js";
 import { ApiError, badRequest } from "../http/status.js";
 import type { Call } from "./call.js";

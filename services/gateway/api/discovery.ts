@@ -1,4 +1,4 @@
-import { packageVersion } from "../../system/index.js";
+import { packageVersion } from "../../lib/system/index.js";
 import { isAlias, rootOf, SERVED_KINDS } from "./paths.js";
 import { SUBRESOURCES } from "./subresources.js";
 

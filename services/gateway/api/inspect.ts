@@ -5,7 +5,7 @@ import { decode } from "../../../protocol/codec.js";
 import { isFailure } from "../../../protocol/errors.js";
 import { TAP_MS, type ActorTap, type Inspection, type Transition } from "../../../protocol/messages/index.js";
 import { subjects } from "../../../protocol/subjects.js";
-import { natsBus } from "../../bus/index.js";
+import { natsBus } from "../../lib/bus/index.js";
 import { sendJson } from "../http/messages.js";
 import { addressOf, choiceOf, findRecord, flagOf, type Call } from "./call.js";
 import { notFound, refusedByActor } from "./errors.js";

@@ -1,5 +1,5 @@
 import { buffer } from "node:stream/consumers";
-import { readServerLogs, type ServerLogsOptions } from "../../agent/index.js";
+import { readServerLogs, type ServerLogsOptions } from "../../host/agent/index.js";
 import { closedSignal, sendText, writeAndYield } from "../http/messages.js";
 import { ApiError, badRequest } from "../http/status.js";
 import { flagOf, wholeNumberOf, type Call } from "./call.js";

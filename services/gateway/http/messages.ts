@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import type { Logger } from "../../log/index.js";
+import type { Logger } from "../../lib/log/index.js";
 import { nextSlice } from "./slice-queue.js";
 import { ApiError, asApiError, badRequest } from "./status.js";
 

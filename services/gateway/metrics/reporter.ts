@@ -1,6 +1,6 @@
 import { nuid, type NatsConnection, type Subscription } from "nats";
 import { subjects } from "../../../protocol/subjects.js";
-import { pause, systemClock } from "../../bus/index.js";
+import { pause, systemClock } from "../../lib/bus/index.js";
 
 /** Longer than the usual intervals between scrapes. A gateway that is no longer scraped gives way after it. */
 const UNSCRAPED_MS_MAX = 150_000;

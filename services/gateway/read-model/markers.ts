@@ -2,8 +2,8 @@ import { Empty, NatsError, type ApiError, type NatsConnection } from "nats";
 import { decode } from "../../../protocol/codec.js";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
 import { subjects } from "../../../protocol/subjects.js";
-import { pause, systemClock } from "../../bus/index.js";
-import { STREAM } from "../../journal/index.js";
+import { pause, systemClock } from "../../lib/bus/index.js";
+import { STREAM } from "../../lib/journal/index.js";
 
 const ATTEMPT_MS = 2000;
 const RETRY_MS = 100;

@@ -2,8 +2,8 @@ import type { NatsConnection } from "nats";
 import { decode } from "../../../protocol/codec.js";
 import type { MemberHeartbeat } from "../../../protocol/messages/index.js";
 import { subjects } from "../../../protocol/subjects.js";
-import { natsBus, type Cancel } from "../../bus/index.js";
-import type { Logger } from "../../log/index.js";
+import { natsBus, type Cancel } from "../../lib/bus/index.js";
+import type { Logger } from "../../lib/log/index.js";
 
 const SWEEP_MS = 1000;
 /** Counted in sweeps, not by the clock, so that a gateway that was paused does not find everybody gone. */

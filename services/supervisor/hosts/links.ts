@@ -7,8 +7,8 @@ import { MESSAGE_VERSION, type HostCommand } from "../../../protocol/messages/in
 import { hostTopics, subjects } from "../../../protocol/subjects.js";
 import { specOf } from "../../../protocol/views/game-server.js";
 import type { SupervisorPorts } from "../ports.js";
-import type { Speech } from "../shard/committer.js";
-import type { Store } from "../shard/store.js";
+import type { Speech } from "../commit/committer.js";
+import type { Store } from "../runtime/store.js";
 import { commandFor, packParcels, type SetRecord } from "./commands.js";
 import { HostLink } from "./link.js";
 import { SyncQueue } from "./sync-queue.js";

@@ -10,8 +10,8 @@ import {
   RESOURCE_BYTES_MAX,
 } from "../../../protocol/resources/index.js";
 import type { SupervisorPorts } from "../ports.js";
-import type { Store } from "../shard/store.js";
-import type { Delivery } from "../shard/turn.js";
+import type { Store } from "../runtime/store.js";
+import type { Delivery } from "../runtime/turn.js";
 import { revisionOf } from "./commands.js";
 import type { HostLink, Sync } from "./link.js";
 import type { HostLinks } from "./links.js";

@@ -11,9 +11,9 @@ import {
   type ReportParcel,
 } from "../../../protocol/messages/index.js";
 import { hostOfSubject, hostTopics, subjects } from "../../../protocol/subjects.js";
-import type { BusMessage, Cancel } from "../../bus/index.js";
+import type { BusMessage, Cancel } from "../../lib/bus/index.js";
 import type { SupervisorPorts } from "../ports.js";
-import type { Delivery } from "./turn.js";
+import type { Delivery } from "../runtime/turn.js";
 
 export interface IntakeParts {
   shard: number;

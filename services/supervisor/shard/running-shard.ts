@@ -5,22 +5,22 @@ import { failure } from "../../../protocol/errors.js";
 import { MESSAGE_VERSION, type Envelope, type Inspection } from "../../../protocol/messages/index.js";
 import type { StoredRecord } from "../../../protocol/records/index.js";
 import { subjects } from "../../../protocol/subjects.js";
-import { pause } from "../../bus/index.js";
+import { pause } from "../../lib/bus/index.js";
 import { HostLinks } from "../hosts/links.js";
 import { HostListener } from "../hosts/listener.js";
 import type { SupervisorPorts, SupervisorSettings } from "../ports.js";
-import { Committer } from "./committer.js";
+import { Committer } from "../commit/committer.js";
 import { Intake } from "./intake.js";
-import type { Ledger } from "./ledger.js";
-import { Purger } from "./purger.js";
+import type { Ledger } from "../commit/ledger.js";
+import { Purger } from "../commit/purger.js";
 import type { ReviewPace } from "./review-pace.js";
-import { TurnRunner } from "./runner.js";
+import { TurnRunner } from "../runtime/runner.js";
 import { Scheduler, type Load } from "./scheduler.js";
-import { Store } from "./store.js";
-import type { Delivery } from "./turn.js";
+import { Store } from "../runtime/store.js";
+import type { Delivery } from "../runtime/turn.js";
 import { Upkeep } from "./upkeep.js";
-import type { Writer } from "./writer.js";
-import { notFound } from "./writes.js";
+import type { Writer } from "../commit/writer.js";
+import { notFound } from "../runtime/writes.js";
 
 /** What the shards of one supervisor share. */
 export interface ShardSurroundings {

@@ -1,5 +1,5 @@
-import { Admission, type Cancel, type Clock } from "../../bus/index.js";
-import type { Committer } from "./committer.js";
+import { Admission, type Cancel, type Clock } from "../../lib/bus/index.js";
+import type { Committer } from "../commit/committer.js";
 import { Queue } from "./queue.js";
 import type { Upkeep } from "./upkeep.js";
 

@@ -3,12 +3,12 @@ import { shardChart, type ShardEvent } from "../../../actors/shard/chart.js";
 import { shardAddress } from "../../../protocol/addresses.js";
 import { messageOf } from "../../../protocol/errors.js";
 import type { Inspection } from "../../../protocol/messages/index.js";
-import type { Cancel } from "../../bus/index.js";
-import { transitionOf, withStep, type Step } from "./history.js";
-import { innermostState } from "./live-actors.js";
-import { loadLedger } from "./loader.js";
+import type { Cancel } from "../../lib/bus/index.js";
+import { transitionOf, withStep, type Step } from "../runtime/history.js";
+import { innermostState } from "../runtime/live-actors.js";
+import { loadLedger } from "../commit/loader.js";
 import { RunningShard, type ShardSurroundings } from "./running-shard.js";
-import { FencedError, Writer } from "./writer.js";
+import { FencedError, Writer } from "../commit/writer.js";
 
 export type SlotState = "Elsewhere" | "Fencing" | "Loading" | "Serving" | "HandingOver" | "BackingOff";
 

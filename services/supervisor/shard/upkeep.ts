@@ -3,9 +3,9 @@ import { NO_SET } from "../../../actors/pool/inventory/pool-inventory.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
 import type { HostLinks } from "../hosts/links.js";
 import { REVIEW_EVERY_MS, type ReviewPace } from "./review-pace.js";
-import type { TurnRunner } from "./runner.js";
-import type { PoolHome, Store } from "./store.js";
-import { Timetable } from "./timetable.js";
+import type { TurnRunner } from "../runtime/runner.js";
+import type { PoolHome, Store } from "../runtime/store.js";
+import { Timetable } from "../runtime/timetable.js";
 
 /** Also without a change, since a turn that was undone changes no record. */
 const REVIEW_IDLE_MS = 10_000;

@@ -1,5 +1,5 @@
 import path from "node:path";
-import { packageRoot } from "../../../services/system/index.js";
+import { packageRoot } from "../../../services/lib/system/index.js";
 import { startDev } from "../../support/dev.js";
 import { clientCaller, closedLoop, secondsTaken } from "../load.js";
 import { cpuSeconds, findProcesses, folderBytes, residentBytes, sum } from "../processes.js";

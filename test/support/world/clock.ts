@@ -1,5 +1,5 @@
 import { SortedMap } from "../../../actors/sorted-map.js";
-import type { Clock } from "../../../services/bus/index.js";
+import type { Clock } from "../../../services/lib/bus/index.js";
 
 /** Mulberry32: the same seed gives the same run. */
 export function seededRandom(seed: number): () => number {

@@ -1,6 +1,6 @@
 import { keyOf } from "../../../protocol/addresses.js";
 import { decodeBatch, type Batch, type StoredEvent, type StoredRecord } from "../../../protocol/records/index.js";
-import type { AppendResult, ShardJournal } from "../../../services/journal/index.js";
+import type { AppendResult, ShardJournal } from "../../../services/lib/journal/index.js";
 import type { Process, VirtualClock } from "./clock.js";
 import type { Network } from "./network.js";
 

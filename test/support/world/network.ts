@@ -1,4 +1,4 @@
-import type { Bus, BusMessage } from "../../../services/bus/index.js";
+import type { Bus, BusMessage } from "../../../services/lib/bus/index.js";
 import type { Process } from "./clock.js";
 
 /** Shares from 0 to 1. A `late` message takes up to `lateMs`, and so overtakes or is overtaken. */

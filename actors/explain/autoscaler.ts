@@ -1,0 +1,43 @@
+import type { RecordOf } from "../../protocol/records/index.js";
+import type { Cause } from "./explanation.js";
+import { command, sentence, type Finding } from "./facts.js";
+
+type Autoscaler = RecordOf<"FleetAutoscaler">;
+
+/** Reasons for not scaling that are no fault. */
+const WAITS = ["SeekingFleet", "AwaitingWebhook", "ScheduleInactive", "ScaleDownDelayed"];
+
+const REMEDIES = new Map([
+  ["FleetMissing", "Create that fleet in the same namespace, or correct spec.fleetName."],
+  ["WebhookUnreachable", "Check that the webhook runs, and that every server of the cluster can reach its URL."],
+  ["WebhookWrong", "The webhook must answer with status 200 and a response, as for Agones."],
+]);
+
+export function explainAutoscaler(autoscaler: Autoscaler): Finding {
+  const { name, namespace, data } = autoscaler;
+  const { fleetName } = data.spec;
+  const { ableToScale, desiredReplicas, message = "it follows its policy" } = data.status;
+  const does = ableToScale ? `sizes fleet ${fleetName} at ${desiredReplicas}` : `leaves fleet ${fleetName} as it is`;
+  const troubles = troublesOfAutoscaler(autoscaler);
+  const nextStep = `${command(`why fleet ${fleetName}`, namespace)} explains its fleet.`;
+  const allIsWell: Cause = { code: "AllIsWell", message: sentence(`all is well: ${message}`), nextStep };
+  return { summary: `FleetAutoscaler ${name} ${does}.`, causes: troubles.length > 0 ? troubles : [allIsWell] };
+}
+
+export function troublesOfAutoscaler({ name, data: { status } }: Autoscaler): Cause[] {
+  const { reason = "", message = reason, ableToScale } = status;
+  const subject = `FleetAutoscaler ${name}`;
+  if (reason === "AtMaximum") {
+    return [
+      {
+        code: "AutoscalerAtMaximum",
+        message: sentence(`${subject} is at its maximum: ${message.replace("at its maximum: ", "")}`),
+        nextStep: `Raise ${message.includes("maxCapacity") ? "maxCapacity" : "maxReplicas"} in its policy, if the hosts have room.`,
+      },
+    ];
+  }
+  if (WAITS.includes(reason)) return [{ code: "Waiting", message: sentence(`${subject} waits: ${message}`) }];
+  if (ableToScale) return [];
+  const nextStep = REMEDIES.get(reason) ?? "Correct its policy. Until then the fleet keeps its size.";
+  return [{ code: "AutoscalerFailing", message: sentence(`${subject} cannot scale: ${message}`), nextStep }];
+}

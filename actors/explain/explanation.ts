@@ -1,0 +1,57 @@
+import type { KindName } from "../../protocol/resources/index.js";
+
+export const EXPLAINED_KINDS: readonly KindName[] = ["Fleet", "GameServerSet", "GameServer", "Host", "FleetAutoscaler"];
+
+/** Programs match on these; people read the message. */
+export type CauseCode =
+  | "AllIsWell"
+  | "NoHost"
+  | "NoFreePort"
+  | "NotEnoughMemory"
+  | "NotEnoughCpu"
+  | "NoMatchingLabel"
+  | "Unplaced"
+  | "CannotStart"
+  | "GameExits"
+  | "OutOfMemory"
+  | "HealthCheckFails"
+  | "NeverReady"
+  | "ServerFailed"
+  | "BackOff"
+  | "Starting"
+  | "Waiting"
+  | "Ended"
+  | "AllAllocated"
+  | "NoReplicas"
+  | "AwaitingPromotion"
+  | "Paused"
+  | "AnalysisRunning"
+  | "AnalysisInconclusive"
+  | "Releasing"
+  | "Aborted"
+  | "DeadlineExceeded"
+  | "Deleting"
+  | "AutoscalerAtMaximum"
+  | "AutoscalerFailing"
+  | "SilentHost"
+  | "Cordoned"
+  | "Draining";
+
+export interface Cause {
+  code: CauseCode;
+  /** In plain words. */
+  message: string;
+  /** The end of the game's own output. */
+  lastLines?: string;
+  nextStep?: string;
+}
+
+export interface Explanation {
+  kind: string;
+  namespace: string;
+  name: string;
+  /** How things stand, in one sentence. */
+  summary: string;
+  /** Never empty, and the root cause first. */
+  causes: Cause[];
+}

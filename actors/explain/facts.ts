@@ -1,0 +1,31 @@
+import type { Address } from "../../protocol/addresses.js";
+import type { RecordOf, StoredEvent } from "../../protocol/records/index.js";
+import { formatAge } from "../../protocol/resources/index.js";
+import type { Explanation } from "./explanation.js";
+
+export type ExplainedKind = "Fleet" | "GameServerSet" | "GameServer" | "Host" | "FleetAutoscaler";
+
+/** All that an explanation may look at. */
+export interface Facts {
+  now: number;
+  get<Kind extends ExplainedKind>(kind: Kind, namespace: string, name: string): RecordOf<Kind> | undefined;
+  list<Kind extends ExplainedKind>(kind: Kind, namespace?: string): Iterable<RecordOf<Kind>>;
+  /** Oldest first. */
+  eventsAbout(address: Address): StoredEvent[];
+}
+
+export type Finding = Pick<Explanation, "summary" | "causes">;
+
+export function ageOf(time: number, { now }: Facts): string {
+  return formatAge(now - time);
+}
+
+/** A command to copy, in quotes, with the namespace that it needs. */
+export function command(words: string, namespace = ""): string {
+  return `"stadion ${words}${namespace === "" || namespace === "default" ? "" : ` -n ${namespace}`}"`;
+}
+
+/** Reasons are stored as clauses. */
+export function sentence(clause: string): string {
+  return `${clause.charAt(0).toUpperCase()}${clause.slice(1)}${/[.!?]$/.test(clause) ? "" : "."}`;
+}

@@ -1,0 +1,64 @@
+import type { Reason, ServerExit } from "../../protocol/records/index.js";
+import type { Cause } from "./explanation.js";
+import { command, sentence, type Facts } from "./facts.js";
+
+export interface ServerFailure {
+  namespace: string;
+  server: string;
+  reason: Reason;
+  exit?: ServerExit;
+}
+
+const LAST_LINES_MAX = 10;
+
+export const CALL_READY =
+  "The game must connect to the Agones SDK on AGONES_SDK_GRPC_PORT or AGONES_SDK_HTTP_PORT, and call Ready().";
+
+export function lastLinesOf(exit: ServerExit | undefined): string | undefined {
+  return exit?.lastLines?.trimEnd().split(/\r?\n/).slice(-LAST_LINES_MAX).join("\n") || undefined;
+}
+
+/** `opening` says whose failure it is, and ends where the reason begins. */
+export function explainFailure(opening: string, failure: ServerFailure, facts: Facts): Cause {
+  const { namespace, server, reason, exit } = failure;
+  const readLogs = `${command(`logs ${server}`, namespace)} has all of its output.`;
+  const cause = (code: Cause["code"], nextStep: string, more = ""): Cause => ({
+    code,
+    message: sentence(`${opening}: ${reason.message}${more}`),
+    lastLines: lastLinesOf(exit),
+    nextStep,
+  });
+  switch (reason.code) {
+    case "Crashed":
+      return cause("GameExits", `Fix the game, its command or its environment. ${readLogs}`);
+    case "Exited":
+    case "SdkShutdown":
+      return cause(
+        "GameExits",
+        `A game should run until it has hosted a match. ${readLogs}`,
+        ", as soon as it had started",
+      );
+    case "OOMKilled":
+      return cause("OutOfMemory", `Raise resources.limits.memory in the template, or find the leak. ${readLogs}`);
+    case "StartFailed":
+      return cause("CannotStart", "Check the template's command, image and env, and the agent's --image mappings.");
+    case "NeverReady":
+      return cause("NeverReady", `${CALL_READY} If it is only slow, raise lifetime.startupSeconds. ${readLogs}`);
+    case "HealthCheckFailed":
+      return neverBecameReady(failure, facts)
+        ? cause("NeverReady", `${CALL_READY} ${SLOW_START} ${readLogs}`, ", and it never called Ready()")
+        : cause("HealthCheckFails", `The game must call Health() every health.periodSeconds. ${readLogs}`);
+    case "HostSilent":
+      return cause("SilentHost", '"stadion get hosts" shows whether it is back.');
+    default:
+      return cause("ServerFailed", readLogs);
+  }
+}
+
+const SLOW_START = "If it is only slow, call Health() while it loads, or raise health.initialDelaySeconds.";
+
+/** False also if its events are no longer kept. */
+function neverBecameReady({ namespace, server }: ServerFailure, facts: Facts): boolean {
+  const reasons = facts.eventsAbout({ kind: "GameServer", namespace, name: server }).map(({ reason }) => reason);
+  return reasons.includes("Scheduled") && !["Ready", "Allocated", "Reserved"].some((step) => reasons.includes(step));
+}

@@ -1,0 +1,81 @@
+import { counted } from "../../protocol/words.js";
+import { troublesOfAutoscaler } from "./autoscaler.js";
+import type { Cause } from "./explanation.js";
+import { command, type Facts, type Finding } from "./facts.js";
+import { explainRelease, type FleetRecord } from "./release.js";
+import { explainWaits, isInMatch, tally, type Server } from "./servers.js";
+import { troublesOf } from "./set.js";
+
+export function explainFleet(fleet: FleetRecord, facts: Facts): Finding {
+  const { name, namespace, data } = fleet;
+  const servers = [...facts.list("GameServer", namespace)].filter(({ pool }) => pool === name);
+  const revisions = new Set(servers.map((server) => server.data.set)).size;
+  const counts = `With replicas ${data.spec.replicas}, it has ${tally(servers)}${revisions > 1 ? `, in ${revisions} revisions` : ""}.`;
+  if (data.meta.deletedAt !== undefined) {
+    return {
+      summary: `Fleet ${name} is being deleted, and has ${tally(servers)}.`,
+      causes: explainDeletion(fleet, servers, facts),
+    };
+  }
+  const autoscalers = [...facts.list("FleetAutoscaler", namespace)].filter((each) => each.data.spec.fleetName === name);
+  const scaling = autoscalers.flatMap(troublesOfAutoscaler);
+  const release = explainRelease(fleet, facts);
+  const ofSets = troublesOfSets(fleet, servers, facts);
+  // An abort explains the fleet's state, but a missed deadline or a slow rollout is explained by its servers.
+  const isEffect = ({ code }: Cause): boolean => code === "Releasing" || code === "DeadlineExceeded";
+  const causes = [
+    ...release.filter((cause) => !isEffect(cause)),
+    ...ofSets,
+    ...release.filter(isEffect),
+    ...scaling,
+    ...(scaling.length > 0 ? [] : explainShortage(fleet, servers, autoscalers[0]?.name)),
+  ];
+  const allIsWell: Cause = {
+    code: "AllIsWell",
+    message: `All is well: revision ${data.status.activeRevision} takes all new matches.`,
+  };
+  return {
+    summary: `Fleet ${name} is ${data.status.phase ?? "Progressing"}. ${counts}`,
+    causes: causes.length > 0 ? causes : [allIsWell],
+  };
+}
+
+function troublesOfSets({ name, namespace, data: { status } }: FleetRecord, servers: Server[], facts: Facts): Cause[] {
+  const inUse = [status.currentRevision, status.activeRevision, status.stableRevision];
+  const revisionOf = (set: { data: { routing?: { revision: number } } }): number => set.data.routing?.revision ?? 0;
+  return [...facts.list("GameServerSet", namespace)]
+    .filter(({ pool }) => pool === name)
+    .sort((a, b) => revisionOf(b) - revisionOf(a))
+    .flatMap((set) => {
+      const own = servers.filter(({ data }) => data.set === set.name);
+      // How a replaced revision once failed is history, not a cause.
+      return own.length > 0 || inUse.includes(revisionOf(set)) ? troublesOf(set, own, facts) : [];
+    });
+}
+
+function explainDeletion({ name, namespace }: FleetRecord, servers: Server[], facts: Facts): Cause[] {
+  const matches = servers.filter(isInMatch).length;
+  const deleting: Cause =
+    matches > 0
+      ? {
+          code: "Deleting",
+          message: `It is draining: ${counted(matches, "match has", "matches have")} yet to finish.`,
+          nextStep: `Wait, or end them with ${command(`delete fleet ${name} --force`, namespace)}.`,
+        }
+      : { code: "Deleting", message: "It keeps its name until its last process has exited." };
+  return [...explainWaits(servers, facts), deleting];
+}
+
+/** A fleet that is as it was asked to be may still have nothing to give. */
+function explainShortage({ name, namespace, data }: FleetRecord, servers: Server[], autoscaler?: string): Cause[] {
+  const { replicas } = data.spec;
+  const matches = servers.filter((server) => isInMatch(server) && !server.data.lost).length;
+  if (matches < replicas) return [];
+  const nextStep = autoscaler
+    ? `FleetAutoscaler ${autoscaler} adds servers as they are wanted. An allocation can wait for one.`
+    : `Raise it with ${command(`scale fleet ${name} --replicas N`, namespace)}, or add a FleetAutoscaler.`;
+  if (replicas === 0)
+    return [{ code: "NoReplicas", message: "It has no free server, because spec.replicas is 0.", nextStep }];
+  const message = `It has no free server: spec.replicas is ${replicas}, and that counts its ${counted(matches, "match", "matches")}.`;
+  return [{ code: "AllAllocated", message, nextStep }];
+}

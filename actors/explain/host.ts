@@ -1,0 +1,80 @@
+import type { RecordOf } from "../../protocol/records/index.js";
+import { counted, HOSTS_IN_DOUBT } from "../../protocol/words.js";
+import type { Cause } from "./explanation.js";
+import { command, type Facts, type Finding } from "./facts.js";
+import { isInMatch, isSilent, tally, type Server } from "./servers.js";
+
+type Host = RecordOf<"Host">;
+
+const CONSEQUENCES: Record<string, string> = {
+  Silent: "Its servers take no allocations until it is back.",
+  Absent: "Its free servers are replaced on other hosts; its matches are left alone.",
+  Lost: "Its matches are marked lost, and are no longer counted.",
+};
+
+/** `servers` are those on it that the question is about. */
+export function explainSilence({ name, state, data }: Host, servers: Server[]): Cause {
+  const doubt = data.status.message === HOSTS_IN_DOUBT ? ` ${HOSTS_IN_DOUBT}.` : "";
+  return {
+    code: "SilentHost",
+    message: `Host ${name} is silent: no heartbeat comes from its agent. It has ${tally(servers)}. ${CONSEQUENCES[state]}${doubt}`,
+    nextStep:
+      `Check that "stadion agent" runs there and reaches NATS. ` +
+      `If the machine is gone for good, ${command(`delete host ${name}`)} frees its servers.`,
+  };
+}
+
+export function explainHost(host: Host, facts: Facts): Finding {
+  const { name, state } = host;
+  const servers = [...facts.list("GameServer")].filter(({ data }) => data.host === name);
+  const summary = `Host ${name} is ${state}, with ${tally(servers)}.`;
+  if (state === "Deleting") {
+    return { summary, causes: [{ code: "Deleting", message: "It goes once every shard has dropped its servers." }] };
+  }
+  const causes = [
+    ...(isSilent(host) ? [explainSilence(host, servers)] : explainFullness(host)),
+    ...explainClosure(host, servers),
+  ];
+  const allIsWell: Cause = {
+    code: "AllIsWell",
+    message: "All is well: its agent reports, and it has room for servers.",
+  };
+  return { summary, causes: causes.length > 0 ? causes : [allIsWell] };
+}
+
+function explainClosure({ name, data: { spec } }: Host, servers: Server[]): Cause[] {
+  const reopen = `${command(`uncordon ${name}`)} opens it again.`;
+  if (!spec.drain) {
+    const message = "It is cordoned: it starts no more servers. Those that it has are still allocated.";
+    return spec.unschedulable ? [{ code: "Cordoned", message, nextStep: reopen }] : [];
+  }
+  if (servers.length === 0)
+    return [{ code: "Draining", message: "It is drained, and safe to stop.", nextStep: reopen }];
+  const matches = servers.filter(isInMatch).length;
+  const free = counted(servers.length - matches, "free server");
+  const message = `It is draining, with ${counted(matches, "match", "matches")} to finish and ${free} to move.`;
+  const nextStep = `${command(`drain ${name} --wait`)} returns when it is empty. Free servers need room on another host.`;
+  return [{ code: "Draining", message, nextStep }];
+}
+
+function explainFullness({ data: { status } }: Host): Cause[] {
+  const { capacity, free } = status;
+  const causes: Cause[] = [];
+  const isUsedUp = (resource: keyof typeof free): boolean =>
+    (capacity[resource] ?? 0) > 0 && (free[resource] ?? 0) <= 0;
+  if (isUsedUp("ports")) {
+    const message = `It has no free port: all ${capacity.ports} are taken.`;
+    causes.push({ code: "NoFreePort", message, nextStep: "Widen its agent's --port-range, or add a host." });
+  }
+  if (isUsedUp("memoryBytes")) {
+    causes.push({
+      code: "NotEnoughMemory",
+      message: "Its servers request all of its memory.",
+      nextStep: "Add a host.",
+    });
+  }
+  if (isUsedUp("cpuMillis")) {
+    causes.push({ code: "NotEnoughCpu", message: "Its servers request all of its CPU.", nextStep: "Add a host." });
+  }
+  return causes;
+}

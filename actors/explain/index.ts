@@ -1,0 +1,31 @@
+import type { Address } from "../../protocol/addresses.js";
+import { explainAutoscaler } from "./autoscaler.js";
+import type { Explanation } from "./explanation.js";
+import type { ExplainedKind, Facts, Finding } from "./facts.js";
+import { explainFleet } from "./fleet.js";
+import { explainHost } from "./host.js";
+import { explainGoneServer, explainServer, type Remains } from "./server.js";
+import { explainSet } from "./set.js";
+
+export * from "./explanation.js";
+export type { ExplainedKind, Facts, Remains };
+
+/** Why an object is as it is, and what to do next. Undefined if there is no trace of it. */
+export function explain(address: Address<ExplainedKind>, facts: Facts, remains: Remains = {}): Explanation | undefined {
+  const { kind, namespace, name } = address;
+  const about = <Kind extends ExplainedKind>(
+    wanted: Kind,
+    explainer: (record: NonNullable<ReturnType<typeof facts.get<Kind>>>, facts: Facts) => Finding,
+  ): Finding | undefined => {
+    const record = kind === wanted ? facts.get(wanted, namespace, name) : undefined;
+    return record && explainer(record, facts);
+  };
+  const finding =
+    about("Fleet", explainFleet) ??
+    about("GameServerSet", explainSet) ??
+    about("GameServer", explainServer) ??
+    about("Host", explainHost) ??
+    about("FleetAutoscaler", explainAutoscaler) ??
+    (kind === "GameServer" ? explainGoneServer(address, remains, facts) : undefined);
+  return finding && { kind, namespace, name, ...finding };
+}

@@ -1,0 +1,45 @@
+import type { Reason } from "../../protocol/records/index.js";
+import { counted } from "../../protocol/words.js";
+import type { Cause } from "./explanation.js";
+import { sentence } from "./facts.js";
+
+type Advice = Pick<Cause, "code" | "nextStep">;
+
+const LABEL: Advice = {
+  code: "NoMatchingLabel",
+  nextStep: "Start an agent with that --label, or change the template's nodeSelector.",
+};
+const CLOSED: Advice = {
+  code: "Cordoned",
+  nextStep: 'Add a host, or open one again with "stadion uncordon HOST". "stadion get hosts" lists them.',
+};
+
+/** By the code of the commonest obstacle, whether the pool foresaw it or a host refused. */
+const ADVICE = new Map<string, Advice>([
+  ["NoHosts", { code: "NoHost", nextStep: 'Add a host with "stadion agent".' }],
+  ["NoFreePort", { code: "NoFreePort", nextStep: "Add a host, widen an agent's --port-range, or run fewer servers." }],
+  [
+    "NoPortRange",
+    { code: "NoFreePort", nextStep: "Give an agent a --port-range of that name, or change the port's range." },
+  ],
+  [
+    "NotEnoughMemory",
+    { code: "NotEnoughMemory", nextStep: "Add a host, or lower resources.requests.memory in the template." },
+  ],
+  ["NotEnoughCpu", { code: "NotEnoughCpu", nextStep: "Add a host, or lower resources.requests.cpu in the template." }],
+  ["NoMatchingLabel", LABEL],
+  ["NodeSelector", LABEL],
+  ["HostsCordoned", CLOSED],
+  ["HostCordoned", CLOSED],
+  ["HostDraining", CLOSED],
+  ["HostsSilent", { code: "SilentHost", nextStep: 'Bring an agent back. "stadion get hosts" shows which are silent.' }],
+]);
+
+export function explainUnplaced(servers: number, reason: Reason): Cause {
+  const advice = ADVICE.get(reason.code) ?? {
+    code: "Unplaced",
+    nextStep: '"stadion describe hosts" shows what each has free.',
+  };
+  const subject = counted(servers, "server waits", "servers wait");
+  return { ...advice, message: `${subject} for a host. ${sentence(reason.message)}` };
+}

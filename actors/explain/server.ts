@@ -1,0 +1,105 @@
+import type { Address } from "../../protocol/addresses.js";
+import type { Reason, ServerExit } from "../../protocol/records/index.js";
+import type { Cause } from "./explanation.js";
+import { ageOf, command, sentence, type Facts, type Finding } from "./facts.js";
+import { explainFailure, lastLinesOf } from "./failure.js";
+import { explainWaits, type Server } from "./servers.js";
+
+interface End {
+  reason?: Reason;
+  exit?: ServerExit;
+}
+
+/** What is still known of a server that has no record, beside its events. */
+export interface Remains {
+  /** From its shard, which remembers for a short while. */
+  record?: End;
+  /** From its host, which keeps logs for a day. `ending` is the host's line on when and how it ended. */
+  log?: { lastLines: string; ending?: string };
+}
+
+const FAULTS = [
+  "Crashed",
+  "OOMKilled",
+  "StartFailed",
+  "NeverReady",
+  "HealthCheckFailed",
+  "HostSilent",
+  "ProcessMissing",
+  "KeeperLost",
+  // A failure that is known only from its event has the state for a code.
+  "Unhealthy",
+  "Error",
+];
+
+export function explainServer(server: Server, facts: Facts): Finding {
+  const { name, state, data } = server;
+  const where = data.host ? `, on ${data.host}` : "";
+  const summary = `GameServer ${name} has been ${state} for ${ageOf(data.since, facts)}${where}.`;
+  const causes = [...explainState(server, facts), ...explainWaits([server], facts)];
+  return { summary, causes: causes.length > 0 ? causes : [explainHealthy(server, facts)] };
+}
+
+function explainState(server: Server, facts: Facts): Cause[] {
+  const { state, data } = server;
+  if (state !== "Shutdown" && state !== "Unhealthy" && state !== "Error") return [];
+  const end = explainEnd(server, data, facts);
+  if (state !== "Shutdown" || data.ended) return [end];
+  const message = "Its process has been told to stop, and is killed if it outlasts terminationGracePeriodSeconds.";
+  return [end, { code: "Waiting", message }];
+}
+
+function explainEnd({ namespace, name }: Address, { reason, exit }: End, facts: Facts): Cause {
+  if (reason && FAULTS.includes(reason.code)) {
+    return explainFailure("It failed", { namespace, server: name, reason, exit }, facts);
+  }
+  return {
+    code: "Ended",
+    message: sentence(
+      reason ? `the reason for its end: ${reason.message}` : "the reason for its end is no longer kept",
+    ),
+    lastLines: lastLinesOf(exit),
+    nextStep: `${command(`logs ${name}`, namespace)} has its output.`,
+  };
+}
+
+function explainHealthy({ state, namespace, pool, data }: Server, facts: Facts): Cause {
+  if (state === "Allocated") {
+    return { code: "AllIsWell", message: "All is well: it hosts a match, until the game calls Shutdown() or Ready()." };
+  }
+  if (state === "Reserved") {
+    const until = data.reservedUntil === undefined ? "" : ` until ${new Date(data.reservedUntil).toISOString()}`;
+    return { code: "AllIsWell", message: `All is well: it is reserved${until}, and takes no allocations meanwhile.` };
+  }
+  const routing = data.set === undefined ? undefined : facts.get("GameServerSet", namespace, data.set)?.data.routing;
+  if (!routing || routing.ready === "ordinary")
+    return { code: "AllIsWell", message: "All is well: it waits for a match." };
+  const takes = routing.ready === "preview" ? "only preview allocations" : "no allocations";
+  return {
+    code: "Releasing",
+    message: `It takes ${takes}, because the role of its revision, ${routing.revision}, is ${routing.role}.`,
+    nextStep: `${command(`why fleet ${pool}`, namespace)} explains the release.`,
+  };
+}
+
+/** Undefined if nothing says that there ever was such a server. */
+export function explainGoneServer(address: Address, { record, log }: Remains, facts: Facts): Finding | undefined {
+  const { namespace, name } = address;
+  const events = facts.eventsAbout(address);
+  const failures = [...facts.list("GameServerSet", namespace)].map(({ data }) => data.lastFailure);
+  const failure = failures.find((each) => each?.server === name);
+  if (!record && !log && !failure && events.length === 0) return undefined;
+
+  // A name may have been used before.
+  const own = events.filter(({ uid }) => uid === events.at(-1)?.uid);
+  const event = own.find(({ reason }) => ["Unhealthy", "Error", "Shutdown"].includes(reason));
+  const reason =
+    record?.reason ??
+    failure?.reason ??
+    (event && { code: event.reason, message: event.message }) ??
+    (log?.ending === undefined ? undefined : { code: "Logged", message: log.ending });
+  const exit = { lastLines: record?.exit?.lastLines ?? failure?.exit?.lastLines ?? log?.lastLines };
+  const endedAt = event?.at ?? failure?.at;
+  const when = endedAt === undefined ? "" : ` It ended ${ageOf(endedAt, facts)} ago.`;
+  return { summary: `GameServer ${name} is gone.${when}`, causes: [explainEnd(address, { reason, exit }, facts)] };
+}

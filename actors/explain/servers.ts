@@ -1,0 +1,79 @@
+import type { RecordOf } from "../../protocol/records/index.js";
+import { counted } from "../../protocol/words.js";
+import type { Cause } from "./explanation.js";
+import { ageOf, command, sentence, type Facts } from "./facts.js";
+import { CALL_READY } from "./failure.js";
+import { explainSilence } from "./host.js";
+import { explainUnplaced } from "./placement.js";
+
+export type Server = RecordOf<"GameServer">;
+
+/** Up to here, a game that has not called Ready is taken to be loading. */
+const LOADING_MS = 5000;
+
+export function isInMatch({ state }: Server): boolean {
+  return state === "Allocated" || state === "Reserved";
+}
+
+/** What keeps any of these servers from being Ready and reachable: one cause for each kind of wait. */
+export function explainWaits(servers: Server[], facts: Facts): Cause[] {
+  const hostNames = new Set(servers.flatMap(({ data }) => data.host ?? []));
+  const silent = [...hostNames].flatMap((name) => facts.get("Host", "", name) ?? []).filter(isSilent);
+  const reachable = servers.filter(({ data }) => !silent.some(({ name }) => name === data.host));
+  const inState = (...states: string[]): Server[] =>
+    reachable.filter(({ state }) => states.includes(state)).sort((a, b) => a.data.since - b.data.since);
+  return [
+    ...silent.map((host) =>
+      explainSilence(
+        host,
+        servers.filter(({ data }) => data.host === host.name),
+      ),
+    ),
+    ...unplaced(inState("PortAllocation"), facts),
+    ...notStarted(inState("Creating", "Starting"), facts),
+    ...notReady(inState("Scheduled"), facts),
+  ];
+}
+
+export function isSilent({ state }: RecordOf<"Host">): boolean {
+  return state === "Silent" || state === "Absent" || state === "Lost";
+}
+
+function unplaced(servers: Server[], facts: Facts): Cause[] {
+  const [oldest] = servers;
+  if (!oldest) return [];
+  // The servers of a set all wait for one reason, which the set keeps.
+  const { set, reason: own } = oldest.data;
+  const reason = set === undefined ? own : facts.get("GameServerSet", oldest.namespace, set)?.data.waiting;
+  if (reason) return [explainUnplaced(servers.length, reason)];
+  return [{ code: "Starting", message: `${counted(servers.length, "server is", "servers are")} being given a host.` }];
+}
+
+function notStarted(servers: Server[], facts: Facts): Cause[] {
+  const [oldest] = servers;
+  if (!oldest) return [];
+  const { host, since, hostNote } = oldest.data;
+  const subject = counted(servers.length, "server has", "servers have");
+  const longest = `${oldest.name} has waited ${ageOf(since, facts)} on ${host}`;
+  const message = `${subject} a host, but no process yet. ${sentence(hostNote ? `${longest}: ${hostNote}` : longest)}`;
+  return [{ code: "Starting", message, nextStep: "A host starts a few at a time, so this usually passes by itself." }];
+}
+
+function notReady(servers: Server[], facts: Facts): Cause[] {
+  const [oldest] = servers;
+  if (!oldest) return [];
+  const { name, namespace, data } = oldest;
+  const subject = counted(servers.length, "server runs, but has", "servers run, but have");
+  const message = `${subject} not called Ready(). The longest wait is that of ${name}: ${ageOf(data.since, facts)}.`;
+  if (facts.now - data.since < LOADING_MS) return [{ code: "Starting", message }];
+  const nextStep = `${CALL_READY} ${command(`logs ${name}`, namespace)} shows what it does instead.`;
+  return [{ code: "NeverReady", message, nextStep }];
+}
+
+/** "2 Ready, 1 Allocated". */
+export function tally(servers: Server[]): string {
+  const counts = new Map<string, number>();
+  for (const { state } of servers) counts.set(state, (counts.get(state) ?? 0) + 1);
+  const parts = [...counts].sort(([, a], [, b]) => b - a).map(([state, count]) => `${count} ${state}`);
+  return parts.join(", ") || "no servers";
+}

@@ -1,0 +1,44 @@
+import { formatAge } from "../../../protocol/resources/durations.js";
+
+export type Tone = "good" | "busy" | "moving" | "warn" | "bad" | "quiet";
+
+const TONES: Record<Exclude<Tone, "moving">, string[]> = {
+  good: ["Ready", "Healthy", "Stable", "Steady", "Serving", "Open", "Successful", "active"],
+  busy: ["Allocated", "Reserved", "canary", "preview"],
+  warn: ["Paused", "AwaitingPromotion", "Inconclusive", "WaitingForRoom", "Silent", "Leaving", "Cordoned", "Draining"],
+  bad: ["Unhealthy", "Error", "Failed", "Degraded", "Aborted", "BackingOff", "Absent", "Lost", "Unowned"],
+  quiet: ["Shutdown", "Gone", "Ended", "Deleted", "Deleting", "Ending", "Closed", "Forgotten", "Elsewhere", "retired"],
+};
+
+/** A state that is not listed is on its way somewhere. */
+export function toneOf(state: string): Tone {
+  return (Object.entries(TONES).find(([, states]) => states.includes(state))?.[0] as Tone | undefined) ?? "moving";
+}
+
+const numbers = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
+const clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+
+export function formatNumber(value: number): string {
+  return numbers.format(value);
+}
+
+export function formatTime(at: number): string {
+  return clock.format(at);
+}
+
+export function formatExactTime(at: number): string {
+  return `${formatTime(at)}.${String(Math.floor(at % 1000)).padStart(3, "0")}`;
+}
+
+export function ageOf(at: number | undefined): string {
+  return at === undefined ? "" : formatAge(Date.now() - at);
+}
+
+export function formatBytes(bytes: number): string {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  return `${formatNumber(bytes / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+export function sentence(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}

@@ -1,0 +1,62 @@
+import { useRef, useState } from "preact/hooks";
+import type { Inspection, Transition } from "../../../protocol/messages/index.js";
+import { apiPath, type ActorName } from "./addresses.js";
+import { open, RETRY_MS } from "./api.js";
+import { sleep, useWhileVisible } from "./signal.js";
+
+const REDRAW_MS = 100;
+/** Nobody can read more, and each line costs the supervisor that sends it: past this, the page listens in spells. */
+const LINES_PER_SECOND_MAX = 400;
+const REST_MS = 5000;
+
+/** Hands on an actor's transitions as they are committed, and says whether there are too many to hear them all. */
+export function useTransitions(actor: ActorName, hear: (transitions: Transition[]) => void): { isSampled: boolean } {
+  const path = apiPath(actor, "inspect", { watch: "true" });
+  return useStream(path, hear);
+}
+
+/** The same for a fleet's pool, with its sets and servers. */
+export function usePoolTransitions(
+  fleet: ActorName,
+  hear: (transitions: Transition[]) => void,
+): { isSampled: boolean } {
+  return useStream(apiPath({ ...fleet, kind: "Pool" }, "inspect", { watch: "true", members: "true" }), hear);
+}
+
+function useStream(path: string, hear: (transitions: Transition[]) => void): { isSampled: boolean } {
+  const [isSampled, setSampled] = useState(false);
+  const listener = useRef(hear);
+  listener.current = hear;
+
+  /** Resolves to true if it hung up on a flood. */
+  async function listen(signal: AbortSignal): Promise<boolean> {
+    const { body } = await open(path, { signal });
+    const reader = (body as ReadableStream<BufferSource>).pipeThrough(new TextDecoderStream()).getReader();
+    let [rest, second, heard] = ["", Date.now(), 0];
+    for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+      const lines = (rest + chunk.value).split("\n");
+      rest = lines.pop() ?? "";
+      const parsed = lines.slice(-LINES_PER_SECOND_MAX).map((line) => JSON.parse(line) as Inspection | Transition);
+      listener.current(parsed.flatMap((line) => ("history" in line ? line.history : line)));
+      if (Date.now() - second > 1000) {
+        [second, heard] = [Date.now(), 0];
+        setSampled(false);
+      }
+      if ((heard += lines.length) > LINES_PER_SECOND_MAX) return reader.cancel().then(() => true);
+      await sleep(REDRAW_MS, signal);
+    }
+    return false;
+  }
+
+  useWhileVisible(
+    async (signal) => {
+      while (!signal.aborted) {
+        const wasFlooded = await listen(signal).catch(() => false);
+        setSampled(wasFlooded);
+        await sleep(wasFlooded ? REST_MS : RETRY_MS, signal);
+      }
+    },
+    [path],
+  );
+  return { isSampled };
+}

@@ -1,0 +1,151 @@
+import type { VNode } from "preact";
+import { useEffect, useMemo, useState } from "preact/hooks";
+import type { Inspection, Transition } from "../../../protocol/messages/index.js";
+import { stateAfter } from "../chart/model.js";
+import { Statechart, useChart } from "../chart/statechart.js";
+import { apiPath, fleetPage, type ActorName } from "../data/addresses.js";
+import { usePoll, type Polled } from "../data/api.js";
+import { formatExactTime } from "../data/format.js";
+import { redact } from "../data/redact.js";
+import { useQuery } from "../data/router.js";
+import { mergeTransitions, withKeys } from "../data/timeline.js";
+import { useTransitions } from "../data/watch.js";
+import { ActorLink, Badge, Card, Empty, Heading, Pending } from "../parts/basics.js";
+import { JsonTree } from "../parts/json-tree.js";
+import { Timeline } from "../parts/timeline.js";
+import { Why } from "../parts/why.js";
+
+const LOG_LINES = 200;
+const LOG_EVERY_MS = 3000;
+
+function Log({ server }: { server: ActorName }): VNode {
+  const path = apiPath(server, "log", { tailLines: String(LOG_LINES) });
+  const { data, error } = usePoll<string>(path, { everyMs: LOG_EVERY_MS, asText: true });
+  return (
+    <Card title="Log" note={`The last ${LOG_LINES} lines`} class="log">
+      {data === undefined ? (
+        <Pending error={error} />
+      ) : data === "" ? (
+        <Empty>The game has written nothing.</Empty>
+      ) : (
+        <div class="scroll" tabindex={0}>
+          <pre>{data}</pre>
+        </div>
+      )}
+    </Card>
+  );
+}
+
+function Related({ actor, fleet, inspection }: { actor: ActorName; fleet?: string; inspection: Inspection }): VNode {
+  const { namespace, kind } = actor;
+  const { set, host } = kind === "GameServer" ? (inspection.context as { set?: string; host?: string }) : {};
+  return (
+    <nav class="related" aria-label="Related">
+      {fleet && <a href={fleetPage(namespace, fleet)}>Fleet {fleet}</a>}
+      {set && <ActorLink actor={{ kind: "GameServerSet", namespace, name: set }}>Set {set}</ActorLink>}
+      {host && <ActorLink actor={{ kind: "Host", namespace: "", name: host }}>Host {host}</ActorLink>}
+      <ActorLink actor={{ kind: "Shard", namespace: "", name: String(inspection.shard) }}>
+        Shard {inspection.shard} on <span data-owner={inspection.owner}>{inspection.owner}</span>
+      </ActorLink>
+    </nav>
+  );
+}
+
+/**
+ * The stream brings each step at once. The inspection, asked for each second, brings the context, the
+ * owner, and the steps that were taken while a shard changed hands and nobody was tapping it.
+ */
+function useActor(actor: ActorName): Polled<Inspection> & { transitions: Transition[] } {
+  const [transitions, setTransitions] = useState<Transition[]>([]);
+  const hear = (heard: Transition[]): void => setTransitions((known) => mergeTransitions(known, heard));
+  const polled = usePoll<Inspection>(apiPath(actor, "inspect"), { vital: true });
+  useTransitions(actor, hear);
+  useEffect(() => polled.data && hear(polled.data.history), [polled.data]);
+  return { ...polled, transitions };
+}
+
+export function ActorPage({ actor }: { actor: ActorName }): VNode {
+  const { kind, namespace, name } = actor;
+  const chart = useChart(kind);
+  const { data: inspection, error, transitions } = useActor(actor);
+  const steps = useMemo(() => withKeys(transitions), [transitions]);
+  const context = useMemo(() => redact(inspection?.context ?? {}) as object, [inspection]);
+  const at = useQuery("at");
+  const above = (
+    <>
+      <a href={`/actors?kind=${kind.toLowerCase()}`}>{kind}</a>
+      {namespace && ` / ${namespace}`}
+    </>
+  );
+  const title = kind === "Shard" ? `Shard ${name}` : name;
+  const log = kind === "GameServer" && <Log server={actor} />;
+  if (!inspection) {
+    const isForgotten = error?.code === 404;
+    return (
+      <>
+        <Heading title={title} above={above} />
+        {isForgotten && <Why actor={actor} />}
+        <Pending error={error} />
+        {isForgotten && log}
+      </>
+    );
+  }
+
+  const [chosen, latest] = [steps.find(({ key }) => key === at), steps.at(-1)];
+  const hasEnded = inspection.gone || error?.code === 404;
+  // A new owner's history is empty, and then only its inspection knows the state.
+  const isLatestNews = latest && (hasEnded || latest.at >= (inspection.history.at(-1)?.at ?? Infinity));
+  const liveState = isLatestNews && chart ? stateAfter(chart, latest) : inspection.state;
+  const state = chosen && chart ? stateAfter(chart, chosen) : liveState;
+  const lastMove = steps.slice(0, chosen && steps.indexOf(chosen) + 1).findLast(({ from, to }) => from !== to);
+  const fleet = kind === "Fleet" || kind === "Pool" ? name : latest?.actor.pool;
+  const moment = chosen ? `As it was at ${formatExactTime(chosen.at)}` : hasEnded ? "As it was when it ended" : "Live";
+
+  return (
+    <>
+      <Heading
+        title={title}
+        above={above}
+        badges={
+          <>
+            <Badge state={liveState} />
+            {hasEnded && <Badge state="Ended" />}
+          </>
+        }
+      >
+        <Related actor={actor} fleet={fleet} inspection={inspection} />
+      </Heading>
+      {inspection.setAside && (
+        <p class="why tone-bad" role="alert">
+          {inspection.setAside}
+        </p>
+      )}
+      {at && !chosen && steps.length > 0 && (
+        <p class="why tone-quiet">The step that this link names is no longer in the timeline.</p>
+      )}
+      <Why actor={actor} state={liveState} />
+      <div class="actor">
+        <Statechart
+          title="Statechart"
+          note={
+            <span class={moment === "Live" ? "live" : "past"} role="status">
+              {moment}
+            </span>
+          }
+          chart={chart}
+          state={state}
+          step={lastMove}
+        />
+        <div class="stack">
+          <Timeline steps={steps} chosen={chosen} />
+          <Card title="Context" note={chosen && "As it is now"} class="context">
+            <div class="scroll">
+              <JsonTree value={context} />
+            </div>
+          </Card>
+        </div>
+      </div>
+      {log}
+    </>
+  );
+}

@@ -1,0 +1,58 @@
+import type { VNode } from "preact";
+import { LISTED_KINDS, type ActorRow, type ListedKind, type Page } from "../../../protocol/console.js";
+import { fleetPage, kindNamed } from "../data/addresses.js";
+import { usePoll, withQuery } from "../data/api.js";
+import { ageOf, formatNumber } from "../data/format.js";
+import { useQuery } from "../data/router.js";
+import { ActorLink, Badge, Card, Empty, Heading, Pager, Pending, Search, Table } from "../parts/basics.js";
+
+const ACTORS_PER_PAGE = 25;
+
+function List({ kind }: { kind: ListedKind }): VNode {
+  const query = { kind, q: useQuery("q"), offset: useQuery("offset"), limit: ACTORS_PER_PAGE };
+  const { data, error } = usePoll<Page<ActorRow>>(withQuery("/actors", query), { vital: true });
+  return (
+    <Card title={`${kind}s`} note={data && formatNumber(data.total)} tools={<Search label="Find by name" />}>
+      {!data && <Pending error={error} />}
+      {data?.total === 0 && <Empty>None{query.q && " has that name"}.</Empty>}
+      {data && data.total > 0 && (
+        <Table columns={["Name", "Namespace", "State", "Fleet", "Details", "#Since"]}>
+          {data.rows.map((row) => (
+            <tr key={`${row.namespace}/${row.name}`}>
+              <td>
+                <ActorLink actor={row} />
+              </td>
+              <td class="muted">{row.namespace}</td>
+              <td>
+                <Badge state={row.state} />
+              </td>
+              <td>{row.fleet && <a href={fleetPage(row.namespace, row.fleet)}>{row.fleet}</a>}</td>
+              <td class="wide muted" title={row.note}>
+                {row.note ?? [row.host, row.address].filter(Boolean).join(" · ")}
+              </td>
+              <td class="number muted">{ageOf(row.since)}</td>
+            </tr>
+          ))}
+        </Table>
+      )}
+      {data && <Pager page={data} limit={ACTORS_PER_PAGE} />}
+    </Card>
+  );
+}
+
+export function ActorsPage(): VNode {
+  const kind = kindNamed(useQuery("kind")) ?? "GameServer";
+  return (
+    <>
+      <Heading title="Actors" />
+      <nav class="tabs" aria-label="Kinds">
+        {LISTED_KINDS.map((each) => (
+          <a href={`/actors?kind=${each.toLowerCase()}`} aria-current={each === kind ? "page" : undefined}>
+            {each}
+          </a>
+        ))}
+      </nav>
+      <List key={kind} kind={kind} />
+    </>
+  );
+}

@@ -1,0 +1,153 @@
+import type { VNode } from "preact";
+import { counted } from "../../../protocol/words.js";
+import type { ClusterView, Handover, HostRow, SupervisorRow } from "../../../protocol/console.js";
+import { actorPage } from "../data/addresses.js";
+import { usePoll, withQuery } from "../data/api.js";
+import { formatBytes, formatNumber, formatTime, toneOf } from "../data/format.js";
+import { useQuery } from "../data/router.js";
+import { ActorLink, Badge, Bar, Card, Empty, Heading, Pager, Pending, Search, Table } from "../parts/basics.js";
+
+const HOSTS_PER_PAGE = 25;
+const FORMATS = {
+  ports: formatNumber,
+  cpuMillis: (millis: number) => formatNumber(millis / 1000),
+  memoryBytes: formatBytes,
+};
+
+function Supervisor({ supervisor: { name, state, shards } }: { supervisor: SupervisorRow }): VNode {
+  return (
+    <li data-supervisor={name}>
+      <div>
+        <b>{name}</b> <Badge state={state} /> <span class="muted">{counted(shards.length, "shard")}</span>
+      </div>
+      <div class="shards">
+        {shards.map(({ number, state }) => (
+          <a
+            key={number}
+            class={`tone-${toneOf(state)}`}
+            href={actorPage({ kind: "Shard", namespace: "", name: String(number) })}
+            title={state}
+            aria-label={`Shard ${number}, ${state}`}
+          >
+            {number}
+          </a>
+        ))}
+      </div>
+    </li>
+  );
+}
+
+function Handovers({ handovers }: { handovers: Handover[] }): VNode {
+  return (
+    <Card title="Failovers and hand-overs" class="events">
+      {handovers.length === 0 && <Empty>No shard has moved since this gateway started.</Empty>}
+      <ol aria-live="polite">
+        {handovers.map(({ at, from, to, shards }) => (
+          <li key={`${from} ${to} ${shards[0]} ${at}`}>
+            <time>{formatTime(at)}</time>
+            <span>
+              <b>{to}</b> took {counted(shards.length, "shard")}{" "}
+              {from === to ? (
+                "again"
+              ) : (
+                <>
+                  from <b>{from}</b>
+                </>
+              )}
+              <small>{shards.join(", ")}</small>
+            </span>
+          </li>
+        ))}
+      </ol>
+    </Card>
+  );
+}
+
+function Usage({ host: { capacity, free }, of }: { host: HostRow; of: keyof typeof FORMATS }): VNode {
+  const total = capacity[of];
+  if (!total) return <td class="muted">no limit</td>;
+  const [used, format] = [total - (free[of] ?? 0), FORMATS[of]];
+  return (
+    <td class="usage">
+      <Bar parts={[["claimed", used]]} total={total} />
+      <small>
+        {format(used)} of {format(total)}
+      </small>
+    </td>
+  );
+}
+
+/** Every host has these, so its own labels go first. */
+const isStandard = (label: string): boolean => label.includes("kubernetes.io/");
+
+function Host({ host }: { host: HostRow }): VNode {
+  const labels = Object.entries(host.labels)
+    .sort(([left], [right]) => +isStandard(left) - +isStandard(right))
+    .map(([key, value]) => `${key}=${value}`)
+    .join(", ");
+  return (
+    <tr>
+      <td>
+        <ActorLink actor={{ kind: "Host", namespace: "", name: host.name }} />
+        <small>
+          {host.address} · {host.runtime}
+        </small>
+      </td>
+      <td>
+        <Badge state={host.state} />{" "}
+        {(host.drain || host.unschedulable) && <Badge state={host.drain ? "Draining" : "Cordoned"} />}
+      </td>
+      <td class="number">{formatNumber(host.servers)}</td>
+      <td class="number">{formatNumber(host.heldServers)}</td>
+      <Usage host={host} of="ports" />
+      <Usage host={host} of="cpuMillis" />
+      <Usage host={host} of="memoryBytes" />
+      <td class="wide muted" title={labels}>
+        {labels}
+        <small>{host.message}</small>
+      </td>
+    </tr>
+  );
+}
+
+export function ClusterPage(): VNode {
+  const query = { q: useQuery("q"), offset: useQuery("offset"), limit: HOSTS_PER_PAGE };
+  const { data, error } = usePoll<ClusterView>(withQuery("/cluster", query), { vital: true });
+  if (!data) return <Pending error={error} />;
+  const { hosts, supervisors, handovers, shardCount, shardsServing } = data;
+  return (
+    <>
+      <Heading title="Cluster" badges={<Badge state={shardsServing === shardCount ? "Healthy" : "Degraded"} />} />
+      <div class="with-aside">
+        <Card title="Supervisors" note={`${shardsServing} of ${counted(shardCount, "shard")} serving`}>
+          <ul class="supervisors">
+            {supervisors.map((each) => (
+              <Supervisor key={each.name} supervisor={each} />
+            ))}
+          </ul>
+        </Card>
+        <Handovers handovers={handovers} />
+      </div>
+      <Card title="Hosts" note={formatNumber(hosts.total)} tools={<Search label="Find a host" />}>
+        {hosts.total === 0 ? (
+          <Empty>
+            {query.q ? (
+              "No host has that name."
+            ) : (
+              <>
+                No host has joined yet. Start <code>stadion agent</code> on one.
+              </>
+            )}
+          </Empty>
+        ) : (
+          <Table columns={["Host", "State", "#Servers", "#Held", "Ports", "CPU cores", "Memory", "Labels"]}>
+            {hosts.rows.map((host) => (
+              <Host key={host.name} host={host} />
+            ))}
+          </Table>
+        )}
+        <Pager page={hosts} limit={HOSTS_PER_PAGE} />
+      </Card>
+    </>
+  );
+}

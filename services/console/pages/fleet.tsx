@@ -1,0 +1,106 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { EventLine, FleetView, Sample } from "../../../protocol/console.js";
+import { Statechart, useChart } from "../chart/statechart.js";
+import type { ActorName } from "../data/addresses.js";
+import { usePoll, withQuery } from "../data/api.js";
+import { formatNumber, formatTime } from "../data/format.js";
+import { setQuery, useQuery } from "../data/router.js";
+import { ActorLink, Badge, Card, Empty, Heading, Pending } from "../parts/basics.js";
+import { Plot, SERVER_CURVES, type Curve } from "../parts/plot.js";
+import { Release } from "../parts/release.js";
+import { Sequence } from "../parts/sequence.js";
+import { FleetTree } from "../parts/tree.js";
+import { Why } from "../parts/why.js";
+
+const RATE_CURVES: Curve[] = [{ label: "Allocations a second", field: "allocationsPerSecond", tone: "moving" }];
+const SMOOTHED_SAMPLES = 5;
+const SPANS_MINUTES = [5, 30];
+
+/** A few allocations make a rate of spikes, so each point is the mean of those just before it. */
+function withSmoothRate(samples: Sample[]): Sample[] {
+  return samples.map((sample, index) => {
+    const recent = samples.slice(Math.max(0, index - SMOOTHED_SAMPLES + 1), index + 1);
+    return {
+      ...sample,
+      allocationsPerSecond: recent.reduce((sum, each) => sum + each.allocationsPerSecond, 0) / recent.length,
+    };
+  });
+}
+
+function Events({ events }: { events: EventLine[] }): VNode {
+  return (
+    <Card title="Events" class="events">
+      {events.length === 0 && <Empty>No recent events.</Empty>}
+      <ol>
+        {events.map(({ at, warning, reason, message, count }) => (
+          <li>
+            <time>{formatTime(at)}</time>
+            <span>
+              <b class={warning ? "problem" : undefined}>{reason}</b> {message}{" "}
+              {count > 1 && <span class="muted">×{count}</span>}
+            </span>
+          </li>
+        ))}
+      </ol>
+    </Card>
+  );
+}
+
+export function FleetPage({ namespace, name }: { namespace: string; name: string }): VNode {
+  const actor: ActorName = { kind: "Fleet", namespace, name };
+  const [actions, setActions] = useState(0);
+  const asked = Number(useQuery("minutes"));
+  const minutes = SPANS_MINUTES.find((span) => span === asked) ?? 5;
+  const path = withQuery("/fleet", { namespace, name, seconds: 60 * minutes });
+  const { data: fleet, error } = usePoll<FleetView>(path, { vital: true, refresh: actions });
+  const chart = useChart("GameServer");
+  if (!fleet || error?.code === 404) return <Pending error={error} />;
+
+  const spans = (
+    <div class="segmented">
+      {SPANS_MINUTES.map((span) => (
+        <button aria-pressed={span === minutes} onClick={() => setQuery({ minutes: span })}>
+          {span} min
+        </button>
+      ))}
+    </div>
+  );
+  return (
+    <>
+      <Heading
+        title={name}
+        above={
+          <>
+            <a href="/">Fleets</a> / {namespace}
+          </>
+        }
+        badges={<Badge state={fleet.status.phase ?? fleet.state} />}
+      >
+        <nav class="related" aria-label="This fleet's actors">
+          <ActorLink actor={actor}>Fleet chart</ActorLink>
+          <ActorLink actor={{ ...actor, kind: "Pool" }}>Pool chart</ActorLink>
+          {fleet.autoscalers.map((each) => (
+            <ActorLink actor={{ kind: "FleetAutoscaler", namespace, name: each }}>Autoscaler {each}</ActorLink>
+          ))}
+        </nav>
+      </Heading>
+      <Why actor={actor} state={fleet.state} />
+      <div class="fleet-top">
+        <Statechart title="Servers by state" chart={chart} counts={fleet.counts} />
+        <div class="stack">
+          <Release fleet={fleet} onActed={() => setActions(actions + 1)} />
+          <Card title="Over time" note={`${formatNumber(fleet.replicas)} wanted`} tools={spans} class="plots">
+            <Plot samples={fleet.samples} curves={SERVER_CURVES} />
+            <Plot samples={withSmoothRate(fleet.samples)} curves={RATE_CURVES} />
+          </Card>
+        </div>
+      </div>
+      <div class="with-aside">
+        <FleetTree fleet={fleet} />
+        <Events events={fleet.events} />
+      </div>
+      <Sequence fleet={actor} />
+    </>
+  );
+}

@@ -1,0 +1,84 @@
+import type { VNode } from "preact";
+import type { FleetRow, Overview } from "../../../protocol/console.js";
+import { fleetPage } from "../data/addresses.js";
+import { usePoll, withQuery } from "../data/api.js";
+import { ageOf, formatNumber } from "../data/format.js";
+import { useQuery } from "../data/router.js";
+import { Badge, Card, Empty, Heading, Pager, Pending, Search, Stat, Table } from "../parts/basics.js";
+import { Sparkline } from "../parts/plot.js";
+
+const FLEETS_PER_PAGE = 25;
+
+function Row({ fleet }: { fleet: FleetRow }): VNode {
+  const { namespace, name, strategy, replicas, createdAt, status, samples, trouble } = fleet;
+  return (
+    <tr>
+      <td>
+        <a href={fleetPage(namespace, name)}>{name}</a>
+        <small>{namespace}</small>
+      </td>
+      <td>
+        <Badge state={status.phase ?? fleet.state} />
+      </td>
+      <td class="wide" title={trouble ?? status.message}>
+        {strategy}, revision {status.currentRevision ?? 1}
+        <small class={trouble && "problem"}>{trouble ?? status.message}</small>
+      </td>
+      <td class="number">{formatNumber(replicas)}</td>
+      <td class="number">{formatNumber(status.readyReplicas)}</td>
+      <td class="number">{formatNumber(status.allocatedReplicas)}</td>
+      <td>
+        <Sparkline samples={samples} />
+      </td>
+      <td class="number muted">{ageOf(createdAt)}</td>
+    </tr>
+  );
+}
+
+export function OverviewPage(): VNode {
+  const query = { q: useQuery("q"), offset: useQuery("offset"), limit: FLEETS_PER_PAGE };
+  const { data, error } = usePoll<Overview>(withQuery("/overview", query), { vital: true });
+  if (!data) return <Pending error={error} />;
+  const { fleets, totals } = data;
+  return (
+    <>
+      <Heading title="Fleets" />
+      <dl class="stats">
+        <Stat label="Ready servers" value={totals.ready} tone="good" />
+        <Stat label="Allocated servers" value={totals.allocated} tone="busy" />
+        <Stat
+          label="Fleets that need attention"
+          value={totals.troubled}
+          of={totals.fleets}
+          tone={totals.troubled > 0 ? "warn" : "quiet"}
+        />
+        <Stat
+          label="Hosts ready"
+          value={totals.hostsReady}
+          of={totals.hosts}
+          tone={totals.hostsReady < totals.hosts ? "warn" : "good"}
+        />
+      </dl>
+      <Card title="All fleets" tools={<Search label="Find a fleet" />}>
+        {fleets.total === 0 ? (
+          <Empty>
+            {totals.fleets > 0 ? (
+              "No fleet has that name."
+            ) : (
+              <>
+                There are no fleets yet. Make one with <code>stadion apply -f fleet.yaml</code>.
+              </>
+            )}
+          </Empty>
+        ) : (
+          <Table columns={["Fleet", "Phase", "Release", "#Wanted", "#Ready", "#Allocated", "Last 5 minutes", "#Age"]}>
+            {fleets.rows.map((fleet) => (
+              <Row key={`${fleet.namespace}/${fleet.name}`} fleet={fleet} />
+            ))}
+          </Table>
+        )}
+        <Pager page={fleets} limit={FLEETS_PER_PAGE} />
+      </Card>
+    </>
+  );
+}

@@ -1,0 +1,122 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { Sample } from "../../../protocol/console.js";
+import { formatNumber, formatTime, type Tone } from "../data/format.js";
+import { useSize } from "./use-size.js";
+
+export interface Curve {
+  label: string;
+  field: Exclude<keyof Sample, "at">;
+  tone: Tone;
+}
+
+export const SERVER_CURVES: Curve[] = [
+  { label: "Ready", field: "ready", tone: "good" },
+  { label: "Allocated", field: "allocated", tone: "busy" },
+];
+
+const MARGIN = { left: 58, right: 16, top: 8, bottom: 24 };
+
+/** Even, so that the middle line is a round number too. */
+function roundCeiling(value: number): number {
+  const unit = 10 ** Math.floor(Math.log10(Math.max(value, 2) / 2));
+  return 2 * unit * ([1, 2, 3, 4, 5, 6, 8, 10].find((multiple) => 2 * unit * multiple >= value) ?? 10);
+}
+
+function ceilingOf(samples: Sample[], curves: Curve[]): number {
+  return roundCeiling(Math.max(0, ...samples.flatMap((sample) => curves.map(({ field }) => sample[field]))));
+}
+
+function Curves({
+  samples,
+  curves,
+  width,
+  height,
+}: {
+  samples: Sample[];
+  curves: Curve[];
+  width: number;
+  height: number;
+}): VNode {
+  const top = ceilingOf(samples, curves);
+  const points = samples.length === 1 ? [...samples, ...samples] : samples;
+  return (
+    <>
+      {points.length > 0 &&
+        curves.map(({ field, tone }) => {
+          const line = points.map(
+            (sample, index) => `${(index * width) / (points.length - 1)} ${height * (1 - sample[field] / top)}`,
+          );
+          return (
+            <g class={`curve tone-${tone}`}>
+              <path class="area" d={`M0 ${height}L${line.join("L")}V${height}Z`} />
+              <path class="stroke" d={`M${line.join("L")}`} />
+            </g>
+          );
+        })}
+    </>
+  );
+}
+
+export function Sparkline({ samples }: { samples: Sample[] }): VNode {
+  return (
+    <svg
+      class="sparkline"
+      viewBox="0 -2 140 32"
+      role="img"
+      aria-label="Ready and Allocated servers in the last 5 minutes"
+    >
+      <Curves samples={samples} curves={SERVER_CURVES} width={140} height={28} />
+    </svg>
+  );
+}
+
+export function Plot({ samples, curves }: { samples: Sample[]; curves: Curve[] }): VNode {
+  const [frame, size] = useSize<HTMLDivElement>();
+  const [pointedAt, setPointedAt] = useState<number>();
+  const [width, height] = [size.width - MARGIN.left - MARGIN.right, size.height - MARGIN.top - MARGIN.bottom];
+  const indexAt = (share: number): number => Math.round(Math.min(1, Math.max(0, share)) * (samples.length - 1));
+  const shown = samples[indexAt(pointedAt ?? 1)];
+  const top = ceilingOf(samples, curves);
+  return (
+    <figure class="plot">
+      <figcaption>
+        {curves.map(({ label, field, tone }) => (
+          <span class={`key tone-${tone}`}>
+            {label} <b>{formatNumber(shown?.[field] ?? 0)}</b>
+          </span>
+        ))}
+        {pointedAt !== undefined && shown && <span class="muted">at {formatTime(shown.at)}</span>}
+      </figcaption>
+      <div ref={frame}>
+        <svg
+          aria-hidden="true"
+          onPointerMove={({ offsetX }) => setPointedAt((offsetX - MARGIN.left) / width)}
+          onPointerLeave={() => setPointedAt(undefined)}
+        >
+          <g transform={`translate(${MARGIN.left} ${MARGIN.top})`}>
+            {[0, 0.5, 1].map((share) => (
+              <g class="axis">
+                <line x2={width} y1={height * share} y2={height * share} />
+                <text x={-8} y={height * share + 4} text-anchor="end">
+                  {formatNumber(top * (1 - share))}
+                </text>
+                <text x={width * share} y={height + 17} text-anchor={["start", "middle", "end"][2 * share]}>
+                  {samples.length > 0 && formatTime(samples[indexAt(share)]?.at ?? 0)}
+                </text>
+              </g>
+            ))}
+            <Curves samples={samples} curves={curves} width={width} height={height} />
+            {pointedAt !== undefined && samples.length > 1 && (
+              <line
+                class="cursor"
+                y2={height}
+                transform={`translate(${(indexAt(pointedAt) * width) / (samples.length - 1)})`}
+              />
+            )}
+          </g>
+        </svg>
+      </div>
+    </figure>
+  );
+}

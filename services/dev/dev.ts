@@ -1,0 +1,144 @@
+import { rmSync } from "node:fs";
+import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf, StadionError } from "../../protocol/errors.js";
+import { createLogger } from "../lib/log/index.js";
+import { findNatsServer } from "../lib/nats-server/index.js";
+import { formatKubeconfig, NATS_USERS, writeTlsFiles } from "../lib/pki/index.js";
+import { lockFolder, LOOPBACK, makeSecretFolder, writeJsonFile, writePrivateFile } from "../lib/system/index.js";
+import { connect } from "../cli/client/api.js";
+import { note, print } from "../cli/client/terminal.js";
+import { runUntilSignalled, type Lifetime } from "../lib/system/lifetime.js";
+import { gatherNodes } from "./nats-peers.js";
+import type { DevOptions } from "../cli/cluster/options.js";
+import { checkAttach, settleAttachedFleet } from "./attach.js";
+import { Children, endLeftovers } from "./children.js";
+import { addressesOf, banner, endpointsOf } from "./describe.js";
+import { endAllGames, hostsRegister, removeSurplusHosts } from "./hosts.js";
+import { loadIdentity } from "./identity.js";
+import { planHosts, planProcesses, tlsFolder, type ProcessPlan } from "./plan.js";
+
+const RESTART_MS = 2000;
+
+function claimFolder(data: string): void {
+  try {
+    makeSecretFolder(data);
+  } catch (error) {
+    throw new StadionError(
+      "Invalid",
+      `cannot use ${data} as --data (${messageOf(error)}): give a folder you can write to`,
+    );
+  }
+  const holder = lockFolder(data);
+  if (!holder) return;
+  const remedy = "stop that one, or give another --data";
+  throw new StadionError(
+    "Conflict",
+    `another stadion dev (pid ${holder.pid}) is already running on ${data}: ${remedy}`,
+  );
+}
+
+async function startDev(options: DevOptions, lifetime: Lifetime): Promise<void> {
+  const { data } = options;
+  const isCluster = options.servers > 1;
+  const log = createLogger("dev", { readable: true, level: options.logLevel });
+  const [endpointsFile, kubeconfig] = [path.join(data, "endpoints.json"), path.join(data, "kubeconfig")];
+  const hosts = planHosts(options);
+  checkAttach(options);
+  if (options.runtime === "container") await (await import("../host/keeper/index.js")).findEngine();
+  claimFolder(data);
+  rmSync(endpointsFile, { force: true });
+  // A start that fails leaves alone the matches that it was to adopt.
+  let endsGames = false;
+  lifetime.atEnd(() => (endsGames || lifetime.wasAskedToEnd) && endAllGames(data));
+  const natsBinary = await lifetime.unlessEnded(findNatsServer(note));
+  await endLeftovers(data);
+  const identity = await loadIdentity(
+    options,
+    hosts.flatMap(({ portRanges }) => Object.values(portRanges)),
+  );
+  await writeTlsFiles(tlsFolder(data), identity.authority, "stadion dev", ["localhost", LOOPBACK, "::1"]);
+  const plan = planProcesses(options, identity, hosts);
+  const separate = [...plan.nats, ...(isCluster ? plan.servers : []), ...plan.agents];
+  const restarting = new Set<ProcessPlan>();
+
+  const children = new Children(data, natsBinary.file, (dead, how) => {
+    if (lifetime.signal.aborted) return;
+    const next = isCluster ? `it is not restarted until you run: kill -USR2 ${process.pid}` : "starting it again";
+    log.warn(`${dead.name} (pid ${children.pidOf(dead)}) ${how}; ${next}`);
+    if (!isCluster) void sleep(RESTART_MS).then(() => restart(dead));
+  });
+
+  function publish(): void {
+    writeJsonFile(
+      endpointsFile,
+      endpointsOf(plan, identity, (each) => children.pidOf(each) ?? process.pid),
+    );
+  }
+
+  async function restart(dead: ProcessPlan): Promise<void> {
+    if (lifetime.signal.aborted || restarting.has(dead) || children.isRunning(dead)) return;
+    restarting.add(dead);
+    try {
+      await children.start(dead);
+      log.info(`${dead.name} runs again, as pid ${children.pidOf(dead)}`);
+    } catch (error) {
+      if (!lifetime.signal.aborted) log.error(`${messageOf(error)}; to try again, run: kill -USR2 ${process.pid}`);
+    }
+    restarting.delete(dead);
+    if (!lifetime.signal.aborted && restarting.size === 0) publish();
+  }
+
+  const startAll = (plans: ProcessPlan[]): Promise<unknown> =>
+    lifetime.unlessEnded(Promise.all(plans.map((each) => children.start(each))));
+
+  async function restartNats(): Promise<void> {
+    log.warn("a NATS node has not joined the others: starting all three again");
+    await children.stop(plan.nats);
+    if (!lifetime.signal.aborted) await startAll(plan.nats);
+  }
+
+  // Things stop in the opposite order.
+  lifetime.atEnd(() => children.stop(plan.nats));
+  if (isCluster) note(`Starting 3 NATS nodes and ${options.servers} servers; the first election takes a few seconds.`);
+  await startAll(plan.nats);
+  if (isCluster) {
+    const servers = plan.nats.map(({ address }) => address);
+    const system = { servers, user: NATS_USERS.system, pass: identity.keys.systemPassword };
+    await lifetime.unlessEnded(gatherNodes(system, servers.length, restartNats));
+  }
+  lifetime.atEnd(() => children.stop(plan.servers));
+  const [only] = plan.servers;
+  if (isCluster) await startAll(plan.servers);
+  else if (only) await (await import("../server/server.js")).startServer(only.settings, log, lifetime);
+  lifetime.atEnd(() => children.stop(plan.agents));
+  await startAll(plan.agents);
+
+  const servers = plan.servers.slice(0, options.gateways).map((server) => addressesOf(server).api);
+  const admin = { user: "admin", token: identity.keys.adminToken };
+  writePrivateFile(kubeconfig, formatKubeconfig({ servers, ca: identity.authority.cert, ...admin }));
+  const api = await connect({ kubeconfig });
+  await removeSurplusHosts(data, hosts, api);
+  if (!(await hostsRegister(hosts, api, lifetime.signal))) log.warn("not every host is Ready: see `stadion get hosts`");
+  await settleAttachedFleet(options, api);
+
+  process.on("SIGUSR2", () => separate.forEach((each) => void restart(each)));
+  lifetime.atEnd(() => rmSync(endpointsFile, { force: true }));
+  lifetime.atEnd(() => note("Stopping everything, games too."));
+  endsGames = true;
+  publish();
+  const endpoints = endpointsOf(plan, identity, () => 0);
+  if (options.example) {
+    const { playExample } = await import("./example.js");
+    await lifetime.unlessEnded(playExample(api, endpoints));
+  }
+  print(banner(options, endpoints, process.stdout.isTTY));
+}
+
+export function runDev(options: DevOptions): Promise<never> {
+  return runUntilSignalled((lifetime) => {
+    // The terminal was closed.
+    process.on("SIGHUP", () => lifetime.end());
+    return startDev(options, lifetime);
+  });
+}

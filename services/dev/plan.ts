@@ -1,0 +1,124 @@
+import path from "node:path";
+import type { ConnectionOptions } from "nats";
+import { StadionError } from "../../protocol/errors.js";
+import { formatConfiguration, nodeConfiguration } from "../lib/nats-server/index.js";
+import { accountsConfiguration, allocatorGrant, everyHostGrant, hashToken, tlsFilesIn } from "../lib/pki/index.js";
+import { LOOPBACK } from "../lib/system/index.js";
+import type { PortRange } from "../cli/cluster/flags.js";
+import { hostSettings, type HostSettings } from "../cli/cluster/host-settings.js";
+import type { DevOptions } from "../cli/cluster/options.js";
+import type { ServerSettings } from "../server/server.js";
+import type { DevIdentity, Listener } from "./identity.js";
+
+const SHARDS = 16;
+export const MATCHMAKER = "matchmaker";
+const AGENTS = "agents";
+
+export interface NatsPlan {
+  role: "nats";
+  name: string;
+  address: string;
+  configuration: string;
+}
+export interface ServerPlan {
+  role: "server";
+  name: string;
+  logLevel: string;
+  settings: ServerSettings;
+}
+export interface AgentPlan {
+  role: "agent";
+  name: string;
+  logLevel: string;
+  nats: ConnectionOptions;
+  hosts: HostSettings[];
+}
+export type ProcessPlan = NatsPlan | ServerPlan | AgentPlan;
+
+export const hostsFolder = (data: string): string => path.resolve(data, "hosts");
+export const tlsFolder = (data: string): string => path.resolve(data, "tls");
+
+/** The part of a range that one of `count` hosts gets. The parts differ in size by one port at most. */
+export function shareOf([from, to]: PortRange, index: number, count: number): PortRange {
+  const size = to - from + 1;
+  if (size < count) {
+    const remedy = "widen --port-range, or lower --hosts";
+    throw new StadionError("Invalid", `the ports ${from}-${to} cannot be split among ${count} hosts: ${remedy}`);
+  }
+  const startOf = (part: number): number => from + Math.floor((size * part) / count);
+  return [startOf(index), startOf(index + 1) - 1];
+}
+
+export function planHosts(options: DevOptions): HostSettings[] {
+  return Array.from({ length: options.hosts }, (_, index) => {
+    const host = hostSettings(options, `host-${index}`, path.join(hostsFolder(options.data), `host-${index}`), true);
+    if (options.runtime === "simulated") return host;
+    const shares = Object.entries(host.portRanges).map(
+      ([name, range]) => [name, shareOf(range, index, options.hosts)] as const,
+    );
+    return { ...host, portRanges: Object.fromEntries(shares) };
+  });
+}
+
+export function planNats(data: string, identity: DevIdentity): NatsPlan[] {
+  const { keys, natsNodes } = identity;
+  const addressesOf = (listener: Listener): string[] =>
+    Array.from({ length: natsNodes }, (_, index) => `${LOOPBACK}:${identity.ports[`${listener}-${index}`]}`);
+  const [addresses, routes] = [addressesOf("nats"), addressesOf("cluster")];
+  const accounts = accountsConfiguration(keys, [
+    { user: MATCHMAKER, password: identity.matchmakerPassword, grant: allocatorGrant(MATCHMAKER) },
+    { user: AGENTS, password: identity.agentPassword, grant: everyHostGrant },
+  ]);
+
+  return addresses.map((address, index): NatsPlan => {
+    const name = `nats-${index}`;
+    const cluster = natsNodes > 1 ? { listen: routes[index] ?? "", routes, password: keys.routePassword } : undefined;
+    const node = nodeConfiguration({ name, listen: address, storeDir: path.resolve(data, "nats", name), cluster });
+    return { role: "nats", name, address, configuration: formatConfiguration({ ...node, ...accounts }) };
+  });
+}
+
+function rolesOf(index: number, { servers, gateways }: DevOptions): ServerSettings["roles"] {
+  if (gateways === undefined) return ["supervisor", "gateway"];
+  if (gateways < servers) return [index < gateways ? "gateway" : "supervisor"];
+  throw new StadionError(
+    "Invalid",
+    `--gateways ${gateways} leaves no supervisor: give --servers ${gateways + 1} or more`,
+  );
+}
+
+export function planProcesses(
+  options: DevOptions,
+  identity: DevIdentity,
+  hosts: HostSettings[],
+): { nats: NatsPlan[]; servers: ServerPlan[]; agents: AgentPlan[] } {
+  const { data, logLevel } = options;
+  const { keys, natsNodes } = identity;
+  const portOf = (listener: Listener, index: number): number => identity.ports[`${listener}-${index}`] ?? 0;
+  const nats = planNats(data, identity);
+  const addresses = nats.map(({ address }) => address);
+
+  const servers = Array.from({ length: options.servers }, (_, index): ServerPlan => {
+    const settings: ServerSettings = {
+      name: `server-${index}`,
+      roles: rolesOf(index, options),
+      access: { servers: addresses },
+      keys,
+      journal: { shardCount: SHARDS, replicas: natsNodes },
+      tls: tlsFilesIn(tlsFolder(data)),
+      listen: { host: LOOPBACK, api: portOf("api", index), http: portOf("http", index), grpc: portOf("grpc", index) },
+      adminTokenSha256: hashToken(keys.adminToken),
+      rememberSeconds: options.rememberSeconds,
+      purgeSeconds: options.purgeSeconds,
+      dev: true,
+      alone: options.servers === 1,
+    };
+    return { role: "server", name: settings.name, logLevel, settings };
+  });
+
+  const signIn = { servers: addresses, user: AGENTS, pass: identity.agentPassword };
+  const agents = (options.runtime === "simulated" ? [hosts] : hosts.map((host) => [host])).map(
+    (group, index): AgentPlan => ({ role: "agent", name: `agent-${index}`, logLevel, nats: signIn, hosts: group }),
+  );
+  return { nats, servers, agents };
+}

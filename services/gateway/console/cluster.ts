@@ -1,0 +1,59 @@
+import type { RecordOf } from "../../../protocol/records/index.js";
+import type { ReadModel } from "../index.js";
+import { pageOf, type Reading } from "./reading.js";
+import type { ClusterView, Handover, HostRow, SupervisorRow } from "../../../protocol/console.js";
+
+const HANDOVERS_SHOWN_MAX = 30;
+/** Shards that move within this time of one another moved for one reason. */
+const ONE_HANDOVER_MS = 5000;
+
+function supervisorsOf({ members, store }: ReadModel): SupervisorRow[] {
+  const rows = new Map<string, SupervisorRow>();
+  const claimers = new Map<number, string>();
+  for (const { name, leaving, claimed } of members) {
+    rows.set(name, { name, state: leaving ? "Leaving" : "Serving", shards: [] });
+    for (const shard of claimed) claimers.set(shard, name);
+  }
+  for (const { name: shard, owner, state } of store.shards.table.rows.valuesArray()) {
+    // The journal says who last wrote; heartbeats know only of a shard's first owner before it has.
+    const name = owner ?? claimers.get(Number(shard));
+    if (name === undefined) continue;
+    const row = rows.get(name) ?? { name, state: "Silent", shards: [] };
+    rows.set(name, row);
+    row.shards.push({ number: Number(shard), state });
+  }
+  for (const { shards } of rows.values()) shards.sort((left, right) => left.number - right.number);
+  return [...rows.values()].sort((left, right) => left.name.localeCompare(right.name, "en", { numeric: true }));
+}
+
+function handoversOf({ store }: ReadModel): Handover[] {
+  const { history } = store.shards.table;
+  const handovers: Handover[] = [];
+  for (let position = history.end - 1; position >= history.start; position--) {
+    const { before, after } = history.at(position) ?? {};
+    if (!before?.owner || !after?.owner || after.since === undefined || before.since === after.since) continue;
+    const [from, to, at] = [before.owner, after.owner, after.since];
+    let handover = handovers.find((each) => each.from === from && each.to === to && each.at - at < ONE_HANDOVER_MS);
+    if (!handover) handovers.push((handover = { at, from, to, shards: [] }));
+    if (!handover.shards.includes(Number(after.name))) handover.shards.push(Number(after.name));
+  }
+  for (const { shards } of handovers) shards.sort((left, right) => left - right);
+  return handovers.slice(0, HANDOVERS_SHOWN_MAX);
+}
+
+function hostRowOf({ name, state, data }: RecordOf<"Host">): HostRow {
+  return { ...data.spec, ...data.status, name, state };
+}
+
+/** Hosts that are not Ready come first. */
+export async function readCluster(reading: Reading): Promise<ClusterView> {
+  const { model, shardCount } = reading.context;
+  const hosts = [...model.list("Host")].sort((left, right) => +(left.state === "Ready") - +(right.state === "Ready"));
+  return {
+    hosts: await pageOf(reading, hosts, hostRowOf),
+    supervisors: supervisorsOf(model),
+    shardCount,
+    shardsServing: model.store.shards.table.rows.valuesArray().filter(({ state }) => state === "Serving").length,
+    handovers: handoversOf(model),
+  };
+}

@@ -1,0 +1,71 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { CHARTS } from "../../../actors/charts.js";
+import { describeChart } from "../../../actors/describe-chart.js";
+import { getOwn } from "../../../protocol/resources/index.js";
+import { ApiError, readBody, sendJson, type GatewayContext, type Identity } from "../index.js";
+import { packageVersion } from "../../lib/system/index.js";
+import { listActors } from "./actor-list.js";
+import { readCluster } from "./cluster.js";
+import { readFleet, readOverview } from "./fleets.js";
+import type { Reading } from "./reading.js";
+import type { RecentPast } from "./recent-past.js";
+import { identityOf, refuseOtherPages, signIn, signOut } from "./session.js";
+import { API_ROOT, type Charts, type Session } from "../../../protocol/console.js";
+
+const TOKEN_BYTES_MAX = 4096;
+/** All of the API that a browser's cookie reaches: no Secret, and no write but a release's verbs. */
+const RELAYED = /^\/apis\/[^/]+\/[^/]+\/(?:namespaces\/[^/]+\/)?[a-z]+\/[^/]+\/(?:inspect|why|log|rollout)$/;
+
+function sessionOf({ name, role }: Identity): Session {
+  return { name, role, version: packageVersion };
+}
+
+function readCharts(): Charts {
+  return Object.fromEntries(Object.entries(CHARTS).map(([kind, machine]) => [kind, describeChart(machine)]));
+}
+
+function fromModel(read: (reading: Reading) => Promise<object>): (reading: Reading) => Promise<object> {
+  return async (reading) => {
+    const { model } = reading.context;
+    // The model would go on showing how things last were, with nothing to say that it is old.
+    if (!model.isConnected()) throw new ApiError(503, "ServiceUnavailable", "the gateway has no connection to NATS");
+    await model.reach(0);
+    return read(reading);
+  };
+}
+
+const READERS: Record<string, (reading: Reading) => object | Promise<object>> = {
+  "/session": ({ identity }) => sessionOf(identity),
+  "/charts": readCharts,
+  "/overview": fromModel(readOverview),
+  "/fleet": fromModel(readFleet),
+  "/cluster": fromModel(readCluster),
+  "/actors": fromModel(listActors),
+};
+
+export async function serveData(
+  context: GatewayContext,
+  past: RecentPast,
+  request: IncomingMessage,
+  response: ServerResponse,
+  url: URL,
+): Promise<void> {
+  const path = url.pathname.slice(API_ROOT.length);
+  response.setHeader("Cache-Control", "no-store");
+  refuseOtherPages(request);
+  if (path === "/session" && request.method === "POST") {
+    const token = (await readBody(request, TOKEN_BYTES_MAX)).toString().trim();
+    return sendJson(response, 200, sessionOf(await signIn(context, response, token)));
+  }
+  if (path === "/session" && request.method === "DELETE") {
+    signOut(context, response);
+    return sendJson(response, 200, {});
+  }
+
+  const identity = await identityOf(context, request);
+  if (RELAYED.test(path)) return context.serveApi(request, response, identity, new URL(path + url.search, url));
+  const read = getOwn(READERS, path);
+  if (!read) throw new ApiError(404, "NotFound", "the console has no such route");
+  if (request.method !== "GET") throw new ApiError(405, "MethodNotAllowed", `${url.pathname} takes only GET`);
+  sendJson(response, 200, await read({ context, identity, past, query: url.searchParams }));
+}

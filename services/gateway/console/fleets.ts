@@ -1,0 +1,137 @@
+import { fleetHistory, whyVerbIsRefused } from "../../../actors/fleet/index.js";
+import { poolAddress } from "../../../protocol/addresses.js";
+import type { RecordOf } from "../../../protocol/records/index.js";
+import { shown } from "../../../protocol/resources/index.js";
+import { ApiError } from "../index.js";
+import { actorRowOf } from "./actor-list.js";
+import { maySee, numberIn, pageOf, textIn, visit, type Reading } from "./reading.js";
+import { KEPT_MS } from "./series.js";
+import {
+  RELEASE_REQUESTS,
+  type EventLine,
+  type FleetRow,
+  type FleetView,
+  type Overview,
+  type SetRow,
+  type StateCounts,
+} from "../../../protocol/console.js";
+
+type FleetRecord = RecordOf<"Fleet">;
+
+const SPARKLINE = { spanMs: 5 * 60_000, samples: 30 };
+const SAMPLES_MAX = 150;
+const EVENTS_SHOWN_MAX = 30;
+
+function fleetRowOf({ past }: Reading, fleet: FleetRecord, spanMs: number, sampleCount: number): FleetRow {
+  const { namespace, name, state, data } = fleet;
+  const { spec, status, meta } = data;
+  const samples = past.find(namespace, name)?.series.samples(Date.now(), spanMs, sampleCount) ?? [];
+  const [strategy, replicas] = [spec.strategy.type, spec.replicas];
+  return { namespace, name, state, strategy, replicas, createdAt: meta.createdAt, status, samples };
+}
+
+/** By namespace and fleet. */
+function stuckSetsOf({ context: { model } }: Reading): Map<string, string> {
+  const stuck = [...model.list("GameServerSet")].filter(
+    ({ state }) => state === "WaitingForRoom" || state === "BackingOff",
+  );
+  return new Map(stuck.map((set) => [`${set.namespace}/${set.pool}`, actorRowOf(set).note ?? set.state]));
+}
+
+/** Fleets that need a person come first. */
+export async function readOverview(reading: Reading): Promise<Overview> {
+  const { model } = reading.context;
+  const fleets = [...model.list("Fleet")].filter(({ namespace }) => maySee(reading, namespace));
+  const hosts = [...model.list("Host")];
+  const stuckSets = stuckSetsOf(reading);
+  const troubleOf = ({ namespace, name }: FleetRecord): string | undefined => stuckSets.get(`${namespace}/${name}`);
+  const isTroubled = (fleet: FleetRecord): boolean =>
+    ["Degraded", "Paused"].includes(fleet.data.status.phase ?? "") || troubleOf(fleet) !== undefined;
+  const troubled = fleets.filter(isTroubled);
+  const ordered = [...troubled, ...fleets.filter((fleet) => !isTroubled(fleet))];
+  return {
+    fleets: await pageOf(reading, ordered, (fleet) => ({
+      ...fleetRowOf(reading, fleet, SPARKLINE.spanMs, SPARKLINE.samples),
+      trouble: troubleOf(fleet),
+    })),
+    totals: {
+      fleets: fleets.length,
+      troubled: troubled.length,
+      ready: fleets.reduce((sum, { data }) => sum + data.status.readyReplicas, 0),
+      allocated: fleets.reduce((sum, { data }) => sum + data.status.allocatedReplicas, 0),
+      hosts: hosts.length,
+      hostsReady: hosts.filter(({ state }) => state === "Ready").length,
+    },
+  };
+}
+
+async function census(
+  { context: { model } }: Reading,
+  fleet: FleetRecord,
+): Promise<Pick<FleetView, "counts" | "sets">> {
+  const sets = new Map<string | undefined, SetRow>();
+  for (const set of model.list("GameServerSet", fleet.namespace)) {
+    if (set.pool !== fleet.name) continue;
+    const { name, state, note } = actorRowOf(set);
+    const { revision, role } = set.data.routing ?? {};
+    sets.set(name, { name, state, note, revision, role, counts: {} });
+  }
+  const counts: StateCounts = {};
+  await visit(model.list("GameServer", fleet.namespace), ({ pool, state, data }) => {
+    if (pool !== fleet.name) return;
+    counts[state] = (counts[state] ?? 0) + 1;
+    const inSet = sets.get(data.set)?.counts;
+    if (inSet) inSet[state] = (inSet[state] ?? 0) + 1;
+  });
+  return { counts, sets: [...sets.values()].sort((left, right) => (right.revision ?? 0) - (left.revision ?? 0)) };
+}
+
+function refusalsOf({ identity }: Reading, { data }: FleetRecord): FleetView["refusals"] {
+  const whyNot = (request: (typeof RELEASE_REQUESTS)[keyof typeof RELEASE_REQUESTS]): string | undefined => {
+    if (identity.role !== "admin") return "a viewer may only read";
+    if (data.meta.deletedAt !== undefined) return "the fleet is being deleted";
+    return whyVerbIsRefused(data, { type: "fleet.verb", writeId: "", ...request });
+  };
+  return Object.fromEntries(Object.entries(RELEASE_REQUESTS).map(([action, request]) => [action, whyNot(request)]));
+}
+
+function eventsOf({ context: { model } }: Reading, fleet: FleetRecord, sets: SetRow[]): EventLine[] {
+  const { namespace } = fleet;
+  const ofSets = sets.map(({ name }) => ({ kind: "GameServerSet", namespace, name }) as const);
+  return [fleet, poolAddress(namespace, fleet.name), ...ofSets]
+    .flatMap((address) => model.eventsAbout(address))
+    .filter(({ event }) => event.at >= fleet.data.meta.createdAt)
+    .map(({ event: { at, warning, reason, message }, count }) => ({ at, warning, reason, message, count }))
+    .reverse()
+    .sort((left, right) => right.at - left.at)
+    .slice(0, EVENTS_SHOWN_MAX);
+}
+
+export async function readFleet(reading: Reading): Promise<FleetView> {
+  const { context, identity, past } = reading;
+  const [namespace, name] = [textIn(reading, "namespace"), textIn(reading, "name")];
+  context.authorize(identity, "get", "Fleet", namespace);
+  const fleet = context.model.get("Fleet", namespace, name);
+  if (!fleet)
+    throw new ApiError(404, "NotFound", `there is no fleet ${shown(name)} in the namespace ${shown(namespace)}`);
+  const spanMs = 1000 * numberIn(reading, "seconds", 300, KEPT_MS / 1000);
+  const { counts, sets } = await census(reading, fleet);
+  const { strategy } = fleet.data.spec;
+  const autoscalers = [...context.model.list("FleetAutoscaler", namespace)];
+  return {
+    ...fleetRowOf(reading, fleet, spanMs, SAMPLES_MAX),
+    counts,
+    sets,
+    revisions: fleetHistory(fleet),
+    // A step's analysis may have arguments, which may be secret.
+    steps: strategy.canary?.steps.map((step) =>
+      step.analysis ? { analysis: { templates: step.analysis.templates } } : step,
+    ),
+    refusals: refusalsOf(reading, fleet),
+    autoscalers: autoscalers.filter(({ data }) => data.spec.fleetName === name).map((each) => each.name),
+    ended: (past.find(namespace, name)?.ended ?? [])
+      .map(({ server, at }) => ({ ...actorRowOf(server), since: at }))
+      .reverse(),
+    events: eventsOf(reading, fleet, sets),
+  };
+}

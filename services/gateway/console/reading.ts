@@ -1,0 +1,59 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { shown } from "../../../protocol/resources/index.js";
+import { ApiError, type GatewayContext, type Identity } from "../index.js";
+import type { RecentPast } from "./recent-past.js";
+import type { Page } from "../../../protocol/console.js";
+
+/** One request for data, by a caller who has signed in. */
+export interface Reading {
+  context: GatewayContext;
+  identity: Identity;
+  query: URLSearchParams;
+  past: RecentPast;
+}
+
+const PAGE_ROWS_MAX = 200;
+/** The supervisor may share the process, and its allocations go first. */
+const ROWS_PER_TURN = 2000;
+
+export function textIn({ query }: Reading, name: string): string {
+  return query.get(name) ?? "";
+}
+
+export function numberIn(reading: Reading, name: string, fallback: number, max: number): number {
+  const text = textIn(reading, name);
+  if (text === "") return fallback;
+  if (/^\d+$/.test(text) && Number(text) <= max) return Number(text);
+  throw new ApiError(400, "BadRequest", `${name} is ${shown(text)}: use a whole number up to ${max}`);
+}
+
+/** Hosts and shards have no namespace, and everybody may see them. */
+export function maySee({ identity: { namespaces } }: Reading, namespace: string): boolean {
+  return namespace === "" || namespaces === undefined || namespaces.includes(namespace);
+}
+
+export async function visit<Row>(rows: Iterable<Row>, look: (row: Row) => void): Promise<void> {
+  let seen = 0;
+  for (const row of rows) {
+    look(row);
+    if (++seen % ROWS_PER_TURN === 0) await nextTurn();
+  }
+}
+
+/** The rows that the caller may see and whose name holds `q`. Past the end, it gives the last page. */
+export async function pageOf<Source extends { namespace: string; name: string }, Row>(
+  reading: Reading,
+  sources: Iterable<Source>,
+  rowOf: (source: Source) => Row,
+  matches: (source: Source) => boolean = () => true,
+): Promise<Page<Row>> {
+  const limit = numberIn(reading, "limit", 50, PAGE_ROWS_MAX) || 1;
+  const wanted = numberIn(reading, "offset", 0, Number.MAX_SAFE_INTEGER);
+  const search = textIn(reading, "q").trim().toLowerCase();
+  const found: Source[] = [];
+  await visit(sources, (source) => {
+    if (matches(source) && maySee(reading, source.namespace) && source.name.includes(search)) found.push(source);
+  });
+  const offset = wanted < found.length ? wanted : Math.max(0, Math.ceil(found.length / limit) - 1) * limit;
+  return { rows: found.slice(offset, offset + limit).map(rowOf), total: found.length, offset };
+}

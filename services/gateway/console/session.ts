@@ -1,0 +1,55 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { TLSSocket } from "node:tls";
+import { ApiError, type GatewayContext, type Identity } from "../index.js";
+import { SAME_PAGE_HEADER } from "../../../protocol/console.js";
+
+/** Cookies ignore ports, so two clusters on one machine would otherwise sign each other out. */
+function cookieName({ options }: GatewayContext): string {
+  return `stadion-${options.journal.era.toString(36)}`;
+}
+
+/** The cookie holds the token itself: gateways keep no state, and revoking the credential ends the session. */
+function setCookie(context: GatewayContext, response: ServerResponse, token: string): void {
+  const parts = [`${cookieName(context)}=${Buffer.from(token).toString("base64url")}`, "Path=/", "HttpOnly"];
+  parts.push("SameSite=Strict");
+  if (response.req.socket instanceof TLSSocket) parts.push("Secure");
+  if (token === "") parts.push("Max-Age=0");
+  response.setHeader("Set-Cookie", parts.join("; "));
+}
+
+function tokenInCookie(context: GatewayContext, { headers }: IncomingMessage): string | undefined {
+  const start = `${cookieName(context)}=`;
+  const cookie = headers.cookie?.split(/; */).find((each) => each.startsWith(start));
+  return cookie && Buffer.from(cookie.slice(start.length), "base64url").toString();
+}
+
+function mustRead(identity: Identity): Identity {
+  if (identity.role === "admin" || identity.role === "viewer") return identity;
+  const message = `the credential "${identity.name}" has the role ${identity.role}: use an admin's or a viewer's`;
+  throw new ApiError(403, "Forbidden", message);
+}
+
+/** Throws an `ApiError`, 401 or 403. */
+export async function identityOf(context: GatewayContext, request: IncomingMessage): Promise<Identity> {
+  const hasBearer = request.headers.authorization !== undefined;
+  return mustRead(
+    await (hasBearer ? context.authenticate(request) : context.authenticateToken(tokenInCookie(context, request))),
+  );
+}
+
+export async function signIn(context: GatewayContext, response: ServerResponse, token: string): Promise<Identity> {
+  const identity = mustRead(await context.authenticateToken(token));
+  setCookie(context, response, token);
+  return identity;
+}
+
+export function signOut(context: GatewayContext, response: ServerResponse): void {
+  setCookie(context, response, "");
+}
+
+/** SameSite does not tell ports apart, and a game may serve pages on this very host. */
+export function refuseOtherPages({ method, headers }: IncomingMessage): void {
+  if (method === "GET") return;
+  if (headers[SAME_PAGE_HEADER] !== undefined && (headers["sec-fetch-site"] ?? "same-origin") === "same-origin") return;
+  throw new ApiError(403, "Forbidden", "only the console's own page may send this: use the API instead");
+}

@@ -1,0 +1,42 @@
+import type { GatewayContext, Identity } from "../index.js";
+import {
+  allocatorGrant,
+  hostCredentialName,
+  hostGrant,
+  joinGrant,
+  type NatsGrant,
+} from "../../lib/pki/nats-accounts.js";
+import { hashToken } from "../../lib/pki/tokens.js";
+
+/** Undefined for a token that is unknown, revoked or expired. Throws if this gateway cannot tell. */
+export async function identityOf(context: GatewayContext, token: string | undefined): Promise<Identity | undefined> {
+  try {
+    return await context.authenticateToken(token);
+  } catch (error) {
+    if (error instanceof Error && "reason" in error && error.reason === "Unauthorized") return undefined;
+    throw error;
+  }
+}
+
+/** What the holder may do on NATS, if anything. */
+export function grantOf({ name, role, namespaces }: Identity): NatsGrant | undefined {
+  // To NATS an empty list of subjects means all of them.
+  if (namespaces?.length === 0) return undefined;
+  if (role === "allocator" || role === "admin") return allocatorGrant(name, namespaces);
+  if (role === "join") return joinGrant;
+  const prefix = hostCredentialName("");
+  return role === "host" && name.startsWith(prefix) ? hostGrant(name.slice(prefix.length)) : undefined;
+}
+
+const USER_PREFIX = "credential:";
+
+/** The name that NATS lists a connection under. It changes with the token and with what the holder may do. */
+export function natsUserOf({ name, role, namespaces, tokenSha256 }: Identity): string {
+  const fingerprint = hashToken(JSON.stringify([role, namespaces, tokenSha256?.toLowerCase()])).slice(0, 16);
+  return `${USER_PREFIX}${name}:${fingerprint}`;
+}
+
+/** Undefined for a user that NATS' own configuration admits. */
+export function credentialNameOf(natsUser: string): string | undefined {
+  return natsUser.startsWith(USER_PREFIX) ? natsUser.split(":")[1] : undefined;
+}

@@ -1,0 +1,79 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Msg, NatsConnection, Subscription } from "nats";
+import { decode, encode } from "../../../protocol/codec.js";
+import { failureOf } from "../../../protocol/errors.js";
+import { subjects } from "../../../protocol/subjects.js";
+import type { GatewayContext, StartModule } from "../index.js";
+import { CALLOUT_SUBJECT, calloutAnswerer } from "./callout.js";
+import type { ClusterAccess } from "../../lib/pki/join-token.js";
+import { CLUSTER_ACCESS_PATH, enrolHost } from "./joining.js";
+import { closeRevokedConnections } from "./revocation.js";
+
+export interface NatsAccessOptions {
+  issuerSeed: string;
+  /** A connection to NATS' system account. */
+  system: NatsConnection;
+  /** What join tokens and allocators are told. */
+  access: ClusterAccess;
+}
+
+const REVOCATION_SWEEP_MS = 3000;
+const ANSWERS_IN_HAND_MAX = 1000;
+
+function serve(
+  context: GatewayContext,
+  subject: string,
+  answer: (request: Msg) => Promise<Uint8Array | string>,
+): Subscription {
+  let inHand = 0;
+  // A queue group, because NATS expects exactly one answer to a callout.
+  return context.nats.subscribe(subject, {
+    queue: "gateways",
+    callback(error, request) {
+      // Both kinds of client ask again after silence, and then may reach a gateway that can tell.
+      if (error || !request.reply || inHand >= ANSWERS_IN_HAND_MAX) return;
+      inHand++;
+      answer(request)
+        .then((reply) => request.respond(reply))
+        .catch((thrown: unknown) => context.log.debug({ err: thrown, subject }, "left a request unanswered"))
+        .finally(() => inHand--);
+    },
+  });
+}
+
+async function sweepForEver(context: GatewayContext, system: NatsConnection): Promise<void> {
+  for (;;) {
+    await sleep(REVOCATION_SWEEP_MS, undefined, { ref: false });
+    if (context.stopping.aborted) return;
+    await closeRevokedConnections(context, system).catch((error: unknown) => {
+      context.log.debug({ err: error }, "could not look for revoked NATS connections");
+    });
+  }
+}
+
+/** The part of a gateway that makes Credentials count on NATS too. */
+export function natsAccessModule({ issuerSeed, system, access }: NatsAccessOptions): StartModule {
+  return (context) => {
+    const answerCallout = calloutAnswerer(context, issuerSeed);
+    const subscriptions = [
+      serve(context, CALLOUT_SUBJECT, async (request) => answerCallout(request.string())),
+      serve(context, subjects.join, async ({ data }) =>
+        encode(await enrolHost(context, decode(data)).catch(failureOf)),
+      ),
+    ];
+    void sweepForEver(context, system);
+    return {
+      routes: [
+        {
+          listeners: ["api"],
+          path: CLUSTER_ACCESS_PATH,
+          async handle(request, response) {
+            await context.authenticate(request);
+            response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(access));
+          },
+        },
+      ],
+      stop: () => subscriptions.forEach((subscription) => subscription.unsubscribe()),
+    };
+  };
+}

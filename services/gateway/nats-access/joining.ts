@@ -1,0 +1,68 @@
+import { randomUUID } from "node:crypto";
+import { failure, isFailure, type Failure } from "../../../protocol/errors.js";
+import type { RecordReply } from "../../../protocol/messages/index.js";
+import { specOfCredential } from "../../../protocol/records/index.js";
+import { LABEL_LENGTH_MAX, nameError } from "../../../protocol/resources/labels.js";
+import type { CredentialSpec } from "../../../protocol/resources/index.js";
+import type { GatewayContext } from "../index.js";
+import { identityOf } from "./admission.js";
+import { hostCredentialName } from "../../lib/pki/nats-accounts.js";
+
+/** On the API: a `ClusterAccess`, for the holder of any credential. */
+export const CLUSTER_ACCESS_PATH = "/stadion/v1/nats";
+
+/** The agent makes its own token and keeps it before it asks, so no secret travels back and asking twice is safe. */
+export interface JoinRequest {
+  secret: string;
+  host: string;
+  tokenSha256: string;
+}
+
+function isJoinRequest(body: unknown): body is JoinRequest {
+  const { secret, host, tokenSha256 } = (body ?? {}) as Record<string, unknown>;
+  return [secret, host, tokenSha256].every((field) => typeof field === "string");
+}
+
+/** Gives a host a credential of its own. The first to ask for a name keeps it until that credential is revoked. */
+export async function enrolHost(context: GatewayContext, request: unknown): Promise<Failure | { joined: true }> {
+  if (!isJoinRequest(request) || !/^[0-9a-f]{64}$/.test(request.tokenSha256)) {
+    return failure("Invalid", "the request to join is malformed");
+  }
+  const { secret, host, tokenSha256 } = request;
+  const inviter = await identityOf(context, secret);
+  if (inviter?.role !== "join")
+    return failure("Forbidden", "the join token has expired or was revoked: make a new one");
+  const problem = nameError(host, LABEL_LENGTH_MAX);
+  if (problem) return failure("Invalid", `the host's name ${problem}: choose another with --name`);
+
+  const name = hostCredentialName(host);
+  await context.model.sync();
+  const holder = [...context.model.list("Credential")].find(
+    (each) => specOfCredential(each).tokenSha256 === tokenSha256,
+  );
+  if (holder?.name === name) return { joined: true };
+  // Tokens are looked up by their hash, so a copy of one would shadow the credential that has it.
+  if (holder || tokenSha256 === context.options.adminTokenSha256) return failure("Invalid", "that token is in use");
+
+  const spec: CredentialSpec = { role: "host", tokenSha256 };
+  const reply = await context.actors.ask<RecordReply>(
+    { kind: "Credential", namespace: "", name },
+    {
+      type: "api.create",
+      writeId: `join-${tokenSha256}`,
+      uid: randomUUID(),
+      meta: { annotations: { "stadion.dev/joined-with": inviter.name } },
+      spec: { spec },
+    },
+  );
+  if (!isFailure(reply)) {
+    context.log.info({ host, joinedWith: inviter.name }, "a host joined");
+    return { joined: true };
+  }
+  if (reply.error.code !== "AlreadyExists") return reply;
+  return failure(
+    "AlreadyExists",
+    `another machine has joined as "${host}": choose another --name, or if this one replaces it, ` +
+      `run \`stadion credential revoke ${name}\``,
+  );
+}

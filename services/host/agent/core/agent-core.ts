@@ -1,0 +1,95 @@
+import { encode } from "../../../../protocol/codec.js";
+import { decodeCommandParcel } from "../../../../protocol/messages/command-parcel.js";
+import { MESSAGE_VERSION } from "../../../../protocol/messages/envelope.js";
+import { HEARTBEAT_EVERY_MS, type CommandParcel } from "../../../../protocol/messages/host-link.js";
+import type { HostHeartbeat } from "../../../../protocol/messages/host-reports.js";
+import { hostTopics, subjects } from "../../../../protocol/subjects.js";
+import type { Bus, Cancel, Clock } from "../../../lib/bus/index.js";
+import { ServerTable, type ServerTableOptions } from "./server-table.js";
+import { ShardLink } from "./shard-link.js";
+
+/** A change of room is announced this soon, which lets a burst of changes share one heartbeat. */
+const ANNOUNCE_AFTER_MS = 50;
+
+export interface AgentCoreOptions extends ServerTableOptions {
+  bus: Bus;
+  clock: Clock;
+  name: string;
+  /** Higher than that of every earlier agent of this host. */
+  session: number;
+  address?: string;
+  version?: string;
+}
+
+export interface AgentCore {
+  /** Falls silent at once, as if killed. The runtime and its games are untouched. */
+  stop(): void;
+}
+
+/** The agent's logic. It does no I/O but through its options, so a simulation can run, kill and restart it. */
+export function startAgentCore(options: AgentCoreOptions): AgentCore {
+  const { bus, clock, name, session, runtime, address, labels = {}, version = "" } = options;
+  const links = new Map<number, ShardLink>();
+  let beat = 0;
+  let cancelBeat: Cancel | undefined;
+  let isBeatHastened = false;
+
+  function linkTo(shard: number): ShardLink {
+    let link = links.get(shard);
+    if (!link) {
+      const subject = subjects.fromHost(name, hostTopics.reports(shard));
+      link = new ShardLink(clock, session, (data) => bus.publish(subject, data));
+      links.set(shard, link);
+    }
+    return link;
+  }
+
+  function sendHeartbeat(): void {
+    cancelBeat?.();
+    cancelBeat = clock.after(HEARTBEAT_EVERY_MS, sendHeartbeat);
+    isBeatHastened = false;
+    const heartbeat: HostHeartbeat = {
+      v: MESSAGE_VERSION,
+      session,
+      beat: ++beat,
+      version,
+      runtime: runtime.name,
+      address,
+      labels,
+      shards: [...links].filter(([, link]) => link.servers.size > 0).map(([shard]) => shard),
+      ...table.summary(),
+    };
+    bus.publish(subjects.fromHost(name, hostTopics.heartbeat), encode(heartbeat));
+  }
+
+  function announceSoon(): void {
+    if (isBeatHastened) return;
+    isBeatHastened = true;
+    cancelBeat?.();
+    cancelBeat = clock.after(ANNOUNCE_AFTER_MS, sendHeartbeat);
+  }
+
+  function receive(parcel: CommandParcel): void {
+    // The sender has not heard of this session yet, and learns of it from the heartbeat.
+    if (parcel.session !== session) return announceSoon();
+    const link = linkTo(parcel.shard);
+    if (parcel.v > MESSAGE_VERSION || !link.admit(parcel)) return;
+    for (const command of parcel.commands) table.apply(command, parcel);
+    link.acknowledge(parcel.id);
+  }
+
+  const table = new ServerTable(options, linkTo, announceSoon);
+  const unsubscribe = bus.subscribe(subjects.toHost(name, hostTopics.commands), ({ data }) =>
+    receive(decodeCommandParcel(data)),
+  );
+  sendHeartbeat();
+
+  return {
+    stop() {
+      unsubscribe();
+      table.stop();
+      cancelBeat?.();
+      for (const link of links.values()) link.stop();
+    },
+  };
+}

@@ -1,0 +1,82 @@
+import type { Room } from "../../../../protocol/messages/host-reports.js";
+import type { Fault, Placement } from "../../../../protocol/messages/host-runtime.js";
+import {
+  resourceRequests,
+  type DefaultedGameServerSpec,
+  type ResourceRequests,
+  type StatusPort,
+} from "../../../../protocol/resources/index.js";
+import { PortBook, type PortRanges } from "./port-book.js";
+
+/** An absent amount is unlimited. */
+export type Capacity = Partial<ResourceRequests>;
+
+const mebibytes = (bytes: number): string => `${Math.ceil(bytes / 2 ** 20)}Mi`;
+
+/** The ports, CPU and memory that a host's servers have claimed. */
+export class HostRoom {
+  readonly ports: PortBook;
+  private readonly claimed: ResourceRequests = { cpuMillis: 0, memoryBytes: 0 };
+  private readonly requests = new WeakMap<DefaultedGameServerSpec, ResourceRequests>();
+
+  constructor(
+    ranges: PortRanges,
+    private readonly limits: Capacity,
+  ) {
+    this.ports = new PortBook(ranges);
+  }
+
+  capacity(): Room {
+    return { ports: this.ports.capacity(), ...this.limits };
+  }
+
+  free(): Room {
+    return { ports: this.ports.free(), cpuMillis: this.left("cpuMillis"), memoryBytes: this.left("memoryBytes") };
+  }
+
+  claim(spec: DefaultedGameServerSpec): { ports: StatusPort[] } | { refusal: Fault } {
+    const { cpuMillis, memoryBytes } = this.requestsOf(spec);
+    const cpuLeft = this.left("cpuMillis") ?? Infinity;
+    const memoryLeft = this.left("memoryBytes") ?? Infinity;
+    if (cpuMillis > cpuLeft) {
+      const message = `not enough cpu: the server requests ${cpuMillis}m, and ${cpuLeft}m is free`;
+      return { refusal: { code: "NotEnoughCpu", message } };
+    }
+    if (memoryBytes > memoryLeft) {
+      const message = `not enough memory: the server requests ${mebibytes(memoryBytes)}, and ${mebibytes(memoryLeft)} is free`;
+      return { refusal: { code: "NotEnoughMemory", message } };
+    }
+    const choice = this.ports.choose(spec.ports);
+    if ("problem" in choice) return { refusal: { code: "NoFreePort", message: choice.problem } };
+    this.count(spec, 1);
+    return choice;
+  }
+
+  /** For a server that already runs, whether or not it still fits. */
+  restore({ spec, ports }: Placement): void {
+    this.ports.restore(spec.ports, ports);
+    this.count(spec, 1);
+  }
+
+  release({ spec, ports }: Placement): void {
+    this.ports.release(spec.ports, ports);
+    this.count(spec, -1);
+  }
+
+  private left(resource: keyof ResourceRequests): number | undefined {
+    const limit = this.limits[resource];
+    return limit === undefined ? undefined : Math.max(0, limit - this.claimed[resource]);
+  }
+
+  private count(spec: DefaultedGameServerSpec, sign: 1 | -1): void {
+    const { cpuMillis, memoryBytes } = this.requestsOf(spec);
+    this.claimed.cpuMillis += sign * cpuMillis;
+    this.claimed.memoryBytes += sign * memoryBytes;
+  }
+
+  private requestsOf(spec: DefaultedGameServerSpec): ResourceRequests {
+    const requests = this.requests.get(spec) ?? resourceRequests(spec.template.spec);
+    this.requests.set(spec, requests);
+    return requests;
+  }
+}

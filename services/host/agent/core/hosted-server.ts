@@ -1,0 +1,69 @@
+import type { ServerRef, ServerView } from "../../../../protocol/messages/host-link.js";
+import { REPORT_TEXT_LENGTH_MAX, type ServerReport } from "../../../../protocol/messages/host-reports.js";
+import {
+  isHeldView,
+  isLeavingView,
+  stepsAfter,
+  type Placement,
+  type ServerFacts,
+} from "../../../../protocol/messages/host-runtime.js";
+
+/** A server as the agent knows it, from the first command about it until it is forgotten. */
+export interface HostedServer {
+  server: ServerRef;
+  shard: number;
+  attempt: number;
+  view: ServerView;
+  /** The journal sequence that brought the view. */
+  viewSequence: number;
+  /** Absent if the runtime has never kept the server. */
+  placement?: Placement;
+  /** `placing` lasts until the runtime has kept the server and found its ports unbound. It is never reported. */
+  facts: Omit<ServerFacts, "phase"> & { phase: ServerFacts["phase"] | "placing" | "refused" };
+  isQueued?: boolean;
+  isStopping?: boolean;
+  /** True from a `describe` until a view shows that the server has a record again. */
+  isOrphan?: boolean;
+}
+
+export function isAlive({ facts: { phase } }: HostedServer): boolean {
+  return phase !== "refused" && phase !== "ended";
+}
+
+/** These counts never fall, so a view with lower ones comes from a record that was restored from a backup. */
+export function isAheadOf(hosted: HostedServer, { allocations, lastStep }: ServerView): boolean {
+  return isAlive(hosted) && (hosted.view.allocations > allocations || hosted.view.lastStep > lastStep);
+}
+
+const fitting = (text: string): string => text.slice(0, REPORT_TEXT_LENGTH_MAX);
+
+export function reportOf({ server, attempt, placement, facts, view }: HostedServer): ServerReport | undefined {
+  if (facts.phase === "placing") return undefined;
+  const { phase, fault, exit, note } = facts;
+  const { revision, state, allocations, lastStep } = view;
+  const steps = stepsAfter(facts.steps, view);
+  return {
+    server,
+    attempt,
+    phase,
+    ports: placement?.ports,
+    steps: steps.length > 0 ? steps : undefined,
+    fault: fault && { ...fault, message: fitting(fault.message) },
+    exit,
+    note: note && fitting(note),
+    seen: { revision, state, allocations, lastStep },
+  };
+}
+
+/** Whether the record reflects all that there is to report. A refusal or an end is settled only by `forget`. */
+export function isShown({ facts, view, isOrphan }: HostedServer): boolean {
+  if (facts.phase === "placing") return true;
+  if (isOrphan || facts.phase === "refused" || facts.phase === "ended") return false;
+  if (isLeavingView(view) && view.heard !== "nothing") return stepsAfter(facts.steps, view).length === 0;
+  return (
+    (view.heard === "running" || view.heard === facts.phase) &&
+    stepsAfter(facts.steps, view).length === 0 &&
+    view.hostNote === (facts.note && fitting(facts.note)) &&
+    (!facts.fault || (facts.fault.code === "KeeperLost" && isHeldView(view)))
+  );
+}

@@ -1,0 +1,29 @@
+import type { ServerView } from "../../../../protocol/messages/host-link.js";
+import type { KeptServer, Placement, ServerFacts } from "../../../../protocol/messages/host-runtime.js";
+
+export interface HostSettings {
+  cordoned: boolean;
+  draining: boolean;
+}
+
+/** A runtime may call these from inside any of its own methods. */
+export interface RuntimeListener {
+  changed(uid: string, facts: ServerFacts): void;
+  /** Answers `place` when another program has bound some of the ports. The runtime has kept nothing. */
+  portsBusy(uid: string, ports: number[]): void;
+}
+
+/** Everything on a host that outlives its agent. Each method is harmless to repeat, and ignores an unknown uid. */
+export interface Runtime {
+  readonly name: string;
+  /** Returns what is kept now, and tells only this listener of what follows. */
+  attach(listener: RuntimeListener): { servers: Iterable<KeptServer>; settings?: HostSettings };
+  keepSettings(settings: HostSettings): void;
+  /** Keeps the server, then reports it `accepted`. Starts nothing. */
+  place(placement: Placement, view: ServerView): void;
+  start(uid: string): void;
+  show(uid: string, view: ServerView): void;
+  stop(uid: string, graceSeconds?: number): void;
+  /** Only for a server that has ended. */
+  forget(uid: string): void;
+}

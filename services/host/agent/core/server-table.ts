@@ -1,0 +1,252 @@
+import type { CommandParcel, HostCommand, ServerView } from "../../../../protocol/messages/host-link.js";
+import type { HostHeartbeat } from "../../../../protocol/messages/host-reports.js";
+import { isHeldView, type Fault, type ServerFacts } from "../../../../protocol/messages/host-runtime.js";
+import { getOwn, type DefaultedGameServerSpec, type Labels } from "../../../../protocol/resources/index.js";
+import type { Cancel, Clock } from "../../../lib/bus/index.js";
+import { HostRoom, type Capacity } from "./host-room.js";
+import { isAheadOf, isAlive, isShown, type HostedServer } from "./hosted-server.js";
+import type { PortRanges } from "./port-book.js";
+import type { HostSettings, Runtime } from "./runtime.js";
+import type { ShardLink } from "./shard-link.js";
+import { SpecCache } from "./spec-cache.js";
+import { StartPacer } from "./start-pacer.js";
+
+/** How long a port that another program has bound is left alone. */
+const FOREIGN_PORT_MS = 10_000;
+
+export interface ServerTableOptions {
+  clock: Clock;
+  runtime: Runtime;
+  portRanges: PortRanges;
+  labels?: Labels;
+  capacity?: Capacity;
+  /** How many games may be starting at once. Default: any number. */
+  startingMax?: number;
+}
+
+type Command<Type> = Extract<HostCommand, { type: Type }>;
+type Summary = Pick<HostHeartbeat, "capacity" | "free" | "servers" | "heldServers" | "cordoned" | "draining">;
+
+/** A host's servers, between the shards' commands and the runtime's facts. Nothing here loops over them all. */
+export class ServerTable {
+  private readonly servers = new Map<string, HostedServer>();
+  private readonly held = new Set<HostedServer>();
+  private readonly specs = new SpecCache();
+  private readonly foreignPorts = new Map<number, Cancel>();
+  private readonly runtime: Runtime;
+  private readonly room: HostRoom;
+  private readonly pacer: StartPacer;
+  private settings: HostSettings;
+  private aliveCount = 0;
+  private isStopped = false;
+
+  constructor(
+    private readonly options: ServerTableOptions,
+    private readonly linkTo: (shard: number) => ShardLink,
+    private readonly announce: () => void,
+  ) {
+    this.runtime = options.runtime;
+    this.room = new HostRoom(options.portRanges, options.capacity ?? {});
+    this.pacer = new StartPacer(options.clock, options.startingMax ?? Infinity, (uid) => this.runtime.start(uid));
+    const kept = this.runtime.attach({
+      changed: (uid, facts) => this.hear(uid, facts),
+      portsBusy: (uid, ports) => this.placeElsewhere(uid, ports),
+    });
+    this.settings = kept.settings ?? { cordoned: false, draining: false };
+    for (const { placement, view, facts } of kept.servers) {
+      const { server, shard, attempt } = placement;
+      const hosted = this.add({ server, shard, attempt, view, viewSequence: -1, placement, facts });
+      if (!isAlive(hosted)) continue;
+      this.room.restore(placement);
+      this.aliveCount++;
+    }
+    for (const hosted of this.servers.values()) this.follow(hosted);
+  }
+
+  summary(): Summary {
+    const { room, aliveCount, held, settings } = this;
+    return { capacity: room.capacity(), free: room.free(), servers: aliveCount, heldServers: held.size, ...settings };
+  }
+
+  apply(command: HostCommand, parcel: CommandParcel): void {
+    switch (command.type) {
+      case "start":
+        return this.start(command, parcel);
+      case "update":
+      case "stop":
+        return this.update(command, parcel);
+      case "forget":
+        return this.forget(command.uid, parcel.shard);
+      case "sync":
+        return this.linkTo(parcel.shard).sendInventory(command.id);
+      case "describe":
+        return this.describe(command.uid);
+      case "configure":
+        return this.configure({ cordoned: command.cordoned, draining: command.draining });
+    }
+  }
+
+  stop(): void {
+    this.isStopped = true;
+    this.pacer.stop();
+    for (const cancel of this.foreignPorts.values()) cancel();
+  }
+
+  private start({ server, attempt, spec, view }: Command<"start">, { shard, sequence }: CommandParcel): void {
+    const known = this.servers.get(server.uid);
+    if (known && (known.facts.phase !== "refused" || attempt <= known.attempt)) {
+      known.attempt = Math.max(known.attempt, attempt);
+      if (!isAheadOf(known, view)) this.show(known, view, shard, sequence);
+      return this.linkTo(shard).report(known);
+    }
+    if (known) this.remove(known);
+    const facts: HostedServer["facts"] = { phase: "placing", steps: [] };
+    this.place(this.add({ server, shard, attempt, view, viewSequence: sequence, facts }), this.specs.share(spec));
+  }
+
+  private place(hosted: HostedServer, spec: DefaultedGameServerSpec): void {
+    const objection = this.objectionTo(spec);
+    const claim = objection ? { refusal: objection } : this.room.claim(spec);
+    this.announce();
+    if ("refusal" in claim) return this.close(hosted, "refused", claim.refusal);
+    const { server, shard, attempt } = hosted;
+    hosted.placement = { server, shard, attempt, spec, ports: claim.ports };
+    this.aliveCount++;
+    this.runtime.place(hosted.placement, hosted.view);
+  }
+
+  private objectionTo(spec: DefaultedGameServerSpec): Fault | undefined {
+    if (this.settings.draining) return { code: "HostDraining", message: "the host is being drained" };
+    if (this.settings.cordoned) return { code: "HostCordoned", message: "the host is cordoned" };
+    for (const [key, value] of Object.entries(spec.template.spec.nodeSelector ?? {})) {
+      if (getOwn(this.options.labels ?? {}, key) === value) continue;
+      return { code: "NodeSelector", message: `the host lacks the label ${key}=${value} that nodeSelector asks for` };
+    }
+    return undefined;
+  }
+
+  private placeElsewhere(uid: string, busyPorts: number[]): void {
+    const hosted = this.servers.get(uid);
+    if (this.isStopped || hosted?.facts.phase !== "placing" || !hosted.placement) return;
+    const { spec } = hosted.placement;
+    this.release(hosted);
+    hosted.placement = undefined;
+    for (const port of busyPorts) this.avoid(port);
+    if (hosted.isStopping) this.close(hosted, "ended");
+    else this.place(hosted, spec);
+  }
+
+  private avoid(port: number): void {
+    const tryAgain = (): void => {
+      this.foreignPorts.delete(port);
+      this.room.ports.clearForeign(port);
+    };
+    this.room.ports.markForeign(port);
+    this.foreignPorts.get(port)?.();
+    this.foreignPorts.set(port, this.options.clock.after(FOREIGN_PORT_MS, tryAgain));
+  }
+
+  private update(command: Command<"update" | "stop">, { shard, sequence }: CommandParcel): void {
+    const { server, view } = command;
+    const hosted = this.servers.get(server.uid);
+    if (!hosted) {
+      const facts: HostedServer["facts"] = { phase: "placing", steps: [] };
+      const missing = this.add({ server, shard, attempt: 0, view, viewSequence: sequence, facts });
+      const fault = { code: "ProcessMissing", message: "the host has no process for this server" };
+      return this.close(missing, "ended", command.type === "update" ? fault : undefined);
+    }
+    // The shard decides again once it has heard what the host knows, which may be that a match is running.
+    if (isAheadOf(hosted, view)) return this.linkTo(shard).report(hosted);
+    this.show(hosted, view, shard, sequence);
+    if (command.type === "update") return;
+    if (hosted.facts.phase === "refused") return this.close(hosted, "ended");
+    if (hosted.facts.phase === "ended") return this.linkTo(shard).report(hosted);
+    hosted.isStopping = true;
+    this.pacer.finish(server.uid);
+    this.runtime.stop(server.uid, command.graceSeconds);
+  }
+
+  private show(hosted: HostedServer, view: ServerView, shard: number, sequence: number): void {
+    // Parcels of one batch have no order. Across batches a lower revision is real: the journal was restored.
+    if (sequence === hosted.viewSequence && view.revision < hosted.view.revision) return;
+    hosted.view = view;
+    hosted.viewSequence = sequence;
+    hosted.isOrphan = false;
+    this.countHeld(hosted);
+    if (hosted.placement) this.runtime.show(hosted.server.uid, view);
+    this.linkTo(shard).review(hosted);
+  }
+
+  private forget(uid: string, shard: number): void {
+    const hosted = this.servers.get(uid);
+    if (!hosted || hosted.shard !== shard || isAlive(hosted)) return;
+    this.remove(hosted);
+    if (hosted.placement) this.runtime.forget(uid);
+  }
+
+  private describe(uid: string): void {
+    const hosted = this.servers.get(uid);
+    if (!hosted) return;
+    hosted.isOrphan = isAlive(hosted);
+    this.linkTo(hosted.shard).report(hosted);
+  }
+
+  private configure(settings: HostSettings): void {
+    if (settings.cordoned !== this.settings.cordoned || settings.draining !== this.settings.draining) {
+      this.runtime.keepSettings(settings);
+      this.settings = settings;
+    }
+    this.announce();
+  }
+
+  private hear(uid: string, facts: ServerFacts): void {
+    const hosted = this.servers.get(uid);
+    if (this.isStopped || !hosted || !isAlive(hosted)) return;
+    if (facts.phase === "ended") this.release(hosted);
+    hosted.facts = facts;
+    this.follow(hosted);
+  }
+
+  /** Acts on a server's present facts. */
+  private follow(hosted: HostedServer): void {
+    const { facts, server } = hosted;
+    hosted.isOrphan &&= isAlive(hosted);
+    this.countHeld(hosted);
+    if (!isShown(hosted)) this.linkTo(hosted.shard).report(hosted);
+    if (facts.phase === "ended" || facts.fault || facts.steps.some(({ sdk }) => sdk.call === "ready")) {
+      this.pacer.finish(server.uid);
+    } else if (facts.phase === "accepted" && !facts.preparing && !hosted.isQueued && !hosted.isStopping) {
+      hosted.isQueued = true;
+      this.pacer.enqueue(server.uid);
+    }
+  }
+
+  /** For a server that the runtime does not keep. */
+  private close(hosted: HostedServer, phase: "refused" | "ended", fault?: Fault): void {
+    hosted.facts = { phase, fault, steps: [] };
+    this.follow(hosted);
+  }
+
+  private release({ placement }: HostedServer): void {
+    if (!placement) return;
+    this.room.release(placement);
+    this.aliveCount--;
+    this.announce();
+  }
+
+  private countHeld(hosted: HostedServer): void {
+    if (isAlive(hosted) && isHeldView(hosted.view)) this.held.add(hosted);
+    else this.held.delete(hosted);
+  }
+
+  private add(hosted: HostedServer): HostedServer {
+    this.servers.set(hosted.server.uid, hosted);
+    this.linkTo(hosted.shard).servers.add(hosted);
+    return hosted;
+  }
+
+  private remove(hosted: HostedServer): void {
+    this.servers.delete(hosted.server.uid);
+    this.linkTo(hosted.shard).remove(hosted);
+  }
+}

@@ -1,0 +1,135 @@
+import { encode } from "../../../../protocol/codec.js";
+import { MESSAGE_VERSION } from "../../../../protocol/messages/envelope.js";
+import { PARCEL_BYTES_MAX, type CommandParcel } from "../../../../protocol/messages/host-link.js";
+import type { ReportParcel } from "../../../../protocol/messages/host-reports.js";
+import type { Cancel, Clock } from "../../../lib/bus/index.js";
+import { isShown, reportOf, type HostedServer } from "./hosted-server.js";
+
+/** Acknowledgements wait this long for company. Reports do not wait, and take them along. */
+const ACKNOWLEDGE_AFTER_MS = 40;
+const RESEND_FIRST_MS = 1000;
+const RESEND_MS_MAX = 4000;
+const PAGE_LENGTH_MAX = 500;
+
+type ParcelBody = Omit<ReportParcel, "v" | "session">;
+
+function pagesOf<Item>(items: Item[], length = PAGE_LENGTH_MAX): Item[][] {
+  const pages: Item[][] = [];
+  for (let start = 0; start < items.length; start += length) {
+    const page = items.slice(start, start + length);
+    const fits = page.length === 1 || encode(page).length <= PARCEL_BYTES_MAX;
+    pages.push(...(fits ? [page] : pagesOf(page, Math.ceil(page.length / 2))));
+  }
+  return pages;
+}
+
+function orphanOf(hosted: HostedServer): NonNullable<ReportParcel["orphans"]> {
+  const report = reportOf(hosted);
+  const { labels, annotations } = hosted.view;
+  return report ? [{ report, spec: hosted.placement?.spec, labels, annotations }] : [];
+}
+
+/** An agent's conversation with one shard: the order of its commands, and what it has yet to hear. */
+export class ShardLink {
+  readonly servers = new Set<HostedServer>();
+  private era = -Infinity;
+  private sequence = -Infinity;
+  private acknowledged: number[] = [];
+  private readonly due = new Set<HostedServer>();
+  private readonly unshown = new Map<HostedServer, { resendAt: number; waitMs: number }>();
+  private readonly timers: Partial<Record<"flush" | "acknowledge" | "resend", Cancel>> = {};
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly session: number,
+    private readonly publish: (data: Uint8Array) => void,
+  ) {}
+
+  /** False for a parcel that a later one has overtaken. */
+  admit({ era, sequence }: CommandParcel): boolean {
+    if (era < this.era || (era === this.era && sequence < this.sequence)) return false;
+    this.era = era;
+    this.sequence = sequence;
+    return true;
+  }
+
+  acknowledge(id: number): void {
+    this.acknowledged.push(id);
+    this.arm("acknowledge", ACKNOWLEDGE_AFTER_MS, () => this.flush());
+  }
+
+  report(hosted: HostedServer): void {
+    this.due.add(hosted);
+    this.expect(hosted);
+    this.arm("flush", 0, () => this.flush());
+  }
+
+  /** After a new view. What it does not show is sent again in due course, since its report may still be on the way. */
+  review(hosted: HostedServer): void {
+    if (isShown(hosted)) this.unshown.delete(hosted);
+    else if (!this.unshown.has(hosted)) this.expect(hosted);
+  }
+
+  remove(hosted: HostedServer): void {
+    this.servers.delete(hosted);
+    this.due.delete(hosted);
+    this.unshown.delete(hosted);
+  }
+
+  sendInventory(id: number): void {
+    const pages = pagesOf([...this.servers].flatMap((hosted) => reportOf(hosted) ?? []));
+    if (pages.length === 0) pages.push([]);
+    pages.forEach((reports, page) => this.send({ reports, inventory: { id, page, pages: pages.length } }));
+  }
+
+  stop(): void {
+    for (const cancel of Object.values(this.timers)) cancel?.();
+  }
+
+  private expect(hosted: HostedServer): void {
+    this.unshown.set(hosted, { resendAt: this.clock.now() + RESEND_FIRST_MS, waitMs: RESEND_FIRST_MS });
+    this.arm("resend", RESEND_FIRST_MS, () => this.resend());
+  }
+
+  private resend(): void {
+    const now = this.clock.now();
+    for (const [hosted, retry] of this.unshown) {
+      // A time too far ahead means that the clock was set back.
+      if (retry.resendAt > now && retry.resendAt <= now + RESEND_MS_MAX) continue;
+      if (isShown(hosted)) {
+        this.unshown.delete(hosted);
+        continue;
+      }
+      retry.waitMs = Math.min(retry.waitMs * 2, RESEND_MS_MAX);
+      retry.resendAt = now + retry.waitMs;
+      this.due.add(hosted);
+    }
+    this.flush();
+    if (this.unshown.size > 0) this.arm("resend", RESEND_FIRST_MS / 2, () => this.resend());
+  }
+
+  private flush(): void {
+    const due = [...this.due];
+    this.due.clear();
+    const bodies: ParcelBody[] = [
+      ...pagesOf(due.flatMap((each) => (each.isOrphan ? [] : (reportOf(each) ?? [])))).map((reports) => ({ reports })),
+      ...pagesOf(due.flatMap((each) => (each.isOrphan ? orphanOf(each) : []))).map((orphans) => ({ orphans })),
+    ];
+    if (this.acknowledged.length > 0) {
+      bodies[0] = { ...bodies[0], acknowledged: this.acknowledged };
+      this.acknowledged = [];
+    }
+    for (const body of bodies) this.send(body);
+  }
+
+  private send(body: ParcelBody): void {
+    this.publish(encode({ v: MESSAGE_VERSION, session: this.session, ...body } satisfies ReportParcel));
+  }
+
+  private arm(timer: keyof ShardLink["timers"], milliseconds: number, run: () => void): void {
+    this.timers[timer] ??= this.clock.after(milliseconds, () => {
+      this.timers[timer] = undefined;
+      run();
+    });
+  }
+}

@@ -1,0 +1,86 @@
+import path from "node:path";
+import { decode, encode } from "../../../protocol/codec.js";
+import { isFailure, messageOf, StadionError } from "../../../protocol/errors.js";
+import { subjects } from "../../../protocol/subjects.js";
+import { connectNats } from "../../lib/bus/index.js";
+import { hashToken, newSecret, parseJoinToken, type ClusterAccess, type JoinRequest } from "../../lib/pki/index.js";
+import { readJsonFile, writeJsonFile } from "../../lib/system/index.js";
+import { connectionOptions, isRefusal, natsAccess } from "../../cli/cluster/connection.js";
+import { machineName } from "../../cli/cluster/host-settings.js";
+import type { AgentOptions } from "../../cli/cluster/options.js";
+
+export interface HostIdentity {
+  name: string;
+  token: string;
+  access: ClusterAccess;
+  /** The hash of the join token that was accepted. Absent until the cluster has confirmed it. */
+  joinedWith?: string;
+}
+
+const ATTEMPTS_MAX = 4;
+const ANSWER_MS = 8000;
+
+async function askToJoin(access: ClusterAccess, request: JoinRequest): Promise<void> {
+  const nats = await connectNats({ ...connectionOptions(access), token: request.secret, timeout: ANSWER_MS });
+  try {
+    const reply = decode((await nats.request(subjects.join, encode(request), { timeout: ANSWER_MS })).data);
+    if (isFailure(reply)) throw new StadionError(reply.error.code, reply.error.message);
+  } finally {
+    await nats.close();
+  }
+}
+
+async function join(access: ClusterAccess, request: JoinRequest): Promise<void> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await askToJoin(access, request);
+    } catch (error) {
+      if (error instanceof StadionError && error.code !== "Unavailable" && error.code !== "Busy") throw error;
+      if (attempt < ATTEMPTS_MAX) continue;
+      throw new StadionError(
+        "Unavailable",
+        isRefusal(error)
+          ? "the cluster refused the join token: it has expired or was revoked, or no `stadion server` is running. " +
+              "Make a new one with `stadion credential create NAME --role join`"
+          : `cannot join through NATS at ${access.servers.join(", ")} (${messageOf(error)}): ` +
+              "check that this machine can reach it, or give other addresses with --nats",
+      );
+    }
+  }
+}
+
+/** This host's own credential: the one in its folder, or one that it now gets with the join token. */
+export async function hostIdentity(options: AgentOptions): Promise<HostIdentity> {
+  const file = path.join(options.data, "identity.json");
+  const kept = readJsonFile<HostIdentity>(file);
+  if (kept?.joinedWith && options.name && options.name !== kept.name) {
+    const remedy = "leave --name out, or give another --data";
+    throw new StadionError(
+      "Invalid",
+      `--name is ${options.name}, but ${options.data} belongs to ${kept.name}: ${remedy}`,
+    );
+  }
+  const invitation = options.join ? parseJoinToken(options.join) : undefined;
+  // The token that it joined with stays in the unit file, long after it has expired.
+  if (kept?.joinedWith && (!invitation || hashToken(invitation.secret) === kept.joinedWith)) return kept;
+  if (!invitation) {
+    const remedy = "give --join a token from `stadion credential create NAME --role join`";
+    throw new StadionError("Invalid", `this host has not joined a cluster yet: ${remedy}`);
+  }
+
+  const { secret, ...access } = invitation;
+  const name = kept?.joinedWith ? kept.name : (options.name ?? machineName());
+  // If a confirmation was lost, the cluster already knows the kept token under the kept name.
+  const identity = { name, token: kept?.name === name ? kept.token : newSecret(), access };
+  if (!kept?.joinedWith) writeJsonFile(file, identity);
+  try {
+    await join(natsAccess(options, access), { secret, host: name, tokenSha256: hashToken(identity.token) });
+  } catch (error) {
+    // A host that has joined must start again whatever token has since been put in its configuration.
+    if (kept?.joinedWith) return kept;
+    throw error;
+  }
+  const joined = { ...identity, joinedWith: hashToken(secret) };
+  writeJsonFile(file, joined);
+  return joined;
+}

@@ -1,0 +1,155 @@
+import { spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { closeSync, mkdtempSync, openSync, readdirSync, rmSync, symlinkSync } from "node:fs";
+import { connect, type Socket } from "node:net";
+import path from "node:path";
+import { StadionError } from "../../../../protocol/errors.js";
+import type { KeeperCommand, KeeperEvent, KeeperSettings } from "../../../../protocol/messages/host-keeper.js";
+import type { KeptServer } from "../../../../protocol/messages/host-runtime.js";
+import { socketName, speakLines, type HostLayout } from "../../keeper/index.js";
+import {
+  comesTrue,
+  identify,
+  isRunning,
+  packageRoot,
+  readJsonFile,
+  writeJsonFile,
+  type ProcessIdentity,
+} from "../../../lib/system/index.js";
+
+const KEEPER_MAIN = path.join(packageRoot, "dist/services/host/keeper/main.js");
+const SOCKET_PATH_BYTES_MAX = 100;
+const ANSWER_WAIT_MS = 60_000;
+/** A keeper needs no more than these to find programs and a container engine. */
+const KEEPER_VARIABLES = /^(PATH|HOME|XDG_RUNTIME_DIR|CONTAINER_HOST|DOCKER_.*)$/;
+
+export interface KeeperRecord {
+  id: string;
+  process: ProcessIdentity;
+  version: string;
+  runtime: string;
+}
+
+export function keeperLogFile(layout: HostLayout): string {
+  return path.join(layout.keepers, "errors.log");
+}
+
+/** Also clears away what dead keepers have left. */
+export function liveKeepers(layout: HostLayout): KeeperRecord[] {
+  return readdirSync(layout.keepers).flatMap((name) => {
+    const file = path.join(layout.keepers, name);
+    const record = name.endsWith(".json") ? readJsonFile<KeeperRecord>(file) : undefined;
+    if (!record) return [];
+    if (isRunning(record.process)) return [record];
+    rmSync(path.join(layout.keepers, socketName(record.id)), { force: true });
+    rmSync(file, { force: true });
+    return [];
+  });
+}
+
+export async function spawnKeeper(layout: HostLayout, runtime: string, version: string): Promise<KeeperRecord> {
+  const settings: KeeperSettings = { id: randomBytes(4).toString("hex"), dataDir: layout.dataDir, runtime };
+  const errors = openSync(keeperLogFile(layout), "a", 0o600);
+  try {
+    const child = spawn(process.execPath, [KEEPER_MAIN, JSON.stringify(settings)], {
+      // In a session of its own, so that no signal meant for the agent or its terminal reaches it.
+      detached: true,
+      stdio: ["ignore", "ignore", errors],
+      env: Object.fromEntries(Object.entries(process.env).filter(([name]) => KEEPER_VARIABLES.test(name))),
+    });
+    child.unref();
+    await once(child, "spawn");
+    const { pid = 0 } = child;
+    const record: KeeperRecord = {
+      id: settings.id,
+      process: identify(pid) ?? { pid, startedAt: "" },
+      version,
+      runtime,
+    };
+    writeJsonFile(path.join(layout.keepers, `${settings.id}.json`), record);
+    return record;
+  } finally {
+    closeSync(errors);
+  }
+}
+
+async function dial(folder: string, name: string): Promise<Socket> {
+  // The system would cut a longer path short, so a deep folder is reached through a short link.
+  const isLong = Buffer.byteLength(path.join(folder, name)) > SOCKET_PATH_BYTES_MAX;
+  const shortcut = isLong ? mkdtempSync("/tmp/stadion-") : undefined;
+  try {
+    if (shortcut) symlinkSync(folder, path.join(shortcut, "keepers"));
+    const socket = connect(path.join(shortcut ? path.join(shortcut, "keepers") : folder, name));
+    await once(socket, "connect");
+    return socket;
+  } finally {
+    if (shortcut) rmSync(shortcut, { recursive: true });
+  }
+}
+
+export interface LinkListener {
+  /** The keeper's servers come first, and then what changes. */
+  hear(link: KeeperLink, event: KeeperEvent): void;
+  closed(link: KeeperLink): void;
+}
+
+/** An agent's connection to one keeper. */
+export class KeeperLink {
+  readonly send: (command: KeeperCommand) => void;
+  private greeted?: (servers: KeptServer[] | undefined) => void;
+
+  private constructor(
+    readonly record: KeeperRecord,
+    private readonly socket: Socket,
+    listener: LinkListener,
+  ) {
+    this.send = speakLines<KeeperEvent, KeeperCommand>(socket, (event) => {
+      listener.hear(this, event);
+      if (event.type === "servers") this.greeted?.(event.servers);
+    });
+    socket.on("close", () => {
+      this.greeted?.(undefined);
+      listener.closed(this);
+    });
+  }
+
+  /** Waits for a keeper that is still starting. Undefined if it has exited. */
+  static async open(layout: HostLayout, record: KeeperRecord, listener: LinkListener): Promise<KeeperLink | undefined> {
+    let socket: Socket | undefined;
+    const isSettled = await comesTrue(async () => {
+      socket = await dial(layout.keepers, socketName(record.id)).catch(() => undefined);
+      return socket !== undefined || !isRunning(record.process);
+    }, ANSWER_WAIT_MS);
+    if (!isSettled) throw silent(record);
+    return socket && new KeeperLink(record, socket, listener);
+  }
+
+  get isOpen(): boolean {
+    return !this.socket.destroyed;
+  }
+
+  /** False if the keeper went away first. */
+  hello(adoptAllBut?: string[]): Promise<boolean> {
+    return new Promise((resolve, reject) => {
+      if (!this.isOpen) return resolve(false);
+      const timer = setTimeout(() => reject(silent(this.record)), ANSWER_WAIT_MS);
+      this.greeted = (servers) => {
+        clearTimeout(timer);
+        resolve(servers !== undefined);
+      };
+      this.send({ type: "hello", adoptAllBut });
+    });
+  }
+
+  /** What has been sent still arrives. */
+  close(): void {
+    this.socket.end();
+    this.socket.unref();
+  }
+}
+
+function silent({ process: { pid } }: KeeperRecord): StadionError {
+  const remedy = "kill that process alone, and a new keeper adopts its games";
+  return new StadionError("Unavailable", `the keeper with pid ${pid} does not answer: ${remedy}`);
+}

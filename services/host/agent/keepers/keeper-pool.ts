@@ -1,0 +1,137 @@
+import { chmodSync, mkdirSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { StadionError } from "../../../../protocol/errors.js";
+import type { KeeperEvent } from "../../../../protocol/messages/host-keeper.js";
+import type { HostLayout } from "../../keeper/index.js";
+import type { Logger } from "../../../lib/log/index.js";
+import { comesTrue, endProcess, isRunning, signalProcess } from "../../../lib/system/index.js";
+import { KeeperLink, keeperLogFile, liveKeepers, spawnKeeper, type KeeperRecord } from "./keeper-link.js";
+
+const GATHER_ATTEMPTS = 3;
+const RECOVER_WAIT_MS = 100;
+const RECOVER_RETRY_MS = 2000;
+/** When everything is being ended, as by Ctrl-C, games get no longer than this. */
+const QUIT_GRACE_SECONDS = 3;
+const QUIT_WAIT_MS = 20_000;
+
+export interface KeeperPoolOptions {
+  layout: HostLayout;
+  runtime: string;
+  /** Keepers of any other version get no new servers. */
+  version: string;
+  log: Logger;
+}
+
+export interface PoolListener {
+  hear(link: KeeperLink, event: KeeperEvent): void;
+  /** Every server on disk has a keeper again, and has been heard of. */
+  gathered(): void;
+}
+
+/** The keepers of one host: the one that takes new servers, and those of earlier releases that still have games. */
+export class KeeperPool {
+  current?: KeeperLink;
+  private readonly links = new Map<string, KeeperLink>();
+  private recovery: Promise<void> = Promise.resolve();
+  private state: "opening" | "open" | "closed" = "opening";
+
+  constructor(
+    private readonly options: KeeperPoolOptions,
+    private readonly listener?: PoolListener,
+  ) {
+    const { keepers, servers, logs, games, artifacts } = options.layout;
+    for (const folder of [keepers, servers, logs]) mkdirSync(folder, { recursive: true, mode: 0o700 });
+    for (const folder of [games, artifacts]) {
+      mkdirSync(folder, { recursive: true });
+      chmodSync(folder, 0o711);
+    }
+  }
+
+  async open(): Promise<void> {
+    await this.gather();
+    this.state = "open";
+  }
+
+  /** Leaves the keepers and their games running. */
+  async close(): Promise<void> {
+    this.state = "closed";
+    await this.recovery;
+    for (const link of this.links.values()) link.close();
+  }
+
+  /** Ends every game and every keeper. */
+  async quit(): Promise<void> {
+    this.state = "closed";
+    // A frozen keeper would otherwise be waited for in vain.
+    for (const keeper of liveKeepers(this.options.layout)) signalProcess(keeper.process, "SIGCONT");
+    await this.recovery;
+    for (let attempt = 0; attempt < GATHER_ATTEMPTS; attempt++) {
+      await this.gather();
+      const links = [...this.links.values()];
+      for (const link of links) link.send({ type: "quit", graceSeconds: QUIT_GRACE_SECONDS });
+      if (await comesTrue(() => !links.some(({ record }) => isRunning(record.process)), QUIT_WAIT_MS)) return;
+      // The next round's keeper adopts what these could not end.
+      await Promise.all(links.map(({ record }) => endProcess(record.process, 0, "SIGKILL")));
+    }
+    throw new StadionError("Unavailable", `some games did not end: see ${keeperLogFile(this.options.layout)}`);
+  }
+
+  private async gather(): Promise<void> {
+    for (let attempt = 0; attempt < GATHER_ATTEMPTS; attempt++) {
+      if (await this.tryToGather()) return this.listener?.gathered();
+    }
+    throw new StadionError("Unavailable", `the keeper exits as it starts: see ${keeperLogFile(this.options.layout)}`);
+  }
+
+  /** False if a keeper exited meanwhile, which may have left servers to adopt. */
+  private async tryToGather(): Promise<boolean> {
+    const { layout, runtime, version } = this.options;
+    const live = liveKeepers(layout);
+    const record =
+      live.find((each) => each.version === version && each.runtime === runtime) ??
+      (await spawnKeeper(layout, runtime, version));
+    const retired = live.filter((each) => each !== record);
+    this.current = undefined;
+    for (const each of retired) await (await this.linkTo(each))?.hello();
+    const current = await this.linkTo(record);
+    if (!(await current?.hello(retired.map(({ id }) => id)))) return false;
+    if (![record, ...retired].every(({ id }) => this.links.get(id)?.isOpen)) return false;
+    this.current = current;
+    return true;
+  }
+
+  private async linkTo(record: KeeperRecord): Promise<KeeperLink | undefined> {
+    const known = this.links.get(record.id);
+    // One that is closing must finish first, or its farewell would be taken for its successor's.
+    if (known && !known.isOpen) await comesTrue(() => !this.links.has(record.id), RECOVER_RETRY_MS);
+    const link =
+      this.links.get(record.id) ??
+      (await KeeperLink.open(this.options.layout, record, {
+        hear: (from, event) => this.listener?.hear(from, event),
+        closed: () => this.lose(record),
+      }));
+    if (link) this.links.set(record.id, link);
+    return link;
+  }
+
+  private lose({ id, process: { pid } }: KeeperRecord): void {
+    const wasCurrent = this.current?.record.id === id;
+    this.links.delete(id);
+    if (wasCurrent) this.current = undefined;
+    if (this.state !== "open") return;
+    if (wasCurrent) this.options.log.warn({ keeper: pid }, "the keeper has gone: a new one adopts its games");
+    this.recovery = this.recovery.then(() => this.recover());
+  }
+
+  private async recover(): Promise<void> {
+    for (let waitMs = RECOVER_WAIT_MS; this.state === "open"; waitMs = RECOVER_RETRY_MS) {
+      await sleep(waitMs);
+      try {
+        if (this.state === "open") await this.gather();
+        return;
+      } catch (error) {
+        this.options.log.error({ err: error }, "the host has no keeper, and starts no games");
+      }
+    }
+  }
+}

@@ -1,0 +1,200 @@
+import { messageOf } from "../../../../protocol/errors.js";
+import {
+  FIXED_SDK_PORTS_ANNOTATION,
+  type HostProfile,
+  type KeeperCommand,
+  type KeeperEvent,
+  type Supplies,
+} from "../../../../protocol/messages/host-keeper.js";
+import type { ServerView } from "../../../../protocol/messages/host-link.js";
+import type { KeptServer, Placement, ServerFacts } from "../../../../protocol/messages/host-runtime.js";
+import type { HostSettings, Runtime, RuntimeListener } from "../core/runtime.js";
+import type { HostFile } from "../host-file.js";
+import type { KeeperLink } from "./keeper-link.js";
+import { KeeperPool, type KeeperPoolOptions } from "./keeper-pool.js";
+
+/** Fetches what a server needs. What it throws is the reason that the server failed to start. */
+export type Supplier = (
+  placement: Placement,
+  progress: (note: string) => void,
+  signal: AbortSignal,
+) => Promise<Supplies>;
+
+export interface KeeperRuntimeOptions extends KeeperPoolOptions {
+  host: HostProfile;
+  hostFile: HostFile;
+  supply: Supplier;
+}
+
+/** What the agent wants of a server. It is a level, so all of it is said again to a keeper that takes over. */
+interface Entry {
+  placement: Placement;
+  view: ServerView;
+  /** Absent until a keeper has accepted the server. */
+  facts?: ServerFacts;
+  keeper?: KeeperLink;
+  supplying?: AbortController;
+  progress?: string;
+  supplies?: Supplies;
+  /** `start` or `fail`. */
+  launch?: KeeperCommand;
+  stop?: KeeperCommand;
+}
+
+/** The runtimes that run real games. They differ only inside the keeper. */
+export class KeeperRuntime implements Runtime {
+  readonly name: string;
+  private readonly entries = new Map<string, Entry>();
+  private readonly pool: KeeperPool;
+  private listener?: RuntimeListener;
+
+  constructor(private readonly options: KeeperRuntimeOptions) {
+    this.name = options.runtime;
+    this.pool = new KeeperPool(options, {
+      hear: (link, event) => this.hear(link, event),
+      gathered: () => this.repeat(),
+    });
+  }
+
+  open(): Promise<void> {
+    return this.pool.open();
+  }
+
+  async close({ endGames }: { endGames: boolean }): Promise<void> {
+    this.listener = undefined;
+    for (const entry of this.entries.values()) entry.supplying?.abort();
+    await (endGames ? this.pool.quit() : this.pool.close());
+  }
+
+  placements(): Placement[] {
+    return [...this.entries.values()].map(({ placement }) => placement);
+  }
+
+  attach(listener: RuntimeListener): ReturnType<Runtime["attach"]> {
+    this.listener = listener;
+    const servers = [...this.entries.values()].flatMap((entry): KeptServer[] => {
+      this.supply(entry);
+      return entry.facts ? [{ placement: entry.placement, view: entry.view, facts: shown(entry, entry.facts) }] : [];
+    });
+    return { servers, settings: this.options.hostFile.content.settings };
+  }
+
+  keepSettings(settings: HostSettings): void {
+    this.options.hostFile.update({ settings });
+  }
+
+  place(placement: Placement, view: ServerView): void {
+    const entry: Entry = { placement, view };
+    this.entries.set(placement.server.uid, entry);
+    this.offer(entry);
+  }
+
+  start(uid: string): void {
+    const entry = this.entries.get(uid);
+    if (entry?.supplies) entry.keeper?.send((entry.launch = { type: "start", uid, supplies: entry.supplies }));
+  }
+
+  show(uid: string, view: ServerView): void {
+    const entry = this.entries.get(uid);
+    if (!entry) return;
+    entry.view = view;
+    entry.keeper?.send({ type: "show", uid, view });
+  }
+
+  stop(uid: string, graceSeconds?: number): void {
+    const entry = this.entries.get(uid);
+    if (!entry) return;
+    entry.supplying?.abort();
+    entry.stop = { type: "stop", uid, graceSeconds };
+    entry.keeper?.send(entry.stop);
+  }
+
+  forget(uid: string): void {
+    this.entries.get(uid)?.keeper?.send({ type: "forget", uid });
+    this.entries.delete(uid);
+  }
+
+  private offer(entry: Entry): void {
+    entry.keeper = this.keeperWithFixedPorts(entry) ?? this.pool.current;
+    entry.keeper?.send({ type: "place", placement: entry.placement, view: entry.view, host: this.options.host });
+  }
+
+  /** Only one process can listen on a fixed SDK port, so after an upgrade its games stay with the old keeper. */
+  private keeperWithFixedPorts(entry: Entry): KeeperLink | undefined {
+    const needsThem = ({ view }: Entry): boolean => view.annotations[FIXED_SDK_PORTS_ANNOTATION] === "true";
+    if (!needsThem(entry)) return undefined;
+    return [...this.entries.values()].find(
+      (other) => needsThem(other) && other.facts?.phase !== "ended" && other.keeper?.isOpen,
+    )?.keeper;
+  }
+
+  private hear(keeper: KeeperLink, event: KeeperEvent): void {
+    if (event.type === "servers") {
+      for (const kept of event.servers) this.find(keeper, kept);
+      return;
+    }
+    const entry = this.entries.get(event.uid);
+    if (!entry) return;
+    if (event.type === "changed") return this.update(entry, event.facts);
+    this.entries.delete(event.uid);
+    this.listener?.portsBusy(event.uid, event.ports);
+  }
+
+  private find(keeper: KeeperLink, { placement, view, facts }: KeptServer): void {
+    const { uid } = placement.server;
+    // It was forgotten while it had no keeper to tell.
+    if (this.listener && !this.entries.has(uid)) return keeper.send({ type: "forget", uid });
+    const entry = this.entries.get(uid) ?? { placement, view };
+    this.entries.set(uid, entry);
+    entry.keeper = keeper;
+    this.update(entry, facts);
+  }
+
+  private repeat(): void {
+    for (const [uid, entry] of this.entries) {
+      if (!entry.keeper?.isOpen && entry.facts) {
+        const fault = { code: "ProcessMissing", message: "the keeper died, and its record of the server is gone" };
+        this.update(entry, { phase: "ended", steps: [], fault });
+        continue;
+      }
+      if (!entry.keeper?.isOpen) this.offer(entry);
+      entry.keeper?.send({ type: "show", uid, view: entry.view });
+      for (const command of [entry.stop, entry.launch]) if (command) entry.keeper?.send(command);
+    }
+  }
+
+  private update(entry: Entry, facts: ServerFacts | undefined = entry.facts): void {
+    if (!facts) return;
+    entry.facts = facts;
+    if (facts.phase !== "accepted") {
+      entry.supplying?.abort();
+      entry.supplies = entry.launch = entry.progress = undefined;
+    }
+    this.supply(entry);
+    this.listener?.changed(entry.placement.server.uid, shown(entry, facts));
+  }
+
+  private supply(entry: Entry): void {
+    if (!this.listener || entry.facts?.phase !== "accepted" || entry.supplying || entry.stop) return;
+    const { signal } = (entry.supplying = new AbortController());
+    const { uid } = entry.placement.server;
+    const change = (changes: Partial<Entry>): void => {
+      if (!signal.aborted) this.update(Object.assign(entry, changes));
+    };
+    // Not at once: the supplier may report progress before it first waits, and the listener may not be ready.
+    Promise.resolve()
+      .then(() => this.options.supply(entry.placement, (progress) => change({ progress }), signal))
+      .then(
+        (supplies) => change({ supplies, progress: undefined }),
+        (error: unknown) => {
+          if (signal.aborted) return;
+          entry.launch = { type: "fail", uid, fault: { code: "StartFailed", message: messageOf(error) } };
+          entry.keeper?.send(entry.launch);
+        },
+      );
+  }
+}
+
+function shown({ supplies, progress }: Entry, facts: ServerFacts): ServerFacts {
+  return facts.phase === "accepted" && !supplies ? { ...facts, preparing: true, note: progress } : facts;
+}

@@ -1,0 +1,78 @@
+import { readdir, rm, stat } from "node:fs/promises";
+import path from "node:path";
+import { failure, type Failure } from "../../../../protocol/errors.js";
+import type { LogReply, LogRequest } from "../../../../protocol/messages/host-requests.js";
+import { GameLogs, logFolderPrefix, type LogSummary } from "../../keeper/index.js";
+
+export const LOG_KEEP_MS = 24 * 3_600_000;
+/** For the logs of all the servers that have ended on one host. */
+const ENDED_LOGS_BYTES_MAX = 2 ** 30;
+const ENDED_LOGS_MAX = 10_000;
+const REPLY_BYTES_MAX = 256 * 1024;
+
+function endingOf({ endedAt, fault, exit }: LogSummary): string | undefined {
+  if (endedAt === undefined) return undefined;
+  const how = exit?.signal ? ` by ${exit.signal}` : exit?.code === undefined ? "" : ` with code ${exit.code}`;
+  return `the server ended at ${new Date(endedAt).toISOString()}${how}${fault ? ` (${fault.code}: ${fault.message})` : ""}`;
+}
+
+function summaryOf(logs: GameLogs): LogSummary | undefined {
+  try {
+    return logs.summary();
+  } catch {
+    return undefined;
+  }
+}
+
+/** The logs of a host's servers, present and past. */
+export class LogShelf {
+  /** The logs of an ended server never change, so each is measured once. */
+  private readonly ended = new Map<string, { endedAt: number; bytes: number }>();
+
+  constructor(private readonly folder: string) {}
+
+  async read({ namespace, name, uid, container, offset }: LogRequest): Promise<LogReply | Failure> {
+    const prefix = logFolderPrefix({ namespace, name });
+    const [found] = (await readdir(this.folder))
+      .filter((entry) => entry.startsWith(prefix))
+      .flatMap((entry) => {
+        const logs = new GameLogs(path.join(this.folder, entry));
+        const summary = summaryOf(logs);
+        return summary?.server.name === name && (uid ?? summary.server.uid) === summary.server.uid
+          ? [{ logs, summary }]
+          : [];
+      })
+      .sort((left, right) => right.summary.startedAt - left.summary.startedAt);
+    if (!found) return failure("NotFound", `the host has no log of "${name}"`);
+    const { logs, summary } = found;
+    if (container !== undefined && !summary.containers.includes(container)) {
+      return failure(
+        "Invalid",
+        `"${name}" has no container "${container}": choose from ${summary.containers.join(", ")}`,
+      );
+    }
+    const chunk = logs.read(container ?? summary.gameContainer, offset, REPLY_BYTES_MAX);
+    return { uid: summary.server.uid, startedAt: summary.startedAt, ...chunk, ending: endingOf(summary) };
+  }
+
+  /** Removes logs that are too old, then the oldest until the rest fit. `live` names the folders of servers in hand. */
+  async prune(live: () => Set<string>, now = Date.now(), bytesMax = ENDED_LOGS_BYTES_MAX): Promise<void> {
+    const entries = await readdir(this.folder, { withFileTypes: true });
+    const folders = entries.filter((entry) => entry.isDirectory()).map(({ name }) => path.join(this.folder, name));
+    const inHand = live();
+    for (const folder of folders) {
+      if (this.ended.has(folder) || inHand.has(folder)) continue;
+      const files = await Promise.all((await readdir(folder)).map((file) => stat(path.join(folder, file))));
+      const endedAt = summaryOf(new GameLogs(folder))?.endedAt ?? (await stat(folder)).mtimeMs;
+      this.ended.set(folder, { endedAt, bytes: files.reduce((sum, { size }) => sum + size, 0) });
+    }
+    let bytesKept = 0;
+    const newestFirst = [...this.ended].sort(([, left], [, right]) => right.endedAt - left.endedAt);
+    for (const [index, [folder, { endedAt, bytes }]] of newestFirst.entries()) {
+      bytesKept += bytes;
+      if (now - endedAt <= LOG_KEEP_MS && bytesKept <= bytesMax && index < ENDED_LOGS_MAX) continue;
+      await rm(folder, { recursive: true, force: true });
+      this.ended.delete(folder);
+    }
+  }
+}

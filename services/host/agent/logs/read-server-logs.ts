@@ -1,0 +1,87 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { NatsConnection } from "nats";
+import { isFailure, StadionError, type Failure } from "../../../../protocol/errors.js";
+import type { LogReply, LogRequest } from "../../../../protocol/messages/host-requests.js";
+import { hostTopics, subjects } from "../../../../protocol/subjects.js";
+import { LOG_ENDING_PREFIX } from "../../../../protocol/words.js";
+import { ask } from "../requests.js";
+
+const FOLLOW_EVERY_MS = 250;
+/** Enough for a follower to outlast a restart of the agent. */
+const SILENCE_MS_MAX = 60_000;
+
+export interface ServerLogsOptions extends Omit<LogRequest, "offset"> {
+  /** The server's host or, for a server that is gone, every host that may have run it. */
+  hosts: string[];
+  /** Go on until the server has ended. */
+  follow?: boolean;
+  /** Begin this many bytes before the end. */
+  tailBytes?: number;
+  signal?: AbortSignal;
+}
+
+/**
+ * Resolves once a host has answered, or rejects with a `StadionError`. Each piece is fetched when the reader asks for
+ * it, so a slow reader piles up nothing. After an ended server's output comes one line that says why it ended.
+ */
+export async function readServerLogs(
+  nats: NatsConnection,
+  options: ServerLogsOptions,
+): Promise<AsyncIterable<Uint8Array>> {
+  const { hosts, namespace, name, uid, container, follow = false, tailBytes, signal } = options;
+  const read = (host: string, request: Pick<LogRequest, "uid" | "offset">): Promise<LogReply | Failure> =>
+    ask(nats, subjects.toHost(host, hostTopics.logs), { namespace, name, container, ...request }, `the host "${host}"`);
+
+  const answers = await Promise.all(
+    hosts.map(async (host) => ({ host, reply: await read(host, { uid, offset: -(tailBytes ?? 0) || 0 }) })),
+  );
+  const [latest] = answers
+    .flatMap(({ host, reply }) => (isFailure(reply) ? [] : [{ host, reply }]))
+    .sort((left, right) => right.reply.startedAt - left.reply.startedAt);
+  if (!latest)
+    throw noLogs(
+      name,
+      answers.flatMap(({ reply }) => (isFailure(reply) ? [reply.error] : [])),
+    );
+
+  return (async function* (): AsyncGenerator<Uint8Array> {
+    let { reply } = latest;
+    let endsInNewline = true;
+    while (!signal?.aborted) {
+      if (reply.data.length > 0) {
+        endsInNewline = reply.data.at(-1) === "\n".charCodeAt(0);
+        yield reply.data;
+      } else if (reply.ending) {
+        yield Buffer.from(`${endsInNewline ? "" : "\n"}${LOG_ENDING_PREFIX}${reply.ending}\n`);
+        return;
+      } else if (!follow) return;
+      else await sleep(FOLLOW_EVERY_MS);
+      // A game that never stops writing must not keep a plain read going for ever.
+      if (!follow && !reply.ending && reply.next >= latest.reply.end) return;
+      reply = await readOn(() => read(latest.host, { uid: reply.uid, offset: reply.next }), signal);
+    }
+  })();
+}
+
+async function readOn(read: () => Promise<LogReply | Failure>, signal?: AbortSignal): Promise<LogReply> {
+  const giveUpAt = performance.now() + SILENCE_MS_MAX;
+  for (;;) {
+    const reply = await read();
+    if (!isFailure(reply)) return reply;
+    const { code, message } = reply.error;
+    if (code !== "Unavailable" || signal?.aborted || performance.now() > giveUpAt)
+      throw new StadionError(code, message);
+    await sleep(FOLLOW_EVERY_MS);
+  }
+}
+
+function noLogs(name: string, errors: Failure["error"][]): StadionError {
+  const telling = errors.find(({ code }) => code === "Invalid") ?? (errors.length === 1 ? errors[0] : undefined);
+  if (telling && telling.code !== "NotFound") return new StadionError(telling.code, telling.message);
+  const silent = errors.filter(({ code }) => code === "Unavailable").length;
+  const caveat = silent > 0 ? ` (${silent} did not answer)` : "";
+  return new StadionError(
+    "NotFound",
+    `no host has a log of "${name}"${caveat}: logs are kept for 24 hours after a server ends`,
+  );
+}

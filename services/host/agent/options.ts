@@ -1,0 +1,46 @@
+import type { NatsConnection } from "nats";
+import type { Labels } from "../../../protocol/resources/index.js";
+import type { Logger } from "../../lib/log/index.js";
+import type { Capacity } from "./core/host-room.js";
+import type { PortRanges } from "./core/port-book.js";
+import type { Runtime } from "./core/runtime.js";
+import type { ImageCommand } from "./supplies/image-commands.js";
+
+export type RuntimeName = "process" | "container" | "simulated";
+
+export interface AgentOptions {
+  nats: NatsConnection;
+  name: string;
+  /** This host's own folder. Only one agent at a time may use it. */
+  dataDir: string;
+  runtime: RuntimeName;
+  /** What players connect to. */
+  address: string;
+  portRanges: PortRanges;
+  labels?: Labels;
+  /** Process runtime: what to run for an image. */
+  images?: ImageCommand[];
+  /** What servers' requests may add up to. An absent amount is unlimited. */
+  capacity?: Capacity;
+  /** Games run as the agent's own user. */
+  dev?: boolean;
+  /** Process runtime: whom games run as. Default: `nobody` if the agent is root, else the agent's own user. */
+  gameUser?: string;
+  /** Container runtime: an image with Node.js, for the SDK relay. */
+  relayImage?: string;
+  /** Default: the package's. A keeper of another version is given no new servers. */
+  version?: string;
+  log: Logger;
+}
+
+export interface Agent {
+  /** Without `endGames` the games play on, and the next agent on the same folder adopts them. */
+  stop(how: { endGames: boolean }): Promise<void>;
+}
+
+/** A runtime, with the pace that suits it. */
+export interface OpenHost {
+  runtime: Runtime;
+  startingMax?: number;
+  close: Agent["stop"];
+}

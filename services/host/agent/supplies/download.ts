@@ -1,0 +1,75 @@
+import { createHash } from "node:crypto";
+import { createWriteStream } from "node:fs";
+import { pipeline } from "node:stream/promises";
+import { messageOf } from "../../../../protocol/errors.js";
+import type { Artifact } from "../../../../protocol/resources/index.js";
+
+export const ARTIFACT_BYTES_MAX = 64 * 2 ** 30;
+const STALL_MS = 60_000;
+
+export function mebibytes(bytes: number): string {
+  return `${(bytes / 2 ** 20).toFixed(1)} MiB`;
+}
+
+/** Without its password and its query, where signed addresses keep their secret. */
+export function safeUrl(url: string): string {
+  const { origin, pathname } = new URL(url);
+  return origin + pathname;
+}
+
+function request(address: string, signal: AbortSignal): Promise<Response> {
+  const url = new URL(address);
+  // An archive is checked as it is stored, so a server must not compress it again.
+  const headers: Record<string, string> = { "accept-encoding": "identity" };
+  if (url.username) {
+    const pair = `${decodeURIComponent(url.username)}:${decodeURIComponent(url.password)}`;
+    headers.authorization = `Basic ${Buffer.from(pair).toString("base64")}`;
+    url.username = url.password = "";
+  }
+  return fetch(url, { headers, signal });
+}
+
+/** Throws unless the file is whole and has the digest. */
+export async function download(
+  { url, sha256 }: Artifact,
+  file: string,
+  progress: (bytes: number, total: number | undefined) => void,
+  signal: AbortSignal,
+): Promise<void> {
+  signal.throwIfAborted();
+  const stalled = new AbortController();
+  const stall = setTimeout(() => stalled.abort(new Error(`nothing came for ${STALL_MS / 1000} s`)), STALL_MS);
+  const abort = (): void => stalled.abort(signal.reason);
+  signal.addEventListener("abort", abort);
+  const hash = createHash("sha256");
+  try {
+    const { ok, status, body, headers } = await request(url, stalled.signal);
+    if (!ok || !body) {
+      await body?.cancel();
+      throw new Error(`the server answered ${status}`);
+    }
+    const total = Number(headers.get("content-length")) || undefined;
+    let bytes = 0;
+    const counted = async function* (): AsyncGenerator<Uint8Array> {
+      for await (const chunk of body as AsyncIterable<Uint8Array>) {
+        bytes += chunk.length;
+        if (Math.max(bytes, total ?? 0) > ARTIFACT_BYTES_MAX)
+          throw new Error(`it is over ${ARTIFACT_BYTES_MAX / 2 ** 30} GiB`);
+        stall.refresh();
+        hash.update(chunk);
+        progress(bytes, total);
+        yield chunk;
+      }
+    };
+    await pipeline(counted, createWriteStream(file, { mode: 0o600 }));
+  } catch (error) {
+    const reason = messageOf((error as Error).cause ?? error);
+    throw new Error(`cannot download ${safeUrl(url)} (${reason}): check spec.artifact.url`, { cause: error });
+  } finally {
+    clearTimeout(stall);
+    signal.removeEventListener("abort", abort);
+  }
+  const found = hash.digest("hex");
+  if (found === sha256.toLowerCase()) return;
+  throw new Error(`${safeUrl(url)} has the SHA-256 ${found}, not ${sha256}: correct spec.artifact.sha256, or the file`);
+}

@@ -1,0 +1,23 @@
+import { messageOf } from "../../../protocol/errors.js";
+import type { Exit, Launcher, Pod, PodSite, RunningContainer } from "./launcher.js";
+import { listenOnLoopback, type Listener } from "./sdk/loopback.js";
+
+async function open({ placement: { spec }, sdk }: PodSite): Promise<Pod> {
+  const listeners: Listener[] = [];
+  const remove = async (): Promise<void> => listeners.forEach((listener) => listener.close());
+  try {
+    listeners.push(await listenOnLoopback(spec.sdkServer.grpcPort, sdk.acceptGrpc));
+    listeners.push(await listenOnLoopback(spec.sdkServer.httpPort, sdk.acceptHttp));
+  } catch (error) {
+    await remove();
+    const remedy = "stop the program that has the port, or change spec.sdkServer";
+    throw new Error(`cannot serve the SDK (${messageOf(error)}): ${remedy}`, { cause: error });
+  }
+  let signal = (): void => {};
+  const game: RunningContainer = { exited: new Promise<Exit>((resolve) => (signal = () => resolve({}))), signal };
+  const find: Pod["find"] = async ({ name }) => (name === spec.container ? game : undefined);
+  return { run: find, find, exec: async () => ({ code: 0 }), remove };
+}
+
+/** Serves the SDK to a game that someone runs from an editor or a debugger. It starts and ends no process. */
+export const attachedLauncher: Launcher = { open, adopt: open };

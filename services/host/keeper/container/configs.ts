@@ -1,0 +1,184 @@
+/** A server's containers, in the Engine API's terms. */
+import { createHash } from "node:crypto";
+import { readFileSync, realpathSync } from "node:fs";
+import path from "node:path";
+import type { ContainerCreateOptions, HostConfig, MountSettings, PortBinding } from "dockerode";
+import type { Placement } from "../../../../protocol/messages/host-runtime.js";
+import type { Container } from "../../../../protocol/resources/index.js";
+import { cpuLimitMillis, memoryLimitBytes, resourceRequests } from "../../../../protocol/resources/quantities.js";
+import { packageRoot } from "../../../lib/system/index.js";
+import type { PodSite } from "../launcher.js";
+import { environmentOf, expand, portVariables } from "../pod/environment.js";
+import { makeFolder, mountsOf } from "../pod/volumes.js";
+import type { RelaySettings } from "./relay.js";
+import { SOCKETS } from "./sdk-sockets.js";
+
+export const DEFAULT_RELAY_IMAGE = "docker.io/library/node:22-alpine";
+/** In capitals, which no container of a manifest may have. */
+export const RELAY = "RELAY";
+export const LABELS = {
+  /** The folder of all the host's servers. Several hosts may share one engine. */
+  host: "dev.stadion.host",
+  folder: "dev.stadion.folder",
+  server: "dev.stadion.server",
+  container: "dev.stadion.container",
+};
+
+const RELAY_PROGRAM = path.join(packageRoot, "dist/services/host/keeper/container/relay.js");
+const INSIDE = "/run/stadion";
+const HOSTNAME_LENGTH_MAX = 63;
+const CPU_PERIOD_MICROSECONDS = 100_000;
+/** The kernel's bounds. */
+const CPU_QUOTA_MIN = 1000;
+const CPU_SHARES = { min: 2, max: 262_144 };
+
+export function relayImageOf({ host }: PodSite): string {
+  return host.relayImage ?? DEFAULT_RELAY_IMAGE;
+}
+
+export function socketFolderOf({ folder }: PodSite): string {
+  return path.join(folder, "sdk");
+}
+
+function hostnameOf({ placement }: PodSite): string {
+  return placement.server.name.slice(0, HOSTNAME_LENGTH_MAX).replace(/[.-]+$/, "");
+}
+
+/** What the game listens on, for each of the spec's ports. */
+function innerPorts({ spec, ports }: Placement): number[] {
+  return spec.ports.map(({ portPolicy, containerPort }, index) =>
+    portPolicy !== "Passthrough" && containerPort ? containerPort : (ports[index]?.port ?? 0),
+  );
+}
+
+export function portBindings(placement: Placement, publicAddress: string): Record<string, PortBinding[]> {
+  // A published port passes the host's firewall, so a host that hands out loopback publishes there alone.
+  const where = /^127\.[\d.]+$/.test(publicAddress) ? { HostIp: publicAddress } : {};
+  const inner = innerPorts(placement);
+  const bindings: Record<string, PortBinding[]> = {};
+  for (const [index, { portPolicy, protocol }] of placement.spec.ports.entries()) {
+    if (portPolicy === "None") continue;
+    const key = `${inner[index]}/${protocol.toLowerCase()}`;
+    (bindings[key] ??= []).push({ ...where, HostPort: String(placement.ports[index]?.port) });
+  }
+  return bindings;
+}
+
+export function limitsOf(container: Container): HostConfig {
+  const [memory, cpuMillis] = [memoryLimitBytes(container), cpuLimitMillis(container)];
+  const shares = Math.floor(resourceRequests({ containers: [container] }).cpuMillis * 1.024);
+  return {
+    // The second counts memory and swap together, so this allows no swap.
+    ...(memory && { Memory: memory, MemorySwap: memory }),
+    // A quota may exceed the host's cores, which NanoCpus may not.
+    ...(cpuMillis && {
+      CpuPeriod: CPU_PERIOD_MICROSECONDS,
+      CpuQuota: Math.max(CPU_QUOTA_MIN, (cpuMillis * CPU_PERIOD_MICROSECONDS) / 1000),
+    }),
+    ...(shares && { CpuShares: Math.min(CPU_SHARES.max, Math.max(CPU_SHARES.min, shares)) }),
+  };
+}
+
+function bindsOf(site: PodSite, container: Container): MountSettings[] {
+  return mountsOf(site, container).map(({ source, mountPath, readOnly }) => {
+    // As in Kubernetes, a subPath that does not exist is made as a folder.
+    makeFolder(source, undefined);
+    const real = realpathSync(source);
+    // An earlier container may have left a link there, which the engine would follow on the host.
+    if (source.startsWith(site.folder + path.sep) && !real.startsWith(realpathSync(site.folder) + path.sep)) {
+      throw new Error(`the subPath mounted at ${mountPath} is a link that leads out of its volume`);
+    }
+    return { Type: "bind", Source: real, Target: mountPath, ReadOnly: readOnly };
+  });
+}
+
+function common(site: PodSite, part: string, hostConfig: HostConfig): ContainerCreateOptions {
+  const { namespace, name } = site.placement.server;
+  const unique = createHash("sha256").update(site.folder).digest("hex").slice(0, 8);
+  return {
+    name: ["stadion", namespace, name, part, unique].join("_"),
+    Labels: {
+      [LABELS.host]: path.dirname(site.folder),
+      [LABELS.folder]: site.folder,
+      [LABELS.server]: `${namespace}/${name}`,
+      [LABELS.container]: part,
+    },
+    // Kubernetes does not run an image's HEALTHCHECK either.
+    Healthcheck: { Test: ["NONE"] },
+    // Whatever the engine's default is, the output must be readable, and bounded.
+    HostConfig: { LogConfig: { Type: "json-file", Config: { "max-size": "5m", "max-file": "2" } }, ...hostConfig },
+  };
+}
+
+export function relayConfig(site: PodSite): ContainerCreateOptions {
+  const { grpcPort, httpPort } = site.placement.spec.sdkServer;
+  const settings: RelaySettings = {
+    routes: [
+      { port: grpcPort, socket: `${INSIDE}/${SOCKETS.grpc}` },
+      { port: httpPort, socket: `${INSIDE}/${SOCKETS.http}` },
+    ],
+    readySocket: `${INSIDE}/${SOCKETS.ready}`,
+  };
+  const bindings = portBindings(site.placement, site.host.address);
+  return {
+    ...common(site, RELAY, {
+      // A namespace on the engine's own bridge: Docker has addresses for only some thirty networks.
+      NetworkMode: "bridge",
+      IpcMode: "shareable",
+      PortBindings: bindings,
+      Mounts: [{ Type: "bind", Source: socketFolderOf(site), Target: INSIDE, ReadOnly: true }],
+      ReadonlyRootfs: true,
+      CapDrop: ["ALL"],
+    }),
+    Image: relayImageOf(site),
+    Hostname: hostnameOf(site),
+    Entrypoint: ["node", "--input-type=module", "--eval", readFileSync(RELAY_PROGRAM, "utf8")],
+    Env: [`STADION_RELAY=${JSON.stringify(settings)}`],
+    ExposedPorts: Object.fromEntries(Object.keys(bindings).map((port) => [port, {}])),
+  };
+}
+
+/** `ofImage` is the image's own environment, as NAME=VALUE. */
+export function containerConfig(
+  site: PodSite,
+  container: Container,
+  relayId: string,
+  ofImage: string[],
+): ContainerCreateOptions {
+  const { grpcPort, httpPort } = site.placement.spec.sdkServer;
+  // Kubernetes sets none of these, so an image that has a PORT of its own must keep it.
+  const ports = Object.entries(portVariables(site, container, innerPorts(site.placement))).filter(
+    ([name]) => !ofImage.some((variable) => variable.startsWith(`${name}=`)),
+  );
+  const environment = environmentOf(site, container, {
+    defaults: { HOSTNAME: hostnameOf(site), ...Object.fromEntries(ports) },
+    fixed: { AGONES_SDK_GRPC_PORT: String(grpcPort), AGONES_SDK_HTTP_PORT: String(httpPort) },
+  });
+  const expanded = (words: string[] | undefined): string[] | undefined =>
+    words?.length ? words.map((word) => expand(word, environment)) : undefined;
+  return {
+    ...common(site, container.name, {
+      NetworkMode: `container:${relayId}`,
+      IpcMode: `container:${relayId}`,
+      Mounts: bindsOf(site, container),
+      // A host that runs out of memory then loses a game before a relay, the keeper or the agent.
+      OomScoreAdj: 500,
+      ...limitsOf(container),
+    }),
+    Image: container.image,
+    Entrypoint: expanded(container.command),
+    Cmd: expanded(container.args),
+    WorkingDir: container.workingDir,
+    Env: [...environment].map(([name, value]) => `${name}=${value}`),
+  };
+}
+
+/** Empties the server's volumes, as the engine's root. */
+export function cleanerConfig(site: PodSite, volumes: string): ContainerCreateOptions {
+  return {
+    ...common(site, "CLEANER", { NetworkMode: "none", Mounts: [{ Type: "bind", Source: volumes, Target: INSIDE }] }),
+    Image: relayImageOf(site),
+    User: "0",
+    Entrypoint: ["find", INSIDE, "-mindepth", "1", "-delete"],
+  };
+}

@@ -1,0 +1,179 @@
+import { rm } from "node:fs/promises";
+import path from "node:path";
+import type { ContainerCreateOptions } from "dockerode";
+import { everyContainer } from "../../../../protocol/pod-support.js";
+import type { Container } from "../../../../protocol/resources/index.js";
+import { getOwn } from "../../../../protocol/resources/json.js";
+import type { Exit, Launcher, Pod, PodSite } from "../launcher.js";
+import { describeExit, withoutSecrets } from "../pod/exits.js";
+import { createVolumes } from "../pod/volumes.js";
+import { cleanerConfig, containerConfig, LABELS, RELAY, relayConfig, relayImageOf, socketFolderOf } from "./configs.js";
+import { EngineContainer } from "./engine-container.js";
+import { engineAt, engineProblem, engineSocket, type Engine } from "./engine.js";
+import { provideImage } from "./images.js";
+import { containersLabelled, removeContainer, removeContainers } from "./leftovers.js";
+import { listenForRelay, type SdkSockets } from "./sdk-sockets.js";
+
+const RELAY_WAIT_SECONDS = 60;
+
+interface Saved {
+  /** A later keeper may have another environment. */
+  socket: string;
+  /** By container, the relay too. */
+  ids: Record<string, string>;
+}
+
+class ContainerPod implements Pod {
+  private readonly started = new Map<string, EngineContainer>();
+  private sockets?: SdkSockets;
+
+  constructor(
+    private readonly site: PodSite,
+    private readonly engine: Engine,
+    private readonly ids: Saved["ids"] = {},
+  ) {}
+
+  async open(): Promise<void> {
+    const { site, engine } = this;
+    createVolumes(site);
+    // All before any starts, so that no pull counts against the game's health.
+    await provideImage(engine, site, { image: relayImageOf(site), imagePullPolicy: "IfNotPresent" });
+    for (const container of everyContainer(site.placement.spec.template.spec))
+      await provideImage(engine, site, container);
+    this.sockets = await listenForRelay(socketFolderOf(site), site.sdk);
+    const relay = await this.start(RELAY, relayConfig(site));
+    await this.untilReady(relay, this.sockets);
+    this.dependOn(relay);
+  }
+
+  /** Asks the engine nothing, so that matches are adopted while it is away. */
+  async resume(): Promise<void> {
+    const relay = this.follow(RELAY);
+    if (!relay) return;
+    this.sockets = await listenForRelay(socketFolderOf(this.site), this.site.sdk);
+    this.dependOn(relay);
+  }
+
+  async run(container: Container): Promise<EngineContainer> {
+    const { name, image = "" } = container;
+    const { Config } = await this.engine.api
+      .getImage(image)
+      .inspect()
+      .catch((error: unknown) => {
+        throw this.failure(`read the image of "${name}"`, error);
+      });
+    return this.start(name, containerConfig(this.site, container, this.ids[RELAY] ?? "", Config.Env ?? []));
+  }
+
+  async find({ name }: Container): Promise<EngineContainer | undefined> {
+    return this.follow(name);
+  }
+
+  async exec({ name }: Container, command: string[]): Promise<Exit> {
+    try {
+      return (await this.started.get(name)?.exec(command)) ?? {};
+    } catch (error) {
+      throw this.failure(`run a hook in "${name}"`, error);
+    }
+  }
+
+  async remove(): Promise<void> {
+    this.sockets?.close();
+    this.sockets = undefined;
+    await this.removeContainers();
+    await Promise.all([...this.started.values()].map(({ exited }) => exited));
+    const volumes = path.join(this.site.folder, "volumes");
+    try {
+      await rm(volumes, { recursive: true, force: true });
+    } catch {
+      // A keeper that is not root cannot empty a folder that a container's user has made.
+      await (
+        await this.start("CLEANER", cleanerConfig(this.site, volumes))
+      ).exited;
+      await this.removeContainers();
+    }
+  }
+
+  /** By label, which also finds one whose keeper died before it had the id. */
+  private async removeContainers(): Promise<void> {
+    await removeContainers(this.engine, await containersLabelled(this.engine, LABELS.folder, this.site.folder));
+  }
+
+  private async start(part: string, { name = "", ...config }: ContainerCreateOptions): Promise<EngineContainer> {
+    const { engine, site, ids } = this;
+    try {
+      // A sidecar's earlier run has the name.
+      if (getOwn(ids, part)) await removeContainer(engine, name);
+      // Given plain options, dockerode would repeat them all in the URL, and Secrets with them.
+      const created = await engine.api.createContainer({ _query: { name }, _body: config } as ContainerCreateOptions);
+      ids[part] = created.id;
+      site.save({ socket: engine.socket, ids } satisfies Saved);
+      await created.start();
+      return this.track(part, created.id);
+    } catch (error) {
+      throw this.failure(part === RELAY ? "set up the server's network" : `start the container "${part}"`, error);
+    }
+  }
+
+  private follow(part: string): EngineContainer | undefined {
+    const id = getOwn(this.ids, part);
+    return id === undefined ? undefined : this.track(part, id);
+  }
+
+  private track(part: string, id: string): EngineContainer {
+    const log = { file: this.site.logs.fileOf(part), bookmark: path.join(this.site.folder, `${part}.logged`) };
+    const container = new EngineContainer(this.engine, id, log);
+    this.started.set(part, container);
+    return container;
+  }
+
+  private async untilReady(relay: EngineContainer, { relayIsReady }: SdkSockets): Promise<void> {
+    let timer: NodeJS.Timeout | undefined;
+    const problem = await Promise.race([
+      relayIsReady,
+      relay.exited.then((exit) => `${describeExit(exit)} (${this.site.logs.lastLines(RELAY)})`),
+      new Promise<string>((resolve) => {
+        timer = setTimeout(resolve, RELAY_WAIT_SECONDS * 1000, `did not answer in ${RELAY_WAIT_SECONDS} s`);
+      }),
+    ]).finally(() => clearTimeout(timer));
+    if (!problem) return;
+    const remedy = "the engine must share this host's folders, and --relay-image must have Node.js 20 or newer";
+    throw new Error(`the SDK relay ${problem}: ${remedy}`);
+  }
+
+  /** The engine takes the network and its ports away with the relay, and a new relay would not bring them back. */
+  private dependOn(relay: EngineContainer): void {
+    void relay.exited.then((exit) => {
+      if (!this.sockets) return;
+      this.site.remark(`the container that held the server's network ${describeExit(exit)}`);
+      for (const container of this.started.values()) container.signal("SIGKILL");
+    });
+  }
+
+  private failure(doing: string, error: unknown): Error {
+    // The engine quotes a command that it cannot run, after its variables were expanded.
+    return new Error(`cannot ${doing}: ${withoutSecrets(engineProblem(this.engine, error), this.site.supplies)}`);
+  }
+}
+
+export const containerLauncher: Launcher = {
+  async open(site) {
+    const engine = await engineAt(engineSocket(process.env));
+    const pod = new ContainerPod(site, engine);
+    try {
+      await pod.open();
+      return pod;
+    } catch (error) {
+      // What cannot be removed now, the agent removes later.
+      await pod.remove().catch(() => {});
+      throw new Error(engineProblem(engine, error), { cause: error });
+    }
+  },
+
+  async adopt(site, saved) {
+    const { socket = engineSocket(process.env), ids } = (saved ?? {}) as Partial<Saved>;
+    const pod = new ContainerPod(site, await engineAt(socket), ids);
+    await pod.resume();
+    return pod;
+  },
+};

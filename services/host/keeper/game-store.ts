@@ -1,0 +1,70 @@
+import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import path from "node:path";
+import type { HostProfile, Supplies } from "../../../protocol/messages/host-keeper.js";
+import type { ServerView } from "../../../protocol/messages/host-link.js";
+import type { Placement, ServerFacts } from "../../../protocol/messages/host-runtime.js";
+import { readJsonFile } from "../../lib/system/index.js";
+import { attempt } from "./complain.js";
+import type { HostLayout } from "./layout.js";
+
+/** Written once. */
+export interface GameOrigin {
+  placement: Placement;
+  host: HostProfile;
+  runtime: string;
+  isAttached: boolean;
+  hasFixedSdkPorts: boolean;
+}
+
+/** Written on every change, before anyone hears of it. */
+export interface GameState {
+  keeper: string;
+  view: ServerView;
+  facts: ServerFacts;
+  isStarted?: boolean;
+  hasCalledShutdown?: boolean;
+  /** When the grace period ends, once the server has been told to stop. */
+  killAt?: number;
+  /** What the launcher needs to find the game again. */
+  pod?: unknown;
+}
+
+interface Parts {
+  origin: GameOrigin;
+  state: GameState;
+  supplies: Supplies;
+}
+
+/** Whole or not at all. It is not synced: this must survive a killed keeper, and no game survives a lost host. */
+export function replaceFile(file: string, value: unknown): void {
+  writeFileSync(`${file}.draft`, JSON.stringify(value), { mode: 0o600 });
+  renameSync(`${file}.draft`, file);
+}
+
+/** One server's records on the host's disk, from which another keeper can take it over. */
+export class GameStore {
+  constructor(private readonly folder: string) {}
+
+  static all(layout: HostLayout): GameStore[] {
+    return readdirSync(layout.servers).map((name) => new GameStore(path.join(layout.servers, name)));
+  }
+
+  write<Part extends keyof Parts>(part: Part, content: Parts[Part]): void {
+    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+    replaceFile(this.fileOf(part), content);
+  }
+
+  /** Undefined also for a file that a power cut has spoilt. */
+  read<Part extends keyof Parts>(part: Part): Parts[Part] | undefined {
+    return attempt("read a server's record", () => readJsonFile<Parts[Part]>(this.fileOf(part)));
+  }
+
+  remove(part?: keyof Parts): void {
+    const target = part ? this.fileOf(part) : this.folder;
+    attempt("remove a server's record", () => rmSync(target, { recursive: true, force: true }));
+  }
+
+  private fileOf(part: keyof Parts): string {
+    return path.join(this.folder, `${part}.json`);
+  }
+}

@@ -1,0 +1,274 @@
+import { mkdirSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { messageOf } from "../../../protocol/errors.js";
+import type { Supplies } from "../../../protocol/messages/host-keeper.js";
+import type { ServerView } from "../../../protocol/messages/host-link.js";
+import type { SdkCall } from "../../../protocol/messages/host-reports.js";
+import {
+  isHeldView,
+  isLeavingView,
+  stepsAfter,
+  type Fault,
+  type KeptServer,
+  type ServerFacts,
+  type Step,
+} from "../../../protocol/messages/host-runtime.js";
+import { everyContainer, unhonouredFields } from "../../../protocol/pod-support.js";
+import { DEFAULT_GRACE_SECONDS } from "../../../protocol/resources/game-server-defaults.js";
+import { attachedLauncher } from "./attached-launcher.js";
+import { attempt, complain } from "./complain.js";
+import { GameLogs } from "./game-logs.js";
+import { GameStore, type GameOrigin, type GameState } from "./game-store.js";
+import { HealthCheck } from "./health.js";
+import type { Exit } from "./launcher.js";
+import { launcherFor } from "./launchers.js";
+import type { HostLayout } from "./layout.js";
+import { faultOfExit, withoutSecrets } from "./pod/exits.js";
+import { PodRun } from "./pod/pod-run.js";
+import { SdkDoor } from "./sdk/door.js";
+import { SdkSession, type SdkSubject } from "./sdk/session.js";
+
+const TEXT_LENGTH_MAX = 2000;
+const NO_SUPPLIES: Supplies = { secrets: {}, configMaps: {}, commands: {}, path: "" };
+const KEEPER_LOST: Fault = {
+  code: "KeeperLost",
+  message: "the game's keeper died, so the game might not hear of an allocation",
+};
+
+/** One server in a keeper: its facts, which are on disk before they are told, and what runs for it. */
+export class Game implements SdkSubject {
+  private readonly store: GameStore;
+  private readonly logs: GameLogs;
+  private readonly folder: string;
+  private readonly health: HealthCheck;
+  private readonly session = new SdkSession(this);
+  private readonly door = new SdkDoor(this.session);
+  private readonly remarks = new Set<string>();
+  private supplies = NO_SUPPLIES;
+  private run?: PodRun;
+  /** True from an adoption until a ping shows that the game has found the SDK again. */
+  private isCutOff = false;
+
+  constructor(
+    readonly origin: GameOrigin,
+    private readonly state: GameState,
+    layout: HostLayout,
+    private readonly tell: (facts: ServerFacts) => void,
+  ) {
+    const { server, spec } = origin.placement;
+    this.store = new GameStore(layout.server(server.uid));
+    this.logs = new GameLogs(layout.logsOf(server));
+    this.folder = layout.game(server.uid);
+    this.health = new HealthCheck(spec.health, (message) => this.blame({ code: "HealthCheckFailed", message }));
+  }
+
+  get hasEnded(): boolean {
+    return this.state.facts.phase === "ended";
+  }
+
+  kept(): KeptServer {
+    return { placement: this.origin.placement, view: this.state.view, facts: this.state.facts };
+  }
+
+  /** A server that no other keeper could take over is not started. */
+  accept(): void {
+    try {
+      this.store.write("origin", this.origin);
+      this.store.write("state", this.state);
+      this.logs.begin(this.origin.placement);
+      this.change({});
+    } catch (error) {
+      this.fail({ code: "StartFailed", message: `the host cannot write to its data folder: ${messageOf(error)}` });
+    }
+  }
+
+  start(supplies: Supplies): void {
+    if (this.state.isStarted || this.state.killAt !== undefined) return;
+    try {
+      this.store.write("supplies", (this.supplies = supplies));
+      mkdirSync(this.folder, { recursive: true, mode: 0o700 });
+      this.run = this.createRun();
+    } catch (error) {
+      return this.fail({ code: "StartFailed", message: messageOf(error) });
+    }
+    this.state.isStarted = true;
+    this.save();
+    void this.run.start();
+  }
+
+  /** Takes over from a keeper that has died. */
+  async adopt(): Promise<void> {
+    const { state } = this;
+    this.save();
+    if (this.hasEnded) return;
+    if (!state.isStarted) return state.killAt === undefined ? undefined : this.end();
+    this.supplies = this.store.read("supplies") ?? NO_SUPPLIES;
+    if (state.facts.note && state.facts.phase === "running") this.remarks.add(state.facts.note);
+    this.run = this.createRun();
+    const hasGame = await this.run.adopt(state.pod).catch((error: unknown) => complain("adopt a server", error));
+    if (state.killAt !== undefined) return this.run.stop(state.killAt);
+    if (!hasGame || state.facts.phase !== "running") return this.gameExited({}, false);
+    this.isCutOff = !this.origin.isAttached;
+    this.health.startOnPing();
+    this.judgeCutOff();
+  }
+
+  fail(fault: Fault): void {
+    if (this.state.isStarted) return;
+    this.blame(fault);
+    this.stop();
+  }
+
+  show(view: ServerView): void {
+    const isNews = view.revision !== this.state.view.revision || view.state !== this.state.view.state;
+    this.state.view = view;
+    this.state.facts = { ...this.state.facts, steps: stepsAfter(this.state.facts.steps, view) };
+    this.save();
+    if (isNews) this.session.viewChanged();
+    this.judgeCutOff();
+  }
+
+  stop(graceSeconds?: number): void {
+    if (this.hasEnded) return;
+    const { terminationGracePeriodSeconds = DEFAULT_GRACE_SECONDS } = this.origin.placement.spec.template.spec;
+    const isFirst = this.state.killAt === undefined;
+    const killAt = Date.now() + (graceSeconds ?? terminationGracePeriodSeconds) * 1000;
+    this.state.killAt = Math.min(killAt, this.state.killAt ?? Infinity);
+    this.save();
+    this.health.stop();
+    if (this.run) this.run.stop(this.state.killAt);
+    else if (isFirst) void this.end();
+  }
+
+  forget(): void {
+    this.store.remove();
+  }
+
+  trimLogs(): void {
+    if (!this.run || this.hasEnded) return;
+    for (const { name } of everyContainer(this.origin.placement.spec.template.spec))
+      attempt("trim a log", () => this.logs.trim(name));
+  }
+
+  view(): ServerView {
+    return this.state.view;
+  }
+
+  pendingSteps(): Step[] {
+    return this.state.facts.steps;
+  }
+
+  addStep(sdk: SdkCall): number {
+    const { steps } = this.state.facts;
+    const number = (steps.at(-1)?.number ?? this.state.view.lastStep) + 1;
+    if (sdk.call === "shutdown") this.state.hasCalledShutdown = true;
+    this.change({ steps: [...steps, { number, sdk }] });
+    return number;
+  }
+
+  ping(): void {
+    this.isCutOff = false;
+    this.health.ping();
+  }
+
+  private createRun(): PodRun {
+    const { origin, supplies, folder, logs } = this;
+    return new PodRun(
+      origin.isAttached ? attachedLauncher : launcherFor(origin.runtime),
+      {
+        ...origin,
+        supplies,
+        folder,
+        logs,
+        sdk: this.door,
+        view: () => this.view(),
+        save: (pod) => {
+          this.state.pod = pod;
+          this.save();
+        },
+        progress: (note) => this.state.facts.phase === "accepted" && this.change({ note }),
+        remark: (text) => {
+          this.remarks.add(text);
+          if (this.state.facts.phase === "running") this.change({ note: this.note() });
+        },
+      },
+      {
+        gameStarted: () => this.gameStarted(),
+        gameExited: (exit, othersRun) => this.gameExited(exit, othersRun),
+        failed: (fault, container) => {
+          if (container) this.change({ exit: { lastLines: this.lastLines(container) } });
+          this.blame(fault);
+          this.stop();
+        },
+        ended: () => void this.end(),
+      },
+    );
+  }
+
+  private gameStarted(): void {
+    const { placement, runtime, isAttached } = this.origin;
+    for (const { field, message } of isAttached ? [] : unhonouredFields(placement.spec, runtime)) {
+      this.remarks.add(`${field} ${message}`);
+    }
+    this.change({ phase: "running", note: this.note() });
+    if (this.state.killAt !== undefined) return;
+    if (isAttached) this.health.startOnPing();
+    else this.health.start();
+  }
+
+  private gameExited(exit: Exit, othersRun: boolean): void {
+    const { state } = this;
+    const isExpected = state.killAt !== undefined || state.hasCalledShutdown;
+    const fault = isExpected ? undefined : faultOfExit(exit);
+    const lastLines = (state.facts.fault ?? fault) && this.lastLines(this.origin.placement.spec.container);
+    // Told with the fault or the end: alone, it would say nothing that the record acts on.
+    state.facts = { ...state.facts, exit: { code: exit.code, signal: exit.signal, lastLines, ...state.facts.exit } };
+    if (fault) this.blame(fault);
+    // The other containers may take their whole grace period, and nobody must be sent here meanwhile.
+    else if (othersRun && !isExpected) this.addStep({ call: "shutdown" });
+    this.stop();
+  }
+
+  private async end(): Promise<void> {
+    this.door.close();
+    await rm(this.folder, { recursive: true, force: true }).catch((error: unknown) =>
+      complain("remove a folder", error),
+    );
+    this.store.remove("supplies");
+    attempt("close a log", () => this.logs.finish(this.state.facts));
+    this.change({ phase: "ended", note: this.note() });
+  }
+
+  /** The first fault stands, but for the loss of a keeper, which a held server outlives. */
+  private blame({ code, message }: Fault): void {
+    const { fault } = this.state.facts;
+    if (!fault || fault.code === KEEPER_LOST.code)
+      this.change({ fault: { code, message: message.slice(0, TEXT_LENGTH_MAX) } });
+  }
+
+  /** Most SDKs never reopen a broken watch. A match plays on without one, but a free server is no use. */
+  private judgeCutOff(): void {
+    const { view, facts } = this.state;
+    if (facts.phase !== "running" || isLeavingView(view)) return;
+    if (isHeldView(view) && facts.fault?.code === KEEPER_LOST.code) this.change({ fault: undefined });
+    if (!isHeldView(view) && this.isCutOff && !facts.fault) this.blame(KEEPER_LOST);
+  }
+
+  private lastLines(container: string): string | undefined {
+    return attempt("read a log", () => withoutSecrets(this.logs.lastLines(container), this.supplies)) || undefined;
+  }
+
+  private note(): string | undefined {
+    return [...this.remarks].join("; ").slice(0, TEXT_LENGTH_MAX) || undefined;
+  }
+
+  private change(change: Partial<ServerFacts>): void {
+    this.state.facts = { ...this.state.facts, ...change };
+    this.save();
+    this.tell(this.state.facts);
+  }
+
+  private save(): void {
+    attempt("save a server's state", () => this.store.write("state", this.state));
+  }
+}

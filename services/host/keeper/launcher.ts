@@ -1,0 +1,59 @@
+/** The seam between the keeper, which knows a server's life, and the ways of running its containers. */
+import type { Supplies } from "../../../protocol/messages/host-keeper.js";
+import type { ServerView } from "../../../protocol/messages/host-link.js";
+import type { Container } from "../../../protocol/resources/index.js";
+import type { GameLogs } from "./game-logs.js";
+import type { GameOrigin } from "./game-store.js";
+import type { SdkDoor } from "./sdk/door.js";
+
+/** Neither a code nor a signal: the process was adopted, and only its parent could have told. */
+export interface Exit {
+  code?: number;
+  signal?: string;
+  /** True if it was ended for passing its memory limit. */
+  outOfMemory?: boolean;
+}
+
+export interface RunningContainer {
+  /** Resolves when nothing of the container is left. Never rejects. */
+  exited: Promise<Exit>;
+  signal(signal: "SIGTERM" | "SIGKILL"): void;
+}
+
+/** One server's containers, and what they share. */
+export interface Pod {
+  /** Also called again for a sidecar that has exited. Undefined: this runtime leaves the container out, and has said so. */
+  run(container: Container): Promise<RunningContainer | undefined>;
+  /** After `adopt`: the container, if it had been started. One that has exited since may be returned or not. */
+  find(container: Container): Promise<RunningContainer | undefined>;
+  /** Runs a lifecycle hook's command beside the container. */
+  exec(container: Container, command: string[]): Promise<Exit>;
+  /** Leaves nothing running or listening. The keeper then removes `folder`. */
+  remove(): Promise<void>;
+}
+
+export interface PodSite extends GameOrigin {
+  supplies: Supplies;
+  view(): ServerView;
+  /** The server's own folder, for volumes and the like. It exists. */
+  folder: string;
+  logs: GameLogs;
+  /** Takes the game's connections to the SDK, however they arrive. */
+  sdk: SdkDoor;
+  /** Aborted when the server is told to stop. Slow work, such as a pull, should then give up. */
+  stopping: AbortSignal;
+  /** Keeps, as JSON, whatever `adopt` will need. */
+  save(saved: unknown): void;
+  /** Shows what the launcher is waiting for, until the game runs. */
+  progress(text: string | undefined): void;
+  /** Adds to what the server's status says that the runtime could not honour. */
+  remark(text: string): void;
+}
+
+/** What these and a Pod's methods throw is shown to the user as the reason that the start failed: no secrets. */
+export interface Launcher {
+  /** Cleans up after itself if it throws. */
+  open(site: PodSite): Promise<Pod>;
+  /** Takes over from a dead keeper, perhaps after a reboot. `saved` is undefined if that died before it saved. */
+  adopt(site: PodSite, saved: unknown): Promise<Pod>;
+}

@@ -1,0 +1,46 @@
+import path from "node:path";
+import type { ServerRef } from "../../../protocol/messages/host-link.js";
+import { toToken } from "../../../protocol/subjects.js";
+
+/** Keeps a folder's name within the 255 bytes that file systems allow. */
+const NAME_LENGTH_MAX = 120;
+
+/** Where things are in a host's data folder. Games may reach only `games` and `artifacts`. */
+export class HostLayout {
+  readonly keepers: string;
+  readonly servers: string;
+  readonly games: string;
+  readonly logs: string;
+  readonly artifacts: string;
+
+  constructor(readonly dataDir: string) {
+    this.keepers = path.join(dataDir, "keepers");
+    this.servers = path.join(dataDir, "servers");
+    this.games = path.join(dataDir, "games");
+    this.logs = path.join(dataDir, "logs");
+    this.artifacts = path.join(dataDir, "artifacts");
+  }
+
+  /** The keeper's records of one server. */
+  server(uid: string): string {
+    return path.join(this.servers, toToken(uid));
+  }
+
+  /** One server's working folders and volumes. */
+  game(uid: string): string {
+    return path.join(this.games, toToken(uid));
+  }
+
+  logsOf(server: ServerRef): string {
+    return path.join(this.logs, logFolderPrefix(server) + toToken(server.uid));
+  }
+}
+
+export function logFolderPrefix({ namespace, name }: Pick<ServerRef, "namespace" | "name">): string {
+  return `${namespace}_${name.slice(0, NAME_LENGTH_MAX)}_`;
+}
+
+/** Relative to the keepers' folder, since a socket's whole path may have no more than about 100 bytes. */
+export function socketName(keeperId: string): string {
+  return `${keeperId}.sock`;
+}

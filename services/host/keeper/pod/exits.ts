@@ -1,0 +1,34 @@
+import type { Supplies } from "../../../../protocol/messages/host-keeper.js";
+import type { Fault } from "../../../../protocol/messages/host-runtime.js";
+import type { Exit } from "../launcher.js";
+
+/** Shorter values, such as "1" or "on", would blot out innocent text. */
+const SECRET_LENGTH_MIN = 4;
+
+/** The end of a sentence about a container. */
+export function describeExit({ code, signal, outOfMemory }: Exit): string {
+  if (outOfMemory) return "passed its memory limit: raise resources.limits.memory, or find the leak";
+  if (signal) return `was ended by ${signal}`;
+  return code === undefined
+    ? "has gone: it ended, or its host restarted, with no keeper to see why"
+    : `exited with code ${code}`;
+}
+
+/** For a game that nobody had asked to stop. */
+export function faultOfExit(exit: Exit): Fault | undefined {
+  if (exit.code === 0 && !exit.outOfMemory) return undefined;
+  const isKnown = exit.code !== undefined || exit.signal !== undefined;
+  const code = exit.outOfMemory ? "OOMKilled" : isKnown ? "Crashed" : "ProcessMissing";
+  return { code, message: `the game ${describeExit(exit)}` };
+}
+
+/** A game's last lines go into events and status, where whoever may not read a Secret can see them. */
+export function withoutSecrets(text: string, { secrets }: Supplies): string {
+  return Object.values(secrets)
+    .flatMap((data) => Object.values(data))
+    .flatMap((value) => Buffer.from(value, "base64").toString().split("\n"))
+    .map((line) => line.trim())
+    .filter((line) => line.length >= SECRET_LENGTH_MIN)
+    .sort((left, right) => right.length - left.length)
+    .reduce((rest, line) => rest.replaceAll(line, "***"), text);
+}

@@ -1,0 +1,165 @@
+import { chownSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../../../../protocol/errors.js";
+import { everyContainer } from "../../../../protocol/pod-support.js";
+import type { Container } from "../../../../protocol/resources/index.js";
+import { getOwn } from "../../../../protocol/resources/json.js";
+import { memoryLimitBytes } from "../../../../protocol/resources/quantities.js";
+import { comesTrue, errorCode, type ProcessIdentity } from "../../../lib/system/index.js";
+import type { Exit, Launcher, Pod, PodSite } from "../launcher.js";
+import { environmentOf, expand, portVariables } from "../pod/environment.js";
+import { createVolumes } from "../pod/volumes.js";
+import type { Listener } from "../sdk/loopback.js";
+import { shareFixedPort } from "./fixed-sdk-ports.js";
+import { ProcessGroup, send } from "./process-group.js";
+import { hasVariable, liveProcesses } from "./process-table.js";
+import { listenAgain, listenAnywhere } from "./sdk-ports.js";
+import { WorkingFolder } from "./working-folder.js";
+
+/** Names the server's folder. It also marks every process of the server, even one that has left its group. */
+const SERVER_VARIABLE = "STADION_SERVER_DIR";
+const STRAY_WAIT_MS = 5000;
+/** Longer than a reading of the process table is reused. */
+const SETTLE_MS = 25;
+
+const SPAWN_PROBLEMS: Record<string, string> = {
+  ENOENT: "there is no such program on this host",
+  EACCES: "the game's user may not run it: check its permissions, and the agent's --game-user",
+  ENOEXEC: "it is not a program for this system",
+  E2BIG: "its arguments and variables are too long",
+};
+
+interface Saved {
+  grpcPort: number;
+  httpPort: number;
+  leaders: Record<string, ProcessIdentity>;
+}
+
+class ProcessPod implements Pod {
+  readonly listeners: Listener[] = [];
+  private readonly hooks = new Set<ProcessGroup>();
+
+  constructor(
+    private readonly site: PodSite,
+    readonly saved: Saved = { grpcPort: 0, httpPort: 0, leaders: {} },
+  ) {}
+
+  async run(container: Container): Promise<ProcessGroup | undefined> {
+    const { name, image = "", command, args = [] } = container;
+    const mapped = command?.length ? undefined : getOwn(this.site.supplies.commands, name);
+    if (!command?.length && !mapped) {
+      const problem = `the container "${name}" has no command, and this host maps none to its image "${image}"`;
+      const remedy = `give it a command, start the host with --image '${image}=COMMAND', or use the container runtime`;
+      if (name === this.site.placement.spec.container) throw new Error(`${problem}: ${remedy}`);
+      this.site.remark(`${problem}, so it does not run`);
+      return undefined;
+    }
+    const group = await this.spawn(container, mapped ?? [], [...(command ?? []), ...args], memoryLimitBytes(container));
+    this.saved.leaders[name] = group.leader;
+    this.site.save(this.saved);
+    return group;
+  }
+
+  async find(container: Container): Promise<ProcessGroup | undefined> {
+    const leader = getOwn(this.saved.leaders, container.name);
+    return leader && ProcessGroup.adopt(leader, memoryLimitBytes(container));
+  }
+
+  async exec(container: Container, command: string[]): Promise<Exit> {
+    // Kubernetes expands no variables in a hook, whose `$$` and `$(…)` are meant for a shell.
+    const escaped = command.map((word) => word.replaceAll("$", () => "$$"));
+    const hook = await this.spawn(container, [], escaped);
+    this.hooks.add(hook);
+    return hook.exited.finally(() => this.hooks.delete(hook));
+  }
+
+  async shareFixedSdkPorts(): Promise<void> {
+    const { placement, sdk, hasFixedSdkPorts } = this.site;
+    if (!hasFixedSdkPorts) return;
+    const { grpcPort, httpPort } = placement.spec.sdkServer;
+    const groups = (): number[] =>
+      [...Object.values(this.saved.leaders), ...[...this.hooks].map(({ leader }) => leader)].map(({ pid }) => pid);
+    this.listeners.push(await shareFixedPort(grpcPort, { groups, accept: sdk.acceptGrpc }));
+    this.listeners.push(await shareFixedPort(httpPort, { groups, accept: sdk.acceptHttp }));
+  }
+
+  async remove(): Promise<void> {
+    for (const listener of this.listeners) listener.close();
+    for (const hook of this.hooks) hook.signal("SIGKILL");
+    await Promise.all([sleep(SETTLE_MS), ...[...this.hooks].map(({ exited }) => exited)]);
+    await comesTrue(() => {
+      const strays = liveProcesses().filter(({ pid }) => hasVariable(pid, SERVER_VARIABLE, this.site.folder));
+      for (const { pid } of strays) send(pid, "SIGKILL");
+      return strays.length === 0;
+    }, STRAY_WAIT_MS);
+  }
+
+  /** Only the words of the manifest have their mount paths rewritten: those of the host name its own files. */
+  private async spawn(
+    container: Container,
+    ofHost: string[],
+    ofManifest: string[],
+    memoryLimit?: number,
+  ): Promise<ProcessGroup> {
+    const { site, saved } = this;
+    const folder = new WorkingFolder(site, container);
+    const environment = environmentOf(site, container, {
+      defaults: { PATH: site.supplies.path, HOME: folder.home },
+      fixed: {
+        AGONES_SDK_GRPC_PORT: String(saved.grpcPort),
+        AGONES_SDK_HTTP_PORT: String(saved.httpPort),
+        ...portVariables(
+          site,
+          container,
+          site.placement.ports.map(({ port }) => port),
+        ),
+        [SERVER_VARIABLE]: site.folder,
+      },
+      rewrite: folder.rewrite,
+    });
+    const argv = [...ofHost, ...ofManifest.map(folder.rewrite)].map((word) => expand(word, environment));
+    const options = { ...site.host.user, cwd: folder.cwd(), env: Object.fromEntries(environment) };
+    try {
+      return await ProcessGroup.spawn(argv, options, site.logs.fileOf(container.name), memoryLimit);
+    } catch (error) {
+      const code = errorCode(error) ?? "an unknown error";
+      const problem = getOwn(SPAWN_PROBLEMS, code) ?? code;
+      throw new Error(`cannot run "${ofHost[0] ?? ofManifest[0]}" for "${container.name}": ${problem}`, {
+        cause: error,
+      });
+    }
+  }
+}
+
+export const processLauncher: Launcher = {
+  async open(site) {
+    const pod = new ProcessPod(site);
+    try {
+      const grpc = await listenAnywhere(site, site.sdk.acceptGrpc);
+      pod.listeners.push(grpc);
+      const http = await listenAnywhere(site, site.sdk.acceptHttp);
+      pod.listeners.push(http);
+      Object.assign(pod.saved, { grpcPort: grpc.port, httpPort: http.port });
+      await pod.shareFixedSdkPorts();
+      const { user } = site.host;
+      createVolumes(site, user);
+      for (const container of everyContainer(site.placement.spec.template.spec))
+        await new WorkingFolder(site, container).create(user);
+      // Last, so that no other game of this user could get in while the keeper was writing there.
+      if (user) chownSync(site.folder, user.uid, user.gid);
+      return pod;
+    } catch (error) {
+      await pod.remove();
+      throw error;
+    }
+  },
+
+  async adopt(site, saved) {
+    const pod = new ProcessPod(site, saved as Saved | undefined);
+    if (!saved) return pod;
+    pod.listeners.push(await listenAgain(pod.saved.grpcPort, site.sdk.acceptGrpc));
+    pod.listeners.push(await listenAgain(pod.saved.httpPort, site.sdk.acceptHttp));
+    await pod.shareFixedSdkPorts().catch((error: unknown) => site.remark(messageOf(error)));
+    return pod;
+  },
+};

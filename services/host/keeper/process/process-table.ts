@@ -1,0 +1,44 @@
+/** What Linux tells of other processes. Elsewhere the table is empty, and only signals to groups work. */
+import { readdirSync, readFileSync } from "node:fs";
+import { statOnLinux } from "../../../lib/system/index.js";
+
+export const HAS_PROCESS_TABLE = process.platform === "linux";
+/** Servers that end together share one reading of the table. */
+const FRESH_MS = 20;
+
+export interface ProcessEntry {
+  pid: number;
+  group: number;
+}
+
+let lastReading: { at: number; entries: ProcessEntry[] } | undefined;
+
+/** Empty for a process that has gone, or is not ours to look at. */
+export function readProcessFile(pid: number | string, file: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/${file}`, "utf8");
+  } catch {
+    return "";
+  }
+}
+
+export function liveProcesses({ fresh = false } = {}): ProcessEntry[] {
+  if (!HAS_PROCESS_TABLE) return [];
+  if (!fresh && lastReading && performance.now() - lastReading.at < FRESH_MS) return lastReading.entries;
+  const entries = readdirSync("/proc").flatMap((name) => {
+    const stat = /^\d+$/.test(name) ? statOnLinux(Number(name)) : undefined;
+    return stat ? [{ pid: Number(name), group: stat.group }] : [];
+  });
+  lastReading = { at: performance.now(), entries };
+  return entries;
+}
+
+/** Memory that the system cannot take back: not the program's files, which servers of one build share. */
+export function ownMemoryBytes(pid: number): number {
+  const sizes = readProcessFile(pid, "status").matchAll(/^(?:RssAnon|RssShmem|VmSwap):\s*(\d+) kB/gm);
+  return [...sizes].reduce((sum, [, kibibytes]) => sum + Number(kibibytes) * 1024, 0);
+}
+
+export function hasVariable(pid: number, name: string, value: string): boolean {
+  return `\0${readProcessFile(pid, "environ")}`.includes(`\0${name}=${value}\0`);
+}

@@ -1,0 +1,113 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { NatsConnection } from "nats";
+import { shardOf } from "../../../protocol/addresses.js";
+import { messageOf, StadionError } from "../../../protocol/errors.js";
+import { encodeBatch, FORMAT_VERSION, type StoredRecord } from "../../../protocol/records/index.js";
+import {
+  createJournal,
+  deleteJournal,
+  inspectJournal,
+  natsJournal,
+  openRestoredJournal,
+  STREAM,
+  type JournalInfo,
+  type ShardJournal,
+} from "../journal/index.js";
+import type { Backup } from "./file.js";
+import { packRecords } from "./pack.js";
+
+export interface RestoreOptions {
+  replicas: number;
+  /** Discard a journal that exists. One that an unfinished restore left is discarded anyway. */
+  replace: boolean;
+  /** How long each step goes on trying. The default outlasts a NATS election. */
+  patienceMs?: number;
+}
+
+const PATIENCE_MS = 60_000;
+const RETRY_MS = 250;
+/**
+ * The lost journal went on after the backup, and clients hold its versions. The new one starts beyond what that can
+ * have reached, so that an old version is refused as stale and never taken for a new one.
+ */
+const LEAP = { perMs: 5, most: 2 ** 36 };
+
+async function patiently<Value>(what: string, patienceMs: number, attempt: () => Promise<Value>): Promise<Value> {
+  for (const giveUpAt = Date.now() + patienceMs; ; await sleep(RETRY_MS)) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (error instanceof StadionError) throw error;
+      if (Date.now() < giveUpAt) continue;
+      const remedy = "check NATS' health and disks, then restore again";
+      throw new StadionError("Unavailable", `could not ${what} (${messageOf(error)}): ${remedy}`);
+    }
+  }
+}
+
+async function makeJournal(nats: NatsConnection, backup: Backup, options: RestoreOptions): Promise<JournalInfo> {
+  const old = await inspectJournal(nats);
+  if (old && !old.isRestoring && !options.replace) {
+    const what = `NATS already holds a journal (the stream ${STREAM}, made ${new Date(old.era).toISOString()})`;
+    throw new StadionError("AlreadyExists", `${what}: give --replace to discard it and all that it holds`);
+  }
+  if (old) await deleteJournal(nats);
+  const leap = Math.min(Math.max(0, Date.now() - backup.takenAt) * LEAP.perMs, LEAP.most);
+  return createJournal(nats, {
+    shardCount: backup.shardCount,
+    replicas: options.replicas,
+    // Hosts ignore an earlier era than they have heard, whatever this machine's clock says.
+    era: Math.max(Date.now(), backup.era + 1, (old?.era ?? 0) + 1),
+    firstSequence: Math.max(backup.sequence + leap, old?.stream.state.last_seq ?? 0) + 1,
+    isRestoring: true,
+  });
+}
+
+/** The records of each shard, as new ones: sets first, since a reader makes sense of a server by its set. */
+function recordsByShard({ records, shardCount }: Backup): StoredRecord[][] {
+  const shards = Array.from({ length: shardCount }, (): StoredRecord[] => []);
+  const isSet = ({ kind }: StoredRecord): boolean => kind === "GameServerSet";
+  for (const record of [...records.filter(isSet), ...records.filter((other) => !isSet(other))]) {
+    // A request in progress was answered long ago. Taken up again, it would take a server that nobody hears of.
+    if (record.kind === "Waiter" || record.kind === "Ticket" || record.kind === "Route") continue;
+    shards[shardOf(record, shardCount)]?.push({ ...record, version: 0, edited: 0 });
+  }
+  return shards;
+}
+
+async function append(
+  journal: ShardJournal,
+  shard: number,
+  bytes: Uint8Array,
+  id: string,
+  after: number,
+): Promise<number> {
+  const result = await journal.append(shard, bytes, { id, after });
+  if (result.outcome === "stored") return result.sequence;
+  if (result.outcome === "unknown") throw new Error(result.problem);
+  const last = await journal.last(shard);
+  if (last?.id === id) return last.batch.sequence;
+  throw new Error(`shard ${shard} refused a batch`);
+}
+
+/** Writes the backup into a new journal, which no server uses until the last record is in it. */
+export async function restoreBackup(
+  nats: NatsConnection,
+  backup: Backup,
+  options: RestoreOptions,
+): Promise<JournalInfo> {
+  const { patienceMs = PATIENCE_MS } = options;
+  const made = await patiently("make the journal", patienceMs, () => makeJournal(nats, backup, options));
+  const journal = natsJournal(nats, made);
+  for (const [shard, records] of recordsByShard(backup).entries()) {
+    let [previous, oldest] = [0, 0];
+    for (const rows of packRecords(records)) {
+      const header = { format: FORMAT_VERSION, shard, previous, oldest, owner: "restore", ownedSince: made.era };
+      const [bytes, id] = [encodeBatch({ ...header, at: Date.now() }, rows), randomUUID()];
+      previous = await patiently("write to the journal", patienceMs, () => append(journal, shard, bytes, id, previous));
+      oldest ||= previous;
+    }
+  }
+  return patiently("open the journal", patienceMs, () => openRestoredJournal(nats, made.era));
+}

@@ -1,0 +1,51 @@
+import type { NatsConnection } from "nats";
+import type { Address } from "../../../protocol/addresses.js";
+import { decode, encode } from "../../../protocol/codec.js";
+import { failure, messageOf, type Failure } from "../../../protocol/errors.js";
+import { MESSAGE_VERSION, type Envelope, type Message } from "../../../protocol/messages/index.js";
+import { subjects } from "../../../protocol/subjects.js";
+import { pause, systemClock } from "./ports.js";
+
+export interface AskOptions {
+  /** How long to go on in all. The default outlasts a failover and a NATS election. */
+  timeoutMs?: number;
+  /** How long to wait for each answer before sending again. */
+  attemptMs?: number;
+  signal?: AbortSignal;
+}
+
+export interface ActorClient {
+  /**
+   * Sends until somebody answers, so the message must be harmless to repeat. Never throws: with no answer in time
+   * the result is the failure `Unavailable`. `Busy` is passed on, not retried.
+   */
+  ask<Reply>(to: Address, message: Message, options?: AskOptions): Promise<Reply | Failure>;
+}
+
+const RETRY_MS_MAX = 100;
+
+export function createActorClient(nats: NatsConnection, shardCount: number, from = "gateway"): ActorClient {
+  return {
+    async ask<Reply>(to: Address, message: Message, options: AskOptions = {}): Promise<Reply | Failure> {
+      const { timeoutMs = 15_000, attemptMs = 1000, signal } = options;
+      const subject = subjects.actor(to, shardCount);
+      const payload = encode({ v: MESSAGE_VERSION, to, from, message } satisfies Envelope);
+      const giveUpAt = Date.now() + timeoutMs;
+      for (let retryMs = 5; ; retryMs = Math.min(retryMs * 2, RETRY_MS_MAX)) {
+        try {
+          const timeout = Math.max(1, Math.min(attemptMs, giveUpAt - Date.now()));
+          return decode((await nats.request(subject, payload, { timeout })).data) as Reply | Failure;
+        } catch (error) {
+          if (Date.now() + retryMs >= giveUpAt || signal?.aborted || nats.isClosed()) {
+            return failure(
+              "Unavailable",
+              `no supervisor answered for ${to.kind} "${to.name}" (${messageOf(error)}): ` +
+                "check `stadion get shards` and NATS' health, then try again",
+            );
+          }
+          await pause(systemClock, retryMs);
+        }
+      }
+    },
+  };
+}

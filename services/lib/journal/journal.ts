@@ -1,0 +1,23 @@
+import type { Batch } from "../../../protocol/records/index.js";
+
+export type AppendResult =
+  | { outcome: "stored"; sequence: number }
+  /** The subject's last sequence is not the expected one. The last batch may still be this very one. */
+  | { outcome: "refused" }
+  /** It may or may not be stored: send the same batch again. `isRejected`: the leader said no, as on a full disk. */
+  | { outcome: "unknown"; problem: string; isRejected?: boolean };
+
+/** What a shard needs of the journal. The simulation has one of its own. */
+export interface ShardJournal {
+  readonly shardCount: number;
+  /** When the journal was made. A restore makes a new one, and so a later era. */
+  readonly era: number;
+  /** Never rejects. */
+  append(shard: number, batch: Uint8Array, options: { id: string; after: number }): Promise<AppendResult>;
+  /** The shard's last batch, from the stream's leader. */
+  last(shard: number): Promise<{ id: string; batch: Batch } | undefined>;
+  /** Calls `each` for the shard's batches from `from` to `to`, both of which exist, in order. */
+  read(shard: number, range: { from: number; to: number }, each: (batch: Batch) => void): Promise<void>;
+  /** Discards the shard's batches below `sequence`. */
+  purge(shard: number, sequence: number): Promise<void>;
+}

@@ -1,0 +1,89 @@
+import { headers, NatsError, type ApiError, type NatsConnection } from "nats";
+import { decode } from "../../../protocol/codec.js";
+import { messageOf } from "../../../protocol/errors.js";
+import { decodeBatch } from "../../../protocol/records/index.js";
+import { subjects } from "../../../protocol/subjects.js";
+import { createRequester, hasNoResponders } from "../bus/index.js";
+import type { AppendResult, ShardJournal } from "./journal.js";
+import { readRange } from "./reader.js";
+import { requireEra, STREAM, type JournalInfo } from "./stream.js";
+
+// Not Nats-Msg-Id: the fence already stores a resent batch only once, and servers differ on what a duplicate means.
+const BATCH_ID = "Stadion-Batch";
+const WRONG_LAST_SEQUENCE = [10071, 10164];
+const TEMPORARILY_UNAVAILABLE = 10008;
+const NO_MESSAGE_FOUND = 10037;
+const RESEND_MS = 1000;
+/** A late acknowledgement still counts. Otherwise a supervisor whose answers all took over a second would never commit. */
+const LATE_ANSWER_MS = 15_000;
+
+export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalInfo): ShardJournal {
+  const manager = nats.jetstreamManager({ checkAPI: false, timeout: 2000 });
+  const request = createRequester(nats, LATE_ANSWER_MS);
+  /** The last batch of each shard that was acknowledged, in time or not. */
+  const acknowledged = new Map<number, { id: string; after: number; result: AppendResult }>();
+
+  async function lastBatch(shard: number): ReturnType<ShardJournal["last"]> {
+    try {
+      const message = await (await manager).streams.getMessage(STREAM, { last_by_subj: subjects.journalShard(shard) });
+      return { id: message.header.get(BATCH_ID), batch: decodeBatch(message.data, message.seq) };
+    } catch (error) {
+      if (error instanceof NatsError && error.api_error?.err_code === NO_MESSAGE_FOUND) return undefined;
+      throw error;
+    }
+  }
+
+  async function send(
+    shard: number,
+    batch: Uint8Array,
+    { id, after }: { id: string; after: number },
+  ): Promise<AppendResult> {
+    const fence = headers();
+    fence.set(BATCH_ID, id);
+    fence.set("Nats-Expected-Last-Subject-Sequence", String(after));
+    try {
+      const reply = await request(subjects.journalShard(shard), batch, fence);
+      if (hasNoResponders(reply)) return { outcome: "unknown", problem: "the journal has no leader" };
+      const { seq, error } = decode(reply.data, "json") as { seq: number; error?: ApiError };
+      if (!error) return { outcome: "stored", sequence: seq };
+      if (WRONG_LAST_SEQUENCE.includes(error.err_code ?? 0)) return { outcome: "refused" };
+      return {
+        outcome: "unknown",
+        problem: error.description,
+        isRejected: error.err_code !== TEMPORARILY_UNAVAILABLE && !error.description.includes("not leader"),
+      };
+    } catch (error) {
+      return { outcome: "unknown", problem: messageOf(error) };
+    }
+  }
+
+  return {
+    shardCount,
+    era,
+
+    append(shard, batch, fence) {
+      const known = acknowledged.get(shard);
+      if (known?.id === fence.id && known.after === fence.after) return Promise.resolve(known.result);
+      return new Promise((resolve) => {
+        const resend = setTimeout(() => resolve({ outcome: "unknown", problem: "it does not answer" }), RESEND_MS);
+        void send(shard, batch, fence).then((result) => {
+          clearTimeout(resend);
+          if (result.outcome === "stored") acknowledged.set(shard, { id: fence.id, after: fence.after, result });
+          resolve(result);
+        });
+      });
+    },
+
+    // Every claim, and every refused append, comes through here: no supervisor runs a shard of another era's journal.
+    last: async (shard) => (await Promise.all([lastBatch(shard), requireEra(nats, era)]))[0],
+
+    read: (shard, range, each) =>
+      readRange(nats, { subject: subjects.journalShard(shard), ...range }, ({ sequence, data }) =>
+        each(decodeBatch(data, sequence)),
+      ),
+
+    async purge(shard, sequence) {
+      await (await manager).streams.purge(STREAM, { filter: subjects.journalShard(shard), seq: sequence });
+    },
+  };
+}

@@ -1,0 +1,125 @@
+import {
+  DiscardPolicy,
+  NatsError,
+  RetentionPolicy,
+  StorageType,
+  type NatsConnection,
+  type StreamAPI,
+  type StreamInfo,
+} from "nats";
+import { StadionError } from "../../../protocol/errors.js";
+import { FORMAT_VERSION } from "../../../protocol/records/index.js";
+import { subjects } from "../../../protocol/subjects.js";
+
+export const STREAM = "STADION";
+const STREAM_NOT_FOUND = 10059;
+const ANSWER_MS_MAX = 3000;
+export const JOURNAL_GONE = "NATS has lost the journal: run `stadion restore` with your latest backup";
+
+export interface JournalSettings {
+  /** Fixed when the journal is made. */
+  shardCount: number;
+  replicas: number;
+  /** For a restore: above every sequence in the backup, so that versions keep rising. */
+  firstSequence?: number;
+  era?: number;
+  isRestoring?: boolean;
+}
+
+export interface JournalInfo {
+  shardCount: number;
+  era: number;
+  /** It lacks records until the restore that made it has finished, so nothing may be served from it. */
+  isRestoring: boolean;
+  stream: StreamInfo;
+}
+
+async function streamsOf(nats: NatsConnection): Promise<StreamAPI> {
+  return (await nats.jetstreamManager({ checkAPI: false, timeout: ANSWER_MS_MAX })).streams;
+}
+
+function infoOf(stream: StreamInfo): JournalInfo {
+  const { shards, format, era, restoring } = stream.config.metadata ?? {};
+  if (shards === undefined) {
+    throw new StadionError("Invalid", `the stream ${STREAM} was not made by Stadion: use another NATS account`);
+  }
+  if (Number(format) > FORMAT_VERSION) {
+    throw new StadionError(
+      "UnsupportedVersion",
+      `the journal has format ${format}, and this release reads up to ${FORMAT_VERSION}: upgrade Stadion`,
+    );
+  }
+  return { shardCount: Number(shards), era: Number(era), isRestoring: restoring === "true", stream };
+}
+
+/** The journal, whether or not it can be served. */
+export async function inspectJournal(nats: NatsConnection): Promise<JournalInfo | undefined> {
+  try {
+    return infoOf(await (await streamsOf(nats)).info(STREAM));
+  } catch (error) {
+    if (error instanceof NatsError && error.api_error?.err_code === STREAM_NOT_FOUND) return undefined;
+    throw error;
+  }
+}
+
+/** Rejects while a restore is writing it, which a caller may wait out. */
+export async function findJournal(nats: NatsConnection): Promise<JournalInfo | undefined> {
+  const journal = await inspectJournal(nats);
+  if (journal?.isRestoring) throw new Error("a restore has not finished: if it was cut short, run it again");
+  return journal;
+}
+
+/** Rejects if the journal is no longer the one of that era: what a process remembers of it is then void. */
+export async function requireEra(nats: NatsConnection, era: number): Promise<JournalInfo> {
+  const journal = await inspectJournal(nats);
+  if (journal?.era === era) return journal;
+  throw new StadionError("Unavailable", journal ? "the journal has been replaced" : JOURNAL_GONE);
+}
+
+export async function createJournal(nats: NatsConnection, settings: JournalSettings): Promise<JournalInfo> {
+  const { shardCount, replicas, firstSequence, era = Date.now(), isRestoring } = settings;
+  const streams = await streamsOf(nats);
+  const stream = await streams.add({
+    name: STREAM,
+    subjects: [subjects.journal],
+    storage: StorageType.File,
+    num_replicas: replicas,
+    // No limit discards anything: only compaction knows what is still needed.
+    retention: RetentionPolicy.Limits,
+    discard: DiscardPolicy.New,
+    metadata: {
+      shards: String(shardCount),
+      format: String(FORMAT_VERSION),
+      era: String(era),
+      ...(isRestoring && { restoring: "true" }),
+    },
+  });
+  if (firstSequence === undefined) return infoOf(stream);
+  // Not the stream's own `first_seq`: nats-server 2.10.27 empties a stream that has one when it restarts.
+  await streams.purge(STREAM, { seq: firstSequence });
+  return requireEra(nats, era);
+}
+
+/** Makes the journal unless it exists. Rejects while JetStream has no leader, so a starting cluster retries. */
+export async function ensureJournal(nats: NatsConnection, settings: JournalSettings): Promise<JournalInfo> {
+  const existing = await findJournal(nats);
+  if (existing) return existing;
+  try {
+    return await createJournal(nats, settings);
+  } catch (error) {
+    // Servers that start together race to make it.
+    const made = await findJournal(nats);
+    if (made) return made;
+    throw error;
+  }
+}
+
+/** The last step of a restore: from here on servers use the journal. */
+export async function openRestoredJournal(nats: NatsConnection, era: number): Promise<JournalInfo> {
+  const { metadata } = (await requireEra(nats, era)).stream.config;
+  return infoOf(await (await streamsOf(nats)).update(STREAM, { metadata: { ...metadata, restoring: "false" } }));
+}
+
+export async function deleteJournal(nats: NatsConnection): Promise<void> {
+  await (await streamsOf(nats)).delete(STREAM);
+}

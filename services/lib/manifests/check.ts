@@ -1,0 +1,109 @@
+import { runtimeLimitations } from "../../../protocol/pod-support.js";
+import {
+  admit,
+  closestSpelling,
+  isJsonObject,
+  RESOURCE_KINDS,
+  shown,
+  valueAt,
+  type GameServerSpec,
+  type KindName,
+  type FieldValidation,
+  type JsonObject,
+  type Problem,
+  type ResourceOfKind,
+} from "../../../protocol/resources/index.js";
+import type { FileProblem, ManifestDocument, Notice, Position } from "./documents.js";
+import { readManifests } from "./read.js";
+
+type Accepted = { [Kind in KindName]: { kind: Kind; resource: ResourceOfKind[Kind] } }[KindName] & {
+  verdict: "accepted";
+  /** The object as it stands in the file, without defaults. */
+  written: JsonObject;
+};
+
+export type CheckedManifest = Position & { notices: Notice[] } & (
+    Accepted | { verdict: "refused"; problems: FileProblem[] } | { verdict: "skipped" }
+  );
+
+const OWN_GROUPS = [...new Set(RESOURCE_KINDS.map(({ group }) => group))].filter(Boolean);
+
+/** Why a document is meant for another system, or undefined if it is ours, or a slip for one of ours. */
+function reasonToSkip({ kind: name, apiVersion }: JsonObject): string | undefined {
+  if (typeof name !== "string" || typeof apiVersion !== "string" || !name) return undefined;
+  const [group = ""] = apiVersion.split("/");
+  const kind = RESOURCE_KINDS.find(({ singular }) => singular === name.toLowerCase());
+  const isOwnGroup = /agones|stadion/i.test(group) || closestSpelling(group, OWN_GROUPS) !== undefined;
+  // Other projects have a Fleet, a Host or a GameServer too, each in a group with a dot.
+  const isOwnKind = kind && (isOwnGroup || !group.includes(".") || kind.otherApiVersions.includes(apiVersion));
+  if (isOwnKind)
+    return kind.verbs.some((verb) => verb === "create" || verb === "update")
+      ? undefined
+      : "only the cluster writes this kind";
+  return isOwnGroup ? undefined : `Stadion has no such kind in ${shown(apiVersion)}`;
+}
+
+/** A manifest does not say which runtime will run it, so this tells of both. */
+function runtimeNotices({ kind, resource }: Pick<Accepted, "kind" | "resource">, document: ManifestDocument): Notice[] {
+  if (kind !== "GameServer" && kind !== "GameServerSet" && kind !== "Fleet") return [];
+  const above = kind === "GameServer" ? "" : "spec.template.";
+  const spec = valueAt(resource, `${above}spec`) as GameServerSpec;
+  return [...runtimeLimitations(spec, "process"), ...runtimeLimitations(spec, "container")].map(
+    ({ path, field, message }) => ({
+      file: document.file,
+      line: document.lineOf([...`${above}spec`.split("."), ...path]),
+      code: "runtime-limit",
+      message: `${above}${field} ${message}`,
+    }),
+  );
+}
+
+function title({ kind, metadata }: JsonObject): string {
+  const name = isJsonObject(metadata) && metadata.name;
+  return `${shown(kind).slice(1, -1)}${name ? ` ${shown(name)}` : ""}`;
+}
+
+export function checkDocument(document: ManifestDocument, fieldValidation?: FieldValidation): CheckedManifest {
+  const { file, line, value } = document;
+  const reason = isJsonObject(value) && reasonToSkip(value);
+  if (reason) {
+    return {
+      file,
+      line,
+      verdict: "skipped",
+      notices: [{ file, line, code: "skipped-kind", message: `skipped ${title(value)}: ${reason}` }],
+    };
+  }
+  const admission = admit(value, { fieldValidation });
+  if (!admission.ok) {
+    const locate = (problem: Problem): FileProblem => ({ ...problem, file, line: document.lineOf(problem.path ?? []) });
+    const problems = admission.problems.map(locate).sort((a, b) => a.line - b.line);
+    return { file, line, verdict: "refused", problems, notices: document.notices };
+  }
+  const { ok, warnings, ignoredFields, requestedState, ...admitted } = admission;
+  const notices = [
+    ...document.notices,
+    ...warnings.map((message): Notice => ({ file, line, code: "warning", message })),
+    ...ignoredFields.map(({ field, path }): Notice => ({
+      file,
+      line: document.lineOf(path),
+      code: "ignored-field",
+      message: `${field} is kept, but has no effect outside Kubernetes`,
+    })),
+    ...runtimeNotices(admitted, document),
+  ].sort((a, b) => a.line - b.line);
+  return { ...admitted, file, line, verdict: "accepted", written: value as JsonObject, notices };
+}
+
+/** A verdict on each document of a file. It needs no cluster, and never throws. */
+export function checkManifests(
+  bytes: Uint8Array,
+  fileName: string,
+  options: { fieldValidation?: FieldValidation } = {},
+): CheckedManifest[] {
+  return readManifests(bytes, fileName).map((document) => {
+    if (document.ok) return checkDocument(document, options.fieldValidation);
+    const { file, line, problems } = document;
+    return { file, line, verdict: "refused", problems, notices: [] };
+  });
+}

@@ -1,0 +1,26 @@
+import { randomInt } from "node:crypto";
+import { createServer } from "node:net";
+import { StadionError } from "../../../protocol/errors.js";
+
+export const LOOPBACK = "127.0.0.1";
+
+export function canListen(port: number, host = LOOPBACK): Promise<boolean> {
+  return new Promise((resolve) => {
+    const server = createServer();
+    server.once("error", () => resolve(false));
+    server.listen(port, host, () => server.close(() => resolve(true)));
+  });
+}
+
+// Below the ports that systems lend to outgoing connections, so that one is still free after a restart.
+const FREE_PORTS = { from: 10_000, to: 20_000 };
+const ATTEMPTS_MAX = 1000;
+
+/** A TCP port on loopback that nothing listens on, and that the caller does not reject. */
+export async function freePort(isTaken: (port: number) => boolean = () => false): Promise<number> {
+  for (let attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {
+    const port = randomInt(FREE_PORTS.from, FREE_PORTS.to);
+    if (!isTaken(port) && (await canListen(port))) return port;
+  }
+  throw new StadionError("Unavailable", `found no free port from ${FREE_PORTS.from} to ${FREE_PORTS.to}`);
+}

@@ -1,0 +1,26 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { messageOf, StadionError } from "../../protocol/errors.js";
+import { supervisorMetrics } from "../gateway/index.js";
+import type { RunningSupervisor } from "../supervisor/index.js";
+import type { Lifetime } from "../lib/system/lifetime.js";
+
+/** /healthz, /readyz and /metrics for a supervisor that has no gateway beside it to serve them. */
+export async function serveProbes(
+  { host, http: port }: { host: string; http: number },
+  supervisor: RunningSupervisor,
+  lifetime: Lifetime,
+): Promise<void> {
+  const sendMetrics = supervisorMetrics(supervisor);
+  const server = createServer((request, response) => {
+    const url = request.url?.split("?")[0];
+    if (url === "/metrics") sendMetrics(response);
+    else if (url !== "/healthz" && url !== "/readyz") response.writeHead(404).end("this server runs no gateway");
+    else if (url === "/healthz" || supervisor.isReady()) response.end("ok");
+    else response.writeHead(503).end("the supervisor is not ready");
+  });
+  await once(server.listen(port, host), "listening").catch((error: unknown) => {
+    throw new StadionError("Invalid", `cannot serve health checks (${messageOf(error)}): choose another --http-port`);
+  });
+  lifetime.atEnd(() => server.close());
+}

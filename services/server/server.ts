@@ -1,0 +1,89 @@
+import type { ConnectionOptions, NatsConnection } from "nats";
+import { startConsole } from "../gateway/console/index.js";
+import { startGateway, type GatewayOptions, type StartModule } from "../gateway/index.js";
+import { ensureJournal, type JournalInfo, type JournalSettings } from "../lib/journal/index.js";
+import type { Logger } from "../lib/log/index.js";
+import { requireSupportedVersion } from "../lib/nats-server/index.js";
+import { askEveryNode, NATS_USERS, natsAccessModule, type ClusterAccess, type ServerKeys } from "../lib/pki/index.js";
+import { startSupervisor } from "../supervisor/index.js";
+import { connectionOptions, keepTrying, openNats } from "../cli/cluster/connection.js";
+import { durabilityWarnings, type NodeReport } from "./durability.js";
+import { followJournal } from "./follow-journal.js";
+import type { Lifetime } from "../lib/system/lifetime.js";
+import type { Role } from "../cli/cluster/options.js";
+import { serveProbes } from "./probes.js";
+
+export interface ServerSettings extends Pick<GatewayOptions, "tls" | "listen" | "dev" | "adminTokenSha256"> {
+  name: string;
+  roles: Role[];
+  access: ClusterAccess;
+  /** For Stadion's own NATS accounts. */
+  keys?: ServerKeys;
+  /** For a NATS whose accounts are somebody else's. */
+  signIn?: ConnectionOptions;
+  journal: JournalSettings;
+  rememberSeconds: number;
+  purgeSeconds?: number;
+  /** The only server that there will be, so it need not wait for peers. */
+  alone: boolean;
+}
+
+const READY_POLL_MS = 25;
+
+const RECEPTION = {
+  whenRefused:
+    "NATS refused this server's credentials: its configuration and the server's must come from one `stadion init`",
+  refusalIsFinal: true,
+};
+
+async function warnOfLoss(journal: JournalInfo, system: NatsConnection | undefined, log: Logger): Promise<void> {
+  const nodes = system ? await askEveryNode<NodeReport["data"]>(system, "VARZ").catch(() => []) : [];
+  for (const warning of durabilityWarnings(journal.stream.config, nodes)) log.warn(warning);
+}
+
+type RoleSettings = Omit<ServerSettings, "journal"> & Pick<GatewayOptions, "nats" | "journal" | "log">;
+
+async function startRoles(settings: RoleSettings, modules: StartModule[], lifetime: Lifetime): Promise<void> {
+  const { roles, log } = settings;
+  const supervisor = roles.includes("supervisor") ? startSupervisor(settings) : undefined;
+  // Stopped after the gateway, whose last requests it may have to answer.
+  if (supervisor) lifetime.atEnd(() => supervisor.stop());
+
+  function untilReady(part: { isReady(): boolean }, waitingFor: string): Promise<void> {
+    const check = async (): Promise<void> => {
+      if (!part.isReady()) throw new Error("if this lasts, check NATS' health and the other servers' logs");
+    };
+    return keepTrying(check, waitingFor, log, lifetime, READY_POLL_MS);
+  }
+
+  if (roles.includes("gateway")) {
+    const gateway = await startGateway({ ...settings, supervisor }, [...modules, startConsole]);
+    lifetime.atEnd(() => gateway.stop());
+    await untilReady(gateway, "the gateway to read the journal, and its supervisor if it has one");
+  } else if (supervisor) {
+    await serveProbes(settings.listen, supervisor, lifetime);
+    await untilReady(supervisor, "every shard to be served");
+  }
+}
+
+/** A supervisor, a gateway or both. Resolves once they are ready. */
+export async function startServer(settings: ServerSettings, log: Logger, lifetime: Lifetime): Promise<void> {
+  const { name, access, keys } = settings;
+  const options = { ...connectionOptions(access), name };
+  const signIn = keys ? { user: NATS_USERS.server, pass: keys.serverPassword } : settings.signIn;
+  const nats = await openNats({ ...options, ...signIn }, RECEPTION, log, lifetime);
+  requireSupportedVersion(nats.info?.version ?? "0", `the node at ${nats.getServer()}`, "upgrade every NATS node");
+
+  const systemOptions = keys && { ...options, user: NATS_USERS.system, pass: keys.systemPassword };
+  // Whatever befalls this connection befalls the other, which logs it.
+  const system =
+    systemOptions && (await openNats(systemOptions, RECEPTION, log.child({}, { level: "error" }), lifetime));
+  const needed = `JetStream to have a leader and ${settings.journal.replicas} nodes; if all are running and this lasts, restart them`;
+  const journal = await keepTrying(() => ensureJournal(nats, settings.journal), needed, log, lifetime);
+  if (!settings.dev) void warnOfLoss(journal, system, log);
+
+  const modules = keys && system ? [natsAccessModule({ issuerSeed: keys.issuerSeed, system, access })] : [];
+  const serve = (current: JournalInfo, tenure: Lifetime): Promise<void> =>
+    startRoles({ ...settings, nats, journal: current, log }, modules, tenure);
+  await followJournal(nats, journal, serve, log, lifetime);
+}

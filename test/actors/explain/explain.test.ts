@@ -1,0 +1,38 @@
+import { expect, test } from "vitest";
+import { explain, type Facts } from "../../../actors/explain/index.js";
+
+const NOW = 1_000_000;
+const server = { kind: "GameServer", namespace: "eu", name: "arena-1" } as const;
+
+function factsOf(events: object[]): Facts {
+  return { now: NOW, get: () => undefined, list: () => [], eventsAbout: () => events as any };
+}
+
+test("a server that is known only from its host's log is explained from it", () => {
+  const lastLines = Array.from({ length: 12 }, (_, line) => `line ${line + 1}`).join("\r\n");
+  const { causes } = explain(server, factsOf([]), { log: { lastLines, ending: "the server ended with code 3" } })!;
+  expect(causes).toEqual([
+    {
+      code: "Ended",
+      message: expect.stringContaining("the server ended with code 3"),
+      lastLines: expect.stringMatching(/^line 3\n[^]*line 12$/),
+      nextStep: expect.stringContaining('"stadion logs arena-1 -n eu"'),
+    },
+  ]);
+});
+
+test("of the servers that had one name the last is explained, by its failure and not by its removal", () => {
+  const events = [
+    { uid: "old", at: 1000, reason: "Error", message: "no such command" },
+    { uid: "new", at: NOW - 30_000, reason: "Unhealthy", message: "the game stopped calling Health" },
+    { uid: "new", at: NOW - 29_000, reason: "Shutdown", message: "it was deleted" },
+  ];
+  expect(explain(server, factsOf(events))).toMatchObject({
+    summary: "GameServer arena-1 is gone. It ended 30s ago.",
+    causes: [{ code: "ServerFailed", message: "It failed: the game stopped calling Health." }],
+  });
+});
+
+test("without a trace there is no explanation", () => {
+  expect(explain(server, factsOf([]))).toBeUndefined();
+});
