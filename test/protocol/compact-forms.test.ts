@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { merged } from "../../protocol/merged.js";
-import { decodeCommandParcel, encodeCommandParcel } from "../../protocol/messages/command-parcel.js";
+import { decodeCommandParcel, encodeCommandParcel } from "../../protocol/messages/command-batch.js";
 import { decodeBatch, encodeBatch, encodeChange, inServerShape, versionAt } from "../../protocol/records/index.js";
 import { annotationsOf } from "../../protocol/views/game-server.js";
 import { RecentLines } from "../../services/gateway/api/recent-lines.js";

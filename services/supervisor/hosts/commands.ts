@@ -1,6 +1,6 @@
 /** What a server's host should hear. It follows from the record alone, so any of it can be said again. */
 import { isOver, type ServerRecord } from "../../../actors/game-server/states.js";
-import { encodeCommandParcel } from "../../../protocol/messages/command-parcel.js";
+import { encodeCommandParcel } from "../../../protocol/messages/command-batch.js";
 import {
   PARCEL_BYTES_MAX,
   type CommandParcel,

@@ -1,5 +1,5 @@
 import { encode } from "../../../../protocol/codec.js";
-import { decodeCommandParcel } from "../../../../protocol/messages/command-parcel.js";
+import { decodeCommandParcel } from "../../../../protocol/messages/command-batch.js";
 import { MESSAGE_VERSION } from "../../../../protocol/messages/envelope.js";
 import { HEARTBEAT_EVERY_MS, type CommandParcel } from "../../../../protocol/messages/host-link.js";
 import type { HostHeartbeat } from "../../../../protocol/messages/host-reports.js";
