@@ -1,9 +1,9 @@
-/** A parcel on the wire. Neighbouring servers are mostly of one set, so a spec or labels that repeat are left out. */
+/** A batch on the wire. Neighbouring servers are mostly of one set, so a spec or labels that repeat are left out. */
 import { decode, encode } from "../codec.js";
 import { MESSAGE_VERSION } from "./envelope.js";
-import type { CommandParcel, HostCommand } from "./host-link.js";
+import type { CommandBatch, HostCommand } from "./host-link.js";
 
-export function encodeCommandParcel({ v, shard, session, era, sequence, id, commands }: CommandParcel): Uint8Array {
+export function encodeCommandBatch({ v, shard, session, era, sequence, id, commands }: CommandBatch): Uint8Array {
   let lastSpec: unknown;
   let lastLabels: unknown;
   const shorten = (command: HostCommand): object => {
@@ -20,15 +20,15 @@ export function encodeCommandParcel({ v, shard, session, era, sequence, id, comm
 }
 
 /** What was left out is shared with the command before. */
-export function decodeCommandParcel(bytes: Uint8Array): CommandParcel {
-  const parcel = decode(bytes) as CommandParcel;
+export function decodeCommandBatch(bytes: Uint8Array): CommandBatch {
+  const batch = decode(bytes) as CommandBatch;
   let lastStart: Extract<HostCommand, { type: "start" }> | undefined;
   let lastLabels = {};
-  for (const command of parcel.v > MESSAGE_VERSION ? [] : parcel.commands) {
+  for (const command of batch.v > MESSAGE_VERSION ? [] : batch.commands) {
     if ("view" in command) lastLabels = command.view.labels ??= lastLabels;
     if (command.type !== "start") continue;
     if (lastStart) command.spec ??= lastStart.spec;
     lastStart = command;
   }
-  return parcel;
+  return batch;
 }

@@ -1,8 +1,8 @@
 /**
  * What shards and agents say to each other. Either end may restart, and any message may be lost, late or repeated.
  *
- * - Commands state levels. A shard sends each again until its parcel is acknowledged.
- * - An agent drops a parcel that is for another session, or older by (era, sequence) than the last that it applied
+ * - Commands state levels. A shard sends each again until its batch is acknowledged.
+ * - An agent drops a batch that is for another session, or older by (era, sequence) than the last that it applied
  *   from that shard. So a late start never revives a server, and neither the order nor a refusal needs the disk.
  * - Facts in a report only ever advance, so their order does not matter. An agent sends a report again until the
  *   server's view shows all of it, or the server is forgotten.
@@ -52,18 +52,18 @@ export type HostCommand =
   | { type: "configure"; cordoned: boolean; draining: boolean };
 
 /** On the host's commands topic. */
-export interface CommandParcel {
+export interface CommandBatch {
   v: number;
   shard: number;
   session: number;
   /** Tells journals apart, since a restored one may count from a lower sequence. */
   era: number;
-  /** The batch that committed these commands. One batch may yield several parcels. */
+  /** The journal batch that committed these commands. It may yield several batches of commands. */
   sequence: number;
   id: number;
   commands: HostCommand[];
 }
 
 export const HEARTBEAT_EVERY_MS = 1000;
-/** The most bytes of commands or reports in one parcel. */
-export const PARCEL_BYTES_MAX = 256 * 1024;
+/** The most bytes of commands or reports in one batch. */
+export const HOST_BATCH_BYTES_MAX = 256 * 1024;

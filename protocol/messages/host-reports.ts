@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { PORTS_MAX } from "../resources/limits.js";
 
-/** Longer texts are cut. An agent cuts those that quote a manifest itself, to keep its parcels small. */
+/** Longer texts are cut. An agent cuts those that quote a manifest itself, to keep its batches small. */
 export const REPORT_TEXT_LENGTH_MAX = 4096;
 
 const count = z.number().int().nonnegative();
@@ -72,10 +72,10 @@ export const serverReportSchema = z.object({
 export type ServerReport = z.infer<typeof serverReportSchema>;
 
 /** On the host's reports topic for one shard. Every part is optional, and they are applied in this order. */
-export const reportParcelSchema = z.object({
+export const reportBatchSchema = z.object({
   v: count,
   session: count,
-  /** The ids of command parcels that were applied. */
+  /** The ids of command batches that were applied. */
   acknowledged: z.array(count).optional(),
   reports: z.array(serverReportSchema).optional(),
   /** Present when `reports` is one page, from 0, of the answer to a `sync`. */
@@ -84,7 +84,7 @@ export const reportParcelSchema = z.object({
     .array(z.object({ report: serverReportSchema, spec: z.unknown(), labels: texts, annotations: texts }))
     .optional(),
 });
-export type ReportParcel = z.infer<typeof reportParcelSchema>;
+export type ReportBatch = z.infer<typeof reportBatchSchema>;
 
 /** An absent amount is unlimited. */
 const room = z.object({

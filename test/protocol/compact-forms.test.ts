@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { merged } from "../../protocol/merged.js";
-import { decodeCommandParcel, encodeCommandParcel } from "../../protocol/messages/command-batch.js";
+import { decodeCommandBatch, encodeCommandBatch } from "../../protocol/messages/command-batch.js";
 import { decodeBatch, encodeBatch, encodeChange, inServerShape, versionAt } from "../../protocol/records/index.js";
 import { annotationsOf } from "../../protocol/views/game-server.js";
 import { RecentLines } from "../../services/gateway/api/recent-lines.js";
@@ -52,8 +52,8 @@ test("a host reads the commands that were sent, whichever specs and labels repea
   );
   fc.assert(
     fc.property(fc.array(command), (commands: any) => {
-      const parcel = { v: 1, shard: 2, session: 3, era: 4, sequence: 5, id: 6, commands };
-      expect(decodeCommandParcel(encodeCommandParcel(parcel))).toEqual(parcel);
+      const batch = { v: 1, shard: 2, session: 3, era: 4, sequence: 5, id: 6, commands };
+      expect(decodeCommandBatch(encodeCommandBatch(batch))).toEqual(batch);
     }),
     SEEDED,
   );

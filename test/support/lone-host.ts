@@ -4,10 +4,10 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import type { NatsConnection } from "nats";
 import { encode } from "../../protocol/codec.js";
-import type { CommandParcel, HostCommand, ServerView } from "../../protocol/messages/host-link.js";
+import type { CommandBatch, HostCommand, ServerView } from "../../protocol/messages/host-link.js";
 import {
   hostHeartbeatSchema,
-  reportParcelSchema,
+  reportBatchSchema,
   type HostHeartbeat,
   type ServerReport,
 } from "../../protocol/messages/host-reports.js";
@@ -67,7 +67,7 @@ export async function startLoneHost(nats: NatsConnection, options: Partial<Agent
   let sequence = 0;
 
   function send(...commands: HostCommand[]): void {
-    const parcel: CommandParcel = {
+    const batch: CommandBatch = {
       v: 1,
       shard: 0,
       session: heartbeat!.session,
@@ -76,7 +76,7 @@ export async function startLoneHost(nats: NatsConnection, options: Partial<Agent
       id: sequence,
       commands,
     };
-    nats.publish(subjects.toHost(name, hostTopics.commands), encode(parcel));
+    nats.publish(subjects.toHost(name, hostTopics.commands), encode(batch));
   }
 
   const cancels = [
@@ -86,7 +86,7 @@ export async function startLoneHost(nats: NatsConnection, options: Partial<Agent
       (body) => (heartbeat = hostHeartbeatSchema.parse(body)),
     ),
     answer(nats, subjects.fromHost(name, hostTopics.reports(0)), (body) => {
-      for (const report of reportParcelSchema.parse(body).reports ?? []) listeners.get(report.server.uid)?.(report);
+      for (const report of reportBatchSchema.parse(body).reports ?? []) listeners.get(report.server.uid)?.(report);
       return {};
     }),
     answer(nats, subjects.fromHost(name, hostTopics.secrets), (body: any) => {

@@ -4,3 +4,4 @@ export * from "./allocation-sender.js";
 export * from "./nats.js";
 export * from "./ports.js";
 export * from "./requester.js";
+export * from "./unacknowledged.js";

@@ -1,9 +1,9 @@
 /** What a server's host should hear. It follows from the record alone, so any of it can be said again. */
 import { isOver, type ServerRecord } from "../../../actors/game-server/states.js";
-import { encodeCommandParcel } from "../../../protocol/messages/command-batch.js";
+import { encodeCommandBatch } from "../../../protocol/messages/command-batch.js";
 import {
-  PARCEL_BYTES_MAX,
-  type CommandParcel,
+  HOST_BATCH_BYTES_MAX,
+  type CommandBatch,
   type HostCommand,
   type ServerView,
 } from "../../../protocol/messages/index.js";
@@ -49,24 +49,24 @@ export function commandFor(record: ServerRecord, set: SetRecord): HostCommand {
   return { type: "update", server, view };
 }
 
-export interface Parcel<Item> {
+export interface PackedBatch<Item> {
   id: number;
   bytes: Uint8Array;
   items: Item[];
 }
 
-/** Encodes the commands as one parcel, or as several if one would be too large. */
-export function packParcels<Item extends { command: HostCommand }>(
-  header: Omit<CommandParcel, "id" | "commands">,
+/** Encodes the commands as one batch, or as several if one would be too large. */
+export function packBatches<Item extends { command: HostCommand }>(
+  header: Omit<CommandBatch, "id" | "commands">,
   items: Item[],
   newId: () => number,
-): Parcel<Item>[] {
+): PackedBatch<Item>[] {
   const id = newId();
-  const bytes = encodeCommandParcel({ id, commands: items.map(({ command }) => command), ...header });
-  if (bytes.length <= PARCEL_BYTES_MAX || items.length === 1) return [{ id, bytes, items }];
+  const bytes = encodeCommandBatch({ id, commands: items.map(({ command }) => command), ...header });
+  if (bytes.length <= HOST_BATCH_BYTES_MAX || items.length === 1) return [{ id, bytes, items }];
   // Halving would encode a burst of large starts many times over.
-  const length = Math.max(1, Math.floor((items.length * PARCEL_BYTES_MAX) / bytes.length));
+  const length = Math.max(1, Math.floor((items.length * HOST_BATCH_BYTES_MAX) / bytes.length));
   return Array.from({ length: Math.ceil(items.length / length) }, (_none, part) =>
-    packParcels(header, items.slice(part * length, (part + 1) * length), newId),
+    packBatches(header, items.slice(part * length, (part + 1) * length), newId),
   ).flat();
 }

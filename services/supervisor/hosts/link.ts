@@ -1,5 +1,7 @@
 import type { Need } from "../../../actors/pool/placement.js";
+import { backOffMs, type BackOffPolicy } from "../../../protocol/back-off.js";
 import type { HostCommand, Liveness } from "../../../protocol/messages/index.js";
+import { Unacknowledged } from "../../lib/bus/index.js";
 
 export interface Sync {
   id: number;
@@ -10,8 +12,8 @@ export interface Sync {
   dueAt: number;
 }
 
-const SYNC_TIMEOUT_MS = 1000;
-const SYNC_TIMEOUT_MS_MAX = 16_000;
+const RESEND: BackOffPolicy = { firstMs: 1500, maxMs: 1500 };
+const SYNC_TIMEOUT: BackOffPolicy = { firstMs: 1000, maxMs: 16_000 };
 
 /** What one shard keeps in memory about one host. A load, or a new session of the agent, is followed by a sync. */
 export class HostLink {
@@ -33,11 +35,12 @@ export class HostLink {
   readonly toForget = new Set<string>();
   readonly others = new Map<string, HostCommand>();
   wantsSync = false;
-  readonly unacknowledged = new Map<number, { uids: string[]; sentAt: number }>();
+  /** The uids of the servers in each batch of commands, by its id. */
+  readonly unacknowledged = new Unacknowledged<number, string[]>(RESEND);
 
   sync: Sync | undefined;
   syncedAt: number;
-  private syncTimeoutMs = SYNC_TIMEOUT_MS;
+  private syncRetries = 0;
 
   /** Room that the last heartbeat cannot show: starts that are unanswered, and those accepted since. */
   readonly starting = new Map<string, Need>();
@@ -65,10 +68,9 @@ export class HostLink {
     );
   }
 
-  /** Owes again whatever was sent before `time` and has not been acknowledged. */
-  resendOlderThan(time: number): void {
-    for (const [id, { uids, sentAt }] of this.unacknowledged) {
-      if (sentAt > time) continue;
+  /** A resend is built from the records as they are then, and so is a new batch with a new id. */
+  resendDue(now: number): void {
+    for (const [id, uids] of this.unacknowledged.due(now)) {
       this.unacknowledged.delete(id);
       for (const uid of uids) if (this.servers.has(uid)) this.changed.add(uid);
     }
@@ -85,17 +87,17 @@ export class HostLink {
   }
 
   awaitPages(sync: Sync, now: number): void {
-    sync.dueAt = now + this.syncTimeoutMs;
+    sync.dueAt = now + backOffMs(SYNC_TIMEOUT, this.syncRetries);
   }
 
   /** A host with many servers may need longer than was allowed. */
   retrySyncIfDue(now: number): void {
     if (!this.sync || now < this.sync.dueAt) return;
-    this.syncTimeoutMs = Math.min(2 * this.syncTimeoutMs, SYNC_TIMEOUT_MS_MAX);
+    this.syncRetries++;
     this.restartSync();
   }
 
   finishSync(now: number): void {
-    Object.assign(this, { sync: undefined, isSynced: true, syncedAt: now, syncTimeoutMs: SYNC_TIMEOUT_MS });
+    Object.assign(this, { sync: undefined, isSynced: true, syncedAt: now, syncRetries: 0 });
   }
 }

@@ -9,11 +9,10 @@ import { specOf } from "../../../protocol/views/game-server.js";
 import type { SupervisorPorts } from "../ports.js";
 import type { Speech } from "../commit/committer.js";
 import type { Store } from "../runtime/store.js";
-import { commandFor, packParcels, type SetRecord } from "./commands.js";
+import { commandFor, packBatches, type SetRecord } from "./commands.js";
 import { HostLink } from "./link.js";
 import { SyncQueue } from "./sync-queue.js";
 
-const RESEND_MS = 1500;
 /** Events can be missed, so records are compared with what really runs at intervals too. */
 const SYNC_EVERY_MS = 5 * 60_000;
 /** Per host and batch. More wait for the next batch, so that a change of role does not stall allocations. */
@@ -32,7 +31,7 @@ export class HostLinks implements HostsView {
     readonly directory: HostDirectory,
     private readonly ports: SupervisorPorts,
   ) {
-    // An acknowledgement meant for an earlier owner must not match a parcel of this one.
+    // An acknowledgement meant for an earlier owner must not match a batch of this one.
     this.lastId = Math.floor(ports.random() * 2 ** 40);
   }
 
@@ -100,7 +99,7 @@ export class HostLinks implements HostsView {
     const hasReturned = liveness === "Ready" && link.liveness !== "Ready";
     if (hasReturned) link.isSynced = false;
     if (isNew || hasReturned || link.session !== heartbeat?.session) {
-      link.resendOlderThan(Infinity);
+      link.resendDue(Infinity);
       link.restartSync();
     }
     if (link.liveness !== liveness) link.isJudged = false;
@@ -113,7 +112,7 @@ export class HostLinks implements HostsView {
 
   tick(now: number): void {
     for (const link of this.links.values()) {
-      link.resendOlderThan(now - RESEND_MS);
+      link.resendDue(now);
       link.retrySyncIfDue(now);
       if (!link.sync && now - link.syncedAt > SYNC_EVERY_MS) link.restartSync();
       this.owe(link);
@@ -188,9 +187,9 @@ export class HostLinks implements HostsView {
       for (const command of plain) items.push({ command, uid: undefined });
       if (items.length === 0) return;
       const header = { v: MESSAGE_VERSION, shard: this.shard, session, era: journal.era, sequence };
-      for (const { id, bytes, items: packed } of packParcels(header, items, () => ++this.lastId)) {
+      for (const { id, bytes, items: packed } of packBatches(header, items, () => ++this.lastId)) {
         const uids = packed.map(({ uid }) => uid).filter((uid) => uid !== undefined);
-        if (uids.length > 0) link.unacknowledged.set(id, { uids, sentAt: clock.now() });
+        if (uids.length > 0) link.unacknowledged.add(id, uids, clock.now());
         bus.publish(subjects.toHost(link.host, hostTopics.commands), bytes);
       }
       if (sync) link.awaitPages(sync, clock.now());

@@ -1,7 +1,7 @@
 import { newsIn } from "../../../actors/game-server/news.js";
 import { isHeld, isOver, type ServerRecord } from "../../../actors/game-server/states.js";
 import { shardOf } from "../../../protocol/addresses.js";
-import type { Message, ReportParcel, ServerReport } from "../../../protocol/messages/index.js";
+import type { Message, ReportBatch, ServerReport } from "../../../protocol/messages/index.js";
 import {
   defaultedGameServerSpecSchema,
   dnsLabelError,
@@ -35,8 +35,8 @@ export class HostListener {
   constructor(private readonly parts: ListenerParts) {}
 
   /** Without room only acknowledgements are taken, and the pages of an inventory that was asked for. */
-  receive(host: string, parcel: ReportParcel, hasRoom: boolean): void {
-    const { session, acknowledged, reports = [], inventory, orphans = [] } = parcel;
+  receive(host: string, batch: ReportBatch, hasRoom: boolean): void {
+    const { session, acknowledged, reports = [], inventory, orphans = [] } = batch;
     const { links, later, ports } = this.parts;
     // The agent sends again, by when its heartbeat will have been heard.
     const known = links.directory.find(host);
@@ -125,7 +125,7 @@ export class HostListener {
 
   private adopt(
     link: HostLink,
-    { report, spec, labels, annotations }: NonNullable<ReportParcel["orphans"]>[number],
+    { report, spec, labels, annotations }: NonNullable<ReportBatch["orphans"]>[number],
   ): void {
     const { links, store, shard, ports, run } = this.parts;
     const { server, seen, attempt } = report;

@@ -5,10 +5,10 @@ import { decode, encode, encodingOf } from "../../../protocol/codec.js";
 import { failure, isFailure, type Failure } from "../../../protocol/errors.js";
 import {
   MESSAGE_VERSION,
-  reportParcelSchema,
+  reportBatchSchema,
   type Envelope,
   type ReplyRoute,
-  type ReportParcel,
+  type ReportBatch,
 } from "../../../protocol/messages/index.js";
 import { hostOfSubject, hostTopics, subjects } from "../../../protocol/subjects.js";
 import type { BusMessage, Cancel } from "../../lib/bus/index.js";
@@ -23,7 +23,7 @@ export interface IntakeParts {
   queue(work: () => void, bytes: number): void;
   deliver(delivery: Delivery, arrivedAt: number): void;
   refuse(route: ReplyRoute | undefined, refusal: Failure): void;
-  receiveReports(host: string, parcel: ReportParcel): void;
+  receiveReports(host: string, batch: ReportBatch): void;
 }
 
 export class Intake {
@@ -113,7 +113,7 @@ export class Intake {
 
   private receiveReports({ subject, data }: BusMessage): void {
     const host = hostOfSubject(subject);
-    const parsed = reportParcelSchema.safeParse(decode(data));
+    const parsed = reportBatchSchema.safeParse(decode(data));
     if (parsed.success && parsed.data.v <= MESSAGE_VERSION) return this.parts.receiveReports(host, parsed.data);
     const problem = parsed.error?.issues[0] ?? `it has version ${parsed.data?.v}: upgrade this supervisor`;
     this.parts.ports.log.warn({ host, problem }, "a host's report cannot be read");

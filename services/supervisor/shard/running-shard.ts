@@ -137,8 +137,8 @@ export class RunningShard {
       queue: (work, bytes) => this.scheduler.soon(work, bytes),
       deliver: (delivery, arrivedAt) => this.deliver(delivery, arrivedAt),
       refuse: (route, refusal) => runner.reply(route, refusal),
-      receiveReports: (host, parcel) => {
-        if (!this.scheduler.isStopped) this.listener.receive(host, parcel, this.scheduler.backlog < BACKGROUND_MAX);
+      receiveReports: (host, batch) => {
+        if (!this.scheduler.isStopped) this.listener.receive(host, batch, this.scheduler.backlog < BACKGROUND_MAX);
       },
     });
   }

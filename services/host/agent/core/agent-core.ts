@@ -1,7 +1,7 @@
 import { encode } from "../../../../protocol/codec.js";
-import { decodeCommandParcel } from "../../../../protocol/messages/command-batch.js";
+import { decodeCommandBatch } from "../../../../protocol/messages/command-batch.js";
 import { MESSAGE_VERSION } from "../../../../protocol/messages/envelope.js";
-import { HEARTBEAT_EVERY_MS, type CommandParcel } from "../../../../protocol/messages/host-link.js";
+import { HEARTBEAT_EVERY_MS, type CommandBatch } from "../../../../protocol/messages/host-link.js";
 import type { HostHeartbeat } from "../../../../protocol/messages/host-reports.js";
 import { hostTopics, subjects } from "../../../../protocol/subjects.js";
 import type { Bus, Cancel, Clock } from "../../../lib/bus/index.js";
@@ -69,18 +69,18 @@ export function startAgentCore(options: AgentCoreOptions): AgentCore {
     cancelBeat = clock.after(ANNOUNCE_AFTER_MS, sendHeartbeat);
   }
 
-  function receive(parcel: CommandParcel): void {
+  function receive(batch: CommandBatch): void {
     // The sender has not heard of this session yet, and learns of it from the heartbeat.
-    if (parcel.session !== session) return announceSoon();
-    const link = linkTo(parcel.shard);
-    if (parcel.v > MESSAGE_VERSION || !link.admit(parcel)) return;
-    for (const command of parcel.commands) table.apply(command, parcel);
-    link.acknowledge(parcel.id);
+    if (batch.session !== session) return announceSoon();
+    const link = linkTo(batch.shard);
+    if (batch.v > MESSAGE_VERSION || !link.admit(batch)) return;
+    for (const command of batch.commands) table.apply(command, batch);
+    link.acknowledge(batch.id);
   }
 
   const table = new ServerTable(options, linkTo, announceSoon);
   const unsubscribe = bus.subscribe(subjects.toHost(name, hostTopics.commands), ({ data }) =>
-    receive(decodeCommandParcel(data)),
+    receive(decodeCommandBatch(data)),
   );
   sendHeartbeat();
 

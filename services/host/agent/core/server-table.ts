@@ -1,4 +1,4 @@
-import type { CommandParcel, HostCommand, ServerView } from "../../../../protocol/messages/host-link.js";
+import type { CommandBatch, HostCommand, ServerView } from "../../../../protocol/messages/host-link.js";
 import type { HostHeartbeat } from "../../../../protocol/messages/host-reports.js";
 import { isHeldView, type Fault, type ServerFacts } from "../../../../protocol/messages/host-runtime.js";
 import { getOwn, type DefaultedGameServerSpec, type Labels } from "../../../../protocol/resources/index.js";
@@ -68,17 +68,17 @@ export class ServerTable {
     return { capacity: room.capacity(), free: room.free(), servers: aliveCount, heldServers: held.size, ...settings };
   }
 
-  apply(command: HostCommand, parcel: CommandParcel): void {
+  apply(command: HostCommand, batch: CommandBatch): void {
     switch (command.type) {
       case "start":
-        return this.start(command, parcel);
+        return this.start(command, batch);
       case "update":
       case "stop":
-        return this.update(command, parcel);
+        return this.update(command, batch);
       case "forget":
-        return this.forget(command.uid, parcel.shard);
+        return this.forget(command.uid, batch.shard);
       case "sync":
-        return this.linkTo(parcel.shard).sendInventory(command.id);
+        return this.linkTo(batch.shard).sendInventory(command.id);
       case "describe":
         return this.describe(command.uid);
       case "configure":
@@ -92,7 +92,7 @@ export class ServerTable {
     for (const cancel of this.foreignPorts.values()) cancel();
   }
 
-  private start({ server, attempt, spec, view }: Command<"start">, { shard, sequence }: CommandParcel): void {
+  private start({ server, attempt, spec, view }: Command<"start">, { shard, sequence }: CommandBatch): void {
     const known = this.servers.get(server.uid);
     if (known && (known.facts.phase !== "refused" || attempt <= known.attempt)) {
       known.attempt = Math.max(known.attempt, attempt);
@@ -146,7 +146,7 @@ export class ServerTable {
     this.foreignPorts.set(port, this.options.clock.after(FOREIGN_PORT_MS, tryAgain));
   }
 
-  private update(command: Command<"update" | "stop">, { shard, sequence }: CommandParcel): void {
+  private update(command: Command<"update" | "stop">, { shard, sequence }: CommandBatch): void {
     const { server, view } = command;
     const hosted = this.servers.get(server.uid);
     if (!hosted) {
@@ -167,7 +167,7 @@ export class ServerTable {
   }
 
   private show(hosted: HostedServer, view: ServerView, shard: number, sequence: number): void {
-    // Parcels of one batch have no order. Across batches a lower revision is real: the journal was restored.
+    // Commands of one journal sequence have no order. Across sequences a lower revision is real: the journal was restored.
     if (sequence === hosted.viewSequence && view.revision < hosted.view.revision) return;
     hosted.view = view;
     hosted.viewSequence = sequence;

@@ -1,29 +1,29 @@
+import type { BackOffPolicy } from "../../../../protocol/back-off.js";
 import { encode } from "../../../../protocol/codec.js";
 import { MESSAGE_VERSION } from "../../../../protocol/messages/envelope.js";
-import { PARCEL_BYTES_MAX, type CommandParcel } from "../../../../protocol/messages/host-link.js";
-import type { ReportParcel } from "../../../../protocol/messages/host-reports.js";
-import type { Cancel, Clock } from "../../../lib/bus/index.js";
+import { HOST_BATCH_BYTES_MAX, type CommandBatch } from "../../../../protocol/messages/host-link.js";
+import type { ReportBatch } from "../../../../protocol/messages/host-reports.js";
+import { Unacknowledged, type Cancel, type Clock } from "../../../lib/bus/index.js";
 import { isShown, reportOf, type HostedServer } from "./hosted-server.js";
 
-/** Acknowledgements wait this long for company. Reports do not wait, and take them along. */
+/** Acknowledgements are delayed this long, so that several share one message. A report sent sooner carries them. */
 const ACKNOWLEDGE_AFTER_MS = 40;
-const RESEND_FIRST_MS = 1000;
-const RESEND_MS_MAX = 4000;
+const RESEND: BackOffPolicy = { firstMs: 1000, maxMs: 4000 };
 const PAGE_LENGTH_MAX = 500;
 
-type ParcelBody = Omit<ReportParcel, "v" | "session">;
+type BatchBody = Omit<ReportBatch, "v" | "session">;
 
 function pagesOf<Item>(items: Item[], length = PAGE_LENGTH_MAX): Item[][] {
   const pages: Item[][] = [];
   for (let start = 0; start < items.length; start += length) {
     const page = items.slice(start, start + length);
-    const fits = page.length === 1 || encode(page).length <= PARCEL_BYTES_MAX;
+    const fits = page.length === 1 || encode(page).length <= HOST_BATCH_BYTES_MAX;
     pages.push(...(fits ? [page] : pagesOf(page, Math.ceil(page.length / 2))));
   }
   return pages;
 }
 
-function orphanOf(hosted: HostedServer): NonNullable<ReportParcel["orphans"]> {
+function orphanOf(hosted: HostedServer): NonNullable<ReportBatch["orphans"]> {
   const report = reportOf(hosted);
   const { labels, annotations } = hosted.view;
   return report ? [{ report, spec: hosted.placement?.spec, labels, annotations }] : [];
@@ -36,7 +36,8 @@ export class ShardLink {
   private sequence = -Infinity;
   private acknowledged: number[] = [];
   private readonly due = new Set<HostedServer>();
-  private readonly unshown = new Map<HostedServer, { resendAt: number; waitMs: number }>();
+  /** A report counts as acknowledged once the server's view reflects it. */
+  private readonly unacknowledged = new Unacknowledged<string, HostedServer>(RESEND);
   private readonly timers: Partial<Record<"flush" | "acknowledge" | "resend", Cancel>> = {};
 
   constructor(
@@ -45,8 +46,8 @@ export class ShardLink {
     private readonly publish: (data: Uint8Array) => void,
   ) {}
 
-  /** False for a parcel that a later one has overtaken. */
-  admit({ era, sequence }: CommandParcel): boolean {
+  /** False for a batch that a later one has overtaken. */
+  admit({ era, sequence }: CommandBatch): boolean {
     if (era < this.era || (era === this.era && sequence < this.sequence)) return false;
     this.era = era;
     this.sequence = sequence;
@@ -66,14 +67,14 @@ export class ShardLink {
 
   /** After a new view. What it does not show is sent again in due course, since its report may still be on the way. */
   review(hosted: HostedServer): void {
-    if (isShown(hosted)) this.unshown.delete(hosted);
-    else if (!this.unshown.has(hosted)) this.expect(hosted);
+    if (isShown(hosted)) this.unacknowledged.delete(hosted.server.uid);
+    else if (!this.unacknowledged.has(hosted.server.uid)) this.expect(hosted);
   }
 
   remove(hosted: HostedServer): void {
     this.servers.delete(hosted);
     this.due.delete(hosted);
-    this.unshown.delete(hosted);
+    this.unacknowledged.delete(hosted.server.uid);
   }
 
   sendInventory(id: number): void {
@@ -87,31 +88,23 @@ export class ShardLink {
   }
 
   private expect(hosted: HostedServer): void {
-    this.unshown.set(hosted, { resendAt: this.clock.now() + RESEND_FIRST_MS, waitMs: RESEND_FIRST_MS });
-    this.arm("resend", RESEND_FIRST_MS, () => this.resend());
+    this.unacknowledged.add(hosted.server.uid, hosted, this.clock.now());
+    this.arm("resend", RESEND.firstMs, () => this.resend());
   }
 
   private resend(): void {
-    const now = this.clock.now();
-    for (const [hosted, retry] of this.unshown) {
-      // A time too far ahead means that the clock was set back.
-      if (retry.resendAt > now && retry.resendAt <= now + RESEND_MS_MAX) continue;
-      if (isShown(hosted)) {
-        this.unshown.delete(hosted);
-        continue;
-      }
-      retry.waitMs = Math.min(retry.waitMs * 2, RESEND_MS_MAX);
-      retry.resendAt = now + retry.waitMs;
-      this.due.add(hosted);
+    for (const [uid, hosted] of this.unacknowledged.due(this.clock.now())) {
+      if (isShown(hosted)) this.unacknowledged.delete(uid);
+      else this.due.add(hosted);
     }
     this.flush();
-    if (this.unshown.size > 0) this.arm("resend", RESEND_FIRST_MS / 2, () => this.resend());
+    if (this.unacknowledged.size > 0) this.arm("resend", RESEND.firstMs / 2, () => this.resend());
   }
 
   private flush(): void {
     const due = [...this.due];
     this.due.clear();
-    const bodies: ParcelBody[] = [
+    const bodies: BatchBody[] = [
       ...pagesOf(due.flatMap((each) => (each.isOrphan ? [] : (reportOf(each) ?? [])))).map((reports) => ({ reports })),
       ...pagesOf(due.flatMap((each) => (each.isOrphan ? orphanOf(each) : []))).map((orphans) => ({ orphans })),
     ];
@@ -122,8 +115,8 @@ export class ShardLink {
     for (const body of bodies) this.send(body);
   }
 
-  private send(body: ParcelBody): void {
-    this.publish(encode({ v: MESSAGE_VERSION, session: this.session, ...body } satisfies ReportParcel));
+  private send(body: BatchBody): void {
+    this.publish(encode({ v: MESSAGE_VERSION, session: this.session, ...body } satisfies ReportBatch));
   }
 
   private arm(timer: keyof ShardLink["timers"], milliseconds: number, run: () => void): void {

@@ -2,7 +2,7 @@ import type { DefaultedGameServerSpec } from "../../../../protocol/resources/ind
 
 const SPECS_MAX = 256;
 
-/** Every parcel of starts brings its own copy of its set's spec. Sharing equal ones saves most of a server's memory. */
+/** Every batch of starts brings its own copy of its set's spec. Sharing equal ones saves most of a server's memory. */
 export class SpecCache {
   private readonly specs = new Map<string, DefaultedGameServerSpec>();
   private last: { given: DefaultedGameServerSpec; shared: DefaultedGameServerSpec } | undefined;

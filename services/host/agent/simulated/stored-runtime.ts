@@ -97,7 +97,7 @@ export class StoredSimulatedRuntime extends SimulatedRuntime {
   private append(lines: Line[]): void {
     const isFirst = this.unwritten.length === 0;
     for (const line of lines) this.unwritten.push(`${JSON.stringify(line)}\n`);
-    // One write for a whole parcel, and still before any report of it can leave.
+    // One write for a whole batch, and still before any report of it can leave.
     if (isFirst) queueMicrotask(() => this.write());
   }
 

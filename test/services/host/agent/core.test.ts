@@ -2,16 +2,16 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { decode, encode } from "../../../../protocol/codec.js";
 import {
-  PARCEL_BYTES_MAX,
-  type CommandParcel,
+  HOST_BATCH_BYTES_MAX,
+  type CommandBatch,
   type HostCommand,
   type ServerView,
 } from "../../../../protocol/messages/host-link.js";
 import {
   hostHeartbeatSchema,
-  reportParcelSchema,
+  reportBatchSchema,
   type HostHeartbeat,
-  type ReportParcel,
+  type ReportBatch,
 } from "../../../../protocol/messages/host-reports.js";
 import { defaultGameServerSpec } from "../../../../protocol/resources/index.js";
 import {
@@ -50,7 +50,7 @@ function createHost(options: Partial<AgentCoreOptions> = {}, simulated?: Simulat
   const clock = new VirtualClock();
   const runtime = new SimulatedRuntime(clock, simulated);
   let [session, sequence, largest] = [0, 0, 0];
-  let parcels: ReportParcel[] = [];
+  let batches: ReportBatch[] = [];
   let heartbeat: HostHeartbeat;
   let deliver: Parameters<Bus["subscribe"]>[1];
   let core: AgentCore | undefined;
@@ -58,7 +58,7 @@ function createHost(options: Partial<AgentCoreOptions> = {}, simulated?: Simulat
     publish(subject, data) {
       largest = Math.max(largest, data.length);
       if (subject.endsWith("heartbeat")) heartbeat = hostHeartbeatSchema.parse(decode(data));
-      else parcels.push(reportParcelSchema.parse(decode(data)));
+      else batches.push(reportBatchSchema.parse(decode(data)));
     },
     subscribe: (_subject, handle) => ((deliver = handle), () => {}),
   };
@@ -77,17 +77,17 @@ function createHost(options: Partial<AgentCoreOptions> = {}, simulated?: Simulat
   /** What the agent says within that time. */
   async function listen(milliseconds = 100) {
     await clock.run(milliseconds);
-    const heard = parcels;
-    parcels = [];
+    const heard = batches;
+    batches = [];
     return {
-      parcels: heard,
+      batches: heard,
       reports: heard.flatMap(({ reports = [] }) => reports),
       acknowledged: heard.flatMap(({ acknowledged = [] }) => acknowledged),
     };
   }
-  function send(commands: HostCommand[], header: Partial<CommandParcel> = {}) {
-    const parcel = { v: 1, shard: 0, session, era: 1, sequence: ++sequence, id: sequence, commands, ...header };
-    deliver({ subject: "", data: encode(parcel) });
+  function send(commands: HostCommand[], header: Partial<CommandBatch> = {}) {
+    const batch = { v: 1, shard: 0, session, era: 1, sequence: ++sequence, id: sequence, commands, ...header };
+    deliver({ subject: "", data: encode(batch) });
     return listen();
   }
   restart();
@@ -99,9 +99,9 @@ describe("the order of commands", () => {
     const host = createHost();
     await host.send([start("a")], { sequence: 5 });
     await host.send([stop("a"), { type: "forget", uid: "a" }], { sequence: 7 });
-    expect((await host.send([start("a")], { sequence: 5 })).parcels).toEqual([]);
+    expect((await host.send([start("a")], { sequence: 5 })).batches).toEqual([]);
     host.restart();
-    expect((await host.send([start("a")], { sequence: 5, session: 1 })).parcels).toEqual([]);
+    expect((await host.send([start("a")], { sequence: 5, session: 1 })).batches).toEqual([]);
     expect(host.runtime.running()).toEqual([]);
   });
 
@@ -110,7 +110,7 @@ describe("the order of commands", () => {
     await host.send([start("a"), update("a", { ...SHOWN, revision: 50 })], { sequence: 100 });
     expect((await host.send([update("a", SHOWN)], { era: 2, sequence: 1, id: 7 })).acknowledged).toEqual([7]);
     expect(host.runtime.find("a")?.view.revision).toBe(2);
-    expect((await host.send([stop("a")], { era: 1, sequence: 101 })).parcels).toEqual([]);
+    expect((await host.send([stop("a")], { era: 1, sequence: 101 })).batches).toEqual([]);
   });
 
   test("a refusal stands until a higher attempt, even when there is room again", async () => {
@@ -145,11 +145,11 @@ describe("reports", () => {
     await host.send([start("a")]);
     expect((await host.listen(10_000)).reports.length).toBeGreaterThan(1);
     await host.send([update("a", SHOWN)]);
-    const { parcels } = await host.send([update("a", { ...SHOWN, state: "Allocated", allocations: 1, revision: 3 })], {
+    const { batches } = await host.send([update("a", { ...SHOWN, state: "Allocated", allocations: 1, revision: 3 })], {
       id: 9,
     });
-    expect(parcels).toEqual([{ v: 1, session: 1, acknowledged: [9] }]);
-    expect((await host.listen(60_000)).parcels).toEqual([]);
+    expect(batches).toEqual([{ v: 1, session: 1, acknowledged: [9] }]);
+    expect((await host.listen(60_000)).batches).toEqual([]);
     expect(host.heartbeat()).toMatchObject({ servers: 1, heldServers: 1, shards: [0] });
 
     host.runtime.call("a", { call: "ready" });
@@ -163,19 +163,19 @@ describe("reports", () => {
     await host.send(
       uids.flatMap((uid) => [start(uid, { ports: [] }), update(uid, { ...SHOWN, labels: { map: "dust" } })]),
     );
-    const pages = (await host.send([{ type: "sync", id: 4 }])).parcels.filter(({ inventory }) => inventory);
+    const pages = (await host.send([{ type: "sync", id: 4 }])).batches.filter(({ inventory }) => inventory);
     expect(pages.map(({ inventory }) => inventory)).toEqual(
       pages.map((_, page) => ({ id: 4, page, pages: pages.length })),
     );
     expect(pages.flatMap(({ reports }) => reports!.map(({ server }) => server.uid))).toEqual(uids);
-    expect(host.largest()).toBeLessThan(PARCEL_BYTES_MAX + 100);
+    expect(host.largest()).toBeLessThan(HOST_BATCH_BYTES_MAX + 100);
 
     await host.send([{ type: "describe", uid: uids[0]! }]);
-    expect((await host.listen(2000)).parcels[0]?.orphans).toMatchObject([
+    expect((await host.listen(2000)).batches[0]?.orphans).toMatchObject([
       { labels: { map: "dust" }, spec: { container: "game" } },
     ]);
     await host.send([update(uids[0]!, SHOWN)]);
-    expect((await host.listen(60_000)).parcels).toEqual([]);
+    expect((await host.listen(60_000)).batches).toEqual([]);
   });
 });
 
