@@ -1,10 +1,17 @@
-import { nuid, type ConnectionOptions, type NatsConnection } from "nats";
+import type { ConnectionOptions, NatsConnection } from "nats";
 import { encode } from "../../protocol/codec.js";
 import { isFailure } from "../../protocol/errors.js";
 import type { AllocationSpecInput } from "../../protocol/resources/index.js";
 import { dnsLabelError, FLEET_LABEL, LABEL_LENGTH_MAX, nameError } from "../../protocol/resources/labels.js";
 import { subjects } from "../../protocol/subjects.js";
-import { connectNats, createAllocationSender, type Attempt, type Miss } from "../lib/bus/index.js";
+import {
+  connectNats,
+  createAllocationSender,
+  systemPorts,
+  type Attempt,
+  type Miss,
+  type SenderPorts,
+} from "../lib/bus/index.js";
 import { AllocationError, type Allocation, type ClientOptions, type StadionClient } from "./types.js";
 
 const TIMEOUT_MS = 15_000;
@@ -19,16 +26,24 @@ export async function connect(options: ConnectionOptions & ClientOptions = {}): 
 
 /** Makes a client on a connection that stays yours. */
 export function createClient(nats: NatsConnection, defaults: ClientOptions = {}): StadionClient {
-  const sender = createAllocationSender(nats);
+  return createClientWith(systemPorts, nats, defaults);
+}
+
+export function createClientWith(
+  ports: SenderPorts,
+  nats: NatsConnection,
+  defaults: ClientOptions = {},
+): StadionClient {
+  const sender = createAllocationSender(nats, ports);
   const { timeoutMs = TIMEOUT_MS } = defaults;
   return {
     async allocate(options = {}) {
       const {
         fleet,
         namespace = defaults.namespace ?? "default",
-        requestId = nuid.next(),
+        requestId = ports.newUid(),
         waitSeconds = 0,
-        deadline = Math.ceil(Date.now() + waitSeconds * 1000 + timeoutMs),
+        deadline = Math.ceil(ports.clock.now() + waitSeconds * 1000 + timeoutMs),
         signal,
         ...spec
       } = options;

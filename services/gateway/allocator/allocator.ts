@@ -1,4 +1,3 @@
-import { nuid } from "nats";
 import { poolAddress, type Address } from "../../../protocol/addresses.js";
 import { encode } from "../../../protocol/codec.js";
 import { failure, failureOf, isFailure, type Failure } from "../../../protocol/errors.js";
@@ -11,7 +10,7 @@ import {
 import type { TicketStop } from "../../../protocol/records/index.js";
 import type { AllocationRequest, AllocationSelector } from "../../../protocol/resources/index.js";
 import { subjects } from "../../../protocol/subjects.js";
-import { Admission, createAllocationSender, pause, systemClock, type SentAllocation } from "../../lib/bus/index.js";
+import { Admission, createAllocationSender, pause, systemPorts, type SentAllocation } from "../../lib/bus/index.js";
 import type { GatewayContext } from "../context.js";
 import { poolsOf } from "./pool-directory.js";
 import { namedFleets, onlyFleet, planStops } from "./stops.js";
@@ -44,8 +43,9 @@ interface Wait {
   reply: Promise<AllocationReply>;
 }
 
-export function createAllocator({ nats, model, shardCount, log }: GatewayContext): Allocator {
-  const sender = createAllocationSender(nats);
+export function createAllocator({ nats, model, shardCount, log }: GatewayContext, ports = systemPorts): Allocator {
+  const { clock } = ports;
+  const sender = createAllocationSender(nats, ports);
   const load = { prompt: 0, waiting: 0, refusedBusy: 0 };
   const admission = new Admission(IN_FLIGHT_MAX.prompt);
   const waits = new Map<string, Wait>();
@@ -81,9 +81,9 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
   }
 
   async function forward(namespace: string, asked: AllocationRequest, onHangUp?: OnHangUp): Promise<AllocationReply> {
-    const { spec, waitSeconds = 0, requestId = nuid.next() } = asked;
+    const { spec, waitSeconds = 0, requestId = ports.newUid() } = asked;
     const patienceMs = Math.ceil(waitSeconds * 1000) + ANSWER_MS;
-    const deadline = Math.min(asked.deadline ?? Infinity, Date.now() + patienceMs);
+    const deadline = Math.min(asked.deadline ?? Infinity, clock.now() + patienceMs);
     const isAnonymous = asked.requestId === undefined;
     const shortLived = isAnonymous && patienceMs < SHORT_LIVED_MS;
 
@@ -110,7 +110,7 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
 
   async function admit(namespace: string, request: AllocationRequest, onHangUp?: OnHangUp): Promise<AllocationReply> {
     const lane = request.waitSeconds ? "waiting" : "prompt";
-    if (lane === "waiting" ? load.waiting >= IN_FLIGHT_MAX.waiting : admission.refuses(load.prompt, Date.now())) {
+    if (lane === "waiting" ? load.waiting >= IN_FLIGHT_MAX.waiting : admission.refuses(load.prompt, clock.now())) {
       load.refusedBusy++;
       return failure("Busy", `this gateway has ${load[lane]} allocations in hand: try again shortly`);
     }
@@ -133,7 +133,7 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
       if (!waitSeconds || requestId === undefined) return admit(namespace, request, onHangUp);
       // A client resends throughout a long wait. Each resend would otherwise be held, and resent, until the end.
       const key = `${namespace}/${onlyFleet(spec.selectors) ?? ""}/${requestId}`;
-      const until = Date.now() + waitSeconds * 1000;
+      const until = clock.now() + waitSeconds * 1000;
       const known = waits.get(key);
       const isResend = known !== undefined && Math.abs(known.until - until) <= SAME_WAIT_MS;
       if (isResend && known.joined++ < RESENDS_JOINED_MAX) return known.reply;
@@ -144,8 +144,8 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
 
     async stop() {
       for (const withdraw of withdrawals) withdraw();
-      const giveUpAt = Date.now() + FINISH_MS_MAX;
-      while (load.prompt > 0 && Date.now() < giveUpAt) await pause(systemClock, 5);
+      const giveUpAt = clock.now() + FINISH_MS_MAX;
+      while (load.prompt > 0 && clock.now() < giveUpAt) await pause(clock, 5);
       sender.close();
     },
   };

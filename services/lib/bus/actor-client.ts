@@ -24,26 +24,31 @@ export interface ActorClient {
 
 const RETRY_MS_MAX = 100;
 
-export function createActorClient(nats: NatsConnection, shardCount: number, from = "gateway"): ActorClient {
+export function createActorClient(
+  nats: NatsConnection,
+  shardCount: number,
+  from = "gateway",
+  clock = systemClock,
+): ActorClient {
   return {
     async ask<Reply>(to: Address, message: Message, options: AskOptions = {}): Promise<Reply | Failure> {
       const { timeoutMs = 15_000, attemptMs = 1000, signal } = options;
       const subject = subjects.actor(to, shardCount);
       const payload = encode({ v: MESSAGE_VERSION, to, from, message } satisfies Envelope);
-      const giveUpAt = Date.now() + timeoutMs;
+      const giveUpAt = clock.now() + timeoutMs;
       for (let retryMs = 5; ; retryMs = Math.min(retryMs * 2, RETRY_MS_MAX)) {
         try {
-          const timeout = Math.max(1, Math.min(attemptMs, giveUpAt - Date.now()));
+          const timeout = Math.max(1, Math.min(attemptMs, giveUpAt - clock.now()));
           return decode((await nats.request(subject, payload, { timeout })).data) as Reply | Failure;
         } catch (error) {
-          if (Date.now() + retryMs >= giveUpAt || signal?.aborted || nats.isClosed()) {
+          if (clock.now() + retryMs >= giveUpAt || signal?.aborted || nats.isClosed()) {
             return failure(
               "Unavailable",
               `no supervisor answered for ${to.kind} "${to.name}" (${messageOf(error)}): ` +
                 "check `stadion get shards` and NATS' health, then try again",
             );
           }
-          await pause(systemClock, retryMs);
+          await pause(clock, retryMs);
         }
       }
     },

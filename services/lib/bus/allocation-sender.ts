@@ -2,7 +2,9 @@ import { Events, type Msg, type NatsConnection } from "nats";
 import { decode } from "../../../protocol/codec.js";
 import { failure, isFailure, messageOf, type Failure } from "../../../protocol/errors.js";
 import type { AllocationReply } from "../../../protocol/messages/index.js";
+import type { Cancel } from "./ports.js";
 import { hasNoResponders, inboxOf } from "./requester.js";
+import { systemPorts, type SenderPorts } from "./sender-ports.js";
 
 /** Why a request is being sent again. */
 export type Miss = "silence" | "no-responders" | "busy";
@@ -52,7 +54,7 @@ class Exchange {
   private answers = 0;
   private misses = 0;
   private resendMs = RESEND_MS;
-  private timer: NodeJS.Timeout | undefined;
+  private cancelTimer: Cancel | undefined;
   private miss: Miss = "silence";
   private busy: Failure | undefined;
   private readonly waitUntil: number;
@@ -60,17 +62,18 @@ class Exchange {
 
   constructor(
     private readonly nats: NatsConnection,
+    private readonly ports: SenderPorts,
     private readonly replyPrefix: string,
     private readonly call: AllocationCall,
     private readonly settled: (reply: AllocationReply) => void,
   ) {
-    const now = Date.now();
+    const now = this.ports.clock.now();
     this.waitUntil = now + call.waitSeconds * 1000;
     this.giveUpAt = Math.max(now, call.deadline) + LATE_ANSWER_MS;
   }
 
   send(miss?: Miss): void {
-    const now = Date.now();
+    const now = this.ports.clock.now();
     if (miss && now >= this.call.deadline) return this.after(this.giveUpAt - now, () => this.giveUp());
     const waitSeconds = miss ? Math.max(0, Math.ceil((this.waitUntil - now) / 1000)) : this.call.waitSeconds;
     try {
@@ -109,7 +112,7 @@ class Exchange {
   }
 
   finish(reply: AllocationReply): void {
-    clearTimeout(this.timer);
+    this.cancelTimer?.();
     this.settled(reply);
   }
 
@@ -127,18 +130,18 @@ class Exchange {
   }
 
   private awaitAnswer(milliseconds: number): void {
-    this.after(Math.min(milliseconds, this.giveUpAt - Date.now()), () => this.send("silence"));
+    this.after(Math.min(milliseconds, this.giveUpAt - this.ports.clock.now()), () => this.send("silence"));
   }
 
   private backOff(miss: Exclude<Miss, "silence">): void {
     this.miss = miss;
     const ceilingMs = Math.min(BACK_OFF_MS_MIN * 2 ** this.misses++, BACK_OFF_MS_MAX[miss]);
-    this.after((ceilingMs * (1 + Math.random())) / 2, () => this.send(miss));
+    this.after((ceilingMs * (1 + this.ports.random())) / 2, () => this.send(miss));
   }
 
   private after(milliseconds: number, run: () => void): void {
-    clearTimeout(this.timer);
-    this.timer = setTimeout(run, Math.max(0, Math.ceil(milliseconds)));
+    this.cancelTimer?.();
+    this.cancelTimer = this.ports.clock.after(Math.max(1, Math.ceil(milliseconds)), run);
   }
 }
 
@@ -158,7 +161,7 @@ function readReply(bytes: Uint8Array): AllocationReply {
  * `nats.request` would forget an attempt that timed out, and with it a grant that came late. It also captures a
  * stack for every reply, which costs more than the rest of a request.
  */
-export function createAllocationSender(nats: NatsConnection): AllocationSender {
+export function createAllocationSender(nats: NatsConnection, ports = systemPorts): AllocationSender {
   const inbox = `${inboxOf(nats)}.`;
   const exchanges = new Map<number, Exchange>();
   const abandoned = failure("Unavailable", "the request was abandoned before its answer came");
@@ -199,7 +202,7 @@ export function createAllocationSender(nats: NatsConnection): AllocationSender {
       const id = ++lastId;
       const reply = new Promise<AllocationReply>((resolve) => {
         if (broken) return resolve(broken);
-        const exchange = new Exchange(nats, `${inbox}${id}-`, call, (answer) => {
+        const exchange = new Exchange(nats, ports, `${inbox}${id}-`, call, (answer) => {
           exchanges.delete(id);
           resolve(answer);
         });

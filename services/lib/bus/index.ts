@@ -5,3 +5,4 @@ export * from "./nats.js";
 export * from "./ports.js";
 export * from "./requester.js";
 export * from "./unacknowledged.js";
+export * from "./sender-ports.js";
