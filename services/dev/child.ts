@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { messageOf } from "../../protocol/errors.js";
 import { createLogger, type Logger } from "../lib/log/index.js";
-import { openNats } from "../cli/cluster/connection.js";
+import { openNats } from "../lib/bus/connection.js";
 import { runUntilSignalled, type Lifetime } from "../lib/system/lifetime.js";
 import type { AgentPlan, ServerPlan } from "./plan.js";
 

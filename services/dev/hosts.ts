@@ -4,7 +4,7 @@ import type { Host } from "../../protocol/resources/index.js";
 import { comesTrue } from "../lib/system/index.js";
 import type { Api } from "../cli/client/api.js";
 import type { ApiList } from "../cli/client/output.js";
-import type { HostSettings } from "../cli/cluster/host-settings.js";
+import type { HostSettings } from "../host/agent/host-settings.js";
 import { hostsFolder } from "./plan.js";
 
 const HOSTS = "/apis/stadion.dev/v1alpha1/hosts";

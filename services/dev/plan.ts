@@ -5,7 +5,7 @@ import { formatConfiguration, nodeConfiguration } from "../lib/nats-server/index
 import { accountsConfiguration, allocatorGrant, everyHostGrant, hashToken, tlsFilesIn } from "../lib/pki/index.js";
 import { LOOPBACK } from "../lib/system/index.js";
 import type { PortRange } from "../cli/cluster/flags.js";
-import { hostSettings, type HostSettings } from "../cli/cluster/host-settings.js";
+import { hostSettings, type HostSettings } from "../host/agent/host-settings.js";
 import type { DevOptions } from "../cli/cluster/options.js";
 import type { ServerSettings } from "../server/server.js";
 import type { DevIdentity, Listener } from "./identity.js";

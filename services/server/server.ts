@@ -6,7 +6,7 @@ import type { Logger } from "../lib/log/index.js";
 import { requireSupportedVersion } from "../lib/nats-server/index.js";
 import { askEveryNode, NATS_USERS, natsAccessModule, type ClusterAccess, type ServerKeys } from "../lib/pki/index.js";
 import { startSupervisor } from "../supervisor/index.js";
-import { connectionOptions, keepTrying, openNats } from "../cli/cluster/connection.js";
+import { connectionOptions, keepTrying, openNats } from "../lib/bus/connection.js";
 import { durabilityWarnings, type NodeReport } from "./durability.js";
 import { followJournal } from "./follow-journal.js";
 import type { Lifetime } from "../lib/system/lifetime.js";

@@ -7,7 +7,7 @@ import { shardOf, poolAddress } from "../../protocol/addresses.js";
 import type { Host, Shard } from "../../protocol/resources/index.js";
 import { endGames } from "../../services/host/agent/index.js";
 import { connectNats } from "../../services/lib/bus/index.js";
-import type { ServerFile } from "../../services/cli/cluster/init.js";
+import type { ServerFile } from "../../services/server/init.js";
 import { gatherNodes } from "../../services/dev/nats-peers.js";
 import { findNatsServer } from "../../services/lib/nats-server/index.js";
 import { NATS_USERS } from "../../services/lib/pki/index.js";

@@ -4,7 +4,7 @@ import { decodeBackup, restoreBackup, type Backup } from "../../lib/backup/index
 import { connectNats } from "../../lib/bus/index.js";
 import { requireSupportedVersion } from "../../lib/nats-server/index.js";
 import { print } from "../client/terminal.js";
-import { isRefusal } from "../cluster/connection.js";
+import { isRefusal } from "../../lib/bus/connection.js";
 import { Lifetime } from "../../lib/system/lifetime.js";
 import type { RestoreFlags } from "./commands.js";
 import { summaryOf } from "./summary.js";

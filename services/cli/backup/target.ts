@@ -7,14 +7,14 @@ import { findNatsServer } from "../../lib/nats-server/index.js";
 import { NATS_USERS } from "../../lib/pki/index.js";
 import { lockFolder, readJsonFile } from "../../lib/system/index.js";
 import { note } from "../client/terminal.js";
-import { connectionOptions } from "../cluster/connection.js";
+import { connectionOptions } from "../../lib/bus/connection.js";
 import { Children, endLeftovers } from "../../dev/children.js";
 import { identityFile, type DevIdentity } from "../../dev/identity.js";
 import { planNats } from "../../dev/plan.js";
-import { SERVER_FILE } from "../cluster/init.js";
+import { SERVER_FILE } from "../../server/init.js";
 import type { Lifetime } from "../../lib/system/lifetime.js";
 import { gatherNodes } from "../../dev/nats-peers.js";
-import { journalAccess } from "../cluster/server-command.js";
+import { journalAccess } from "../../server/run-server.js";
 import type { RestoreFlags } from "./commands.js";
 
 export interface Target {

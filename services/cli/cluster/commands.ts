@@ -44,13 +44,13 @@ export function registerClusterCommands(program: Command): void {
     .action(async (options: DevOptions) => (await import("../../dev/dev.js")).runDev(options));
   withFlags(program.command("init"), initFlags())
     .description("make a production cluster's certificates, configuration and admin kubeconfig")
-    .action(async (options: InitOptions) => (await import("./init.js")).runInit(options));
+    .action(async (options: InitOptions) => (await import("../../server/init.js")).runInit(options));
   withFlags(program.command("server"), serverFlags())
     .description("run a supervisor and a gateway")
-    .action(async (options: ServerOptions) => (await import("./server-command.js")).runServer(options));
+    .action(async (options: ServerOptions) => (await import("../../server/run-server.js")).runServer(options));
   withFlags(program.command("agent"), agentFlags())
     .description("make this machine a host for game servers")
-    .action(async (options: AgentOptions) => (await import("./agent-command.js")).runAgent(options));
+    .action(async (options: AgentOptions) => (await import("../../host/agent/run-agent.js")).runAgent(options));
   registerCredentialCommands(program);
   program.commandsGroup("Commands:");
 }

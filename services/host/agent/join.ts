@@ -5,8 +5,8 @@ import { subjects } from "../../../protocol/subjects.js";
 import { connectNats } from "../../lib/bus/index.js";
 import { hashToken, newSecret, parseJoinToken, type ClusterAccess, type JoinRequest } from "../../lib/pki/index.js";
 import { readJsonFile, writeJsonFile } from "../../lib/system/index.js";
-import { connectionOptions, isRefusal, natsAccess } from "../../cli/cluster/connection.js";
-import { machineName } from "../../cli/cluster/host-settings.js";
+import { connectionOptions, isRefusal, natsAccess } from "../../lib/bus/connection.js";
+import { machineName } from "./host-settings.js";
 import type { AgentOptions } from "../../cli/cluster/options.js";
 
 export interface HostIdentity {

@@ -10,7 +10,7 @@ import { chooseGameUser } from "./keepers/game-user.js";
 import { KeeperRuntime } from "./keepers/keeper-runtime.js";
 import { LogShelf } from "./logs/log-shelf.js";
 import type { AgentOptions, OpenHost } from "./options.js";
-import { answer, ask } from "./requests.js";
+import { answer, ask } from "../../lib/bus/requests.js";
 import { ArtifactStore } from "./supplies/artifact-store.js";
 import { imageCommands } from "./supplies/image-commands.js";
 import { createSupplier } from "./supplies/supplier.js";

@@ -13,7 +13,7 @@ import { liveKeepers } from "./keepers/keeper-link.js";
 import { KeeperPool } from "./keepers/keeper-pool.js";
 import type { Agent, AgentOptions, OpenHost } from "./options.js";
 import { openRealHost } from "./real-host.js";
-import { answer } from "./requests.js";
+import { answer } from "../../lib/bus/requests.js";
 import { simulatedServersFile, StoredSimulatedRuntime } from "./simulated/stored-runtime.js";
 
 function openSimulatedHost({ nats, name, dataDir }: AgentOptions, hostFile: HostFile): OpenHost {

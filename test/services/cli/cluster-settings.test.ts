@@ -5,7 +5,7 @@ import { afterEach, describe, expect, test, vi } from "vitest";
 import { shareOf } from "../../../services/dev/plan.js";
 import { durabilityWarnings } from "../../../services/server/durability.js";
 import { withFlags } from "../../../services/cli/cluster/flags.js";
-import { hostSettings } from "../../../services/cli/cluster/host-settings.js";
+import { hostSettings } from "../../../services/host/agent/host-settings.js";
 import { agentFlags, devFlags, initFlags, serverFlags } from "../../../services/cli/cluster/options.js";
 import { isSupportedVersion } from "../../../services/lib/nats-server/index.js";
 import { grantOf } from "../../../services/gateway/nats-access/admission.js";

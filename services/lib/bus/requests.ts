@@ -1,7 +1,7 @@
 import type { NatsConnection } from "nats";
 import { decode, encode } from "../../../protocol/codec.js";
 import { failure, failureOf, type Failure } from "../../../protocol/errors.js";
-import type { Cancel } from "../../lib/bus/index.js";
+import type { Cancel } from "./index.js";
 
 const ANSWER_WAIT_MS = 5000;
 

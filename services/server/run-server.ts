@@ -1,14 +1,14 @@
 import path from "node:path";
-import { StadionError } from "../../../protocol/errors.js";
-import { createLogger, type Logger } from "../../lib/log/index.js";
-import { daysLeft, tlsFilesIn } from "../../lib/pki/index.js";
-import { packageVersion, readJsonFile } from "../../lib/system/index.js";
-import { connectionOptions, natsAccess, readFlagFile } from "./connection.js";
-import { machineName } from "./host-settings.js";
+import { StadionError } from "../../protocol/errors.js";
+import { createLogger, type Logger } from "../lib/log/index.js";
+import { daysLeft, tlsFilesIn } from "../lib/pki/index.js";
+import { packageVersion, readJsonFile } from "../lib/system/index.js";
+import { connectionOptions, natsAccess, readFlagFile } from "../lib/bus/connection.js";
+import { machineName } from "../host/agent/host-settings.js";
 import { SERVER_FILE, type ServerFile } from "./init.js";
-import { runUntilSignalled } from "../../lib/system/lifetime.js";
-import type { NatsOptions, ServerOptions } from "./options.js";
-import { startServer, type ServerSettings } from "../../server/server.js";
+import { runUntilSignalled } from "../lib/system/lifetime.js";
+import type { NatsOptions, ServerOptions } from "../cli/cluster/options.js";
+import { startServer, type ServerSettings } from "./server.js";
 
 const RENEW_DAYS = 30;
 const DAY_MS = 86_400_000;

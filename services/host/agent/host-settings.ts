@@ -2,10 +2,10 @@ import { hostname } from "node:os";
 import path from "node:path";
 import { StadionError } from "../../../protocol/errors.js";
 import { LABEL_LENGTH_MAX } from "../../../protocol/resources/labels.js";
-import type { AgentOptions, ImageCommand } from "../../host/agent/index.js";
+import type { AgentOptions, ImageCommand } from "./index.js";
 import { packageRoot } from "../../lib/system/index.js";
-import type { PortRange } from "./flags.js";
-import { DEFAULT_GAME_PORTS, type HostOptions } from "./options.js";
+import type { PortRange } from "../../cli/cluster/flags.js";
+import { DEFAULT_GAME_PORTS, type HostOptions } from "../../cli/cluster/options.js";
 
 export type HostSettings = Omit<AgentOptions, "nats" | "log">;
 

@@ -2,12 +2,12 @@ import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { credsAuthenticator, ErrorCode, Events, type ConnectionOptions, type NatsConnection } from "nats";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
-import { connectNats } from "../../lib/bus/index.js";
-import type { Logger } from "../../lib/log/index.js";
-import type { ClusterAccess } from "../../lib/pki/index.js";
-import { errorCode } from "../../lib/system/index.js";
-import type { Lifetime } from "../../lib/system/lifetime.js";
-import type { NatsOptions } from "./options.js";
+import { connectNats } from "./index.js";
+import type { Logger } from "../log/index.js";
+import type { ClusterAccess } from "../pki/index.js";
+import { errorCode } from "../system/index.js";
+import type { Lifetime } from "../system/lifetime.js";
+import type { NatsOptions } from "../../cli/cluster/options.js";
 
 const RETRY_MS = 250;
 /** A cluster that is starting needs about this long for its first election, which is no cause for a warning. */

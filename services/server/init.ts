@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import path from "node:path";
-import { StadionError } from "../../../protocol/errors.js";
-import { formatConfiguration, nodeConfiguration } from "../../lib/nats-server/index.js";
+import { StadionError } from "../../protocol/errors.js";
+import { formatConfiguration, nodeConfiguration } from "../lib/nats-server/index.js";
 import {
   accountsConfiguration,
   CERTIFICATE_DAYS,
@@ -14,11 +14,11 @@ import {
   type ClusterKeys,
   type KeyPair,
   type ServerKeys,
-} from "../../lib/pki/index.js";
-import { LOOPBACK, makeSecretFolder, readJsonFile, writeJsonFile, writePrivateFile } from "../../lib/system/index.js";
-import { print, warn } from "../client/terminal.js";
-import { hostAndPort, type NodeAddress } from "./flags.js";
-import { DEFAULT_PORTS, type InitOptions } from "./options.js";
+} from "../lib/pki/index.js";
+import { LOOPBACK, makeSecretFolder, readJsonFile, writeJsonFile, writePrivateFile } from "../lib/system/index.js";
+import { print, warn } from "../cli/client/terminal.js";
+import { hostAndPort, type NodeAddress } from "../cli/cluster/flags.js";
+import { DEFAULT_PORTS, type InitOptions } from "../cli/cluster/options.js";
 
 export const SERVER_FILE = "server.json";
 const CLUSTER_FILE = "cluster.json";

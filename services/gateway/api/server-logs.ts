@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { NatsConnection } from "nats";
-import { isFailure, StadionError, type Failure } from "../../../../protocol/errors.js";
-import type { LogReply, LogRequest } from "../../../../protocol/messages/host-requests.js";
-import { hostTopics, subjects } from "../../../../protocol/subjects.js";
-import { LOG_ENDING_PREFIX } from "../../../../protocol/words.js";
-import { ask } from "../requests.js";
+import { isFailure, StadionError, type Failure } from "../../../protocol/errors.js";
+import type { LogReply, LogRequest } from "../../../protocol/messages/host-requests.js";
+import { hostTopics, subjects } from "../../../protocol/subjects.js";
+import { LOG_ENDING_PREFIX } from "../../../protocol/words.js";
+import { ask } from "../../lib/bus/requests.js";
 
 const FOLLOW_EVERY_MS = 250;
 /** Enough for a follower to outlast a restart of the agent. */

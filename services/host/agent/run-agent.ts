@@ -1,15 +1,15 @@
 import type { ConnectionOptions } from "nats";
 import { StadionError } from "../../../protocol/errors.js";
-import { startAgent } from "../../host/agent/index.js";
-import { findEngine } from "../../host/keeper/index.js";
+import { startAgent } from "./index.js";
+import { findEngine } from "../keeper/index.js";
 import { createLogger } from "../../lib/log/index.js";
 import { hostCredentialName, privateInbox } from "../../lib/pki/index.js";
 import { lockFolder, packageVersion } from "../../lib/system/index.js";
-import { connectionOptions, natsAccess, openNats } from "./connection.js";
+import { connectionOptions, natsAccess, openNats } from "../../lib/bus/connection.js";
 import { hostSettings, machineName } from "./host-settings.js";
-import { hostIdentity } from "../../host/agent/join.js";
+import { hostIdentity } from "./join.js";
 import { runUntilSignalled } from "../../lib/system/lifetime.js";
-import type { AgentOptions } from "./options.js";
+import type { AgentOptions } from "../../cli/cluster/options.js";
 
 const RECEPTION = {
   whenRefused: "NATS refused this host's credential: it was revoked, or no `stadion server` is running",
