@@ -2,7 +2,7 @@ import { StadionError } from "../../protocol/errors.js";
 import { ATTACH_ANNOTATION } from "../../protocol/messages/host-keeper.js";
 import type { Fleet } from "../../protocol/resources/index.js";
 import type { Api } from "../cli/client/api.js";
-import type { DevOptions } from "../cli/cluster/options.js";
+import type { DevOptions } from "./options.js";
 
 export const ATTACHED_FLEET = "attached";
 const FLEETS = "/apis/agones.dev/v1/namespaces/default/fleets";

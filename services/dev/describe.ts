@@ -1,9 +1,9 @@
 import path from "node:path";
 import { formatTable, indent } from "../cli/client/table.js";
 import type { Endpoints } from "./endpoints.js";
-import type { DevOptions } from "../cli/cluster/options.js";
 import { ATTACHED_FLEET } from "./attach.js";
 import type { DevIdentity } from "./identity.js";
+import type { DevOptions } from "./options.js";
 import { MATCHMAKER, type planProcesses, type ProcessPlan, type ServerPlan } from "./plan.js";
 
 export function addressesOf({ settings: { listen } }: ServerPlan): Pick<Endpoints, "http" | "api" | "grpc"> {

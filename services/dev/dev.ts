@@ -10,12 +10,12 @@ import { connect } from "../cli/client/api.js";
 import { note, print } from "../cli/client/terminal.js";
 import { runUntilSignalled, type Lifetime } from "../lib/system/lifetime.js";
 import { gatherNodes } from "./nats-peers.js";
-import type { DevOptions } from "../cli/cluster/options.js";
 import { checkAttach, settleAttachedFleet } from "./attach.js";
 import { Children, endLeftovers } from "./children.js";
 import { addressesOf, banner, endpointsOf } from "./describe.js";
 import { endAllGames, hostsRegister, removeSurplusHosts } from "./hosts.js";
 import { loadIdentity } from "./identity.js";
+import type { DevOptions } from "./options.js";
 import { planHosts, planProcesses, tlsFolder, type ProcessPlan } from "./plan.js";
 
 const RESTART_MS = 2000;

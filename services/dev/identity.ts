@@ -1,8 +1,8 @@
 import path from "node:path";
 import { StadionError } from "../../protocol/errors.js";
 import { createAuthority, newClusterKeys, newSecret, type ClusterKeys, type KeyPair } from "../lib/pki/index.js";
-import { canListen, freePort, LOOPBACK, readJsonFile, writeJsonFile } from "../lib/system/index.js";
-import { DEFAULT_PORTS, type DevOptions } from "../cli/cluster/options.js";
+import { canListen, freePort, LOOPBACK, readJsonFile, writeJsonFile, DEFAULT_PORTS } from "../lib/system/index.js";
+import type { DevOptions } from "./options.js";
 
 export type Listener = keyof typeof DEFAULT_PORTS;
 

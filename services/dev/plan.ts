@@ -3,12 +3,11 @@ import type { ConnectionOptions } from "nats";
 import { StadionError } from "../../protocol/errors.js";
 import { formatConfiguration, nodeConfiguration } from "../lib/nats-server/index.js";
 import { accountsConfiguration, allocatorGrant, everyHostGrant, hashToken, tlsFilesIn } from "../lib/pki/index.js";
-import { LOOPBACK } from "../lib/system/index.js";
-import type { PortRange } from "../cli/cluster/flags.js";
+import { LOOPBACK, type PortRange } from "../lib/system/index.js";
 import { hostSettings, type HostSettings } from "../host/agent/host-settings.js";
-import type { DevOptions } from "../cli/cluster/options.js";
 import type { ServerSettings } from "../server/server.js";
 import type { DevIdentity, Listener } from "./identity.js";
+import type { DevOptions } from "./options.js";
 
 const SHARDS = 16;
 export const MATCHMAKER = "matchmaker";

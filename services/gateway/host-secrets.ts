@@ -4,7 +4,7 @@ import { sourcesOf } from "../../protocol/pod-support.js";
 import { mapValues, type ConfigMap } from "../../protocol/resources/index.js";
 import { hostOfSubject, hostTopics, subjects } from "../../protocol/subjects.js";
 import { specOf } from "../../protocol/views/game-server.js";
-import { answer } from "../host/agent/index.js";
+import { answer } from "../lib/bus/index.js";
 import type { GatewayContext, GatewayModule } from "./context.js";
 import type { ReadModel } from "./read-model/read-model.js";
 

@@ -15,10 +15,32 @@ import {
   type KeyPair,
   type ServerKeys,
 } from "../lib/pki/index.js";
-import { LOOPBACK, makeSecretFolder, readJsonFile, writeJsonFile, writePrivateFile } from "../lib/system/index.js";
+import {
+  LOOPBACK,
+  makeSecretFolder,
+  readJsonFile,
+  writeJsonFile,
+  writePrivateFile,
+  hostAndPort,
+  DEFAULT_PORTS,
+} from "../lib/system/index.js";
 import { print, warn } from "../cli/client/terminal.js";
-import { hostAndPort, type NodeAddress } from "../cli/cluster/flags.js";
-import { DEFAULT_PORTS, type InitOptions } from "../cli/cluster/options.js";
+
+export interface NodeAddress {
+  host: string;
+  port: number;
+  clusterPort: number;
+}
+
+export interface InitOptions {
+  out: string;
+  nats?: NodeAddress[];
+  gateway?: string[];
+  apiPort?: number;
+  shards: number;
+  storeDir: string;
+  renew?: boolean;
+}
 
 export const SERVER_FILE = "server.json";
 const CLUSTER_FILE = "cluster.json";

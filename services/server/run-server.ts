@@ -2,13 +2,28 @@ import path from "node:path";
 import { StadionError } from "../../protocol/errors.js";
 import { createLogger, type Logger } from "../lib/log/index.js";
 import { daysLeft, tlsFilesIn } from "../lib/pki/index.js";
-import { packageVersion, readJsonFile } from "../lib/system/index.js";
-import { connectionOptions, natsAccess, readFlagFile } from "../lib/bus/connection.js";
-import { machineName } from "../host/agent/host-settings.js";
+import { packageVersion, readJsonFile, machineName } from "../lib/system/index.js";
+import { connectionOptions, natsAccess, readFlagFile, type NatsOptions } from "../lib/bus/connection.js";
 import { SERVER_FILE, type ServerFile } from "./init.js";
 import { runUntilSignalled } from "../lib/system/lifetime.js";
-import type { NatsOptions, ServerOptions } from "../cli/cluster/options.js";
-import { startServer, type ServerSettings } from "./server.js";
+import { startServer, type ServerSettings, type RetentionOptions, type Role } from "./server.js";
+
+export interface ServerOptions extends NatsOptions, RetentionOptions {
+  config: string;
+  name?: string;
+  roles?: Role[];
+  listen: string;
+  apiPort: number;
+  httpPort: number;
+  grpcPort: number;
+  tlsCert?: string;
+  tlsKey?: string;
+  clientCa?: string[];
+  natsUser?: string;
+  natsPassword?: string;
+  replicas?: number;
+  logLevel: string;
+}
 
 const RENEW_DAYS = 30;
 const DAY_MS = 86_400_000;

@@ -1,19 +1,27 @@
 import type { ConnectionOptions, NatsConnection } from "nats";
 import { startConsole } from "../gateway/console/index.js";
 import { startGateway, type GatewayOptions, type StartModule } from "../gateway/index.js";
+import { natsAccessModule } from "../gateway/nats-access/index.js";
 import { ensureJournal, type JournalInfo, type JournalSettings } from "../lib/journal/index.js";
 import type { Logger } from "../lib/log/index.js";
 import { requireSupportedVersion } from "../lib/nats-server/index.js";
-import { askEveryNode, NATS_USERS, natsAccessModule, type ClusterAccess, type ServerKeys } from "../lib/pki/index.js";
+import { askEveryNode, NATS_USERS, type ClusterAccess, type ServerKeys } from "../lib/pki/index.js";
 import { startSupervisor } from "../supervisor/index.js";
 import { connectionOptions, keepTrying, openNats } from "../lib/bus/connection.js";
 import { durabilityWarnings, type NodeReport } from "./durability.js";
 import { followJournal } from "./follow-journal.js";
 import type { Lifetime } from "../lib/system/lifetime.js";
-import type { Role } from "../cli/cluster/options.js";
 import { serveProbes } from "./probes.js";
 
-export interface ServerSettings extends Pick<GatewayOptions, "tls" | "listen" | "dev" | "adminTokenSha256"> {
+export type Role = "supervisor" | "gateway";
+
+export interface RetentionOptions {
+  rememberSeconds: number;
+  purgeSeconds?: number;
+}
+
+export interface ServerSettings
+  extends RetentionOptions, Pick<GatewayOptions, "tls" | "listen" | "dev" | "adminTokenSha256"> {
   name: string;
   roles: Role[];
   access: ClusterAccess;
@@ -22,15 +30,13 @@ export interface ServerSettings extends Pick<GatewayOptions, "tls" | "listen" | 
   /** For a NATS whose accounts are somebody else's. */
   signIn?: ConnectionOptions;
   journal: JournalSettings;
-  rememberSeconds: number;
-  purgeSeconds?: number;
   /** The only server that there will be, so it need not wait for peers. */
   alone: boolean;
 }
 
 const READY_POLL_MS = 25;
 
-const RECEPTION = {
+const REFUSAL = {
   whenRefused:
     "NATS refused this server's credentials: its configuration and the server's must come from one `stadion init`",
   refusalIsFinal: true,
@@ -71,13 +77,12 @@ export async function startServer(settings: ServerSettings, log: Logger, lifetim
   const { name, access, keys } = settings;
   const options = { ...connectionOptions(access), name };
   const signIn = keys ? { user: NATS_USERS.server, pass: keys.serverPassword } : settings.signIn;
-  const nats = await openNats({ ...options, ...signIn }, RECEPTION, log, lifetime);
+  const nats = await openNats({ ...options, ...signIn }, REFUSAL, log, lifetime);
   requireSupportedVersion(nats.info?.version ?? "0", `the node at ${nats.getServer()}`, "upgrade every NATS node");
 
   const systemOptions = keys && { ...options, user: NATS_USERS.system, pass: keys.systemPassword };
   // Whatever befalls this connection befalls the other, which logs it.
-  const system =
-    systemOptions && (await openNats(systemOptions, RECEPTION, log.child({}, { level: "error" }), lifetime));
+  const system = systemOptions && (await openNats(systemOptions, REFUSAL, log.child({}, { level: "error" }), lifetime));
   const needed = `JetStream to have a leader and ${settings.journal.replicas} nodes; if all are running and this lasts, restart them`;
   const journal = await keepTrying(() => ensureJournal(nats, settings.journal), needed, log, lifetime);
   if (!settings.dev) void warnOfLoss(journal, system, log);

@@ -5,9 +5,9 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parseAllDocuments, stringify } from "yaml";
-import { agentFlags, DEFAULT_PORTS, serverFlags } from "../../services/cli/cluster/options.js";
+import { agentFlags, serverFlags } from "../../services/cli/cluster/options.js";
 import { NATS_VERSION_MIN } from "../../services/lib/nats-server/index.js";
-import { packageRoot, packageVersion, readJsonFile } from "../../services/lib/system/index.js";
+import { packageRoot, packageVersion, readJsonFile, DEFAULT_PORTS } from "../../services/lib/system/index.js";
 import { runStadion, spawnCommand } from "../support/command.js";
 
 const read = (file: string) => readFileSync(path.resolve(packageRoot, file), "utf8");

@@ -13,14 +13,9 @@ import {
 } from "../../protocol/messages/host-reports.js";
 import { defaultGameServerSpec, mapValues, type GameServerSpec } from "../../protocol/resources/index.js";
 import { hostTopics, subjects } from "../../protocol/subjects.js";
-import {
-  answer,
-  endGames,
-  readServerLogs,
-  startAgent,
-  type Agent,
-  type AgentOptions,
-} from "../../services/host/agent/index.js";
+import { readServerLogs } from "../../services/gateway/api/server-logs.js";
+import { endGames, startAgent, type Agent, type AgentOptions } from "../../services/host/agent/index.js";
+import { answer } from "../../services/lib/bus/index.js";
 import { silentLogger } from "../../services/lib/log/index.js";
 import { isRunning, type ProcessIdentity } from "../../services/lib/system/index.js";
 import { reservePortRange } from "./ports.js";

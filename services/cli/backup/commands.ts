@@ -1,7 +1,8 @@
 import type { Command } from "commander";
+import type { ServerOptions } from "../../server/run-server.js";
 import { examples, lazily } from "../client/define.js";
 import { withClusterOptions, type ClusterOptions } from "../client/index.js";
-import { natsFlags, ownAccountFlags, type ServerOptions } from "../cluster/options.js";
+import { natsFlags, ownAccountFlags } from "../cluster/options.js";
 
 export interface RestoreFlags
   extends

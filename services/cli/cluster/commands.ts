@@ -1,9 +1,12 @@
 import { Option, type Command } from "commander";
+import type { DevOptions } from "../../dev/options.js";
+import type { AgentFlags } from "../../host/agent/run-agent.js";
+import type { InitOptions } from "../../server/init.js";
+import type { ServerOptions } from "../../server/run-server.js";
 import { outputOption, withClusterOptions, type ClientOptions } from "../client/index.js";
 import type { CreateCredentialOptions } from "./credential.js";
 import { resourceName, several, withFlags } from "./flags.js";
 import { agentFlags, devFlags, initFlags, serverFlags } from "./options.js";
-import type { AgentOptions, DevOptions, InitOptions, ServerOptions } from "./options.js";
 
 function registerCredentialCommands(program: Command): void {
   const credential = program.command("credential").description("create, list and revoke credentials");
@@ -50,7 +53,7 @@ export function registerClusterCommands(program: Command): void {
     .action(async (options: ServerOptions) => (await import("../../server/run-server.js")).runServer(options));
   withFlags(program.command("agent"), agentFlags())
     .description("make this machine a host for game servers")
-    .action(async (options: AgentOptions) => (await import("../../host/agent/run-agent.js")).runAgent(options));
+    .action(async (options: AgentFlags) => (await import("../../host/agent/run-agent.js")).runAgent(options));
   registerCredentialCommands(program);
   program.commandsGroup("Commands:");
 }

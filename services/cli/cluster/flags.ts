@@ -2,8 +2,8 @@ import { InvalidArgumentError, Option, type Command } from "commander";
 import { labelKeyError, labelValueError, nameError, LABEL_LENGTH_MAX } from "../../../protocol/resources/labels.js";
 import { parseQuantity } from "../../../protocol/resources/quantities.js";
 import type { ImageCommand } from "../../host/agent/index.js";
-
-export type PortRange = [from: number, to: number];
+import type { PortRange } from "../../lib/system/index.js";
+import type { NodeAddress } from "../../server/init.js";
 
 /** `--port-range` is also STADION_PORT_RANGE, and so on. */
 export function flag(flags: string, description: string): Option {
@@ -92,16 +92,6 @@ export function quantity(text: string): number {
   const amount = parseQuantity(text);
   if (amount !== undefined && amount > 0) return amount;
   throw new InvalidArgumentError("Give an amount above 0 as Kubernetes writes it, such as 4, 3500m or 16Gi.");
-}
-
-export function hostAndPort(host: string, portNumber: number): string {
-  return `${host.includes(":") ? `[${host}]` : host}:${portNumber}`;
-}
-
-export interface NodeAddress {
-  host: string;
-  port: number;
-  clusterPort: number;
 }
 
 export function nodeAddress(text: string): NodeAddress {

@@ -1,6 +1,7 @@
-/** The flags of the commands that run a cluster, and the values that they yield. */
+/** The flags of the commands that run a cluster. */
 import { InvalidArgumentError, type Option } from "commander";
-import type { ImageCommand, RuntimeName } from "../../host/agent/index.js";
+import { DEFAULT_GAME_PORTS, DEFAULT_PORTS } from "../../lib/system/index.js";
+import type { Role } from "../../server/server.js";
 import {
   between,
   flag,
@@ -13,12 +14,8 @@ import {
   quantity,
   resourceName,
   several,
-  type NodeAddress,
-  type PortRange,
 } from "./flags.js";
 
-export const DEFAULT_PORTS = { http: 9080, grpc: 9081, api: 9443, nats: 4222, cluster: 6222 };
-export const DEFAULT_GAME_PORTS: PortRange = [7000, 8000];
 const HOSTS_MAX = 10_000;
 const SERVERS_MAX = 16;
 const SHARDS_MAX = 1024;
@@ -26,11 +23,6 @@ const RETENTION_SECONDS_MAX = 7 * 86_400;
 
 const logLevel = (): Option =>
   flag("--log-level <level>", "the least that is logged").choices(["debug", "info", "warn", "error"]).default("info");
-
-export interface RetentionOptions {
-  rememberSeconds: number;
-  purgeSeconds?: number;
-}
 
 const retentionFlags = (): Option[] => [
   flag("--remember-seconds <n>", "how long a granted requestId is remembered")
@@ -40,19 +32,6 @@ const retentionFlags = (): Option[] => [
     between(1, RETENTION_SECONDS_MAX),
   ),
 ];
-
-export interface HostOptions {
-  runtime: RuntimeName;
-  portRange?: [string, PortRange][];
-  image?: ImageCommand[];
-  label?: [string, string][];
-  cpu?: number;
-  memory?: number;
-  gameUser?: string;
-  relayImage?: string;
-  publicAddress: string;
-  logLevel: string;
-}
 
 const hostFlags = (): Option[] => [
   flag("--runtime <name>", "how games are run").choices(["process", "container", "simulated"]).default("process"),
@@ -79,17 +58,6 @@ const hostFlags = (): Option[] => [
 const publicAddress = (): Option =>
   flag("--public-address <address>", "the address that players connect to").argParser(hostAddress);
 
-export interface DevOptions extends HostOptions, RetentionOptions {
-  data: string;
-  freePorts?: boolean;
-  hosts: number;
-  servers: number;
-  gateways?: number;
-  attach?: boolean;
-  attachPort: number;
-  example?: boolean;
-}
-
 export const devFlags = (): Option[] => [
   flag("--data <dir>", "where all state is kept").default(".stadion"),
   flag("--free-ports", "on the first start, pick free listening ports in place of the defaults"),
@@ -109,16 +77,6 @@ export const devFlags = (): Option[] => [
   logLevel(),
 ];
 
-export interface InitOptions {
-  out: string;
-  nats?: NodeAddress[];
-  gateway?: string[];
-  apiPort?: number;
-  shards: number;
-  storeDir: string;
-  renew?: boolean;
-}
-
 export const initFlags = (): Option[] => [
   flag("--nats <host[:port[:cluster-port]]>", "the NATS nodes, usually three (repeatable)").argParser(
     several(nodeAddress),
@@ -134,12 +92,6 @@ export const initFlags = (): Option[] => [
   flag("--renew", "issue new certificates for the cluster in --out, and keep everything else"),
 ];
 
-export interface NatsOptions {
-  nats?: string[];
-  natsCa?: string;
-  natsCreds?: string;
-}
-
 export const natsFlags = (): Option[] =>
   [
     flag("--nats <host:port>", "connect to these NATS nodes (repeatable)").argParser(several(String)),
@@ -154,28 +106,9 @@ export const ownAccountFlags = (): Option[] =>
     flag("--replicas <n>", "the copies of a new journal; by default as `stadion init` chose").argParser(between(1, 5)),
   ].map((option) => option.helpGroup("Your own NATS:"));
 
-export type Role = "supervisor" | "gateway";
-
 function role(text: string): Role {
   if (text === "supervisor" || text === "gateway") return text;
   throw new InvalidArgumentError("Give supervisor, gateway, or both with a comma between.");
-}
-
-export interface ServerOptions extends NatsOptions, RetentionOptions {
-  config: string;
-  name?: string;
-  roles?: Role[];
-  listen: string;
-  apiPort: number;
-  httpPort: number;
-  grpcPort: number;
-  tlsCert?: string;
-  tlsKey?: string;
-  clientCa?: string[];
-  natsUser?: string;
-  natsPassword?: string;
-  replicas?: number;
-  logLevel: string;
 }
 
 export const serverFlags = (): Option[] => [
@@ -196,12 +129,6 @@ export const serverFlags = (): Option[] => [
   ...natsFlags(),
   ...ownAccountFlags(),
 ];
-
-export interface AgentOptions extends HostOptions, NatsOptions {
-  data: string;
-  join?: string;
-  name?: string;
-}
 
 export const agentFlags = (): Option[] => [
   flag("--join <token>", "a join token; needed on the first start only"),

@@ -1,8 +1,8 @@
 import { buffer } from "node:stream/consumers";
-import { readServerLogs, type ServerLogsOptions } from "../../host/agent/index.js";
 import { closedSignal, sendText, writeAndYield } from "../http/messages.js";
 import { ApiError, badRequest } from "../http/status.js";
 import { flagOf, wholeNumberOf, type Call } from "./call.js";
+import { readServerLogs, type ServerLogsOptions } from "./server-logs.js";
 import { openStream } from "./streaming.js";
 
 const TAIL_BYTES_MAX = 1024 * 1024;

@@ -4,7 +4,7 @@ import { isFailure, StadionError, type Failure } from "../../../protocol/errors.
 import type { LogReply, LogRequest } from "../../../protocol/messages/host-requests.js";
 import { hostTopics, subjects } from "../../../protocol/subjects.js";
 import { LOG_ENDING_PREFIX } from "../../../protocol/words.js";
-import { ask } from "../../lib/bus/requests.js";
+import { ask } from "../../lib/bus/index.js";
 
 const FOLLOW_EVERY_MS = 250;
 /** Enough for a follower to outlast a restart of the agent. */

@@ -4,19 +4,10 @@ import type { RecordReply } from "../../../protocol/messages/index.js";
 import { specOfCredential } from "../../../protocol/records/index.js";
 import { LABEL_LENGTH_MAX, nameError } from "../../../protocol/resources/labels.js";
 import type { CredentialSpec } from "../../../protocol/resources/index.js";
+import type { JoinRequest } from "../../lib/pki/index.js";
 import type { GatewayContext } from "../index.js";
 import { identityOf } from "./admission.js";
 import { hostCredentialName } from "../../lib/pki/nats-accounts.js";
-
-/** On the API: a `ClusterAccess`, for the holder of any credential. */
-export const CLUSTER_ACCESS_PATH = "/stadion/v1/nats";
-
-/** The agent makes its own token and keeps it before it asks, so no secret travels back and asking twice is safe. */
-export interface JoinRequest {
-  secret: string;
-  host: string;
-  tokenSha256: string;
-}
 
 function isJoinRequest(body: unknown): body is JoinRequest {
   const { secret, host, tokenSha256 } = (body ?? {}) as Record<string, unknown>;

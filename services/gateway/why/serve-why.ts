@@ -4,9 +4,9 @@ import { isFailure, StadionError } from "../../../protocol/errors.js";
 import { LOG_ENDING_PREFIX } from "../../../protocol/words.js";
 import type { Inspection } from "../../../protocol/messages/index.js";
 import { explain, type ExplainedKind, type Facts, type Remains } from "../../../actors/explain/index.js";
-import { readServerLogs } from "../../host/agent/index.js";
 import { findRecord, type Call } from "../api/call.js";
 import { notFound } from "../api/errors.js";
+import { readServerLogs } from "../api/server-logs.js";
 import { sendJson } from "../http/messages.js";
 import type { ReadModel } from "../read-model/read-model.js";
 

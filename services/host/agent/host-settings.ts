@@ -1,11 +1,22 @@
-import { hostname } from "node:os";
 import path from "node:path";
 import { StadionError } from "../../../protocol/errors.js";
-import { LABEL_LENGTH_MAX } from "../../../protocol/resources/labels.js";
-import type { AgentOptions, ImageCommand } from "./index.js";
-import { packageRoot } from "../../lib/system/index.js";
-import type { PortRange } from "../../cli/cluster/flags.js";
-import { DEFAULT_GAME_PORTS, type HostOptions } from "../../cli/cluster/options.js";
+import { packageRoot, DEFAULT_GAME_PORTS, type PortRange } from "../../lib/system/index.js";
+import type { AgentOptions, RuntimeName } from "./options.js";
+import type { ImageCommand } from "./supplies/image-commands.js";
+
+/** The flags that `stadion agent` and `stadion dev` share. */
+export interface HostOptions {
+  runtime: RuntimeName;
+  portRange?: [string, PortRange][];
+  image?: ImageCommand[];
+  label?: [string, string][];
+  cpu?: number;
+  memory?: number;
+  gameUser?: string;
+  relayImage?: string;
+  publicAddress: string;
+  logLevel: string;
+}
 
 export type HostSettings = Omit<AgentOptions, "nats" | "log">;
 
@@ -14,16 +25,6 @@ const EXAMPLE_GAME: ImageCommand = {
   pattern: "stadion/example-game*",
   command: [process.execPath, path.join(packageRoot, "deploy/example-game/server.js")],
 };
-
-/** The machine's own name, as a resource may be called. */
-export function machineName(): string {
-  const words = hostname()
-    .split(".")[0]
-    ?.toLowerCase()
-    .slice(0, LABEL_LENGTH_MAX)
-    .match(/[a-z0-9]+/g);
-  return words?.join("-") ?? "machine";
-}
 
 function portRangesOf(given: [string, PortRange][] = []): Record<string, PortRange> {
   const ranges = given.some(([name]) => name === "default")

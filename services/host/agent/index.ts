@@ -4,7 +4,5 @@ export type { PortRanges } from "./core/port-book.js";
 export type { HostSettings, Runtime, RuntimeListener } from "./core/runtime.js";
 export * from "./simulated/simulated-runtime.js";
 export * from "./start-agent.js";
-export { readServerLogs, type ServerLogsOptions } from "../../gateway/api/server-logs.js";
 export type { Agent, AgentOptions, RuntimeName } from "./options.js";
-export { answer } from "../../lib/bus/requests.js";
 export type { ImageCommand } from "./supplies/image-commands.js";

@@ -4,10 +4,14 @@ import { isFailure, messageOf, StadionError } from "../../../protocol/errors.js"
 import { subjects } from "../../../protocol/subjects.js";
 import { connectNats } from "../../lib/bus/index.js";
 import { hashToken, newSecret, parseJoinToken, type ClusterAccess, type JoinRequest } from "../../lib/pki/index.js";
-import { readJsonFile, writeJsonFile } from "../../lib/system/index.js";
-import { connectionOptions, isRefusal, natsAccess } from "../../lib/bus/connection.js";
-import { machineName } from "./host-settings.js";
-import type { AgentOptions } from "../../cli/cluster/options.js";
+import { readJsonFile, writeJsonFile, machineName } from "../../lib/system/index.js";
+import { connectionOptions, isRefusal, natsAccess, type NatsOptions } from "../../lib/bus/connection.js";
+
+export interface JoinOptions extends NatsOptions {
+  data: string;
+  join?: string;
+  name?: string;
+}
 
 export interface HostIdentity {
   name: string;
@@ -50,7 +54,7 @@ async function join(access: ClusterAccess, request: JoinRequest): Promise<void> 
 }
 
 /** This host's own credential: the one in its folder, or one that it now gets with the join token. */
-export async function hostIdentity(options: AgentOptions): Promise<HostIdentity> {
+export async function hostIdentity(options: JoinOptions): Promise<HostIdentity> {
   const file = path.join(options.data, "identity.json");
   const kept = readJsonFile<HostIdentity>(file);
   if (kept?.joinedWith && options.name && options.name !== kept.name) {

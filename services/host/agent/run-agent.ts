@@ -1,23 +1,24 @@
 import type { ConnectionOptions } from "nats";
 import { StadionError } from "../../../protocol/errors.js";
-import { startAgent } from "./index.js";
 import { findEngine } from "../keeper/index.js";
 import { createLogger } from "../../lib/log/index.js";
 import { hostCredentialName, privateInbox } from "../../lib/pki/index.js";
-import { lockFolder, packageVersion } from "../../lib/system/index.js";
+import { lockFolder, packageVersion, machineName } from "../../lib/system/index.js";
 import { connectionOptions, natsAccess, openNats } from "../../lib/bus/connection.js";
-import { hostSettings, machineName } from "./host-settings.js";
-import { hostIdentity } from "./join.js";
+import { hostSettings, type HostOptions } from "./host-settings.js";
+import { hostIdentity, type JoinOptions } from "./join.js";
 import { runUntilSignalled } from "../../lib/system/lifetime.js";
-import type { AgentOptions } from "../../cli/cluster/options.js";
+import { startAgent } from "./start-agent.js";
 
-const RECEPTION = {
+export type AgentFlags = HostOptions & JoinOptions;
+
+const REFUSAL = {
   whenRefused: "NATS refused this host's credential: it was revoked, or no `stadion server` is running",
-  // While the control plane is away nobody can vouch for the host, and its games need their agent all the same.
+  // While the control plane is away NATS cannot authenticate the host, but its games still need their agent.
   refusalIsFinal: false,
 };
 
-async function signIn(options: AgentOptions): Promise<ConnectionOptions & { name: string }> {
+async function signIn(options: AgentFlags): Promise<ConnectionOptions & { name: string }> {
   if (options.natsCreds) {
     if (!options.nats) throw new StadionError("Invalid", "--nats-creds needs --nats: give the NATS nodes' addresses");
     return { ...connectionOptions(natsAccess(options), options), name: options.name ?? machineName() };
@@ -26,7 +27,7 @@ async function signIn(options: AgentOptions): Promise<ConnectionOptions & { name
   return { ...connectionOptions(natsAccess(options, access)), name, token };
 }
 
-export function runAgent(options: AgentOptions): Promise<never> {
+export function runAgent(options: AgentFlags): Promise<never> {
   return runUntilSignalled(async (lifetime) => {
     const settings = hostSettings(options, "", options.data);
     // Before joining, which would leave a credential for a host that cannot work.
@@ -40,7 +41,7 @@ export function runAgent(options: AgentOptions): Promise<never> {
     const { name } = connection;
     const log = createLogger(name, { level: options.logLevel });
     const inboxPrefix = privateInbox(hostCredentialName(name));
-    const nats = await openNats({ ...connection, inboxPrefix }, RECEPTION, log, lifetime);
+    const nats = await openNats({ ...connection, inboxPrefix }, REFUSAL, log, lifetime);
     const agent = await startAgent({ ...settings, name, nats, log });
     lifetime.atEnd(() => agent.stop({ endGames: false }));
     log.info({ version: packageVersion, address: settings.address, runtime: settings.runtime }, "the agent is ready");

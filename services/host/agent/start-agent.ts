@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import path from "node:path";
 import { failure } from "../../../protocol/errors.js";
 import { hostTopics, subjects } from "../../../protocol/subjects.js";
-import { natsBus, systemClock } from "../../lib/bus/index.js";
+import { natsBus, systemClock, answer } from "../../lib/bus/index.js";
 import { HostLayout } from "../keeper/index.js";
 import { silentLogger } from "../../lib/log/index.js";
 import { packageVersion } from "../../lib/system/index.js";
@@ -13,7 +13,6 @@ import { liveKeepers } from "./keepers/keeper-link.js";
 import { KeeperPool } from "./keepers/keeper-pool.js";
 import type { Agent, AgentOptions, OpenHost } from "./options.js";
 import { openRealHost } from "./real-host.js";
-import { answer } from "../../lib/bus/requests.js";
 import { simulatedServersFile, StoredSimulatedRuntime } from "./simulated/stored-runtime.js";
 
 function openSimulatedHost({ nats, name, dataDir }: AgentOptions, hostFile: HostFile): OpenHost {

@@ -2,18 +2,23 @@ import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { credsAuthenticator, ErrorCode, Events, type ConnectionOptions, type NatsConnection } from "nats";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
-import { connectNats } from "./index.js";
 import type { Logger } from "../log/index.js";
 import type { ClusterAccess } from "../pki/index.js";
 import { errorCode } from "../system/index.js";
 import type { Lifetime } from "../system/lifetime.js";
-import type { NatsOptions } from "../../cli/cluster/options.js";
+import { connectNats } from "./nats.js";
 
 const RETRY_MS = 250;
 /** A cluster that is starting needs about this long for its first election, which is no cause for a warning. */
 const QUIET_MS = 8000;
 const REMINDER_MS = 30_000;
 const FLUSH_MS_MAX = 1000;
+
+export interface NatsOptions {
+  nats?: string[];
+  natsCa?: string;
+  natsCreds?: string;
+}
 
 export function readFlagFile(flag: string, file: string): string {
   try {
@@ -79,17 +84,17 @@ async function logChanges(nats: NatsConnection, log: Logger, whenRefused: string
   }
 }
 
-export interface Reception {
+export interface RefusalHandling {
   /** What it means if NATS refuses to let the process in. */
   whenRefused: string;
-  /** A refusal at the start is a mistake in the set-up, which waiting will not mend. */
+  /** A refusal at the start is a mistake in the set-up, which waiting will not fix. */
   refusalIsFinal: boolean;
 }
 
 /** Waits for NATS to be there, logs what happens to the connection, and closes it at the end. */
 export async function openNats(
   options: ConnectionOptions,
-  { whenRefused, refusalIsFinal }: Reception,
+  { whenRefused, refusalIsFinal }: RefusalHandling,
   log: Logger,
   lifetime: Lifetime,
 ): Promise<NatsConnection> {

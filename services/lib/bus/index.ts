@@ -4,5 +4,6 @@ export * from "./allocation-sender.js";
 export * from "./nats.js";
 export * from "./ports.js";
 export * from "./requester.js";
+export * from "./requests.js";
 export * from "./unacknowledged.js";
 export * from "./sender-ports.js";

@@ -1,7 +1,7 @@
 import type { NatsConnection } from "nats";
 import { decode, encode } from "../../../protocol/codec.js";
 import { failure, failureOf, type Failure } from "../../../protocol/errors.js";
-import type { Cancel } from "./index.js";
+import type { Cancel } from "./ports.js";
 
 const ANSWER_WAIT_MS = 5000;
 

@@ -8,6 +8,16 @@ export interface ClusterAccess {
   ca?: string;
 }
 
+/** On the API: a `ClusterAccess`, for the holder of any credential. */
+export const CLUSTER_ACCESS_PATH = "/stadion/v1/nats";
+
+/** The agent makes its own token and keeps it before it asks, so no secret travels back and asking twice is safe. */
+export interface JoinRequest {
+  secret: string;
+  host: string;
+  tokenSha256: string;
+}
+
 export interface JoinToken extends ClusterAccess {
   secret: string;
 }

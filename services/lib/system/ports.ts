@@ -2,7 +2,15 @@ import { randomInt } from "node:crypto";
 import { createServer } from "node:net";
 import { StadionError } from "../../../protocol/errors.js";
 
+export type PortRange = [from: number, to: number];
+
 export const LOOPBACK = "127.0.0.1";
+export const DEFAULT_PORTS = { http: 9080, grpc: 9081, api: 9443, nats: 4222, cluster: 6222 };
+export const DEFAULT_GAME_PORTS: PortRange = [7000, 8000];
+
+export function hostAndPort(host: string, portNumber: number): string {
+  return `${host.includes(":") ? `[${host}]` : host}:${portNumber}`;
+}
 
 export function canListen(port: number, host = LOOPBACK): Promise<boolean> {
   return new Promise((resolve) => {

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { defaultGameServerSpec } from "../../../protocol/resources/index.js";
 import { hostTopics, subjects } from "../../../protocol/subjects.js";
-import { ask } from "../../../services/lib/bus/requests.js";
 import { startHostSecrets } from "../../../services/gateway/host-secrets.js";
+import { ask } from "../../../services/lib/bus/index.js";
 import { record, set, startJournalRig, type JournalRig } from "../../support/gateway.js";
 import { specWith } from "../../support/lone-host.js";
 

@@ -4,7 +4,7 @@ import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "
 import path from "node:path";
 import type { NatsConnection } from "nats";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { readServerLogs } from "../../../../../services/host/agent/index.js";
+import { readServerLogs } from "../../../../../services/gateway/api/server-logs.js";
 import { LOG_FILE_BYTES_MAX } from "../../../../../services/host/keeper/index.js";
 import { identify } from "../../../../../services/lib/system/index.js";
 import { EXAMPLE_GAME, gameStatus, tellGame } from "../../../../support/example-game.js";

@@ -1,0 +1,13 @@
+import type { HostOptions } from "../host/agent/host-settings.js";
+import type { RetentionOptions } from "../server/server.js";
+
+export interface DevOptions extends HostOptions, RetentionOptions {
+  data: string;
+  freePorts?: boolean;
+  hosts: number;
+  servers: number;
+  gateways?: number;
+  attach?: boolean;
+  attachPort: number;
+  example?: boolean;
+}
