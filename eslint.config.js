@@ -1,10 +1,10 @@
 import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import tseslint from "typescript-eslint";
-import { importDirection } from "./test/lint/import-direction.js";
+import { importsRule } from "./test/lint/imports.js";
 
-const pureLayers = ["protocol/**/*.ts", "actors/**/*.ts"];
-const source = [...pureLayers, "services/**/*.ts", "services/**/*.tsx"];
+const pureFloors = ["protocol/**/*.ts", "actors/**/*.ts"];
+const source = [...pureFloors, "services/**/*.ts", "services/**/*.tsx"];
 const passItIn = "The simulation cannot replay this: pass time, ids and randomness in.";
 
 export default defineConfig(
@@ -12,7 +12,7 @@ export default defineConfig(
   js.configs.recommended,
   tseslint.configs.recommended,
   {
-    plugins: { stadion: { rules: { "import-direction": importDirection } } },
+    plugins: { stadion: { rules: { imports: importsRule() } } },
     rules: {
       // Scripts and tests use Node's globals, and the type checker covers the source.
       "no-undef": "off",
@@ -23,7 +23,7 @@ export default defineConfig(
     files: source,
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
     rules: {
-      "stadion/import-direction": "error",
+      "stadion/imports": "error",
       "@typescript-eslint/explicit-module-boundary-types": "error",
       "@typescript-eslint/no-floating-promises": "error",
       "@typescript-eslint/no-misused-promises": "error",
@@ -33,7 +33,7 @@ export default defineConfig(
     },
   },
   {
-    files: pureLayers,
+    files: pureFloors,
     rules: {
       "no-restricted-globals": ["error", "setTimeout", "setInterval", "process", "fetch", "performance"],
       "no-restricted-properties": [
