@@ -13,7 +13,7 @@ import { merged } from "../../protocol/merged.js";
 import { annotationsOf, ownMeta, specOf } from "../../protocol/views/game-server.js";
 import { isSame, keepIfSame } from "../metadata.js";
 import type { Got, InShard, ShardTurn } from "../shard-turn.js";
-import { applyAllocationActions, applySdkCall, type TallyCall } from "./tallies.js";
+import { applyAllocationActions, applySdkCall, type TallyCall } from "./occupancy.js";
 
 type Change = Partial<GameServerData>;
 export interface AnyEvent {

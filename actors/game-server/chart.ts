@@ -4,7 +4,7 @@ import type { GameServerData } from "../../protocol/records/index.js";
 import { given } from "../given.js";
 import type { Got, InShard } from "../shard-turn.js";
 import * as change from "./changes.js";
-import * as notice from "./notices.js";
+import * as notice from "./effects.js";
 import { isHeld } from "./states.js";
 
 type Event = InShard<ServerMessage | ApiCreate | ApiUpdate | ApiDelete | Wake>;

@@ -20,7 +20,7 @@ import {
   unallocated,
 } from "./answers.js";
 import { chooseServer, explainMiss } from "./choose.js";
-import type { Waiter } from "./inventory/waiting-line.js";
+import type { Waiter } from "./inventory/wait-queue.js";
 
 export const WAITING_MAX = 10_000;
 /** Each change of a server tries one waiting request for each list of selectors. */

@@ -2,7 +2,7 @@ import type { RecordOf } from "../../../protocol/records/index.js";
 import { isOver, type ServerRecord } from "../../game-server/states.js";
 import { AvoidedHosts } from "./avoided-hosts.js";
 import { SetInventory } from "./set-inventory.js";
-import { WaitingLine } from "./waiting-line.js";
+import { WaitingLine } from "./wait-queue.js";
 
 /** The name under which servers without a set are listed. */
 export const NO_SET = "";

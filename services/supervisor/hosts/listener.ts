@@ -1,4 +1,4 @@
-import { newsIn } from "../../../actors/game-server/news.js";
+import { newsIn } from "../../../actors/game-server/host-report.js";
 import { isHeld, isOver, type ServerRecord } from "../../../actors/game-server/states.js";
 import { shardOf } from "../../../protocol/addresses.js";
 import type { Message, ReportBatch, ServerReport } from "../../../protocol/messages/index.js";
