@@ -6,7 +6,7 @@ import type { PoolInventory } from "./pool/inventory/pool-inventory.js";
 import type { Turn } from "./turn.js";
 
 /** `unsynced`: it has not yet told this shard what it runs, and is about to. */
-export type HostStanding = "usable" | "draining" | "unsynced" | "silent";
+export type HostAvailability = "usable" | "draining" | "unsynced" | "silent";
 
 /** A host as a place for new servers. Its room is net of the starts that its last heartbeat cannot show yet. */
 export interface HostOffer {
@@ -18,7 +18,7 @@ export interface HostOffer {
 }
 
 export interface HostsView {
-  standing(host: string): HostStanding;
+  availability(host: string): HostAvailability;
   /** Fresh copies, which a planner may change. */
   offers(): HostOffer[];
   configure(host: string, settings: { cordoned: boolean; draining: boolean }): void;

@@ -3,17 +3,17 @@ import { troublesOfAutoscaler } from "./autoscaler.js";
 import type { Cause } from "./explanation.js";
 import { command, type Facts, type Finding } from "./facts.js";
 import { explainRelease, type FleetRecord } from "./release.js";
-import { explainWaits, isInMatch, tally, type Server } from "./servers.js";
+import { explainWaits, isInMatch, describeCounts, type Server } from "./servers.js";
 import { troublesOf } from "./set.js";
 
 export function explainFleet(fleet: FleetRecord, facts: Facts): Finding {
   const { name, namespace, data } = fleet;
   const servers = [...facts.list("GameServer", namespace)].filter(({ pool }) => pool === name);
   const revisions = new Set(servers.map((server) => server.data.set)).size;
-  const counts = `With replicas ${data.spec.replicas}, it has ${tally(servers)}${revisions > 1 ? `, in ${revisions} revisions` : ""}.`;
+  const counts = `With replicas ${data.spec.replicas}, it has ${describeCounts(servers)}${revisions > 1 ? `, in ${revisions} revisions` : ""}.`;
   if (data.meta.deletedAt !== undefined) {
     return {
-      summary: `Fleet ${name} is being deleted, and has ${tally(servers)}.`,
+      summary: `Fleet ${name} is being deleted, and has ${describeCounts(servers)}.`,
       causes: explainDeletion(fleet, servers, facts),
     };
   }

@@ -2,7 +2,7 @@ import type { RecordOf } from "../../protocol/records/index.js";
 import { counted, HOSTS_IN_DOUBT } from "../../protocol/words.js";
 import type { Cause } from "./explanation.js";
 import { command, type Facts, type Finding } from "./facts.js";
-import { isInMatch, isSilent, tally, type Server } from "./servers.js";
+import { isInMatch, isSilent, describeCounts, type Server } from "./servers.js";
 
 type Host = RecordOf<"Host">;
 
@@ -17,7 +17,7 @@ export function explainSilence({ name, state, data }: Host, servers: Server[]): 
   const doubt = data.status.message === HOSTS_IN_DOUBT ? ` ${HOSTS_IN_DOUBT}.` : "";
   return {
     code: "SilentHost",
-    message: `Host ${name} is silent: no heartbeat comes from its agent. It has ${tally(servers)}. ${CONSEQUENCES[state]}${doubt}`,
+    message: `Host ${name} is silent: no heartbeat comes from its agent. It has ${describeCounts(servers)}. ${CONSEQUENCES[state]}${doubt}`,
     nextStep:
       `Check that "stadion agent" runs there and reaches NATS. ` +
       `If the machine is gone for good, ${command(`delete host ${name}`)} frees its servers.`,
@@ -27,7 +27,7 @@ export function explainSilence({ name, state, data }: Host, servers: Server[]): 
 export function explainHost(host: Host, facts: Facts): Finding {
   const { name, state } = host;
   const servers = [...facts.list("GameServer")].filter(({ data }) => data.host === name);
-  const summary = `Host ${name} is ${state}, with ${tally(servers)}.`;
+  const summary = `Host ${name} is ${state}, with ${describeCounts(servers)}.`;
   if (state === "Deleting") {
     return { summary, causes: [{ code: "Deleting", message: "It goes once every shard has dropped its servers." }] };
   }

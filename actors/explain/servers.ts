@@ -71,7 +71,7 @@ function notReady(servers: Server[], facts: Facts): Cause[] {
 }
 
 /** "2 Ready, 1 Allocated". */
-export function tally(servers: Server[]): string {
+export function describeCounts(servers: Server[]): string {
   const counts = new Map<string, number>();
   for (const { state } of servers) counts.set(state, (counts.get(state) ?? 0) + 1);
   const parts = [...counts].sort(([, a], [, b]) => b - a).map(([state, count]) => `${count} ${state}`);

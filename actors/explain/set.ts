@@ -4,7 +4,7 @@ import { counted } from "../../protocol/words.js";
 import type { Cause } from "./explanation.js";
 import { ageOf, command, sentence, type Facts, type Finding } from "./facts.js";
 import { explainFailure } from "./failure.js";
-import { explainWaits, tally, type Server } from "./servers.js";
+import { explainWaits, describeCounts, type Server } from "./servers.js";
 
 export type ServerSet = RecordOf<"GameServerSet">;
 
@@ -23,7 +23,7 @@ export function explainSet(set: ServerSet, facts: Facts): Finding {
   const { name, namespace, pool, data } = set;
   const servers = [...facts.list("GameServer", namespace)].filter((server) => server.data.set === name);
   const place = data.routing ? `, ${data.routing.role} revision ${data.routing.revision} of fleet ${pool},` : "";
-  const summary = `GameServerSet ${name}${place} has ${tally(servers)}.`;
+  const summary = `GameServerSet ${name}${place} has ${describeCounts(servers)}.`;
   if (data.meta.deletedAt !== undefined) {
     return { summary, causes: [{ code: "Deleting", message: "It is being deleted, and goes with its last server." }] };
   }

@@ -7,9 +7,9 @@ import { sharesPoolWithCanary } from "./plan.js";
 import { currentOf } from "./revisions.js";
 import { gatesOf } from "./strategy.js";
 
-function heldPart({ status: { allocatedReplicas, reservedReplicas }, heldTallies }: SetReport): ReplicaCounts {
+function heldPart({ status: { allocatedReplicas, reservedReplicas }, heldOccupancy }: SetReport): ReplicaCounts {
   const replicas = allocatedReplicas + reservedReplicas;
-  return { ...(replicas > 0 && heldTallies), replicas, readyReplicas: 0, allocatedReplicas, reservedReplicas };
+  return { ...(replicas > 0 && heldOccupancy), replicas, readyReplicas: 0, allocatedReplicas, reservedReplicas };
 }
 
 /** Agones' status fields. Free servers that a release has duplicated are left out, so that they sway no autoscaler. */

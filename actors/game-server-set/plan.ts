@@ -41,7 +41,7 @@ export function* first<Item>(items: Iterable<Item>, count: number): Generator<It
 /** Free servers on draining hosts. They go on serving until others have taken their place. */
 function leavingServers({ spec }: GameServerSetData, set: SetInventory, { hosts }: PoolView): ServerRecord[] {
   const draining = new Set(
-    [...set.onHost].flatMap(([host, { free }]) => (free > 0 && hosts.standing(host) === "draining" ? host : [])),
+    [...set.onHost].flatMap(([host, { free }]) => (free > 0 && hosts.availability(host) === "draining" ? host : [])),
   );
   if (draining.size === 0) return [];
   const ready = readyServers(set, spec).byHost;

@@ -2,7 +2,7 @@ import type { SetReport, SetStatus } from "../../protocol/messages/index.js";
 import type { GameServerSetData } from "../../protocol/records/index.js";
 import type { Group } from "../game-server/states.js";
 import type { SetInventory } from "../pool/inventory/set-inventory.js";
-import { TallySums } from "../pool/inventory/sums.js";
+import { OccupancySums } from "../pool/inventory/sums.js";
 
 export const EMPTY_STATUS: SetStatus = {
   replicas: 0,
@@ -19,16 +19,20 @@ export const EMPTY_STATUS: SetStatus = {
   allocations: 0,
 };
 
-export function talliesOver({ spec }: GameServerSetData, set: SetInventory, groups: Group[]): SetReport["heldTallies"] {
+export function occupancyOver(
+  { spec }: GameServerSetData,
+  set: SetInventory,
+  groups: Group[],
+): SetReport["heldOccupancy"] {
   const { counters, lists, players } = spec.template.spec;
   const parts = groups.map((group) => set.sums[group]);
   const started = groups.filter((group) => group === "ready" || group === "reserved" || group === "allocated");
   return {
-    counters: TallySums.aggregate("counters", counters, parts, set.sums.allocated),
-    lists: TallySums.aggregate("lists", lists, parts, set.sums.allocated),
+    counters: OccupancySums.aggregate("counters", counters, parts, set.sums.allocated),
+    lists: OccupancySums.aggregate("lists", lists, parts, set.sums.allocated),
     players:
       players &&
-      TallySums.total(
+      OccupancySums.total(
         started.map((group) => set.sums[group]),
         "players",
       ),
@@ -50,6 +54,6 @@ export function statusOf(data: GameServerSetData, set: SetInventory): SetStatus 
     failures: data.status.failures,
     ordinaryAllocations: set.ordinaryAllocations,
     allocations: set.allocations,
-    ...talliesOver(data, set, ["unplaced", "starting", "ready", "reserved", "allocated", "failed"]),
+    ...occupancyOver(data, set, ["unplaced", "starting", "ready", "reserved", "allocated", "failed"]),
   };
 }

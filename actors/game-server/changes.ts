@@ -1,5 +1,5 @@
 /** What each event does to a server's record. The chart says when. */
-import type { HostNews, SdkStep } from "../../protocol/messages/index.js";
+import type { HostEvent, SdkStep } from "../../protocol/messages/index.js";
 import type { GameServerData, Reason, RecordOf, StoredMeta } from "../../protocol/records/index.js";
 import {
   DEV_ADDRESS_ANNOTATION,
@@ -13,7 +13,7 @@ import { merged } from "../../protocol/merged.js";
 import { annotationsOf, ownMeta, specOf } from "../../protocol/views/game-server.js";
 import { isSame, keepIfSame } from "../metadata.js";
 import type { Got, InShard, ShardTurn } from "../shard-turn.js";
-import { applyAllocationActions, applySdkCall, type TallyCall } from "./occupancy.js";
+import { applyAllocationActions, applySdkCall, type OccupancyCall } from "./occupancy.js";
 
 type Change = Partial<GameServerData>;
 export interface AnyEvent {
@@ -81,9 +81,9 @@ export function takeAllocation(data: GameServerData, { request: { spec }, turn }
   const change: Change = { allocations: data.allocations + 1, lastAllocatedAt: turn.now };
   if (spec.metadata) change.meta = withMetadata(data, spec.metadata, turn);
   if (!spec.counters && !spec.lists) return change;
-  const { warnings, ...tallies } = applyAllocationActions(data, spec);
+  const { warnings, ...occupancy } = applyAllocationActions(data, spec);
   for (const warning of warnings) turn.warn("AllocationActionError", warning);
-  return merged(change, tallies);
+  return merged(change, occupancy);
 }
 
 /** What games and allocations can add to. In bytes, which is what a turn's limit counts. */
@@ -120,7 +120,7 @@ export function noteStep(data: GameServerData, { step, firstUnheard }: SdkStep):
 }
 
 function changeOfSdkWrite(data: GameServerData, event: InShard<SdkStep>): Change | string {
-  if (event.call !== "label" && event.call !== "annotation") return applySdkCall(data, event as TallyCall);
+  if (event.call !== "label" && event.call !== "annotation") return applySdkCall(data, event as OccupancyCall);
   const entry = { [event.key]: event.value };
   return { meta: withMetadata(data, event.call === "label" ? { labels: entry } : { annotations: entry }, event.turn) };
 }
@@ -144,7 +144,7 @@ export function mark(data: GameServerData, { metadata, turn }: Got<"server.mark"
   return { meta: withMetadata(data, metadata, turn) };
 }
 
-export function applyEdit(data: GameServerData, { meta: written, tallies, turn }: Got<"api.update">): Change {
+export function applyEdit(data: GameServerData, { meta: written, occupancy, turn }: Got<"api.update">): Change {
   const set = setOf(data, turn);
   const inherited = set?.data.spec.template.metadata;
   const { uid, createdAt, deletedAt, generation, generateName } = data.meta;
@@ -158,7 +158,7 @@ export function applyEdit(data: GameServerData, { meta: written, tallies, turn }
   };
   if (isSame(meta.labels, inherited?.labels ?? {})) meta.labels = undefined;
   if (isSame(meta.annotations, inherited?.annotations ?? {})) meta.annotations = undefined;
-  return { meta: keepIfSame(data.meta, meta), ...tallies };
+  return { meta: keepIfSame(data.meta, meta), ...occupancy };
 }
 
 export function catchUp(data: GameServerData, { allocations, lastStep }: Got<"host.wasAhead">): Change {
@@ -169,7 +169,7 @@ export function reprieve({ meta }: GameServerData): Change {
   return { meta: { ...meta, deletedAt: undefined }, reason: undefined, graceSeconds: undefined };
 }
 
-export function noteEnd(data: GameServerData, event: InShard<HostNews>): Change {
+export function noteEnd(data: GameServerData, event: InShard<HostEvent>): Change {
   return { ended: true, exit: event.type === "host.sawEnd" ? (event.exit ?? data.exit) : data.exit };
 }
 

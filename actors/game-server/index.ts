@@ -1,5 +1,5 @@
 import type { Message } from "../../protocol/messages/index.js";
-import { inServerShape, type GameServerData, type StoredMeta, type Tallies } from "../../protocol/records/index.js";
+import { inServerShape, type GameServerData, type StoredMeta, type Occupancy } from "../../protocol/records/index.js";
 import { mapValues, type DefaultedGameServerSpec } from "../../protocol/resources/index.js";
 import { templateSpecOf } from "../../protocol/views/game-server.js";
 import type { ActorDefinition } from "../definition.js";
@@ -7,7 +7,7 @@ import { createdMeta } from "../metadata.js";
 import type { Turn } from "../turn.js";
 import { gameServerChart } from "./chart.js";
 
-function talliesOf({ counters, lists, players }: DefaultedGameServerSpec): Tallies {
+function occupancyOf({ counters, lists, players }: DefaultedGameServerSpec): Occupancy {
   return {
     counters:
       counters && mapValues(counters, ({ count, capacity }) => ({ count: Math.min(count, capacity), capacity })),
@@ -19,7 +19,7 @@ function talliesOf({ counters, lists, players }: DefaultedGameServerSpec): Talli
 function create(message: Message, turn: Turn): GameServerData | undefined {
   const { now } = turn;
   const fresh = (meta: StoredMeta, own: Partial<GameServerData>, spec: DefaultedGameServerSpec): GameServerData =>
-    Object.assign(inServerShape({ meta, attempt: 0, lastStep: 0, allocations: 0, since: now }), own, talliesOf(spec));
+    Object.assign(inServerShape({ meta, attempt: 0, lastStep: 0, allocations: 0, since: now }), own, occupancyOf(spec));
   switch (message.type) {
     case "api.create": {
       const spec = message.spec as DefaultedGameServerSpec;

@@ -1,6 +1,6 @@
 /** Changes to a server's counters, lists and players. The refusals are worded as Agones' SDK clients expect. */
 import type { SdkCall } from "../../protocol/messages/index.js";
-import type { Tallies } from "../../protocol/records/index.js";
+import type { Occupancy } from "../../protocol/records/index.js";
 import {
   getOwn,
   LIST_CAPACITY_MAX,
@@ -12,7 +12,10 @@ import {
 } from "../../protocol/resources/index.js";
 
 type Call<Name extends SdkCall["call"]> = Extract<SdkCall, { call: Name }>;
-export type TallyCall = Exclude<SdkCall, Call<"ready" | "reserve" | "allocate" | "shutdown" | "label" | "annotation">>;
+export type OccupancyCall = Exclude<
+  SdkCall,
+  Call<"ready" | "reserve" | "allocate" | "shutdown" | "label" | "annotation">
+>;
 
 function updatedCounter(counter: CounterStatus, call: Call<"updateCounter">): CounterStatus | string {
   const capacity = call.capacity ?? counter.capacity;
@@ -48,9 +51,9 @@ function updatedList(
 }
 
 function updatedPlayers(
-  { players = { count: 0, capacity: 0, ids: [] } }: Tallies,
+  { players = { count: 0, capacity: 0, ids: [] } }: Occupancy,
   call: Call<"playerConnect" | "playerDisconnect" | "playerCapacity">,
-): Tallies | string {
+): Occupancy | string {
   if (call.call === "playerCapacity") return { players: { ...players, capacity: Math.max(0, call.capacity) } };
   const others = players.ids.filter((id) => id !== call.id);
   if (call.call === "playerDisconnect") return { players: { ...players, count: others.length, ids: others } };
@@ -60,16 +63,16 @@ function updatedPlayers(
 }
 
 /** The fields that change, or why the call is refused. */
-export function applySdkCall(tallies: Tallies, call: TallyCall): Tallies | string {
+export function applySdkCall(occupancy: Occupancy, call: OccupancyCall): Occupancy | string {
   if (call.call === "updateCounter") {
-    const before = getOwn(tallies.counters, call.name);
+    const before = getOwn(occupancy.counters, call.name);
     const after = before ? updatedCounter(before, call) : `counter not found: ${call.name}`;
-    return typeof after === "string" ? after : { counters: { ...tallies.counters, [call.name]: after } };
+    return typeof after === "string" ? after : { counters: { ...occupancy.counters, [call.name]: after } };
   }
-  if (!("name" in call)) return updatedPlayers(tallies, call);
-  const before = getOwn(tallies.lists, call.name);
+  if (!("name" in call)) return updatedPlayers(occupancy, call);
+  const before = getOwn(occupancy.lists, call.name);
   const after = before ? updatedList(before, call) : `list not found: ${call.name}`;
-  return typeof after === "string" ? after : { lists: { ...tallies.lists, [call.name]: after } };
+  return typeof after === "string" ? after : { lists: { ...occupancy.lists, [call.name]: after } };
 }
 
 function actOnCounter(
@@ -119,9 +122,9 @@ function actOnAll<Value, Action>(
 }
 
 /** As in Agones, an action that does not fit is cut to the capacity and does not fail the allocation. */
-export function applyAllocationActions(tallies: Tallies, spec: AllocationSpec): Tallies & { warnings: string[] } {
+export function applyAllocationActions(occupancy: Occupancy, spec: AllocationSpec): Occupancy & { warnings: string[] } {
   const warnings: string[] = [];
-  const counters = actOnAll("counter", tallies.counters, spec.counters, actOnCounter, warnings);
-  const lists = actOnAll("list", tallies.lists, spec.lists, actOnList, warnings);
+  const counters = actOnAll("counter", occupancy.counters, spec.counters, actOnCounter, warnings);
+  const lists = actOnAll("list", occupancy.lists, spec.lists, actOnList, warnings);
   return { counters, lists, warnings };
 }

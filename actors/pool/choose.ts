@@ -17,7 +17,7 @@ import { groupAskedFor, isPreviewAllocation, requiredValue, selectMatching } fro
 
 export interface PoolView {
   inventory: PoolInventory;
-  hosts: Pick<HostsView, "standing">;
+  hosts: Pick<HostsView, "availability">;
 }
 
 export interface Choice {
@@ -53,12 +53,12 @@ function bestOf(
   let [bestDraining, bestAllocated, bestLive] = [0, 0, 0];
   for (const set of sets) {
     for (const [host, servers] of selectMatching(set, selector, spec.priorities).byHost) {
-      const standing = host === NO_HOST ? "usable" : view.hosts.standing(host);
-      if (standing === "unsynced") choice.awaitsHost = true;
-      if (standing === "unsynced" || standing === "silent") continue;
+      const availability = host === NO_HOST ? "usable" : view.hosts.availability(host);
+      if (availability === "unsynced") choice.awaitsHost = true;
+      if (availability === "unsynced" || availability === "silent") continue;
       const head = servers.minKey() as ServerRecord;
       const { allocated, live } = view.inventory.loadOn(host);
-      const draining = Number(standing === "draining");
+      const draining = Number(availability === "draining");
       const order = !best
         ? -1
         : draining - bestDraining ||
@@ -109,7 +109,7 @@ export function chooseServer(pool: PoolData, spec: AllocationSpec, view: PoolVie
 /** Counts the servers by the first test that they fail. */
 function missesOf(selector: AllocationSelector, audience: Audience, view: PoolView): string {
   const { gameServerState, matchLabels, matchExpressions } = selector;
-  const misses = { state: 0, role: 0, labels: 0, tallies: 0, host: 0 };
+  const misses = { state: 0, role: 0, labels: 0, occupancy: 0, host: 0 };
   for (const set of view.inventory.sets.values()) {
     const inState = set.groups[groupAskedFor(selector)].size;
     misses.state += set.size - inState;
@@ -121,14 +121,14 @@ function missesOf(selector: AllocationSelector, audience: Audience, view: PoolVi
     const withLabels = selectMatching(set, { gameServerState, matchLabels, matchExpressions }).size;
     const matching = selectMatching(set, selector).size;
     misses.labels += inState - withLabels;
-    misses.tallies += withLabels - matching;
+    misses.occupancy += withLabels - matching;
     misses.host += matching;
   }
   const words: [number, string][] = [
     [misses.state, `not in state ${gameServerState}`],
     [misses.role, `in a revision that takes no ${audience} allocations`],
     [misses.labels, "without the labels"],
-    [misses.tallies, "outside the counter, list or player limits"],
+    [misses.occupancy, "outside the counter, list or player limits"],
     [misses.host, "on a silent host"],
   ];
   return words.flatMap(([count, text]) => (count > 0 ? `${count} ${text}` : [])).join(", ");

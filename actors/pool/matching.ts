@@ -17,7 +17,7 @@ function isWithin(value: number, least = 0, most = 0): boolean {
   return value >= least && (most === 0 || value <= most);
 }
 
-function matchesTallies({ data }: ServerRecord, { counters, lists, players }: AllocationSelector): boolean {
+function matchesOccupancy({ data }: ServerRecord, { counters, lists, players }: AllocationSelector): boolean {
   for (const [name, wanted] of counters ? Object.entries(counters) : []) {
     const counter = getOwn(data.counters, name);
     if (!counter || !isWithin(counter.count, wanted.minCount, wanted.maxCount)) return false;
@@ -72,7 +72,7 @@ export function selectMatching(set: SetInventory, selector: AllocationSelector, 
     passes: (server) =>
       groupOf(server) === group &&
       (!testsLabels || matchesLabels(selector, labelsOf(server, set.record))) &&
-      matchesTallies(server, selector),
+      matchesOccupancy(server, selector),
   });
 }
 

@@ -2,7 +2,7 @@ import type { PoolPlan, PoolReport, SetReport } from "../../protocol/messages/in
 import type { PoolData } from "../../protocol/records/index.js";
 import { getOwn } from "../../protocol/resources/index.js";
 import { fingerprintOf } from "../fingerprint.js";
-import { statusOf, talliesOver } from "../game-server-set/status.js";
+import { statusOf, occupancyOver } from "../game-server-set/status.js";
 import type { Got, ShardTurn } from "../shard-turn.js";
 import { sumAggregates } from "./inventory/sums.js";
 import { sizesUnder } from "./review.js";
@@ -19,14 +19,14 @@ function setReports(plan: PoolPlan, pool: PoolData, turn: ShardTurn): SetReport[
     const set = turn.inventory.sets.get(name);
     if (!set?.record) return [];
     const { data } = set.record;
-    const heldTallies = talliesOver(data, set, ["reserved", "allocated"]);
+    const heldOccupancy = occupancyOver(data, set, ["reserved", "allocated"]);
     const { reason, lastFailure } = data;
     return {
       name,
       status: statusOf(data, set),
       freeTarget,
       stale: counts[index]?.stale ?? 0,
-      heldTallies,
+      heldOccupancy,
       reason,
       obstacle: OBSTACLES[set.record.state],
       lastFailure,
@@ -34,7 +34,7 @@ function setReports(plan: PoolPlan, pool: PoolData, turn: ShardTurn): SetReport[
   });
 }
 
-type Keyed = Pick<SetReport["heldTallies"], "counters" | "lists">;
+type Keyed = Pick<SetReport["heldOccupancy"], "counters" | "lists">;
 
 const sumOver = (parts: Keyed[]): Keyed => ({
   counters: sumAggregates(parts.map(({ counters }) => counters)),
@@ -56,7 +56,7 @@ function foldRetired(reports: SetReport[], { inventory }: ShardTurn): SetReport[
     return {
       ...each,
       status: { ...each.status, ...sumOver(carried.map(({ status }) => status)) },
-      heldTallies: { ...each.heldTallies, ...sumOver(carried.map(({ heldTallies }) => heldTallies)) },
+      heldOccupancy: { ...each.heldOccupancy, ...sumOver(carried.map(({ heldOccupancy }) => heldOccupancy)) },
     };
   });
 }

@@ -24,7 +24,7 @@ import type { Waiter } from "./inventory/wait-queue.js";
 
 export const WAITING_MAX = 10_000;
 /** Each change of a server tries one waiting request for each list of selectors. */
-export const WISHES_MAX = 256;
+export const SELECTOR_LISTS_MAX = 256;
 /** How long past its own wait a request stays for a host that is alive but has not said what it runs. */
 const SYNC_WAIT_MS = 10_000;
 const EXPIRIES_PER_TURN = 100;
@@ -91,10 +91,10 @@ function whyNoWait({ request, turn }: Request): Failure | undefined {
   const { waiting } = turn.inventory;
   if (waiting.size >= WAITING_MAX)
     return failure("Busy", `${WAITING_MAX} requests already wait for this fleet; retry shortly`);
-  if (waiting.wishes >= WISHES_MAX && !waiting.has(request))
+  if (waiting.selectorLists >= SELECTOR_LISTS_MAX && !waiting.has(request))
     return failure(
       "Busy",
-      `requests with ${WISHES_MAX} different selectors already wait for this fleet; retry shortly`,
+      `requests with ${SELECTOR_LISTS_MAX} different selectors already wait for this fleet; retry shortly`,
     );
   return turn.canHold("Waiter") ? undefined : TOO_MANY_UNANSWERED;
 }

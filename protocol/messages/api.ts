@@ -29,7 +29,7 @@ export interface ApiUpdate<Spec = unknown> extends Write {
   /** GameServers only: a state to move to. It needs the exact current version. */
   state?: GameServerState;
   /** GameServers only: what replaces its counters or its lists. It needs the exact current version too. */
-  tallies?: CountersAndLists;
+  occupancy?: CountersAndLists;
 }
 
 export interface ApiDelete extends Write {

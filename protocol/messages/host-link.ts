@@ -7,7 +7,7 @@
  * - Facts in a report only ever advance, so their order does not matter. An agent sends a report again until the
  *   server's view shows all of it, or the server is forgotten.
  */
-import type { RefusedStep, Tallies } from "../records/index.js";
+import type { RefusedStep, Occupancy } from "../records/index.js";
 import type { DefaultedGameServerSpec, GameServerState, Labels } from "../resources/index.js";
 
 export interface ServerRef {
@@ -18,7 +18,7 @@ export interface ServerRef {
 }
 
 /** The record as its host needs it: what the SDK shows the game, and what has been heard of the host's reports. */
-export interface ServerView extends Tallies {
+export interface ServerView extends Occupancy {
   revision: number;
   state: GameServerState;
   labels: Labels;

@@ -11,7 +11,7 @@ export type SdkStep = {
 }[SdkCall["call"]];
 
 /** What a host's report says that the record does not, and what the shard has seen of the host. */
-export type HostNews =
+export type HostEvent =
   | { type: "host.refused"; reason: Reason }
   | { type: "host.accepted"; host: string; address?: string; ports: StatusPort[] }
   | { type: "host.readdressed"; address: string }
@@ -60,7 +60,7 @@ export type ServerMessage =
   | { type: "server.delete"; reason: Reason }
   | { type: "server.mark"; metadata: MetadataPatch }
   | SdkStep
-  | HostNews;
+  | HostEvent;
 
 /** How large a set should be, at this instant. */
 export interface SetResize {

@@ -78,7 +78,7 @@ export interface SetReport {
   /** Free servers that a restart has yet to replace. */
   stale: number;
   /** The sums over held servers alone, for fleets whose duplicated free servers are left out of the status. */
-  heldTallies: Pick<GameServerSetStatus, "counters" | "lists" | "players">;
+  heldOccupancy: Pick<GameServerSetStatus, "counters" | "lists" | "players">;
   reason?: Reason;
   /** What keeps the set from its size. `reason` has the words. */
   obstacle?: "no-room" | "failures";

@@ -8,7 +8,7 @@ import type {
 import type { Reason, StoredMeta } from "./meta.js";
 
 /** What games and allocations count on a server. */
-export interface Tallies {
+export interface Occupancy {
   counters?: Record<string, CounterStatus>;
   lists?: Record<string, ListStatus>;
   players?: PlayerStatus;
@@ -19,7 +19,7 @@ export interface RefusedStep {
   message: string;
 }
 
-export interface GameServerData extends Tallies {
+export interface GameServerData extends Occupancy {
   /** In a set, `labels` and `annotations` are absent for as long as they equal the template's. */
   meta: StoredMeta;
   /** The set whose template this server runs. */

@@ -11,7 +11,7 @@ import { checkObjectMeta, type RuleContext } from "./rules/common.js";
 import { admitConfigMap, admitCredential, admitNamespace, admitSecret } from "./rules/core.js";
 import { admitFleet, admitGameServerSet } from "./rules/fleet.js";
 import { admitGameServer } from "./rules/game-server.js";
-import { readRequestedState, readRequestedTallies, type CountersAndLists } from "./rules/written-status.js";
+import { readRequestedState, readRequestedOccupancy, type CountersAndLists } from "./rules/written-status.js";
 import { conform, type FieldValidation } from "./shape.js";
 import { checkSize } from "./size.js";
 import { strategyTypeSchema } from "./strategy.js";
@@ -36,7 +36,7 @@ export type Admitted = { [Kind in KindName]: { kind: Kind; resource: ResourceOfK
   /** The `status.state` that was written on a GameServer. */
   requestedState?: GameServerState;
   /** The `status.counters` and `status.lists` of an update to a GameServer, unless they are the stored ones. */
-  requestedTallies?: CountersAndLists;
+  requestedOccupancy?: CountersAndLists;
 };
 
 export interface Refused {
@@ -137,8 +137,8 @@ export function admit(object: unknown, options: AdmitOptions = {}): Admission {
 
   const shaped = conform(kind.schema, written, at, fieldValidation) as Resource;
   const requestedState = kind.kind === "GameServer" ? readRequestedState(object, at) : undefined;
-  const requestedTallies =
-    previous?.kind === "GameServer" && readRequestedTallies(object, previous, at, fieldValidation);
+  const requestedOccupancy =
+    previous?.kind === "GameServer" && readRequestedOccupancy(object, previous, at, fieldValidation);
   // Go leaves a blank type out.
   if (previous?.kind === "Fleet") checkStrategyKept(object, requireStrategy || isFromGoClient(object, previous), at);
   // An allocation is never stored, so it needs no name.
@@ -156,7 +156,7 @@ export function admit(object: unknown, options: AdmitOptions = {}): Admission {
     warnings,
     ignoredFields,
     ...(requestedState && { requestedState }),
-    ...(requestedTallies && { requestedTallies }),
+    ...(requestedOccupancy && { requestedOccupancy }),
   } as Admitted;
 }
 

@@ -30,4 +30,4 @@ export type { FieldValidation } from "./shape.js";
 export { closestSpelling } from "./suggestions.js";
 export { metricProblems } from "./rules/analysis.js";
 export { exceededLimit } from "./size.js";
-export { changesTallies, type CountersAndLists } from "./rules/written-status.js";
+export { changesOccupancy, type CountersAndLists } from "./rules/written-status.js";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { WISHES_MAX } from "../../actors/pool/requests.js";
+import { SELECTOR_LISTS_MAX } from "../../actors/pool/requests.js";
 import { shardOf } from "../../protocol/addresses.js";
 import { parseAllocationRequest } from "../../protocol/resources/index.js";
 import { fleet, World, type WorldOptions } from "../support/world.js";
@@ -109,9 +109,11 @@ describe("a shard says Busy, and recovers, at its limit of", () => {
     const world = await withFleet(0);
     await world.advance(100);
     const wish = (match: number) => ({ waitSeconds: 0.5, selectors: [{ matchLabels: { match: `${match}` } }] });
-    const answers = [...Array(WISHES_MAX + 1).keys(), 0].map((match) => world.sendAllocate("arena", wish(match)));
+    const answers = [...Array(SELECTOR_LISTS_MAX + 1).keys(), 0].map((match) =>
+      world.sendAllocate("arena", wish(match)),
+    );
     const outcomes = (await world.settle(Promise.all(answers))).map(({ state, error }) => state ?? error.code);
-    expect(outcomes.slice(WISHES_MAX - 1)).toEqual(["UnAllocated", "Busy", "UnAllocated"]);
+    expect(outcomes.slice(SELECTOR_LISTS_MAX - 1)).toEqual(["UnAllocated", "Busy", "UnAllocated"]);
   });
 
   test("searches in progress", async () => {

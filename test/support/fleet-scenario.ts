@@ -233,11 +233,11 @@ class Story {
       const letter = letters[server.state] ?? "S";
       if (letter) seen[this.imageOf(server)] = (seen[this.imageOf(server)] ?? "") + letter;
     }
-    const tally = (all: string) =>
+    const counted = (all: string) =>
       [..."ARS"]
         .flatMap((letter) => (all.includes(letter) ? `${all.split(letter).length - 1}${letter}` : []))
         .join(" ");
-    return Object.fromEntries(Object.entries(seen).map(([image, all]) => [image, tally(all)]));
+    return Object.fromEntries(Object.entries(seen).map(([image, all]) => [image, counted(all)]));
   }
 
   private check(step: Step): void {

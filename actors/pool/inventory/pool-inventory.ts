@@ -2,7 +2,7 @@ import type { RecordOf } from "../../../protocol/records/index.js";
 import { isOver, type ServerRecord } from "../../game-server/states.js";
 import { AvoidedHosts } from "./avoided-hosts.js";
 import { SetInventory } from "./set-inventory.js";
-import { WaitingLine } from "./wait-queue.js";
+import { WaitQueue } from "./wait-queue.js";
 
 /** The name under which servers without a set are listed. */
 export const NO_SET = "";
@@ -18,7 +18,7 @@ const NO_LOAD: HostLoad = { allocated: 0, live: 0 };
 /** Everything in one pool, indexed. The shard keeps it in step with the records; actors only read it. */
 export class PoolInventory {
   readonly sets = new Map<string, SetInventory>();
-  readonly waiting = new WaitingLine();
+  readonly waiting = new WaitQueue();
   readonly avoided = new AvoidedHosts();
   private readonly loads = new Map<string, HostLoad>();
 

@@ -2,7 +2,7 @@ import type { RecordOf } from "../../../protocol/records/index.js";
 import type { Priority } from "../../../protocol/resources/index.js";
 import { groupOf, isHeld, type Group, type ServerRecord } from "../../game-server/states.js";
 import { Selection } from "./selection.js";
-import { TallySums } from "./sums.js";
+import { OccupancySums } from "./sums.js";
 
 /** Each kept selection or posting list costs a little at every change of a server. */
 const SELECTIONS_MAX = 32;
@@ -41,7 +41,7 @@ export class SetInventory {
   /** Absent for the servers that have no set. */
   record: RecordOf<"GameServerSet"> | undefined;
   readonly groups = perGroup(() => new Set<ServerRecord>());
-  readonly sums = perGroup(() => new TallySums());
+  readonly sums = perGroup(() => new OccupancySums());
   /** The servers on each host, in any state, and the free ones among them. */
   readonly onHost = new Map<string, { all: number; free: number }>();
   /** What most requests ask for. It is always kept, so that none of them waits for it to be made. */

@@ -1,4 +1,4 @@
-import type { Tallies } from "../../../protocol/records/index.js";
+import type { Occupancy } from "../../../protocol/records/index.js";
 import { getOwn, INT64_MAX, setOwn, type AggregateStatus } from "../../../protocol/resources/index.js";
 
 /** Sums are big integers: a float would not return to 0 once a capacity near 2^63 had been added and taken away. */
@@ -18,14 +18,14 @@ function addTo(sums: Map<string, Sum>, key: string, count: number, capacity: num
 }
 
 /** The counters, lists and players of some servers, added up. */
-export class TallySums {
+export class OccupancySums {
   private readonly sums = {
     counters: new Map<string, Sum>(),
     lists: new Map<string, Sum>(),
     players: new Map<string, Sum>(),
   };
 
-  add({ counters, lists, players }: Tallies, sign: 1n | -1n): void {
+  add({ counters, lists, players }: Occupancy, sign: 1n | -1n): void {
     for (const [key, { count, capacity }] of Object.entries(counters ?? {}))
       addTo(this.sums.counters, key, count, capacity, sign);
     for (const [key, { values, capacity }] of Object.entries(lists ?? {}))
@@ -34,7 +34,7 @@ export class TallySums {
   }
 
   static total(
-    parts: TallySums[],
+    parts: OccupancySums[],
     of: "counters" | "lists" | "players",
     key = "",
   ): { count: number; capacity: number } {
@@ -50,13 +50,13 @@ export class TallySums {
   static aggregate(
     of: "counters" | "lists",
     template: Record<string, unknown> | undefined,
-    parts: TallySums[],
-    allocated: TallySums,
+    parts: OccupancySums[],
+    allocated: OccupancySums,
   ): Record<string, AggregateStatus> | undefined {
     if (!template) return undefined;
     const entries = Object.keys(template).map((key): [string, AggregateStatus] => {
-      const { count, capacity } = TallySums.total([allocated], of, key);
-      return [key, { ...TallySums.total(parts, of, key), allocatedCount: count, allocatedCapacity: capacity }];
+      const { count, capacity } = OccupancySums.total([allocated], of, key);
+      return [key, { ...OccupancySums.total(parts, of, key), allocatedCount: count, allocatedCapacity: capacity }];
     });
     return Object.fromEntries(entries);
   }

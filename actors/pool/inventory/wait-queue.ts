@@ -4,36 +4,36 @@ import type { AllocationRequest } from "../../../protocol/resources/index.js";
 
 export type Waiter = RecordOf<"Waiter">;
 
-const wishOf = ({ spec }: AllocationRequest): string => JSON.stringify(spec.selectors);
+const selectorsKey = ({ spec }: AllocationRequest): string => JSON.stringify(spec.selectors);
 
 /** Waiting requests, first come first served. Those with the same selectors queue together, so only heads are tried. */
-export class WaitingLine {
+export class WaitQueue {
   size = 0;
   lastOrder = 0;
   private readonly queues = new Map<string, SortedMap<number, Waiter>>();
 
   /** How many different lists of selectors are waited for. */
-  get wishes(): number {
+  get selectorLists(): number {
     return this.queues.size;
   }
 
   /** Whether a request with the same selectors waits already. */
   has(request: AllocationRequest): boolean {
-    return this.queues.has(wishOf(request));
+    return this.queues.has(selectorsKey(request));
   }
 
   replace(before: Waiter | undefined, after: Waiter | undefined): void {
     if (before) {
-      const wish = wishOf(before.data.request);
-      const queue = this.queues.get(wish);
+      const key = selectorsKey(before.data.request);
+      const queue = this.queues.get(key);
       if (queue?.delete(before.data.order)) this.size--;
-      if (queue?.isEmpty) this.queues.delete(wish);
+      if (queue?.isEmpty) this.queues.delete(key);
     }
     if (after) {
-      const wish = wishOf(after.data.request);
-      const queue = this.queues.get(wish) ?? new SortedMap<number, Waiter>();
+      const key = selectorsKey(after.data.request);
+      const queue = this.queues.get(key) ?? new SortedMap<number, Waiter>();
       if (queue.set(after.data.order, after)) this.size++;
-      this.queues.set(wish, queue);
+      this.queues.set(key, queue);
       this.lastOrder = Math.max(this.lastOrder, after.data.order);
     }
   }

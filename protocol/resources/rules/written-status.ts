@@ -17,14 +17,14 @@ export function readRequestedState({ status }: JsonObject, at: Field): GameServe
 }
 
 /** Leaving `counters` or `lists` out of a write is no change to it. */
-export function changesTallies(written: CountersAndLists, stored: CountersAndLists | undefined): boolean {
+export function changesOccupancy(written: CountersAndLists, stored: CountersAndLists | undefined): boolean {
   return (["counters", "lists"] as const).some(
     (key) => written[key] && canonicalJson(written[key]) !== canonicalJson(stored?.[key] ?? {}),
   );
 }
 
 /** The counters and lists of an update, if they are not the stored ones. */
-export function readRequestedTallies(
+export function readRequestedOccupancy(
   { status, metadata }: JsonObject,
   { status: stored }: GameServer,
   at: Field,
@@ -34,9 +34,9 @@ export function readRequestedTallies(
   const { counters, lists } = status;
   const here = at.child("status");
   const written = conform(countersAndListsSchema, { counters, lists }, here, fieldValidation);
-  const tallies = defaultCountersAndLists(written);
-  if (!changesTallies(tallies, stored)) return undefined;
+  const occupancy = defaultCountersAndLists(written);
+  if (!changesOccupancy(occupancy, stored)) return undefined;
   checkCountersAndLists(written, here);
-  const after = { metadata, counters: stored?.counters, lists: stored?.lists, ...tallies };
-  return checkSize(after, here) ? tallies : undefined;
+  const after = { metadata, counters: stored?.counters, lists: stored?.lists, ...occupancy };
+  return checkSize(after, here) ? occupancy : undefined;
 }

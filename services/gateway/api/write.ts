@@ -5,7 +5,7 @@ import { isFailure, type Failure } from "../../../protocol/errors.js";
 import type { ApiCreate, ApiUpdate, RecordReply } from "../../../protocol/messages/index.js";
 import {
   admit,
-  changesTallies,
+  changesOccupancy,
   shown,
   type Admitted,
   type CountersAndLists,
@@ -121,15 +121,15 @@ const NEEDS_VERSION =
   "a change of status.state, counters or lists needs the current metadata.resourceVersion, so that a stale copy cannot free a match or a seat";
 
 /** Counters and lists that merely come back as the client read them ask for nothing, however they have moved since. */
-function talliesAskedFor(
+function occupancyAskedFor(
   call: Call,
   draft: Draft,
   version: number,
-  { requestedTallies }: Admitted,
+  { requestedOccupancy }: Admitted,
 ): CountersAndLists | undefined {
-  if (!requestedTallies || !draft.basedOn || call.verb === "patch") return requestedTallies;
+  if (!requestedOccupancy || !draft.basedOn || call.verb === "patch") return requestedOccupancy;
   const read = call.context.model.store.table("GameServer").snapshotAt(version)?.get(rowKey(call.namespace, call.name));
-  return read && !changesTallies(requestedTallies, read.data) ? undefined : requestedTallies;
+  return read && !changesOccupancy(requestedOccupancy, read.data) ? undefined : requestedOccupancy;
 }
 
 function updateOf(call: Call, record: ResourceRecord, draft: Draft, version: number, admitted: Admitted): ApiUpdate {
@@ -146,10 +146,10 @@ function updateOf(call: Call, record: ResourceRecord, draft: Draft, version: num
   };
   if (record.kind !== "GameServer") return update;
   const state = admitted.requestedState === record.state ? undefined : admitted.requestedState;
-  const tallies = talliesAskedFor(call, draft, version, admitted);
-  if ((state || tallies) && !draft.basedOn) throw conflict(call.kind, call.name, NEEDS_VERSION);
-  if ((state || tallies) && version !== record.version) throw conflict(call.kind, call.name);
-  return { ...update, meta: ownMeta(meta, record, setOf(call, record)), state, tallies };
+  const occupancy = occupancyAskedFor(call, draft, version, admitted);
+  if ((state || occupancy) && !draft.basedOn) throw conflict(call.kind, call.name, NEEDS_VERSION);
+  if ((state || occupancy) && version !== record.version) throw conflict(call.kind, call.name);
+  return { ...update, meta: ownMeta(meta, record, setOf(call, record)), state, occupancy };
 }
 
 /**

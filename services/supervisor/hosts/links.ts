@@ -1,7 +1,7 @@
 import type { ServerRecord } from "../../../actors/game-server/states.js";
 import type { HostDirectory, KnownHost } from "../../../actors/host/directory.js";
 import { needOf, takeRoom } from "../../../actors/pool/placement.js";
-import type { HostOffer, HostStanding, HostsView } from "../../../actors/shard-turn.js";
+import type { HostOffer, HostAvailability, HostsView } from "../../../actors/shard-turn.js";
 import { keyOf } from "../../../protocol/addresses.js";
 import { MESSAGE_VERSION, type HostCommand } from "../../../protocol/messages/index.js";
 import { hostTopics, subjects } from "../../../protocol/subjects.js";
@@ -121,7 +121,7 @@ export class HostLinks implements HostsView {
     }
   }
 
-  standing(host: string): HostStanding {
+  availability(host: string): HostAvailability {
     const link = this.links.get(host);
     if (link?.liveness !== "Ready") return "silent";
     if (!link.isSynced) return "unsynced";

@@ -1,4 +1,4 @@
-import { newsIn } from "../../../actors/game-server/host-report.js";
+import { eventsInReport } from "../../../actors/game-server/host-report.js";
 import { isHeld, isOver, type ServerRecord } from "../../../actors/game-server/states.js";
 import { shardOf } from "../../../protocol/addresses.js";
 import type { Message, ReportBatch, ServerReport } from "../../../protocol/messages/index.js";
@@ -111,12 +111,13 @@ export class HostListener {
       if (named?.data.meta.uid === uid && named.state === "PortAllocation") record = named;
     }
     if (record) {
-      const news = newsIn(report, record, {
+      const events = eventsInReport(report, record, {
         name: link.host,
         address: links.directory.find(link.host)?.heartbeat?.address,
       });
-      this.tell(link, record, news);
-      if (news.length === 0 && report.seen?.revision !== revisionOf(record, links.setOf(record))) link.changed.add(uid);
+      this.tell(link, record, events);
+      if (events.length === 0 && report.seen?.revision !== revisionOf(record, links.setOf(record)))
+        link.changed.add(uid);
     }
     if (isFinished) link.toForget.add(uid);
     else if (!record) link.others.set(uid, { type: "describe", uid });

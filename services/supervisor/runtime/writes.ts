@@ -33,7 +33,7 @@ export function checkWrite(write: Write, record: StoredRecord): "new" | "done" |
   // A version of 0 is a change that is not committed yet, and so later than any that a client has seen.
   const isStale = record.edited === 0 || record.edited > write.version;
   const writesStatus =
-    write.type === "api.update" && ((write.state ?? record.state) !== record.state || write.tallies !== undefined);
+    write.type === "api.update" && ((write.state ?? record.state) !== record.state || write.occupancy !== undefined);
   if (!isStale && !(writesStatus && record.version !== write.version)) return "new";
   return failure(
     "Conflict",

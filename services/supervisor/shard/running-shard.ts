@@ -200,9 +200,9 @@ export class RunningShard {
 
   observeHost(host: KnownHost, isNews: boolean): void {
     if (this.isLoading) return;
-    const standing = this.links.standing(host.name);
+    const availability = this.links.availability(host.name);
     this.links.observe(host);
-    if (this.links.standing(host.name) !== standing) this.scheduler.later(() => this.upkeep.hostChanged());
+    if (this.links.availability(host.name) !== availability) this.scheduler.later(() => this.upkeep.hostChanged());
     if (isNews) this.tellHostActor(host);
     if (this.links.hasCommands()) this.scheduler.wake();
   }

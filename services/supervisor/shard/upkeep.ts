@@ -105,8 +105,8 @@ export class Upkeep {
     if (!record || (store.deadlines.timeOf(key) ?? Infinity) > now()) return;
     // A host that is out of touch may hold calls that came in time, so nothing of its servers is overdue yet.
     const host = record.kind === "GameServer" ? record.data.host : undefined;
-    const standing = host === undefined ? "usable" : links.standing(host);
-    if (standing === "usable" || standing === "draining")
+    const availability = host === undefined ? "usable" : links.availability(host);
+    if (availability === "usable" || availability === "draining")
       runner.run([{ to: record, from: "shard", message: { type: "deadline" } }]);
     const after = store.entries.get(key)?.record;
     if (after === record) store.scheduleDeadline(key, after, now() + DEADLINE_RETRY_MS);

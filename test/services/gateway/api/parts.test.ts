@@ -84,22 +84,24 @@ describe("field ownership", () => {
       fc.property(fc.array(fc.tuple(fc.constantFrom("one", "two", "three"), values)), (applies) => {
         let live: any = {};
         let owners: Owner[] = [];
-        const wishes = new Map<string, Record<string, string>>();
+        const selectorLists = new Map<string, Record<string, string>>();
         for (const [name, data] of applies) {
           const written = fieldsOf({ data });
           const base: any = withoutAbandoned(live, owners, applier(name), written);
           const change = { before: live, after: { data: { ...base.data, ...data } }, written };
-          const disagrees = [...wishes].some(
+          const disagrees = [...selectorLists].some(
             ([other, wish]) =>
               other !== name &&
               Object.entries(wish).some(([key, value]) => Object.hasOwn(data, key) && data[key] !== value),
           );
           expect(conflictsOf(owners, applier(name), change).length > 0).toBe(disagrees);
           if (disagrees) continue;
-          wishes.set(name, data);
+          selectorLists.set(name, data);
           live = change.after;
           owners = readOwners(JSON.parse(JSON.stringify(writeOwners(ownersAfter(owners, applier(name), change)))));
-          expect(new Map(Object.entries(live.data))).toEqual(new Map([...wishes.values()].flatMap(Object.entries)));
+          expect(new Map(Object.entries(live.data))).toEqual(
+            new Map([...selectorLists.values()].flatMap(Object.entries)),
+          );
         }
       }),
       SEEDED,
