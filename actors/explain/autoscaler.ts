@@ -1,5 +1,5 @@
 import type { RecordOf } from "../../protocol/records/index.js";
-import type { Cause } from "./explanation.js";
+import type { Cause } from "../../protocol/explanation.js";
 import { command, sentence, type Finding } from "./facts.js";
 
 type Autoscaler = RecordOf<"FleetAutoscaler">;

@@ -1,7 +1,7 @@
 import type { Address } from "../../protocol/addresses.js";
 import type { RecordOf, StoredEvent } from "../../protocol/records/index.js";
 import { formatAge } from "../../protocol/resources/index.js";
-import type { Explanation } from "./explanation.js";
+import type { Explanation } from "../../protocol/explanation.js";
 
 export type ExplainedKind = "Fleet" | "GameServerSet" | "GameServer" | "Host" | "FleetAutoscaler";
 

@@ -1,5 +1,5 @@
 import type { Reason, ServerExit } from "../../protocol/records/index.js";
-import type { Cause } from "./explanation.js";
+import type { Cause } from "../../protocol/explanation.js";
 import { command, sentence, type Facts } from "./facts.js";
 
 export interface ServerFailure {

@@ -1,6 +1,6 @@
 import { counted } from "../../protocol/words.js";
 import { troublesOfAutoscaler } from "./autoscaler.js";
-import type { Cause } from "./explanation.js";
+import type { Cause } from "../../protocol/explanation.js";
 import { command, type Facts, type Finding } from "./facts.js";
 import { explainRelease, type FleetRecord } from "./release.js";
 import { explainWaits, isInMatch, describeCounts, type Server } from "./servers.js";

@@ -1,6 +1,6 @@
 import type { RecordOf } from "../../protocol/records/index.js";
 import { counted, HOSTS_IN_DOUBT } from "../../protocol/words.js";
-import type { Cause } from "./explanation.js";
+import type { Cause } from "../../protocol/explanation.js";
 import { command, type Facts, type Finding } from "./facts.js";
 import { isInMatch, isSilent, describeCounts, type Server } from "./servers.js";
 

@@ -1,13 +1,13 @@
 import type { Address } from "../../protocol/addresses.js";
 import { explainAutoscaler } from "./autoscaler.js";
-import type { Explanation } from "./explanation.js";
+import type { Explanation } from "../../protocol/explanation.js";
 import type { ExplainedKind, Facts, Finding } from "./facts.js";
 import { explainFleet } from "./fleet.js";
 import { explainHost } from "./host.js";
 import { explainGoneServer, explainServer, type Remains } from "./server.js";
 import { explainSet } from "./set.js";
 
-export * from "./explanation.js";
+export * from "../../protocol/explanation.js";
 export type { ExplainedKind, Facts, Remains };
 
 /** Why an object is as it is, and what to do next. Undefined if there is no trace of it. */

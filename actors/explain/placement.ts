@@ -1,6 +1,6 @@
 import type { Reason } from "../../protocol/records/index.js";
 import { counted } from "../../protocol/words.js";
-import type { Cause } from "./explanation.js";
+import type { Cause } from "../../protocol/explanation.js";
 import { sentence } from "./facts.js";
 
 type Advice = Pick<Cause, "code" | "nextStep">;

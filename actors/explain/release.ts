@@ -1,6 +1,6 @@
 import type { RecordOf } from "../../protocol/records/index.js";
 import { formatAge, parsePauseDuration, type FleetStatus, type RunSummary } from "../../protocol/resources/index.js";
-import type { Cause } from "./explanation.js";
+import type { Cause } from "../../protocol/explanation.js";
 import { ageOf, command, sentence, type Facts } from "./facts.js";
 
 export type FleetRecord = RecordOf<"Fleet">;

@@ -1,6 +1,6 @@
 import type { Address } from "../../protocol/addresses.js";
 import type { Reason, ServerExit } from "../../protocol/records/index.js";
-import type { Cause } from "./explanation.js";
+import type { Cause } from "../../protocol/explanation.js";
 import { ageOf, command, sentence, type Facts, type Finding } from "./facts.js";
 import { explainFailure, lastLinesOf } from "./failure.js";
 import { explainWaits, type Server } from "./servers.js";

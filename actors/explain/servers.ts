@@ -1,6 +1,6 @@
 import type { RecordOf } from "../../protocol/records/index.js";
 import { counted } from "../../protocol/words.js";
-import type { Cause } from "./explanation.js";
+import type { Cause } from "../../protocol/explanation.js";
 import { ageOf, command, sentence, type Facts } from "./facts.js";
 import { CALL_READY } from "./failure.js";
 import { explainSilence } from "./host.js";

@@ -1,7 +1,7 @@
 import type { RecordOf } from "../../protocol/records/index.js";
 import { formatAge } from "../../protocol/resources/index.js";
 import { counted } from "../../protocol/words.js";
-import type { Cause } from "./explanation.js";
+import type { Cause } from "../../protocol/explanation.js";
 import { ageOf, command, sentence, type Facts, type Finding } from "./facts.js";
 import { explainFailure } from "./failure.js";
 import { explainWaits, describeCounts, type Server } from "./servers.js";

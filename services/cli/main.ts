@@ -4,8 +4,8 @@ import { messageOf } from "../../protocol/errors.js";
 import { errorCode, packageVersion } from "../lib/system/index.js";
 import { commandFirst, registerClientCommands } from "./client/index.js";
 import { registerBackupCommands } from "./backup/commands.js";
-import { printable } from "./client/terminal.js";
-import { registerClusterCommands } from "./cluster/commands.js";
+import { printable } from "../lib/terminal/terminal.js";
+import { registerClusterCommands } from "./run/commands.js";
 
 const program = new Command("stadion")
   .description("Keeps fleets of dedicated game servers warm, and hands one to a matchmaker on request.")

@@ -1,7 +1,7 @@
 import { StadionError } from "../../protocol/errors.js";
 import { ATTACH_ANNOTATION } from "../../protocol/messages/host-keeper.js";
 import type { Fleet } from "../../protocol/resources/index.js";
-import type { Api } from "../cli/client/api.js";
+import type { Api } from "../lib/api-client/api.js";
 import type { DevOptions } from "./options.js";
 
 export const ATTACHED_FLEET = "attached";

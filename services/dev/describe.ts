@@ -1,5 +1,5 @@
 import path from "node:path";
-import { formatTable, indent } from "../cli/client/table.js";
+import { formatTable, indent } from "../lib/terminal/table.js";
 import type { Endpoints } from "./endpoints.js";
 import { ATTACHED_FLEET } from "./attach.js";
 import type { DevIdentity } from "./identity.js";

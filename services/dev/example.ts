@@ -6,8 +6,8 @@ import { StadionError } from "../../protocol/errors.js";
 import type { Fleet } from "../../protocol/resources/index.js";
 import { connect, type Allocated } from "../client/index.js";
 import { comesTrue, LOOPBACK, packageRoot } from "../lib/system/index.js";
-import type { Api } from "../cli/client/api.js";
-import { print } from "../cli/client/terminal.js";
+import type { Api } from "../lib/api-client/api.js";
+import { print } from "../lib/terminal/terminal.js";
 import type { Endpoints } from "./endpoints.js";
 
 const MANIFEST = "deploy/examples/fleet.yaml";

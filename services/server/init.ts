@@ -24,7 +24,7 @@ import {
   hostAndPort,
   DEFAULT_PORTS,
 } from "../lib/system/index.js";
-import { print, warn } from "../cli/client/terminal.js";
+import { print, warn } from "../lib/terminal/terminal.js";
 
 export interface NodeAddress {
   host: string;

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { parseAllDocuments, stringify } from "yaml";
-import { agentFlags, serverFlags } from "../../services/cli/cluster/options.js";
+import { agentFlags, serverFlags } from "../../services/cli/run/flags.js";
 import { NATS_VERSION_MIN } from "../../services/lib/nats-server/index.js";
 import { packageRoot, packageVersion, readJsonFile, DEFAULT_PORTS } from "../../services/lib/system/index.js";
 import { runStadion, spawnCommand } from "../support/command.js";

@@ -2,9 +2,9 @@ import { statSync } from "node:fs";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
 import { BACKUP_PATH, decodeBackup } from "../../lib/backup/index.js";
 import { writePrivateFile } from "../../lib/system/index.js";
-import { connect } from "../client/api.js";
+import { connect } from "../../lib/api-client/api.js";
 import type { ClusterOptions } from "../client/index.js";
-import { print } from "../client/terminal.js";
+import { print } from "../../lib/terminal/terminal.js";
 import { summaryOf } from "./summary.js";
 
 /** The gateway reads the whole journal before it answers. */

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { ServerOptions } from "../../server/run-server.js";
 import { examples, lazily } from "../client/define.js";
 import { withClusterOptions, type ClusterOptions } from "../client/index.js";
-import { natsFlags, ownAccountFlags } from "../cluster/options.js";
+import { natsFlags, ownAccountFlags } from "../run/flags.js";
 
 export interface RestoreFlags
   extends

@@ -3,12 +3,12 @@ import { messageOf, StadionError } from "../../../protocol/errors.js";
 import { decodeBackup, restoreBackup, type Backup } from "../../lib/backup/index.js";
 import { connectNats } from "../../lib/bus/index.js";
 import { requireSupportedVersion } from "../../lib/nats-server/index.js";
-import { print } from "../client/terminal.js";
+import { print } from "../../lib/terminal/terminal.js";
 import { isRefusal } from "../../lib/bus/connection.js";
 import { Lifetime } from "../../lib/system/lifetime.js";
 import type { RestoreFlags } from "./commands.js";
 import { summaryOf } from "./summary.js";
-import { openTarget } from "./target.js";
+import { openTarget } from "../../dev/restore-target.js";
 
 function readBackup(file: string): Backup {
   let bytes: Buffer;

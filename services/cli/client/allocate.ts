@@ -1,13 +1,13 @@
 import { StadionError } from "../../../protocol/errors.js";
 import type { AllocationStatus, GameServerAllocation } from "../../../protocol/resources/index.js";
 import { FLEET_LABEL, ROLE_LABEL } from "../../../protocol/resources/labels.js";
-import { connect } from "./api.js";
+import { connect } from "../../lib/api-client/api.js";
 import type { ClientOptions } from "./options.js";
 import { isData, printObject } from "./output.js";
 import { withProgress } from "./progress.js";
-import { formatTable } from "./table.js";
+import { formatTable } from "../../lib/terminal/table.js";
 import { kindOf, parseNameOf, pathOf } from "./targets.js";
-import { print } from "./terminal.js";
+import { print } from "../../lib/terminal/terminal.js";
 
 export interface AllocateOptions extends ClientOptions {
   requestId?: string;

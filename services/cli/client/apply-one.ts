@@ -8,7 +8,7 @@ import {
   mapValues,
   type JsonObject,
 } from "../../../protocol/resources/index.js";
-import { hasStatus, type Api, type RequestOptions } from "./api.js";
+import { hasStatus, type Api, type RequestOptions } from "../../lib/api-client/api.js";
 import type { AcceptedManifest } from "./manifests.js";
 import type { ApiObject } from "./output.js";
 import { pathOf } from "./targets.js";

@@ -3,7 +3,7 @@ import { messageOf, StadionError } from "../../../protocol/errors.js";
 import { formatNotice } from "../../lib/manifests/index.js";
 import { CHANGE_PLAN_ANNOTATION, type GameServerAllocation } from "../../../protocol/resources/index.js";
 import { counted } from "../../../protocol/words.js";
-import { ApiError, connect, type Api } from "./api.js";
+import { ApiError, connect, type Api } from "../../lib/api-client/api.js";
 import { applyOne, type Applied } from "./apply-one.js";
 import { formatChangePlan } from "./change-plan.js";
 import {
@@ -19,8 +19,8 @@ import {
 import type { ClientOptions } from "./options.js";
 import { isData, printList, printObject, qualifiedName, type ApiObject } from "./output.js";
 import { withProgress } from "./progress.js";
-import { indent } from "./table.js";
-import { note, print } from "./terminal.js";
+import { indent } from "../../lib/terminal/table.js";
+import { note, print } from "../../lib/terminal/terminal.js";
 
 export interface ApplyOptions extends ClientOptions, FileOptions {
   dryRun?: string;

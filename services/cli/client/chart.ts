@@ -3,7 +3,7 @@ import { CHARTS } from "../../../actors/charts.js";
 import { StadionError } from "../../../protocol/errors.js";
 import { findKind } from "../../../protocol/resources/kinds.js";
 import { toMermaid } from "./mermaid.js";
-import { print } from "./terminal.js";
+import { print } from "../../lib/terminal/terminal.js";
 
 export function chart(actor: string, { format }: { format: "mermaid" | "json" }): void {
   const wanted = findKind(actor)?.singular ?? actor.toLowerCase().replace(/[-_]|s$/g, "");

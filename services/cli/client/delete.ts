@@ -3,14 +3,14 @@ import { formatDuration } from "../../../protocol/resources/durations.js";
 import type { Fleet, GameServer, Host, ResourceKind } from "../../../protocol/resources/index.js";
 import { FLEET_LABEL, GAME_SERVER_SET_LABEL } from "../../../protocol/resources/labels.js";
 import { counted } from "../../../protocol/words.js";
-import { connect, hasStatus, type Api } from "./api.js";
+import { connect, hasStatus, type Api } from "../../lib/api-client/api.js";
 import { nothingFound } from "./get.js";
 import type { ClientOptions } from "./options.js";
 import { printOutcome, type ApiList, type ApiObject } from "./output.js";
 import { withProgress } from "./progress.js";
 import { isHeld, listServers } from "./servers.js";
 import { parseTargets, pathOf } from "./targets.js";
-import { note } from "./terminal.js";
+import { note } from "../../lib/terminal/terminal.js";
 import { pollUntil } from "./watch.js";
 
 /** A host counts as silent some seconds after its agent has stopped. */

@@ -1,5 +1,5 @@
 import { isJsonObject, type JsonObject } from "../../../protocol/resources/json.js";
-import { oneLine } from "./terminal.js";
+import { oneLine } from "../../lib/terminal/terminal.js";
 
 const ACRONYMS = new Set(["API", "URL", "UID"]);
 

@@ -1,16 +1,16 @@
 import type { KubeEvent, Secret } from "../../../protocol/resources/index.js";
 import { mapValues } from "../../../protocol/resources/json.js";
 import { LAST_APPLIED_ANNOTATION } from "../../../protocol/resources/labels.js";
-import { EXPLAINED_KINDS, type Explanation } from "../../../actors/explain/explanation.js";
-import { connect, type Api } from "./api.js";
+import { EXPLAINED_KINDS, type Explanation } from "../../../protocol/explanation.js";
+import { connect, type Api } from "../../lib/api-client/api.js";
 import { fieldLines, formatFields, listLines, type FieldLine } from "./describe-fields.js";
 import { ageOfEvent, eventsAbout } from "./events.js";
 import { get, nothingFound, pairsOf } from "./get.js";
 import type { ClientOptions } from "./options.js";
 import type { ApiList, ApiObject } from "./output.js";
-import { formatTable, indent } from "./table.js";
+import { formatTable, indent } from "../../lib/terminal/table.js";
 import { kindOf, parseTargets, pathOf } from "./targets.js";
-import { note, print } from "./terminal.js";
+import { note, print } from "../../lib/terminal/terminal.js";
 import { formatCause } from "./why.js";
 
 export interface DescribeOptions extends ClientOptions {

@@ -1,11 +1,11 @@
 import { formatAge } from "../../../protocol/resources/durations.js";
 import type { KubeEvent } from "../../../protocol/resources/index.js";
-import { connect, type Api } from "./api.js";
+import { connect, type Api } from "../../lib/api-client/api.js";
 import type { ClientOptions } from "./options.js";
 import { printList, printObject, type ApiList } from "./output.js";
-import { Columns } from "./table.js";
+import { Columns } from "../../lib/terminal/table.js";
 import { kindOf, parseTarget, pathOf } from "./targets.js";
-import { note, print } from "./terminal.js";
+import { note, print } from "../../lib/terminal/terminal.js";
 import { watch } from "./watch.js";
 
 export interface EventsOptions extends ClientOptions {

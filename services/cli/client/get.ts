@@ -1,11 +1,11 @@
 import { StadionError } from "../../../protocol/errors.js";
 import type { ObjectMeta, ResourceKind } from "../../../protocol/resources/index.js";
-import { connect, type Api } from "./api.js";
+import { connect, type Api } from "../../lib/api-client/api.js";
 import type { ClientOptions } from "./options.js";
 import { printList, printObject, type ApiList, type ApiObject } from "./output.js";
-import { Columns } from "./table.js";
+import { Columns } from "../../lib/terminal/table.js";
 import { parseTargets, pathOf, type Target } from "./targets.js";
-import { note, print } from "./terminal.js";
+import { note, print } from "../../lib/terminal/terminal.js";
 import { watch } from "./watch.js";
 
 export interface GetOptions extends ClientOptions {

@@ -2,7 +2,7 @@ import { StadionError } from "../../../protocol/errors.js";
 import { formatDuration } from "../../../protocol/resources/durations.js";
 import type { Host, HostSpec } from "../../../protocol/resources/index.js";
 import { counted } from "../../../protocol/words.js";
-import { connect, type Api } from "./api.js";
+import { connect, type Api } from "../../lib/api-client/api.js";
 import type { ClientOptions } from "./options.js";
 import { printOutcome } from "./output.js";
 import { withProgress } from "./progress.js";

@@ -1,13 +1,13 @@
 import { CHARTS } from "../../../actors/charts.js";
 import { StadionError } from "../../../protocol/errors.js";
 import type { Inspection, Transition } from "../../../protocol/messages/index.js";
-import { connect, UnreachableError } from "./api.js";
+import { connect, UnreachableError } from "../../lib/api-client/api.js";
 import { formatFields, type FieldLine } from "./describe-fields.js";
 import type { ClientOptions } from "./options.js";
 import { isData, printData } from "./output.js";
-import { Columns } from "./table.js";
+import { Columns } from "../../lib/terminal/table.js";
 import { parseTarget, pathOf } from "./targets.js";
-import { escapeUnprintable, print } from "./terminal.js";
+import { escapeUnprintable, print } from "../../lib/terminal/terminal.js";
 import { Outage } from "./watch.js";
 
 export interface InspectOptions extends ClientOptions {

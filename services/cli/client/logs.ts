@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { LOG_ENDING_PREFIX } from "../../../protocol/words.js";
-import { connect, UnreachableError } from "./api.js";
+import { connect, UnreachableError } from "../../lib/api-client/api.js";
 import type { ClusterOptions } from "./options.js";
 import { parseNameOf, pathOf } from "./targets.js";
-import { print } from "./terminal.js";
+import { print } from "../../lib/terminal/terminal.js";
 
 export interface LogsOptions extends ClusterOptions {
   follow?: boolean;

@@ -13,7 +13,7 @@ import {
 import { findKind, type Path, type ResourceKind } from "../../../protocol/resources/index.js";
 import { counted } from "../../../protocol/words.js";
 import { errorCode } from "../../lib/system/index.js";
-import { note } from "./terminal.js";
+import { note } from "../../lib/terminal/terminal.js";
 
 export interface FileOptions {
   filename: string[];

@@ -2,7 +2,7 @@ import { Document, Scalar, visit } from "yaml";
 import { canonicalJson } from "../../../protocol/resources/json.js";
 import type { ObjectMeta } from "../../../protocol/resources/index.js";
 import type { OutputFormat } from "./options.js";
-import { escapeUnprintable, print } from "./terminal.js";
+import { escapeUnprintable, print } from "../../lib/terminal/terminal.js";
 
 export interface ApiObject {
   apiVersion: string;

@@ -1,5 +1,5 @@
 import { formatAge } from "../../../protocol/resources/durations.js";
-import { drawFooter, oneLine } from "./terminal.js";
+import { drawFooter, oneLine } from "../../lib/terminal/terminal.js";
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const FRAME_MS = 100;

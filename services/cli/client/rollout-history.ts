@@ -3,8 +3,8 @@ import { formatAge } from "../../../protocol/resources/durations.js";
 import type { ClientOptions } from "./options.js";
 import { isData, printData } from "./output.js";
 import { openFleet, type FleetAccess } from "./rollout.js";
-import { formatTable } from "./table.js";
-import { print } from "./terminal.js";
+import { formatTable } from "../../lib/terminal/table.js";
+import { print } from "../../lib/terminal/terminal.js";
 
 export async function history(words: string[], options: ClientOptions): Promise<void> {
   const revisions = await revisionsOf(await openFleet(words, options));

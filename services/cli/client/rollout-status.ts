@@ -7,9 +7,9 @@ import { printObject } from "./output.js";
 import { withProgress, type Progress } from "./progress.js";
 import { revisionRows, revisionsOf } from "./rollout-history.js";
 import { openFleet, type FleetAccess } from "./rollout.js";
-import { formatTable, indent } from "./table.js";
+import { formatTable, indent } from "../../lib/terminal/table.js";
 import { kindOf, pathOf } from "./targets.js";
-import { note, print } from "./terminal.js";
+import { note, print } from "../../lib/terminal/terminal.js";
 import { watch } from "./watch.js";
 
 export interface StatusOptions extends ClientOptions {

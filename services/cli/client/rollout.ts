@@ -1,6 +1,6 @@
 import { StadionError } from "../../../protocol/errors.js";
 import type { Fleet } from "../../../protocol/resources/index.js";
-import { connect, type Api } from "./api.js";
+import { connect, type Api } from "../../lib/api-client/api.js";
 import type { ClientOptions } from "./options.js";
 import { printOutcome } from "./output.js";
 import { parseNameOf, pathOf } from "./targets.js";

@@ -1,10 +1,10 @@
 import { StadionError } from "../../../protocol/errors.js";
 import type { FleetAutoscaler, GameServerSet } from "../../../protocol/resources/index.js";
-import { connect, type Api } from "./api.js";
+import { connect, type Api } from "../../lib/api-client/api.js";
 import type { ClientOptions } from "./options.js";
 import { printOutcome, type ApiList, type ApiObject } from "./output.js";
 import { kindOf, parseTarget, pathOf } from "./targets.js";
-import { warn } from "./terminal.js";
+import { warn } from "../../lib/terminal/terminal.js";
 
 export interface ScaleOptions extends ClientOptions {
   replicas: number;

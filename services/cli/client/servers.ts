@@ -1,5 +1,5 @@
 import type { GameServer } from "../../../protocol/resources/index.js";
-import type { Api, RequestOptions } from "./api.js";
+import type { Api, RequestOptions } from "../../lib/api-client/api.js";
 import type { ApiList } from "./output.js";
 import { kindOf, pathOf } from "./targets.js";
 

@@ -2,7 +2,7 @@ import { formatNotice } from "../../lib/manifests/index.js";
 import { acceptedOf, loadManifests, problemLines, refuseIfAny, type FileOptions, type Manifest } from "./manifests.js";
 import type { OutputFormat } from "./options.js";
 import { isData, printData, qualifiedName } from "./output.js";
-import { print } from "./terminal.js";
+import { print } from "../../lib/terminal/terminal.js";
 
 export async function validate(options: FileOptions & { output?: OutputFormat }): Promise<void> {
   const manifests = await loadManifests(options);

@@ -1,7 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../protocol/errors.js";
-import { ApiError, hasStatus, UnreachableError, type Api, type ApiStatus, type RequestOptions } from "./api.js";
-import { warn } from "./terminal.js";
+import {
+  ApiError,
+  hasStatus,
+  UnreachableError,
+  type Api,
+  type ApiStatus,
+  type RequestOptions,
+} from "../../lib/api-client/api.js";
+import { warn } from "../../lib/terminal/terminal.js";
 
 /** A wait outlasts a gateway's restart or a failover, but not a cluster that is gone. */
 const OUTAGE_MS_MAX = 30_000;

@@ -1,11 +1,11 @@
 import { StadionError } from "../../../protocol/errors.js";
-import { EXPLAINED_KINDS, type Cause, type Explanation } from "../../../actors/explain/explanation.js";
-import { connect } from "./api.js";
+import { EXPLAINED_KINDS, type Cause, type Explanation } from "../../../protocol/explanation.js";
+import { connect } from "../../lib/api-client/api.js";
 import type { ClientOptions } from "./options.js";
 import { isData, printData } from "./output.js";
-import { indent } from "./table.js";
+import { indent } from "../../lib/terminal/table.js";
 import { parseTarget, pathOf } from "./targets.js";
-import { oneLine, print } from "./terminal.js";
+import { oneLine, print } from "../../lib/terminal/terminal.js";
 
 export async function why(words: string[], options: ClientOptions): Promise<void> {
   const { kind, name } = parseTarget(words);

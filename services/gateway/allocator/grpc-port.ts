@@ -6,8 +6,8 @@ import { pause, systemClock } from "../../lib/bus/index.js";
 import type { GatewayContext } from "../context.js";
 import { bind, secureOptions } from "../http/bind.js";
 import type { Listener } from "../http/listeners.js";
-import { grpcHandler, isGrpc } from "./grpc-door.js";
-import { REST_PATH, sendRestFailure, serveRest } from "./rest-door.js";
+import { grpcHandler, isGrpc } from "./grpc-listener.js";
+import { REST_PATH, sendRestFailure, serveRest } from "./rest-route.js";
 import type { ServeWireCall } from "./wire-call.js";
 
 const STREAMS_MAX = 4096;

@@ -1,9 +1,9 @@
 import type { GatewayContext, GatewayModule } from "../context.js";
 import { createAllocator, type Allocator } from "./allocator.js";
 import { listenForGrpc } from "./grpc-port.js";
-import { serveNats } from "./nats-door.js";
-import { createAllocation } from "./resource-door.js";
-import { REST_PATH, serveRest } from "./rest-door.js";
+import { serveNats } from "./nats-listener.js";
+import { createAllocation } from "./resource-route.js";
+import { REST_PATH, serveRest } from "./rest-route.js";
 import { wireCalls } from "./wire-call.js";
 
 const allocators = new WeakMap<GatewayContext, Allocator>();

@@ -3,9 +3,9 @@ import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { fieldLines, formatFields } from "../../../services/cli/client/describe-fields.js";
 import { formatData } from "../../../services/cli/client/output.js";
-import { formatTable } from "../../../services/cli/client/table.js";
+import { formatTable } from "../../../services/lib/terminal/table.js";
 import { parseNameOf, parseTargets, pathOf } from "../../../services/cli/client/targets.js";
-import { printable } from "../../../services/cli/client/terminal.js";
+import { printable } from "../../../services/lib/terminal/terminal.js";
 
 const seeded = { seed: 7, numRuns: 500 };
 const awkward = fc.constantFrom(

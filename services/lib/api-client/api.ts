@@ -5,8 +5,8 @@ import { buffer as readBytes, text as readText } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../protocol/errors.js";
 import { loadKubeconfig, type ClusterAccess } from "./kubeconfig.js";
-import type { ClusterOptions } from "./options.js";
-import { warn } from "./terminal.js";
+import type { ClusterOptions } from "../../cli/client/options.js";
+import { warn } from "../terminal/terminal.js";
 
 const ANSWER_TIMEOUT_MS = 30_000;
 const CONNECT_TIMEOUT_MS = 10_000;

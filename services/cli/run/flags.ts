@@ -14,7 +14,7 @@ import {
   quantity,
   resourceName,
   several,
-} from "./flags.js";
+} from "./parsers.js";
 
 const HOSTS_MAX = 10_000;
 const SERVERS_MAX = 16;

@@ -10,12 +10,12 @@ import {
   privateInbox,
   type ClusterAccess,
 } from "../../lib/pki/index.js";
-import { connect, hasStatus } from "../client/api.js";
-import type { ClientOptions, ClusterOptions } from "../client/index.js";
-import { loadKubeconfig } from "../client/kubeconfig.js";
-import { printData, printList, type ApiList } from "../client/output.js";
-import { formatTable } from "../client/table.js";
-import { note, print } from "../client/terminal.js";
+import { connect, hasStatus } from "../../lib/api-client/api.js";
+import type { ClientOptions, ClusterOptions } from "./index.js";
+import { loadKubeconfig } from "../../lib/api-client/kubeconfig.js";
+import { printData, printList, type ApiList } from "./output.js";
+import { formatTable } from "../../lib/terminal/table.js";
+import { note, print } from "../../lib/terminal/terminal.js";
 
 const CREDENTIALS = "/apis/stadion.dev/v1alpha1/credentials";
 const JOIN_EXPIRES = "24h";

@@ -2,20 +2,20 @@
 import { existsSync } from "node:fs";
 import path from "node:path";
 import type { ConnectionOptions } from "nats";
-import { StadionError } from "../../../protocol/errors.js";
-import { findNatsServer } from "../../lib/nats-server/index.js";
-import { NATS_USERS } from "../../lib/pki/index.js";
-import { lockFolder, readJsonFile } from "../../lib/system/index.js";
-import { note } from "../client/terminal.js";
-import { connectionOptions } from "../../lib/bus/connection.js";
-import { Children, endLeftovers } from "../../dev/children.js";
-import { identityFile, type DevIdentity } from "../../dev/identity.js";
-import { planNats } from "../../dev/plan.js";
-import { SERVER_FILE } from "../../server/init.js";
-import type { Lifetime } from "../../lib/system/lifetime.js";
-import { gatherNodes } from "../../dev/nats-peers.js";
-import { journalAccess } from "../../server/run-server.js";
-import type { RestoreFlags } from "./commands.js";
+import { StadionError } from "../../protocol/errors.js";
+import { findNatsServer } from "../lib/nats-server/index.js";
+import { NATS_USERS } from "../lib/pki/index.js";
+import { lockFolder, readJsonFile } from "../lib/system/index.js";
+import { note } from "../lib/terminal/terminal.js";
+import { connectionOptions } from "../lib/bus/connection.js";
+import { Children, endLeftovers } from "./children.js";
+import { identityFile, type DevIdentity } from "./identity.js";
+import { planNats } from "./plan.js";
+import { SERVER_FILE } from "../server/init.js";
+import type { Lifetime } from "../lib/system/lifetime.js";
+import { gatherNodes } from "./nats-peers.js";
+import { journalAccess } from "../server/run-server.js";
+import type { RestoreFlags } from "../cli/backup/commands.js";
 
 export interface Target {
   connection: ConnectionOptions;

@@ -4,9 +4,9 @@ import type { AgentFlags } from "../../host/agent/run-agent.js";
 import type { InitOptions } from "../../server/init.js";
 import type { ServerOptions } from "../../server/run-server.js";
 import { outputOption, withClusterOptions, type ClientOptions } from "../client/index.js";
-import type { CreateCredentialOptions } from "./credential.js";
-import { resourceName, several, withFlags } from "./flags.js";
-import { agentFlags, devFlags, initFlags, serverFlags } from "./options.js";
+import type { CreateCredentialOptions } from "../client/credential.js";
+import { resourceName, several, withFlags } from "./parsers.js";
+import { agentFlags, devFlags, initFlags, serverFlags } from "./flags.js";
 
 function registerCredentialCommands(program: Command): void {
   const credential = program.command("credential").description("create, list and revoke credentials");
@@ -28,16 +28,18 @@ function registerCredentialCommands(program: Command): void {
     .action(async (name: string, options: CreateCredentialOptions, command: Command) => {
       // STADION_NAMESPACE is a habit of the admin's shell, not a limit meant for the credential.
       const namespace = command.getOptionValueSource("namespace") === "cli" ? options.namespace : undefined;
-      await (await import("./credential.js")).createCredential(name, { ...options, namespace });
+      await (await import("../client/credential.js")).createCredential(name, { ...options, namespace });
     });
   withClusterOptions(credential.command("list"))
     .description("list the credentials, hosts' own included")
     .addOption(outputOption())
-    .action(async (options: ClientOptions) => (await import("./credential.js")).listCredentials(options));
+    .action(async (options: ClientOptions) => (await import("../client/credential.js")).listCredentials(options));
   withClusterOptions(credential.command("revoke"))
     .description("end a credential, also on connections that are open")
     .argument("<name>", "as `stadion credential list` shows it")
-    .action(async (name: string, options: ClientOptions) => (await import("./credential.js")).revoke(name, options));
+    .action(async (name: string, options: ClientOptions) =>
+      (await import("../client/credential.js")).revoke(name, options),
+    );
 }
 
 export function registerClusterCommands(program: Command): void {

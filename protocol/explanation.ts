@@ -1,4 +1,4 @@
-import type { KindName } from "../../protocol/resources/index.js";
+import type { KindName } from "./resources/index.js";
 
 export const EXPLAINED_KINDS: readonly KindName[] = ["Fleet", "GameServerSet", "GameServer", "Host", "FleetAutoscaler"];
 
