@@ -1,5 +1,6 @@
 import type { Address, RequestKind } from "../protocol/addresses.js";
-import type { Message, ReplyRoute, Room } from "../protocol/messages/index.js";
+import type { ReplyRoute } from "../protocol/codec.js";
+import type { Message, Room } from "../protocol/messages/index.js";
 import type { DataOf } from "../protocol/records/index.js";
 import type { Labels } from "../protocol/resources/index.js";
 import type { PoolInventory } from "./pool/inventory/pool-inventory.js";

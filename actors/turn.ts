@@ -1,6 +1,7 @@
 import type { Address, RecordKind } from "../protocol/addresses.js";
+import type { ReplyRoute } from "../protocol/codec.js";
 import type { Failure } from "../protocol/errors.js";
-import type { HttpCall, Message, ReplyRoute } from "../protocol/messages/index.js";
+import type { HttpCall, Message } from "../protocol/messages/index.js";
 import type { RecordOf } from "../protocol/records/index.js";
 
 /**

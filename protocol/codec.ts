@@ -44,3 +44,9 @@ export function encodingOf(bytes: Uint8Array): Encoding {
   if (first === undefined) return "json";
   return first >= 0x80 && first <= 0xdf ? "msgpack" : "json";
 }
+
+/** Where an answer goes, and how it is encoded. */
+export interface ReplyRoute {
+  subject: string;
+  encoding: Encoding;
+}

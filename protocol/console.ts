@@ -1,7 +1,7 @@
 /** What the console's routes answer with. The page imports this file, so it holds only types and names. */
-import type { ChartState } from "../actors/describe-chart.js";
-import type { RevisionSummary } from "../actors/fleet/index.js";
+import type { ChartState } from "./chart.js";
 import type { CanaryStep, FleetStatus, HostSpec, HostStatus } from "./resources/index.js";
+import type { RevisionSummary } from "./revisions.js";
 
 export const API_ROOT = "/console/api";
 export const ASSETS_ROOT = "/console/assets";

@@ -1,5 +1,7 @@
 /** What a Pod template needs from the cluster, and what of it a runtime cannot honour. */
-import type { Container, GameServerSpec, PodSpec } from "./resources/index.js";
+
+import type { GameServerSpec } from "./resources/game-server.js";
+import type { Container, PodSpec } from "./resources/pod.js";
 
 export type SourceKind = "Secret" | "ConfigMap";
 

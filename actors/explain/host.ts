@@ -1,28 +1,10 @@
 import type { RecordOf } from "../../protocol/records/index.js";
-import { counted, HOSTS_IN_DOUBT } from "../../protocol/words.js";
+import { counted } from "../../protocol/words.js";
 import type { Cause } from "../../protocol/explanation.js";
 import { command, type Facts, type Finding } from "./facts.js";
-import { isInMatch, isSilent, describeCounts, type Server } from "./servers.js";
+import { isInMatch, isSilent, describeCounts, explainSilence, type Server } from "./servers.js";
 
 type Host = RecordOf<"Host">;
-
-const CONSEQUENCES: Record<string, string> = {
-  Silent: "Its servers take no allocations until it is back.",
-  Absent: "Its free servers are replaced on other hosts; its matches are left alone.",
-  Lost: "Its matches are marked lost, and are no longer counted.",
-};
-
-/** `servers` are those on it that the question is about. */
-export function explainSilence({ name, state, data }: Host, servers: Server[]): Cause {
-  const doubt = data.status.message === HOSTS_IN_DOUBT ? ` ${HOSTS_IN_DOUBT}.` : "";
-  return {
-    code: "SilentHost",
-    message: `Host ${name} is silent: no heartbeat comes from its agent. It has ${describeCounts(servers)}. ${CONSEQUENCES[state]}${doubt}`,
-    nextStep:
-      `Check that "stadion agent" runs there and reaches NATS. ` +
-      `If the machine is gone for good, ${command(`delete host ${name}`)} frees its servers.`,
-  };
-}
 
 export function explainHost(host: Host, facts: Facts): Finding {
   const { name, state } = host;

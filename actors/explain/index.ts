@@ -7,7 +7,6 @@ import { explainHost } from "./host.js";
 import { explainGoneServer, explainServer, type Remains } from "./server.js";
 import { explainSet } from "./set.js";
 
-export * from "../../protocol/explanation.js";
 export type { ExplainedKind, Facts, Remains };
 
 /** Why an object is as it is, and what to do next. Undefined if there is no trace of it. */

@@ -1,9 +1,8 @@
 import type { RecordOf } from "../../protocol/records/index.js";
-import { counted } from "../../protocol/words.js";
+import { counted, HOSTS_IN_DOUBT } from "../../protocol/words.js";
 import type { Cause } from "../../protocol/explanation.js";
 import { ageOf, command, sentence, type Facts } from "./facts.js";
 import { CALL_READY } from "./failure.js";
-import { explainSilence } from "./host.js";
 import { explainUnplaced } from "./placement.js";
 
 export type Server = RecordOf<"GameServer">;
@@ -76,4 +75,22 @@ export function describeCounts(servers: Server[]): string {
   for (const { state } of servers) counts.set(state, (counts.get(state) ?? 0) + 1);
   const parts = [...counts].sort(([, a], [, b]) => b - a).map(([state, count]) => `${count} ${state}`);
   return parts.join(", ") || "no servers";
+}
+
+const CONSEQUENCES: Record<string, string> = {
+  Silent: "Its servers take no allocations until it is back.",
+  Absent: "Its free servers are replaced on other hosts; its matches are left alone.",
+  Lost: "Its matches are marked lost, and are no longer counted.",
+};
+
+/** `servers` are those on it that the question is about. */
+export function explainSilence({ name, state, data }: RecordOf<"Host">, servers: Server[]): Cause {
+  const doubt = data.status.message === HOSTS_IN_DOUBT ? ` ${HOSTS_IN_DOUBT}.` : "";
+  return {
+    code: "SilentHost",
+    message: `Host ${name} is silent: no heartbeat comes from its agent. It has ${describeCounts(servers)}. ${CONSEQUENCES[state]}${doubt}`,
+    nextStep:
+      `Check that "stadion agent" runs there and reaches NATS. ` +
+      `If the machine is gone for good, ${command(`delete host ${name}`)} frees its servers.`,
+  };
 }

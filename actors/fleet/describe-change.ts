@@ -1,21 +1,9 @@
 import type { FleetData } from "../../protocol/records/index.js";
-import type { StrategyType } from "../../protocol/resources/index.js";
+import type { ChangePlan } from "../../protocol/revisions.js";
 import { sumOf } from "../pool/sizing-counts.js";
 import { currentOf } from "./revisions.js";
 
 /** What a write leads to once any release that it begins has finished, if no match starts or ends meanwhile. */
-export interface ChangePlan {
-  revision: number;
-  /** The write makes that revision; `returnsTo` is the earlier one with the same template. */
-  newRevision: boolean;
-  returnsTo?: number;
-  strategy: StrategyType;
-  /** The release skips its pauses, steps and analyses. */
-  fastTracked: boolean;
-  serversToStart: number;
-  serversToStop: number;
-  matchesThatStay: number;
-}
 
 export function describeChange(before: FleetData | undefined, after: FleetData): ChangePlan {
   const current = currentOf(after);

@@ -1,25 +1,8 @@
-import type { AnalysisVerdict, SetRole } from "../../protocol/messages/index.js";
-import type { FleetData, RunPurpose } from "../../protocol/records/index.js";
+import type { FleetData } from "../../protocol/records/index.js";
+import type { RevisionSummary } from "../../protocol/revisions.js";
 import { timestampOf } from "../../protocol/views/metadata.js";
 import { roleOf } from "./plan.js";
 import { currentOf } from "./revisions.js";
-
-export interface RevisionSummary {
-  revision: number;
-  set: string;
-  role: SetRole;
-  current: boolean;
-  stable: boolean;
-  createdAt: string;
-  ready: number;
-  starting: number;
-  held: number;
-  /** The free servers that its set is to have. */
-  freeTarget: number;
-  /** Empty if the template was dropped for its size. Undo cannot return to such a revision. */
-  images: string[];
-  analyses: { name: string; purpose: RunPurpose; verdict: AnalysisVerdict | "Pending"; message?: string }[];
-}
 
 /** The kept revisions, lowest first. */
 export function fleetHistory({ data }: { data: FleetData }): RevisionSummary[] {

@@ -7,8 +7,8 @@ import type { Turn } from "../turn.js";
 import { fleetChart } from "./chart.js";
 import { newRevision } from "./revisions.js";
 
-export { describeChange, type ChangePlan } from "./describe-change.js";
-export { fleetHistory, type RevisionSummary } from "./history.js";
+export { describeChange } from "./describe-change.js";
+export { fleetHistory } from "./history.js";
 export { whyNot as whyVerbIsRefused } from "./requests.js";
 
 /** The first revision is active and stable from the start, with no gates. */

@@ -1,5 +1,4 @@
 import type { Address } from "../addresses.js";
-import type { Encoding } from "../codec.js";
 import type { Message } from "./catalogue.js";
 
 /** Releases N and N−1 run together, so new fields are optional. Raise this only when that cannot be done. */
@@ -12,9 +11,4 @@ export interface Envelope<Body = Message> {
   /** The sending actor, or a word for anyone else, such as "gateway". */
   from: Address | string;
   message: Body;
-}
-
-export interface ReplyRoute {
-  subject: string;
-  encoding: Encoding;
 }

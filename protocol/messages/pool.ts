@@ -1,4 +1,5 @@
-import type { GameServerSetData, Reason } from "../records/index.js";
+import type { ServerExit } from "../records/game-server.js";
+import type { Reason } from "../records/meta.js";
 import type {
   GameServerSetStatus,
   GameServerTemplate,
@@ -69,6 +70,13 @@ export interface SetStatus extends GameServerSetStatus {
   allocations: number;
 }
 
+export interface SetFailure {
+  server: string;
+  at: number;
+  reason: Reason;
+  exit?: ServerExit;
+}
+
 /** The counters and lists of retired sets may all be given under one of them. */
 export interface SetReport {
   name: string;
@@ -82,7 +90,7 @@ export interface SetReport {
   reason?: Reason;
   /** What keeps the set from its size. `reason` has the words. */
   obstacle?: "no-room" | "failures";
-  lastFailure?: GameServerSetData["lastFailure"];
+  lastFailure?: SetFailure;
 }
 
 /** From a pool, when something has changed, and again until `pool.reportSeen`. A burst of changes is one report. */

@@ -1,5 +1,5 @@
+import type { ReplyRoute } from "../codec.js";
 import type { AnalysisVerdict } from "../messages/analysis.js";
-import type { ReplyRoute } from "../messages/envelope.js";
 import type { PoolPlan, SetReport } from "../messages/pool.js";
 import type { SizeRule } from "../messages/sizing.js";
 import type { FleetSpec, FleetStatus, GameServerTemplate } from "../resources/index.js";

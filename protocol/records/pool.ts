@@ -1,9 +1,8 @@
-import type { PoolPlan, SetRouting, SetStatus } from "../messages/pool.js";
+import type { ReplyRoute } from "../codec.js";
+import type { PoolPlan, SetRouting, SetStatus, SetFailure } from "../messages/pool.js";
 import type { AllocationRequest, GameServerSetSpec } from "../resources/index.js";
-import type { ReplyRoute } from "../messages/envelope.js";
 import type { SizingMemo } from "../messages/sizing.js";
 import type { Address } from "../addresses.js";
-import type { ServerExit } from "./game-server.js";
 import type { Reason, StoredMeta } from "./meta.js";
 
 export interface PoolData {
@@ -46,7 +45,7 @@ export interface GameServerSetData {
   /** Counts the changes of `routing`, which reach its servers' hosts without a write to each server. */
   reroutings: number;
   backOff?: BackOff;
-  lastFailure?: { server: string; at: number; reason: Reason; exit?: ServerExit };
+  lastFailure?: SetFailure;
 }
 
 /** A granted request, or a ticket's attempt that was refused and must stay refused. */

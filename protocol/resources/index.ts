@@ -18,6 +18,7 @@ export * from "./metadata.js";
 export * from "./openapi.js";
 export * from "./patches.js";
 export * from "./pod.js";
+export * from "./pod-requests.js";
 export * from "./pod-volumes.js";
 export * from "./quantities.js";
 export * from "./resource.js";

@@ -1,5 +1,3 @@
-import type { Container, PodSpec } from "./pod.js";
-
 export type Quantity = string | number;
 
 const QUANTITY_LENGTH_MAX = 64;
@@ -7,7 +5,7 @@ const QUANTITY = /^([+-]?(?:\d+(?:\.\d*)?|\.\d+))(?:([KMGTPE])i|([numkMGTPE])|[e
 const DECIMAL_EXPONENTS: Record<string, number> = { n: -9, u: -6, m: -3, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 };
 
 /** The value times 10^shift. Shifting in the text keeps 0.1 and 100m the very same double. */
-function parseShifted(quantity: Quantity, shift: number): number | undefined {
+export function parseShifted(quantity: Quantity, shift: number): number | undefined {
   const written = String(quantity);
   const match = written.length <= QUANTITY_LENGTH_MAX && QUANTITY.exec(written.trim());
   if (!match) return undefined;
@@ -24,50 +22,6 @@ export function parseQuantity(quantity: Quantity): number | undefined {
 
 export function isQuantity(quantity: Quantity): boolean {
   return parseQuantity(quantity) !== undefined;
-}
-
-function roundedUp(quantity: Quantity | undefined, shift: number): number | undefined {
-  const value = quantity === undefined ? undefined : parseShifted(quantity, shift);
-  return value === undefined ? undefined : Math.ceil(value);
-}
-
-export function memoryLimitBytes(container: Container): number | undefined {
-  return roundedUp(container.resources?.limits?.memory, 0);
-}
-
-export function cpuLimitMillis(container: Container): number | undefined {
-  return roundedUp(container.resources?.limits?.cpu, 3);
-}
-
-export function isSidecar(initContainer: Container): boolean {
-  return initContainer.restartPolicy === "Always";
-}
-
-/** The most that runs at once: an init container with the sidecars before it, or the containers with all sidecars. */
-function peak({ containers, initContainers = [] }: PodSpec, request: (container: Container) => number): number {
-  let sidecars = 0;
-  let duringInit = 0;
-  for (const container of initContainers) {
-    duringInit = Math.max(duringInit, sidecars + request(container));
-    if (isSidecar(container)) sidecars += request(container);
-  }
-  return Math.max(
-    duringInit,
-    containers.reduce((sum, container) => sum + request(container), sidecars),
-  );
-}
-
-export interface ResourceRequests {
-  cpuMillis: number;
-  memoryBytes: number;
-}
-
-/** What a host must have free. As in Kubernetes, a limit stands in for a missing request. */
-export function resourceRequests(podSpec: PodSpec): ResourceRequests {
-  return {
-    cpuMillis: peak(podSpec, (each) => roundedUp(each.resources?.requests?.cpu, 3) ?? cpuLimitMillis(each) ?? 0),
-    memoryBytes: peak(podSpec, (each) => roundedUp(each.resources?.requests?.memory, 0) ?? memoryLimitBytes(each) ?? 0),
-  };
 }
 
 /** The number in a text such as `25%`, or undefined for anything else. */

@@ -5,14 +5,14 @@ import { errorCode, packageVersion } from "../lib/system/index.js";
 import { commandFirst, registerClientCommands } from "./client/index.js";
 import { registerBackupCommands } from "./backup/commands.js";
 import { printable } from "../lib/terminal/terminal.js";
-import { registerClusterCommands } from "./run/commands.js";
+import { registerRunCommands } from "./run/commands.js";
 
 const program = new Command("stadion")
   .description("Keeps fleets of dedicated game servers warm, and hands one to a matchmaker on request.")
   .version(packageVersion);
 
 // Registering names commands and flags only. Each action imports its own code, so that a short command starts fast.
-registerClusterCommands(program);
+registerRunCommands(program);
 registerClientCommands(program);
 registerBackupCommands(program);
 

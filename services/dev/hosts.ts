@@ -2,8 +2,7 @@ import { existsSync, readdirSync, rmSync } from "node:fs";
 import path from "node:path";
 import type { Host } from "../../protocol/resources/index.js";
 import { comesTrue } from "../lib/system/index.js";
-import type { Api } from "../lib/api-client/api.js";
-import type { ApiList } from "../cli/client/output.js";
+import type { Api, ApiList } from "../lib/api-client/api.js";
 import type { HostSettings } from "../host/agent/host-settings.js";
 import { hostsFolder } from "./plan.js";
 

@@ -1,9 +1,9 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { NatsConnection } from "nats";
+import type { ObservedSupervisor } from "../../protocol/supervisor-metrics.js";
 import type { ActorClient } from "../lib/bus/index.js";
 import type { JournalInfo } from "../lib/journal/index.js";
 import type { Logger } from "../lib/log/index.js";
-import type { RunningSupervisor } from "../supervisor/index.js";
 import type { Access, Identity } from "./access.js";
 import type { ReadModel } from "./read-model/read-model.js";
 import type { TlsFiles, TlsSource } from "./tls.js";
@@ -19,7 +19,7 @@ export interface GatewayOptions {
   /** An admin token that needs no Credential, so that the first one can be made. */
   adminTokenSha256?: string;
   /** The supervisor in the same process, if there is one. */
-  supervisor?: Pick<RunningSupervisor, "isReady" | "stats" | "observe">;
+  supervisor?: ObservedSupervisor;
 }
 
 export interface GatewayContext extends Access {

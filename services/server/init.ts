@@ -4,7 +4,6 @@ import { StadionError } from "../../protocol/errors.js";
 import { formatConfiguration, nodeConfiguration } from "../lib/nats-server/index.js";
 import {
   accountsConfiguration,
-  CERTIFICATE_DAYS,
   createAuthority,
   formatKubeconfig,
   hashToken,
@@ -24,7 +23,6 @@ import {
   hostAndPort,
   DEFAULT_PORTS,
 } from "../lib/system/index.js";
-import { print, warn } from "../lib/terminal/terminal.js";
 
 export interface NodeAddress {
   host: string;
@@ -43,7 +41,7 @@ export interface InitOptions {
 }
 
 export const SERVER_FILE = "server.json";
-const CLUSTER_FILE = "cluster.json";
+export const CLUSTER_FILE = "cluster.json";
 
 /** What every server is given. It holds neither the authority's key nor the admin's token. */
 export interface ServerFile {
@@ -150,22 +148,8 @@ async function writeServer(folder: string, { authority, keys, nodes, gateways, s
   } satisfies ServerFile);
 }
 
-function nextSteps(out: string, { nodes }: Cluster): string {
-  return [
-    `Made a cluster in ${out}. Its certificates last ${CERTIFICATE_DAYS} days.`,
-    "",
-    "1. Copy each node's folder to its machine, and in that folder run: nats-server -c nats.conf",
-    ...nodes.map(({ host }, index) => `     ${path.join(out, `nats-${index}`)} to ${host}`),
-    `2. Copy ${path.join(out, "server")} to each server's machine, and run: stadion server --config FOLDER`,
-    `3. Here: export STADION_KUBECONFIG=${path.resolve(out, "kubeconfig")}`,
-    "         stadion credential create hosts --role join",
-    "4. On each host: stadion agent --join TOKEN --public-address ADDRESS",
-    "",
-    `Keep ${path.join(out, CLUSTER_FILE)} safe, and off those machines: it holds the authority's key.`,
-  ].join("\n");
-}
-
-export async function runInit(options: InitOptions): Promise<void> {
+/** Writes every file of a new cluster, or renews those of an existing one. Returns its NATS nodes. */
+export async function initCluster(options: InitOptions): Promise<NodeAddress[]> {
   const { out, renew } = options;
   const cluster = renew ? keptCluster(options) : await newCluster(options);
   const { authority, keys, gateways, apiPort } = cluster;
@@ -176,9 +160,5 @@ export async function runInit(options: InitOptions): Promise<void> {
   const servers = [...new Set(gateways)].map((host) => `https://${hostAndPort(host, apiPort)}`);
   const kubeconfig = formatKubeconfig({ servers, ca: authority.cert, user: "admin", token: keys.adminToken });
   writePrivateFile(path.join(out, "kubeconfig"), kubeconfig);
-
-  if (cluster.nodes.length === 1) warn("with one NATS node, the cluster stops when it does, and is lost with its disk");
-  const afterRenewal =
-    "Copy each folder to its machine again. Servers reload by themselves; send nats-server a SIGHUP.";
-  print(renew ? `Issued new certificates in ${out}.\n${afterRenewal}` : nextSteps(out, cluster));
+  return cluster.nodes;
 }

@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
 import type { NatsConnection } from "nats";
+import type { SupervisorObserver, ObservedSupervisor } from "../../protocol/supervisor-metrics.js";
 import { natsBus, pause, systemClock } from "../lib/bus/index.js";
 import { natsJournal, type JournalInfo } from "../lib/journal/index.js";
 import type { Logger } from "../lib/log/index.js";
 import { performHttpCall } from "./http-calls.js";
-import { DEFAULT_SETTINGS, type SupervisorObserver } from "./ports.js";
+import { DEFAULT_SETTINGS } from "./ports.js";
 import { Supervisor } from "./supervisor.js";
 
 export * from "./ports.js";
@@ -20,22 +21,9 @@ export interface SupervisorOptions {
   alone?: boolean;
 }
 
-export interface SupervisorStats {
-  shardsServed: number;
-  /** Messages from outside that wait for a turn. */
-  queued: number;
-  remembered: number;
-  /** Requests that wait for a server, in each pool that is served here. */
-  waiting: { namespace: string; pool: string; count: number }[];
-}
-
-export interface RunningSupervisor {
+export interface RunningSupervisor extends ObservedSupervisor {
   /** Resolves once every shard is served, here or elsewhere, or this supervisor has stopped. */
   ready: Promise<void>;
-  isReady(): boolean;
-  stats(): SupervisorStats;
-  /** There is one observer at most. */
-  observe(observer: SupervisorObserver): void;
   /** Hands its shards over first. */
   stop(): Promise<void>;
 }

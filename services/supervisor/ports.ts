@@ -1,18 +1,9 @@
 import type { SilenceLimits } from "../../actors/host/directory.js";
-import type { Address } from "../../protocol/addresses.js";
 import type { HttpCall, HttpResult } from "../../protocol/messages/index.js";
+import type { SupervisorObserver } from "../../protocol/supervisor-metrics.js";
 import type { Bus, Clock } from "../lib/bus/index.js";
 import type { ShardJournal } from "../lib/journal/index.js";
 import type { Logger } from "../lib/log/index.js";
-
-/** Told what happens, for metrics. */
-export interface SupervisorObserver {
-  committed?(milliseconds: number, bytes: number): void;
-  /** `milliseconds` runs from the arrival of the message that led to the answer. */
-  answered?(pool: Address, reply: unknown, milliseconds: number): void;
-  refusedBusy?(): void;
-  shardMoved?(move: "taken" | "released" | "lost"): void;
-}
 
 /** Everything that a supervisor touches outside itself. */
 export interface SupervisorPorts {

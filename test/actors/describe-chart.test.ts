@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { and, assign, not, or, setup } from "xstate";
-import { describeChart, statesOf } from "../../actors/describe-chart.js";
+import { describeChart } from "../../actors/describe-chart.js";
+import { statesOf } from "../../protocol/chart.js";
 import { toMermaid } from "../../services/cli/client/mermaid.js";
 
 const door = setup({

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { CHARTS } from "../../actors/charts.js";
-import { describeChart, statesOf, type ChartState } from "../../actors/describe-chart.js";
+import { describeChart } from "../../actors/describe-chart.js";
+import { statesOf, type ChartState } from "../../protocol/chart.js";
 import { toMermaid, transitionLabel } from "../../services/cli/client/mermaid.js";
 
 const INTRODUCTION = `# Statecharts

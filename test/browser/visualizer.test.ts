@@ -1,7 +1,8 @@
 import { createSocket } from "node:dgram";
 import { describe, expect, test } from "vitest";
 import { CHARTS } from "../../actors/charts.js";
-import { describeChart, statesOf } from "../../actors/describe-chart.js";
+import { describeChart } from "../../actors/describe-chart.js";
+import { statesOf } from "../../protocol/chart.js";
 import { chromiumPath } from "../support/browser.js";
 import { untilLit, useBrowser } from "../support/console.js";
 import { fleetManifest } from "../support/dev.js";

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import type { Cause } from "../../actors/explain/index.js";
+import type { Cause } from "../../protocol/explanation.js";
 import { commandsOf } from "../support/cli.js";
 import { fleetManifest, type Dev } from "../support/dev.js";
 import { useDev } from "../support/use-dev.js";

@@ -17,8 +17,8 @@ import { changedField, specMeaning } from "../identity.js";
 import { DERIVED_KEYS, DEV_ADDRESS_ANNOTATION } from "../labels.js";
 import { COUNTERS_MAX, LISTS_MAX, PORT_NAME_LENGTH_MAX } from "../limits.js";
 import type { ObjectMeta } from "../metadata.js";
+import { isSidecar } from "../pod-requests.js";
 import type { Field } from "../problems.js";
-import { isSidecar } from "../quantities.js";
 import {
   checkHttpUrl,
   checkLabelsAndAnnotations,

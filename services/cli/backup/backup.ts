@@ -2,8 +2,7 @@ import { statSync } from "node:fs";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
 import { BACKUP_PATH, decodeBackup } from "../../lib/backup/index.js";
 import { writePrivateFile } from "../../lib/system/index.js";
-import { connect } from "../../lib/api-client/api.js";
-import type { ClusterOptions } from "../client/index.js";
+import { connect, type ClusterOptions } from "../../lib/api-client/api.js";
 import { print } from "../../lib/terminal/terminal.js";
 import { summaryOf } from "./summary.js";
 

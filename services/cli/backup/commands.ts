@@ -1,17 +1,7 @@
 import type { Command } from "commander";
-import type { ServerOptions } from "../../server/run-server.js";
 import { examples, lazily } from "../client/define.js";
-import { withClusterOptions, type ClusterOptions } from "../client/index.js";
+import { withClusterOptions } from "../client/index.js";
 import { natsFlags, ownAccountFlags } from "../run/flags.js";
-
-export interface RestoreFlags
-  extends
-    Pick<ClusterOptions, "kubeconfig">,
-    Pick<ServerOptions, "nats" | "natsCa" | "natsCreds" | "natsUser" | "natsPassword" | "replicas"> {
-  config?: string;
-  data?: string;
-  replace?: boolean;
-}
 
 export function registerBackupCommands(program: Command): void {
   program.commandsGroup("Backups:");

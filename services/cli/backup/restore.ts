@@ -1,14 +1,35 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, existsSync } from "node:fs";
+import path from "node:path";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
-import { decodeBackup, restoreBackup, type Backup } from "../../lib/backup/index.js";
-import { connectNats } from "../../lib/bus/index.js";
-import { requireSupportedVersion } from "../../lib/nats-server/index.js";
+import { identityFile } from "../../dev/identity.js";
+import { devTarget } from "../../dev/restore-target.js";
+import { decodeBackup, type Backup } from "../../lib/backup/index.js";
 import { print } from "../../lib/terminal/terminal.js";
-import { isRefusal } from "../../lib/bus/connection.js";
 import { Lifetime } from "../../lib/system/lifetime.js";
-import type { RestoreFlags } from "./commands.js";
+import { SERVER_FILE } from "../../server/init.js";
+import { productionTarget, restoreInto, type RestoreTarget } from "../../server/restore.js";
+import type { AccessOptions } from "../../server/run-server.js";
 import { summaryOf } from "./summary.js";
-import { openTarget } from "../../dev/restore-target.js";
+
+interface RestoreFlags extends Partial<AccessOptions> {
+  kubeconfig?: string;
+  data?: string;
+  replace?: boolean;
+}
+
+async function openTarget(flags: RestoreFlags, lifetime: Lifetime): Promise<RestoreTarget> {
+  const { config, data, kubeconfig = process.env.STADION_KUBECONFIG } = flags;
+  if (config && data) throw new StadionError("Invalid", "--config and --data each name a cluster: give one of them");
+  if (config) return productionTarget({ ...flags, config });
+  if (data) return devTarget(data, lifetime);
+  // Both `dev` and `init` write their kubeconfig beside what a restore needs.
+  const folder = kubeconfig ? path.dirname(kubeconfig) : ".stadion";
+  if (existsSync(identityFile(folder))) return devTarget(folder, lifetime);
+  const server = path.join(folder, "server");
+  if (existsSync(path.join(server, SERVER_FILE))) return productionTarget({ ...flags, config: server });
+  const remedy = "give --config the server folder that `stadion init` made, or --data the folder of a `stadion dev`";
+  throw new StadionError("NotFound", `${folder} holds no cluster to restore into: ${remedy}`);
+}
 
 function readBackup(file: string): Backup {
   let bytes: Buffer;
@@ -25,16 +46,9 @@ export async function restore(file: string, flags: RestoreFlags): Promise<void> 
   const backup = readBackup(file);
   const lifetime = new Lifetime();
   try {
-    const { connection, replicas, nextStep } = await openTarget(flags, lifetime);
-    const nats = await connectNats({ ...connection, name: "restore", timeout: 20_000 }).catch((error: unknown) => {
-      const remedy = isRefusal(error) ? "use the folder of the cluster that it belongs to" : "start its nodes first";
-      const where = `NATS at ${[connection.servers].flat().join(", ")}`;
-      throw new StadionError("Unavailable", `cannot connect to ${where} (${messageOf(error)}): ${remedy}`);
-    });
-    lifetime.atEnd(() => nats.close());
-    requireSupportedVersion(nats.info?.version ?? "0", `the node at ${nats.getServer()}`, "upgrade every NATS node");
-    await restoreBackup(nats, backup, { replicas, replace: flags.replace ?? false });
-    print(`Restored ${summaryOf(backup)}.\n${nextStep}`);
+    const target = await openTarget(flags, lifetime);
+    await restoreInto(target, backup, flags.replace ?? false);
+    print(`Restored ${summaryOf(backup)}.\n${target.nextStep}`);
   } finally {
     await lifetime.stopAll();
   }

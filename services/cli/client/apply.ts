@@ -1,5 +1,5 @@
-import type { ChangePlan } from "../../../actors/fleet/describe-change.js";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
+import type { ChangePlan } from "../../../protocol/revisions.js";
 import { formatNotice } from "../../lib/manifests/index.js";
 import { CHANGE_PLAN_ANNOTATION, type GameServerAllocation } from "../../../protocol/resources/index.js";
 import { counted } from "../../../protocol/words.js";

@@ -1,4 +1,4 @@
-import type { ChangePlan } from "../../../actors/fleet/describe-change.js";
+import type { ChangePlan } from "../../../protocol/revisions.js";
 import { counted } from "../../../protocol/words.js";
 
 /** What a write to a Fleet would lead to, in two sentences. */

@@ -3,10 +3,10 @@ import { formatDuration } from "../../../protocol/resources/durations.js";
 import type { Fleet, GameServer, Host, ResourceKind } from "../../../protocol/resources/index.js";
 import { FLEET_LABEL, GAME_SERVER_SET_LABEL } from "../../../protocol/resources/labels.js";
 import { counted } from "../../../protocol/words.js";
-import { connect, hasStatus, type Api } from "../../lib/api-client/api.js";
+import { connect, hasStatus, type Api, type ApiList } from "../../lib/api-client/api.js";
 import { nothingFound } from "./get.js";
 import type { ClientOptions } from "./options.js";
-import { printOutcome, type ApiList, type ApiObject } from "./output.js";
+import { printOutcome, type ApiObject } from "./output.js";
 import { withProgress } from "./progress.js";
 import { isHeld, listServers } from "./servers.js";
 import { parseTargets, pathOf } from "./targets.js";
@@ -72,7 +72,7 @@ async function findAll(
     }
     try {
       const query = { labelSelector: options.selector };
-      const reply = await api.get<ApiObject | ApiList>(pathOf(kind, namespace, name), { query });
+      const reply = await api.get<ApiObject | ApiList<ApiObject>>(pathOf(kind, namespace, name), { query });
       const objects = "items" in reply ? reply.items : [reply];
       if (objects.length === 0) note(nothingFound(api, [kind]));
       found.push(...objects.map((object) => ({ kind, object, path: pathOf(kind, namespace, object.metadata.name) })));

@@ -2,12 +2,12 @@ import type { KubeEvent, Secret } from "../../../protocol/resources/index.js";
 import { mapValues } from "../../../protocol/resources/json.js";
 import { LAST_APPLIED_ANNOTATION } from "../../../protocol/resources/labels.js";
 import { EXPLAINED_KINDS, type Explanation } from "../../../protocol/explanation.js";
-import { connect, type Api } from "../../lib/api-client/api.js";
+import { connect, type Api, type ApiList } from "../../lib/api-client/api.js";
 import { fieldLines, formatFields, listLines, type FieldLine } from "./describe-fields.js";
 import { ageOfEvent, eventsAbout } from "./events.js";
 import { get, nothingFound, pairsOf } from "./get.js";
 import type { ClientOptions } from "./options.js";
-import type { ApiList, ApiObject } from "./output.js";
+import type { ApiObject } from "./output.js";
 import { formatTable, indent } from "../../lib/terminal/table.js";
 import { kindOf, parseTargets, pathOf } from "./targets.js";
 import { note, print } from "../../lib/terminal/terminal.js";
@@ -24,7 +24,7 @@ export async function describe(words: string[], options: DescribeOptions): Promi
   let described = 0;
   for (const { kind, name } of targets) {
     const query = { labelSelector: options.selector };
-    const reply = await api.get<ApiObject | ApiList>(pathOf(kind, api.namespace, name), { query });
+    const reply = await api.get<ApiObject | ApiList<ApiObject>>(pathOf(kind, api.namespace, name), { query });
     for (const object of "items" in reply ? reply.items : [reply]) {
       print(`${described++ > 0 ? "\n\n" : ""}${await descriptionOf(api, object)}`);
     }

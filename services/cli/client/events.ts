@@ -1,8 +1,8 @@
 import { formatAge } from "../../../protocol/resources/durations.js";
 import type { KubeEvent } from "../../../protocol/resources/index.js";
-import { connect, type Api } from "../../lib/api-client/api.js";
+import { connect, type Api, type ApiList } from "../../lib/api-client/api.js";
 import type { ClientOptions } from "./options.js";
-import { printList, printObject, type ApiList } from "./output.js";
+import { printList, printObject } from "./output.js";
 import { Columns } from "../../lib/terminal/table.js";
 import { kindOf, parseTarget, pathOf } from "./targets.js";
 import { note, print } from "../../lib/terminal/terminal.js";

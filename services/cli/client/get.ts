@@ -1,8 +1,8 @@
 import { StadionError } from "../../../protocol/errors.js";
 import type { ObjectMeta, ResourceKind } from "../../../protocol/resources/index.js";
-import { connect, type Api } from "../../lib/api-client/api.js";
+import { connect, type Api, type ApiList } from "../../lib/api-client/api.js";
 import type { ClientOptions } from "./options.js";
-import { printList, printObject, type ApiList, type ApiObject } from "./output.js";
+import { printList, printObject, type ApiObject } from "./output.js";
 import { Columns } from "../../lib/terminal/table.js";
 import { parseTargets, pathOf, type Target } from "./targets.js";
 import { note, print } from "../../lib/terminal/terminal.js";
@@ -36,7 +36,9 @@ export async function get(words: string[], options: GetOptions): Promise<void> {
   const { output } = options;
   if (output === undefined || output === "wide") return getTables(api, targets, options);
 
-  const replies = await Promise.all(targets.map((target) => read<ApiObject | ApiList>(api, target, options)));
+  const replies = await Promise.all(
+    targets.map((target) => read<ApiObject | ApiList<ApiObject>>(api, target, options)),
+  );
   const objects = replies.flatMap((reply) => ("items" in reply ? reply.items : [reply]));
   const [target] = targets;
   if (!options.watch || !target) {

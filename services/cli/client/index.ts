@@ -1,2 +1,2 @@
-export { commandFirst, withClusterOptions, outputOption, type ClientOptions, type ClusterOptions } from "./options.js";
+export { commandFirst, withClusterOptions, outputOption, type ClientOptions } from "./options.js";
 export { registerClientCommands } from "./commands.js";

@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import { LOG_ENDING_PREFIX } from "../../../protocol/words.js";
-import { connect, UnreachableError } from "../../lib/api-client/api.js";
-import type { ClusterOptions } from "./options.js";
+import { connect, UnreachableError, type ClusterOptions } from "../../lib/api-client/api.js";
 import { parseNameOf, pathOf } from "./targets.js";
 import { print } from "../../lib/terminal/terminal.js";
 

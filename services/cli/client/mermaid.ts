@@ -1,4 +1,4 @@
-import { statesOf, type ChartState, type ChartTransition } from "../../../actors/describe-chart.js";
+import { statesOf, type ChartState, type ChartTransition } from "../../../protocol/chart.js";
 
 /** `event [guard] / actions`, the usual label of a statechart's arrow. */
 export function transitionLabel({ event, guard, actions }: ChartTransition): string {

@@ -1,14 +1,9 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { parsePauseDuration } from "../../../protocol/resources/durations.js";
+import type { ClusterOptions } from "../../lib/api-client/api.js";
 
 /** 24 days: a timer of Node.js takes no more. */
 const DURATION_MS_MAX = 576 * 3_600_000;
-
-export interface ClusterOptions {
-  kubeconfig?: string;
-  context?: string;
-  namespace?: string;
-}
 
 export const OUTPUT_FORMATS = ["json", "yaml", "wide", "name"] as const;
 export type OutputFormat = (typeof OUTPUT_FORMATS)[number];

@@ -10,11 +10,6 @@ export interface ApiObject {
   metadata: ObjectMeta;
 }
 
-export interface ApiList<Item = ApiObject> {
-  metadata: { resourceVersion?: string };
-  items: Item[];
-}
-
 export function isData(format: OutputFormat | undefined): format is "json" | "yaml" {
   return format === "json" || format === "yaml";
 }

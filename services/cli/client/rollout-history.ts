@@ -1,5 +1,5 @@
-import type { RevisionSummary } from "../../../actors/fleet/history.js";
 import { formatAge } from "../../../protocol/resources/durations.js";
+import type { RevisionSummary } from "../../../protocol/revisions.js";
 import type { ClientOptions } from "./options.js";
 import { isData, printData } from "./output.js";
 import { openFleet, type FleetAccess } from "./rollout.js";

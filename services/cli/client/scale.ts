@@ -1,8 +1,8 @@
 import { StadionError } from "../../../protocol/errors.js";
 import type { FleetAutoscaler, GameServerSet } from "../../../protocol/resources/index.js";
-import { connect, type Api } from "../../lib/api-client/api.js";
+import { connect, type Api, type ApiList } from "../../lib/api-client/api.js";
 import type { ClientOptions } from "./options.js";
-import { printOutcome, type ApiList, type ApiObject } from "./output.js";
+import { printOutcome, type ApiObject } from "./output.js";
 import { kindOf, parseTarget, pathOf } from "./targets.js";
 import { warn } from "../../lib/terminal/terminal.js";
 

@@ -1,6 +1,5 @@
 import type { GameServer } from "../../../protocol/resources/index.js";
-import type { Api, RequestOptions } from "../../lib/api-client/api.js";
-import type { ApiList } from "./output.js";
+import type { Api, RequestOptions, ApiList } from "../../lib/api-client/api.js";
 import { kindOf, pathOf } from "./targets.js";
 
 export async function listServers(

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { ChartState, ChartTransition } from "../../../actors/describe-chart.js";
+import type { ChartState, ChartTransition } from "../../../protocol/chart.js";
 import { ANY_STATE } from "./graph.js";
 import type { Arrow } from "./model.js";
 

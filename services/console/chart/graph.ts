@@ -1,5 +1,5 @@
 import type { ElkExtendedEdge, ElkNode } from "elkjs/lib/elk-api.js";
-import { statesOf, type ChartState } from "../../../actors/describe-chart.js";
+import { statesOf, type ChartState } from "../../../protocol/chart.js";
 import { bodyOf, contains, labelOf, type Arrow, type Line } from "./model.js";
 
 export interface Plan {

@@ -1,5 +1,5 @@
 import type { ElkNode } from "elkjs/lib/elk-api.js";
-import { statesOf, type ChartState } from "../../../actors/describe-chart.js";
+import { statesOf, type ChartState } from "../../../protocol/chart.js";
 import { overlap, stretchesOf, type Box, type Point } from "./geometry.js";
 import { graphOf, HEADER_HEIGHT, leadsBack, nameWidthOf, nodeIdOf, noteIdOf, type Plan, type Style } from "./graph.js";
 import { arrowsOf, bodyOf, isSmall, labelOf, type Arrow, type Line } from "./model.js";

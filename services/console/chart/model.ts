@@ -1,4 +1,4 @@
-import { statesOf, type ChartState, type ChartTransition } from "../../../actors/describe-chart.js";
+import { statesOf, type ChartState, type ChartTransition } from "../../../protocol/chart.js";
 import type { Transition } from "../../../protocol/messages/index.js";
 
 /** Every transition from one state to another, drawn as one line. */

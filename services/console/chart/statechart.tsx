@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { ChartState } from "../../../actors/describe-chart.js";
+import type { ChartState } from "../../../protocol/chart.js";
 import type { Transition } from "../../../protocol/messages/index.js";
 import type { Charts, StateCounts } from "../../../protocol/console.js";
 import { usePoll } from "../data/api.js";

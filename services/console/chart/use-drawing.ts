@@ -1,6 +1,6 @@
 import ElkApi, { type ELK, type ELKConstructorArguments } from "elkjs/lib/elk-api.js";
 import { useEffect, useState } from "preact/hooks";
-import type { ChartState } from "../../../actors/describe-chart.js";
+import type { ChartState } from "../../../protocol/chart.js";
 import { messageOf } from "../../../protocol/errors.js";
 import { ASSETS_ROOT } from "../../../protocol/console.js";
 import { layOut, type Drawing } from "./layout.js";

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { Explanation } from "../../../actors/explain/index.js";
+import type { Explanation } from "../../../protocol/explanation.js";
 import { apiPath, type ActorName } from "../data/addresses.js";
 import { usePoll } from "../data/api.js";
 import { sentence } from "../data/format.js";

@@ -1,5 +1,5 @@
+import { EXPLAINED_KINDS } from "../../../protocol/explanation.js";
 import { RESOURCE_KINDS, type KindName, type Verb } from "../../../protocol/resources/index.js";
-import { EXPLAINED_KINDS } from "../../../actors/explain/index.js";
 import { serveWhy } from "../why/serve-why.js";
 import type { Call } from "./call.js";
 import { serveInspect } from "./inspect.js";

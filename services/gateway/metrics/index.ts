@@ -1,10 +1,11 @@
 import type { ServerResponse } from "node:http";
+import type { ObservedSupervisor } from "../../../protocol/supervisor-metrics.js";
 import { allocatorLoad } from "../allocator/index.js";
 import type { GatewayContext, GatewayModule } from "../context.js";
 import { sendText } from "../http/messages.js";
 import { clusterMetrics } from "./cluster-metrics.js";
 import { CONTENT_TYPE, Exposition } from "./exposition.js";
-import { processMetrics, type ObservedSupervisor } from "./process-metrics.js";
+import { processMetrics } from "./process-metrics.js";
 import { electReporter } from "./reporter.js";
 
 /** Answers /metrics for a supervisor that has no gateway beside it. */

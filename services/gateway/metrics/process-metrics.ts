@@ -2,11 +2,9 @@ import { isFailure } from "../../../protocol/errors.js";
 import { newHistogram, observe, type Histogram } from "../../../protocol/histogram.js";
 import type { AllocationReply } from "../../../protocol/messages/index.js";
 import { FLEET_LABEL } from "../../../protocol/resources/index.js";
-import type { RunningSupervisor } from "../../supervisor/index.js";
+import type { ObservedSupervisor } from "../../../protocol/supervisor-metrics.js";
 import { fleetLabels } from "./catalogue.js";
 import type { Exposition, MetricLabels } from "./exposition.js";
-
-export type ObservedSupervisor = Pick<RunningSupervisor, "stats" | "observe">;
 
 interface AllocationSeries {
   labels: MetricLabels;

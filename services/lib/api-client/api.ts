@@ -3,16 +3,27 @@ import https from "node:https";
 import { createInterface } from "node:readline";
 import { buffer as readBytes, text as readText } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { backOffMs } from "../../../protocol/back-off.js";
 import { messageOf } from "../../../protocol/errors.js";
-import { loadKubeconfig, type ClusterAccess } from "./kubeconfig.js";
-import type { ClusterOptions } from "../../cli/client/options.js";
+import { loadKubeconfig, type ApiAccess } from "./kubeconfig.js";
 import { warn } from "../terminal/terminal.js";
 
 const ANSWER_TIMEOUT_MS = 30_000;
 const CONNECT_TIMEOUT_MS = 10_000;
 const BUSY_RETRIES_MAX = 5;
-const BUSY_RETRY_MS = 200;
+const BUSY_BACK_OFF = { firstMs: 200, maxMs: 3200 };
 const GATEWAY_IS_DOWN = new Set(["ECONNREFUSED", "EHOSTUNREACH", "ETIMEDOUT"]);
+
+export interface ClusterOptions {
+  kubeconfig?: string;
+  context?: string;
+  namespace?: string;
+}
+
+export interface ApiList<Item> {
+  metadata: { resourceVersion?: string };
+  items: Item[];
+}
 
 /** Kubernetes' Status, as far as a failure needs it. */
 export interface ApiStatus {
@@ -56,7 +67,7 @@ export class Api {
   private readonly warned = new Set<string>();
 
   constructor(
-    private readonly access: ClusterAccess,
+    private readonly access: ApiAccess,
     /** From -n, else the kubeconfig's context, else "default". */
     readonly namespace: string,
   ) {
@@ -117,7 +128,7 @@ export class Api {
       // Retry-After is how the API says that nothing was done.
       const isBusy = response.headers["retry-after"] !== undefined;
       if (!isBusy || attempt === BUSY_RETRIES_MAX) throw new ApiError(statusCode, status);
-      await sleep(BUSY_RETRY_MS * 2 ** attempt);
+      await sleep(backOffMs(BUSY_BACK_OFF, attempt));
     }
   }
 

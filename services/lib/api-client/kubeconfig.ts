@@ -7,7 +7,7 @@ import { messageOf, StadionError } from "../../../protocol/errors.js";
 const DEFAULT_KUBECONFIG = path.join(".stadion", "kubeconfig");
 
 /** Where a cluster is, and who we are to it. */
-export interface ClusterAccess {
+export interface ApiAccess {
   server: URL;
   /** The context's namespace, if it names one. */
   namespace?: string;
@@ -45,7 +45,7 @@ const kubeconfigSchema = z.object({
 type Kubeconfig = z.infer<typeof kubeconfigSchema>;
 
 /** Reads the file that `--kubeconfig` or STADION_KUBECONFIG names, or else the one that `stadion dev` writes. */
-export async function loadKubeconfig(choice: { kubeconfig?: string; context?: string } = {}): Promise<ClusterAccess> {
+export async function loadKubeconfig(choice: { kubeconfig?: string; context?: string } = {}): Promise<ApiAccess> {
   const named = choice.kubeconfig || process.env.STADION_KUBECONFIG;
   const file = named || DEFAULT_KUBECONFIG;
   const config = parseKubeconfig(file, await readSource(file, Boolean(named)));

@@ -1,7 +1,7 @@
 import { keyOf, type Address } from "../../../protocol/addresses.js";
-import { encode } from "../../../protocol/codec.js";
+import { encode, type ReplyRoute } from "../../../protocol/codec.js";
 import { failureOf, messageOf, StadionError } from "../../../protocol/errors.js";
-import type { Inspection, RecordReply, ReplyRoute } from "../../../protocol/messages/index.js";
+import type { Inspection, RecordReply } from "../../../protocol/messages/index.js";
 import { encodeChange, type Change, type StoredRecord } from "../../../protocol/records/index.js";
 import { TURN_MAX, type Committer, type FinishedTurn, type Speech, type Written } from "../commit/committer.js";
 import { dispatch, isEdit, setAsideReason, TROUBLE_MAX } from "./dispatch.js";

@@ -2,7 +2,7 @@ import type { AnyActor } from "xstate";
 import type { PoolInventory } from "../../../actors/pool/inventory/pool-inventory.js";
 import type { HostsView, ShardTurn } from "../../../actors/shard-turn.js";
 import { keyOf, shardOf, type Address, type RecordKind, type RequestKind } from "../../../protocol/addresses.js";
-import { encode } from "../../../protocol/codec.js";
+import { encode, type ReplyRoute } from "../../../protocol/codec.js";
 import { isFailure, type Failure } from "../../../protocol/errors.js";
 import {
   MESSAGE_VERSION,
@@ -10,7 +10,6 @@ import {
   type HttpCall,
   type Message,
   type RecordReply,
-  type ReplyRoute,
 } from "../../../protocol/messages/index.js";
 import {
   versionAt,

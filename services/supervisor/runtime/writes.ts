@@ -1,8 +1,9 @@
 /** The checks that every API write passes before its chart sees it. */
 import { afterUpdate, createdMeta } from "../../../actors/metadata.js";
 import type { Address } from "../../../protocol/addresses.js";
+import type { ReplyRoute } from "../../../protocol/codec.js";
 import { failure, type Failure } from "../../../protocol/errors.js";
-import type { Message, ReplyRoute } from "../../../protocol/messages/index.js";
+import type { Message } from "../../../protocol/messages/index.js";
 import type { DocumentData, StoredRecord } from "../../../protocol/records/index.js";
 
 const WRITES_REMEMBERED = 8;

@@ -1,13 +1,12 @@
 /** A shard's subscriptions. What arrives is queued unread, so that a full queue can be refused at almost no cost. */
 import { shardOf, type Address } from "../../../protocol/addresses.js";
 import { readAllocationBody } from "../../../protocol/allocation-body.js";
-import { decode, encode, encodingOf } from "../../../protocol/codec.js";
+import { decode, encode, encodingOf, type ReplyRoute } from "../../../protocol/codec.js";
 import { failure, isFailure, type Failure } from "../../../protocol/errors.js";
 import {
   MESSAGE_VERSION,
   reportBatchSchema,
   type Envelope,
-  type ReplyRoute,
   type ReportBatch,
 } from "../../../protocol/messages/index.js";
 import { hostOfSubject, hostTopics, subjects } from "../../../protocol/subjects.js";

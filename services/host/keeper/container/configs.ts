@@ -5,7 +5,7 @@ import path from "node:path";
 import type { ContainerCreateOptions, HostConfig, MountSettings, PortBinding } from "dockerode";
 import type { Placement } from "../../../../protocol/messages/host-runtime.js";
 import type { Container } from "../../../../protocol/resources/index.js";
-import { cpuLimitMillis, memoryLimitBytes, resourceRequests } from "../../../../protocol/resources/quantities.js";
+import { cpuLimitMillis, memoryLimitBytes, resourceRequests } from "../../../../protocol/resources/pod-requests.js";
 import { packageRoot } from "../../../lib/system/index.js";
 import type { PodSite } from "../launcher.js";
 import { environmentOf, expand, portVariables } from "../pod/environment.js";

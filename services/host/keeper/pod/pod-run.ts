@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../../protocol/errors.js";
 import type { Fault } from "../../../../protocol/messages/host-runtime.js";
 import type { Container, LifecycleHook } from "../../../../protocol/resources/index.js";
-import { isSidecar } from "../../../../protocol/resources/quantities.js";
+import { isSidecar } from "../../../../protocol/resources/pod-requests.js";
 import { complain } from "../complain.js";
 import type { Exit, Launcher, Pod, PodSite, RunningContainer } from "../launcher.js";
 import { after, type Cancel } from "../timers.js";

@@ -4,7 +4,7 @@ import { messageOf } from "../../../../protocol/errors.js";
 import { everyContainer } from "../../../../protocol/pod-support.js";
 import type { Container } from "../../../../protocol/resources/index.js";
 import { getOwn } from "../../../../protocol/resources/json.js";
-import { memoryLimitBytes } from "../../../../protocol/resources/quantities.js";
+import { memoryLimitBytes } from "../../../../protocol/resources/pod-requests.js";
 import { comesTrue, errorCode, type ProcessIdentity } from "../../../lib/system/index.js";
 import type { Exit, Launcher, Pod, PodSite } from "../launcher.js";
 import { environmentOf, expand, portVariables } from "../pod/environment.js";

@@ -1,0 +1,27 @@
+import type { Address } from "./addresses.js";
+
+/** Told what happens, for metrics. */
+export interface SupervisorObserver {
+  committed?(milliseconds: number, bytes: number): void;
+  /** `milliseconds` runs from the arrival of the message that led to the answer. */
+  answered?(pool: Address, reply: unknown, milliseconds: number): void;
+  refusedBusy?(): void;
+  shardMoved?(move: "taken" | "released" | "lost"): void;
+}
+
+export interface SupervisorStats {
+  shardsServed: number;
+  /** Messages from outside that wait for a turn. */
+  queued: number;
+  remembered: number;
+  /** Requests that wait for a server, in each pool that is served here. */
+  waiting: { namespace: string; pool: string; count: number }[];
+}
+
+/** What a supervisor offers to the gateway or the probes in its process. */
+export interface ObservedSupervisor {
+  isReady(): boolean;
+  stats(): SupervisorStats;
+  /** There is one observer at most. */
+  observe(observer: SupervisorObserver): void;
+}

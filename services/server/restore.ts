@@ -1,0 +1,40 @@
+/** A restore cannot go through a gateway, which needs a journal to run. It signs in to NATS as a server does. */
+import type { ConnectionOptions } from "nats";
+import { messageOf, StadionError } from "../../protocol/errors.js";
+import { restoreBackup, type Backup } from "../lib/backup/index.js";
+import { connectionOptions, isRefusal } from "../lib/bus/connection.js";
+import { connectNats } from "../lib/bus/index.js";
+import { requireSupportedVersion } from "../lib/nats-server/index.js";
+import { NATS_USERS } from "../lib/pki/index.js";
+import { journalAccess, type AccessOptions } from "./run-server.js";
+
+export interface RestoreTarget {
+  connection: ConnectionOptions;
+  replicas: number;
+  nextStep: string;
+}
+
+export function productionTarget(options: AccessOptions): RestoreTarget {
+  const { access, keys, signIn, journal } = journalAccess(options);
+  const asServer = keys ? { user: NATS_USERS.server, pass: keys.serverPassword } : signIn;
+  const nextStep = "Running servers take it up by themselves; start those that are stopped.";
+  return { connection: { ...connectionOptions(access), ...asServer }, replicas: journal.replicas, nextStep };
+}
+
+export async function restoreInto(
+  { connection, replicas }: RestoreTarget,
+  backup: Backup,
+  replace: boolean,
+): Promise<void> {
+  const nats = await connectNats({ ...connection, name: "restore", timeout: 20_000 }).catch((error: unknown) => {
+    const remedy = isRefusal(error) ? "use the folder of the cluster that it belongs to" : "start its nodes first";
+    const where = `NATS at ${[connection.servers].flat().join(", ")}`;
+    throw new StadionError("Unavailable", `cannot connect to ${where} (${messageOf(error)}): ${remedy}`);
+  });
+  try {
+    requireSupportedVersion(nats.info?.version ?? "0", `the node at ${nats.getServer()}`, "upgrade every NATS node");
+    await restoreBackup(nats, backup, { replicas, replace });
+  } finally {
+    await nats.close();
+  }
+}
