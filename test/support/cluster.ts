@@ -13,9 +13,12 @@ import { until } from "./wait.js";
 
 export type Cluster = Awaited<ReturnType<typeof startCluster>>;
 
-/** Follows docs/production.md on loopback: `stadion init` and its NATS nodes, with TLS. Add servers and agents. */
-export async function startCluster({ nodes: nodeCount = 3, shards = 8 } = {}) {
-  const dir = mkdtempSync(path.join(tmpdir(), "stadion-cluster-"));
+/**
+ * Follows docs/production.md on loopback: `stadion init` and its NATS nodes, with TLS. Add servers and agents.
+ * `storedIn` names the folder of an earlier cluster, which `init --renew` moves to free ports.
+ */
+export async function startCluster({ nodes: nodeCount = 3, shards = 8, storedIn = "" } = {}) {
+  const dir = storedIn || mkdtempSync(path.join(tmpdir(), "stadion-cluster-"));
   const [out, kubeconfig] = [path.join(dir, "cluster"), path.join(dir, "cluster/kubeconfig")];
   const taken = new Set<number>();
   const running: RunningCommand[] = [];
@@ -48,7 +51,8 @@ export async function startCluster({ nodes: nodeCount = 3, shards = 8 } = {}) {
   let firstApiPort: number | undefined = await newPort();
   await stadion(
     ...["init", "--out", out, "--nats", addresses.map(({ client, cluster }) => `${client}:${cluster}`).join()],
-    ...["--api-port", `${firstApiPort}`, "--shards", `${shards}`, "--store-dir", path.join(dir, "store")],
+    ...["--api-port", `${firstApiPort}`],
+    ...(storedIn ? ["--renew"] : ["--shards", `${shards}`, "--store-dir", path.join(dir, "store")]),
   );
   const { file } = await findNatsServer(console.error);
   const startNode = (index: number) =>
@@ -98,6 +102,7 @@ export async function startCluster({ nodes: nodeCount = 3, shards = 8 } = {}) {
     out,
     kubeconfig,
     nodes,
+    natsAddresses: natsAccess.servers,
     ...apiClient(kubeconfig),
     stadion,
     startNode,

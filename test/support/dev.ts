@@ -14,6 +14,8 @@ import { until } from "./wait.js";
 export { fleetManifest } from "./api.js";
 
 export interface DevOptions {
+  /** A folder that an earlier `dev` left, in place of a new one. `stop` removes it too. */
+  dir?: string;
   runtime?: "process" | "container" | "simulated";
   hosts?: number;
   servers?: number;
@@ -30,7 +32,7 @@ export type Dev = Awaited<ReturnType<typeof startDev>>;
 /** Runs the built `stadion dev` on a folder and ports of its own. Works outside vitest too. */
 export async function startDev(options: DevOptions = {}) {
   const { runtime = "process", hosts = 1, servers = 1, images = {}, ports, env } = options;
-  const dir = mkdtempSync(path.join(tmpdir(), "stadion-dev-"));
+  const dir = options.dir ?? mkdtempSync(path.join(tmpdir(), "stadion-dev-"));
   const kubeconfig = path.join(dir, "kubeconfig");
   const portRange =
     runtime === "simulated" ? { from: 7000, to: 6999 + (ports ?? 1001), release() {} } : await reservePortRange(ports);
