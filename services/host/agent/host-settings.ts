@@ -2,7 +2,7 @@ import path from "node:path";
 import { StadionError } from "../../../protocol/errors.js";
 import { packageRoot, DEFAULT_GAME_PORTS, type PortRange } from "../../lib/system/index.js";
 import type { AgentOptions, RuntimeName } from "./options.js";
-import type { ImageCommand } from "./supplies/image-commands.js";
+import type { ImageCommand } from "./inputs/image-commands.js";
 
 /** The flags that `stadion agent` and `stadion dev` share. */
 export interface HostOptions {

@@ -1,10 +1,10 @@
 import type { NatsConnection } from "nats";
 import type { Labels } from "../../../protocol/resources/index.js";
 import type { Logger } from "../../lib/log/index.js";
-import type { Capacity } from "./core/host-room.js";
-import type { PortRanges } from "./core/port-book.js";
+import type { Capacity } from "./core/host-resources.js";
+import type { PortRanges } from "./core/port-table.js";
 import type { Runtime } from "./core/runtime.js";
-import type { ImageCommand } from "./supplies/image-commands.js";
+import type { ImageCommand } from "./inputs/image-commands.js";
 
 export type RuntimeName = "process" | "container" | "simulated";
 

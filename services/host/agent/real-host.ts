@@ -9,11 +9,11 @@ import { findEngine, HostLayout, removeLeftovers } from "../keeper/index.js";
 import type { HostFile } from "./host-file.js";
 import { chooseGameUser } from "./keepers/game-user.js";
 import { KeeperRuntime } from "./keepers/keeper-runtime.js";
-import { LogShelf } from "./logs/log-shelf.js";
+import { LogShelf } from "./log-store.js";
 import type { AgentOptions, OpenHost } from "./options.js";
-import { ArtifactStore } from "./supplies/artifact-store.js";
-import { imageCommands } from "./supplies/image-commands.js";
-import { createSupplier } from "./supplies/supplier.js";
+import { ArtifactStore } from "./inputs/artifact-store.js";
+import { imageCommands } from "./inputs/image-commands.js";
+import { createSupplier } from "./inputs/fetch-inputs.js";
 
 const TIDY_EVERY_MS = 60_000;
 const STARTS_PER_CORE = 2;

@@ -4,7 +4,7 @@ import type { HostProfile, Supplies } from "../../../protocol/messages/host-keep
 import type { ServerView } from "../../../protocol/messages/host-link.js";
 import type { Placement, ServerFacts } from "../../../protocol/messages/host-runtime.js";
 import { readJsonFile } from "../../lib/system/index.js";
-import { attempt } from "./complain.js";
+import { attempt } from "./error-log.js";
 import type { HostLayout } from "./layout.js";
 
 /** Written once. */

@@ -16,7 +16,7 @@ import {
 import { everyContainer, unhonouredFields } from "../../../protocol/pod-support.js";
 import { DEFAULT_GRACE_SECONDS } from "../../../protocol/resources/game-server-defaults.js";
 import { attachedLauncher } from "./attached-launcher.js";
-import { attempt, complain } from "./complain.js";
+import { attempt, complain } from "./error-log.js";
 import { GameLogs } from "./game-logs.js";
 import { GameStore, type GameOrigin, type GameState } from "./game-store.js";
 import { HealthCheck } from "./health.js";
@@ -25,7 +25,7 @@ import { launcherFor } from "./launchers.js";
 import type { HostLayout } from "./layout.js";
 import { faultOfExit, withoutSecrets } from "./pod/exits.js";
 import { PodRun } from "./pod/pod-run.js";
-import { SdkDoor } from "./sdk/door.js";
+import { SdkDoor } from "./sdk/server.js";
 import { SdkSession, type SdkSubject } from "./sdk/session.js";
 
 const TEXT_LENGTH_MAX = 2000;

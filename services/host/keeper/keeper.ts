@@ -7,11 +7,11 @@ import {
   type KeeperSettings,
 } from "../../../protocol/messages/host-keeper.js";
 import { boundPorts } from "./bound-ports.js";
-import { complain } from "./complain.js";
+import { complain } from "./error-log.js";
 import { Game } from "./game.js";
 import { GameStore, type GameOrigin, type GameState } from "./game-store.js";
 import { HostLayout } from "./layout.js";
-import { speakLines } from "./line-socket.js";
+import { speakLines } from "./json-lines.js";
 
 type Send = (event: KeeperEvent) => void;
 

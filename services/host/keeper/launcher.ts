@@ -4,7 +4,7 @@ import type { ServerView } from "../../../protocol/messages/host-link.js";
 import type { Container } from "../../../protocol/resources/index.js";
 import type { GameLogs } from "./game-logs.js";
 import type { GameOrigin } from "./game-store.js";
-import type { SdkDoor } from "./sdk/door.js";
+import type { SdkDoor } from "./sdk/server.js";
 
 /** Neither a code nor a signal: the process was adopted, and only its parent could have told. */
 export interface Exit {

@@ -4,7 +4,7 @@
  */
 import { createServer } from "node:net";
 import type { KeeperSettings } from "../../../protocol/messages/host-keeper.js";
-import { complain } from "./complain.js";
+import { complain } from "./error-log.js";
 import { Keeper } from "./keeper.js";
 import { HostLayout, socketName } from "./layout.js";
 

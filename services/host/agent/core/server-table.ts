@@ -3,9 +3,9 @@ import type { HostHeartbeat } from "../../../../protocol/messages/host-reports.j
 import { isHeldView, type Fault, type ServerFacts } from "../../../../protocol/messages/host-runtime.js";
 import { getOwn, type DefaultedGameServerSpec, type Labels } from "../../../../protocol/resources/index.js";
 import type { Cancel, Clock } from "../../../lib/bus/index.js";
-import { HostRoom, type Capacity } from "./host-room.js";
+import { HostRoom, type Capacity } from "./host-resources.js";
 import { isAheadOf, isAlive, isShown, type HostedServer } from "./hosted-server.js";
-import type { PortRanges } from "./port-book.js";
+import type { PortRanges } from "./port-table.js";
 import type { HostSettings, Runtime } from "./runtime.js";
 import type { ShardLink } from "./shard-link.js";
 import { SpecCache } from "./spec-cache.js";

@@ -1,6 +1,6 @@
 import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import type Docker from "dockerode";
-import { attempt } from "../complain.js";
+import { attempt } from "../error-log.js";
 
 const HEADER_BYTES = 8;
 const NANOSECONDS = 1_000_000_000n;

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { chmodSync, closeSync, mkdirSync, openSync, rmSync } from "node:fs";
 import { createServer, type Server, type Socket } from "node:net";
 import path from "node:path";
-import { complain } from "../complain.js";
-import type { SdkDoor } from "../sdk/door.js";
+import { complain } from "../error-log.js";
+import type { SdkDoor } from "../sdk/server.js";
 
 export const SOCKETS = { grpc: "grpc.sock", http: "http.sock", ready: "ready.sock" };
 

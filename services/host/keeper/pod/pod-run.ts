@@ -3,7 +3,7 @@ import { messageOf } from "../../../../protocol/errors.js";
 import type { Fault } from "../../../../protocol/messages/host-runtime.js";
 import type { Container, LifecycleHook } from "../../../../protocol/resources/index.js";
 import { isSidecar } from "../../../../protocol/resources/pod-requests.js";
-import { complain } from "../complain.js";
+import { complain } from "../error-log.js";
 import type { Exit, Launcher, Pod, PodSite, RunningContainer } from "../launcher.js";
 import { after, type Cancel } from "../timers.js";
 import { describeExit } from "./exits.js";

@@ -1,5 +1,5 @@
 import type { Socket } from "node:net";
-import { complain } from "../complain.js";
+import { complain } from "../error-log.js";
 import type { PodSite } from "../launcher.js";
 import { listenOnLoopback, type Listener } from "../sdk/loopback.js";
 

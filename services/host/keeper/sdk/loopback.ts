@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer, type AddressInfo, type Server, type Socket } from "node:net";
 import { errorCode, LOOPBACK } from "../../../lib/system/index.js";
-import { complain } from "../complain.js";
+import { complain } from "../error-log.js";
 
 export interface Listener {
   port: number;

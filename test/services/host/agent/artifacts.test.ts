@@ -5,7 +5,7 @@ import path from "node:path";
 import { crc32, gzipSync } from "node:zlib";
 import { Header, type HeaderData } from "tar";
 import { expect, test } from "vitest";
-import { ArtifactStore, UNUSED_ARTIFACT_MS } from "../../../../services/host/agent/supplies/artifact-store.js";
+import { ArtifactStore, UNUSED_ARTIFACT_MS } from "../../../../services/host/agent/inputs/artifact-store.js";
 import { temporaryFolder } from "../../../support/folder.js";
 import { until } from "../../../support/wait.js";
 import { serveWeb } from "../../../support/web-server.js";

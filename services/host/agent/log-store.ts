@@ -1,8 +1,8 @@
 import { readdir, rm, stat } from "node:fs/promises";
 import path from "node:path";
-import { failure, type Failure } from "../../../../protocol/errors.js";
-import type { LogReply, LogRequest } from "../../../../protocol/messages/host-requests.js";
-import { GameLogs, logFolderPrefix, type LogSummary } from "../../keeper/index.js";
+import { failure, type Failure } from "../../../protocol/errors.js";
+import type { LogReply, LogRequest } from "../../../protocol/messages/host-requests.js";
+import { GameLogs, logFolderPrefix, type LogSummary } from "../keeper/index.js";
 
 export const LOG_KEEP_MS = 24 * 3_600_000;
 /** For the logs of all the servers that have ended on one host. */

@@ -6,7 +6,7 @@ import {
   type ResourceRequests,
   type StatusPort,
 } from "../../../../protocol/resources/index.js";
-import { PortBook, type PortRanges } from "./port-book.js";
+import { PortBook, type PortRanges } from "./port-table.js";
 
 /** An absent amount is unlimited. */
 export type Capacity = Partial<ResourceRequests>;
