@@ -6,6 +6,9 @@ import type { StatusAddress } from "../resources/index.js";
 import type { ServerView } from "./host-link.js";
 import type { Fault, KeptServer, Placement, ServerFacts } from "./host-runtime.js";
 
+/** Raise it when keepers learn something that new servers need. Keepers of another number get no new servers. */
+export const KEEPER_PROTOCOL = 2;
+
 /** A keeper's one argument. It shows in the process list, so it holds no secret. */
 export interface KeeperSettings {
   id: string;
@@ -35,7 +38,7 @@ export interface HostProfile {
 export type SourceData = Record<string, string>;
 
 /** What the agent has fetched for a server. A source that is optional and does not exist is absent. */
-export interface Supplies {
+export interface StartInputs {
   secrets: Record<string, SourceData>;
   configMaps: Record<string, SourceData>;
   /** The unpacked `spec.artifact`. */
@@ -53,8 +56,8 @@ export type KeeperCommand =
    */
   | { type: "hello"; adoptAllBut?: string[] }
   | { type: "place"; placement: Placement; view: ServerView; host: HostProfile }
-  | { type: "start"; uid: string; supplies: Supplies }
-  /** Ends a server that cannot be supplied. Ignored once it has been started. */
+  | { type: "start"; uid: string; supplies: StartInputs }
+  /** Ends a server whose inputs cannot be fetched. Ignored once it has been started. */
   | { type: "fail"; uid: string; fault: Fault }
   | { type: "show"; uid: string; view: ServerView }
   | { type: "stop"; uid: string; graceSeconds?: number }

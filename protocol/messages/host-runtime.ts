@@ -22,7 +22,7 @@ export type Fault = NonNullable<ServerReport["fault"]>;
 /** Each of these replaces the one before it. */
 export interface ServerFacts extends Pick<ServerReport, "fault" | "exit" | "note"> {
   phase: "accepted" | "running" | "ended";
-  /** True while the runtime fetches what the server needs, so that it takes no turn to start. */
+  /** True while the runtime fetches what the server needs, so that it does not count among the games that are starting. */
   preparing?: boolean;
   /** Those that the last view did not show. */
   steps: Step[];

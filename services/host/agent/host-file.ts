@@ -7,7 +7,7 @@ interface Content {
   settings?: HostSettings;
 }
 
-/** What one agent leaves for the next. */
+/** The agent's own state on disk, which it reads again after a restart. */
 export class HostFile {
   private readonly file: string;
   content: Content;
@@ -22,7 +22,7 @@ export class HostFile {
     writeJsonFile(this.file, this.content);
   }
 
-  /** The time keeps it rising on a folder that was wiped; the file, on a clock that was set back. */
+  /** Higher than the last, even if the folder was wiped or the clock was set back. */
   nextSession(): number {
     const session = Math.max(Date.now(), (this.content.session ?? 0) + 1);
     this.update({ session });

@@ -25,7 +25,7 @@ function summaryOf(logs: GameLogs): LogSummary | undefined {
 }
 
 /** The logs of a host's servers, present and past. */
-export class LogShelf {
+export class LogStore {
   /** The logs of an ended server never change, so each is measured once. */
   private readonly ended = new Map<string, { endedAt: number; bytes: number }>();
 
@@ -55,13 +55,13 @@ export class LogShelf {
     return { uid: summary.server.uid, startedAt: summary.startedAt, ...chunk, ending: endingOf(summary) };
   }
 
-  /** Removes logs that are too old, then the oldest until the rest fit. `live` names the folders of servers in hand. */
+  /** Removes logs that are too old, then the oldest until the rest fit. `live` names the folders of servers that the host still has. */
   async prune(live: () => Set<string>, now = Date.now(), bytesMax = ENDED_LOGS_BYTES_MAX): Promise<void> {
     const entries = await readdir(this.folder, { withFileTypes: true });
     const folders = entries.filter((entry) => entry.isDirectory()).map(({ name }) => path.join(this.folder, name));
-    const inHand = live();
+    const inUse = live();
     for (const folder of folders) {
-      if (this.ended.has(folder) || inHand.has(folder)) continue;
+      if (this.ended.has(folder) || inUse.has(folder)) continue;
       const files = await Promise.all((await readdir(folder)).map((file) => stat(path.join(folder, file))));
       const endedAt = summaryOf(new GameLogs(folder))?.endedAt ?? (await stat(folder)).mtimeMs;
       this.ended.set(folder, { endedAt, bytes: files.reduce((sum, { size }) => sum + size, 0) });

@@ -38,7 +38,7 @@ export interface Agent {
   stop(how: { endGames: boolean }): Promise<void>;
 }
 
-/** A runtime, with the pace that suits it. */
+/** A runtime, and how many of its games may be starting at once. */
 export interface OpenHost {
   runtime: Runtime;
   startingMax?: number;

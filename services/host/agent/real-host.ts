@@ -9,13 +9,13 @@ import { findEngine, HostLayout, removeLeftovers } from "../keeper/index.js";
 import type { HostFile } from "./host-file.js";
 import { chooseGameUser } from "./keepers/game-user.js";
 import { KeeperRuntime } from "./keepers/keeper-runtime.js";
-import { LogShelf } from "./log-store.js";
+import { LogStore } from "./log-store.js";
 import type { AgentOptions, OpenHost } from "./options.js";
 import { ArtifactStore } from "./inputs/artifact-store.js";
 import { imageCommands } from "./inputs/image-commands.js";
-import { createSupplier } from "./inputs/fetch-inputs.js";
+import { createInputFetcher } from "./inputs/fetch-inputs.js";
 
-const TIDY_EVERY_MS = 60_000;
+const PRUNE_EVERY_MS = 60_000;
 const STARTS_PER_CORE = 2;
 
 /** A host that runs real games: its keepers, its builds and its logs. */
@@ -25,7 +25,7 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
   const engine = options.runtime === "container" ? await findEngine() : undefined;
   const layout = new HostLayout(dataDir);
   const artifacts = new ArtifactStore(layout.artifacts);
-  const shelf = new LogShelf(layout.logs);
+  const logs = new LogStore(layout.logs);
   const host: HostProfile = {
     name,
     address,
@@ -34,26 +34,26 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
     user: isProcess && !dev ? chooseGameUser(options.gameUser, dataDir, log) : undefined,
     relayImage: options.relayImage,
   };
-  const supply = createSupplier({
+  const fetchInputs = createInputFetcher({
     askForSource: (request) => ask(nats, subjects.fromHost(name, hostTopics.secrets), request, "the control plane"),
     commandFor: imageCommands(options.images ?? []),
     artifacts: isProcess ? artifacts : undefined,
   });
-  const runtime = new KeeperRuntime({ layout, runtime: options.runtime, version, log, host, hostFile, supply });
+  const runtime = new KeeperRuntime({ layout, runtime: options.runtime, version, log, host, hostFile, fetchInputs });
   await artifacts.open();
   await runtime.open();
 
-  async function sweep(): Promise<void> {
+  async function pruneContainers(): Promise<void> {
     if (!engine) return;
     await removeLeftovers(engine, layout.games).catch((error: unknown) =>
       log.warn({ err: error }, "could not look for containers that ended servers have left"),
     );
   }
-  await sweep();
+  await pruneContainers();
 
-  async function tidy(): Promise<void> {
-    await sweep();
-    await shelf.prune(() => new Set(runtime.placements().map(({ server }) => layout.logsOf(server))));
+  async function prune(): Promise<void> {
+    await pruneContainers();
+    await logs.prune(() => new Set(runtime.placements().map(({ server }) => layout.logsOf(server))));
     if (artifacts.digests().length === 0) return;
     const reply = await ask<ArtifactsReply>(
       nats,
@@ -65,18 +65,18 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
     const inUse = runtime.placements().flatMap(({ spec }) => spec.artifact?.sha256 ?? []);
     await artifacts.prune(new Set([...reply.digests, ...inUse].map((digest) => digest.toLowerCase())));
   }
-  const tidying = setInterval(() => {
-    tidy().catch((error: unknown) => log.warn({ err: error }, "could not remove old logs and builds"));
-  }, TIDY_EVERY_MS);
+  const pruning = setInterval(() => {
+    prune().catch((error: unknown) => log.warn({ err: error }, "could not remove old logs and builds"));
+  }, PRUNE_EVERY_MS);
   const stopAnswering = answer(nats, subjects.toHost(name, hostTopics.logs), (request) =>
-    shelf.read(logRequestSchema.parse(request)),
+    logs.read(logRequestSchema.parse(request)),
   );
 
   return {
     runtime,
     startingMax: STARTS_PER_CORE * availableParallelism(),
     close(how) {
-      clearInterval(tidying);
+      clearInterval(pruning);
       stopAnswering();
       return runtime.close(how);
     },

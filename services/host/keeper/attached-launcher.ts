@@ -1,8 +1,8 @@
 import { messageOf } from "../../../protocol/errors.js";
-import type { Exit, Launcher, Pod, PodSite, RunningContainer } from "./launcher.js";
+import type { Exit, Launcher, Pod, PodContext, RunningContainer } from "./launcher.js";
 import { listenOnLoopback, type Listener } from "./sdk/loopback.js";
 
-async function open({ placement: { spec }, sdk }: PodSite): Promise<Pod> {
+async function open({ placement: { spec }, sdk }: PodContext): Promise<Pod> {
   const listeners: Listener[] = [];
   const remove = async (): Promise<void> => listeners.forEach((listener) => listener.close());
   try {

@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import path from "node:path";
-import type { HostProfile, Supplies } from "../../../protocol/messages/host-keeper.js";
+import type { HostProfile, StartInputs } from "../../../protocol/messages/host-keeper.js";
 import type { ServerView } from "../../../protocol/messages/host-link.js";
 import type { Placement, ServerFacts } from "../../../protocol/messages/host-runtime.js";
 import { readJsonFile } from "../../lib/system/index.js";
@@ -32,7 +32,7 @@ export interface GameState {
 interface Parts {
   origin: GameOrigin;
   state: GameState;
-  supplies: Supplies;
+  supplies: StartInputs;
 }
 
 /** Whole or not at all. It is not synced: this must survive a killed keeper, and no game survives a lost host. */
@@ -54,7 +54,7 @@ export class GameStore {
     replaceFile(this.fileOf(part), content);
   }
 
-  /** Undefined also for a file that a power cut has spoilt. */
+  /** Undefined also for a file that a power cut has corrupted. */
   read<Part extends keyof Parts>(part: Part): Parts[Part] | undefined {
     return attempt("read a server's record", () => readJsonFile<Parts[Part]>(this.fileOf(part)));
   }

@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { messageOf } from "../../../protocol/errors.js";
-import type { Supplies } from "../../../protocol/messages/host-keeper.js";
+import type { StartInputs } from "../../../protocol/messages/host-keeper.js";
 import type { ServerView } from "../../../protocol/messages/host-link.js";
 import type { SdkCall } from "../../../protocol/messages/host-reports.js";
 import {
@@ -16,7 +16,7 @@ import {
 import { everyContainer, unhonouredFields } from "../../../protocol/pod-support.js";
 import { DEFAULT_GRACE_SECONDS } from "../../../protocol/resources/game-server-defaults.js";
 import { attachedLauncher } from "./attached-launcher.js";
-import { attempt, complain } from "./error-log.js";
+import { attempt, logError } from "./error-log.js";
 import { GameLogs } from "./game-logs.js";
 import { GameStore, type GameOrigin, type GameState } from "./game-store.js";
 import { HealthCheck } from "./health.js";
@@ -25,41 +25,45 @@ import { launcherFor } from "./launchers.js";
 import type { HostLayout } from "./layout.js";
 import { faultOfExit, withoutSecrets } from "./pod/exits.js";
 import { PodRun } from "./pod/pod-run.js";
-import { SdkDoor } from "./sdk/server.js";
-import { SdkSession, type SdkSubject } from "./sdk/session.js";
+import { SdkServer } from "./sdk/server.js";
+import { SdkSession, type SdkGame } from "./sdk/session.js";
+import { Poller } from "./timers.js";
 
+const TRIM_LOGS_EVERY_MS = 250;
 const TEXT_LENGTH_MAX = 2000;
-const NO_SUPPLIES: Supplies = { secrets: {}, configMaps: {}, commands: {}, path: "" };
+const NO_INPUTS: StartInputs = { secrets: {}, configMaps: {}, commands: {}, path: "" };
 const KEEPER_LOST: Fault = {
   code: "KeeperLost",
   message: "the game's keeper died, so the game might not hear of an allocation",
 };
 
-/** One server in a keeper: its facts, which are on disk before they are told, and what runs for it. */
-export class Game implements SdkSubject {
+const logTrimmer = new Poller<Game>(TRIM_LOGS_EVERY_MS, (game) => game.trimLogs());
+
+/** One server in a keeper: its containers, and its state, which is written to disk before it is reported. */
+export class Game implements SdkGame {
   private readonly store: GameStore;
   private readonly logs: GameLogs;
   private readonly folder: string;
   private readonly health: HealthCheck;
   private readonly session = new SdkSession(this);
-  private readonly door = new SdkDoor(this.session);
-  private readonly remarks = new Set<string>();
-  private supplies = NO_SUPPLIES;
+  private readonly sdkServer = new SdkServer(this.session);
+  private readonly notes = new Set<string>();
+  private inputs = NO_INPUTS;
   private run?: PodRun;
   /** True from an adoption until a ping shows that the game has found the SDK again. */
-  private isCutOff = false;
+  private isDisconnected = false;
 
   constructor(
     readonly origin: GameOrigin,
     private readonly state: GameState,
     layout: HostLayout,
-    private readonly tell: (facts: ServerFacts) => void,
+    private readonly report: (facts: ServerFacts) => void,
   ) {
     const { server, spec } = origin.placement;
     this.store = new GameStore(layout.server(server.uid));
     this.logs = new GameLogs(layout.logsOf(server));
     this.folder = layout.game(server.uid);
-    this.health = new HealthCheck(spec.health, (message) => this.blame({ code: "HealthCheckFailed", message }));
+    this.health = new HealthCheck(spec.health, (message) => this.recordFault({ code: "HealthCheckFailed", message }));
   }
 
   get hasEnded(): boolean {
@@ -82,10 +86,10 @@ export class Game implements SdkSubject {
     }
   }
 
-  start(supplies: Supplies): void {
+  start(inputs: StartInputs): void {
     if (this.state.isStarted || this.state.killAt !== undefined) return;
     try {
-      this.store.write("supplies", (this.supplies = supplies));
+      this.store.write("supplies", (this.inputs = inputs));
       mkdirSync(this.folder, { recursive: true, mode: 0o700 });
       this.run = this.createRun();
     } catch (error) {
@@ -102,30 +106,30 @@ export class Game implements SdkSubject {
     this.save();
     if (this.hasEnded) return;
     if (!state.isStarted) return state.killAt === undefined ? undefined : this.end();
-    this.supplies = this.store.read("supplies") ?? NO_SUPPLIES;
-    if (state.facts.note && state.facts.phase === "running") this.remarks.add(state.facts.note);
+    this.inputs = this.store.read("supplies") ?? NO_INPUTS;
+    if (state.facts.note && state.facts.phase === "running") this.notes.add(state.facts.note);
     this.run = this.createRun();
-    const hasGame = await this.run.adopt(state.pod).catch((error: unknown) => complain("adopt a server", error));
+    const hasGame = await this.run.adopt(state.pod).catch((error: unknown) => logError("adopt a server", error));
     if (state.killAt !== undefined) return this.run.stop(state.killAt);
     if (!hasGame || state.facts.phase !== "running") return this.gameExited({}, false);
-    this.isCutOff = !this.origin.isAttached;
+    this.isDisconnected = !this.origin.isAttached;
     this.health.startOnPing();
-    this.judgeCutOff();
+    this.checkConnection();
   }
 
   fail(fault: Fault): void {
     if (this.state.isStarted) return;
-    this.blame(fault);
+    this.recordFault(fault);
     this.stop();
   }
 
   show(view: ServerView): void {
-    const isNews = view.revision !== this.state.view.revision || view.state !== this.state.view.state;
+    const hasChanged = view.revision !== this.state.view.revision || view.state !== this.state.view.state;
     this.state.view = view;
     this.state.facts = { ...this.state.facts, steps: stepsAfter(this.state.facts.steps, view) };
     this.save();
-    if (isNews) this.session.viewChanged();
-    this.judgeCutOff();
+    if (hasChanged) this.session.viewChanged();
+    this.checkConnection();
   }
 
   stop(graceSeconds?: number): void {
@@ -145,7 +149,6 @@ export class Game implements SdkSubject {
   }
 
   trimLogs(): void {
-    if (!this.run || this.hasEnded) return;
     for (const { name } of everyContainer(this.origin.placement.spec.template.spec))
       attempt("trim a log", () => this.logs.trim(name));
   }
@@ -167,28 +170,29 @@ export class Game implements SdkSubject {
   }
 
   ping(): void {
-    this.isCutOff = false;
+    this.isDisconnected = false;
     this.health.ping();
   }
 
   private createRun(): PodRun {
-    const { origin, supplies, folder, logs } = this;
+    const { origin, inputs, folder, logs } = this;
+    logTrimmer.add(this);
     return new PodRun(
       origin.isAttached ? attachedLauncher : launcherFor(origin.runtime),
       {
         ...origin,
-        supplies,
+        inputs,
         folder,
         logs,
-        sdk: this.door,
+        sdk: this.sdkServer,
         view: () => this.view(),
         save: (pod) => {
           this.state.pod = pod;
           this.save();
         },
         progress: (note) => this.state.facts.phase === "accepted" && this.change({ note }),
-        remark: (text) => {
-          this.remarks.add(text);
+        addNote: (text) => {
+          this.notes.add(text);
           if (this.state.facts.phase === "running") this.change({ note: this.note() });
         },
       },
@@ -197,7 +201,7 @@ export class Game implements SdkSubject {
         gameExited: (exit, othersRun) => this.gameExited(exit, othersRun),
         failed: (fault, container) => {
           if (container) this.change({ exit: { lastLines: this.lastLines(container) } });
-          this.blame(fault);
+          this.recordFault(fault);
           this.stop();
         },
         ended: () => void this.end(),
@@ -208,7 +212,7 @@ export class Game implements SdkSubject {
   private gameStarted(): void {
     const { placement, runtime, isAttached } = this.origin;
     for (const { field, message } of isAttached ? [] : unhonouredFields(placement.spec, runtime)) {
-      this.remarks.add(`${field} ${message}`);
+      this.notes.add(`${field} ${message}`);
     }
     this.change({ phase: "running", note: this.note() });
     if (this.state.killAt !== undefined) return;
@@ -221,51 +225,52 @@ export class Game implements SdkSubject {
     const isExpected = state.killAt !== undefined || state.hasCalledShutdown;
     const fault = isExpected ? undefined : faultOfExit(exit);
     const lastLines = (state.facts.fault ?? fault) && this.lastLines(this.origin.placement.spec.container);
-    // Told with the fault or the end: alone, it would say nothing that the record acts on.
+    // Not reported yet: the record acts only on the fault or the end, whose report includes this.
     state.facts = { ...state.facts, exit: { code: exit.code, signal: exit.signal, lastLines, ...state.facts.exit } };
-    if (fault) this.blame(fault);
+    if (fault) this.recordFault(fault);
     // The other containers may take their whole grace period, and nobody must be sent here meanwhile.
     else if (othersRun && !isExpected) this.addStep({ call: "shutdown" });
     this.stop();
   }
 
   private async end(): Promise<void> {
-    this.door.close();
+    this.sdkServer.close();
+    logTrimmer.delete(this);
     await rm(this.folder, { recursive: true, force: true }).catch((error: unknown) =>
-      complain("remove a folder", error),
+      logError("remove a folder", error),
     );
     this.store.remove("supplies");
     attempt("close a log", () => this.logs.finish(this.state.facts));
     this.change({ phase: "ended", note: this.note() });
   }
 
-  /** The first fault stands, but for the loss of a keeper, which a held server outlives. */
-  private blame({ code, message }: Fault): void {
+  /** The first fault is kept. Only KeeperLost may be replaced, since a held server survives it. */
+  private recordFault({ code, message }: Fault): void {
     const { fault } = this.state.facts;
     if (!fault || fault.code === KEEPER_LOST.code)
       this.change({ fault: { code, message: message.slice(0, TEXT_LENGTH_MAX) } });
   }
 
-  /** Most SDKs never reopen a broken watch. A match plays on without one, but a free server is no use. */
-  private judgeCutOff(): void {
+  /** Most SDKs never reopen a broken watch. A match does not need one, but a free server would miss its allocation. */
+  private checkConnection(): void {
     const { view, facts } = this.state;
     if (facts.phase !== "running" || isLeavingView(view)) return;
     if (isHeldView(view) && facts.fault?.code === KEEPER_LOST.code) this.change({ fault: undefined });
-    if (!isHeldView(view) && this.isCutOff && !facts.fault) this.blame(KEEPER_LOST);
+    if (!isHeldView(view) && this.isDisconnected && !facts.fault) this.recordFault(KEEPER_LOST);
   }
 
   private lastLines(container: string): string | undefined {
-    return attempt("read a log", () => withoutSecrets(this.logs.lastLines(container), this.supplies)) || undefined;
+    return attempt("read a log", () => withoutSecrets(this.logs.lastLines(container), this.inputs)) || undefined;
   }
 
   private note(): string | undefined {
-    return [...this.remarks].join("; ").slice(0, TEXT_LENGTH_MAX) || undefined;
+    return [...this.notes].join("; ").slice(0, TEXT_LENGTH_MAX) || undefined;
   }
 
   private change(change: Partial<ServerFacts>): void {
     this.state.facts = { ...this.state.facts, ...change };
     this.save();
-    this.tell(this.state.facts);
+    this.report(this.state.facts);
   }
 
   private save(): void {

@@ -1,7 +1,7 @@
 import type { Health } from "../../../protocol/resources/index.js";
 import { after, type Cancel } from "./timers.js";
 
-/** Counts checks that found no ping, not seconds, so a keeper that was itself held up blames no game for it. */
+/** Counts checks that found no ping, not seconds, so no game fails because its keeper was paused. */
 export class HealthCheck {
   private hasPinged = false;
   private startsOnPing = false;

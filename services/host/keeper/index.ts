@@ -3,4 +3,4 @@ export { findEngine } from "./container/engine.js";
 export { removeLeftovers } from "./container/leftovers.js";
 export { GameLogs, LOG_FILE_BYTES_MAX, type LogSummary } from "./game-logs.js";
 export { HostLayout, logFolderPrefix, socketName } from "./layout.js";
-export { speakLines } from "./json-lines.js";
+export { jsonLines } from "./json-lines.js";

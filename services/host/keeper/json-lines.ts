@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 
 /** Speaks one JSON object a line over the socket, and returns the function that sends. */
-export function speakLines<Incoming, Outgoing>(
+export function jsonLines<Incoming, Outgoing>(
   socket: Socket,
   receive: (message: Incoming) => void,
 ): (message: Outgoing) => void {

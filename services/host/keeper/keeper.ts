@@ -7,11 +7,11 @@ import {
   type KeeperSettings,
 } from "../../../protocol/messages/host-keeper.js";
 import { boundPorts } from "./bound-ports.js";
-import { complain } from "./error-log.js";
+import { logError } from "./error-log.js";
 import { Game } from "./game.js";
 import { GameStore, type GameOrigin, type GameState } from "./game-store.js";
 import { HostLayout } from "./layout.js";
-import { speakLines } from "./json-lines.js";
+import { jsonLines } from "./json-lines.js";
 
 type Send = (event: KeeperEvent) => void;
 
@@ -25,34 +25,40 @@ export class Keeper {
   private isRetired = false;
   private isQuitting = false;
 
-  constructor(private readonly settings: KeeperSettings) {
+  /** `exit` is called once the keeper has no reason left to run. */
+  constructor(
+    private readonly settings: KeeperSettings,
+    private readonly exit: () => void,
+  ) {
     this.layout = new HostLayout(settings.dataDir);
   }
 
-  /** Whether there is no reason left to run. What an agent has not heard yet is on disk for the next keeper. */
-  get isDone(): boolean {
-    for (const game of this.games.values()) if (!game.hasEnded) return false;
-    return this.isQuitting || !this.agent || (this.isRetired && this.games.size === 0);
+  /** What an agent has not heard yet is on disk for the next keeper. */
+  private exitIfDone(): void {
+    for (const game of this.games.values()) if (!game.hasEnded) return;
+    if (this.isQuitting || !this.agent || (this.isRetired && this.games.size === 0)) this.exit();
   }
 
   connect(socket: Socket): void {
     this.agent?.socket.destroy();
-    const send: Send = speakLines<KeeperCommand, KeeperEvent>(socket, (command) => {
-      this.commands = this.commands
-        .then(() => this.obey(command, send))
-        .catch((error: unknown) => complain(`obey "${command.type}"`, error));
+    const send: Send = jsonLines<KeeperCommand, KeeperEvent>(socket, (command) => {
+      this.enqueue(`execute "${command.type}"`, () => this.execute(command, send));
     });
     this.agent = { socket, send };
     socket.on("close", () => {
       if (this.agent?.socket === socket) this.agent = undefined;
+      this.enqueue("close a connection");
     });
   }
 
-  trimLogs(): void {
-    for (const game of this.games.values()) game.trimLogs();
+  /** The keeper exits only between two tasks of this queue, never in the middle of one. */
+  private enqueue(doing: string, task?: () => Promise<void>): void {
+    const queued = this.commands.then(task).catch((error: unknown) => logError(doing, error));
+    this.commands = queued;
+    void queued.then(() => this.commands === queued && this.exitIfDone());
   }
 
-  private async obey(command: KeeperCommand, answer: Send): Promise<void> {
+  private async execute(command: KeeperCommand, answer: Send): Promise<void> {
     switch (command.type) {
       case "hello":
         this.isRetired = !command.adoptAllBut;
@@ -102,14 +108,17 @@ export class Keeper {
       } else if (!this.games.has(origin.placement.server.uid) && !liveKeepers.includes(state.keeper)) {
         await this.add(origin, { ...state, keeper: id })
           .adopt()
-          .catch((error: unknown) => complain("adopt a server", error));
+          .catch((error: unknown) => logError("adopt a server", error));
       }
     }
   }
 
   private add(origin: GameOrigin, state: GameState): Game {
     const { uid } = origin.placement.server;
-    const game = new Game(origin, state, this.layout, (facts) => this.agent?.send({ type: "changed", uid, facts }));
+    const game = new Game(origin, state, this.layout, (facts) => {
+      this.agent?.send({ type: "changed", uid, facts });
+      if (facts.phase === "ended") this.enqueue("end a server");
+    });
     this.games.set(uid, game);
     return game;
   }

@@ -1,12 +1,12 @@
-/** The seam between the keeper, which knows a server's life, and the ways of running its containers. */
-import type { Supplies } from "../../../protocol/messages/host-keeper.js";
+/** The interface between the keeper and each way of running a server's containers. */
+import type { StartInputs } from "../../../protocol/messages/host-keeper.js";
 import type { ServerView } from "../../../protocol/messages/host-link.js";
 import type { Container } from "../../../protocol/resources/index.js";
 import type { GameLogs } from "./game-logs.js";
 import type { GameOrigin } from "./game-store.js";
-import type { SdkDoor } from "./sdk/server.js";
+import type { SdkServer } from "./sdk/server.js";
 
-/** Neither a code nor a signal: the process was adopted, and only its parent could have told. */
+/** Neither a code nor a signal: the process was adopted, and only its parent could have known them. */
 export interface Exit {
   code?: number;
   signal?: string;
@@ -32,14 +32,14 @@ export interface Pod {
   remove(): Promise<void>;
 }
 
-export interface PodSite extends GameOrigin {
-  supplies: Supplies;
+export interface PodContext extends GameOrigin {
+  inputs: StartInputs;
   view(): ServerView;
   /** The server's own folder, for volumes and the like. It exists. */
   folder: string;
   logs: GameLogs;
   /** Takes the game's connections to the SDK, however they arrive. */
-  sdk: SdkDoor;
+  sdk: SdkServer;
   /** Aborted when the server is told to stop. Slow work, such as a pull, should then give up. */
   stopping: AbortSignal;
   /** Keeps, as JSON, whatever `adopt` will need. */
@@ -47,13 +47,13 @@ export interface PodSite extends GameOrigin {
   /** Shows what the launcher is waiting for, until the game runs. */
   progress(text: string | undefined): void;
   /** Adds to what the server's status says that the runtime could not honour. */
-  remark(text: string): void;
+  addNote(text: string): void;
 }
 
 /** What these and a Pod's methods throw is shown to the user as the reason that the start failed: no secrets. */
 export interface Launcher {
   /** Cleans up after itself if it throws. */
-  open(site: PodSite): Promise<Pod>;
+  open(context: PodContext): Promise<Pod>;
   /** Takes over from a dead keeper, perhaps after a reboot. `saved` is undefined if that died before it saved. */
-  adopt(site: PodSite, saved: unknown): Promise<Pod>;
+  adopt(context: PodContext, saved: unknown): Promise<Pod>;
 }

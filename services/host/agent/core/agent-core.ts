@@ -8,7 +8,7 @@ import type { Bus, Cancel, Clock } from "../../../lib/bus/index.js";
 import { ServerTable, type ServerTableOptions } from "./server-table.js";
 import { ShardLink } from "./shard-link.js";
 
-/** A change of room is announced this soon, which lets a burst of changes share one heartbeat. */
+/** A change of free resources is sent after this delay, so that a burst of changes needs one heartbeat. */
 const ANNOUNCE_AFTER_MS = 50;
 
 export interface AgentCoreOptions extends ServerTableOptions {
@@ -22,7 +22,7 @@ export interface AgentCoreOptions extends ServerTableOptions {
 }
 
 export interface AgentCore {
-  /** Falls silent at once, as if killed. The runtime and its games are untouched. */
+  /** Stops sending and receiving at once, as if killed. The runtime and its games are untouched. */
   stop(): void;
 }
 
@@ -32,7 +32,7 @@ export function startAgentCore(options: AgentCoreOptions): AgentCore {
   const links = new Map<number, ShardLink>();
   let beat = 0;
   let cancelBeat: Cancel | undefined;
-  let isBeatHastened = false;
+  let isHeartbeatEarly = false;
 
   function linkTo(shard: number): ShardLink {
     let link = links.get(shard);
@@ -47,7 +47,7 @@ export function startAgentCore(options: AgentCoreOptions): AgentCore {
   function sendHeartbeat(): void {
     cancelBeat?.();
     cancelBeat = clock.after(HEARTBEAT_EVERY_MS, sendHeartbeat);
-    isBeatHastened = false;
+    isHeartbeatEarly = false;
     const heartbeat: HostHeartbeat = {
       v: MESSAGE_VERSION,
       session,
@@ -63,8 +63,8 @@ export function startAgentCore(options: AgentCoreOptions): AgentCore {
   }
 
   function announceSoon(): void {
-    if (isBeatHastened) return;
-    isBeatHastened = true;
+    if (isHeartbeatEarly) return;
+    isHeartbeatEarly = true;
     cancelBeat?.();
     cancelBeat = clock.after(ANNOUNCE_AFTER_MS, sendHeartbeat);
   }

@@ -6,7 +6,7 @@ import {
   type ResourceRequests,
   type StatusPort,
 } from "../../../../protocol/resources/index.js";
-import { PortBook, type PortRanges } from "./port-table.js";
+import { PortTable, type PortRanges } from "./port-table.js";
 
 /** An absent amount is unlimited. */
 export type Capacity = Partial<ResourceRequests>;
@@ -14,8 +14,8 @@ export type Capacity = Partial<ResourceRequests>;
 const mebibytes = (bytes: number): string => `${Math.ceil(bytes / 2 ** 20)}Mi`;
 
 /** The ports, CPU and memory that a host's servers have claimed. */
-export class HostRoom {
-  readonly ports: PortBook;
+export class HostResources {
+  readonly ports: PortTable;
   private readonly claimed: ResourceRequests = { cpuMillis: 0, memoryBytes: 0 };
   private readonly requests = new WeakMap<DefaultedGameServerSpec, ResourceRequests>();
 
@@ -23,7 +23,7 @@ export class HostRoom {
     ranges: PortRanges,
     private readonly limits: Capacity,
   ) {
-    this.ports = new PortBook(ranges);
+    this.ports = new PortTable(ranges);
   }
 
   capacity(): Room {

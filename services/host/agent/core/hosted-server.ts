@@ -35,7 +35,7 @@ export function isAheadOf(hosted: HostedServer, { allocations, lastStep }: Serve
   return isAlive(hosted) && (hosted.view.allocations > allocations || hosted.view.lastStep > lastStep);
 }
 
-const fitting = (text: string): string => text.slice(0, REPORT_TEXT_LENGTH_MAX);
+const truncated = (text: string): string => text.slice(0, REPORT_TEXT_LENGTH_MAX);
 
 export function reportOf({ server, attempt, placement, facts, view }: HostedServer): ServerReport | undefined {
   if (facts.phase === "placing") return undefined;
@@ -48,22 +48,22 @@ export function reportOf({ server, attempt, placement, facts, view }: HostedServ
     phase,
     ports: placement?.ports,
     steps: steps.length > 0 ? steps : undefined,
-    fault: fault && { ...fault, message: fitting(fault.message) },
+    fault: fault && { ...fault, message: truncated(fault.message) },
     exit,
-    note: note && fitting(note),
+    note: note && truncated(note),
     seen: { revision, state, allocations, lastStep },
   };
 }
 
 /** Whether the record reflects all that there is to report. A refusal or an end is settled only by `forget`. */
-export function isShown({ facts, view, isOrphan }: HostedServer): boolean {
+export function isRecorded({ facts, view, isOrphan }: HostedServer): boolean {
   if (facts.phase === "placing") return true;
   if (isOrphan || facts.phase === "refused" || facts.phase === "ended") return false;
   if (isLeavingView(view) && view.heard !== "nothing") return stepsAfter(facts.steps, view).length === 0;
   return (
     (view.heard === "running" || view.heard === facts.phase) &&
     stepsAfter(facts.steps, view).length === 0 &&
-    view.hostNote === (facts.note && fitting(facts.note)) &&
+    view.hostNote === (facts.note && truncated(facts.note)) &&
     (!facts.fault || (facts.fault.code === "KeeperLost" && isHeldView(view)))
   );
 }

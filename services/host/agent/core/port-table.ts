@@ -11,7 +11,7 @@ interface Range {
   first: number;
   last: number;
   free: number;
-  /** Numbers are handed out in a circle, so a late packet for a finished match seldom reaches the next one. */
+  /** Numbers are handed out round-robin, so a late packet for a finished match seldom reaches the next one. */
   next: number;
 }
 
@@ -23,7 +23,7 @@ function claimOf({ portPolicy, protocol }: DefaultedPort): number {
 }
 
 /** Which of a host's port numbers are in use. One table serves every range and Static ports, so none can collide. */
-export class PortBook {
+export class PortTable {
   private readonly claims = new Uint8Array(65_536);
   private readonly ranges = new Map<string, Range>();
 
@@ -45,10 +45,10 @@ export class PortBook {
   choose(wanted: DefaultedPort[]): PortChoice {
     const chosen = wanted.map(({ name }) => ({ name, port: 0 }));
     // Static ports go first, or a Dynamic port of the same server could take their number.
-    for (const fixedTurn of [true, false]) {
+    for (const isFixedPass of [true, false]) {
       for (const [index, port] of wanted.entries()) {
         const isFixed = port.portPolicy === "Static" || port.portPolicy === "None";
-        if (isFixed !== fixedTurn) continue;
+        if (isFixed !== isFixedPass) continue;
         const twin = chosen[tcpTwinIndex(wanted, index)]?.port;
         const number = isFixed ? this.fixedNumber(port) : twin || this.nextNumber(port.range);
         if (typeof number === "string") {

@@ -3,8 +3,8 @@ import type { HostHeartbeat } from "../../../../protocol/messages/host-reports.j
 import { isHeldView, type Fault, type ServerFacts } from "../../../../protocol/messages/host-runtime.js";
 import { getOwn, type DefaultedGameServerSpec, type Labels } from "../../../../protocol/resources/index.js";
 import type { Cancel, Clock } from "../../../lib/bus/index.js";
-import { HostRoom, type Capacity } from "./host-resources.js";
-import { isAheadOf, isAlive, isShown, type HostedServer } from "./hosted-server.js";
+import { HostResources, type Capacity } from "./host-resources.js";
+import { isAheadOf, isAlive, isRecorded, type HostedServer } from "./hosted-server.js";
 import type { PortRanges } from "./port-table.js";
 import type { HostSettings, Runtime } from "./runtime.js";
 import type { ShardLink } from "./shard-link.js";
@@ -27,14 +27,14 @@ export interface ServerTableOptions {
 type Command<Type> = Extract<HostCommand, { type: Type }>;
 type Summary = Pick<HostHeartbeat, "capacity" | "free" | "servers" | "heldServers" | "cordoned" | "draining">;
 
-/** A host's servers, between the shards' commands and the runtime's facts. Nothing here loops over them all. */
+/** Applies the shards' commands to a host's servers, and reports what the runtime says of them, each in constant time. */
 export class ServerTable {
   private readonly servers = new Map<string, HostedServer>();
   private readonly held = new Set<HostedServer>();
   private readonly specs = new SpecCache();
   private readonly foreignPorts = new Map<number, Cancel>();
   private readonly runtime: Runtime;
-  private readonly room: HostRoom;
+  private readonly resources: HostResources;
   private readonly pacer: StartPacer;
   private settings: HostSettings;
   private aliveCount = 0;
@@ -46,10 +46,10 @@ export class ServerTable {
     private readonly announce: () => void,
   ) {
     this.runtime = options.runtime;
-    this.room = new HostRoom(options.portRanges, options.capacity ?? {});
+    this.resources = new HostResources(options.portRanges, options.capacity ?? {});
     this.pacer = new StartPacer(options.clock, options.startingMax ?? Infinity, (uid) => this.runtime.start(uid));
     const kept = this.runtime.attach({
-      changed: (uid, facts) => this.hear(uid, facts),
+      changed: (uid, facts) => this.receive(uid, facts),
       portsBusy: (uid, ports) => this.placeElsewhere(uid, ports),
     });
     this.settings = kept.settings ?? { cordoned: false, draining: false };
@@ -57,15 +57,15 @@ export class ServerTable {
       const { server, shard, attempt } = placement;
       const hosted = this.add({ server, shard, attempt, view, viewSequence: -1, placement, facts });
       if (!isAlive(hosted)) continue;
-      this.room.restore(placement);
+      this.resources.restore(placement);
       this.aliveCount++;
     }
     for (const hosted of this.servers.values()) this.follow(hosted);
   }
 
   summary(): Summary {
-    const { room, aliveCount, held, settings } = this;
-    return { capacity: room.capacity(), free: room.free(), servers: aliveCount, heldServers: held.size, ...settings };
+    const { resources, aliveCount: servers, held, settings } = this;
+    return { capacity: resources.capacity(), free: resources.free(), servers, heldServers: held.size, ...settings };
   }
 
   apply(command: HostCommand, batch: CommandBatch): void {
@@ -105,8 +105,8 @@ export class ServerTable {
   }
 
   private place(hosted: HostedServer, spec: DefaultedGameServerSpec): void {
-    const objection = this.objectionTo(spec);
-    const claim = objection ? { refusal: objection } : this.room.claim(spec);
+    const refusal = this.refusalOf(spec);
+    const claim = refusal ? { refusal } : this.resources.claim(spec);
     this.announce();
     if ("refusal" in claim) return this.close(hosted, "refused", claim.refusal);
     const { server, shard, attempt } = hosted;
@@ -115,7 +115,7 @@ export class ServerTable {
     this.runtime.place(hosted.placement, hosted.view);
   }
 
-  private objectionTo(spec: DefaultedGameServerSpec): Fault | undefined {
+  private refusalOf(spec: DefaultedGameServerSpec): Fault | undefined {
     if (this.settings.draining) return { code: "HostDraining", message: "the host is being drained" };
     if (this.settings.cordoned) return { code: "HostCordoned", message: "the host is cordoned" };
     for (const [key, value] of Object.entries(spec.template.spec.nodeSelector ?? {})) {
@@ -139,9 +139,9 @@ export class ServerTable {
   private avoid(port: number): void {
     const tryAgain = (): void => {
       this.foreignPorts.delete(port);
-      this.room.ports.clearForeign(port);
+      this.resources.ports.clearForeign(port);
     };
-    this.room.ports.markForeign(port);
+    this.resources.ports.markForeign(port);
     this.foreignPorts.get(port)?.();
     this.foreignPorts.set(port, this.options.clock.after(FOREIGN_PORT_MS, tryAgain));
   }
@@ -199,7 +199,7 @@ export class ServerTable {
     this.announce();
   }
 
-  private hear(uid: string, facts: ServerFacts): void {
+  private receive(uid: string, facts: ServerFacts): void {
     const hosted = this.servers.get(uid);
     if (this.isStopped || !hosted || !isAlive(hosted)) return;
     if (facts.phase === "ended") this.release(hosted);
@@ -212,7 +212,7 @@ export class ServerTable {
     const { facts, server } = hosted;
     hosted.isOrphan &&= isAlive(hosted);
     this.countHeld(hosted);
-    if (!isShown(hosted)) this.linkTo(hosted.shard).report(hosted);
+    if (!isRecorded(hosted)) this.linkTo(hosted.shard).report(hosted);
     if (facts.phase === "ended" || facts.fault || facts.steps.some(({ sdk }) => sdk.call === "ready")) {
       this.pacer.finish(server.uid);
     } else if (facts.phase === "accepted" && !facts.preparing && !hosted.isQueued && !hosted.isStopping) {
@@ -229,7 +229,7 @@ export class ServerTable {
 
   private release({ placement }: HostedServer): void {
     if (!placement) return;
-    this.room.release(placement);
+    this.resources.release(placement);
     this.aliveCount--;
     this.announce();
   }

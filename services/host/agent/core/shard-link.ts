@@ -4,7 +4,7 @@ import { MESSAGE_VERSION } from "../../../../protocol/messages/envelope.js";
 import { HOST_BATCH_BYTES_MAX, type CommandBatch } from "../../../../protocol/messages/host-link.js";
 import type { ReportBatch } from "../../../../protocol/messages/host-reports.js";
 import { Unacknowledged, type Cancel, type Clock } from "../../../lib/bus/index.js";
-import { isShown, reportOf, type HostedServer } from "./hosted-server.js";
+import { isRecorded, reportOf, type HostedServer } from "./hosted-server.js";
 
 /** Acknowledgements are delayed this long, so that several share one message. A report sent sooner carries them. */
 const ACKNOWLEDGE_AFTER_MS = 40;
@@ -29,7 +29,7 @@ function orphanOf(hosted: HostedServer): NonNullable<ReportBatch["orphans"]> {
   return report ? [{ report, spec: hosted.placement?.spec, labels, annotations }] : [];
 }
 
-/** An agent's conversation with one shard: the order of its commands, and what it has yet to hear. */
+/** An agent's link to one shard. It drops outdated commands, and resends reports until the records reflect them. */
 export class ShardLink {
   readonly servers = new Set<HostedServer>();
   private era = -Infinity;
@@ -65,9 +65,9 @@ export class ShardLink {
     this.arm("flush", 0, () => this.flush());
   }
 
-  /** After a new view. What it does not show is sent again in due course, since its report may still be on the way. */
+  /** Call after a new view. What the view lacks is resent only after a wait, since its report may still be on the way. */
   review(hosted: HostedServer): void {
-    if (isShown(hosted)) this.unacknowledged.delete(hosted.server.uid);
+    if (isRecorded(hosted)) this.unacknowledged.delete(hosted.server.uid);
     else if (!this.unacknowledged.has(hosted.server.uid)) this.expect(hosted);
   }
 
@@ -94,7 +94,7 @@ export class ShardLink {
 
   private resend(): void {
     for (const [uid, hosted] of this.unacknowledged.due(this.clock.now())) {
-      if (isShown(hosted)) this.unacknowledged.delete(uid);
+      if (isRecorded(hosted)) this.unacknowledged.delete(uid);
       else this.due.add(hosted);
     }
     this.flush();

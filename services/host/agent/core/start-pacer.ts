@@ -1,7 +1,7 @@
 import type { Cancel, Clock } from "../../../lib/bus/index.js";
 
-/** A game that is not Ready by now is probably waiting, not computing, and holds up the others no longer. */
-const TURN_MS_MAX = 3000;
+/** A game that is not Ready by now is probably waiting, not computing, so the next game may start. */
+const START_SLOT_MS_MAX = 3000;
 
 /** Lets a few games start at a time, so that a burst of starts does not starve the matches on the host. */
 export class StartPacer {
@@ -44,7 +44,7 @@ export class StartPacer {
         this.waiting.delete(uid);
         this.starting.set(
           uid,
-          this.clock.after(TURN_MS_MAX, () => this.finish(uid)),
+          this.clock.after(START_SLOT_MS_MAX, () => this.finish(uid)),
         );
         this.start(uid);
       }

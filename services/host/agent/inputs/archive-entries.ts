@@ -49,7 +49,7 @@ async function visitTar(file: string, visit: Visit): Promise<void> {
     });
   } finally {
     source.destroy();
-    // A file that is being written must be let go before its folder is removed.
+    // A file that is being written must be closed before its folder is removed.
     current?.destroy();
     await visited.catch(() => {});
   }

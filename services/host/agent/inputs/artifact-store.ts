@@ -62,19 +62,19 @@ export class ArtifactStore {
     for (const digest of this.digests()) {
       const build = path.join(this.folder, digest);
       if (wanted.has(digest) || now - statSync(build).mtimeMs < UNUSED_ARTIFACT_MS) continue;
-      const doomed = path.join(this.folder, UNFINISHED + digest);
-      renameSync(build, doomed);
-      await remove(doomed);
+      const renamed = path.join(this.folder, UNFINISHED + digest);
+      renameSync(build, renamed);
+      await remove(renamed);
     }
   }
 
   private begin(key: string, artifact: Artifact, target: string): Job {
     const abort = new AbortController();
-    const tell = (note: string): void => {
+    const report = (note: string): void => {
       job.note = note;
       for (const waiter of job.waiters) waiter(note);
     };
-    const done = this.install(artifact, target, tell, abort.signal).finally(() => {
+    const done = this.install(artifact, target, report, abort.signal).finally(() => {
       if (this.jobs.get(key) === job) this.jobs.delete(key);
     });
     const job: Job = { done, abort, waiters: new Set(), note: `downloading ${safeUrl(artifact.url)}` };
@@ -85,21 +85,21 @@ export class ArtifactStore {
   private async install(
     artifact: Artifact,
     target: string,
-    tell: (note: string) => void,
+    report: (note: string) => void,
     signal: AbortSignal,
   ): Promise<void> {
     const scratch = await mkdtemp(path.join(this.folder, UNFINISHED));
     const [archive, build] = [path.join(scratch, "archive"), path.join(scratch, "build")];
     const name = safeUrl(artifact.url);
-    let toldAt = -Infinity;
+    let reportedAt = -Infinity;
     const progress = (bytes: number, total: number | undefined): void => {
-      if (performance.now() - toldAt < PROGRESS_EVERY_MS) return;
-      toldAt = performance.now();
-      tell(`downloading ${name}: ${mebibytes(bytes)}${total ? ` of ${mebibytes(total)}` : ""}`);
+      if (performance.now() - reportedAt < PROGRESS_EVERY_MS) return;
+      reportedAt = performance.now();
+      report(`downloading ${name}: ${mebibytes(bytes)}${total ? ` of ${mebibytes(total)}` : ""}`);
     };
     try {
       await download(artifact, archive, progress, signal);
-      tell(`unpacking ${name}`);
+      report(`unpacking ${name}`);
       const { unpack } = await import("./unpack.js");
       await unpack(archive, build, signal).catch((error: unknown) => {
         const remedy = "give a .tar, .tar.gz or .zip whose paths and links stay inside it";

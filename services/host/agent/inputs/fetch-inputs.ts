@@ -1,19 +1,26 @@
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isFailure, type Failure } from "../../../../protocol/errors.js";
-import type { SourceData, Supplies } from "../../../../protocol/messages/host-keeper.js";
+import type { SourceData, StartInputs } from "../../../../protocol/messages/host-keeper.js";
 import type { ServerRef } from "../../../../protocol/messages/host-link.js";
 import type { SourceReply, SourceRequest } from "../../../../protocol/messages/host-requests.js";
+import type { Placement } from "../../../../protocol/messages/host-runtime.js";
 import { everyContainer, sourcesOf, type SourceReference } from "../../../../protocol/pod-support.js";
 import { setOwn } from "../../../../protocol/resources/index.js";
-import type { Supplier } from "../keepers/keeper-runtime.js";
 import type { ArtifactStore } from "./artifact-store.js";
 
 const ASK_AGAIN_MS = 1000;
 /** A Fleet is often applied a moment before the Secret that it names. */
 const MISSING_ASKS_MAX = 15;
 
-export interface SupplierOptions {
+/** Fetches what a server needs. What it throws is the reason that the server failed to start. */
+export type InputFetcher = (
+  placement: Placement,
+  progress: (note: string) => void,
+  signal: AbortSignal,
+) => Promise<StartInputs>;
+
+export interface InputFetcherOptions {
   askForSource(request: SourceRequest): Promise<SourceReply | Failure>;
   commandFor(image: string): string[] | undefined;
   /** Absent under a runtime that uses no artifact. */
@@ -26,7 +33,7 @@ function gamePath(): string {
   return [...new Set([...folders, path.dirname(process.execPath)])].join(path.delimiter);
 }
 
-export function createSupplier({ askForSource, commandFor, artifacts }: SupplierOptions): Supplier {
+export function createInputFetcher({ askForSource, commandFor, artifacts }: InputFetcherOptions): InputFetcher {
   async function fetchSource(
     server: ServerRef,
     { kind, name, optional }: SourceReference,
@@ -48,16 +55,16 @@ export function createSupplier({ askForSource, commandFor, artifacts }: Supplier
 
   return async ({ server, spec }, progress, signal) => {
     const pod = spec.template.spec;
-    const supplies: Supplies = { secrets: {}, configMaps: {}, commands: {}, path: gamePath() };
-    if (spec.artifact) supplies.artifactDir = await artifacts?.fetch(spec.artifact, progress, signal);
+    const inputs: StartInputs = { secrets: {}, configMaps: {}, commands: {}, path: gamePath() };
+    if (spec.artifact) inputs.artifactDir = await artifacts?.fetch(spec.artifact, progress, signal);
     for (const source of sourcesOf(pod)) {
       const data = await fetchSource(server, source, progress, signal);
-      if (data) setOwn(source.kind === "Secret" ? supplies.secrets : supplies.configMaps, source.name, data);
+      if (data) setOwn(source.kind === "Secret" ? inputs.secrets : inputs.configMaps, source.name, data);
     }
     for (const { name, image } of everyContainer(pod)) {
       const command = commandFor(image ?? "");
-      if (command) supplies.commands[name] = command;
+      if (command) inputs.commands[name] = command;
     }
-    return supplies;
+    return inputs;
   };
 }

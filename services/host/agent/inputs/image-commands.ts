@@ -38,8 +38,8 @@ export function matchesPattern(pattern: string, image: string): boolean {
   return image.length - last.length >= position && image.endsWith(last);
 }
 
-/** A game runs in a folder of its own, so `./game` or `node server.js` must be tied to where they were typed. */
-function anchor(word: string, index: number): string {
+/** A game runs in a folder of its own, so `./game` or `node server.js` is resolved against the agent's folder. */
+function absolutePathOf(word: string, index: number): string {
   if (path.isAbsolute(word) || (index === 0 && !word.includes("/"))) return word;
   try {
     return statSync(word).isFile() || word.includes("/") ? path.resolve(word) : word;
@@ -55,5 +55,5 @@ export function imageCommands(mappings: ImageCommand[]): (image: string) => stri
     if (!words[0]) throw new StadionError("Invalid", `the image "${pattern}" has no command: write NAME=COMMAND`);
     return { pattern, words };
   });
-  return (image) => parsed.find(({ pattern }) => matchesPattern(pattern, image))?.words.map(anchor);
+  return (image) => parsed.find(({ pattern }) => matchesPattern(pattern, image))?.words.map(absolutePathOf);
 }

@@ -5,9 +5,14 @@ import { closeSync, mkdtempSync, openSync, readdirSync, rmSync, symlinkSync } fr
 import { connect, type Socket } from "node:net";
 import path from "node:path";
 import { StadionError } from "../../../../protocol/errors.js";
-import type { KeeperCommand, KeeperEvent, KeeperSettings } from "../../../../protocol/messages/host-keeper.js";
+import {
+  KEEPER_PROTOCOL,
+  type KeeperCommand,
+  type KeeperEvent,
+  type KeeperSettings,
+} from "../../../../protocol/messages/host-keeper.js";
 import type { KeptServer } from "../../../../protocol/messages/host-runtime.js";
-import { socketName, speakLines, type HostLayout } from "../../keeper/index.js";
+import { socketName, jsonLines, type HostLayout } from "../../keeper/index.js";
 import {
   comesTrue,
   identify,
@@ -29,6 +34,8 @@ export interface KeeperRecord {
   process: ProcessIdentity;
   version: string;
   runtime: string;
+  /** Absent before protocol 2. */
+  protocol?: number;
 }
 
 export function keeperLogFile(layout: HostLayout): string {
@@ -66,6 +73,7 @@ export async function spawnKeeper(layout: HostLayout, runtime: string, version: 
       process: identify(pid) ?? { pid, startedAt: "" },
       version,
       runtime,
+      protocol: KEEPER_PROTOCOL,
     };
     writeJsonFile(path.join(layout.keepers, `${settings.id}.json`), record);
     return record;
@@ -90,26 +98,26 @@ async function dial(folder: string, name: string): Promise<Socket> {
 
 export interface LinkListener {
   /** The keeper's servers come first, and then what changes. */
-  hear(link: KeeperLink, event: KeeperEvent): void;
+  receive(link: KeeperLink, event: KeeperEvent): void;
   closed(link: KeeperLink): void;
 }
 
 /** An agent's connection to one keeper. */
 export class KeeperLink {
   readonly send: (command: KeeperCommand) => void;
-  private greeted?: (servers: KeptServer[] | undefined) => void;
+  private onHelloReply?: (servers: KeptServer[] | undefined) => void;
 
   private constructor(
     readonly record: KeeperRecord,
     private readonly socket: Socket,
     listener: LinkListener,
   ) {
-    this.send = speakLines<KeeperEvent, KeeperCommand>(socket, (event) => {
-      listener.hear(this, event);
-      if (event.type === "servers") this.greeted?.(event.servers);
+    this.send = jsonLines<KeeperEvent, KeeperCommand>(socket, (event) => {
+      listener.receive(this, event);
+      if (event.type === "servers") this.onHelloReply?.(event.servers);
     });
     socket.on("close", () => {
-      this.greeted?.(undefined);
+      this.onHelloReply?.(undefined);
       listener.closed(this);
     });
   }
@@ -134,7 +142,7 @@ export class KeeperLink {
     return new Promise((resolve, reject) => {
       if (!this.isOpen) return resolve(false);
       const timer = setTimeout(() => reject(silent(this.record)), ANSWER_WAIT_MS);
-      this.greeted = (servers) => {
+      this.onHelloReply = (servers) => {
         clearTimeout(timer);
         resolve(servers !== undefined);
       };

@@ -1,15 +1,16 @@
 import { chmodSync, mkdirSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { backOffMs, type BackOffPolicy } from "../../../../protocol/back-off.js";
 import { StadionError } from "../../../../protocol/errors.js";
-import type { KeeperEvent } from "../../../../protocol/messages/host-keeper.js";
+import { KEEPER_PROTOCOL, type KeeperEvent } from "../../../../protocol/messages/host-keeper.js";
 import type { HostLayout } from "../../keeper/index.js";
 import type { Logger } from "../../../lib/log/index.js";
 import { comesTrue, endProcess, isRunning, signalProcess } from "../../../lib/system/index.js";
 import { KeeperLink, keeperLogFile, liveKeepers, spawnKeeper, type KeeperRecord } from "./keeper-link.js";
 
-const GATHER_ATTEMPTS = 3;
-const RECOVER_WAIT_MS = 100;
-const RECOVER_RETRY_MS = 2000;
+const CONNECT_ATTEMPTS = 3;
+const RECOVERY: BackOffPolicy = { firstMs: 100, maxMs: 2000 };
+const CLOSE_WAIT_MS = 2000;
 /** When everything is being ended, as by Ctrl-C, games get no longer than this. */
 const QUIT_GRACE_SECONDS = 3;
 const QUIT_WAIT_MS = 20_000;
@@ -23,9 +24,9 @@ export interface KeeperPoolOptions {
 }
 
 export interface PoolListener {
-  hear(link: KeeperLink, event: KeeperEvent): void;
+  receive(link: KeeperLink, event: KeeperEvent): void;
   /** Every server on disk has a keeper again, and has been heard of. */
-  gathered(): void;
+  connected(): void;
 }
 
 /** The keepers of one host: the one that takes new servers, and those of earlier releases that still have games. */
@@ -48,7 +49,7 @@ export class KeeperPool {
   }
 
   async open(): Promise<void> {
-    await this.gather();
+    await this.connectAll();
     this.state = "open";
   }
 
@@ -65,8 +66,8 @@ export class KeeperPool {
     // A frozen keeper would otherwise be waited for in vain.
     for (const keeper of liveKeepers(this.options.layout)) signalProcess(keeper.process, "SIGCONT");
     await this.recovery;
-    for (let attempt = 0; attempt < GATHER_ATTEMPTS; attempt++) {
-      await this.gather();
+    for (let attempt = 0; attempt < CONNECT_ATTEMPTS; attempt++) {
+      await this.connectAll();
       const links = [...this.links.values()];
       for (const link of links) link.send({ type: "quit", graceSeconds: QUIT_GRACE_SECONDS });
       if (await comesTrue(() => !links.some(({ record }) => isRunning(record.process)), QUIT_WAIT_MS)) return;
@@ -76,19 +77,19 @@ export class KeeperPool {
     throw new StadionError("Unavailable", `some games did not end: see ${keeperLogFile(this.options.layout)}`);
   }
 
-  private async gather(): Promise<void> {
-    for (let attempt = 0; attempt < GATHER_ATTEMPTS; attempt++) {
-      if (await this.tryToGather()) return this.listener?.gathered();
+  private async connectAll(): Promise<void> {
+    for (let attempt = 0; attempt < CONNECT_ATTEMPTS; attempt++) {
+      if (await this.tryToConnectAll()) return this.listener?.connected();
     }
     throw new StadionError("Unavailable", `the keeper exits as it starts: see ${keeperLogFile(this.options.layout)}`);
   }
 
   /** False if a keeper exited meanwhile, which may have left servers to adopt. */
-  private async tryToGather(): Promise<boolean> {
+  private async tryToConnectAll(): Promise<boolean> {
     const { layout, runtime, version } = this.options;
     const live = liveKeepers(layout);
     const record =
-      live.find((each) => each.version === version && each.runtime === runtime) ??
+      live.find((each) => each.version === version && each.runtime === runtime && each.protocol === KEEPER_PROTOCOL) ??
       (await spawnKeeper(layout, runtime, version));
     const retired = live.filter((each) => each !== record);
     this.current = undefined;
@@ -102,19 +103,19 @@ export class KeeperPool {
 
   private async linkTo(record: KeeperRecord): Promise<KeeperLink | undefined> {
     const known = this.links.get(record.id);
-    // One that is closing must finish first, or its farewell would be taken for its successor's.
-    if (known && !known.isOpen) await comesTrue(() => !this.links.has(record.id), RECOVER_RETRY_MS);
+    // One that is closing must finish first, or its close event would remove the new link.
+    if (known && !known.isOpen) await comesTrue(() => !this.links.has(record.id), CLOSE_WAIT_MS);
     const link =
       this.links.get(record.id) ??
       (await KeeperLink.open(this.options.layout, record, {
-        hear: (from, event) => this.listener?.hear(from, event),
-        closed: () => this.lose(record),
+        receive: (from, event) => this.listener?.receive(from, event),
+        closed: () => this.onClosed(record),
       }));
     if (link) this.links.set(record.id, link);
     return link;
   }
 
-  private lose({ id, process: { pid } }: KeeperRecord): void {
+  private onClosed({ id, process: { pid } }: KeeperRecord): void {
     const wasCurrent = this.current?.record.id === id;
     this.links.delete(id);
     if (wasCurrent) this.current = undefined;
@@ -124,10 +125,10 @@ export class KeeperPool {
   }
 
   private async recover(): Promise<void> {
-    for (let waitMs = RECOVER_WAIT_MS; this.state === "open"; waitMs = RECOVER_RETRY_MS) {
-      await sleep(waitMs);
+    for (let attempt = 0; this.state === "open"; attempt++) {
+      await sleep(backOffMs(RECOVERY, attempt));
       try {
-        if (this.state === "open") await this.gather();
+        if (this.state === "open") await this.connectAll();
         return;
       } catch (error) {
         this.options.log.error({ err: error }, "the host has no keeper, and starts no games");

@@ -4,38 +4,32 @@ import {
   type HostProfile,
   type KeeperCommand,
   type KeeperEvent,
-  type Supplies,
+  type StartInputs,
 } from "../../../../protocol/messages/host-keeper.js";
 import type { ServerView } from "../../../../protocol/messages/host-link.js";
 import type { KeptServer, Placement, ServerFacts } from "../../../../protocol/messages/host-runtime.js";
 import type { HostSettings, Runtime, RuntimeListener } from "../core/runtime.js";
 import type { HostFile } from "../host-file.js";
+import type { InputFetcher } from "../inputs/fetch-inputs.js";
 import type { KeeperLink } from "./keeper-link.js";
 import { KeeperPool, type KeeperPoolOptions } from "./keeper-pool.js";
-
-/** Fetches what a server needs. What it throws is the reason that the server failed to start. */
-export type Supplier = (
-  placement: Placement,
-  progress: (note: string) => void,
-  signal: AbortSignal,
-) => Promise<Supplies>;
 
 export interface KeeperRuntimeOptions extends KeeperPoolOptions {
   host: HostProfile;
   hostFile: HostFile;
-  supply: Supplier;
+  fetchInputs: InputFetcher;
 }
 
-/** What the agent wants of a server. It is a level, so all of it is said again to a keeper that takes over. */
+/** What the agent wants of a server. All of it is sent again to a keeper that takes over. */
 interface Entry {
   placement: Placement;
   view: ServerView;
   /** Absent until a keeper has accepted the server. */
   facts?: ServerFacts;
   keeper?: KeeperLink;
-  supplying?: AbortController;
+  fetching?: AbortController;
   progress?: string;
-  supplies?: Supplies;
+  inputs?: StartInputs;
   /** `start` or `fail`. */
   launch?: KeeperCommand;
   stop?: KeeperCommand;
@@ -51,8 +45,8 @@ export class KeeperRuntime implements Runtime {
   constructor(private readonly options: KeeperRuntimeOptions) {
     this.name = options.runtime;
     this.pool = new KeeperPool(options, {
-      hear: (link, event) => this.hear(link, event),
-      gathered: () => this.repeat(),
+      receive: (link, event) => this.receive(link, event),
+      connected: () => this.resendAll(),
     });
   }
 
@@ -62,7 +56,7 @@ export class KeeperRuntime implements Runtime {
 
   async close({ endGames }: { endGames: boolean }): Promise<void> {
     this.listener = undefined;
-    for (const entry of this.entries.values()) entry.supplying?.abort();
+    for (const entry of this.entries.values()) entry.fetching?.abort();
     await (endGames ? this.pool.quit() : this.pool.close());
   }
 
@@ -73,7 +67,7 @@ export class KeeperRuntime implements Runtime {
   attach(listener: RuntimeListener): ReturnType<Runtime["attach"]> {
     this.listener = listener;
     const servers = [...this.entries.values()].flatMap((entry): KeptServer[] => {
-      this.supply(entry);
+      this.fetchInputs(entry);
       return entry.facts ? [{ placement: entry.placement, view: entry.view, facts: shown(entry, entry.facts) }] : [];
     });
     return { servers, settings: this.options.hostFile.content.settings };
@@ -91,7 +85,7 @@ export class KeeperRuntime implements Runtime {
 
   start(uid: string): void {
     const entry = this.entries.get(uid);
-    if (entry?.supplies) entry.keeper?.send((entry.launch = { type: "start", uid, supplies: entry.supplies }));
+    if (entry?.inputs) entry.keeper?.send((entry.launch = { type: "start", uid, supplies: entry.inputs }));
   }
 
   show(uid: string, view: ServerView): void {
@@ -104,7 +98,7 @@ export class KeeperRuntime implements Runtime {
   stop(uid: string, graceSeconds?: number): void {
     const entry = this.entries.get(uid);
     if (!entry) return;
-    entry.supplying?.abort();
+    entry.fetching?.abort();
     entry.stop = { type: "stop", uid, graceSeconds };
     entry.keeper?.send(entry.stop);
   }
@@ -128,7 +122,7 @@ export class KeeperRuntime implements Runtime {
     )?.keeper;
   }
 
-  private hear(keeper: KeeperLink, event: KeeperEvent): void {
+  private receive(keeper: KeeperLink, event: KeeperEvent): void {
     if (event.type === "servers") {
       for (const kept of event.servers) this.find(keeper, kept);
       return;
@@ -150,7 +144,7 @@ export class KeeperRuntime implements Runtime {
     this.update(entry, facts);
   }
 
-  private repeat(): void {
+  private resendAll(): void {
     for (const [uid, entry] of this.entries) {
       if (!entry.keeper?.isOpen && entry.facts) {
         const fault = { code: "ProcessMissing", message: "the keeper died, and its record of the server is gone" };
@@ -167,25 +161,25 @@ export class KeeperRuntime implements Runtime {
     if (!facts) return;
     entry.facts = facts;
     if (facts.phase !== "accepted") {
-      entry.supplying?.abort();
-      entry.supplies = entry.launch = entry.progress = undefined;
+      entry.fetching?.abort();
+      entry.inputs = entry.launch = entry.progress = undefined;
     }
-    this.supply(entry);
+    this.fetchInputs(entry);
     this.listener?.changed(entry.placement.server.uid, shown(entry, facts));
   }
 
-  private supply(entry: Entry): void {
-    if (!this.listener || entry.facts?.phase !== "accepted" || entry.supplying || entry.stop) return;
-    const { signal } = (entry.supplying = new AbortController());
+  private fetchInputs(entry: Entry): void {
+    if (!this.listener || entry.facts?.phase !== "accepted" || entry.fetching || entry.stop) return;
+    const { signal } = (entry.fetching = new AbortController());
     const { uid } = entry.placement.server;
     const change = (changes: Partial<Entry>): void => {
       if (!signal.aborted) this.update(Object.assign(entry, changes));
     };
-    // Not at once: the supplier may report progress before it first waits, and the listener may not be ready.
+    // Not at once: the fetcher may report progress before it first waits, and the listener may not be ready.
     Promise.resolve()
-      .then(() => this.options.supply(entry.placement, (progress) => change({ progress }), signal))
+      .then(() => this.options.fetchInputs(entry.placement, (progress) => change({ progress }), signal))
       .then(
-        (supplies) => change({ supplies, progress: undefined }),
+        (inputs) => change({ inputs, progress: undefined }),
         (error: unknown) => {
           if (signal.aborted) return;
           entry.launch = { type: "fail", uid, fault: { code: "StartFailed", message: messageOf(error) } };
@@ -195,6 +189,6 @@ export class KeeperRuntime implements Runtime {
   }
 }
 
-function shown({ supplies, progress }: Entry, facts: ServerFacts): ServerFacts {
-  return facts.phase === "accepted" && !supplies ? { ...facts, preparing: true, note: progress } : facts;
+function shown({ inputs, progress }: Entry, facts: ServerFacts): ServerFacts {
+  return facts.phase === "accepted" && !inputs ? { ...facts, preparing: true, note: progress } : facts;
 }

@@ -139,7 +139,7 @@ export class SimulatedRuntime implements Runtime {
     if (game?.facts.phase === "running") this.change(game, { fault });
   }
 
-  /** Ends and forgets every game without a word. The agent must be replaced too. */
+  /** Ends and forgets every game without reporting it. The agent must be replaced too. */
   reboot(): void {
     this.listener = undefined;
     for (const game of this.games.values()) this.end(game, {});

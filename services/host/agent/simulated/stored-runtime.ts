@@ -21,7 +21,7 @@ export function simulatedServersFile(dataDir: string): string {
 }
 
 /**
- * Simulated servers that outlive their agent's process, as real ones do. Only their coming and going is stored, which
+ * Simulated servers that outlive their agent's process, as real ones do. Only their starts and stops are stored, which
  * keeps allocation off the disk: the shards send the present views when they see the old ones in the inventory.
  */
 export class StoredSimulatedRuntime extends SimulatedRuntime {

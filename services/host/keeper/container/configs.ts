@@ -7,7 +7,7 @@ import type { Placement } from "../../../../protocol/messages/host-runtime.js";
 import type { Container } from "../../../../protocol/resources/index.js";
 import { cpuLimitMillis, memoryLimitBytes, resourceRequests } from "../../../../protocol/resources/pod-requests.js";
 import { packageRoot } from "../../../lib/system/index.js";
-import type { PodSite } from "../launcher.js";
+import type { PodContext } from "../launcher.js";
 import { environmentOf, expand, portVariables } from "../pod/environment.js";
 import { makeFolder, mountsOf } from "../pod/volumes.js";
 import type { RelaySettings } from "./relay.js";
@@ -32,15 +32,15 @@ const CPU_PERIOD_MICROSECONDS = 100_000;
 const CPU_QUOTA_MIN = 1000;
 const CPU_SHARES = { min: 2, max: 262_144 };
 
-export function relayImageOf({ host }: PodSite): string {
+export function relayImageOf({ host }: PodContext): string {
   return host.relayImage ?? DEFAULT_RELAY_IMAGE;
 }
 
-export function socketFolderOf({ folder }: PodSite): string {
+export function socketFolderOf({ folder }: PodContext): string {
   return path.join(folder, "sdk");
 }
 
-function hostnameOf({ placement }: PodSite): string {
+function hostnameOf({ placement }: PodContext): string {
   return placement.server.name.slice(0, HOSTNAME_LENGTH_MAX).replace(/[.-]+$/, "");
 }
 
@@ -79,27 +79,27 @@ export function limitsOf(container: Container): HostConfig {
   };
 }
 
-function bindsOf(site: PodSite, container: Container): MountSettings[] {
-  return mountsOf(site, container).map(({ source, mountPath, readOnly }) => {
+function bindsOf(context: PodContext, container: Container): MountSettings[] {
+  return mountsOf(context, container).map(({ source, mountPath, readOnly }) => {
     // As in Kubernetes, a subPath that does not exist is made as a folder.
     makeFolder(source, undefined);
     const real = realpathSync(source);
     // An earlier container may have left a link there, which the engine would follow on the host.
-    if (source.startsWith(site.folder + path.sep) && !real.startsWith(realpathSync(site.folder) + path.sep)) {
+    if (source.startsWith(context.folder + path.sep) && !real.startsWith(realpathSync(context.folder) + path.sep)) {
       throw new Error(`the subPath mounted at ${mountPath} is a link that leads out of its volume`);
     }
     return { Type: "bind", Source: real, Target: mountPath, ReadOnly: readOnly };
   });
 }
 
-function common(site: PodSite, part: string, hostConfig: HostConfig): ContainerCreateOptions {
-  const { namespace, name } = site.placement.server;
-  const unique = createHash("sha256").update(site.folder).digest("hex").slice(0, 8);
+function common(context: PodContext, part: string, hostConfig: HostConfig): ContainerCreateOptions {
+  const { namespace, name } = context.placement.server;
+  const unique = createHash("sha256").update(context.folder).digest("hex").slice(0, 8);
   return {
     name: ["stadion", namespace, name, part, unique].join("_"),
     Labels: {
-      [LABELS.host]: path.dirname(site.folder),
-      [LABELS.folder]: site.folder,
+      [LABELS.host]: path.dirname(context.folder),
+      [LABELS.folder]: context.folder,
       [LABELS.server]: `${namespace}/${name}`,
       [LABELS.container]: part,
     },
@@ -110,8 +110,8 @@ function common(site: PodSite, part: string, hostConfig: HostConfig): ContainerC
   };
 }
 
-export function relayConfig(site: PodSite): ContainerCreateOptions {
-  const { grpcPort, httpPort } = site.placement.spec.sdkServer;
+export function relayConfig(context: PodContext): ContainerCreateOptions {
+  const { grpcPort, httpPort } = context.placement.spec.sdkServer;
   const settings: RelaySettings = {
     routes: [
       { port: grpcPort, socket: `${INSIDE}/${SOCKETS.grpc}` },
@@ -119,19 +119,19 @@ export function relayConfig(site: PodSite): ContainerCreateOptions {
     ],
     readySocket: `${INSIDE}/${SOCKETS.ready}`,
   };
-  const bindings = portBindings(site.placement, site.host.address);
+  const bindings = portBindings(context.placement, context.host.address);
   return {
-    ...common(site, RELAY, {
+    ...common(context, RELAY, {
       // A namespace on the engine's own bridge: Docker has addresses for only some thirty networks.
       NetworkMode: "bridge",
       IpcMode: "shareable",
       PortBindings: bindings,
-      Mounts: [{ Type: "bind", Source: socketFolderOf(site), Target: INSIDE, ReadOnly: true }],
+      Mounts: [{ Type: "bind", Source: socketFolderOf(context), Target: INSIDE, ReadOnly: true }],
       ReadonlyRootfs: true,
       CapDrop: ["ALL"],
     }),
-    Image: relayImageOf(site),
-    Hostname: hostnameOf(site),
+    Image: relayImageOf(context),
+    Hostname: hostnameOf(context),
     Entrypoint: ["node", "--input-type=module", "--eval", readFileSync(RELAY_PROGRAM, "utf8")],
     Env: [`STADION_RELAY=${JSON.stringify(settings)}`],
     ExposedPorts: Object.fromEntries(Object.keys(bindings).map((port) => [port, {}])),
@@ -140,27 +140,27 @@ export function relayConfig(site: PodSite): ContainerCreateOptions {
 
 /** `ofImage` is the image's own environment, as NAME=VALUE. */
 export function containerConfig(
-  site: PodSite,
+  context: PodContext,
   container: Container,
   relayId: string,
   ofImage: string[],
 ): ContainerCreateOptions {
-  const { grpcPort, httpPort } = site.placement.spec.sdkServer;
+  const { grpcPort, httpPort } = context.placement.spec.sdkServer;
   // Kubernetes sets none of these, so an image that has a PORT of its own must keep it.
-  const ports = Object.entries(portVariables(site, container, innerPorts(site.placement))).filter(
+  const ports = Object.entries(portVariables(context, container, innerPorts(context.placement))).filter(
     ([name]) => !ofImage.some((variable) => variable.startsWith(`${name}=`)),
   );
-  const environment = environmentOf(site, container, {
-    defaults: { HOSTNAME: hostnameOf(site), ...Object.fromEntries(ports) },
+  const environment = environmentOf(context, container, {
+    defaults: { HOSTNAME: hostnameOf(context), ...Object.fromEntries(ports) },
     fixed: { AGONES_SDK_GRPC_PORT: String(grpcPort), AGONES_SDK_HTTP_PORT: String(httpPort) },
   });
   const expanded = (words: string[] | undefined): string[] | undefined =>
     words?.length ? words.map((word) => expand(word, environment)) : undefined;
   return {
-    ...common(site, container.name, {
+    ...common(context, container.name, {
       NetworkMode: `container:${relayId}`,
       IpcMode: `container:${relayId}`,
-      Mounts: bindsOf(site, container),
+      Mounts: bindsOf(context, container),
       // A host that runs out of memory then loses a game before a relay, the keeper or the agent.
       OomScoreAdj: 500,
       ...limitsOf(container),
@@ -174,10 +174,10 @@ export function containerConfig(
 }
 
 /** Empties the server's volumes, as the engine's root. */
-export function cleanerConfig(site: PodSite, volumes: string): ContainerCreateOptions {
+export function cleanerConfig(context: PodContext, volumes: string): ContainerCreateOptions {
   return {
-    ...common(site, "CLEANER", { NetworkMode: "none", Mounts: [{ Type: "bind", Source: volumes, Target: INSIDE }] }),
-    Image: relayImageOf(site),
+    ...common(context, "CLEANER", { NetworkMode: "none", Mounts: [{ Type: "bind", Source: volumes, Target: INSIDE }] }),
+    Image: relayImageOf(context),
     User: "0",
     Entrypoint: ["find", INSIDE, "-mindepth", "1", "-delete"],
   };

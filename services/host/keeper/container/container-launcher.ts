@@ -4,7 +4,7 @@ import type { ContainerCreateOptions } from "dockerode";
 import { everyContainer } from "../../../../protocol/pod-support.js";
 import type { Container } from "../../../../protocol/resources/index.js";
 import { getOwn } from "../../../../protocol/resources/json.js";
-import type { Exit, Launcher, Pod, PodSite } from "../launcher.js";
+import type { Exit, Launcher, Pod, PodContext } from "../launcher.js";
 import { describeExit, withoutSecrets } from "../pod/exits.js";
 import { createVolumes } from "../pod/volumes.js";
 import { cleanerConfig, containerConfig, LABELS, RELAY, relayConfig, relayImageOf, socketFolderOf } from "./configs.js";
@@ -28,20 +28,20 @@ class ContainerPod implements Pod {
   private sockets?: SdkSockets;
 
   constructor(
-    private readonly site: PodSite,
+    private readonly context: PodContext,
     private readonly engine: Engine,
     private readonly ids: Saved["ids"] = {},
   ) {}
 
   async open(): Promise<void> {
-    const { site, engine } = this;
-    createVolumes(site);
+    const { context, engine } = this;
+    createVolumes(context);
     // All before any starts, so that no pull counts against the game's health.
-    await provideImage(engine, site, { image: relayImageOf(site), imagePullPolicy: "IfNotPresent" });
-    for (const container of everyContainer(site.placement.spec.template.spec))
-      await provideImage(engine, site, container);
-    this.sockets = await listenForRelay(socketFolderOf(site), site.sdk);
-    const relay = await this.start(RELAY, relayConfig(site));
+    await provideImage(engine, context, { image: relayImageOf(context), imagePullPolicy: "IfNotPresent" });
+    for (const container of everyContainer(context.placement.spec.template.spec))
+      await provideImage(engine, context, container);
+    this.sockets = await listenForRelay(socketFolderOf(context), context.sdk);
+    const relay = await this.start(RELAY, relayConfig(context));
     await this.untilReady(relay, this.sockets);
     this.dependOn(relay);
   }
@@ -50,7 +50,7 @@ class ContainerPod implements Pod {
   async resume(): Promise<void> {
     const relay = this.follow(RELAY);
     if (!relay) return;
-    this.sockets = await listenForRelay(socketFolderOf(this.site), this.site.sdk);
+    this.sockets = await listenForRelay(socketFolderOf(this.context), this.context.sdk);
     this.dependOn(relay);
   }
 
@@ -62,7 +62,7 @@ class ContainerPod implements Pod {
       .catch((error: unknown) => {
         throw this.failure(`read the image of "${name}"`, error);
       });
-    return this.start(name, containerConfig(this.site, container, this.ids[RELAY] ?? "", Config.Env ?? []));
+    return this.start(name, containerConfig(this.context, container, this.ids[RELAY] ?? "", Config.Env ?? []));
   }
 
   async find({ name }: Container): Promise<EngineContainer | undefined> {
@@ -82,13 +82,13 @@ class ContainerPod implements Pod {
     this.sockets = undefined;
     await this.removeContainers();
     await Promise.all([...this.started.values()].map(({ exited }) => exited));
-    const volumes = path.join(this.site.folder, "volumes");
+    const volumes = path.join(this.context.folder, "volumes");
     try {
       await rm(volumes, { recursive: true, force: true });
     } catch {
       // A keeper that is not root cannot empty a folder that a container's user has made.
       await (
-        await this.start("CLEANER", cleanerConfig(this.site, volumes))
+        await this.start("CLEANER", cleanerConfig(this.context, volumes))
       ).exited;
       await this.removeContainers();
     }
@@ -96,18 +96,18 @@ class ContainerPod implements Pod {
 
   /** By label, which also finds one whose keeper died before it had the id. */
   private async removeContainers(): Promise<void> {
-    await removeContainers(this.engine, await containersLabelled(this.engine, LABELS.folder, this.site.folder));
+    await removeContainers(this.engine, await containersLabelled(this.engine, LABELS.folder, this.context.folder));
   }
 
   private async start(part: string, { name = "", ...config }: ContainerCreateOptions): Promise<EngineContainer> {
-    const { engine, site, ids } = this;
+    const { engine, context, ids } = this;
     try {
       // A sidecar's earlier run has the name.
       if (getOwn(ids, part)) await removeContainer(engine, name);
       // Given plain options, dockerode would repeat them all in the URL, and Secrets with them.
       const created = await engine.api.createContainer({ _query: { name }, _body: config } as ContainerCreateOptions);
       ids[part] = created.id;
-      site.save({ socket: engine.socket, ids } satisfies Saved);
+      context.save({ socket: engine.socket, ids } satisfies Saved);
       await created.start();
       return this.track(part, created.id);
     } catch (error) {
@@ -121,7 +121,7 @@ class ContainerPod implements Pod {
   }
 
   private track(part: string, id: string): EngineContainer {
-    const log = { file: this.site.logs.fileOf(part), bookmark: path.join(this.site.folder, `${part}.logged`) };
+    const log = { file: this.context.logs.fileOf(part), bookmark: path.join(this.context.folder, `${part}.logged`) };
     const container = new EngineContainer(this.engine, id, log);
     this.started.set(part, container);
     return container;
@@ -131,7 +131,7 @@ class ContainerPod implements Pod {
     let timer: NodeJS.Timeout | undefined;
     const problem = await Promise.race([
       relayIsReady,
-      relay.exited.then((exit) => `${describeExit(exit)} (${this.site.logs.lastLines(RELAY)})`),
+      relay.exited.then((exit) => `${describeExit(exit)} (${this.context.logs.lastLines(RELAY)})`),
       new Promise<string>((resolve) => {
         timer = setTimeout(resolve, RELAY_WAIT_SECONDS * 1000, `did not answer in ${RELAY_WAIT_SECONDS} s`);
       }),
@@ -145,21 +145,21 @@ class ContainerPod implements Pod {
   private dependOn(relay: EngineContainer): void {
     void relay.exited.then((exit) => {
       if (!this.sockets) return;
-      this.site.remark(`the container that held the server's network ${describeExit(exit)}`);
+      this.context.addNote(`the container that held the server's network ${describeExit(exit)}`);
       for (const container of this.started.values()) container.signal("SIGKILL");
     });
   }
 
   private failure(doing: string, error: unknown): Error {
     // The engine quotes a command that it cannot run, after its variables were expanded.
-    return new Error(`cannot ${doing}: ${withoutSecrets(engineProblem(this.engine, error), this.site.supplies)}`);
+    return new Error(`cannot ${doing}: ${withoutSecrets(engineProblem(this.engine, error), this.context.inputs)}`);
   }
 }
 
 export const containerLauncher: Launcher = {
-  async open(site) {
+  async open(context) {
     const engine = await engineAt(engineSocket(process.env));
-    const pod = new ContainerPod(site, engine);
+    const pod = new ContainerPod(context, engine);
     try {
       await pod.open();
       return pod;
@@ -170,9 +170,9 @@ export const containerLauncher: Launcher = {
     }
   },
 
-  async adopt(site, saved) {
+  async adopt(context, saved) {
     const { socket = engineSocket(process.env), ids } = (saved ?? {}) as Partial<Saved>;
-    const pod = new ContainerPod(site, await engineAt(socket), ids);
+    const pod = new ContainerPod(context, await engineAt(socket), ids);
     await pod.resume();
     return pod;
   },

@@ -1,7 +1,7 @@
 import { createInterface } from "node:readline";
 import type { Container } from "../../../../protocol/resources/index.js";
 import { getOwn } from "../../../../protocol/resources/json.js";
-import type { PodSite } from "../launcher.js";
+import type { PodContext } from "../launcher.js";
 import { engineProblem, unlessMissing, type Engine } from "./engine.js";
 import { loginsFor, loginsIn, parseImage, type RegistryLogin } from "./registries.js";
 
@@ -18,27 +18,27 @@ interface PullMessage {
   errorDetail?: { message?: string };
 }
 
-function loginsOf(site: PodSite): RegistryLogin[] {
-  return (site.placement.spec.template.spec.imagePullSecrets ?? []).flatMap(({ name = "" }) => {
-    const secret = getOwn(site.supplies.secrets, name);
+function loginsOf(context: PodContext): RegistryLogin[] {
+  return (context.placement.spec.template.spec.imagePullSecrets ?? []).flatMap(({ name = "" }) => {
+    const secret = getOwn(context.inputs.secrets, name);
     const logins = secret && loginsIn(secret);
     if (logins) return logins;
-    site.remark(`the image pull Secret "${name}" ${secret ? "has no valid .dockerconfigjson" : "does not exist"}`);
+    context.addNote(`the image pull Secret "${name}" ${secret ? "has no valid .dockerconfigjson" : "does not exist"}`);
     return [];
   });
 }
 
-async function pull(engine: Engine, site: PodSite, image: string, authconfig?: RegistryLogin): Promise<void> {
+async function pull(engine: Engine, context: PodContext, image: string, authconfig?: RegistryLogin): Promise<void> {
   const { repository, version } = parseImage(image);
   const giveUp = new AbortController();
   const stop = (): void => giveUp.abort(new Error("the server was stopped"));
   const stalled = new Error(`the engine reported no progress for ${SILENCE_MINUTES_MAX} minutes`);
   const silence = setTimeout(() => giveUp.abort(stalled), SILENCE_MINUTES_MAX * 60_000);
   const bytesByLayer = new Map<string | undefined, number>();
-  let tellAt = 0;
-  site.stopping.throwIfAborted();
-  site.stopping.addEventListener("abort", stop);
-  site.progress(`pulling ${image}`);
+  let reportAt = 0;
+  context.stopping.throwIfAborted();
+  context.stopping.addEventListener("abort", stop);
+  context.progress(`pulling ${image}`);
   try {
     const request = { fromImage: repository, tag: version, authconfig, abortSignal: giveUp.signal };
     for await (const line of createInterface({ input: await engine.streams.createImage(request) })) {
@@ -48,24 +48,24 @@ async function pull(engine: Engine, site: PodSite, image: string, authconfig?: R
       if (errorDetail ?? error) throw new Error(errorDetail?.message ?? error);
       if (status !== "Downloading") continue;
       bytesByLayer.set(id, progressDetail?.current ?? 0);
-      if (performance.now() < tellAt) continue;
-      tellAt = performance.now() + PROGRESS_EVERY_MS;
+      if (performance.now() < reportAt) continue;
+      reportAt = performance.now() + PROGRESS_EVERY_MS;
       const bytes = [...bytesByLayer.values()].reduce((sum, each) => sum + each);
-      site.progress(`pulling ${image}: ${Math.round(bytes / 2 ** 20)} MiB so far`);
+      context.progress(`pulling ${image}: ${Math.round(bytes / 2 ** 20)} MiB so far`);
     }
   } catch (error) {
     throw giveUp.signal.reason ?? error;
   } finally {
     clearTimeout(silence);
-    site.stopping.removeEventListener("abort", stop);
-    site.progress(undefined);
+    context.stopping.removeEventListener("abort", stop);
+    context.progress(undefined);
   }
 }
 
 /** Has the engine hold the image, by Kubernetes' rules for the pull policy and its default. */
 export async function provideImage(
   engine: Engine,
-  site: PodSite,
+  context: PodContext,
   { image = "", imagePullPolicy }: Pick<Container, "image" | "imagePullPolicy">,
 ): Promise<void> {
   // The name becomes part of a URL.
@@ -83,11 +83,11 @@ export async function provideImage(
   if (policy === "Never") {
     throw new Error(`this host lacks the image ${image}, and its imagePullPolicy is Never: build or load it there`);
   }
-  const logins = loginsFor(image, loginsOf(site));
+  const logins = loginsFor(image, loginsOf(context));
   let problem: unknown;
   for (const login of logins.length > 0 ? logins : [undefined]) {
     try {
-      return await pull(engine, site, image, login);
+      return await pull(engine, context, image, login);
     } catch (error) {
       problem = error;
     }

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { chmodSync, closeSync, mkdirSync, openSync, rmSync } from "node:fs";
 import { createServer, type Server, type Socket } from "node:net";
 import path from "node:path";
-import { complain } from "../error-log.js";
-import type { SdkDoor } from "../sdk/server.js";
+import { logError } from "../error-log.js";
+import type { SdkServer } from "../sdk/server.js";
 
 export const SOCKETS = { grpc: "grpc.sock", http: "http.sock", ready: "ready.sock" };
 
@@ -16,7 +16,7 @@ export interface SdkSockets {
 /** The keeper's end of a relay. The relay mounts the folder, not the sockets, so a new keeper can listen there again. */
 export async function listenForRelay(
   folder: string,
-  sdk: Pick<SdkDoor, "acceptGrpc" | "acceptHttp">,
+  sdk: Pick<SdkServer, "acceptGrpc" | "acceptHttp">,
 ): Promise<SdkSockets> {
   mkdirSync(folder, { recursive: true });
   chmodSync(folder, 0o755);
@@ -32,7 +32,7 @@ export async function listenForRelay(
     const server = createServer(accept).listen({ path: `/proc/self/fd/${descriptor}/${name}`, writableAll: true });
     servers.push(server);
     await once(server, "listening");
-    server.on("error", (error) => complain("accept a connection to the SDK", error));
+    server.on("error", (error) => logError("accept a connection to the SDK", error));
   }
 
   function close(): void {

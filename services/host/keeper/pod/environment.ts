@@ -4,10 +4,10 @@ import { everyContainer } from "../../../../protocol/pod-support.js";
 import type { Container, EnvVar } from "../../../../protocol/resources/index.js";
 import { getOwn } from "../../../../protocol/resources/json.js";
 import { parseQuantity } from "../../../../protocol/resources/quantities.js";
-import type { PodSite } from "../launcher.js";
+import type { PodContext } from "../launcher.js";
 
 export type Environment = Map<string, string>;
-export type EnvironmentSite = Pick<PodSite, "placement" | "host" | "supplies" | "view">;
+export type EnvironmentContext = Pick<PodContext, "placement" | "host" | "inputs" | "view">;
 type ValueSource = NonNullable<EnvVar["valueFrom"]>;
 
 export interface EnvironmentOptions {
@@ -33,28 +33,28 @@ export function expand(text: string, environment: Environment): string {
 
 /** Undefined for an optional source that does not exist. */
 export function sourceData(
-  { supplies }: Pick<PodSite, "supplies">,
+  { inputs }: Pick<PodContext, "inputs">,
   kind: "Secret" | "ConfigMap",
   { name = "", optional }: { name?: string; optional?: boolean },
 ): SourceData | undefined {
-  const data = getOwn(kind === "Secret" ? supplies.secrets : supplies.configMaps, name);
+  const data = getOwn(kind === "Secret" ? inputs.secrets : inputs.configMaps, name);
   if (!data && !optional) throw new Error(`the ${kind} "${name}" does not exist: create it, or mark it optional`);
   return data;
 }
 
 /** Undefined for an optional key that does not exist. */
 export function sourceValue(
-  site: Pick<PodSite, "supplies">,
+  context: Pick<PodContext, "inputs">,
   kind: "Secret" | "ConfigMap",
   reference: { name?: string; key: string; optional?: boolean },
 ): Buffer | undefined {
-  const value = getOwn(sourceData(site, kind, reference), reference.key);
+  const value = getOwn(sourceData(context, kind, reference), reference.key);
   if (value !== undefined) return Buffer.from(value, "base64");
   if (reference.optional) return undefined;
   throw new Error(`the ${kind} "${reference.name}" has no key "${reference.key}": add it, or mark it optional`);
 }
 
-function fieldValue({ placement: { server, spec }, host, view }: EnvironmentSite, fieldPath: string): string {
+function fieldValue({ placement: { server, spec }, host, view }: EnvironmentContext, fieldPath: string): string {
   const [, map, key] = /^metadata\.(labels|annotations)\['(.*)'\]$/.exec(fieldPath) ?? [];
   if (key !== undefined && (map === "labels" || map === "annotations")) {
     const ofPod = { "agones.dev/gameserver": server.name, ...spec.template.metadata?.[map] };
@@ -75,27 +75,35 @@ function fieldValue({ placement: { server, spec }, host, view }: EnvironmentSite
   );
 }
 
-function resourceValue(site: EnvironmentSite, own: Container, reference: ValueSource["resourceFieldRef"] & {}): string {
+function resourceValue(
+  context: EnvironmentContext,
+  own: Container,
+  reference: ValueSource["resourceFieldRef"] & {},
+): string {
   const { resources } =
-    everyContainer(site.placement.spec.template.spec).find(({ name }) => name === reference.containerName) ?? own;
+    everyContainer(context.placement.spec.template.spec).find(({ name }) => name === reference.containerName) ?? own;
   const [side, resource = ""] = reference.resource.split(".");
   const limit = getOwn(resources?.limits, resource);
   const wholeHost = getOwn({ cpu: availableParallelism(), memory: totalmem() }, resource);
   const amount = side === "limits" ? (limit ?? wholeHost) : (getOwn(resources?.requests, resource) ?? limit);
   const ratio = (parseQuantity(amount ?? 0) ?? 0) / (parseQuantity(reference.divisor ?? 1) || 1);
-  // 0.07 / 0.001 is a hair above 70.
+  // 0.07 / 0.001 is slightly above 70.
   return String(Math.ceil(Number(ratio.toPrecision(14))));
 }
 
-function valueFrom(site: EnvironmentSite, container: Container, source: ValueSource): string | undefined {
-  if (source.secretKeyRef) return sourceValue(site, "Secret", source.secretKeyRef)?.toString();
-  if (source.configMapKeyRef) return sourceValue(site, "ConfigMap", source.configMapKeyRef)?.toString();
-  if (source.resourceFieldRef) return resourceValue(site, container, source.resourceFieldRef);
-  return source.fieldRef ? fieldValue(site, source.fieldRef.fieldPath) : "";
+function valueFrom(context: EnvironmentContext, container: Container, source: ValueSource): string | undefined {
+  if (source.secretKeyRef) return sourceValue(context, "Secret", source.secretKeyRef)?.toString();
+  if (source.configMapKeyRef) return sourceValue(context, "ConfigMap", source.configMapKeyRef)?.toString();
+  if (source.resourceFieldRef) return resourceValue(context, container, source.resourceFieldRef);
+  return source.fieldRef ? fieldValue(context, source.fieldRef.fieldPath) : "";
 }
 
 /** A container's variables: `envFrom` in order, then `env` in order. Nothing comes from the keeper's own. */
-export function environmentOf(site: EnvironmentSite, container: Container, options: EnvironmentOptions): Environment {
+export function environmentOf(
+  context: EnvironmentContext,
+  container: Container,
+  options: EnvironmentOptions,
+): Environment {
   const { defaults, fixed, rewrite = (text) => text } = options;
   const environment: Environment = new Map(Object.entries({ ...defaults, ...fixed }));
   const define = (name: string, value: string | undefined): void => {
@@ -104,20 +112,20 @@ export function environmentOf(site: EnvironmentSite, container: Container, optio
   };
   for (const { prefix = "", secretRef, configMapRef } of container.envFrom ?? []) {
     const data = {
-      ...(configMapRef && sourceData(site, "ConfigMap", configMapRef)),
-      ...(secretRef && sourceData(site, "Secret", secretRef)),
+      ...(configMapRef && sourceData(context, "ConfigMap", configMapRef)),
+      ...(secretRef && sourceData(context, "Secret", secretRef)),
     };
     for (const [key, value] of Object.entries(data)) define(prefix + key, Buffer.from(value, "base64").toString());
   }
   for (const { name, value, valueFrom: source } of container.env ?? []) {
-    define(name, source && !value ? valueFrom(site, container, source) : expand(rewrite(value ?? ""), environment));
+    define(name, source && !value ? valueFrom(context, container, source) : expand(rewrite(value ?? ""), environment));
   }
   return environment;
 }
 
 /** `PORT` and `STADION_PORT_<NAME>`, given the number that the game should listen on for each of the spec's ports. */
 export function portVariables(
-  { placement: { spec } }: Pick<PodSite, "placement">,
+  { placement: { spec } }: Pick<PodContext, "placement">,
   container: Container,
   numbers: number[],
 ): Record<string, string> {

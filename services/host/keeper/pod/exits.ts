@@ -1,8 +1,8 @@
-import type { Supplies } from "../../../../protocol/messages/host-keeper.js";
+import type { StartInputs } from "../../../../protocol/messages/host-keeper.js";
 import type { Fault } from "../../../../protocol/messages/host-runtime.js";
 import type { Exit } from "../launcher.js";
 
-/** Shorter values, such as "1" or "on", would blot out innocent text. */
+/** Shorter values, such as "1" or "on", would also match text that is no secret. */
 const SECRET_LENGTH_MIN = 4;
 
 /** The end of a sentence about a container. */
@@ -23,7 +23,7 @@ export function faultOfExit(exit: Exit): Fault | undefined {
 }
 
 /** A game's last lines go into events and status, where whoever may not read a Secret can see them. */
-export function withoutSecrets(text: string, { secrets }: Supplies): string {
+export function withoutSecrets(text: string, { secrets }: StartInputs): string {
   return Object.values(secrets)
     .flatMap((data) => Object.values(data))
     .flatMap((value) => Buffer.from(value, "base64").toString().split("\n"))

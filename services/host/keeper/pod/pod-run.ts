@@ -1,16 +1,16 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { backOffMs, type BackOffPolicy } from "../../../../protocol/back-off.js";
 import { messageOf } from "../../../../protocol/errors.js";
 import type { Fault } from "../../../../protocol/messages/host-runtime.js";
 import type { Container, LifecycleHook } from "../../../../protocol/resources/index.js";
 import { isSidecar } from "../../../../protocol/resources/pod-requests.js";
-import { complain } from "../error-log.js";
-import type { Exit, Launcher, Pod, PodSite, RunningContainer } from "../launcher.js";
+import { logError } from "../error-log.js";
+import type { Exit, Launcher, Pod, PodContext, RunningContainer } from "../launcher.js";
 import { after, type Cancel } from "../timers.js";
 import { describeExit } from "./exits.js";
 
-const RESTART_FIRST_MS = 500;
-const RESTART_MS_MAX = 30_000;
-/** Lets the watch's news of the stop reach the game before the signal does. */
+const RESTART: BackOffPolicy = { firstMs: 500, maxMs: 30_000 };
+/** The signal is delayed this long, so that the game's watch shows the stop first. */
 const WATCH_HEAD_START_MS = 50;
 
 export interface PodEvents {
@@ -26,10 +26,10 @@ export interface PodEvents {
 export class PodRun {
   private pod?: Pod;
   private readonly running = new Map<Container, RunningContainer>();
-  /** The launcher's work in hand, which must finish before anything is taken down. */
+  /** Calls of the launcher that are in progress. They must finish before anything is stopped. */
   private readonly launches = new Set<Promise<unknown>>();
   private readonly stopping = new AbortController();
-  private readonly site: PodSite;
+  private readonly context: PodContext;
   private readonly graceOver: Promise<void>;
   private endGrace = (): void => {};
   private cancelKill?: Cancel;
@@ -38,19 +38,19 @@ export class PodRun {
 
   constructor(
     private readonly launcher: Launcher,
-    site: Omit<PodSite, "stopping">,
+    context: Omit<PodContext, "stopping">,
     private readonly events: PodEvents,
   ) {
-    this.site = { ...site, stopping: this.stopping.signal };
+    this.context = { ...context, stopping: this.stopping.signal };
     this.graceOver = new Promise((resolve) => (this.endGrace = resolve));
-    this.containers = site.placement.spec.template.spec.containers;
-    this.initContainers = site.placement.spec.template.spec.initContainers ?? [];
+    this.containers = context.placement.spec.template.spec.containers;
+    this.initContainers = context.placement.spec.template.spec.initContainers ?? [];
   }
 
   async start(): Promise<void> {
     let current: Container | undefined;
     try {
-      await this.launching(async () => (this.pod = await this.launcher.open(this.site)));
+      await this.launching(async () => (this.pod = await this.launcher.open(this.context)));
       for (current of this.initContainers) await this.startInitContainer(current);
       for (current of this.containers) await this.startContainer(current);
     } catch (error) {
@@ -61,12 +61,12 @@ export class PodRun {
   /** Whether the game's own container was found. */
   async adopt(saved: unknown): Promise<boolean> {
     return this.launching(async () => {
-      const pod = (this.pod = await this.launcher.adopt(this.site, saved));
+      const pod = (this.pod = await this.launcher.adopt(this.context, saved));
       let hasGame = false;
       for (const container of [...this.initContainers, ...this.containers]) {
         const found = await pod.find(container);
         if (found) this.follow(container, found);
-        else if (isSidecar(container)) void this.restart(container, RESTART_FIRST_MS);
+        else if (isSidecar(container)) void this.restart(container, 0);
         hasGame ||= found !== undefined && this.isGame(container);
       }
       return hasGame;
@@ -79,7 +79,7 @@ export class PodRun {
     this.cancelKill = after(killAt - Date.now(), this.endGrace);
     if (this.isStopping) return;
     this.stopping.abort();
-    void this.windDown();
+    void this.shutDown();
   }
 
   private get isStopping(): boolean {
@@ -87,7 +87,7 @@ export class PodRun {
   }
 
   private isGame({ name }: Container): boolean {
-    return name === this.site.placement.spec.container;
+    return name === this.context.placement.spec.container;
   }
 
   private async launching<Result>(work: () => Promise<Result>): Promise<Result> {
@@ -97,10 +97,10 @@ export class PodRun {
     return launch.finally(() => this.launches.delete(launch));
   }
 
-  private run(container: Container, restartMs?: number): Promise<RunningContainer | undefined> {
+  private run(container: Container, restarts = 0): Promise<RunningContainer | undefined> {
     return this.launching(async () => {
       const running = await this.pod?.run(container);
-      if (running) this.follow(container, running, restartMs);
+      if (running) this.follow(container, running, restarts);
       if (running && this.isGame(container)) this.events.gameStarted();
       return running;
     });
@@ -125,7 +125,7 @@ export class PodRun {
     return command?.length && this.pod ? this.pod.exec(container, command) : { code: 0 };
   }
 
-  private follow(container: Container, running: RunningContainer, restartMs = RESTART_FIRST_MS): void {
+  private follow(container: Container, running: RunningContainer, restarts = 0): void {
     const startedAt = performance.now();
     this.running.set(container, running);
     void running.exited.then((exit) => {
@@ -133,34 +133,37 @@ export class PodRun {
       if (this.isGame(container)) return this.events.gameExited(exit, this.running.size > 0);
       if (this.isStopping) return;
       if (isSidecar(container)) {
-        return this.restart(container, performance.now() - startedAt > RESTART_MS_MAX ? RESTART_FIRST_MS : restartMs);
+        return this.restart(container, performance.now() - startedAt > RESTART.maxMs ? 0 : restarts);
       }
       if (this.containers.includes(container) && exit.code !== 0) {
-        this.site.remark(`the container "${container.name}" ${describeExit(exit)}, and only sidecars are restarted`);
+        this.context.addNote(
+          `the container "${container.name}" ${describeExit(exit)}, and only sidecars are restarted`,
+        );
       }
     });
   }
 
-  private async restart(sidecar: Container, firstWaitMs: number): Promise<void> {
-    for (let waitMs = firstWaitMs; !this.isStopping; waitMs = Math.min(waitMs * 2, RESTART_MS_MAX)) {
+  private async restart(sidecar: Container, restarts: number): Promise<void> {
+    for (let attempt = restarts; !this.isStopping; attempt++) {
       try {
-        await sleep(waitMs, undefined, { signal: this.stopping.signal });
-        await this.run(sidecar, Math.min(waitMs * 2, RESTART_MS_MAX));
+        await sleep(backOffMs(RESTART, attempt), undefined, { signal: this.stopping.signal });
+        await this.run(sidecar, attempt + 1);
         return;
       } catch (error) {
-        if (!this.isStopping) this.site.remark(`the sidecar "${sidecar.name}" did not restart: ${messageOf(error)}`);
+        if (!this.isStopping)
+          this.context.addNote(`the sidecar "${sidecar.name}" did not restart: ${messageOf(error)}`);
       }
     }
   }
 
-  private async windDown(): Promise<void> {
+  private async shutDown(): Promise<void> {
     await Promise.allSettled([...this.launches, sleep(WATCH_HEAD_START_MS)]);
     const ordinary = [...this.running.keys()].filter((container) => !isSidecar(container));
     await Promise.all(ordinary.map((container) => this.end(container)));
-    // Sidecars serve the others to the last, and go in the reverse of the order that they came in.
+    // The others may need the sidecars, so those stop last, in the reverse of their start order.
     for (const sidecar of this.initContainers.toReversed()) await this.end(sidecar);
     this.cancelKill?.();
-    await this.pod?.remove().catch((error: unknown) => complain("clean up after a server", error));
+    await this.pod?.remove().catch((error: unknown) => logError("clean up after a server", error));
     this.events.ended();
   }
 
@@ -168,7 +171,7 @@ export class PodRun {
     const running = this.running.get(container);
     if (!running) return;
     const preStop = this.runHook(container, container.lifecycle?.preStop).catch((error: unknown) =>
-      this.site.remark(`the preStop hook of "${container.name}" failed: ${messageOf(error)}`),
+      this.context.addNote(`the preStop hook of "${container.name}" failed: ${messageOf(error)}`),
     );
     await Promise.race([preStop, running.exited, this.graceOver]);
     running.signal("SIGTERM");

@@ -2,7 +2,7 @@ import { chmodSync, chownSync, existsSync, mkdirSync, writeFileSync } from "node
 import path from "node:path";
 import type { GameUser } from "../../../../protocol/messages/host-keeper.js";
 import type { Container, FileProjection, Volume } from "../../../../protocol/resources/index.js";
-import type { PodSite } from "../launcher.js";
+import type { PodContext } from "../launcher.js";
 import { sourceData, sourceValue } from "./environment.js";
 
 export interface Mount {
@@ -13,7 +13,7 @@ export interface Mount {
   readOnly: boolean;
 }
 
-type VolumeSite = Pick<PodSite, "placement" | "supplies" | "folder">;
+type VolumeContext = Pick<PodContext, "placement" | "inputs" | "folder">;
 
 const DEFAULT_FILE_MODE = 0o644;
 
@@ -33,24 +33,24 @@ export function makeFolder(folder: string, user: GameUser | undefined): void {
   if (user) chownSync(folder, user.uid, user.gid);
 }
 
-function folderOf({ folder }: VolumeSite, volume: Volume): string {
+function folderOf({ folder }: VolumeContext, volume: Volume): string {
   return volume.hostPath?.path ?? inside(path.join(folder, "volumes"), volume.name, "a volume's name");
 }
 
 function writeFiles(
-  site: VolumeSite,
+  context: VolumeContext,
   kind: "Secret" | "ConfigMap",
   source: FileProjection & { name?: string },
   folder: string,
   user: GameUser | undefined,
 ): void {
-  const everyKey = Object.keys(sourceData(site, kind, source) ?? {}).map((key) => ({
+  const everyKey = Object.keys(sourceData(context, kind, source) ?? {}).map((key) => ({
     key,
     path: key,
     mode: undefined,
   }));
   for (const item of source.items?.length ? source.items : everyKey) {
-    const content = sourceValue(site, kind, { ...source, key: item.key });
+    const content = sourceValue(context, kind, { ...source, key: item.key });
     if (!content) continue;
     const file = inside(folder, item.path, "an item's path");
     makeFolder(path.dirname(file), user);
@@ -72,28 +72,28 @@ function checkHostPath({ path: hostPath, type = "" }: NonNullable<Volume["hostPa
   if (user) chownSync(hostPath, user.uid, user.gid);
 }
 
-/** Fills the server's volumes. One of a kind that Stadion lacks stays empty. `site.folder` keeps other users out. */
-export function createVolumes(site: VolumeSite, user?: GameUser): void {
-  for (const volume of site.placement.spec.template.spec.volumes ?? []) {
+/** Fills the server's volumes. One of a kind that Stadion lacks stays empty. `context.folder` keeps other users out. */
+export function createVolumes(context: VolumeContext, user?: GameUser): void {
+  for (const volume of context.placement.spec.template.spec.volumes ?? []) {
     const { hostPath, secret, configMap } = volume;
     if (hostPath) {
       checkHostPath(hostPath, user);
       continue;
     }
-    const folder = folderOf(site, volume);
+    const folder = folderOf(context, volume);
     makeFolder(folder, user);
-    if (secret) writeFiles(site, "Secret", { ...secret, name: secret.secretName }, folder, user);
-    if (configMap) writeFiles(site, "ConfigMap", configMap, folder, user);
+    if (secret) writeFiles(context, "Secret", { ...secret, name: secret.secretName }, folder, user);
+    if (configMap) writeFiles(context, "ConfigMap", configMap, folder, user);
   }
 }
 
 /** Outer mounts come before those inside them. */
-export function mountsOf(site: VolumeSite, container: Container): Mount[] {
+export function mountsOf(context: VolumeContext, container: Container): Mount[] {
   const mounts = (container.volumeMounts ?? []).map(({ name, mountPath, subPath = "", readOnly = false }) => {
-    const volume = site.placement.spec.template.spec.volumes?.find((each) => each.name === name);
+    const volume = context.placement.spec.template.spec.volumes?.find((each) => each.name === name);
     if (!volume) throw new Error(`the container "${container.name}" mounts "${name}": add a volume of that name`);
     return {
-      source: path.resolve(inside(path.resolve(folderOf(site, volume)), subPath, "subPath")),
+      source: path.resolve(inside(path.resolve(folderOf(context, volume)), subPath, "subPath")),
       mountPath: path.posix.resolve("/", mountPath),
       readOnly: readOnly || Boolean(volume.secret ?? volume.configMap),
     };

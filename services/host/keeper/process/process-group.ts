@@ -4,6 +4,7 @@ import { closeSync, openSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { identify, isRunning, type ProcessIdentity } from "../../../lib/system/index.js";
 import type { Exit, RunningContainer } from "../launcher.js";
+import { Poller } from "../timers.js";
 import { HAS_PROCESS_TABLE, liveProcesses, ownMemoryBytes } from "./process-table.js";
 
 const EMPTY_POLL_MS = 50;
@@ -21,13 +22,7 @@ export function send(id: number, signal: NodeJS.Signals | 0): boolean {
   }
 }
 
-const limited = new Set<ProcessGroup>();
-setInterval(() => {
-  if (limited.size === 0) return;
-  const members = new Map<number, number[]>();
-  for (const { pid, group } of liveProcesses()) members.set(group, [...(members.get(group) ?? []), pid]);
-  for (const group of limited) group.checkMemory(members.get(group.leader.pid) ?? []);
-}, MEMORY_POLL_MS).unref();
+const limited = new Poller<ProcessGroup>(MEMORY_POLL_MS, (group) => group.checkMemory());
 
 /** A container under the process runtime: a process that leads its own group, with all that it starts. */
 export class ProcessGroup implements RunningContainer {
@@ -42,7 +37,7 @@ export class ProcessGroup implements RunningContainer {
     private readonly memoryLimit?: number,
   ) {
     if (memoryLimit) limited.add(this);
-    this.exited = leaderExit.then((exit) => this.outlast(exit));
+    this.exited = leaderExit.then((exit) => this.waitForMembers(exit));
   }
 
   /** Throws the system's error, whose message may quote an argument. */
@@ -85,13 +80,14 @@ export class ProcessGroup implements RunningContainer {
     send(-this.leader.pid, "SIGCONT");
   }
 
-  checkMemory(members: number[]): void {
-    if (members.reduce((sum, pid) => sum + ownMemoryBytes(pid), 0) <= (this.memoryLimit ?? Infinity)) return;
+  checkMemory(): void {
+    const members = liveProcesses().filter(({ group }) => group === this.leader.pid);
+    if (members.reduce((sum, { pid }) => sum + ownMemoryBytes(pid), 0) <= (this.memoryLimit ?? Infinity)) return;
     this.isOutOfMemory = true;
     this.signal("SIGKILL");
   }
 
-  private async outlast(exit: Exit): Promise<Exit> {
+  private async waitForMembers(exit: Exit): Promise<Exit> {
     // A start script dies of SIGTERM at once, and the game that it started must still have its grace period.
     if (!this.isTerminating) this.signal("SIGKILL");
     while (this.hasMembers()) await sleep(EMPTY_POLL_MS);

@@ -6,7 +6,7 @@ import type { Container } from "../../../../protocol/resources/index.js";
 import { getOwn } from "../../../../protocol/resources/json.js";
 import { memoryLimitBytes } from "../../../../protocol/resources/pod-requests.js";
 import { comesTrue, errorCode, type ProcessIdentity } from "../../../lib/system/index.js";
-import type { Exit, Launcher, Pod, PodSite } from "../launcher.js";
+import type { Exit, Launcher, Pod, PodContext } from "../launcher.js";
 import { environmentOf, expand, portVariables } from "../pod/environment.js";
 import { createVolumes } from "../pod/volumes.js";
 import type { Listener } from "../sdk/loopback.js";
@@ -40,23 +40,23 @@ class ProcessPod implements Pod {
   private readonly hooks = new Set<ProcessGroup>();
 
   constructor(
-    private readonly site: PodSite,
+    private readonly context: PodContext,
     readonly saved: Saved = { grpcPort: 0, httpPort: 0, leaders: {} },
   ) {}
 
   async run(container: Container): Promise<ProcessGroup | undefined> {
     const { name, image = "", command, args = [] } = container;
-    const mapped = command?.length ? undefined : getOwn(this.site.supplies.commands, name);
+    const mapped = command?.length ? undefined : getOwn(this.context.inputs.commands, name);
     if (!command?.length && !mapped) {
       const problem = `the container "${name}" has no command, and this host maps none to its image "${image}"`;
       const remedy = `give it a command, start the host with --image '${image}=COMMAND', or use the container runtime`;
-      if (name === this.site.placement.spec.container) throw new Error(`${problem}: ${remedy}`);
-      this.site.remark(`${problem}, so it does not run`);
+      if (name === this.context.placement.spec.container) throw new Error(`${problem}: ${remedy}`);
+      this.context.addNote(`${problem}, so it does not run`);
       return undefined;
     }
     const group = await this.spawn(container, mapped ?? [], [...(command ?? []), ...args], memoryLimitBytes(container));
     this.saved.leaders[name] = group.leader;
-    this.site.save(this.saved);
+    this.context.save(this.saved);
     return group;
   }
 
@@ -74,7 +74,7 @@ class ProcessPod implements Pod {
   }
 
   async shareFixedSdkPorts(): Promise<void> {
-    const { placement, sdk, hasFixedSdkPorts } = this.site;
+    const { placement, sdk, hasFixedSdkPorts } = this.context;
     if (!hasFixedSdkPorts) return;
     const { grpcPort, httpPort } = placement.spec.sdkServer;
     const groups = (): number[] =>
@@ -88,39 +88,39 @@ class ProcessPod implements Pod {
     for (const hook of this.hooks) hook.signal("SIGKILL");
     await Promise.all([sleep(SETTLE_MS), ...[...this.hooks].map(({ exited }) => exited)]);
     await comesTrue(() => {
-      const strays = liveProcesses().filter(({ pid }) => hasVariable(pid, SERVER_VARIABLE, this.site.folder));
+      const strays = liveProcesses().filter(({ pid }) => hasVariable(pid, SERVER_VARIABLE, this.context.folder));
       for (const { pid } of strays) send(pid, "SIGKILL");
       return strays.length === 0;
     }, STRAY_WAIT_MS);
   }
 
-  /** Only the words of the manifest have their mount paths rewritten: those of the host name its own files. */
+  /** Mount paths are rewritten only in the manifest's arguments. Those of the host's --image name the host's own files. */
   private async spawn(
     container: Container,
     ofHost: string[],
     ofManifest: string[],
     memoryLimit?: number,
   ): Promise<ProcessGroup> {
-    const { site, saved } = this;
-    const folder = new WorkingFolder(site, container);
-    const environment = environmentOf(site, container, {
-      defaults: { PATH: site.supplies.path, HOME: folder.home },
+    const { context, saved } = this;
+    const folder = new WorkingFolder(context, container);
+    const environment = environmentOf(context, container, {
+      defaults: { PATH: context.inputs.path, HOME: folder.path },
       fixed: {
         AGONES_SDK_GRPC_PORT: String(saved.grpcPort),
         AGONES_SDK_HTTP_PORT: String(saved.httpPort),
         ...portVariables(
-          site,
+          context,
           container,
-          site.placement.ports.map(({ port }) => port),
+          context.placement.ports.map(({ port }) => port),
         ),
-        [SERVER_VARIABLE]: site.folder,
+        [SERVER_VARIABLE]: context.folder,
       },
       rewrite: folder.rewrite,
     });
     const argv = [...ofHost, ...ofManifest.map(folder.rewrite)].map((word) => expand(word, environment));
-    const options = { ...site.host.user, cwd: folder.cwd(), env: Object.fromEntries(environment) };
+    const options = { ...context.host.user, cwd: folder.cwd(), env: Object.fromEntries(environment) };
     try {
-      return await ProcessGroup.spawn(argv, options, site.logs.fileOf(container.name), memoryLimit);
+      return await ProcessGroup.spawn(argv, options, context.logs.fileOf(container.name), memoryLimit);
     } catch (error) {
       const code = errorCode(error) ?? "an unknown error";
       const problem = getOwn(SPAWN_PROBLEMS, code) ?? code;
@@ -132,21 +132,21 @@ class ProcessPod implements Pod {
 }
 
 export const processLauncher: Launcher = {
-  async open(site) {
-    const pod = new ProcessPod(site);
+  async open(context) {
+    const pod = new ProcessPod(context);
     try {
-      const grpc = await listenAnywhere(site, site.sdk.acceptGrpc);
+      const grpc = await listenAnywhere(context, context.sdk.acceptGrpc);
       pod.listeners.push(grpc);
-      const http = await listenAnywhere(site, site.sdk.acceptHttp);
+      const http = await listenAnywhere(context, context.sdk.acceptHttp);
       pod.listeners.push(http);
       Object.assign(pod.saved, { grpcPort: grpc.port, httpPort: http.port });
       await pod.shareFixedSdkPorts();
-      const { user } = site.host;
-      createVolumes(site, user);
-      for (const container of everyContainer(site.placement.spec.template.spec))
-        await new WorkingFolder(site, container).create(user);
+      const { user } = context.host;
+      createVolumes(context, user);
+      for (const container of everyContainer(context.placement.spec.template.spec))
+        await new WorkingFolder(context, container).create(user);
       // Last, so that no other game of this user could get in while the keeper was writing there.
-      if (user) chownSync(site.folder, user.uid, user.gid);
+      if (user) chownSync(context.folder, user.uid, user.gid);
       return pod;
     } catch (error) {
       await pod.remove();
@@ -154,12 +154,12 @@ export const processLauncher: Launcher = {
     }
   },
 
-  async adopt(site, saved) {
-    const pod = new ProcessPod(site, saved as Saved | undefined);
+  async adopt(context, saved) {
+    const pod = new ProcessPod(context, saved as Saved | undefined);
     if (!saved) return pod;
-    pod.listeners.push(await listenAgain(pod.saved.grpcPort, site.sdk.acceptGrpc));
-    pod.listeners.push(await listenAgain(pod.saved.httpPort, site.sdk.acceptHttp));
-    await pod.shareFixedSdkPorts().catch((error: unknown) => site.remark(messageOf(error)));
+    pod.listeners.push(await listenAgain(pod.saved.grpcPort, context.sdk.acceptGrpc));
+    pod.listeners.push(await listenAgain(pod.saved.httpPort, context.sdk.acceptHttp));
+    await pod.shareFixedSdkPorts().catch((error: unknown) => context.addNote(messageOf(error)));
     return pod;
   },
 };

@@ -1,13 +1,13 @@
 import type { Socket } from "node:net";
-import { complain } from "../error-log.js";
-import type { PodSite } from "../launcher.js";
+import { logError } from "../error-log.js";
+import type { PodContext } from "../launcher.js";
 import { listenOnLoopback, type Listener } from "../sdk/loopback.js";
 
 const RELISTEN_MS = 1000;
 const ATTEMPTS_MAX = 200;
 
 /** On a port that the system picks, outside the ranges that games are given theirs from. */
-export async function listenAnywhere({ host }: PodSite, accept: (socket: Socket) => void): Promise<Listener> {
+export async function listenAnywhere({ host }: PodContext, accept: (socket: Socket) => void): Promise<Listener> {
   let cause: unknown;
   for (let attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {
     try {
@@ -30,7 +30,7 @@ export async function listenAgain(port: number, accept: (socket: Socket) => void
       if (!isClosed) listener = await listenOnLoopback(port, accept);
       if (isClosed) listener?.close();
     } catch (error) {
-      if (isFirst) complain(`listen again on the SDK port ${port}`, error);
+      if (isFirst) logError(`listen again on the SDK port ${port}`, error);
       setTimeout(() => void listen(false), RELISTEN_MS);
     }
   };

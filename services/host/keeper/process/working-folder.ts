@@ -3,7 +3,7 @@ import { copyFile, link, readdir, readlink, symlink } from "node:fs/promises";
 import path from "node:path";
 import type { GameUser } from "../../../../protocol/messages/host-keeper.js";
 import type { Container } from "../../../../protocol/resources/index.js";
-import type { PodSite } from "../launcher.js";
+import type { PodContext } from "../launcher.js";
 import { inside, makeFolder, mountsOf, type Mount } from "../pod/volumes.js";
 
 /** Folders are the game's own, so it can add files. Files are hard links, so a build of gigabytes costs nothing. */
@@ -26,40 +26,40 @@ function isWithin(file: string, folder: string): boolean {
  * paths under its private folder, and the paths are rewritten wherever the manifest passes them to the program.
  */
 export class WorkingFolder {
-  readonly home: string;
+  readonly path: string;
   private readonly mounts: Mount[];
 
   constructor(
-    private readonly site: PodSite,
+    private readonly context: PodContext,
     private readonly container: Container,
   ) {
-    this.home = path.join(site.folder, "work", container.name);
-    this.mounts = mountsOf(site, container).filter(({ mountPath }) => mountPath !== "/");
+    this.path = path.join(context.folder, "work", container.name);
+    this.mounts = mountsOf(context, container).filter(({ mountPath }) => mountPath !== "/");
   }
 
   /** Before any of the server's programs runs, so that none can have planted a link for the keeper to follow. */
   async create(user: GameUser | undefined): Promise<void> {
-    const { artifactDir } = this.site.supplies;
-    makeFolder(this.home, user);
-    if (artifactDir) await mirror(artifactDir, this.home, user);
+    const { artifactDir } = this.context.inputs;
+    makeFolder(this.path, user);
+    if (artifactDir) await mirror(artifactDir, this.path, user);
     for (const mount of this.mounts) {
-      if (isWithin(mount.source, this.site.folder)) makeFolder(mount.source, user);
+      if (isWithin(mount.source, this.context.folder)) makeFolder(mount.source, user);
       if (this.mounts.some((outer) => outer !== mount && isWithin(mount.mountPath, outer.mountPath))) continue;
-      const place = path.join(this.home, mount.mountPath);
+      const place = path.join(this.path, mount.mountPath);
       makeFolder(path.dirname(place), user);
       rmSync(place, { recursive: true, force: true });
       symlinkSync(mount.source, place);
     }
-    if (isWithin(this.cwd(), this.site.folder)) makeFolder(this.cwd(), user);
+    if (isWithin(this.cwd(), this.context.folder)) makeFolder(this.cwd(), user);
   }
 
   cwd(): string {
     const written = this.container.workingDir ?? "";
     const moved = this.rewrite(written);
     if (moved !== written) return moved;
-    const ownFolder = inside(this.home, written, "workingDir");
+    const ownFolder = inside(this.path, written, "workingDir");
     // A path that this host lacks is one inside the image.
-    return path.isAbsolute(written) && !this.site.supplies.artifactDir && existsSync(written) ? written : ownFolder;
+    return path.isAbsolute(written) && !this.context.inputs.artifactDir && existsSync(written) ? written : ownFolder;
   }
 
   /** Replaces each mount path that starts a path in the text: `/etc/game/a.ini` and `-f=/etc/game`, not `/etc/gamer`. */

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer, type AddressInfo, type Server, type Socket } from "node:net";
 import { errorCode, LOOPBACK } from "../../../lib/system/index.js";
-import { complain } from "../error-log.js";
+import { logError } from "../error-log.js";
 
 export interface Listener {
   port: number;
@@ -11,7 +11,7 @@ export interface Listener {
 async function listen(port: number, host: string, accept: (socket: Socket) => void): Promise<Server> {
   const server = createServer({ noDelay: true }, accept).listen(port, host);
   await once(server, "listening");
-  return server.on("error", (error) => complain("accept a connection to the SDK", error));
+  return server.on("error", (error) => logError("accept a connection to the SDK", error));
 }
 
 /** SDKs dial "localhost", which may be either address. Port 0 picks one. */

@@ -5,11 +5,11 @@ import { createGrpcSdk } from "./grpc.js";
 import { createHttpSdk } from "./http.js";
 import type { SdkSession } from "./session.js";
 
-/** A game that leaks connections must not use up the file descriptors of every game's keeper. */
+/** A game that leaks connections must not use up the file descriptors that the keeper needs for the others. */
 const SDK_CONNECTIONS_MAX = 256;
 
 /** Takes one game's connections to the SDK, from whatever listener or relay its launcher has. */
-export class SdkDoor {
+export class SdkServer {
   private readonly connections = new Set<Duplex>();
   private grpc?: ConnectionInjector;
   private http?: HttpServer;

@@ -9,7 +9,7 @@ import { gameServerMessage, type GameServerMessage } from "./game-server-message
 
 /** Long enough for a supervisor's failover and a NATS election. */
 export const COMMIT_WAIT_MS = 20_000;
-/** Unconfirmed steps travel together in one report. */
+/** All unconfirmed steps must fit in one report. */
 export const PENDING_STEPS_MAX = 1000;
 export const PENDING_BYTES_MAX = 128 * 1024;
 /** Past the bounds, a game can still say that it is ready or done. */
@@ -17,7 +17,7 @@ const LIFECYCLE_STEPS_MAX = PENDING_STEPS_MAX + 100;
 const UNSENT_UPDATES_MAX = 64;
 
 /** What the SDK needs of a game. */
-export interface SdkSubject {
+export interface SdkGame {
   readonly origin: Pick<GameOrigin, "placement" | "host">;
   view(): ServerView;
   pendingSteps(): Step[];
@@ -34,7 +34,7 @@ export class SdkSession {
   private readonly waiters = new Map<number, (error?: SdkError) => void>();
   private readonly watchers = new Set<() => void>();
 
-  constructor(readonly game: SdkSubject) {}
+  constructor(readonly game: SdkGame) {}
 
   gameServer(): GameServerMessage {
     return gameServerMessage(this.game.origin, this.game.view(), this.game.pendingSteps());

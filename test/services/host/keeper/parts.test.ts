@@ -6,7 +6,7 @@ import { checkManifests } from "../../../../services/lib/manifests/index.js";
 import type { Step } from "../../../../protocol/messages/host-runtime.js";
 import { sourcesOf, unhonouredFields } from "../../../../protocol/pod-support.js";
 import { defaultGameServerSpec } from "../../../../protocol/resources/index.js";
-import { LOG_KEEP_MS, LogShelf } from "../../../../services/host/agent/log-store.js";
+import { LOG_KEEP_MS, LogStore } from "../../../../services/host/agent/log-store.js";
 import { imageCommands, matchesPattern, splitWords } from "../../../../services/host/agent/inputs/image-commands.js";
 import { HealthCheck } from "../../../../services/host/keeper/health.js";
 import { GameLogs, LOG_FILE_BYTES_MAX } from "../../../../services/host/keeper/index.js";
@@ -153,10 +153,10 @@ describe("logs", () => {
     }
     const left = () => Object.keys(ages).filter((name) => existsSync(path.join(folder, name)));
     writeFileSync(path.join(folder, "saved-by-hand.txt"), "");
-    const [shelf, live] = [new LogShelf(folder), () => new Set([path.join(folder, "running")])];
-    await shelf.prune(live, now);
+    const [logs, live] = [new LogStore(folder), () => new Set([path.join(folder, "running")])];
+    await logs.prune(live, now);
     expect(left()).toEqual(["running", "older", "newer"]);
-    await shelf.prune(live, now, 150);
+    await logs.prune(live, now, 150);
     expect(left()).toEqual(["running", "newer"]);
   });
 });
