@@ -4,7 +4,7 @@ import { merged } from "../../protocol/merged.js";
 import { decodeCommandBatch, encodeCommandBatch } from "../../protocol/messages/command-batch.js";
 import { decodeBatch, encodeBatch, encodeChange, inServerShape, versionAt } from "../../protocol/records/index.js";
 import { annotationsOf } from "../../protocol/views/game-server.js";
-import { RecentLines } from "../../services/gateway/api/recent-lines.js";
+import { RecentLines } from "../../services/gateway/api/line-cache.js";
 
 const SEEDED = { seed: 8, numRuns: 200 };
 const HEADER = { format: 1, shard: 0, previous: 0, oldest: 0, owner: "a", ownedSince: 1, at: 2 };

@@ -2,7 +2,7 @@ import type { ServerResponse } from "node:http";
 import { StadionError } from "../../../protocol/errors.js";
 import type { GatewayContext } from "../context.js";
 import { writeAndDrain } from "../http/messages.js";
-import { nextSlice, SLICE_MS } from "../http/slice-queue.js";
+import { nextSlice, SLICE_MS } from "../../lib/system/time-slices.js";
 import { authorizeCall, type Call } from "./call.js";
 
 const SLICE_LENGTH = 256 * 1024;

@@ -7,7 +7,7 @@ import { flagOf, wholeNumberOf, type Call } from "./call.js";
 import { filterOf, render, setIn, tableOf, type Filter } from "./collection.js";
 import { formOf } from "./forms.js";
 import { snapshotAt } from "./list.js";
-import { RecentLines } from "./recent-lines.js";
+import { RecentLines } from "./line-cache.js";
 import { openStream, Slices } from "./streaming.js";
 
 const BOOKMARK_MS = 5000;

@@ -1,7 +1,7 @@
 import type { StoredRecord } from "../../../protocol/records/index.js";
 import { shown } from "../../../protocol/resources/index.js";
 import { ApiError } from "../index.js";
-import { pageOf, textIn, type Reading } from "./reading.js";
+import { pageOf, textIn, type Reading } from "./data-request.js";
 import { LISTED_KINDS, type ActorRow, type ListedKind, type Page } from "../../../protocol/console.js";
 
 function detailsOf(record: StoredRecord): Partial<ActorRow> {

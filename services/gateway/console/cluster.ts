@@ -1,6 +1,6 @@
 import type { RecordOf } from "../../../protocol/records/index.js";
 import type { ReadModel } from "../index.js";
-import { pageOf, type Reading } from "./reading.js";
+import { pageOf, type Reading } from "./data-request.js";
 import type { ClusterView, Handover, HostRow, SupervisorRow } from "../../../protocol/console.js";
 
 const HANDOVERS_SHOWN_MAX = 30;

@@ -7,8 +7,8 @@ import { packageVersion } from "../../lib/system/index.js";
 import { listActors } from "./actor-list.js";
 import { readCluster } from "./cluster.js";
 import { readFleet, readOverview } from "./fleets.js";
-import type { Reading } from "./reading.js";
-import type { RecentPast } from "./recent-past.js";
+import type { Reading } from "./data-request.js";
+import type { RecentPast } from "./fleet-trends.js";
 import { identityOf, refuseOtherPages, signIn, signOut } from "./session.js";
 import { API_ROOT, type Charts, type Session } from "../../../protocol/console.js";
 

@@ -4,7 +4,7 @@ import type { RecordOf } from "../../../protocol/records/index.js";
 import { shown } from "../../../protocol/resources/index.js";
 import { ApiError } from "../index.js";
 import { actorRowOf } from "./actor-list.js";
-import { maySee, numberIn, pageOf, textIn, visit, type Reading } from "./reading.js";
+import { maySee, numberIn, pageOf, textIn, visit, type Reading } from "./data-request.js";
 import { KEPT_MS } from "./series.js";
 import {
   RELEASE_REQUESTS,

@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { ApiError, type GatewayContext, type GatewayModule, type Route } from "../index.js";
 import { sendAsset } from "./assets.js";
 import { serveData } from "./data-routes.js";
-import { RecentPast } from "./recent-past.js";
+import { RecentPast } from "./fleet-trends.js";
 import { identityOf, signIn } from "./session.js";
 import { API_ROOT, ASSETS_ROOT } from "../../../protocol/console.js";
 

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Logger } from "../../lib/log/index.js";
-import { nextSlice } from "./slice-queue.js";
+import { nextSlice } from "../../lib/system/time-slices.js";
 import { ApiError, asApiError, badRequest } from "./status.js";
 
 export const BODY_BYTES_MAX = 1024 * 1024;

@@ -9,7 +9,7 @@ import {
 import type { ReadModel } from "../read-model/read-model.js";
 import { fleetLabels } from "./catalogue.js";
 import type { Exposition } from "./exposition.js";
-import { countServers } from "./server-census.js";
+import { countServers } from "./server-counts.js";
 
 const SERVERS_ON_HOST_BOUNDS = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 16, 24, 32, 48, 64, 96, 128, 256, 512, 1024];
 

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { createServer, type AddressInfo, type Socket } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
-import { LOOPBACK } from "../../../../services/lib/system/index.js";
-import { startNats } from "../../../support/nats.js";
+import { LOOPBACK } from "../../../services/lib/system/index.js";
+import { startNats } from "../../support/nats.js";
 
 test("a dial that timed out, and gets through later, does not disturb the connection in use", async () => {
   const server = await startNats();

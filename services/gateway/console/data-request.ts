@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { shown } from "../../../protocol/resources/index.js";
 import { ApiError, type GatewayContext, type Identity } from "../index.js";
-import type { RecentPast } from "./recent-past.js";
+import type { RecentPast } from "./fleet-trends.js";
 import type { Page } from "../../../protocol/console.js";
 
 /** One request for data, by a caller who has signed in. */
