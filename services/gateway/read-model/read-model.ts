@@ -1,5 +1,6 @@
 import { Events as NatsEvents, type NatsConnection } from "nats";
 import type { Address } from "../../../protocol/addresses.js";
+import { backOffMs } from "../../../protocol/back-off.js";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
 import type { MemberHeartbeat } from "../../../protocol/messages/index.js";
 import { decodeBatch, type RecordOf } from "../../../protocol/records/index.js";
@@ -27,7 +28,7 @@ interface Waiter {
 }
 
 const CATCH_UP_MS_MAX = 20_000;
-const LOAD_RETRY_MS = 1000;
+const LOAD_BACK_OFF = { firstMs: 250, maxMs: 1000 };
 const SORT_EVERY_MS = 100;
 export const WAITING_READS_MAX = 10_000;
 
@@ -44,7 +45,7 @@ export class ReadModel {
   private failure: StadionError | undefined;
   private connected = true;
   private waitingReads = 0;
-  private readonly sorting = setInterval(() => this.store.sortAhead(), SORT_EVERY_MS).unref();
+  private sorting: NodeJS.Timeout | undefined;
   private readonly markers: Markers;
   private readonly waiters = new Set<Waiter>();
   private readonly listeners = new Set<ModelListener>();
@@ -166,7 +167,7 @@ export class ReadModel {
     this.findLoadTarget(this.reading);
   }
 
-  private findLoadTarget(store: Store): void {
+  private findLoadTarget(store: Store, attempt = 0): void {
     if (this.failure || this.nats.isClosed() || store !== this.reading) return;
     // A journal that a restore has put in its place may be only half written.
     const marked = this.markers.next().then((sequence) => requireEra(this.nats, this.journal.era).then(() => sequence));
@@ -176,7 +177,7 @@ export class ReadModel {
         this.loadTarget = sequence;
         this.release();
       },
-      () => setTimeout(() => this.findLoadTarget(store), LOAD_RETRY_MS).unref(),
+      () => setTimeout(() => this.findLoadTarget(store, attempt + 1), backOffMs(LOAD_BACK_OFF, attempt)).unref(),
     );
   }
 
@@ -191,7 +192,15 @@ export class ReadModel {
       return this.load();
     }
     this.reading.position = sequence;
+    this.sortSoon();
     this.release();
+  }
+
+  private sortSoon(): void {
+    this.sorting ??= setTimeout(() => {
+      this.sorting = undefined;
+      if (this.reading.sortAhead()) this.sortSoon();
+    }, SORT_EVERY_MS).unref();
   }
 
   private release(): void {
@@ -209,7 +218,7 @@ export class ReadModel {
   private fail(failure: StadionError): void {
     this.failure = failure;
     this.stopReading();
-    clearInterval(this.sorting);
+    clearTimeout(this.sorting);
     this.store.close();
     for (const waiter of this.waiters) waiter.reject(failure);
   }

@@ -133,8 +133,11 @@ export class Store {
     this.onChange(kind, before, after);
   }
 
-  sortAhead(): void {
-    for (const table of this.allTables()) table.sortAhead();
+  /** True if a table has more to sort. */
+  sortAhead(): boolean {
+    return this.allTables()
+      .map((table) => table.sortAhead())
+      .includes(true);
   }
 
   private relabelServers(setBefore: SetRecord, set: SetRecord): void {

@@ -67,9 +67,10 @@ export class Table<Of extends Row> {
     return this.sorted;
   }
 
-  /** Call it now and then, so that a read after many changes does not hold up the process. */
-  sortAhead(): void {
+  /** Sorts some changes, so that a read after many does not block the process. True if it should be called again. */
+  sortAhead(): boolean {
     this.sort(Math.min(this.unsorted.size - UNSORTED_LEFT, SORTED_AHEAD_MAX));
+    return this.unsorted.size > UNSORTED_LEFT;
   }
 
   private sort(count: number): void {

@@ -8,6 +8,7 @@ import {
   type NatsConnection,
   type Subscription,
 } from "nats";
+import { backOffMs } from "../../../protocol/back-off.js";
 import type { Cancel } from "../bus/index.js";
 import { STREAM } from "./stream.js";
 
@@ -19,7 +20,7 @@ export interface StreamMessage {
 
 const HEARTBEAT_MS = 500;
 const SILENCE_MS_MAX = 2000;
-const RETRY_MS = 200;
+const BACK_OFF = { firstMs: 50, maxMs: 200 };
 const STALL_MS = 10_000;
 
 /**
@@ -35,6 +36,7 @@ export function readStream(
 ): Cancel {
   let next = Math.max(1, from);
   let stopped = false;
+  let failures = 0;
   let subscription: Subscription | undefined;
   let silence: NodeJS.Timeout | undefined;
   let removeConsumer = (): void => {};
@@ -58,19 +60,23 @@ export function readStream(
     watchSilence();
 
     function watchSilence(): void {
-      // Judged after the next read of the socket: a busy process has not heard what is already waiting there.
-      silence = setTimeout(() => setImmediate(judgeSilence), HEARTBEAT_MS).unref();
+      // Judged after the next read of the socket, where a busy process may have messages waiting.
+      silence = setTimeout(
+        () => setImmediate(judgeSilence),
+        Math.min(heardAt - Date.now(), 0) + SILENCE_MS_MAX,
+      ).unref();
     }
 
     function judgeSilence(): void {
       if (subscription !== current) return;
-      if (Date.now() - heardAt > SILENCE_MS_MAX) open();
+      if (Date.now() - heardAt >= SILENCE_MS_MAX) open();
       else watchSilence();
     }
 
     function receive(message: Msg): void {
       if (subscription !== current) return;
       heardAt = Date.now();
+      failures = 0;
       if (message.subject === inbox) return answerControl(message);
       const [sequence, count] = positionOf(message.reply ?? "");
       if (count !== ++delivered) return open();
@@ -111,7 +117,7 @@ export function readStream(
       .catch(() => {
         if (subscription !== current || delivered > 0) return;
         close();
-        silence = setTimeout(open, RETRY_MS).unref();
+        silence = setTimeout(open, backOffMs(BACK_OFF, failures++)).unref();
       });
   }
 

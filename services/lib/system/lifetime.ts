@@ -1,4 +1,4 @@
-import { tuneHeap } from "./index.js";
+import { tuneHeap } from "./heap.js";
 
 /** What a long-running command has started, to be stopped in the opposite order. */
 export class Lifetime {
@@ -49,6 +49,7 @@ export async function runUntilSignalled(start: (lifetime: Lifetime) => Promise<v
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => lifetime.end());
   // A log that nobody reads any more must not end the service before it has cleaned up.
   for (const stream of [process.stdout, process.stderr]) stream.removeAllListeners("error").on("error", () => {});
+  // Keeps the process alive until it is signalled.
   setInterval(() => {}, 2 ** 30);
   tuneHeap();
   try {

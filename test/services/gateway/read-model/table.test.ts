@@ -36,6 +36,13 @@ test("rows that are sorted ahead of a read come out the same", () => {
     }
     if (version % 700 === 0) table.sortAhead();
   }
+  let rounds = 0;
+  for (let name = 0; name < 3000; name++) {
+    table.change({ version: 0, after: { namespace: "games", name: `x${name}`, version: 0 } });
+    expected.set(`x${name}`, 0);
+  }
+  while (table.sortAhead()) expect(++rounds).toBeLessThan(20);
+  expect(rounds).toBeGreaterThan(2);
   const byName = [...expected].sort(([left], [right]) => (left < right ? -1 : 1));
   expect(table.rows.valuesArray().map((row) => [row.name, row.version])).toEqual(byName);
 });
