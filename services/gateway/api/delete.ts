@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { z } from "zod";
 import { isFailure } from "../../../protocol/errors.js";
 import type { ApiDelete, RecordReply } from "../../../protocol/messages/index.js";
 import { findKind, INT32_MAX, type JsonObject } from "../../../protocol/resources/index.js";
 import type { ResourceRecord, StoredKind } from "../../../protocol/views/resource.js";
 import { counted } from "../../../protocol/words.js";
+import { TimeSlice } from "../../lib/system/time-slices.js";
 import { addWarning, sendJson } from "../http/messages.js";
 import { ApiError, badRequest } from "../http/status.js";
 import { DEFAULT_NAMESPACE } from "../read-model/namespaces.js";
@@ -20,7 +20,6 @@ import { resourceIn, sendWrite, setOf } from "./send.js";
 import { baseVersion, WARNINGS_MAX } from "./write.js";
 
 const DELETES_AT_ONCE = 32;
-const ROWS_PER_TURN = 500;
 /** Autoscalers first, so that none acts on a fleet that is going. */
 const NAMESPACE_CONTENTS: StoredKind[] = [
   "FleetAutoscaler",
@@ -125,10 +124,11 @@ async function removeAll(
 ): Promise<void> {
   let refusal: unknown;
   let isCutOff = false;
-  let seen = 0;
+  const slice = new TimeSlice();
   async function work(): Promise<void> {
     for (const record of records) {
-      if (++seen % ROWS_PER_TURN === 0) await nextTurn();
+      // A delete yields anyway, while it waits for its answer.
+      if (!record && slice.isOver()) await slice.next();
       if (!record) continue;
       await remove(call, record, { ...options, preconditions: undefined }).catch((error: unknown) => {
         refusal ??= error;

@@ -1,19 +1,19 @@
 import type { ServerResponse } from "node:http";
 import { StadionError } from "../../../protocol/errors.js";
+import { TimeSlice } from "../../lib/system/time-slices.js";
 import type { GatewayContext } from "../context.js";
 import { writeAndDrain } from "../http/messages.js";
-import { nextSlice, SLICE_MS } from "../../lib/system/time-slices.js";
 import { authorizeCall, type Call } from "./call.js";
 
 const SLICE_LENGTH = 256 * 1024;
 const RECHECK_MS = 500;
 export const OPEN_STREAMS_MAX = 2000;
 
-/** Gathers the text of a long answer, and says when to send it and step aside. */
+/** Gathers the text of a long answer, and says when to send it and yield to other work. */
 export class Slices {
   private parts: Uint8Array[] = [];
   private length = 0;
-  private dueAt = performance.now() + SLICE_MS.least;
+  private readonly slice = new TimeSlice();
 
   constructor(private readonly response: ServerResponse) {}
 
@@ -24,14 +24,14 @@ export class Slices {
   }
 
   isDue(): boolean {
-    return this.length >= SLICE_LENGTH || performance.now() >= this.dueAt;
+    return this.length >= SLICE_LENGTH || this.slice.isOver();
   }
 
-  /** `pause` is for an answer that may have nothing more to say just yet. */
+  /** `pause` runs between the write and the next slice, so that a watch can wait there for a change. */
   async flush(pause?: () => Promise<void>): Promise<void> {
     await writeAndDrain(this.response, this.take());
     await pause?.();
-    this.dueAt = await nextSlice();
+    await this.slice.next();
   }
 
   end(): void {

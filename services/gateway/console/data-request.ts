@@ -1,5 +1,5 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { shown } from "../../../protocol/resources/index.js";
+import { TimeSlice } from "../../lib/system/time-slices.js";
 import { ApiError, type GatewayContext, type Identity } from "../index.js";
 import type { RecentPast } from "./fleet-trends.js";
 import type { Page } from "../../../protocol/console.js";
@@ -13,8 +13,6 @@ export interface Reading {
 }
 
 const PAGE_ROWS_MAX = 200;
-/** The supervisor may share the process, and its allocations go first. */
-const ROWS_PER_TURN = 2000;
 
 export function textIn({ query }: Reading, name: string): string {
   return query.get(name) ?? "";
@@ -32,11 +30,11 @@ export function maySee({ identity: { namespaces } }: Reading, namespace: string)
   return namespace === "" || namespaces === undefined || namespaces.includes(namespace);
 }
 
-export async function visit<Row>(rows: Iterable<Row>, look: (row: Row) => void): Promise<void> {
-  let seen = 0;
+export async function visit<Row>(rows: Iterable<Row>, each: (row: Row) => void): Promise<void> {
+  const slice = new TimeSlice();
   for (const row of rows) {
-    look(row);
-    if (++seen % ROWS_PER_TURN === 0) await nextTurn();
+    each(row);
+    if (slice.isOver()) await slice.next();
   }
 }
 

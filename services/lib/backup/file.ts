@@ -3,10 +3,10 @@
  * the SHA-256 of all that. Records are encoded as in the journal, so one migration serves both.
  */
 import { createHash } from "node:crypto";
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { z } from "zod";
 import { StadionError } from "../../../protocol/errors.js";
 import { decodeBatch, encodeBatch, FORMAT_VERSION, type StoredRecord } from "../../../protocol/records/index.js";
+import { nextSlice } from "../system/time-slices.js";
 import { packRecords } from "./pack.js";
 
 /** Of the file around the batches, which carry a format of their own. */
@@ -41,7 +41,7 @@ export async function encodeBackup({ records, ...about }: Backup): Promise<Uint8
     const length = Buffer.alloc(LENGTH_BYTES);
     length.writeUInt32BE(batch.length);
     body.push(length, batch);
-    await nextTurn();
+    await nextSlice();
   }
   const bodyBytes = body.reduce((sum, part) => sum + part.length, 0);
   const parts = [Buffer.from(`stadion backup ${BACKUP_FORMAT}\n${JSON.stringify({ ...about, bodyBytes })}\n`), ...body];
