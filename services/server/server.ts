@@ -34,7 +34,7 @@ export interface ServerSettings
   alone: boolean;
 }
 
-const READY_POLL_MS = 25;
+const READY_POLL = { firstMs: 25, maxMs: 25 };
 
 const REFUSAL = {
   whenRefused:
@@ -59,7 +59,7 @@ async function startRoles(settings: RoleSettings, modules: StartModule[], lifeti
     const check = async (): Promise<void> => {
       if (!part.isReady()) throw new Error("if this lasts, check NATS' health and the other servers' logs");
     };
-    return keepTrying(check, waitingFor, log, lifetime, READY_POLL_MS);
+    return keepTrying(check, waitingFor, log, lifetime, READY_POLL);
   }
 
   if (roles.includes("gateway")) {

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { backOffMs } from "../../../protocol/back-off.js";
 import { messageOf } from "../../../protocol/errors.js";
 import {
   ApiError,
@@ -13,15 +14,17 @@ import { warn } from "../../lib/terminal/terminal.js";
 /** A wait outlasts a gateway's restart or a failover, but not a cluster that is gone. */
 const OUTAGE_MS_MAX = 30_000;
 const RECONNECT_MS = 500;
-const POLL_FIRST_MS = 50;
-const POLL_MS_MAX = 1000;
+const OUTAGE_BACK_OFF = { firstMs: 125, maxMs: RECONNECT_MS };
+const POLL_BACK_OFF = { firstMs: 50, maxMs: 1000 };
 
 /** Decides whether a command that has reached the cluster once tries again after a failure. */
 export class Outage {
   private since?: number;
+  private failures = 0;
 
   end(): void {
     this.since = undefined;
+    this.failures = 0;
   }
 
   /** Resolves when it is time for another try, or throws `error`. */
@@ -30,7 +33,7 @@ export class Outage {
     if (!mayPass || Date.now() - (this.since ?? Date.now()) > OUTAGE_MS_MAX) throw error;
     if (this.since === undefined) warn(`${messageOf(error)} Trying for another ${OUTAGE_MS_MAX / 1000} s.`);
     this.since ??= Date.now();
-    await sleep(RECONNECT_MS);
+    await sleep(backOffMs(OUTAGE_BACK_OFF, this.failures++));
   }
 }
 
@@ -83,7 +86,7 @@ export async function* watch<Item>(
 export async function pollUntil(isDone: () => Promise<boolean>, timeoutMs = 0): Promise<boolean> {
   const deadline = timeoutMs > 0 ? Date.now() + timeoutMs : Infinity;
   const outage = new Outage();
-  for (let pauseMs = POLL_FIRST_MS; ; pauseMs = Math.min(pauseMs * 1.5, POLL_MS_MAX)) {
+  for (let attempt = 0; ; attempt++) {
     try {
       if (await isDone()) return true;
       outage.end();
@@ -91,6 +94,6 @@ export async function pollUntil(isDone: () => Promise<boolean>, timeoutMs = 0): 
       await outage.sitOut(error);
     }
     if (Date.now() >= deadline) return false;
-    await sleep(Math.min(pauseMs, deadline - Date.now()));
+    await sleep(Math.min(backOffMs(POLL_BACK_OFF, attempt), deadline - Date.now()));
   }
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { NatsConnection } from "nats";
+import { backOffMs } from "../../../protocol/back-off.js";
 import { isFailure, StadionError, type Failure } from "../../../protocol/errors.js";
 import type { LogReply, LogRequest } from "../../../protocol/messages/host-requests.js";
 import { hostTopics, subjects } from "../../../protocol/subjects.js";
@@ -7,6 +8,7 @@ import { LOG_ENDING_PREFIX } from "../../../protocol/words.js";
 import { ask } from "../../lib/bus/index.js";
 
 const FOLLOW_EVERY_MS = 250;
+const BACK_OFF = { firstMs: 50, maxMs: FOLLOW_EVERY_MS };
 /** Enough for a follower to outlast a restart of the agent. */
 const SILENCE_MS_MAX = 60_000;
 
@@ -65,13 +67,13 @@ export async function readServerLogs(
 
 async function readOn(read: () => Promise<LogReply | Failure>, signal?: AbortSignal): Promise<LogReply> {
   const giveUpAt = performance.now() + SILENCE_MS_MAX;
-  for (;;) {
+  for (let attempt = 0; ; attempt++) {
     const reply = await read();
     if (!isFailure(reply)) return reply;
     const { code, message } = reply.error;
     if (code !== "Unavailable" || signal?.aborted || performance.now() > giveUpAt)
       throw new StadionError(code, message);
-    await sleep(FOLLOW_EVERY_MS);
+    await sleep(backOffMs(BACK_OFF, attempt));
   }
 }
 

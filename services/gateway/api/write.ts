@@ -1,6 +1,7 @@
 import { randomInt, randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Address } from "../../../protocol/addresses.js";
+import { backOffMs, jittered } from "../../../protocol/back-off.js";
 import { isFailure, type Failure } from "../../../protocol/errors.js";
 import type { ApiCreate, ApiUpdate, RecordReply } from "../../../protocol/messages/index.js";
 import {
@@ -24,6 +25,7 @@ import { managedFieldsAfter, type Draft } from "./ownership.js";
 import { resourceIn, sendWrite, setOf } from "./send.js";
 
 const RETRY_MS_MAX = 15_000;
+const RACE_BACK_OFF = { firstMs: 2, maxMs: 256 };
 const NAME_ATTEMPTS_MAX = 8;
 /** Kubernetes' alphabet: without vowels it spells no words. */
 const SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789";
@@ -183,7 +185,7 @@ export async function update(call: Call, edit: (live: Resource) => Draft, ifAbse
     if (!isFailure(reply)) return written(call, admitted, reply, record, set);
     const lostRace = reply.error.code === (isStored ? "Conflict" : "AlreadyExists");
     if (!lostRace || Date.now() >= giveUpAt || call.response.destroyed) throw refusedByActor(kind, name, reply);
-    await sleep(randomInt(2 ** Math.min(attempt + 1, 8)));
+    await sleep(jittered(backOffMs(RACE_BACK_OFF, attempt), Math.random()));
     await context.model.sync();
   }
 }

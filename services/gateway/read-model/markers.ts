@@ -1,4 +1,5 @@
 import { Empty, NatsError, type ApiError, type NatsConnection } from "nats";
+import { backOffMs } from "../../../protocol/back-off.js";
 import { decode } from "../../../protocol/codec.js";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
 import { subjects } from "../../../protocol/subjects.js";
@@ -6,7 +7,7 @@ import { pause, systemClock } from "../../lib/bus/index.js";
 import { STREAM } from "../../lib/journal/index.js";
 
 const ATTEMPT_MS = 2000;
-const RETRY_MS = 100;
+const BACK_OFF = { firstMs: 25, maxMs: 100 };
 /** Outlasts an election. */
 const APPEND_MS_MAX = 15_000;
 const PURGE_EVERY = 1000;
@@ -33,7 +34,7 @@ export class Markers {
   }
 
   private async append(giveUpAt: number): Promise<number> {
-    for (;;) {
+    for (let attempt = 0; ; attempt++) {
       try {
         const reply = await this.nats.request(subjects.journalMarker, Empty, { timeout: ATTEMPT_MS });
         const { seq, error } = decode(reply.data, "json") as { seq: number; error?: ApiError };
@@ -45,7 +46,7 @@ export class Markers {
           const why = error instanceof NatsError && error.code === "503" ? "it has no leader" : messageOf(error);
           throw new StadionError("Unavailable", `the journal takes no writes (${why}): check NATS' health and disk`);
         }
-        await pause(systemClock, RETRY_MS);
+        await pause(systemClock, backOffMs(BACK_OFF, attempt));
       }
     }
   }

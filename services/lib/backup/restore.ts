@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { NatsConnection } from "nats";
 import { shardOf } from "../../../protocol/addresses.js";
+import { backOffMs } from "../../../protocol/back-off.js";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
 import { encodeBatch, FORMAT_VERSION, type StoredRecord } from "../../../protocol/records/index.js";
 import {
@@ -26,7 +27,7 @@ export interface RestoreOptions {
 }
 
 const PATIENCE_MS = 60_000;
-const RETRY_MS = 250;
+const BACK_OFF = { firstMs: 50, maxMs: 250 };
 /**
  * The lost journal went on after the backup, and clients hold its versions. The new one starts beyond what that can
  * have reached, so that an old version is refused as stale and never taken for a new one.
@@ -34,7 +35,8 @@ const RETRY_MS = 250;
 const LEAP = { perMs: 5, most: 2 ** 36 };
 
 async function patiently<Value>(what: string, patienceMs: number, attempt: () => Promise<Value>): Promise<Value> {
-  for (const giveUpAt = Date.now() + patienceMs; ; await sleep(RETRY_MS)) {
+  const giveUpAt = Date.now() + patienceMs;
+  for (let failures = 0; ; await sleep(backOffMs(BACK_OFF, failures++))) {
     try {
       return await attempt();
     } catch (error) {

@@ -1,5 +1,6 @@
 import type { NatsConnection } from "nats";
 import type { Address } from "../../../protocol/addresses.js";
+import { backOffMs } from "../../../protocol/back-off.js";
 import { decode, encode } from "../../../protocol/codec.js";
 import { failure, messageOf, type Failure } from "../../../protocol/errors.js";
 import { MESSAGE_VERSION, type Envelope, type Message } from "../../../protocol/messages/index.js";
@@ -22,7 +23,7 @@ export interface ActorClient {
   ask<Reply>(to: Address, message: Message, options?: AskOptions): Promise<Reply | Failure>;
 }
 
-const RETRY_MS_MAX = 100;
+const BACK_OFF = { firstMs: 5, maxMs: 100 };
 
 export function createActorClient(
   nats: NatsConnection,
@@ -36,11 +37,12 @@ export function createActorClient(
       const subject = subjects.actor(to, shardCount);
       const payload = encode({ v: MESSAGE_VERSION, to, from, message } satisfies Envelope);
       const giveUpAt = clock.now() + timeoutMs;
-      for (let retryMs = 5; ; retryMs = Math.min(retryMs * 2, RETRY_MS_MAX)) {
+      for (let attempt = 0; ; attempt++) {
         try {
           const timeout = Math.max(1, Math.min(attemptMs, giveUpAt - clock.now()));
           return decode((await nats.request(subject, payload, { timeout })).data) as Reply | Failure;
         } catch (error) {
+          const retryMs = backOffMs(BACK_OFF, attempt);
           if (clock.now() + retryMs >= giveUpAt || signal?.aborted || nats.isClosed()) {
             return failure(
               "Unavailable",

@@ -1,9 +1,10 @@
 import { Events, type Msg, type NatsConnection } from "nats";
+import { backOffMs, jittered } from "../../../protocol/back-off.js";
 import { decode } from "../../../protocol/codec.js";
 import { failure, isFailure, messageOf, type Failure } from "../../../protocol/errors.js";
 import type { AllocationReply } from "../../../protocol/messages/index.js";
+import { hasNoResponders, Inbox, type PendingRequest } from "./inbox.js";
 import type { Cancel } from "./ports.js";
-import { hasNoResponders, inboxOf } from "./requester.js";
 import { systemPorts, type SenderPorts } from "./sender-ports.js";
 
 /** Why a request is being sent again. */
@@ -40,20 +41,24 @@ export interface AllocationSender {
 const RESEND_MS = 1000;
 /** A waiting request is stored and survives a failover, so only a lost message needs these resends. */
 const WAITING_RESEND_MS_MAX = 5000;
-const BACK_OFF_MS_MIN = 4;
-const BACK_OFF_MS_MAX = { "no-responders": 100, busy: 500 };
+const BACK_OFF = {
+  "no-responders": { firstMs: 4, maxMs: 100 },
+  busy: { firstMs: 4, maxMs: 500 },
+  /** Grows with each answer that came too late, and is bounded by the deadline. */
+  silence: { firstMs: RESEND_MS, maxMs: Infinity },
+};
 /** A server granted just before the deadline is on disk, and its answer on the way, a little after it. */
 const LATE_ANSWER_MS = 1000;
 /** How long a refusal is held back in case an earlier attempt, still on its way, takes a server. */
 const STRAGGLER_MS = 300;
 
 /** One request through all its attempts. Each attempt has its own reply subject, and all stay open. */
-class Exchange {
+class Exchange implements PendingRequest {
   subject = "";
   private attempts = 0;
   private answers = 0;
   private misses = 0;
-  private resendMs = RESEND_MS;
+  private lateAnswers = 0;
   private cancelTimer: Cancel | undefined;
   private miss: Miss = "silence";
   private busy: Failure | undefined;
@@ -85,12 +90,12 @@ class Exchange {
       return this.finish(failure(isClosed ? "Unavailable" : "Invalid", `could not send: ${messageOf(error)}`));
     }
     this.miss = "silence";
-    if (waitSeconds === 0) return this.awaitAnswer(this.resendMs);
+    if (waitSeconds === 0) return this.awaitAnswer(backOffMs(BACK_OFF.silence, this.lateAnswers));
     // The wait's own refusal comes at its end, so silence means nothing until a little after that.
     this.awaitAnswer(Math.min(this.attempts * RESEND_MS, WAITING_RESEND_MS_MAX) + RESEND_MS / 2);
   }
 
-  receive(attempt: number, message: Msg): void {
+  receive(message: Msg, attempt: number): void {
     this.answers++;
     const isLatest = attempt === this.attempts;
     if (hasNoResponders(message)) {
@@ -99,7 +104,8 @@ class Exchange {
     const reply = readReply(message.data);
     if (!isFailure(reply) && reply.state === "Allocated") return this.finish(reply);
     // A refusal is not remembered, so the latest attempt may yet take a server: only its answer counts.
-    if (!isLatest) return this.miss === "silence" ? this.awaitAnswer((this.resendMs *= 2)) : undefined;
+    if (!isLatest)
+      return this.miss === "silence" ? this.awaitAnswer(backOffMs(BACK_OFF.silence, ++this.lateAnswers)) : undefined;
     if (!isFailure(reply)) return this.refuse(reply);
     if (reply.error.code === "Unavailable") {
       // A gateway gave up, without learning what became of the attempt.
@@ -135,8 +141,7 @@ class Exchange {
 
   private backOff(miss: Exclude<Miss, "silence">): void {
     this.miss = miss;
-    const ceilingMs = Math.min(BACK_OFF_MS_MIN * 2 ** this.misses++, BACK_OFF_MS_MAX[miss]);
-    this.after((ceilingMs * (1 + this.ports.random())) / 2, () => this.send(miss));
+    this.after(jittered(backOffMs(BACK_OFF[miss], this.misses++), this.ports.random()), () => this.send(miss));
   }
 
   private after(milliseconds: number, run: () => void): void {
@@ -155,37 +160,15 @@ function readReply(bytes: Uint8Array): AllocationReply {
   return failure("Internal", "the reply is not an allocation's: check what else answers on this subject");
 }
 
-/**
- * Sends allocation requests until they are answered.
- *
- * `nats.request` would forget an attempt that timed out, and with it a grant that came late. It also captures a
- * stack for every reply, which costs more than the rest of a request.
- */
+/** Sends allocation requests until they are answered. */
 export function createAllocationSender(nats: NatsConnection, ports = systemPorts): AllocationSender {
-  const inbox = `${inboxOf(nats)}.`;
-  const exchanges = new Map<number, Exchange>();
+  const inbox = new Inbox<Exchange>(nats);
   const abandoned = failure("Unavailable", "the request was abandoned before its answer came");
-  let lastId = 0;
-  let broken: Failure | undefined;
-
-  function breakDown(reason: Failure): void {
-    broken ??= reason;
-    for (const exchange of exchanges.values()) exchange.finish(reason);
-  }
-
-  const subscription = nats.subscribe(`${inbox}*`, {
-    callback(error, message) {
-      if (error) return breakDown(failure("Forbidden", `this NATS user may not hear replies: ${error.message}`));
-      const dash = message.subject.indexOf("-", inbox.length);
-      const exchange = exchanges.get(Number(message.subject.slice(inbox.length, dash)));
-      exchange?.receive(Number(message.subject.slice(dash + 1)), message);
-    },
-  });
 
   async function followConnection(): Promise<void> {
     for await (const { type, permissionContext } of nats.status()) {
-      if (broken) return;
-      for (const exchange of [...exchanges.values()]) {
+      if (inbox.failure) return;
+      for (const exchange of [...inbox.pending.values()]) {
         // What was on its way over the old connection is lost.
         if (type === Events.Reconnect) exchange.send("silence");
         else if (permissionContext?.subject === exchange.subject) {
@@ -195,25 +178,21 @@ export function createAllocationSender(nats: NatsConnection, ports = systemPorts
     }
   }
   void followConnection();
-  void nats.closed().then(() => breakDown(failure("Unavailable", "the NATS connection is closed")));
 
   return {
     send(call) {
-      const id = ++lastId;
+      const { id, replyPrefix } = inbox.next();
       const reply = new Promise<AllocationReply>((resolve) => {
-        if (broken) return resolve(broken);
-        const exchange = new Exchange(nats, ports, `${inbox}${id}-`, call, (answer) => {
-          exchanges.delete(id);
+        if (inbox.failure) return resolve(inbox.failure);
+        const exchange = new Exchange(nats, ports, replyPrefix, call, (answer) => {
+          inbox.pending.delete(id);
           resolve(answer);
         });
-        exchanges.set(id, exchange);
+        inbox.pending.set(id, exchange);
         exchange.send();
       });
-      return { reply, abandon: () => exchanges.get(id)?.finish(abandoned) };
+      return { reply, abandon: () => inbox.pending.get(id)?.finish(abandoned) };
     },
-    close() {
-      breakDown(abandoned);
-      if (!nats.isClosed()) subscription.unsubscribe();
-    },
+    close: () => inbox.close(abandoned),
   };
 }

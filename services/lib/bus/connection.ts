@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { credsAuthenticator, ErrorCode, Events, type ConnectionOptions, type NatsConnection } from "nats";
+import { backOffMs } from "../../../protocol/back-off.js";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
 import type { Logger } from "../log/index.js";
 import type { ClusterAccess } from "../pki/index.js";
@@ -8,7 +9,7 @@ import { errorCode } from "../system/index.js";
 import type { Lifetime } from "../system/lifetime.js";
 import { connectNats } from "./nats.js";
 
-const RETRY_MS = 250;
+const BACK_OFF = { firstMs: 50, maxMs: 250 };
 /** A cluster that is starting needs about this long for its first election, which is no cause for a warning. */
 const QUIET_MS = 8000;
 const REMINDER_MS = 30_000;
@@ -55,9 +56,10 @@ export async function keepTrying<Value>(
   waitingFor: string,
   log: Logger,
   lifetime: Lifetime,
-  retryMs = RETRY_MS,
+  backOff = BACK_OFF,
 ): Promise<Value> {
-  for (let warnAt = Date.now() + QUIET_MS; ; await sleep(retryMs)) {
+  let warnAt = Date.now() + QUIET_MS;
+  for (let failures = 0; ; await sleep(backOffMs(backOff, failures++))) {
     try {
       return await lifetime.unlessEnded(attempt());
     } catch (error) {

@@ -1,6 +1,7 @@
 export * from "./actor-client.js";
 export * from "./admission.js";
 export * from "./allocation-sender.js";
+export * from "./inbox.js";
 export * from "./nats.js";
 export * from "./ports.js";
 export * from "./requester.js";

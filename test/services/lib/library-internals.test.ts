@@ -1,6 +1,12 @@
+// Each use of what a library does not document has a test here, which fails when the library changes.
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
+import { createRequire } from "node:module";
 import { createServer, type AddressInfo, type Socket } from "node:net";
+import { fromPublic } from "nkeys.js";
 import { expect, onTestFinished, test } from "vitest";
+import { Inbox } from "../../../services/lib/bus/index.js";
+import { issuerPublicKey, jwtSigner, newIssuerSeed } from "../../../services/lib/pki/nats-jwt.js";
 import { LOOPBACK } from "../../../services/lib/system/index.js";
 import { startNats } from "../../support/nats.js";
 
@@ -20,4 +26,30 @@ test("a dial that timed out, and gets through later, does not disturb the connec
   if (!late.closed) await new Promise((resolve) => late.once("close", resolve));
   for (let trips = 0; trips < 5; trips++) await nats.flush();
   expect(nats.info?.client_id).toBe(id);
+});
+
+test("the nats package still does nothing to discard a transport, so that abandoned-dials.ts is needed", () => {
+  // Another process, since this one has patched it.
+  const file = createRequire(import.meta.url).resolve("nats/lib/src/node_transport.js");
+  const script = "String(require(process.argv[1]).NodeTransport.prototype.discard)";
+  const source = execFileSync(process.execPath, ["-p", script, file], { encoding: "utf8" });
+  expect(source.replace(/\/\/.*|\s/g, "")).toBe("discard(){}");
+});
+
+test("an inbox finds its connection's inboxPrefix", async () => {
+  const server = await startNats();
+  onTestFinished(() => server.stop());
+  const inbox = new Inbox(await server.connect({ inboxPrefix: "_MINE" }));
+  expect(inbox.next().replyPrefix).toMatch(/^_MINE\./);
+});
+
+test("nkeys verifies what Node signs with the raw seed that nkeys gives", () => {
+  const seed = newIssuerSeed();
+  const [header, claims, signature = ""] = jwtSigner(seed)({ sub: "anyone" }).split(".");
+  const issuer = fromPublic(issuerPublicKey(seed));
+  expect(issuer.verify(Buffer.from(`${header}.${claims}`), Buffer.from(signature, "base64url"))).toBe(true);
+});
+
+test.each(["--heap-growing-percent", "--allocation-site-pretenuring"])("V8 has %s, which heap.ts sets", (flag) => {
+  expect(execFileSync(process.execPath, ["--v8-options"], { encoding: "utf8" })).toContain(`  ${flag} (`);
 });
