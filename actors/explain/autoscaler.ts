@@ -4,7 +4,7 @@ import { command, sentence, type Finding } from "./facts.js";
 
 type Autoscaler = RecordOf<"FleetAutoscaler">;
 
-/** Reasons for not scaling that are no fault. */
+/** Reasons for not scaling that are normal. */
 const WAITS = ["SeekingFleet", "AwaitingWebhook", "ScheduleInactive", "ScaleDownDelayed"];
 
 const REMEDIES = new Map([

@@ -66,7 +66,7 @@ function explainDeletion({ name, namespace }: FleetRecord, servers: Server[], fa
   return [...explainWaits(servers, facts), deleting];
 }
 
-/** A fleet that is as it was asked to be may still have nothing to give. */
+/** A fleet that matches its spec may still have no server to allocate. */
 function explainShortage({ name, namespace, data }: FleetRecord, servers: Server[], autoscaler?: string): Cause[] {
   const { replicas } = data.spec;
   const matches = servers.filter((server) => isInMatch(server) && !server.data.lost).length;

@@ -4,13 +4,13 @@ import type { Explanation } from "../../protocol/explanation.js";
 import type { ExplainedKind, Facts, Finding } from "./facts.js";
 import { explainFleet } from "./fleet.js";
 import { explainHost } from "./host.js";
-import { explainGoneServer, explainServer, type Remains } from "./server.js";
+import { explainGoneServer, explainServer, type Traces } from "./server.js";
 import { explainSet } from "./set.js";
 
-export type { ExplainedKind, Facts, Remains };
+export type { ExplainedKind, Facts, Traces };
 
 /** Why an object is as it is, and what to do next. Undefined if there is no trace of it. */
-export function explain(address: Address<ExplainedKind>, facts: Facts, remains: Remains = {}): Explanation | undefined {
+export function explain(address: Address<ExplainedKind>, facts: Facts, traces: Traces = {}): Explanation | undefined {
   const { kind, namespace, name } = address;
   const about = <Kind extends ExplainedKind>(
     wanted: Kind,
@@ -25,6 +25,6 @@ export function explain(address: Address<ExplainedKind>, facts: Facts, remains: 
     about("GameServer", explainServer) ??
     about("Host", explainHost) ??
     about("FleetAutoscaler", explainAutoscaler) ??
-    (kind === "GameServer" ? explainGoneServer(address, remains, facts) : undefined);
+    (kind === "GameServer" ? explainGoneServer(address, traces, facts) : undefined);
   return finding && { kind, namespace, name, ...finding };
 }

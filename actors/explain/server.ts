@@ -11,7 +11,7 @@ interface End {
 }
 
 /** What is still known of a server that has no record, beside its events. */
-export interface Remains {
+export interface Traces {
   /** From its shard, which remembers for a short while. */
   record?: End;
   /** From its host, which keeps logs for a day. `ending` is the host's line on when and how it ended. */
@@ -27,7 +27,7 @@ const FAULTS = [
   "HostSilent",
   "ProcessMissing",
   "KeeperLost",
-  // A failure that is known only from its event has the state for a code.
+  // For a failure that is known only from its event, the server's state is used as the code.
   "Unhealthy",
   "Error",
 ];
@@ -83,7 +83,7 @@ function explainHealthy({ state, namespace, pool, data }: Server, facts: Facts):
 }
 
 /** Undefined if nothing says that there ever was such a server. */
-export function explainGoneServer(address: Address, { record, log }: Remains, facts: Facts): Finding | undefined {
+export function explainGoneServer(address: Address, { record, log }: Traces, facts: Facts): Finding | undefined {
   const { namespace, name } = address;
   const events = facts.eventsAbout(address);
   const failures = [...facts.list("GameServerSet", namespace)].map(({ data }) => data.lastFailure);

@@ -7,7 +7,7 @@ import { explainUnplaced } from "./placement.js";
 
 export type Server = RecordOf<"GameServer">;
 
-/** Up to here, a game that has not called Ready is taken to be loading. */
+/** For this long, a game that has not called Ready is assumed to be loading. */
 const LOADING_MS = 5000;
 
 export function isInMatch({ state }: Server): boolean {

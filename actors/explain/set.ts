@@ -8,10 +8,10 @@ import { explainWaits, describeCounts, type Server } from "./servers.js";
 
 export type ServerSet = RecordOf<"GameServerSet">;
 
-/** How long a failure is worth a mention, after the set has got over it. */
+/** How long a failure is still mentioned after the set has recovered. */
 const RECENT_MS = 10 * 60_000;
 
-/** The reasons of a set that say what it waits for. The others only say how it came by its size. */
+/** The reasons of a set that say what it waits for. The others only explain its size. */
 const WAITS = new Map<string, string | undefined>([
   ["OlderProcessRunning", "Strict Recreate never runs two templates at once, and a match is left to finish."],
   ["ProcessStillEnding", "Strict Recreate never runs more processes than replicas."],

@@ -9,7 +9,7 @@ import {
   createAllocationSender,
   systemPorts,
   type Attempt,
-  type Miss,
+  type ResendCause,
   type SenderPorts,
 } from "../lib/bus/index.js";
 import { AllocationError, type Allocation, type ClientOptions, type StadionClient } from "./types.js";
@@ -55,9 +55,9 @@ export function createClientWith(
       if (!Number.isFinite(deadline)) check(requestId, "deadline", deadline, "must be a time in Unix milliseconds");
 
       let isDirect = fleet !== undefined;
-      function compose(waitLeft: number, miss?: Miss, until: number = deadline): Attempt {
+      function compose(waitLeft: number, cause?: ResendCause, until: number = deadline): Attempt {
         // Nobody listens for a fleet that is moving, or that does not exist. A gateway can tell which.
-        if (miss) isDirect = !isDirect || miss === "busy";
+        if (cause) isDirect = !isDirect || cause === "busy";
         const body = { ...spec, requestId, waitSeconds: waitLeft || undefined, deadline: until };
         if (fleet === undefined) return { subject: subjects.allocateInNamespace(namespace), payload: encode(body) };
         if (isDirect) return { subject: subjects.allocateFromFleet(namespace, fleet), payload: encode(body) };
@@ -70,7 +70,7 @@ export function createClientWith(
       signal?.removeEventListener("abort", sent.abandon);
       if (!isFailure(reply)) return Object.assign(reply, { requestId }) as Allocation;
       if (signal?.aborted) {
-        // A copy that is past its deadline takes the request out of the queue.
+        // Sending the request again with an expired deadline removes it from the queue.
         const withdrawal = (): Attempt => compose(0, undefined, 1);
         if (waitSeconds > 0) sender.send({ compose: withdrawal, waitSeconds: 0, deadline: 1, retriesBusy: false });
         throw signal.reason;

@@ -36,7 +36,7 @@ function attachedFleet(port: number): object {
 }
 
 /** Makes the fleet of one for --attach, or removes the one that an earlier start made. */
-export async function settleAttachedFleet({ attach, attachPort }: DevOptions, api: Api): Promise<void> {
+export async function applyAttachedFleet({ attach, attachPort }: DevOptions, api: Api): Promise<void> {
   const address = `${FLEETS}/${ATTACHED_FLEET}`;
   const existing = await api.find<Fleet>(address);
   const isOurs = existing?.metadata.annotations?.[ATTACH_ANNOTATION] === "true";

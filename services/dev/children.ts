@@ -18,12 +18,12 @@ import type { AgentPlan, ProcessPlan, ServerPlan } from "./plan.js";
 const STOP_GRACE_MS = 10_000;
 const LEFTOVER_GRACE_MS = 2000;
 
-const ledgerOf = (data: string): string => path.join(data, "processes.json");
+const processesFile = (data: string): string => path.join(data, "processes.json");
 
-/** Ends what a dev that was killed left running. Keepers and games are not in the ledger: they are adopted. */
+/** Ends what a dev that was killed left running. Keepers and games are not recorded here: they are adopted. */
 export async function endLeftovers(data: string): Promise<void> {
-  const ledger = readJsonFile<Record<string, ProcessIdentity>>(ledgerOf(data)) ?? {};
-  await Promise.all(Object.values(ledger).map((identity) => endProcess(identity, LEFTOVER_GRACE_MS)));
+  const recorded = readJsonFile<Record<string, ProcessIdentity>>(processesFile(data)) ?? {};
+  await Promise.all(Object.values(recorded).map((identity) => endProcess(identity, LEFTOVER_GRACE_MS)));
 }
 
 function startNode(plan: AgentPlan | ServerPlan): { child: ChildProcess; ready: Promise<void> } {
@@ -44,7 +44,7 @@ function startNode(plan: AgentPlan | ServerPlan): { child: ChildProcess; ready: 
   return { child, ready };
 }
 
-/** Dev's own processes. Each is entered in a ledger on disk, so that the next dev can recognise it. */
+/** Dev's own processes. Each is recorded in processes.json, so that the next dev can recognise it. */
 export class Children {
   private readonly identities = new Map<string, ProcessIdentity>();
   private readonly stopped = new WeakSet<ProcessIdentity>();
@@ -64,7 +64,7 @@ export class Children {
       plan.role === "nats" ? startNatsServer(this.natsBinary, at(".conf"), at(".log")) : startNode(plan);
     const identity = child.pid === undefined ? undefined : identify(child.pid);
     if (identity) this.identities.set(plan.name, identity);
-    writeJsonFile(ledgerOf(this.data), Object.fromEntries(this.identities));
+    writeJsonFile(processesFile(this.data), Object.fromEntries(this.identities));
     if (plan.role !== "nats") child.send(plan);
     await ready;
     child.once("exit", (code, signal) => {

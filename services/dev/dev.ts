@@ -9,11 +9,11 @@ import { lockFolder, LOOPBACK, makeSecretFolder, writeJsonFile, writePrivateFile
 import { connect } from "../lib/api-client/api.js";
 import { note, print } from "../lib/terminal/terminal.js";
 import { runUntilSignalled, type Lifetime } from "../lib/system/lifetime.js";
-import { gatherNodes } from "./nats-peers.js";
-import { checkAttach, settleAttachedFleet } from "./attach.js";
+import { waitForNatsCluster } from "./nats-peers.js";
+import { checkAttach, applyAttachedFleet } from "./attach.js";
 import { Children, endLeftovers } from "./children.js";
 import { addressesOf, banner, endpointsOf } from "./describe.js";
-import { endAllGames, hostsRegister, removeSurplusHosts } from "./hosts.js";
+import { endAllGames, waitForHosts, removeSurplusHosts } from "./hosts.js";
 import { loadIdentity } from "./identity.js";
 import type { DevOptions } from "./options.js";
 import { planHosts, planProcesses, tlsFolder, type ProcessPlan } from "./plan.js";
@@ -105,7 +105,7 @@ async function startDev(options: DevOptions, lifetime: Lifetime): Promise<void> 
   if (isCluster) {
     const servers = plan.nats.map(({ address }) => address);
     const system = { servers, user: NATS_USERS.system, pass: identity.keys.systemPassword };
-    await lifetime.unlessEnded(gatherNodes(system, servers.length, restartNats));
+    await lifetime.unlessEnded(waitForNatsCluster(system, servers.length, restartNats));
   }
   lifetime.atEnd(() => children.stop(plan.servers));
   const [only] = plan.servers;
@@ -119,8 +119,8 @@ async function startDev(options: DevOptions, lifetime: Lifetime): Promise<void> 
   writePrivateFile(kubeconfig, formatKubeconfig({ servers, ca: identity.authority.cert, ...admin }));
   const api = await connect({ kubeconfig });
   await removeSurplusHosts(data, hosts, api);
-  if (!(await hostsRegister(hosts, api, lifetime.signal))) log.warn("not every host is Ready: see `stadion get hosts`");
-  await settleAttachedFleet(options, api);
+  if (!(await waitForHosts(hosts, api, lifetime.signal))) log.warn("not every host is Ready: see `stadion get hosts`");
+  await applyAttachedFleet(options, api);
 
   process.on("SIGUSR2", () => separate.forEach((each) => void restart(each)));
   lifetime.atEnd(() => rmSync(endpointsFile, { force: true }));

@@ -45,7 +45,7 @@ async function ask(port: number, text: string): Promise<string | undefined> {
   return answer;
 }
 
-/** Does what a studio, a matchmaker and a player would, and says so. */
+/** Applies the example fleet, allocates a server and sends it a datagram, and prints each step. */
 export async function playExample(api: Api, endpoints: Endpoints): Promise<void> {
   const fleet = await applyFleet(api);
   const { gameServerName, address, ports } = await allocate(fleet, endpoints);

@@ -36,7 +36,7 @@ export async function removeSurplusHosts(data: string, hosts: HostSettings[], ap
 }
 
 /** Whether the cluster has heard from every host in time. */
-export function hostsRegister(hosts: HostSettings[], api: Api, signal: AbortSignal): Promise<boolean> {
+export function waitForHosts(hosts: HostSettings[], api: Api, signal: AbortSignal): Promise<boolean> {
   return comesTrue(async () => {
     const { items } = await api.get<ApiList<Host>>(HOSTS, { signal });
     const ready = new Set(items.filter(({ status }) => status?.state === "Ready").map(({ metadata }) => metadata.name));

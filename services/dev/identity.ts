@@ -20,14 +20,14 @@ export interface DevIdentity {
 
 export const identityFile = (data: string): string => path.join(data, "dev.json");
 
-interface Need {
+interface NeededPort {
   key: string;
   listener: Listener;
   standard: number;
 }
 
-function needsOf(servers: number, natsNodes: number): Need[] {
-  const need = (listener: Listener, count: number, step = 1): Need[] =>
+function needsOf(servers: number, natsNodes: number): NeededPort[] {
+  const need = (listener: Listener, count: number, step = 1): NeededPort[] =>
     Array.from({ length: count }, (_, index) => {
       return { key: `${listener}-${index}`, listener, standard: DEFAULT_PORTS[listener] + index * step };
     });
@@ -42,21 +42,21 @@ function needsOf(servers: number, natsNodes: number): Need[] {
   ];
 }
 
-async function firstInUse(needs: Need[], portOf: (need: Need) => number): Promise<Need | undefined> {
+async function firstInUse(needs: NeededPort[], portOf: (need: NeededPort) => number): Promise<NeededPort | undefined> {
   for (const need of needs) if (!(await canListen(portOf(need)))) return need;
   return undefined;
 }
 
-async function newIdentity(options: DevOptions, natsNodes: number, needs: Need[]): Promise<DevIdentity> {
+async function newIdentity(options: DevOptions, natsNodes: number, needs: NeededPort[]): Promise<DevIdentity> {
   // The example is somebody's first try, and should work beside whatever they already run.
-  const makesWay = options.example && (await firstInUse(needs, ({ standard }) => standard));
+  const avoidsDefaults = options.example && (await firstInUse(needs, ({ standard }) => standard));
   return {
     authority: await createAuthority(),
     keys: newClusterKeys(),
     matchmakerPassword: newSecret(),
     agentPassword: newSecret(),
     natsNodes,
-    usesFreePorts: Boolean(options.freePorts || makesWay),
+    usesFreePorts: Boolean(options.freePorts || avoidsDefaults),
     ports: {},
   };
 }

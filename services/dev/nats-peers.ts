@@ -13,10 +13,10 @@ const CONNECT_MS = 20_000;
 const POLL_MS = 100;
 const RESTARTS_MAX = 2;
 
-async function allJoin(system: ConnectionOptions, nodeCount: number, patienceMs: number): Promise<boolean> {
+async function allJoin(system: ConnectionOptions, nodeCount: number, timeoutMs: number): Promise<boolean> {
   const nats = await connectNats({ ...system, timeout: CONNECT_MS });
   try {
-    for (const giveUpAt = Date.now() + patienceMs; Date.now() < giveUpAt; await sleep(POLL_MS)) {
+    for (const giveUpAt = Date.now() + timeoutMs; Date.now() < giveUpAt; await sleep(POLL_MS)) {
       const reports = await askEveryNode<JetStreamReport>(nats, "JSZ", {}, nodeCount).catch(() => []);
       if (reports.some(({ data }) => data.meta_cluster?.replicas?.length === nodeCount - 1)) return true;
     }
@@ -32,13 +32,13 @@ async function allJoin(system: ConnectionOptions, nodeCount: number, patienceMs:
  * When new 2.10 nodes start at the same moment on a busy machine, one may follow the leader and never be counted.
  * A journal with three replicas can then not be made, however long one waits.
  */
-export async function gatherNodes(
+export async function waitForNatsCluster(
   system: ConnectionOptions,
   nodeCount: number,
   restartNodes: () => Promise<unknown>,
-  patienceMs = 20_000,
+  timeoutMs = 20_000,
 ): Promise<void> {
-  for (let restarts = 0; !(await allJoin(system, nodeCount, patienceMs)); restarts++) {
+  for (let restarts = 0; !(await allJoin(system, nodeCount, timeoutMs)); restarts++) {
     if (restarts === RESTARTS_MAX) {
       throw new StadionError("Unavailable", `the ${nodeCount} NATS nodes did not form a cluster: see their logs`);
     }

@@ -8,7 +8,7 @@ import { Children, endLeftovers } from "./children.js";
 import { identityFile, type DevIdentity } from "./identity.js";
 import { planNats } from "./plan.js";
 import type { Lifetime } from "../lib/system/lifetime.js";
-import { gatherNodes } from "./nats-peers.js";
+import { waitForNatsCluster } from "./nats-peers.js";
 
 /** Uses the NATS of a running `dev`, or else runs the folder's own until the end. */
 export async function devTarget(data: string, lifetime: Lifetime): Promise<RestoreTarget> {
@@ -28,7 +28,7 @@ export async function devTarget(data: string, lifetime: Lifetime): Promise<Resto
     const startNodes = (): Promise<unknown> => Promise.all(nodes.map((node) => children.start(node)));
     await startNodes();
     const system = { servers, user: NATS_USERS.system, pass: identity.keys.systemPassword };
-    if (nodes.length > 1) await gatherNodes(system, nodes.length, () => children.stop(nodes).then(startNodes));
+    if (nodes.length > 1) await waitForNatsCluster(system, nodes.length, () => children.stop(nodes).then(startNodes));
   }
   return {
     connection: { servers, user: NATS_USERS.server, pass: identity.keys.serverPassword },

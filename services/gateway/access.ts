@@ -28,14 +28,14 @@ function bearerToken(authorization: string | undefined): string | undefined {
   return /^Bearer +(\S+) *$/i.exec(authorization ?? "")?.[1];
 }
 
-/** Whoever a client authority has vouched for. */
+/** The holder of a certificate from one of the client authorities. */
 function certificateIdentity(commonName: string): Identity {
   return { name: `certificate:${commonName}`, role: "allocator" };
 }
 
 const READ_VERBS: Verb[] = ["get", "list", "watch"];
 const CONFIDENTIAL_KINDS = ["Secret", "Credential"];
-/** They say nothing of any namespace's contents, and explain why a server waits. */
+/** A limit to namespaces does not hide these: they belong to none, and explain why a server waits. */
 const SHARED_KINDS = ["Host", "Shard"];
 
 /** Why the identity may not do this, or undefined if it may. */

@@ -10,7 +10,7 @@ import type { ReadModel } from "./read-model/read-model.js";
 
 const QUEUE = "gateways";
 
-/** A host may read only what is named by a server that is placed on it. NATS vouches for the host's name. */
+/** A host may read only what is named by a server that is placed on it. NATS has authenticated the host's name. */
 async function readSource(model: ReadModel, host: string, body: unknown): Promise<SourceReply | Failure> {
   const parsed = sourceRequestSchema.safeParse(body);
   if (!parsed.success) return failure("Invalid", "the request must name a server, a kind and a name");

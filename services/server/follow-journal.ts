@@ -5,42 +5,42 @@ import { inspectJournal, JOURNAL_GONE, type JournalInfo } from "../lib/journal/i
 import type { Logger } from "../lib/log/index.js";
 import { Lifetime } from "../lib/system/lifetime.js";
 
-const LOOK_EVERY_MS = 1000;
+const CHECK_EVERY_MS = 1000;
 const REMINDER_MS = 30_000;
 
 /**
  * Serves the journal, and resolves once that is ready. When a restore replaces the journal, it stops serving, waits
- * for the restore to finish, and starts afresh. It never makes a journal: an empty one would pass for the cluster.
+ * for the restore to finish, and starts afresh. It never makes a journal: the cluster would then look empty.
  */
 export async function followJournal(
   nats: NatsConnection,
   first: JournalInfo,
-  serve: (journal: JournalInfo, tenure: Lifetime) => Promise<void>,
+  serve: (journal: JournalInfo, serving: Lifetime) => Promise<void>,
   log: Logger,
   lifetime: Lifetime,
 ): Promise<void> {
-  let tenure = new Lifetime();
+  let serving = new Lifetime();
   let servedEra: number | undefined = first.era;
   let remindAt = 0;
-  void lifetime.ended.then(() => tenure.end());
-  lifetime.atEnd(() => tenure.stopAll());
+  void lifetime.ended.then(() => serving.end());
+  lifetime.atEnd(() => serving.stopAll());
 
-  function complain(message: string): void {
+  function logError(message: string): void {
     if (Date.now() < remindAt) return;
     log.error(message);
     remindAt = Date.now() + REMINDER_MS;
   }
 
-  async function look(): Promise<void> {
+  async function check(): Promise<void> {
     const journal = await inspectJournal(nats);
-    if (!journal) return complain(JOURNAL_GONE);
+    if (!journal) return logError(JOURNAL_GONE);
     if (journal.era === servedEra || lifetime.signal.aborted) return;
     if (servedEra !== undefined) log.warn("the journal has been replaced: starting afresh");
     servedEra = undefined;
-    await tenure.stopAll();
-    if (journal.isRestoring) return complain("waiting for a restore to finish: if it was cut short, run it again");
+    await serving.stopAll();
+    if (journal.isRestoring) return logError("waiting for a restore to finish: if it was cut short, run it again");
     if (lifetime.signal.aborted) return;
-    const next = (tenure = new Lifetime());
+    const next = (serving = new Lifetime());
     servedEra = journal.era;
     // Not awaited: this journal too may be replaced before it is served.
     serve(journal, next).then(
@@ -48,19 +48,19 @@ export async function followJournal(
       (error: unknown) => {
         if (next.signal.aborted) return;
         servedEra = undefined;
-        complain(`could not serve the new journal: ${messageOf(error)}`);
+        logError(`could not serve the new journal: ${messageOf(error)}`);
       },
     );
   }
 
-  async function lookForEver(): Promise<void> {
+  async function checkForEver(): Promise<void> {
     while (!lifetime.signal.aborted) {
-      await sleep(LOOK_EVERY_MS, undefined, { ref: false });
+      await sleep(CHECK_EVERY_MS, undefined, { ref: false });
       // Trouble with NATS itself is reported by those who write to it.
-      await look().catch((error: unknown) => log.debug({ err: error }, "could not look at the journal"));
+      await check().catch((error: unknown) => log.debug({ err: error }, "could not look at the journal"));
     }
   }
 
-  await serve(first, tenure);
-  void lookForEver();
+  await serve(first, serving);
+  void checkForEver();
 }

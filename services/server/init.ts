@@ -52,7 +52,7 @@ export interface ServerFile {
   replicas: number;
 }
 
-/** Stays with the admin. Every other file derives from it. */
+/** Only the admin keeps this file. Every other file derives from it. */
 interface Cluster {
   authority: KeyPair;
   keys: ClusterKeys;

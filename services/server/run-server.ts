@@ -90,7 +90,7 @@ export function runServer(options: ServerOptions): Promise<never> {
   const settings = settingsOf(options);
   const log = createLogger(settings.name, { level: options.logLevel });
   return runUntilSignalled(async (lifetime) => {
-    // It would end the process by default, and service managers send it to ask for a reload, which needs no asking.
+    // It would end the process by default, and service managers send it to ask for a reload, which is automatic.
     process.on("SIGHUP", () => {});
     warnOfExpiry(settings.tls.certFile, log);
     setInterval(() => warnOfExpiry(settings.tls.certFile, log), DAY_MS);

@@ -42,7 +42,7 @@ const REFUSAL = {
   refusalIsFinal: true,
 };
 
-async function warnOfLoss(journal: JournalInfo, system: NatsConnection | undefined, log: Logger): Promise<void> {
+async function warnOfDurability(journal: JournalInfo, system: NatsConnection | undefined, log: Logger): Promise<void> {
   const nodes = system ? await askEveryNode<NodeReport["data"]>(system, "VARZ").catch(() => []) : [];
   for (const warning of durabilityWarnings(journal.stream.config, nodes)) log.warn(warning);
 }
@@ -81,14 +81,14 @@ export async function startServer(settings: ServerSettings, log: Logger, lifetim
   requireSupportedVersion(nats.info?.version ?? "0", `the node at ${nats.getServer()}`, "upgrade every NATS node");
 
   const systemOptions = keys && { ...options, user: NATS_USERS.system, pass: keys.systemPassword };
-  // Whatever befalls this connection befalls the other, which logs it.
+  // Both connections fail together, so only the other logs it.
   const system = systemOptions && (await openNats(systemOptions, REFUSAL, log.child({}, { level: "error" }), lifetime));
   const needed = `JetStream to have a leader and ${settings.journal.replicas} nodes; if all are running and this lasts, restart them`;
   const journal = await keepTrying(() => ensureJournal(nats, settings.journal), needed, log, lifetime);
-  if (!settings.dev) void warnOfLoss(journal, system, log);
+  if (!settings.dev) void warnOfDurability(journal, system, log);
 
   const modules = keys && system ? [natsAccessModule({ issuerSeed: keys.issuerSeed, system, access })] : [];
-  const serve = (current: JournalInfo, tenure: Lifetime): Promise<void> =>
-    startRoles({ ...settings, nats, journal: current, log }, modules, tenure);
+  const serve = (current: JournalInfo, serving: Lifetime): Promise<void> =>
+    startRoles({ ...settings, nats, journal: current, log }, modules, serving);
   await followJournal(nats, journal, serve, log, lifetime);
 }

@@ -12,7 +12,7 @@ const READING_MS_MAX = 10 * 60_000;
 export async function backup(file: string, options: ClusterOptions): Promise<void> {
   const api = await connect(options);
   const bytes = await api.download(BACKUP_PATH, { waitMs: READING_MS_MAX });
-  // An earlier backup of that name gives way only to one that can be restored.
+  // Checked first, so that an earlier backup is never replaced by one that cannot be restored.
   const taken = decodeBackup(bytes, "what the gateway sent");
   try {
     // Renaming would replace a device or a pipe, not write to it.

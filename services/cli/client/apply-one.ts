@@ -52,7 +52,7 @@ async function write(api: Api, manifest: AcceptedManifest, query?: RequestOption
   const patch = createApplyPatch(lastAppliedOf(live), wanted, live);
   // Even an empty patch is sent: whether a write is allowed, as it is not during a deletion, is the cluster's to say.
   const object = await api.mergePatch<ApiObject>(path, patch, query);
-  return { outcome: essenceOf(object) === essenceOf(live) ? "unchanged" : "configured", object };
+  return { outcome: writableFieldsOf(object) === writableFieldsOf(live) ? "unchanged" : "configured", object };
 }
 
 /** Leaves out what the cluster wrote, so that a saved `get -o yaml` neither conflicts nor moves a server's state. */
@@ -88,7 +88,7 @@ function lastAppliedOf({ metadata }: ApiObject): unknown {
 }
 
 /** What a user can write, without the notes that applying itself leaves. */
-function essenceOf({ metadata, status, ...fields }: ApiObject & { status?: unknown }): string {
+function writableFieldsOf({ metadata, status, ...fields }: ApiObject & { status?: unknown }): string {
   const notes = { [LAST_APPLIED_ANNOTATION]: undefined, [CHANGE_PLAN_ANNOTATION]: undefined };
   return canonicalJson([fields, metadata.labels ?? {}, { ...metadata.annotations, ...notes }]);
 }

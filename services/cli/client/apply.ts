@@ -27,7 +27,7 @@ export interface ApplyOptions extends ClientOptions, FileOptions {
 }
 
 const NOTHING_CHANGED = ", so nothing was changed";
-/** Fewer than this are checked before progress would be read. */
+/** Fewer documents than this are checked too quickly to need a progress line. */
 const PROGRESS_FROM_DOCUMENTS = 20;
 
 export async function apply(options: ApplyOptions): Promise<void> {
@@ -42,14 +42,14 @@ export async function apply(options: ApplyOptions): Promise<void> {
 
   const api = await connect(options);
   const isDryRun = options.dryRun !== undefined && options.dryRun !== "none";
-  const rehearsed = await rehearse(api, accepted);
+  const dryRunResults = await dryRun(api, accepted);
   const results: Applied[] = [];
   const report = (result: Applied): void => {
     results.push(result);
     if (options.output === "name") printObject(result.object, "name");
-    else if (!isData(options.output)) print(isDryRun ? describeRehearsal(result) : describeResult(result));
+    else if (!isData(options.output)) print(isDryRun ? describeDryRun(result) : describeResult(result));
   };
-  if (isDryRun) rehearsed.forEach(report);
+  if (isDryRun) dryRunResults.forEach(report);
   else for (const manifest of accepted) report(await applyOne(api, manifest).catch(stoppedAt(manifest, results)));
 
   const objects = results.map(({ object }) => object);
@@ -71,7 +71,7 @@ function showNotices(manifests: Manifest[]): void {
 }
 
 /** Tries every write as a dry run, to find what only the cluster can refuse: an immutable field, a missing right. */
-function rehearse(api: Api, manifests: AcceptedManifest[]): Promise<Applied[]> {
+function dryRun(api: Api, manifests: AcceptedManifest[]): Promise<Applied[]> {
   return withProgress(async (progress) => {
     const results: Applied[] = [];
     const problems: string[] = [];
@@ -123,7 +123,7 @@ function describeResult({ object, outcome }: Applied): string {
   return `${qualifiedName(object)} created: ${status.gameServerName} at ${status.address}${port}`;
 }
 
-function describeRehearsal({ object, outcome }: Applied): string {
+function describeDryRun({ object, outcome }: Applied): string {
   const plan = outcome === "unchanged" ? undefined : object.metadata.annotations?.[CHANGE_PLAN_ANNOTATION];
   return `${qualifiedName(object)} ${outcome} (dry run)${plan ? `\n${indent(formatChangePlan(JSON.parse(plan) as ChangePlan))}` : ""}`;
 }

@@ -22,7 +22,7 @@ export function registerCredentialCommands(program: Command): void {
       new Option("-o, --output <format>", "what to print").choices(["token", "kubeconfig", "json"]).default("token"),
     )
     .action(async (name: string, options: CreateCredentialOptions, command: Command) => {
-      // STADION_NAMESPACE is a habit of the admin's shell, not a limit meant for the credential.
+      // STADION_NAMESPACE is the admin's own default, so only -n limits the credential.
       const namespace = command.getOptionValueSource("namespace") === "cli" ? options.namespace : undefined;
       await (await import("./credential.js")).createCredential(name, { ...options, namespace });
     });

@@ -28,7 +28,7 @@ export interface DeleteOptions extends ClientOptions {
   timeout?: number;
 }
 
-interface Doomed {
+interface Deletion {
   kind: ResourceKind;
   path: string;
   object: ApiObject;
@@ -40,18 +40,18 @@ export async function deleteObjects(words: string[], options: DeleteOptions): Pr
   }
   const api = await connect(options);
   const { found, missing } = await findAll(api, words, options);
-  // Before anything goes, so that a refused fleet does not lose the autoscaler that shares its file.
-  if (!options.force) for (const doomed of found) await refuseIfPlaying(api, doomed, options);
-  for (const doomed of found) {
-    if (options.wait) await waitForSilence(api, doomed, options);
-    await sendDelete(api, doomed, options);
+  // Checked before anything is deleted, so that a refused fleet does not lose the autoscaler that shares its file.
+  if (!options.force) for (const deletion of found) await refuseIfPlaying(api, deletion, options);
+  for (const deletion of found) {
+    if (options.wait) await waitForSilence(api, deletion, options);
+    await sendDelete(api, deletion, options);
   }
 
-  const lingering = options.wait ? await waitUntilGone(api, found, options) : found;
-  if (!options.wait) for (const { object } of lingering) printOutcome(object, "is being deleted", options.output);
-  else if (lingering.length > 0) {
-    const what = `${nameOf(lingering[0]!)} is still being deleted after ${formatDuration(options.timeout ?? 0)}`;
-    throw new StadionError("Unavailable", `${what}. That goes on; "stadion why ${nameOf(lingering[0]!)}" explains it`);
+  const remaining = options.wait ? await waitUntilGone(api, found, options) : found;
+  if (!options.wait) for (const { object } of remaining) printOutcome(object, "is being deleted", options.output);
+  else if (remaining.length > 0) {
+    const what = `${nameOf(remaining[0]!)} is still being deleted after ${formatDuration(options.timeout ?? 0)}`;
+    throw new StadionError("Unavailable", `${what}. That goes on; "stadion why ${nameOf(remaining[0]!)}" explains it`);
   }
   if (missing.length > 0 && !options.ignoreNotFound) throw new StadionError("NotFound", missing.join("; "));
 }
@@ -60,11 +60,11 @@ async function findAll(
   api: Api,
   words: string[],
   options: DeleteOptions,
-): Promise<{ found: Doomed[]; missing: string[] }> {
+): Promise<{ found: Deletion[]; missing: string[] }> {
   const targets = options.filename
     ? await (await import("./manifests.js")).namedIn({ ...options, filename: options.filename }, api.namespace)
     : parseTargets(words).map((target) => ({ ...target, namespace: api.namespace }));
-  const found: Doomed[] = [];
+  const found: Deletion[] = [];
   const missing: string[] = [];
   for (const { kind, namespace, name } of targets) {
     if ((name === undefined) !== Boolean(options.selector || options.all)) {
@@ -82,16 +82,16 @@ async function findAll(
     }
   }
   // A fleet may still refuse, and a namespace takes all that is in it.
-  const rank = ({ kind }: Doomed): number => Number(kind.kind === "Namespace") - Number(kind.kind === "Fleet");
+  const rank = ({ kind }: Deletion): number => Number(kind.kind === "Namespace") - Number(kind.kind === "Fleet");
   return { found: found.sort((a, b) => rank(a) - rank(b)), missing };
 }
 
-function nameOf({ kind, object }: Doomed): string {
+function nameOf({ kind, object }: Deletion): string {
   return `${kind.singular} ${object.metadata.name}`;
 }
 
-/** The servers that go with an object. One that is itself named is an explicit wish, and needs no second thought. */
-async function serversOf(api: Api, { kind: { kind }, object }: Doomed): Promise<GameServer[]> {
+/** The servers that are deleted with an object. A server that is deleted by name needs no --force. */
+async function serversOf(api: Api, { kind: { kind }, object }: Deletion): Promise<GameServer[]> {
   const { namespace, name } = object.metadata;
   if (kind === "Namespace") return listServers(api, name);
   if (kind !== "Fleet" && kind !== "GameServerSet") return [];
@@ -99,30 +99,30 @@ async function serversOf(api: Api, { kind: { kind }, object }: Doomed): Promise<
   return listServers(api, namespace, { labelSelector: `${label}=${name}` });
 }
 
-async function refuseIfPlaying(api: Api, doomed: Doomed, { drain }: DeleteOptions): Promise<void> {
-  const isFleet = doomed.kind.kind === "Fleet";
+async function refuseIfPlaying(api: Api, deletion: Deletion, { drain }: DeleteOptions): Promise<void> {
+  const isFleet = deletion.kind.kind === "Fleet";
   if (isFleet && drain) return;
-  const held = (await serversOf(api, doomed)).filter(isHeld).length;
+  const held = (await serversOf(api, deletion)).filter(isHeld).length;
   if (held === 0) return;
   const remedy = isFleet ? FLEET_REMEDY : "Add --force to end them now";
   const matches = counted(held, "match", "matches");
   throw new StadionError(
     "NotApplicable",
-    `${nameOf(doomed)} has ${matches} in play, so nothing was deleted. ${remedy}`,
+    `${nameOf(deletion)} has ${matches} in play, so nothing was deleted. ${remedy}`,
   );
 }
 
 const FLEET_REMEDY = "Add --drain to let its matches finish first, or --force to end them now";
 
 /** Whoever deletes a drained host has most likely just stopped its agent. If not, the deletion is refused after this. */
-async function waitForSilence(api: Api, doomed: Doomed, { timeout }: DeleteOptions): Promise<void> {
-  if (doomed.kind.kind !== "Host") return;
+async function waitForSilence(api: Api, deletion: Deletion, { timeout }: DeleteOptions): Promise<void> {
+  if (deletion.kind.kind !== "Host") return;
   await withProgress((progress) =>
     pollUntil(
       async () => {
-        const host = await api.find<Host>(doomed.path);
+        const host = await api.find<Host>(deletion.path);
         if (!host?.spec.drain || host.status?.state !== "Ready") return true;
-        progress.update(`Deleting ${nameOf(doomed)}: waiting for its agent to fall silent`);
+        progress.update(`Deleting ${nameOf(deletion)}: waiting for its agent to fall silent`);
         return false;
       },
       Math.min(timeout || Infinity, HOST_SILENCE_WAIT_MS),
@@ -130,21 +130,21 @@ async function waitForSilence(api: Api, doomed: Doomed, { timeout }: DeleteOptio
   );
 }
 
-async function sendDelete(api: Api, doomed: Doomed, { force, drain }: DeleteOptions): Promise<void> {
+async function sendDelete(api: Api, deletion: Deletion, { force, drain }: DeleteOptions): Promise<void> {
   // Only the fleet's pool can refuse without a race: a match may have begun since the count above.
-  const matches = doomed.kind.kind !== "Fleet" ? undefined : force ? "end" : drain ? "drain" : "refuse";
-  const body = { preconditions: { uid: doomed.object.metadata.uid } };
+  const matches = deletion.kind.kind !== "Fleet" ? undefined : force ? "end" : drain ? "drain" : "refuse";
+  const body = { preconditions: { uid: deletion.object.metadata.uid } };
   try {
-    await api.request("DELETE", doomed.path, { query: { matches }, body });
+    await api.request("DELETE", deletion.path, { query: { matches }, body });
   } catch (error) {
     if (hasStatus(error, 404)) return;
     if (matches !== "refuse" || !hasStatus(error, 409) || error.status.reason !== "NotApplicable") throw error;
-    throw new StadionError("NotApplicable", `a match has just begun in ${nameOf(doomed)}. ${FLEET_REMEDY}`);
+    throw new StadionError("NotApplicable", `a match has just begun in ${nameOf(deletion)}. ${FLEET_REMEDY}`);
   }
 }
 
 /** Returns those that are still there when the time is up. */
-function waitUntilGone(api: Api, all: Doomed[], options: DeleteOptions): Promise<Doomed[]> {
+function waitUntilGone(api: Api, all: Deletion[], options: DeleteOptions): Promise<Deletion[]> {
   const left = [...all];
   return withProgress(async (progress) => {
     await pollUntil(async () => {

@@ -56,7 +56,7 @@ export async function inspect(words: string[], options: InspectOptions): Promise
       throw new UnreachableError("the gateway ended the stream.");
     } catch (error) {
       if (!hasBegun) throw error;
-      await outage.sitOut(error);
+      await outage.waitOrThrow(error);
     }
   }
 }

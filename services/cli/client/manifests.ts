@@ -94,7 +94,7 @@ export function acceptedOf(manifests: Manifest[]): AcceptedManifest[] {
   return manifests.filter((manifest) => manifest.verdict === "accepted");
 }
 
-/** A document that names one namespace while -n names another is more likely a slip than a wish. */
+/** A document that names one namespace while -n names another is probably a mistake. */
 export function namespaceClashes(manifests: AcceptedManifest[], flag: string | undefined): string[] {
   return manifests.flatMap(({ file, resource, lineOf }) => {
     const { namespace } = resource.metadata;

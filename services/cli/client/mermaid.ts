@@ -8,7 +8,7 @@ export function transitionLabel({ event, guard, actions }: ChartTransition): str
 
 const ANY_STATE = "any_state";
 
-/** Draws the transitions that change state. Those that do not would bury the picture in loops. */
+/** Draws the transitions that change state. The others would add too many loops to read. */
 export function toMermaid(chart: ChartState): string {
   const nodeOf = (id: string): string => (id === "" ? ANY_STATE : id.replace(/\W/g, "_"));
   const inside = (parent: ChartState): string[] => [

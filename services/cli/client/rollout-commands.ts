@@ -16,7 +16,7 @@ export function registerRolloutCommands(program: Command): void {
     clientCommand(rollout, name, description)
       .argument("<fleet...>", "the fleet's name")
       .addHelpText("after", examples(...["", ...flags].map((flag) => `rollout ${name} arena ${flag}`.trimEnd())));
-  const steering = (): Promise<typeof import("./rollout.js")> => import("./rollout.js");
+  const loadVerbs = (): Promise<typeof import("./rollout.js")> => import("./rollout.js");
 
   verb("status", "show the release's progress until it ends", "--timeout 10m", "--until-paused")
     .addOption(truthOption("--watch", "wait for the release to end"))
@@ -31,24 +31,24 @@ export function registerRolloutCommands(program: Command): void {
 
   verb("promote", "end the present pause, or skip a canary step", "--full")
     .option("--full", "skip every remaining pause, step and analysis")
-    .action(lazily(async () => (await steering()).promote));
+    .action(lazily(async () => (await loadVerbs()).promote));
 
   verb("abort", "send all new matches back to the stable revision").action(
-    lazily(async () => (await steering()).abort),
+    lazily(async () => (await loadVerbs()).abort),
   );
 
-  verb("retry", "start an aborted release again").action(lazily(async () => (await steering()).retry));
+  verb("retry", "start an aborted release again").action(lazily(async () => (await loadVerbs()).retry));
 
-  verb("pause", "halt the release; scaling goes on").action(lazily(async () => (await steering()).pause));
+  verb("pause", "halt the release; scaling goes on").action(lazily(async () => (await loadVerbs()).pause));
 
-  verb("resume", "end a halt made by pause; passes no gate").action(lazily(async () => (await steering()).resume));
+  verb("resume", "end a halt made by pause; passes no gate").action(lazily(async () => (await loadVerbs()).resume));
 
   verb("undo", "return to an earlier revision", "--to-revision 3", "--now")
     .option("--to-revision <number>", "the revision, else the previous one", wholeNumber)
     .option("--now", "the emergency brake: skip all gates, and end the bad revision's free servers at once")
-    .action(lazily(async () => (await steering()).undo));
+    .action(lazily(async () => (await loadVerbs()).undo));
 
   verb("restart", "replace the free servers, with no new revision", "--in 2h")
     .option("--in <duration>", "begin after this long", duration)
-    .action(lazily(async () => (await steering()).restart));
+    .action(lazily(async () => (await loadVerbs()).restart));
 }

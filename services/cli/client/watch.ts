@@ -28,9 +28,9 @@ export class Outage {
   }
 
   /** Resolves when it is time for another try, or throws `error`. */
-  async sitOut(error: unknown): Promise<void> {
-    const mayPass = error instanceof UnreachableError || hasStatus(error, 503) || hasStatus(error, 504);
-    if (!mayPass || Date.now() - (this.since ?? Date.now()) > OUTAGE_MS_MAX) throw error;
+  async waitOrThrow(error: unknown): Promise<void> {
+    const isTemporary = error instanceof UnreachableError || hasStatus(error, 503) || hasStatus(error, 504);
+    if (!isTemporary || Date.now() - (this.since ?? Date.now()) > OUTAGE_MS_MAX) throw error;
     if (this.since === undefined) warn(`${messageOf(error)} Trying for another ${OUTAGE_MS_MAX / 1000} s.`);
     this.since ??= Date.now();
     await sleep(backOffMs(OUTAGE_BACK_OFF, this.failures++));
@@ -77,7 +77,7 @@ export async function* watch<Item>(
     } catch (error) {
       if (options.signal?.aborted) return;
       if (hasStatus(error, 410) && version !== undefined) version = undefined;
-      else await outage.sitOut(error);
+      else await outage.waitOrThrow(error);
     }
   }
 }
@@ -91,7 +91,7 @@ export async function pollUntil(isDone: () => Promise<boolean>, timeoutMs = 0): 
       if (await isDone()) return true;
       outage.end();
     } catch (error) {
-      await outage.sitOut(error);
+      await outage.waitOrThrow(error);
     }
     if (Date.now() >= deadline) return false;
     await sleep(Math.min(backOffMs(POLL_BACK_OFF, attempt), deadline - Date.now()));

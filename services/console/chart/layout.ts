@@ -94,7 +94,7 @@ function crossingsOf({ arrows }: Drawing): number {
 }
 
 /** Higher is better: large on the screen, with few crossings. */
-function meritOf(drawing: Drawing): number {
+function scoreOf(drawing: Drawing): number {
   const scale = Math.min(1, SCREEN.width / drawing.width, SCREEN.height / drawing.height);
   return scale * (1 - COST_OF_CROSSING) ** crossingsOf(drawing);
 }
@@ -112,11 +112,11 @@ export async function layOut(chart: ChartState, style: Style, arrange: Arrange):
   const attempts = await Promise.all(
     PLANS.filter(({ direction }) => isSmall(chart) || direction === "DOWN").map(attempt),
   );
-  let [plan, drawing] = attempts.reduce((best, each) => (meritOf(each[1]) > meritOf(best[1]) ? each : best));
+  let [plan, drawing] = attempts.reduce((best, each) => (scoreOf(each[1]) > scoreOf(best[1]) ? each : best));
   for (;;) {
     const { indented = [] } = plan;
-    const struck = withArrowThroughName(drawing).filter((state) => !indented.includes(state));
-    if (struck.length === 0) return drawing;
-    [plan, drawing] = await attempt({ ...plan, indented: [...indented, ...struck] });
+    const crossed = withArrowThroughName(drawing).filter((state) => !indented.includes(state));
+    if (crossed.length === 0) return drawing;
+    [plan, drawing] = await attempt({ ...plan, indented: [...indented, ...crossed] });
   }
 }

@@ -65,7 +65,7 @@ export function arrowTaken(chart: ChartState, { event, from, to }: Transition): 
   );
 }
 
-/** A final state holds no actor and says nothing of how it ended, so the state through which it left stands for it. */
+/** A final state does not show how the actor ended, so the state before it is shown instead. */
 export function stateAfter(chart: ChartState, step: Transition): string {
   if (pathTo(chart, step.to).at(-1)?.type !== "final") return step.to;
   const passed = arrowTaken(chart, step)?.target;

@@ -69,11 +69,11 @@ function Picture({
   const arrows = drawing.arrows.toSorted(
     (left, right) => emphasisOf(left.arrow).length - emphasisOf(right.arrow).length,
   );
-  const spotlight = drawing.states.find((placed) => placed.state.name === (state ?? "Ready"));
+  const keptInView = drawing.states.find((placed) => placed.state.name === (state ?? "Ready"));
 
   return (
     <div class={`picture ${counts ? "counted" : isTall ? "tall" : ""}`}>
-      <Viewport width={drawing.width} height={drawing.height} label={title} spotlight={spotlight}>
+      <Viewport width={drawing.width} height={drawing.height} label={title} keptInView={keptInView}>
         {drawing.states.map((placed) => (
           <StateShape
             key={placed.state.id}

@@ -14,7 +14,7 @@ interface ViewportProps {
   height: number;
   label: string;
   /** Kept in sight, if the whole does not fit, until the reader moves the view. */
-  spotlight?: Box;
+  keptInView?: Box;
   children: ComponentChildren;
 }
 
@@ -27,7 +27,7 @@ const DRAG_PIXELS_MIN = 4;
 const clamp = (value: number, min: number, max: number): number => Math.min(max, Math.max(min, value));
 
 /** Pans by drag or arrow keys, and zooms by buttons, keys, pinch or Ctrl and the wheel. The bare wheel scrolls the page. */
-export function Viewport({ width, height, label, spotlight, children }: ViewportProps): VNode {
+export function Viewport({ width, height, label, keptInView, children }: ViewportProps): VNode {
   const [frame, size] = useSize<HTMLDivElement>();
   const [moved, setMoved] = useState<View>();
   const drag = useRef<{ x: number; y: number; from: View }>(undefined);
@@ -36,7 +36,7 @@ export function Viewport({ width, height, label, spotlight, children }: Viewport
   function viewAt(scale: number): View {
     const place = (room: number, length: number, middle: number): number =>
       length * scale <= room ? (room - length * scale) / 2 : clamp(room / 2 - middle * scale, room - length * scale, 0);
-    const box = spotlight ?? { x: 0, y: 0, width, height: 0 };
+    const box = keptInView ?? { x: 0, y: 0, width, height: 0 };
     return {
       scale,
       x: place(size.width, width, box.x + box.width / 2),

@@ -5,11 +5,11 @@ import { open, RETRY_MS } from "./api.js";
 import { sleep, useWhileVisible } from "./signal.js";
 
 const REDRAW_MS = 100;
-/** Nobody can read more, and each line costs the supervisor that sends it: past this, the page listens in spells. */
+/** Each line costs the supervisor work, so above this rate the page disconnects for a while. */
 const LINES_PER_SECOND_MAX = 400;
-const REST_MS = 5000;
+const FLOOD_PAUSE_MS = 5000;
 
-/** Hands on an actor's transitions as they are committed, and says whether there are too many to hear them all. */
+/** Delivers an actor's transitions as they are committed, and says whether some are skipped for their rate. */
 export function useTransitions(actor: ActorName, hear: (transitions: Transition[]) => void): { isSampled: boolean } {
   const path = apiPath(actor, "inspect", { watch: "true" });
   return useStream(path, hear);
@@ -28,7 +28,7 @@ function useStream(path: string, hear: (transitions: Transition[]) => void): { i
   const listener = useRef(hear);
   listener.current = hear;
 
-  /** Resolves to true if it hung up on a flood. */
+  /** Resolves to true if it disconnected because lines came too fast. */
   async function listen(signal: AbortSignal): Promise<boolean> {
     const { body } = await open(path, { signal });
     const reader = (body as ReadableStream<BufferSource>).pipeThrough(new TextDecoderStream()).getReader();
@@ -53,7 +53,7 @@ function useStream(path: string, hear: (transitions: Transition[]) => void): { i
       while (!signal.aborted) {
         const wasFlooded = await listen(signal).catch(() => false);
         setSampled(wasFlooded);
-        await sleep(wasFlooded ? REST_MS : RETRY_MS, signal);
+        await sleep(wasFlooded ? FLOOD_PAUSE_MS : RETRY_MS, signal);
       }
     },
     [path],

@@ -94,8 +94,8 @@ export function ActorPage({ actor }: { actor: ActorName }): VNode {
   const [chosen, latest] = [steps.find(({ key }) => key === at), steps.at(-1)];
   const hasEnded = inspection.gone || error?.code === 404;
   // A new owner's history is empty, and then only its inspection knows the state.
-  const isLatestNews = latest && (hasEnded || latest.at >= (inspection.history.at(-1)?.at ?? Infinity));
-  const liveState = isLatestNews && chart ? stateAfter(chart, latest) : inspection.state;
+  const isLatestCurrent = latest && (hasEnded || latest.at >= (inspection.history.at(-1)?.at ?? Infinity));
+  const liveState = isLatestCurrent && chart ? stateAfter(chart, latest) : inspection.state;
   const state = chosen && chart ? stateAfter(chart, chosen) : liveState;
   const lastMove = steps.slice(0, chosen && steps.indexOf(chosen) + 1).findLast(({ from, to }) => from !== to);
   const fleet = kind === "Fleet" || kind === "Pool" ? name : latest?.actor.pool;

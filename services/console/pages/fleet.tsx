@@ -17,7 +17,7 @@ const RATE_CURVES: Curve[] = [{ label: "Allocations a second", field: "allocatio
 const SMOOTHED_SAMPLES = 5;
 const SPANS_MINUTES = [5, 30];
 
-/** A few allocations make a rate of spikes, so each point is the mean of those just before it. */
+/** At low rates the curve would be spikes, so each point is the mean of those just before it. */
 function withSmoothRate(samples: Sample[]): Sample[] {
   return samples.map((sample, index) => {
     const recent = samples.slice(Math.max(0, index - SMOOTHED_SAMPLES + 1), index + 1);

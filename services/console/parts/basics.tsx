@@ -58,7 +58,7 @@ export function Empty({ children }: { children: ComponentChildren }): VNode {
   return <p class="empty">{children}</p>;
 }
 
-/** In place of data that has not come. */
+/** Shown while data is loading, or when it could not be loaded. */
 export function Pending({ error }: { error?: RequestError }): VNode {
   return <Empty>{error ? `${sentence(error.message)}.` : "Loading…"}</Empty>;
 }

@@ -8,7 +8,7 @@ import { send } from "../data/api.js";
 import { formatNumber, sentence } from "../data/format.js";
 import { ActorLink, Badge, Card, Table } from "./basics.js";
 
-/** Those with a warning ask first. */
+/** An action with a warning asks for confirmation. */
 const ACTIONS: { action: ReleaseAction; label: string; warning?: string }[] = [
   { action: "promote", label: "Promote" },
   {

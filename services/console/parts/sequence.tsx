@@ -12,7 +12,7 @@ const LANE_OF: Record<string, number> = { Fleet: 1, Pool: 2, GameServerSet: 3, G
 const MESSAGES_SHOWN_MAX = 60;
 const MIDDLES = LANES.map((_, lane) => `${((lane + 0.5) * 100) / LANES.length}%`);
 
-/** Time passing, and whatever else the shard itself says, comes from the actor's own lane. */
+/** Deadlines, and other messages from the shard itself, are drawn from the actor's own lane. */
 function lanesOf({ sender, actor }: Transition): [from: number, to: number] {
   const to = LANE_OF[actor.kind] ?? 0;
   return [sender === "shard" ? to : (LANE_OF[sender.split("/")[0] ?? ""] ?? 0), to];

@@ -94,7 +94,7 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
     const sent = send(to, { spec, requestId, waitSeconds: asked.waitSeconds, deadline }, shortLived, stops);
 
     let isOver = false;
-    // Nobody could ever learn of a server taken under an id of ours. A copy past its deadline leaves the queue.
+    // The caller does not know an id that we made, so a later grant would be lost. An expired copy cancels the wait.
     const withdraw = (): void => {
       if (isOver) return;
       sent.abandon();

@@ -12,7 +12,7 @@ export function allocatorLoad(context: GatewayContext): Allocator["load"] | unde
   return allocators.get(context)?.load;
 }
 
-/** Allocation's four doors, in front of one allocator. */
+/** Serves allocation over NATS, REST, gRPC and the GameServerAllocation resource, all through one allocator. */
 export async function startAllocator(context: GatewayContext): Promise<GatewayModule> {
   const allocator = createAllocator(context);
   allocators.set(context, allocator);
@@ -21,7 +21,7 @@ export async function startAllocator(context: GatewayContext): Promise<GatewayMo
     await allocator.stop();
     throw error;
   });
-  const natsDoor = serveNats(context, allocator);
+  const natsListener = serveNats(context, allocator);
   return {
     grpcPort: grpcPort.port,
     routes: [
@@ -33,7 +33,7 @@ export async function startAllocator(context: GatewayContext): Promise<GatewayMo
     ],
     createAllocation: (create) => createAllocation(allocator, create),
     async stop() {
-      await Promise.all([grpcPort.close(), natsDoor.stop().then(() => allocator.stop())]);
+      await Promise.all([grpcPort.close(), natsListener.stop().then(() => allocator.stop())]);
     },
   };
 }

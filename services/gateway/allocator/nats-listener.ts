@@ -28,7 +28,7 @@ export function serveNats({ nats, log }: GatewayContext, allocator: Allocator): 
     queue: QUEUE_GROUP,
     callback(error, message) {
       if (error) return log.error({ err: error }, "cannot hear allocation requests");
-      // Nobody would learn which server it took. It may also be an answer that was aimed at this subject.
+      // With no reply subject, a grant would be lost. The message may also be a reply that was sent to this subject.
       if (!message.reply) return;
       answer(message).catch((thrown: unknown) => log.warn({ err: thrown }, "could not answer an allocation"));
     },

@@ -21,7 +21,7 @@ const KIND = "GameServerAllocation";
 export async function createAllocation(allocator: Allocator, create: AllocationCreate): Promise<GameServerAllocation> {
   const { namespace, body, dryRun, request, signal } = create;
   if (!isJsonObject(body)) throw badRequest(`the body must be a ${KIND}`);
-  // Go's typed clients may leave these two to the path.
+  // Go's typed clients may omit these two fields, since the path implies them.
   const admission = admit({
     ...body,
     apiVersion: body["apiVersion"] || ALLOCATION_API_VERSION,

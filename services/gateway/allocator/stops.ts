@@ -60,7 +60,7 @@ function canMatch(selector: LabelSelector, pool: string, sets: SetSummary[]): bo
 }
 
 /** Lower is likelier. It only orders pools: the counts lag, and one server's labels may differ from its set's. */
-function unlikeliness(selector: AllocationSelector, sets: SetSummary[]): number {
+function rankOf(selector: AllocationSelector, sets: SetSummary[]): number {
   const hasServers = (set: SetSummary): boolean =>
     (selector.gameServerState === "Ready" ? set.ready : set.allocated) > 0;
   const matching = sets.filter((set) => matchesLabels(selector, set.labels));
@@ -82,7 +82,7 @@ export function planStops(
     const ranked = [...new Set(namedFleets(selector) ?? pools.keys())]
       .flatMap((pool) => {
         const sets = pools.get(pool);
-        return sets && canMatch(selector, pool, sets) ? [{ pool, rank: unlikeliness(selector, sets) }] : [];
+        return sets && canMatch(selector, pool, sets) ? [{ pool, rank: rankOf(selector, sets) }] : [];
       })
       .sort((left, right) => left.rank - right.rank);
     for (const { pool } of ranked) {

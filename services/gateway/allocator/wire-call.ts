@@ -38,7 +38,7 @@ const CODE_OF_HTTP: Record<number, Code> = {
   403: Code.PERMISSION_DENIED,
   413: Code.INVALID_ARGUMENT,
 };
-/** Agones' words, which some clients look for. */
+/** The same text as in Agones, because some clients match on it. */
 const NO_SERVER = "there is no available GameServer to allocate";
 
 /** `requestId` and `waitSeconds`, not yet validated. */
@@ -59,7 +59,7 @@ function checkNamespace(namespace: unknown): string {
   throw new StadionError("Invalid", `namespace is ${shown}: it ${problem}`);
 }
 
-/** A browser shows its client certificate by itself, whichever page makes the request. */
+/** A browser sends its client certificate automatically, whichever page makes the request. */
 function refuseForeignOrigin({ headers }: IncomingMessage): void {
   const { origin, host = headers[":authority"] } = headers;
   if (origin === undefined || (URL.canParse(origin) && new URL(origin).host === host)) return;
@@ -81,7 +81,7 @@ export function wireCalls(context: GatewayContext, allocator: Allocator): ServeW
     refuseForeignOrigin(request);
     const isPlain = !(request.socket instanceof TLSSocket);
     if (isPlain && !context.dev) {
-      // Whatever it carries is not looked at, so that nobody comes to rely on sending a token in the clear.
+      // Its credential is ignored, so that nobody comes to rely on sending a token without TLS.
       const message = "allocation needs a credential, and so TLS: send it over https, to the api or the grpc port";
       return { code: Code.UNAUTHENTICATED, message };
     }

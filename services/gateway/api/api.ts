@@ -107,10 +107,10 @@ export function createApi(context: GatewayContext, modules: GatewayModule[]): Ga
     authorizeCall(call);
     if (request.method !== "GET") call.body = await readBody(request);
     if (kind.kind === "GameServerAllocation") return allocate(call);
-    // As in Kubernetes, version 0 asks for whatever is at hand, which also works while the journal takes no writes.
+    // As in Kubernetes, version 0 accepts a stale answer, which also works while the journal takes no writes.
     const takesAnyVersion = request.method === "GET" && query.get("resourceVersion") === "0";
     await (takesAnyVersion ? context.model.reach(0) : context.model.sync());
-    // Again, now that the model holds every revocation.
+    // Authorized again, now that the model holds every revocation.
     authorizeCall(call);
     await handle(call);
   }

@@ -116,7 +116,7 @@ async function remove(call: Call, record: ResourceRecord, options: DeleteOptions
   return isFailure(reply) ? undefined : reply;
 }
 
-/** One refusal does not spare the rest, and is reported at the end. */
+/** After a refusal the other records are still deleted. The first refusal is thrown at the end. */
 async function removeAll(
   call: Call,
   records: IterableIterator<ResourceRecord | undefined>,
@@ -167,7 +167,7 @@ export async function serveDelete(call: Call): Promise<void> {
   const record = requireRecord(call);
   const set = setOf(call, record);
   if (record.kind === "Namespace") {
-    // Its preconditions are tried first: what has been emptied cannot be put back.
+    // The namespace's preconditions are checked first, because deleting its contents cannot be undone.
     await remove(call, record, { ...options, dryRun: true });
     await emptyNamespace(call, options);
   }

@@ -37,7 +37,7 @@ export function conflict(kind: Named, name: string, why: string = MODIFIED): Api
   return new ApiError(409, "Conflict", message, detailsOf(kind, name));
 }
 
-/** Agones' clients compare the causes' messages whole, so the remedies stand in the Status' message alone. */
+/** Agones' clients compare the causes' messages whole, so the remedies are only in the Status' message. */
 export function invalid(kindOrName: ResourceKind | KindName, name: string, problems: Problem[]): ApiError {
   const { kind, group } = typeof kindOrName === "string" ? findKind(kindOrName) : kindOrName;
   const lines = problems.map(

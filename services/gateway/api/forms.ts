@@ -5,7 +5,7 @@ const META_API_VERSION = "meta.k8s.io/v1";
 
 /** How resources are shown: as they are, as the rows that kubectl prints, or as their metadata alone. */
 export interface Form {
-  /** A list's fields, but for its items and its metadata. */
+  /** A list's fields, except its items and its metadata. */
   head: object;
   itemsKey: "items" | "rows";
   /** True if a resource is shown as it is. */

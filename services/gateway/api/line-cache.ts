@@ -19,13 +19,13 @@ const blankPage = (memory?: Buffer): Page => ({ lines: new Map(), memory, used: 
  * Watches go through the same changes at about the same time, so each change is rendered once for all of them.
  * The memory is used again, because V8 answers every 64 MB of long-lived buffers with a full collection.
  */
-export class RecentLines {
+export class LineCache {
   private newer = blankPage();
   private older = blankPage();
-  /** No longer looked in, but a slice that is being gathered may still point into it. */
+  /** No longer searched, but not yet reused: unsent output may still point into it. */
   private retired = blankPage();
 
-  /** The bytes last for the caller's slice, and no longer. */
+  /** The bytes are valid only until the caller's time slice ends. */
   lineOf(change: object, variant: string, render: () => string): Uint8Array {
     const known = this.newer.lines.get(change) ?? this.older.lines.get(change);
     if (known?.variant === variant) return known.bytes;

@@ -18,7 +18,7 @@ export interface Snapshot {
 const KEPT_SNAPSHOTS_MAX = 16;
 const KEPT_SNAPSHOT_MS = 60_000;
 
-/** For the next page: under load the history is too short to work it out again. */
+/** Cached for the next page: under load the history is too short to rebuild the snapshot. */
 const keptSnapshots = new WeakMap<Store, Map<string, Snapshot>>();
 
 function keepSnapshot(store: Store, kind: ResourceKind, snapshot: Snapshot): void {

@@ -112,10 +112,10 @@ export function conflictsOf(
   { before, after, written }: FieldChange,
 ): FieldConflict[] {
   // kubectl may move an object from client-side apply to server-side without forcing.
-  const isRival = (owner: Owner): boolean =>
+  const isConflicting = (owner: Owner): boolean =>
     !isSameManager(owner, manager) && !(manager.manager === "kubectl" && owner.manager === CLIENT_SIDE_APPLY);
   return owners
-    .filter(isRival)
+    .filter(isConflicting)
     .flatMap((owner) =>
       [...owner.fields]
         .filter((field) => written.has(field) && !isSame(valueAt(before, field), valueAt(after, field)))
@@ -123,7 +123,7 @@ export function conflictsOf(
     );
 }
 
-/** Whoever changes a field takes it from the others. An applier also shares those that it names and leaves as they are. */
+/** A manager that changes a field becomes its only owner. One that applies an unchanged value shares the field. */
 export function ownersAfter(owners: Owner[], manager: Manager, { before, after, written }: FieldChange): Owner[] {
   const isChanged = (field: string): boolean => !isSame(valueAt(before, field), valueAt(after, field));
   const exists = (field: string): boolean => valueAt(after, field) !== undefined;

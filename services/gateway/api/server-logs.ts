@@ -24,7 +24,7 @@ export interface ServerLogsOptions extends Omit<LogRequest, "offset"> {
 
 /**
  * Resolves once a host has answered, or rejects with a `StadionError`. Each piece is fetched when the reader asks for
- * it, so a slow reader piles up nothing. After an ended server's output comes one line that says why it ended.
+ * it, so nothing is buffered for a slow reader. After an ended server's output comes one line that says why it ended.
  */
 export async function readServerLogs(
   nats: NatsConnection,
@@ -60,12 +60,12 @@ export async function readServerLogs(
       else await sleep(FOLLOW_EVERY_MS);
       // A game that never stops writing must not keep a plain read going for ever.
       if (!follow && !reply.ending && reply.next >= latest.reply.end) return;
-      reply = await readOn(() => read(latest.host, { uid: reply.uid, offset: reply.next }), signal);
+      reply = await readWithRetries(() => read(latest.host, { uid: reply.uid, offset: reply.next }), signal);
     }
   })();
 }
 
-async function readOn(read: () => Promise<LogReply | Failure>, signal?: AbortSignal): Promise<LogReply> {
+async function readWithRetries(read: () => Promise<LogReply | Failure>, signal?: AbortSignal): Promise<LogReply> {
   const giveUpAt = performance.now() + SILENCE_MS_MAX;
   for (let attempt = 0; ; attempt++) {
     const reply = await read();
@@ -78,8 +78,8 @@ async function readOn(read: () => Promise<LogReply | Failure>, signal?: AbortSig
 }
 
 function noLogs(name: string, errors: Failure["error"][]): StadionError {
-  const telling = errors.find(({ code }) => code === "Invalid") ?? (errors.length === 1 ? errors[0] : undefined);
-  if (telling && telling.code !== "NotFound") return new StadionError(telling.code, telling.message);
+  const specific = errors.find(({ code }) => code === "Invalid") ?? (errors.length === 1 ? errors[0] : undefined);
+  if (specific && specific.code !== "NotFound") return new StadionError(specific.code, specific.message);
   const silent = errors.filter(({ code }) => code === "Unavailable").length;
   const caveat = silent > 0 ? ` (${silent} did not answer)` : "";
   return new StadionError(

@@ -7,17 +7,17 @@ import { flagOf, wholeNumberOf, type Call } from "./call.js";
 import { filterOf, render, setIn, tableOf, type Filter } from "./collection.js";
 import { formOf } from "./forms.js";
 import { snapshotAt } from "./list.js";
-import { RecentLines } from "./line-cache.js";
+import { LineCache } from "./line-cache.js";
 import { openStream, Slices } from "./streaming.js";
 
 const BOOKMARK_MS = 5000;
-/** After a change has gone out, those that follow it this closely go in one write. */
+/** After a write, the changes of the next this many milliseconds are batched into one write. */
 const GATHER_MS = 25;
 const INITIAL_EVENTS_END = { "k8s.io/initial-events-end": "true" };
 
-const recentLines = new RecentLines();
+const lineCache = new LineCache();
 
-interface Sighting {
+interface VisibleChange {
   type: "ADDED" | "MODIFIED" | "DELETED";
   row: Row;
   set: SetRecord | undefined;
@@ -28,14 +28,14 @@ function sight(
   filter: Filter,
   { before, after, set }: Omit<Entry<Row>, "version">,
   setBefore = set,
-): Sighting | undefined {
+): VisibleChange | undefined {
   const wasSeen = before !== undefined && filter.matches(before, setBefore);
   if (after && filter.matches(after, set)) return { type: wasSeen ? "MODIFIED" : "ADDED", row: after, set };
   return wasSeen ? { type: "DELETED", row: before, set: setBefore } : undefined;
 }
 
-/** Yields undefined for each row that it passes over, so that the caller can step aside in a long scan. */
-function* sightings(filter: Filter, entry: Entry<Row>): Generator<Sighting | undefined, void, void> {
+/** Yields undefined for each row that it passes over, so that the caller can yield in a long scan. */
+function* visibleChanges(filter: Filter, entry: Entry<Row>): Generator<VisibleChange | undefined, void, void> {
   const { relabel, set } = entry;
   if (!relabel || !set) return yield sight(filter, entry);
   for (const server of scan(relabel.servers, filter.prefix || rowKey(set.namespace, ""))) {
@@ -85,7 +85,7 @@ export async function serveWatch(call: Call): Promise<void> {
   const slices = new Slices(call.response);
   const lineOf = (type: string, object: object): string => `${JSON.stringify({ type, object })}\n`;
   const send = (type: string, object: object): void => slices.add(lineOf(type, object));
-  const sendChange = (entry: Entry<Row>, { type, row, set }: Sighting): void => {
+  const sendChange = (entry: Entry<Row>, { type, row, set }: VisibleChange): void => {
     const renderLine = (): string => {
       const resource = render(kind, row, set);
       // A client resumes from the last version that it saw, which must be that of the change.
@@ -93,11 +93,11 @@ export async function serveWatch(call: Call): Promise<void> {
       return lineOf(type, form.single(resource));
     };
     const variant = `${type} ${kind.apiVersion} ${entry.version}`;
-    slices.add(form.isWhole ? recentLines.lineOf(entry.relabel ? row : entry, variant, renderLine) : renderLine());
+    slices.add(form.isWhole ? lineCache.lineOf(entry.relabel ? row : entry, variant, renderLine) : renderLine());
   };
   const sendBookmark = (version: number, annotations?: object): void =>
     send("BOOKMARK", form.bookmark({ resourceVersion: String(version), annotations }));
-  const stepAside = async (): Promise<boolean> => {
+  const flushAndYield = async (): Promise<boolean> => {
     await slices.flush();
     return stream.isOpen();
   };
@@ -106,7 +106,7 @@ export async function serveWatch(call: Call): Promise<void> {
     for (const row of scan(snapshot.rows, filter.prefix)) {
       const set = setIn(snapshot.sets, row);
       if (filter.matches(row, set)) send("ADDED", form.single(render(kind, row, set)));
-      if (slices.isDue() && !(await stepAside())) return slices.end();
+      if (slices.isDue() && !(await flushAndYield())) return slices.end();
     }
     if (wantsInitialEnd) sendBookmark(snapshot.version, INITIAL_EVENTS_END);
   }
@@ -118,9 +118,9 @@ export async function serveWatch(call: Call): Promise<void> {
       return slices.end();
     }
     for (let entry = history.at(position); entry; entry = history.at(++position)) {
-      for (const sighting of sightings(filter, entry)) {
-        if (sighting) sendChange(entry, sighting);
-        if (slices.isDue() && !(await stepAside())) return slices.end();
+      for (const visibleChange of visibleChanges(filter, entry)) {
+        if (visibleChange) sendChange(entry, visibleChange);
+        if (slices.isDue() && !(await flushAndYield())) return slices.end();
       }
     }
     if (position === history.end && Date.now() >= bookmarkAt) {

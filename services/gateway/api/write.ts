@@ -122,7 +122,7 @@ export function baseVersion({ context, kind, name }: Call, record: ResourceRecor
 const NEEDS_VERSION =
   "a change of status.state, counters or lists needs the current metadata.resourceVersion, so that a stale copy cannot free a match or a seat";
 
-/** Counters and lists that merely come back as the client read them ask for nothing, however they have moved since. */
+/** Counters and lists that the client did not edit are not written, even if they have changed since it read them. */
 function occupancyAskedFor(
   call: Call,
   draft: Draft,

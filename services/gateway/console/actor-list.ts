@@ -1,7 +1,7 @@
 import type { StoredRecord } from "../../../protocol/records/index.js";
 import { shown } from "../../../protocol/resources/index.js";
 import { ApiError } from "../index.js";
-import { pageOf, textIn, type Reading } from "./data-request.js";
+import { pageOf, textIn, type DataRequest } from "./data-request.js";
 import { LISTED_KINDS, type ActorRow, type ListedKind, type Page } from "../../../protocol/console.js";
 
 function detailsOf(record: StoredRecord): Partial<ActorRow> {
@@ -31,16 +31,16 @@ export function actorRowOf(record: StoredRecord): ActorRow {
   return { kind: kind as ListedKind, namespace, name, state, fleet: pool || undefined, since, ...detailsOf(record) };
 }
 
-export function listActors(reading: Reading): Promise<Page<ActorRow>> {
-  const { model } = reading.context;
-  const [namespace, set, state] = ["namespace", "set", "state"].map((name) => textIn(reading, name));
-  const kind = LISTED_KINDS.find((each) => each === textIn(reading, "kind"));
+export function listActors(request: DataRequest): Promise<Page<ActorRow>> {
+  const { model } = request.context;
+  const [namespace, set, state] = ["namespace", "set", "state"].map((name) => textIn(request, name));
+  const kind = LISTED_KINDS.find((each) => each === textIn(request, "kind"));
   if (!kind) {
-    throw new ApiError(400, "BadRequest", `kind is ${shown(textIn(reading, "kind"))}: use ${LISTED_KINDS.join(", ")}`);
+    throw new ApiError(400, "BadRequest", `kind is ${shown(textIn(request, "kind"))}: use ${LISTED_KINDS.join(", ")}`);
   }
   if (kind === "Shard") {
     const shards = model.store.shards.table.rows.valuesArray().sort((left, right) => +left.name - +right.name);
-    return pageOf(reading, shards, ({ name, state, since, owner }) => {
+    return pageOf(request, shards, ({ name, state, since, owner }) => {
       return { kind, namespace: "", name, state, since, note: owner && `run by ${owner}` };
     });
   }
@@ -48,5 +48,5 @@ export function listActors(reading: Reading): Promise<Page<ActorRow>> {
     record.name !== "" &&
     (!state || record.state === state) &&
     (!set || (record.kind === "GameServer" && record.data.set === set));
-  return pageOf(reading, model.list(kind, namespace) as Iterable<StoredRecord>, actorRowOf, matches);
+  return pageOf(request, model.list(kind, namespace) as Iterable<StoredRecord>, actorRowOf, matches);
 }

@@ -1,6 +1,6 @@
 import type { RecordOf } from "../../../protocol/records/index.js";
 import type { ReadModel } from "../index.js";
-import { pageOf, type Reading } from "./data-request.js";
+import { pageOf, type DataRequest } from "./data-request.js";
 import type { ClusterView, Handover, HostRow, SupervisorRow } from "../../../protocol/console.js";
 
 const HANDOVERS_SHOWN_MAX = 30;
@@ -9,14 +9,14 @@ const ONE_HANDOVER_MS = 5000;
 
 function supervisorsOf({ members, store }: ReadModel): SupervisorRow[] {
   const rows = new Map<string, SupervisorRow>();
-  const claimers = new Map<number, string>();
+  const claimedBy = new Map<number, string>();
   for (const { name, leaving, claimed } of members) {
     rows.set(name, { name, state: leaving ? "Leaving" : "Serving", shards: [] });
-    for (const shard of claimed) claimers.set(shard, name);
+    for (const shard of claimed) claimedBy.set(shard, name);
   }
   for (const { name: shard, owner, state } of store.shards.table.rows.valuesArray()) {
-    // The journal says who last wrote; heartbeats know only of a shard's first owner before it has.
-    const name = owner ?? claimers.get(Number(shard));
+    // The journal names a shard's last writer. Heartbeats are used only for a shard that has no batch yet.
+    const name = owner ?? claimedBy.get(Number(shard));
     if (name === undefined) continue;
     const row = rows.get(name) ?? { name, state: "Silent", shards: [] };
     rows.set(name, row);
@@ -46,11 +46,11 @@ function hostRowOf({ name, state, data }: RecordOf<"Host">): HostRow {
 }
 
 /** Hosts that are not Ready come first. */
-export async function readCluster(reading: Reading): Promise<ClusterView> {
-  const { model, shardCount } = reading.context;
+export async function readCluster(request: DataRequest): Promise<ClusterView> {
+  const { model, shardCount } = request.context;
   const hosts = [...model.list("Host")].sort((left, right) => +(left.state === "Ready") - +(right.state === "Ready"));
   return {
-    hosts: await pageOf(reading, hosts, hostRowOf),
+    hosts: await pageOf(request, hosts, hostRowOf),
     supervisors: supervisorsOf(model),
     shardCount,
     shardsServing: model.store.shards.table.rows.valuesArray().filter(({ state }) => state === "Serving").length,

@@ -1,32 +1,32 @@
 import { shown } from "../../../protocol/resources/index.js";
 import { TimeSlice } from "../../lib/system/time-slices.js";
 import { ApiError, type GatewayContext, type Identity } from "../index.js";
-import type { RecentPast } from "./fleet-trends.js";
+import type { FleetTrends } from "./fleet-trends.js";
 import type { Page } from "../../../protocol/console.js";
 
 /** One request for data, by a caller who has signed in. */
-export interface Reading {
+export interface DataRequest {
   context: GatewayContext;
   identity: Identity;
   query: URLSearchParams;
-  past: RecentPast;
+  trends: FleetTrends;
 }
 
 const PAGE_ROWS_MAX = 200;
 
-export function textIn({ query }: Reading, name: string): string {
+export function textIn({ query }: DataRequest, name: string): string {
   return query.get(name) ?? "";
 }
 
-export function numberIn(reading: Reading, name: string, fallback: number, max: number): number {
-  const text = textIn(reading, name);
+export function numberIn(request: DataRequest, name: string, fallback: number, max: number): number {
+  const text = textIn(request, name);
   if (text === "") return fallback;
   if (/^\d+$/.test(text) && Number(text) <= max) return Number(text);
   throw new ApiError(400, "BadRequest", `${name} is ${shown(text)}: use a whole number up to ${max}`);
 }
 
 /** Hosts and shards have no namespace, and everybody may see them. */
-export function maySee({ identity: { namespaces } }: Reading, namespace: string): boolean {
+export function maySee({ identity: { namespaces } }: DataRequest, namespace: string): boolean {
   return namespace === "" || namespaces === undefined || namespaces.includes(namespace);
 }
 
@@ -40,17 +40,17 @@ export async function visit<Row>(rows: Iterable<Row>, each: (row: Row) => void):
 
 /** The rows that the caller may see and whose name holds `q`. Past the end, it gives the last page. */
 export async function pageOf<Source extends { namespace: string; name: string }, Row>(
-  reading: Reading,
+  request: DataRequest,
   sources: Iterable<Source>,
   rowOf: (source: Source) => Row,
   matches: (source: Source) => boolean = () => true,
 ): Promise<Page<Row>> {
-  const limit = numberIn(reading, "limit", 50, PAGE_ROWS_MAX) || 1;
-  const wanted = numberIn(reading, "offset", 0, Number.MAX_SAFE_INTEGER);
-  const search = textIn(reading, "q").trim().toLowerCase();
+  const limit = numberIn(request, "limit", 50, PAGE_ROWS_MAX) || 1;
+  const wanted = numberIn(request, "offset", 0, Number.MAX_SAFE_INTEGER);
+  const search = textIn(request, "q").trim().toLowerCase();
   const found: Source[] = [];
   await visit(sources, (source) => {
-    if (matches(source) && maySee(reading, source.namespace) && source.name.includes(search)) found.push(source);
+    if (matches(source) && maySee(request, source.namespace) && source.name.includes(search)) found.push(source);
   });
   const offset = wanted < found.length ? wanted : Math.max(0, Math.ceil(found.length / limit) - 1) * limit;
   return { rows: found.slice(offset, offset + limit).map(rowOf), total: found.length, offset };

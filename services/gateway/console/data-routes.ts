@@ -7,8 +7,8 @@ import { packageVersion } from "../../lib/system/index.js";
 import { listActors } from "./actor-list.js";
 import { readCluster } from "./cluster.js";
 import { readFleet, readOverview } from "./fleets.js";
-import type { Reading } from "./data-request.js";
-import type { RecentPast } from "./fleet-trends.js";
+import type { DataRequest } from "./data-request.js";
+import type { FleetTrends } from "./fleet-trends.js";
 import { identityOf, refuseOtherPages, signIn, signOut } from "./session.js";
 import { API_ROOT, type Charts, type Session } from "../../../protocol/console.js";
 
@@ -24,17 +24,17 @@ function readCharts(): Charts {
   return Object.fromEntries(Object.entries(CHARTS).map(([kind, machine]) => [kind, describeChart(machine)]));
 }
 
-function fromModel(read: (reading: Reading) => Promise<object>): (reading: Reading) => Promise<object> {
-  return async (reading) => {
-    const { model } = reading.context;
-    // The model would go on showing how things last were, with nothing to say that it is old.
+function fromModel(read: (request: DataRequest) => Promise<object>): (request: DataRequest) => Promise<object> {
+  return async (request) => {
+    const { model } = request.context;
+    // Without this, the page would show stale data as if it were current.
     if (!model.isConnected()) throw new ApiError(503, "ServiceUnavailable", "the gateway has no connection to NATS");
     await model.reach(0);
-    return read(reading);
+    return read(request);
   };
 }
 
-const READERS: Record<string, (reading: Reading) => object | Promise<object>> = {
+const READERS: Record<string, (request: DataRequest) => object | Promise<object>> = {
   "/session": ({ identity }) => sessionOf(identity),
   "/charts": readCharts,
   "/overview": fromModel(readOverview),
@@ -45,7 +45,7 @@ const READERS: Record<string, (reading: Reading) => object | Promise<object>> = 
 
 export async function serveData(
   context: GatewayContext,
-  past: RecentPast,
+  trends: FleetTrends,
   request: IncomingMessage,
   response: ServerResponse,
   url: URL,
@@ -67,5 +67,5 @@ export async function serveData(
   const read = getOwn(READERS, path);
   if (!read) throw new ApiError(404, "NotFound", "the console has no such route");
   if (request.method !== "GET") throw new ApiError(405, "MethodNotAllowed", `${url.pathname} takes only GET`);
-  sendJson(response, 200, await read({ context, identity, past, query: url.searchParams }));
+  sendJson(response, 200, await read({ context, identity, trends, query: url.searchParams }));
 }

@@ -4,7 +4,7 @@ import { Series } from "./series.js";
 
 type SetRecord = RecordOf<"GameServerSet">;
 
-export interface FleetPast {
+export interface FleetTrend {
   series: Series;
   /** Oldest first. */
   ended: { server: RecordOf<"GameServer">; at: number }[];
@@ -14,32 +14,32 @@ const ENDED_KEPT_MAX = 20;
 const NO_SERVERS = { readyReplicas: 0, allocatedReplicas: 0, allocations: 0 };
 
 /**
- * What the read model forgets, kept so that it is there when somebody comes to look. It follows sets, whose counts
+ * Each fleet's recent counts and ended servers, which the read model does not keep. It follows sets, whose counts
  * are coalesced, so an allocation adds no work here.
  */
-export class RecentPast {
-  private readonly fleets = new Map<string, FleetPast>();
+export class FleetTrends {
+  private readonly fleets = new Map<string, FleetTrend>();
   readonly stop: () => void;
 
   constructor(private readonly model: ReadModel) {
-    if (model.isReady()) this.startAfresh();
+    if (model.isReady()) this.reset();
     this.stop = model.subscribe({
       changed: (_kind, before, after) => this.changed(before, after),
-      reset: () => this.startAfresh(),
+      reset: () => this.reset(),
     });
   }
 
-  find(namespace: string, fleet: string): FleetPast | undefined {
+  find(namespace: string, fleet: string): FleetTrend | undefined {
     return this.fleets.get(`${namespace}/${fleet}`);
   }
 
-  private open(namespace: string, fleet: string): FleetPast {
-    const past = this.find(namespace, fleet) ?? { series: new Series(Date.now()), ended: [] };
-    this.fleets.set(`${namespace}/${fleet}`, past);
-    return past;
+  private open(namespace: string, fleet: string): FleetTrend {
+    const trend = this.find(namespace, fleet) ?? { series: new Series(Date.now()), ended: [] };
+    this.fleets.set(`${namespace}/${fleet}`, trend);
+    return trend;
   }
 
-  private startAfresh(): void {
+  private reset(): void {
     this.fleets.clear();
     for (const set of this.model.list("GameServerSet")) this.setChanged(undefined, set);
   }

@@ -4,7 +4,7 @@ import type { RecordOf } from "../../../protocol/records/index.js";
 import { shown } from "../../../protocol/resources/index.js";
 import { ApiError } from "../index.js";
 import { actorRowOf } from "./actor-list.js";
-import { maySee, numberIn, pageOf, textIn, visit, type Reading } from "./data-request.js";
+import { maySee, numberIn, pageOf, textIn, visit, type DataRequest } from "./data-request.js";
 import { KEPT_MS } from "./series.js";
 import {
   RELEASE_REQUESTS,
@@ -22,36 +22,36 @@ const SPARKLINE = { spanMs: 5 * 60_000, samples: 30 };
 const SAMPLES_MAX = 150;
 const EVENTS_SHOWN_MAX = 30;
 
-function fleetRowOf({ past }: Reading, fleet: FleetRecord, spanMs: number, sampleCount: number): FleetRow {
+function fleetRowOf({ trends }: DataRequest, fleet: FleetRecord, spanMs: number, sampleCount: number): FleetRow {
   const { namespace, name, state, data } = fleet;
   const { spec, status, meta } = data;
-  const samples = past.find(namespace, name)?.series.samples(Date.now(), spanMs, sampleCount) ?? [];
+  const samples = trends.find(namespace, name)?.series.samples(Date.now(), spanMs, sampleCount) ?? [];
   const [strategy, replicas] = [spec.strategy.type, spec.replicas];
   return { namespace, name, state, strategy, replicas, createdAt: meta.createdAt, status, samples };
 }
 
 /** By namespace and fleet. */
-function stuckSetsOf({ context: { model } }: Reading): Map<string, string> {
+function stuckSetsOf({ context: { model } }: DataRequest): Map<string, string> {
   const stuck = [...model.list("GameServerSet")].filter(
     ({ state }) => state === "WaitingForRoom" || state === "BackingOff",
   );
   return new Map(stuck.map((set) => [`${set.namespace}/${set.pool}`, actorRowOf(set).note ?? set.state]));
 }
 
-/** Fleets that need a person come first. */
-export async function readOverview(reading: Reading): Promise<Overview> {
-  const { model } = reading.context;
-  const fleets = [...model.list("Fleet")].filter(({ namespace }) => maySee(reading, namespace));
+/** Fleets that need an operator's attention come first. */
+export async function readOverview(request: DataRequest): Promise<Overview> {
+  const { model } = request.context;
+  const fleets = [...model.list("Fleet")].filter(({ namespace }) => maySee(request, namespace));
   const hosts = [...model.list("Host")];
-  const stuckSets = stuckSetsOf(reading);
+  const stuckSets = stuckSetsOf(request);
   const troubleOf = ({ namespace, name }: FleetRecord): string | undefined => stuckSets.get(`${namespace}/${name}`);
   const isTroubled = (fleet: FleetRecord): boolean =>
     ["Degraded", "Paused"].includes(fleet.data.status.phase ?? "") || troubleOf(fleet) !== undefined;
   const troubled = fleets.filter(isTroubled);
   const ordered = [...troubled, ...fleets.filter((fleet) => !isTroubled(fleet))];
   return {
-    fleets: await pageOf(reading, ordered, (fleet) => ({
-      ...fleetRowOf(reading, fleet, SPARKLINE.spanMs, SPARKLINE.samples),
+    fleets: await pageOf(request, ordered, (fleet) => ({
+      ...fleetRowOf(request, fleet, SPARKLINE.spanMs, SPARKLINE.samples),
       trouble: troubleOf(fleet),
     })),
     totals: {
@@ -66,7 +66,7 @@ export async function readOverview(reading: Reading): Promise<Overview> {
 }
 
 async function census(
-  { context: { model } }: Reading,
+  { context: { model } }: DataRequest,
   fleet: FleetRecord,
 ): Promise<Pick<FleetView, "counts" | "sets">> {
   const sets = new Map<string | undefined, SetRow>();
@@ -86,7 +86,7 @@ async function census(
   return { counts, sets: [...sets.values()].sort((left, right) => (right.revision ?? 0) - (left.revision ?? 0)) };
 }
 
-function refusalsOf({ identity }: Reading, { data }: FleetRecord): FleetView["refusals"] {
+function refusalsOf({ identity }: DataRequest, { data }: FleetRecord): FleetView["refusals"] {
   const whyNot = (request: (typeof RELEASE_REQUESTS)[keyof typeof RELEASE_REQUESTS]): string | undefined => {
     if (identity.role !== "admin") return "a viewer may only read";
     if (data.meta.deletedAt !== undefined) return "the fleet is being deleted";
@@ -95,7 +95,7 @@ function refusalsOf({ identity }: Reading, { data }: FleetRecord): FleetView["re
   return Object.fromEntries(Object.entries(RELEASE_REQUESTS).map(([action, request]) => [action, whyNot(request)]));
 }
 
-function eventsOf({ context: { model } }: Reading, fleet: FleetRecord, sets: SetRow[]): EventLine[] {
+function eventsOf({ context: { model } }: DataRequest, fleet: FleetRecord, sets: SetRow[]): EventLine[] {
   const { namespace } = fleet;
   const ofSets = sets.map(({ name }) => ({ kind: "GameServerSet", namespace, name }) as const);
   return [fleet, poolAddress(namespace, fleet.name), ...ofSets]
@@ -107,19 +107,19 @@ function eventsOf({ context: { model } }: Reading, fleet: FleetRecord, sets: Set
     .slice(0, EVENTS_SHOWN_MAX);
 }
 
-export async function readFleet(reading: Reading): Promise<FleetView> {
-  const { context, identity, past } = reading;
-  const [namespace, name] = [textIn(reading, "namespace"), textIn(reading, "name")];
+export async function readFleet(request: DataRequest): Promise<FleetView> {
+  const { context, identity, trends } = request;
+  const [namespace, name] = [textIn(request, "namespace"), textIn(request, "name")];
   context.authorize(identity, "get", "Fleet", namespace);
   const fleet = context.model.get("Fleet", namespace, name);
   if (!fleet)
     throw new ApiError(404, "NotFound", `there is no fleet ${shown(name)} in the namespace ${shown(namespace)}`);
-  const spanMs = 1000 * numberIn(reading, "seconds", 300, KEPT_MS / 1000);
-  const { counts, sets } = await census(reading, fleet);
+  const spanMs = 1000 * numberIn(request, "seconds", 300, KEPT_MS / 1000);
+  const { counts, sets } = await census(request, fleet);
   const { strategy } = fleet.data.spec;
   const autoscalers = [...context.model.list("FleetAutoscaler", namespace)];
   return {
-    ...fleetRowOf(reading, fleet, spanMs, SAMPLES_MAX),
+    ...fleetRowOf(request, fleet, spanMs, SAMPLES_MAX),
     counts,
     sets,
     revisions: fleetHistory(fleet),
@@ -127,11 +127,11 @@ export async function readFleet(reading: Reading): Promise<FleetView> {
     steps: strategy.canary?.steps.map((step) =>
       step.analysis ? { analysis: { templates: step.analysis.templates } } : step,
     ),
-    refusals: refusalsOf(reading, fleet),
+    refusals: refusalsOf(request, fleet),
     autoscalers: autoscalers.filter(({ data }) => data.spec.fleetName === name).map((each) => each.name),
-    ended: (past.find(namespace, name)?.ended ?? [])
+    ended: (trends.find(namespace, name)?.ended ?? [])
       .map(({ server, at }) => ({ ...actorRowOf(server), since: at }))
       .reverse(),
-    events: eventsOf(reading, fleet, sets),
+    events: eventsOf(request, fleet, sets),
   };
 }

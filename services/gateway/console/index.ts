@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { ApiError, type GatewayContext, type GatewayModule, type Route } from "../index.js";
 import { sendAsset } from "./assets.js";
 import { serveData } from "./data-routes.js";
-import { RecentPast } from "./fleet-trends.js";
+import { FleetTrends } from "./fleet-trends.js";
 import { identityOf, signIn } from "./session.js";
 import { API_ROOT, ASSETS_ROOT } from "../../../protocol/console.js";
 
@@ -17,7 +17,7 @@ const HEADERS = {
   "Cross-Origin-Opener-Policy": "same-origin",
 };
 
-/** The page holds no data, so a stranger gets it too, with a 401: it then asks for a token. */
+/** The page holds no data, so a caller who is not signed in gets it too, with a 401: it then asks for a token. */
 async function servePage(
   context: GatewayContext,
   request: IncomingMessage,
@@ -43,7 +43,7 @@ function refusePlainHttp(): never {
 }
 
 export function startConsole(context: GatewayContext): GatewayModule {
-  const past = new RecentPast(context.model);
+  const trends = new FleetTrends(context.model);
   const route = (path: Route["path"], handle: Route["handle"]): Route => ({
     listeners: context.dev ? ["http", "api"] : ["api"],
     path,
@@ -58,7 +58,7 @@ export function startConsole(context: GatewayContext): GatewayModule {
       route(isPage, (...call) => servePage(context, ...call)),
       route(
         (path) => path.startsWith(`${API_ROOT}/`),
-        (...call) => serveData(context, past, ...call),
+        (...call) => serveData(context, trends, ...call),
       ),
       route(
         (path) => path.startsWith(`${ASSETS_ROOT}/`),
@@ -66,6 +66,6 @@ export function startConsole(context: GatewayContext): GatewayModule {
       ),
       { listeners: ["http"], path: isPage, handle: refusePlainHttp },
     ],
-    stop: past.stop,
+    stop: trends.stop,
   };
 }

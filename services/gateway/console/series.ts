@@ -10,7 +10,7 @@ interface Point {
   allocations: number;
 }
 
-/** One fleet's recent past. Only changes are kept, so an idle fleet costs one point and no work. */
+/** One fleet's counts over time. Only changes are kept, so an idle fleet costs one point and no work. */
 export class Series {
   private readonly points: Point[];
 
@@ -31,11 +31,11 @@ export class Series {
     last.ready += ready;
     last.allocated += allocated;
     last.allocations += allocations;
-    // The last point before the window says how things stood at its start.
+    // The last point before the window is kept, because it gives the counts at the window's start.
     while ((points[1]?.bucket ?? bucket) < bucket - KEPT_MS / BUCKET_MS) points.shift();
   }
 
-  /** At most `count` equal stretches, oldest first. They start at fixed times, so the past holds still. */
+  /** At most `count` equal intervals, oldest first. They start at fixed times, so old samples do not change. */
   samples(now: number, spanMs: number, count: number): Sample[] {
     const from = Math.max(this.startedAt, now - Math.min(spanMs, KEPT_MS));
     const stepMs = BUCKET_MS * Math.max(1, Math.ceil((now - from) / BUCKET_MS / count));

@@ -7,7 +7,7 @@ import { ApiError, badRequest, noSuchPath } from "./status.js";
 
 export interface Listener {
   port: number;
-  /** Lets the requests in hand finish, for a bounded time. */
+  /** Lets the requests in progress finish, for a bounded time. */
   close(): Promise<void>;
 }
 

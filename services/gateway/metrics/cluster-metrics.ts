@@ -72,7 +72,7 @@ function countEach(keys: readonly string[], values: string[]): Record<string, nu
   return Object.fromEntries(keys.map((key) => [key, values.filter((value) => value === key).length]));
 }
 
-/** What every gateway could say alike, from its read model. */
+/** The metrics that come from the read model, and so are the same on every gateway. */
 export function clusterMetrics(model: ReadModel): (scrape: Exposition) => void {
   const addServers = countServers(model);
   const serversOnHosts = newHistogram(SERVERS_ON_HOST_BOUNDS);

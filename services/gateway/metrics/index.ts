@@ -28,9 +28,9 @@ export function startMetrics(context: GatewayContext): GatewayModule {
   async function collect(): Promise<string> {
     const scrape = new Exposition();
     const isReady = model.isConnected() && model.isReady();
-    // A gateway that is cut off would go on reporting how things last were.
+    // A gateway that is cut off from NATS would report stale values.
     if (!isReady) reporter.resign();
-    const isReporter = isReady && (await reporter.isMyTurn());
+    const isReporter = isReady && (await reporter.isElected());
     if (isReporter) addCluster(scrape);
     scrape.add("stadion_cluster_reporter", {}, isReporter);
     scrape.add("stadion_gateway_ready", {}, isReady);

@@ -13,7 +13,7 @@ interface AllocationSeries {
   grownAt?: number;
 }
 
-/** Agones' buckets, below which Stadion's answers would all fall without the first three. */
+/** Agones' buckets, after three smaller ones: otherwise nearly all of Stadion's answers would be in the first. */
 const SECONDS_BOUNDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1, 2, 3];
 /** Callers choose the names, even of fleets that do not exist. */
 const ALLOCATION_SERIES_MAX = 10_000;
@@ -39,7 +39,7 @@ function observeSupervisor(supervisor: ObservedSupervisor): (scrape: Exposition)
   supervisor.observe({
     answered({ namespace, name }, answer, milliseconds) {
       const reply = answer as AllocationReply;
-      // A search belongs to no fleet until one grants it.
+      // A request that names no fleet is counted under the fleet that grants it.
       const series = isFailure(reply)
         ? seriesOf(namespace, name, "error")
         : seriesOf(namespace, name || (reply.metadata?.labels?.[FLEET_LABEL] ?? ""), reply.state);

@@ -2,7 +2,7 @@ import { nuid, type NatsConnection, type Subscription } from "nats";
 import { subjects } from "../../../protocol/subjects.js";
 import { pause, systemClock } from "../../lib/bus/index.js";
 
-/** Longer than the usual intervals between scrapes. A gateway that is no longer scraped gives way after it. */
+/** Longer than the usual intervals between scrapes. A gateway that is no longer scraped resigns after it. */
 const UNSCRAPED_MS_MAX = 150_000;
 const ASK_MS = 2000;
 /** Time for two gateways that claimed at once to hear each other. */
@@ -10,13 +10,13 @@ const CONTEST_MS = 100;
 
 export interface Reporter {
   /** Whether this scrape is the one to carry the cluster's metrics. */
-  isMyTurn(): Promise<boolean>;
+  isElected(): Promise<boolean>;
   resign(): void;
 }
 
 /**
  * Chooses one gateway, among those that are scraped, to report what all of them know. Only the reporter subscribes,
- * so NATS itself says at once when there is none. Of two that hear each other, the earlier claim stands.
+ * so NATS itself says at once when there is none. Of two that hear each other, the earlier claim wins.
  */
 export function electReporter(nats: NatsConnection): Reporter {
   let term: { claim: string; subscription: Subscription; expiry: NodeJS.Timeout } | undefined;
@@ -55,5 +55,5 @@ export function electReporter(nats: NatsConnection): Reporter {
     return term !== undefined;
   }
 
-  return { isMyTurn: () => (deciding ??= decide().finally(() => (deciding = undefined))), resign };
+  return { isElected: () => (deciding ??= decide().finally(() => (deciding = undefined))), resign };
 }

@@ -7,39 +7,39 @@ import type { Exposition, MetricLabels } from "./exposition.js";
 
 type Server = RecordOf<"GameServer">;
 
-interface StateCensus {
+interface StateCount {
   present: number;
   entered: number;
   /** Absent until a server has left the state: most of a fleet's states never need one. */
   seconds?: Histogram;
 }
 
-interface PoolCensus {
+interface PoolCounts {
   labels: MetricLabels;
-  states: Map<string, StateCensus>;
+  states: Map<string, StateCount>;
 }
 
 const STATE_SECONDS_BOUNDS = [0, ...Array.from({ length: 15 }, (_, power) => 2 ** power)];
-/** Each has series of its own, which no Prometheus wants by the hundred thousand. */
+/** Each such server has its own series, and too many series overload Prometheus. */
 const SERVERS_WITH_PLAYERS_MAX = 10_000;
 
 /** Counts servers as the journal is read, so that a scrape costs the same whatever their number. */
 export function countServers(model: ReadModel): (scrape: Exposition) => void {
-  const namespaces = new Map<string, Map<string, PoolCensus>>();
+  const namespaces = new Map<string, Map<string, PoolCounts>>();
   const withPlayers = new Set<Server>();
 
-  function censusOf({ namespace, pool = "", state }: Server): StateCensus {
+  function countsOf({ namespace, pool = "", state }: Server): StateCount {
     let pools = namespaces.get(namespace);
-    if (!pools) namespaces.set(namespace, (pools = new Map<string, PoolCensus>()));
-    let census = pools.get(pool);
-    if (!census) {
+    if (!pools) namespaces.set(namespace, (pools = new Map<string, PoolCounts>()));
+    let serverCounts = pools.get(pool);
+    if (!serverCounts) {
       // Every state starts at 0, or `rate` would miss the first server to enter it.
       const states = new Map(GAME_SERVER_STATES.map((each) => [each, { present: 0, entered: 0 }]));
-      pools.set(pool, (census = { labels: fleetLabels(namespace, pool), states }));
+      pools.set(pool, (serverCounts = { labels: fleetLabels(namespace, pool), states }));
     }
     // A newer release may know more states.
-    let inState = census.states.get(state);
-    if (!inState) census.states.set(state, (inState = { present: 0, entered: 0 }));
+    let inState = serverCounts.states.get(state);
+    if (!inState) serverCounts.states.set(state, (inState = { present: 0, entered: 0 }));
     return inState;
   }
 
@@ -48,13 +48,13 @@ export function countServers(model: ReadModel): (scrape: Exposition) => void {
     if (after?.data.players && withPlayers.size < SERVERS_WITH_PLAYERS_MAX) withPlayers.add(after);
     if (before?.state === after?.state && before?.pool === after?.pool) return;
     if (before) {
-      const left = censusOf(before);
+      const left = countsOf(before);
       left.present--;
       if (after)
         observe((left.seconds ??= newHistogram(STATE_SECONDS_BOUNDS)), (after.data.since - before.data.since) / 1000);
     }
     if (after) {
-      const entered = censusOf(after);
+      const entered = countsOf(after);
       entered.present++;
       entered.entered++;
     }
@@ -70,7 +70,7 @@ export function countServers(model: ReadModel): (scrape: Exposition) => void {
     namespaces.clear();
     withPlayers.clear();
     for (const server of model.list("GameServer")) {
-      censusOf(server).present++;
+      countsOf(server).present++;
       if (server.data.players && withPlayers.size < SERVERS_WITH_PLAYERS_MAX) withPlayers.add(server);
     }
   }

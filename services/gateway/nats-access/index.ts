@@ -19,25 +19,25 @@ export interface NatsAccessOptions {
 }
 
 const REVOCATION_SWEEP_MS = 3000;
-const ANSWERS_IN_HAND_MAX = 1000;
+const IN_FLIGHT_MAX = 1000;
 
 function serve(
   context: GatewayContext,
   subject: string,
   answer: (request: Msg) => Promise<Uint8Array | string>,
 ): Subscription {
-  let inHand = 0;
+  let inFlight = 0;
   // A queue group, because NATS expects exactly one answer to a callout.
   return context.nats.subscribe(subject, {
     queue: "gateways",
     callback(error, request) {
-      // Both kinds of client ask again after silence, and then may reach a gateway that can tell.
-      if (error || !request.reply || inHand >= ANSWERS_IN_HAND_MAX) return;
-      inHand++;
+      // NATS clients and joining hosts both retry when there is no answer, and may then reach another gateway.
+      if (error || !request.reply || inFlight >= IN_FLIGHT_MAX) return;
+      inFlight++;
       answer(request)
         .then((reply) => request.respond(reply))
         .catch((thrown: unknown) => context.log.debug({ err: thrown, subject }, "left a request unanswered"))
-        .finally(() => inHand--);
+        .finally(() => inFlight--);
     },
   });
 }
@@ -52,7 +52,7 @@ async function sweepForEver(context: GatewayContext, system: NatsConnection): Pr
   }
 }
 
-/** The part of a gateway that makes Credentials count on NATS too. */
+/** Authenticates NATS clients by their Credentials, and lets hosts join. */
 export function natsAccessModule({ issuerSeed, system, access }: NatsAccessOptions): StartModule {
   return (context) => {
     const answerCallout = calloutAnswerer(context, issuerSeed);

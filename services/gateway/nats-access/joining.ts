@@ -20,8 +20,8 @@ export async function enrolHost(context: GatewayContext, request: unknown): Prom
     return failure("Invalid", "the request to join is malformed");
   }
   const { secret, host, tokenSha256 } = request;
-  const inviter = await identityOf(context, secret);
-  if (inviter?.role !== "join")
+  const joinCredential = await identityOf(context, secret);
+  if (joinCredential?.role !== "join")
     return failure("Forbidden", "the join token has expired or was revoked: make a new one");
   const problem = nameError(host, LABEL_LENGTH_MAX);
   if (problem) return failure("Invalid", `the host's name ${problem}: choose another with --name`);
@@ -42,12 +42,12 @@ export async function enrolHost(context: GatewayContext, request: unknown): Prom
       type: "api.create",
       writeId: `join-${tokenSha256}`,
       uid: randomUUID(),
-      meta: { annotations: { "stadion.dev/joined-with": inviter.name } },
+      meta: { annotations: { "stadion.dev/joined-with": joinCredential.name } },
       spec: { spec },
     },
   );
   if (!isFailure(reply)) {
-    context.log.info({ host, joinedWith: inviter.name }, "a host joined");
+    context.log.info({ host, joinedWith: joinCredential.name }, "a host joined");
     return { joined: true };
   }
   if (reply.error.code !== "AlreadyExists") return reply;

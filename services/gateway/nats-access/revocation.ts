@@ -31,12 +31,12 @@ async function sweepAccount(context: GatewayContext, system: NatsConnection, acc
       limit: PAGE_SIZE,
     });
     hasMore = pages.some(({ data }) => data.connections?.length === PAGE_SIZE);
-    const suspects = pages
+    const candidates = pages
       .flatMap(({ server, data }) => (data.connections ?? []).map((each) => ({ ...each, node: server.id })))
       .filter(({ authorized_user: user = "" }) => !isStillAdmitted(context, user));
     // Another gateway may have admitted it on a credential that this one has not read yet.
-    if (suspects.length > 0) await context.model.sync();
-    for (const { node, cid, authorized_user: user = "" } of suspects) {
+    if (candidates.length > 0) await context.model.sync();
+    for (const { node, cid, authorized_user: user = "" } of candidates) {
       if (isStillAdmitted(context, user)) continue;
       system.publish(`$SYS.REQ.SERVER.${node}.KICK`, JSON.stringify({ cid }), { reply: "_INBOX.unheard" });
       context.log.info({ credential: credentialNameOf(user) }, "closed a NATS connection whose credential has ended");

@@ -3,7 +3,7 @@ import { BATCH_CHANGES_MAX, versionAt, type Batch, type StoredEvent } from "../.
 import { Table, type Row } from "./table.js";
 
 export const EVENTS_PER_OBJECT_MAX = 50;
-/** Servers have a share of their own, so that their churn does not push out what happened to a Fleet. */
+/** Servers' events have a separate quota, so that they do not evict the events of a Fleet. */
 export const SERVER_EVENTS_MAX = 20_000;
 export const OTHER_EVENTS_MAX = 10_000;
 const EVENTS_DROPPED_AT_ONCE = 200;
@@ -16,14 +16,14 @@ export interface EventRow extends Row {
   count: number;
 }
 
-interface Share {
-  /** By object, the one that has been quiet longest first; and each object's oldest first. */
+interface Quota {
+  /** Grouped by object, least recently changed first. Each object's events are oldest first. */
   objects: Map<string, EventRow[]>;
   size: number;
   sizeMax: number;
 }
 
-function newShare(sizeMax: number): Share {
+function newQuota(sizeMax: number): Quota {
   return { objects: new Map(), size: 0, sizeMax };
 }
 
@@ -33,11 +33,11 @@ function isRepeat(left: StoredEvent, right: StoredEvent): boolean {
 
 export class Events {
   readonly table = new Table<EventRow>(HISTORY_LENGTH);
-  private readonly ofServers = newShare(SERVER_EVENTS_MAX);
-  private readonly ofOthers = newShare(OTHER_EVENTS_MAX);
+  private readonly ofServers = newQuota(SERVER_EVENTS_MAX);
+  private readonly ofOthers = newQuota(OTHER_EVENTS_MAX);
 
   about(address: Address): readonly EventRow[] {
-    return this.shareOf(address).objects.get(keyOf(address)) ?? [];
+    return this.quotaOf(address).objects.get(keyOf(address)) ?? [];
   }
 
   apply({ events = [], sequence }: Batch): void {
@@ -46,11 +46,11 @@ export class Events {
     let position = 0;
     const nextVersion = (): number => versionAt(sequence, Math.min(position++, BATCH_CHANGES_MAX - 1));
     for (const [index, event] of events.entries()) {
-      const share = this.shareOf(event.about);
+      const quota = this.quotaOf(event.about);
       const key = keyOf(event.about);
-      const rows = share.objects.get(key) ?? [];
-      share.objects.delete(key);
-      share.objects.set(key, rows);
+      const rows = quota.objects.get(key) ?? [];
+      quota.objects.delete(key);
+      quota.objects.set(key, rows);
 
       const repeated = rows.findIndex((row) => isRepeat(row.event, event));
       const [before] = repeated < 0 ? [] : rows.splice(repeated, 1);
@@ -64,29 +64,29 @@ export class Events {
         count: (before?.count ?? 0) + 1,
       };
       rows.push(after);
-      if (!before) share.size++;
+      if (!before) quota.size++;
       this.table.change({ version: after.version, before, after });
 
-      if (rows.length > EVENTS_PER_OBJECT_MAX) this.drop(share, rows.splice(0, 1), nextVersion);
-      if (share.size > share.sizeMax) this.dropQuietest(share, nextVersion);
+      if (rows.length > EVENTS_PER_OBJECT_MAX) this.drop(quota, rows.splice(0, 1), nextVersion);
+      if (quota.size > quota.sizeMax) this.dropLeastRecent(quota, nextVersion);
     }
   }
 
   /** Many at a time, because each walk of a Map first steps over the slots already deleted. */
-  private dropQuietest(share: Share, nextVersion: () => number): void {
-    for (const [key, rows] of share.objects) {
-      if (share.size <= share.sizeMax - EVENTS_DROPPED_AT_ONCE) return;
-      share.objects.delete(key);
-      this.drop(share, rows, nextVersion);
+  private dropLeastRecent(quota: Quota, nextVersion: () => number): void {
+    for (const [key, rows] of quota.objects) {
+      if (quota.size <= quota.sizeMax - EVENTS_DROPPED_AT_ONCE) return;
+      quota.objects.delete(key);
+      this.drop(quota, rows, nextVersion);
     }
   }
 
-  private drop(share: Share, rows: EventRow[], nextVersion: () => number): void {
-    share.size -= rows.length;
+  private drop(quota: Quota, rows: EventRow[], nextVersion: () => number): void {
+    quota.size -= rows.length;
     for (const before of rows) this.table.change({ version: nextVersion(), before });
   }
 
-  private shareOf({ kind }: Address): Share {
+  private quotaOf({ kind }: Address): Quota {
     return kind === "GameServer" ? this.ofServers : this.ofOthers;
   }
 }

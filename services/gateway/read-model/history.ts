@@ -5,7 +5,7 @@ export class History<Entry extends { version: number }> {
   /** Every change after this version is still here. Nothing is kept until `open`. */
   floor = Infinity;
   private readonly ring: Entry[] = [];
-  private readonly sleepers = new Set<() => void>();
+  private readonly waiters = new Set<() => void>();
 
   constructor(private readonly lengthMax: number) {}
 
@@ -32,7 +32,7 @@ export class History<Entry extends { version: number }> {
     const slot = this.end++ % this.lengthMax;
     this.floor = this.ring[slot]?.version ?? this.floor;
     this.ring[slot] = entry;
-    if (this.sleepers.size > 0) this.wake();
+    if (this.waiters.size > 0) this.wake();
   }
 
   at(position: number): Entry | undefined {
@@ -53,13 +53,13 @@ export class History<Entry extends { version: number }> {
 
   /** Calls back once, at the next entry or on closing. The result cancels that. */
   onNext(wake: () => void): () => void {
-    this.sleepers.add(wake);
-    return () => this.sleepers.delete(wake);
+    this.waiters.add(wake);
+    return () => this.waiters.delete(wake);
   }
 
   private wake(): void {
-    const sleepers = [...this.sleepers];
-    this.sleepers.clear();
-    for (const wake of sleepers) wake();
+    const waiters = [...this.waiters];
+    this.waiters.clear();
+    for (const wake of waiters) wake();
   }
 }

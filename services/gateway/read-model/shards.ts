@@ -11,7 +11,7 @@ export interface ShardRow extends Row {
   createdAt: number;
   owner?: string;
   since?: number;
-  /** Moves in place with each batch: watchers hear of owners, not of every write. */
+  /** Updated in place with each batch, so that watches see changes of owner and not every write. */
   sequence: number;
 }
 

@@ -42,7 +42,7 @@ function derivedLabels({ data: { routing } }: SetRecord): unknown {
   return [routing?.role, routing?.revision, routing?.metadata];
 }
 
-/** One unbroken reading of the journal. */
+/** The records from one read of the journal with no gap. After a gap, a new Store replaces it. */
 export class Store {
   /** The last stream sequence read. */
   position = 0;
@@ -87,7 +87,7 @@ export class Store {
     this.shards.apply(batch);
     const findSet = this.setFinder(batch);
     for (const change of batch.changes) {
-      // Only a load learns anything from a rewrite: the original may have been purged.
+      // A rewritten record matters only while loading, when the original may have been purged.
       if (this.tables.has(change.kind) && (this.isLoading || !isRewrite(change, batch))) {
         this.applyChange(change, batch.at, findSet);
       }

@@ -49,7 +49,7 @@ interface Slot<Of> {
 export class Table<Of extends Row> {
   readonly history: History<Entry<Of>>;
   size = 0;
-  /** By namespace and then name, which spares every change the making of a key. */
+  /** By namespace and then name, so that a change need not build a key. */
   private readonly slots = new Map<string, Map<string, Slot<Of>>>();
   private readonly sorted: Rows<Of> = new SortedMap<string, Of>(undefined, (left, right) =>
     left < right ? -1 : left > right ? 1 : 0,
@@ -117,7 +117,7 @@ export class Table<Of extends Row> {
     if (named.size === 0) this.slots.delete(namespace);
     this.size--;
     slot.row = undefined;
-    // It stays ahead of the slot that a new row of this name would get.
+    // The removal is sorted before any new row of this name, since a Set keeps its order.
     if (slot.isSorted) this.unsorted.add(slot);
     else this.unsorted.delete(slot);
   }

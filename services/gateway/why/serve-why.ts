@@ -3,22 +3,22 @@ import type { Address } from "../../../protocol/addresses.js";
 import { isFailure, StadionError } from "../../../protocol/errors.js";
 import { LOG_ENDING_PREFIX } from "../../../protocol/words.js";
 import type { Inspection } from "../../../protocol/messages/index.js";
-import { explain, type ExplainedKind, type Facts, type Remains } from "../../../actors/explain/index.js";
+import { explain, type ExplainedKind, type Facts, type Traces } from "../../../actors/explain/index.js";
 import { findRecord, type Call } from "../api/call.js";
 import { notFound } from "../api/errors.js";
 import { readServerLogs } from "../api/server-logs.js";
 import { sendJson } from "../http/messages.js";
 import type { ReadModel } from "../read-model/read-model.js";
 
-/** The question is often asked while something is down, so an answer does not wait long for any one witness. */
-const WITNESS_MS = 2000;
+/** The question is often asked while something is down, so the shard and the hosts get only this long. */
+const ANSWER_MS = 2000;
 const LOG_END_BYTES = 2048;
 
 export async function serveWhy(call: Call): Promise<void> {
   const { context, kind, namespace, name } = call;
   const address = { kind: kind.kind as ExplainedKind, namespace, name };
   const isGoneServer = kind.kind === "GameServer" && !findRecord(call);
-  const [record, log] = isGoneServer ? await Promise.all([recallRecord(call, address), readLogEnd(call)]) : [];
+  const [record, log] = isGoneServer ? await Promise.all([askForLastRecord(call, address), readLogEnd(call)]) : [];
   const explanation = explain(address, factsOf(context.model), { record, log });
   if (!explanation) throw notFound(kind, name);
   sendJson(call.response, 200, explanation);
@@ -34,14 +34,14 @@ function factsOf(model: ReadModel): Facts {
 }
 
 /** The server's last event says which shard it was in. */
-async function recallRecord({ context }: Call, address: Address): Promise<Remains["record"]> {
+async function askForLastRecord({ context }: Call, address: Address): Promise<Traces["record"]> {
   const actor = context.model.eventsAbout(address).at(-1)?.event.about;
   if (!actor) return undefined;
-  const reply = await context.actors.ask<Inspection>(actor, { type: "actor.inspect" }, { timeoutMs: WITNESS_MS });
-  return isFailure(reply) ? undefined : (reply.context as Remains["record"]);
+  const reply = await context.actors.ask<Inspection>(actor, { type: "actor.inspect" }, { timeoutMs: ANSWER_MS });
+  return isFailure(reply) ? undefined : (reply.context as Traces["record"]);
 }
 
-async function readLogEnd({ context, namespace, name }: Call): Promise<Remains["log"]> {
+async function readLogEnd({ context, namespace, name }: Call): Promise<Traces["log"]> {
   const hosts = [...context.model.list("Host")].filter(({ state }) => state === "Ready").map((host) => host.name);
   try {
     const log = await text(await readServerLogs(context.nats, { hosts, namespace, name, tailBytes: LOG_END_BYTES }));

@@ -32,9 +32,9 @@ const BACK_OFF = { firstMs: 50, maxMs: 250 };
  * The lost journal went on after the backup, and clients hold its versions. The new one starts beyond what that can
  * have reached, so that an old version is refused as stale and never taken for a new one.
  */
-const LEAP = { perMs: 5, most: 2 ** 36 };
+const SEQUENCE_GAP = { perMs: 5, most: 2 ** 36 };
 
-async function patiently<Value>(what: string, patienceMs: number, attempt: () => Promise<Value>): Promise<Value> {
+async function withRetries<Value>(what: string, patienceMs: number, attempt: () => Promise<Value>): Promise<Value> {
   const giveUpAt = Date.now() + patienceMs;
   for (let failures = 0; ; await sleep(backOffMs(BACK_OFF, failures++))) {
     try {
@@ -55,13 +55,13 @@ async function makeJournal(nats: NatsConnection, backup: Backup, options: Restor
     throw new StadionError("AlreadyExists", `${what}: give --replace to discard it and all that it holds`);
   }
   if (old) await deleteJournal(nats);
-  const leap = Math.min(Math.max(0, Date.now() - backup.takenAt) * LEAP.perMs, LEAP.most);
+  const gap = Math.min(Math.max(0, Date.now() - backup.takenAt) * SEQUENCE_GAP.perMs, SEQUENCE_GAP.most);
   return createJournal(nats, {
     shardCount: backup.shardCount,
     replicas: options.replicas,
     // Hosts ignore an earlier era than they have heard, whatever this machine's clock says.
     era: Math.max(Date.now(), backup.era + 1, (old?.era ?? 0) + 1),
-    firstSequence: Math.max(backup.sequence + leap, old?.stream.state.last_seq ?? 0) + 1,
+    firstSequence: Math.max(backup.sequence + gap, old?.stream.state.last_seq ?? 0) + 1,
     isRestoring: true,
   });
 }
@@ -71,7 +71,7 @@ function recordsByShard({ records, shardCount }: Backup): StoredRecord[][] {
   const shards = Array.from({ length: shardCount }, (): StoredRecord[] => []);
   const isSet = ({ kind }: StoredRecord): boolean => kind === "GameServerSet";
   for (const record of [...records.filter(isSet), ...records.filter((other) => !isSet(other))]) {
-    // A request in progress was answered long ago. Taken up again, it would take a server that nobody hears of.
+    // Requests in progress are dropped: their callers have gone, so a grant would be lost.
     if (record.kind === "Waiter" || record.kind === "Ticket" || record.kind === "Route") continue;
     shards[shardOf(record, shardCount)]?.push({ ...record, version: 0, edited: 0 });
   }
@@ -100,16 +100,18 @@ export async function restoreBackup(
   options: RestoreOptions,
 ): Promise<JournalInfo> {
   const { patienceMs = PATIENCE_MS } = options;
-  const made = await patiently("make the journal", patienceMs, () => makeJournal(nats, backup, options));
+  const made = await withRetries("make the journal", patienceMs, () => makeJournal(nats, backup, options));
   const journal = natsJournal(nats, made);
   for (const [shard, records] of recordsByShard(backup).entries()) {
     let [previous, oldest] = [0, 0];
     for (const rows of packRecords(records)) {
       const header = { format: FORMAT_VERSION, shard, previous, oldest, owner: "restore", ownedSince: made.era };
       const [bytes, id] = [encodeBatch({ ...header, at: Date.now() }, rows), randomUUID()];
-      previous = await patiently("write to the journal", patienceMs, () => append(journal, shard, bytes, id, previous));
+      previous = await withRetries("write to the journal", patienceMs, () =>
+        append(journal, shard, bytes, id, previous),
+      );
       oldest ||= previous;
     }
   }
-  return patiently("open the journal", patienceMs, () => openRestoredJournal(nats, made.era));
+  return withRetries("open the journal", patienceMs, () => openRestoredJournal(nats, made.era));
 }

@@ -22,7 +22,7 @@ class ShardReading {
 
   apply({ sequence, previous, oldest, changes }: Batch): void {
     if (previous !== this.last?.sequence) {
-      // A purge has overtaken the reader, and what it missed may have held removals.
+      // Batches were purged before they were read, and they may have held removals.
       this.records.clear();
       this.unbrokenFrom = sequence;
     }

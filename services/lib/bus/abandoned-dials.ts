@@ -7,7 +7,7 @@ import { NodeTransport } from "nats/lib/src/node_transport.js";
  */
 export function endAbandonedDials(): void {
   NodeTransport.prototype.discard = function discard(this: NodeTransport): void {
-    // One that is done tells nobody of its closing.
+    // A transport that is `done` does not report that it closed.
     this.done = true;
     this.socket?.destroy();
   };

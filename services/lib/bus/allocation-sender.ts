@@ -8,7 +8,7 @@ import type { Cancel } from "./ports.js";
 import { systemPorts, type SenderPorts } from "./sender-ports.js";
 
 /** Why a request is being sent again. */
-export type Miss = "silence" | "no-responders" | "busy";
+export type ResendCause = "silence" | "no-responders" | "busy";
 
 export interface Attempt {
   subject: string;
@@ -17,7 +17,7 @@ export interface Attempt {
 
 export interface AllocationCall {
   /** Makes each attempt. All must carry the same request id. `waitSeconds` is what is left of the wait. */
-  compose(waitSeconds: number, miss?: Miss): Attempt;
+  compose(waitSeconds: number, cause?: ResendCause): Attempt;
   waitSeconds: number;
   /** Unix milliseconds. The attempts carry it, so that none takes a server after the sender has given up. */
   deadline: number;
@@ -50,17 +50,17 @@ const BACK_OFF = {
 /** A server granted just before the deadline is on disk, and its answer on the way, a little after it. */
 const LATE_ANSWER_MS = 1000;
 /** How long a refusal is held back in case an earlier attempt, still on its way, takes a server. */
-const STRAGGLER_MS = 300;
+const HOLD_REFUSAL_MS = 300;
 
 /** One request through all its attempts. Each attempt has its own reply subject, and all stay open. */
 class Exchange implements PendingRequest {
   subject = "";
   private attempts = 0;
   private answers = 0;
-  private misses = 0;
+  private backOffs = 0;
   private lateAnswers = 0;
   private cancelTimer: Cancel | undefined;
-  private miss: Miss = "silence";
+  private cause: ResendCause = "silence";
   private busy: Failure | undefined;
   private readonly waitUntil: number;
   private readonly giveUpAt: number;
@@ -77,19 +77,19 @@ class Exchange implements PendingRequest {
     this.giveUpAt = Math.max(now, call.deadline) + LATE_ANSWER_MS;
   }
 
-  send(miss?: Miss): void {
+  send(cause?: ResendCause): void {
     const now = this.ports.clock.now();
-    if (miss && now >= this.call.deadline) return this.after(this.giveUpAt - now, () => this.giveUp());
-    const waitSeconds = miss ? Math.max(0, Math.ceil((this.waitUntil - now) / 1000)) : this.call.waitSeconds;
+    if (cause && now >= this.call.deadline) return this.after(this.giveUpAt - now, () => this.giveUp());
+    const waitSeconds = cause ? Math.max(0, Math.ceil((this.waitUntil - now) / 1000)) : this.call.waitSeconds;
     try {
-      const { subject, payload } = this.call.compose(waitSeconds, miss);
+      const { subject, payload } = this.call.compose(waitSeconds, cause);
       this.subject = subject;
       this.nats.publish(subject, payload, { reply: this.replyPrefix + ++this.attempts });
     } catch (error) {
       const isClosed = this.nats.isClosed() || this.nats.isDraining();
       return this.finish(failure(isClosed ? "Unavailable" : "Invalid", `could not send: ${messageOf(error)}`));
     }
-    this.miss = "silence";
+    this.cause = "silence";
     if (waitSeconds === 0) return this.awaitAnswer(backOffMs(BACK_OFF.silence, this.lateAnswers));
     // The wait's own refusal comes at its end, so silence means nothing until a little after that.
     this.awaitAnswer(Math.min(this.attempts * RESEND_MS, WAITING_RESEND_MS_MAX) + RESEND_MS / 2);
@@ -105,7 +105,7 @@ class Exchange implements PendingRequest {
     if (!isFailure(reply) && reply.state === "Allocated") return this.finish(reply);
     // A refusal is not remembered, so the latest attempt may yet take a server: only its answer counts.
     if (!isLatest)
-      return this.miss === "silence" ? this.awaitAnswer(backOffMs(BACK_OFF.silence, ++this.lateAnswers)) : undefined;
+      return this.cause === "silence" ? this.awaitAnswer(backOffMs(BACK_OFF.silence, ++this.lateAnswers)) : undefined;
     if (!isFailure(reply)) return this.refuse(reply);
     if (reply.error.code === "Unavailable") {
       // A gateway gave up, without learning what became of the attempt.
@@ -124,13 +124,13 @@ class Exchange implements PendingRequest {
 
   private refuse(reply: AllocationReply): void {
     if (this.answers >= this.attempts) return this.finish(reply);
-    this.after(STRAGGLER_MS, () => this.finish(reply));
+    this.after(HOLD_REFUSAL_MS, () => this.finish(reply));
   }
 
   private giveUp(): void {
     // "Busy" promises that nothing was done, which is known only if every attempt was answered.
     if (this.busy && this.answers >= this.attempts) return this.finish(this.busy);
-    const what = this.miss === "no-responders" ? "nobody listens on" : "no answer came from";
+    const what = this.cause === "no-responders" ? "nobody listens on" : "no answer came from";
     const remedy = "check `stadion get shards` and NATS' health, then send the same request id again";
     this.finish(failure("Unavailable", `${what} ${this.subject}: ${remedy}`));
   }
@@ -139,9 +139,9 @@ class Exchange implements PendingRequest {
     this.after(Math.min(milliseconds, this.giveUpAt - this.ports.clock.now()), () => this.send("silence"));
   }
 
-  private backOff(miss: Exclude<Miss, "silence">): void {
-    this.miss = miss;
-    this.after(jittered(backOffMs(BACK_OFF[miss], this.misses++), this.ports.random()), () => this.send(miss));
+  private backOff(cause: Exclude<ResendCause, "silence">): void {
+    this.cause = cause;
+    this.after(jittered(backOffMs(BACK_OFF[cause], this.backOffs++), this.ports.random()), () => this.send(cause));
   }
 
   private after(milliseconds: number, run: () => void): void {

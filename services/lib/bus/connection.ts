@@ -29,7 +29,7 @@ export function readFlagFile(flag: string, file: string): string {
   }
 }
 
-/** Flags go before what a configuration or a join token says. */
+/** Flags override what a configuration or a join token says. */
 export function natsAccess(flags: NatsOptions, known: Partial<ClusterAccess> = {}): ClusterAccess {
   return {
     servers: flags.nats ?? known.servers ?? [],
@@ -87,7 +87,7 @@ async function logChanges(nats: NatsConnection, log: Logger, whenRefused: string
 }
 
 export interface RefusalHandling {
-  /** What it means if NATS refuses to let the process in. */
+  /** The message for when NATS refuses the process's credentials. */
   whenRefused: string;
   /** A refusal at the start is a mistake in the set-up, which waiting will not fix. */
   refusalIsFinal: boolean;

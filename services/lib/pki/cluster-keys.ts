@@ -1,7 +1,7 @@
 import { newIssuerSeed } from "./nats-jwt.js";
 import { newSecret } from "./tokens.js";
 
-/** What a server shows to NATS, and signs its decisions with. */
+/** A server's passwords for NATS, and the key that signs its answers to auth callouts. */
 export interface ServerKeys {
   serverPassword: string;
   systemPassword: string;
@@ -10,7 +10,7 @@ export interface ServerKeys {
 
 export interface ClusterKeys extends ServerKeys {
   adminToken: string;
-  /** NATS nodes show it to each other. */
+  /** NATS nodes sign in to each other with it. */
   routePassword: string;
 }
 

@@ -6,8 +6,8 @@ import { identify, isRunning, type ProcessIdentity } from "./processes.js";
 /**
  * Takes the folder for this process's lifetime, or gives the process that has it.
  *
- * A dead holder's lock is not removed, which two newcomers could both do; it is succeeded by the next number, which
- * only one of them can create.
+ * Locks are numbered files. A process takes over from a dead holder by creating the next number, which only one
+ * process can do. Two could both remove the old lock.
  */
 export function lockFolder(folder: string): ProcessIdentity | undefined {
   const locks = path.join(folder, "locks");
@@ -26,7 +26,7 @@ export function lockFolder(folder: string): ProcessIdentity | undefined {
         if (errorCode(error) === "EEXIST") continue;
         throw error;
       }
-      // A newcomer that was slow may have created a number that a later holder had already cleared away.
+      // A slow process may have created a number that a later holder had already removed.
       if (Math.max(...numbers()) > last + 1) continue;
       for (const number of numbers()) if (number <= last) rmSync(at(number), { force: true });
       return undefined;

@@ -20,7 +20,7 @@ export function canListen(port: number, host = LOOPBACK): Promise<boolean> {
   });
 }
 
-// Below the ports that systems lend to outgoing connections, so that one is still free after a restart.
+// Below the ephemeral ports, so that one is still free after a restart.
 const FREE_PORTS = { from: 10_000, to: 20_000 };
 const ATTEMPTS_MAX = 1000;
 

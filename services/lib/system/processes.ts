@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { errorCode } from "./files.js";
 import { comesTrue } from "./waiting.js";
 
-/** A pid is given out again; with the start time it names one process for good. */
+/** Pids are reused, so the start time is needed to identify a process. */
 export interface ProcessIdentity {
   pid: number;
   startedAt: string;

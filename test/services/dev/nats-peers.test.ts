@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import path from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { gatherNodes } from "../../../services/dev/nats-peers.js";
+import { waitForNatsCluster } from "../../../services/dev/nats-peers.js";
 import { NATS_USERS } from "../../../services/lib/pki/index.js";
 import { startCluster } from "../../support/cluster.js";
 
@@ -13,8 +13,8 @@ test("nodes are restarted while the leader misses one, a bounded number of times
   const system = { servers, tls: { ca: authority.cert }, user: NATS_USERS.system, pass: keys.systemPassword };
   const restart = vi.fn(async () => {});
 
-  await gatherNodes(system, 3, restart);
+  await waitForNatsCluster(system, 3, restart);
   expect(restart).not.toHaveBeenCalled();
-  await expect(gatherNodes(system, 4, restart, 10)).rejects.toThrow("did not form a cluster");
+  await expect(waitForNatsCluster(system, 4, restart, 10)).rejects.toThrow("did not form a cluster");
   expect(restart).toHaveBeenCalledTimes(2);
 });

@@ -90,9 +90,9 @@ describe("field ownership", () => {
           const base: any = withoutAbandoned(live, owners, applier(name), written);
           const change = { before: live, after: { data: { ...base.data, ...data } }, written };
           const disagrees = [...selectorLists].some(
-            ([other, wish]) =>
+            ([other, fields]) =>
               other !== name &&
-              Object.entries(wish).some(([key, value]) => Object.hasOwn(data, key) && data[key] !== value),
+              Object.entries(fields).some(([key, value]) => Object.hasOwn(data, key) && data[key] !== value),
           );
           expect(conflictsOf(owners, applier(name), change).length > 0).toBe(disagrees);
           if (disagrees) continue;
