@@ -8,7 +8,7 @@ import type { Host, Shard } from "../../protocol/resources/index.js";
 import { endGames } from "../../services/host/agent/index.js";
 import { connectNats } from "../../services/lib/bus/index.js";
 import type { ServerFile } from "../../services/server/init.js";
-import { gatherNodes } from "../../services/dev/nats-peers.js";
+import { waitForNatsCluster } from "../../services/dev/nats-peers.js";
 import { findNatsServer } from "../../services/lib/nats-server/index.js";
 import { NATS_USERS } from "../../services/lib/pki/index.js";
 import { readJsonFile } from "../../services/lib/system/index.js";
@@ -97,7 +97,7 @@ export async function startCluster(site: Site, dir: string, hasSmallDisks: boole
     await stadion("init", ...initFlags, "--api-port", `${apiPorts.get(SERVERS[0]!)}`);
     await start(...NODES);
     const system = { ...natsAccess(), user: NATS_USERS.system, pass: keys().systemPassword };
-    await gatherNodes(system, NODES.length, () => end("SIGTERM", NODES).then(() => start(...NODES)));
+    await waitForNatsCluster(system, NODES.length, () => end("SIGTERM", NODES).then(() => start(...NODES)));
     await start(...gateways);
     const [join, token] = await Promise.all([
       stadion("credential", "create", "hosts", "--role", "join"),

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import type { ConnectionOptions, NatsConnection } from "nats";
 import { connectNats } from "../../services/lib/bus/index.js";
-import { gatherNodes } from "../../services/dev/nats-peers.js";
+import { waitForNatsCluster } from "../../services/dev/nats-peers.js";
 import { findNatsServer } from "../../services/lib/nats-server/index.js";
 import { NATS_USERS } from "../../services/lib/pki/index.js";
 import { freePort, LOOPBACK, readJsonFile } from "../../services/lib/system/index.js";
@@ -65,7 +65,7 @@ export async function startCluster({ nodes: nodeCount = 3, shards = 8, storedIn 
     await Promise.all(nodes.map((node) => node.stop()));
     nodes.splice(0, nodeCount, ...(await Promise.all(addresses.map((_, index) => startNode(index)))));
   };
-  if (nodeCount > 1) await gatherNodes(system, nodeCount, restartNodes);
+  if (nodeCount > 1) await waitForNatsCluster(system, nodeCount, restartNodes);
 
   /** The first one listens where the admin's kubeconfig points. */
   async function startServer(name: string, ...args: string[]) {
