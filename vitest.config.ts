@@ -1,7 +1,11 @@
 import { defineConfig } from "vitest/config";
 import { LongestFirst } from "./test/support/longest-first.js";
 
-const inProcess = "test/{protocol,scenario,simulation}/**/*.test.ts";
+/** `npm run test:slow` runs these. `npm test` runs every other test file. */
+const slow = ["test/{e2e,browser,chaos}/**/*.test.ts", "test/**/*.slow.test.ts"];
+/** These start no process of Stadion's, so they need neither a build nor NATS. */
+const inProcess = "test/{protocol,actors,scenario,simulation,lint}/**/*.test.ts";
+const globalSetup = "test/support/build.ts";
 
 export default defineConfig({
   test: {
@@ -10,18 +14,16 @@ export default defineConfig({
     hookTimeout: 120_000,
     // Most tests wait on other processes, so more workers than cores still pays.
     maxWorkers: 3,
+    // A worker loads the source once for all its files. Loading it for each would take longer than most files' tests.
+    isolate: false,
     sequence: { sequencer: LongestFirst },
     projects: [
-      { extends: true, test: { name: "in-process", include: [inProcess] } },
+      { extends: true, test: { name: "in-process", include: [inProcess], exclude: slow } },
       {
         extends: true,
-        test: {
-          name: "processes",
-          include: ["test/**/*.test.ts"],
-          exclude: [inProcess],
-          globalSetup: "test/support/build.ts",
-        },
+        test: { name: "services", include: ["test/**/*.test.ts"], exclude: [inProcess, ...slow], globalSetup },
       },
+      { extends: true, test: { name: "slow", include: slow, globalSetup, isolate: true } },
     ],
   },
 });

@@ -46,7 +46,7 @@ jobs:
           systemctl --user start podman.socket
           echo "DOCKER_HOST=unix://$XDG_RUNTIME_DIR/podman/podman.sock" >> "$GITHUB_ENV"
           podman pull docker.io/library/node:22-alpine
-      - run: npx vitest run test/services/host/runtime-contract.test.ts test/e2e/dev-containers.test.ts
+      - run: npx vitest run test/services/host/runtime-contract.slow.test.ts test/e2e/dev-containers.test.ts
 
   compose:
     runs-on: ubuntu-24.04

@@ -1,0 +1,28 @@
+import { cpSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import path from "node:path";
+import { expect, test } from "vitest";
+import { packageRoot } from "../../services/lib/system/index.js";
+import { spawnCommand } from "../support/command.js";
+import { temporaryFolder } from "../support/folder.js";
+
+test("a build removes the output of sources that have gone, and keeps the declarations of the rest", async () => {
+  const cwd = temporaryFolder();
+  for (const part of ["protocol", "actors", "services", "build.js", "package.json", "tsconfig.json"])
+    cpSync(path.join(packageRoot, part), path.join(cwd, part), { recursive: true });
+  const modules = path.resolve(createRequire(import.meta.url).resolve("typescript/package.json"), "../..");
+  symlinkSync(modules, path.join(cwd, "node_modules"));
+  const inDist = (file: string) => path.join(cwd, "dist", file);
+  const [stale, current] = [
+    ["protocol/gone.js", "protocol/gone.d.ts", "services/gone/index.js"],
+    "protocol/codec.d.ts",
+  ];
+  for (const file of [...stale, current]) {
+    mkdirSync(path.dirname(inDist(file)), { recursive: true });
+    writeFileSync(inDist(file), "");
+  }
+
+  expect(await spawnCommand(process.execPath, ["build.js"], { cwd }).ended).toMatchObject({ code: 0 });
+  const sought = [...stale, "services/gone", current, "services/cli/main.js"];
+  expect(sought.filter((file) => existsSync(inDist(file)))).toEqual([current, "services/cli/main.js"]);
+});
