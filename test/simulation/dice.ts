@@ -14,6 +14,13 @@ export class Dice {
     return items[this.int(0, items.length - 1)]!;
   }
 
+  /** One of the rows, each as likely as its weight. */
+  row<Result>(rows: [weight: number, name: string, act: () => Result][]): [name: string, act: () => Result] {
+    const drawn = this.weighted(Object.fromEntries(rows.map(([weight], index) => [index, weight])));
+    const [, name, act] = rows[Number(drawn)]!;
+    return [name, act];
+  }
+
   /** One of the names, each as likely as its weight. */
   weighted<Name extends string>(weights: Record<Name, number>): Name {
     const entries = Object.entries(weights) as [Name, number][];

@@ -1,26 +1,60 @@
 import type { Process } from "../support/world/clock.js";
 import { NO_FAULTS } from "../support/world/network.js";
-import type { World } from "../support/world.js";
-import type { Dice } from "./dice.js";
-import type { PromiseChecks } from "./promises.js";
+import type { Stage } from "./stage.js";
 
-/** Breaks things at random. Each fault mends itself after a while, or at `heal`. */
+/** Breaks the product's surroundings at random. Each fault mends itself after a while, or at `heal`. */
 export class Faults {
   private readonly mends = new Set<() => void>();
-  private readonly names: string[];
+  private readonly supervisors: string[];
 
-  constructor(
-    private readonly world: World,
-    private readonly dice: Dice,
-    private readonly promises: PromiseChecks,
-  ) {
-    this.names = [...world.supervisors.keys()];
+  constructor(private readonly stage: Stage) {
+    this.supervisors = [...stage.world.supervisors.keys()];
+  }
+
+  strike(): string {
+    const { world, dice, callers } = this.stage;
+    const supervisor = dice.pick(this.supervisors);
+    const running = world.supervisors.get(supervisor);
+    const host = dice.pick([...world.hosts.values()]);
+    const gateway = dice.pick([...callers.gateways.values()]);
+    const caller = dice.pick([gateway.process, ...callers.processes]);
+    const [name, strike] = dice.row([
+      [3, "a bad network", () => this.spoilNetwork()],
+      [3, `kill ${supervisor}`, () => this.killSupervisor(supervisor)],
+      [1, "kill every supervisor", () => this.supervisors.forEach((each) => this.killSupervisor(each))],
+      [2, `freeze ${supervisor}`, () => running && this.freeze(running.process)],
+      [2, `cut off ${supervisor}`, () => running && this.cutOff(running.process, 6000)],
+      [2, `stop ${supervisor}`, () => this.stopSupervisor(supervisor)],
+      [1, "a journal election", () => this.holdElection()],
+      [2, `kill the agent of ${host.name}`, () => this.killAgent(host.name)],
+      [1, `cut off ${host.name}`, () => this.cutOff(host.process, dice.pick([8000, 45_000]))],
+      [0.5, `reboot ${host.name}`, () => this.reboot(host.name)],
+      [1, `kill ${gateway.process.name}`, () => this.killGateway(gateway.process.name)],
+      [1.5, `cut off ${caller.name}`, () => this.cutOff(caller, 3000)],
+    ]);
+    strike();
+    return name;
+  }
+
+  heal(): void {
+    for (const mend of [...this.mends]) mend();
   }
 
   private forAWhile(longestMs: number, mend: () => void): void {
     const once = (): void => void (this.mends.delete(once) && mend());
     this.mends.add(once);
-    this.world.clock.after(this.dice.int(1, longestMs), once);
+    this.stage.world.clock.after(this.stage.dice.int(1, longestMs), once);
+  }
+
+  private spoilNetwork(): void {
+    const { world, dice } = this.stage;
+    world.network.faults = {
+      drop: dice.pick([0, 0.02, 0.15]),
+      repeat: dice.pick([0, 0.2]),
+      late: dice.pick([0.05, 0.3]),
+      lateMs: dice.pick([20, 300, 3000]),
+    };
+    this.forAWhile(8000, () => (world.network.faults = NO_FAULTS));
   }
 
   private cutOff(process: Process, longestMs: number): void {
@@ -28,62 +62,44 @@ export class Faults {
     this.forAWhile(longestMs, () => (process.isCutOff = false));
   }
 
-  strike(): string {
-    const { world, dice } = this;
-    const name = dice.pick(this.names);
-    const running = world.supervisors.get(name);
-    const host = dice.pick([...world.hosts.values()]);
-    const fault = dice.weighted({
-      network: 3,
-      crash: 3,
-      crashAll: 1,
-      freeze: 2,
-      partition: 2,
-      handOver: 2,
-      election: 1,
-      agentCrash: 2,
-      hostPartition: 1,
-      reboot: 0.5,
-    });
-    const restartLater = (target: string): void => this.forAWhile(4000, () => world.startSupervisor(target));
-    if (fault === "network") {
-      world.network.faults = {
-        drop: dice.pick([0, 0.02, 0.15]),
-        repeat: dice.pick([0, 0.2]),
-        late: dice.pick([0.05, 0.3]),
-        lateMs: dice.pick([20, 300, 3000]),
-      };
-      this.forAWhile(8000, () => (world.network.faults = NO_FAULTS));
-    } else if (fault === "crash" || fault === "crashAll") {
-      for (const target of fault === "crash" ? [name] : this.names) {
-        world.killSupervisor(target);
-        restartLater(target);
-      }
-    } else if (fault === "freeze" && running) {
-      running.process.freeze();
-      this.forAWhile(6000, () => running.process.wake());
-    } else if (fault === "partition" && running) this.cutOff(running.process, 6000);
-    else if (fault === "handOver" && running) {
-      void running.supervisor.leave();
-      restartLater(name);
-    } else if (fault === "election") {
-      world.journal.isLeaderless = true;
-      this.forAWhile(5000, () => (world.journal.isLeaderless = false));
-    } else if (fault === "hostPartition") this.cutOff(host.process, dice.pick([8000, 45_000]));
-    else if (fault === "agentCrash" || fault === "reboot") {
-      world.killAgent(host.name);
-      if (fault === "reboot") {
-        for (const { placement } of host.runtime.running()) this.promises.onReboot(placement.server.uid);
-        // Also those that it had accepted, or that are on their way to it.
-        for (const { data } of world.servers({ host: host.name })) this.promises.onReboot(data.meta.uid);
-        host.runtime.reboot();
-      }
-      this.forAWhile(7000, () => world.startHost(host.name));
-    }
-    return `${fault} ${fault.match(/agent|host|reboot/) ? host.name : name}`;
+  private freeze(process: Process): void {
+    process.freeze();
+    this.forAWhile(6000, () => process.wake());
   }
 
-  heal(): void {
-    for (const mend of [...this.mends]) mend();
+  private killSupervisor(name: string): void {
+    this.stage.world.killSupervisor(name);
+    this.forAWhile(4000, () => this.stage.world.startSupervisor(name));
+  }
+
+  private stopSupervisor(name: string): void {
+    void this.stage.world.supervisors.get(name)?.supervisor.leave();
+    this.forAWhile(4000, () => this.stage.world.startSupervisor(name));
+  }
+
+  private holdElection(): void {
+    const { journal } = this.stage.world;
+    journal.isLeaderless = true;
+    this.forAWhile(5000, () => (journal.isLeaderless = false));
+  }
+
+  private killGateway(name: string): void {
+    this.stage.callers.gateways.get(name)!.kill();
+    this.forAWhile(4000, () => this.stage.callers.startGateway(name));
+  }
+
+  private killAgent(host: string): void {
+    this.stage.world.killAgent(host);
+    this.forAWhile(7000, () => this.stage.world.startHost(host));
+  }
+
+  private reboot(host: string): void {
+    const { world, checks } = this.stage;
+    const { runtime } = world.hosts.get(host)!;
+    this.killAgent(host);
+    for (const { placement } of runtime.running()) checks.servers.onReboot(placement.server.name);
+    // Also those that it had accepted, or that are on their way to it.
+    for (const { name } of world.servers({ host })) checks.servers.onReboot(name);
+    runtime.reboot();
   }
 }

@@ -10,6 +10,11 @@ export type Strategy = (typeof STRATEGIES)[number];
 export const FLEET = "arena";
 export const OTHER_FLEET = "lobby";
 
+/** Every request takes one room, and adds its name to the guests. */
+export const ROOMS = 2;
+const SERVER = { counters: { rooms: { capacity: ROOMS } }, lists: { guests: { capacity: 1000 } } };
+export const BUFFER = { bufferSize: 2, maxReplicas: 8 };
+
 /** `unsound` starts well, and fails its analysis. */
 export const BUILDS: Record<string, Behaviour> = {
   "good:1": {},
@@ -73,5 +78,14 @@ export function drawFleet(type: Strategy, dice: Dice): any {
     revisionHistoryLimit: dice.pick([1, 10]),
     rollbackWindow: type === "BlueGreen" && dice.chance(0.3) ? { revisions: 1 } : undefined,
   };
-  return fleet(FLEET, dice.int(2, 6), { image: "good:1", spec, server: { counters: { rooms: { capacity: 2 } } } });
+  return fleet(FLEET, dice.int(2, 6), { image: "good:1", spec, server: SERVER });
+}
+
+export function otherFleet(): any {
+  return fleet(OTHER_FLEET, 2, { image: "good:1", server: SERVER });
+}
+
+export function autoscaler(name: string): any {
+  const spec = { fleetName: name, policy: { type: "Buffer", buffer: BUFFER } };
+  return { apiVersion: "autoscaling.agones.dev/v1", kind: "FleetAutoscaler", metadata: { name }, spec };
 }

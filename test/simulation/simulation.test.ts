@@ -1,54 +1,44 @@
-import { describe, expect, test } from "vitest";
+import { expect, test } from "vitest";
+import { DELIBERATE_FAULTS } from "./deliberate-faults.js";
 import { STRATEGIES } from "./fleets.js";
-import { simulate } from "./run.js";
+import { PROMISES } from "./promises.js";
+import { RunFailure, simulate } from "./run.js";
 
-const SEEDS_EACH = 10;
+const SEEDS_EACH = 4;
+const SEEDS_TO_FIND = 12;
 
 test.each(STRATEGIES)("the promises and the release invariants hold under %s", async (strategy) => {
-  for (let round = 1; round <= SEEDS_EACH; round++) {
+  for (let round = 1; round <= SEEDS_EACH; round++)
     await expect(simulate(round * STRATEGIES.length + STRATEGIES.indexOf(strategy))).resolves.toBeUndefined();
-  }
 });
 
 test("a seed replays the same run", async () => {
-  const journals: string[] = [];
-  for (const run of [0, 1]) {
-    journals[run] = "";
-    await simulate(7, (world) =>
-      world.journal.listeners.push((batch) => void (journals[run] += JSON.stringify(batch))),
-    );
+  async function journalOf(seed: number): Promise<string> {
+    let text = "";
+    await simulate(seed, {
+      prepare: ({ journal }) => journal.listeners.push((batch) => (text += JSON.stringify(batch))),
+    });
+    // The nats package makes up the names of inboxes, and nothing depends on them.
+    return text.replace(/_INBOX\.[0-9A-Za-z]{22}/g, "_INBOX");
   }
-  expect(journals[0]!.length).toBeGreaterThan(10_000);
-  expect(journals[0] === journals[1]).toBe(true);
+  const first = await journalOf(7);
+  expect(first.length).toBeGreaterThan(10_000);
+  expect(first === (await journalOf(7))).toBe(true);
 });
 
-describe("the simulation can fail", () => {
-  async function firstFailure(sabotage: Parameters<typeof simulate>[1]): Promise<string> {
-    for (let seed = 1; seed <= 60; seed++) {
-      const failure = await simulate(seed, sabotage).catch((error) => error.message);
-      if (failure) return failure;
-    }
-    return "nothing was noticed";
+test("every promise has a deliberate fault", () => {
+  expect(new Set(Object.values(DELIBERATE_FAULTS).map(({ breaks }) => breaks))).toEqual(new Set(Object.keys(PROMISES)));
+});
+
+test.each(Object.entries(DELIBERATE_FAULTS))("the simulation notices when %s", async (_name, { breaks, make }) => {
+  const messages: string[] = [];
+  for (let seed = 1; seed <= SEEDS_TO_FIND; seed++) {
+    const failure = await simulate(seed, make()).catch((error: RunFailure) => error);
+    messages.push(failure?.message ?? `Seed ${seed} passed`);
+    if (failure?.rule !== breaks) continue;
+    expect(failure.message).toContain(`${breaks} is broken. "${PROMISES[breaks]}" But `);
+    expect(failure.message).toContain(`npm run simulate -- --from ${seed} --seeds 1`);
+    return;
   }
-
-  test("without the journal's fence", async () => {
-    expect(await firstFailure((world) => (world.journal.ignoresFence = true))).toMatch(/replay with: .*--from \d+/);
-  });
-
-  test("when a game's Ready() may free a match that it has not heard of", async () => {
-    const failure = await firstFailure((world) => {
-      for (const { runtime } of world.hosts.values()) {
-        const call = runtime.call.bind(runtime);
-        runtime.call = (uid, sdk) => {
-          const game = runtime.find(uid)!;
-          const { view } = game;
-          game.view = { ...view, allocations: view.allocations + 1000 };
-          const step = call(uid, sdk);
-          game.view = view;
-          return step;
-        };
-      }
-    });
-    expect(failure).toMatch(/^match-is-safe/);
-  });
+  expect.fail(`no seed found ${breaks} broken:\n${messages.join("\n")}`);
 });

@@ -1,22 +1,52 @@
 /** Runs many seeds, and prints each that fails. With one seed it also prints what happened. */
 import { parseArgs } from "node:util";
-import { simulate } from "./run.js";
+import { DELIBERATE_FAULTS } from "./deliberate-faults.js";
+import { RunFailure, simulate, type Tampering } from "./run.js";
 
 const { values } = parseArgs({
-  options: { from: { type: "string", default: "1" }, seeds: { type: "string", default: "1000" } },
+  options: {
+    from: { type: "string", default: "1" },
+    seeds: { type: "string", default: "1000" },
+    faults: { type: "string" },
+  },
 });
-const [from, seeds] = [Number(values.from), Number(values.seeds)];
-let failed = 0;
-for (let seed = from; seed < from + seeds; seed++) {
-  try {
-    await simulate(seed);
-  } catch (error: any) {
-    failed++;
-    console.log(
-      seeds === 1 ? `${error.story.join("\n")}\n${error.cause.stack}` : `seed ${seed}: ${error.message.split("\n")[0]}`,
-    );
-  }
-  if ((seed - from + 1) % 500 === 0) console.log(`${seed - from + 1} seeds so far, ${failed} failed`);
+const seeds = Array.from({ length: Number(values.seeds) }, (_none, index) => Number(values.from) + index);
+
+function failureOf(seed: number, tampering?: Tampering): Promise<RunFailure | void> {
+  return simulate(seed, tampering).catch((failure: RunFailure) => failure);
 }
-console.log(`${seeds - failed} passed, ${failed} failed`);
-process.exitCode = failed > 0 ? 1 : 0;
+
+function describe({ message, story, cause }: RunFailure): string {
+  return seeds.length === 1 ? [...story, (cause as Error).stack].join("\n") : message;
+}
+
+async function sweep(): Promise<void> {
+  let failed = 0;
+  for (const [index, seed] of seeds.entries()) {
+    const failure = await failureOf(seed);
+    if (failure) failed++;
+    if (failure) console.log(describe(failure));
+    if ((index + 1) % 500 === 0) console.log(`${index + 1} seeds so far, ${failed} failed`);
+  }
+  console.log(`${seeds.length - failed} passed, ${failed} failed`);
+  if (failed > 0) process.exitCode = 1;
+}
+
+/** Counts the seeds that find each deliberate fault whose name or promise has these words. */
+async function countFinds(words: string): Promise<void> {
+  for (const [name, { breaks, make }] of Object.entries(DELIBERATE_FAULTS)) {
+    if (words !== "all" && !`${breaks} ${name}`.includes(words)) continue;
+    const counts: Record<string, number> = {};
+    for (const seed of seeds) {
+      const failure = await failureOf(seed, make());
+      if (failure && seeds.length === 1) console.log(describe(failure));
+      const outcome = failure ? (failure.rule ?? "an error") : "nothing";
+      counts[outcome] = (counts[outcome] ?? 0) + 1;
+    }
+    const found = Object.entries(counts).map(([outcome, count]) => `${outcome} in ${count}`);
+    console.log(`${name} (${breaks}): found ${found.join(", ")}`);
+    if (!counts[breaks]) process.exitCode = 1;
+  }
+}
+
+await (values.faults === undefined ? sweep() : countFinds(values.faults));

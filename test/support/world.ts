@@ -12,7 +12,12 @@ import {
   type AgentCore,
   type AgentCoreOptions,
 } from "../../services/host/agent/index.js";
-import { DEFAULT_SETTINGS, Supervisor, type SupervisorSettings } from "../../services/supervisor/index.js";
+import {
+  DEFAULT_SETTINGS,
+  Supervisor,
+  type SupervisorPorts,
+  type SupervisorSettings,
+} from "../../services/supervisor/index.js";
 import { Process, seededRandom, VirtualClock } from "./world/clock.js";
 import { MemoryJournal } from "./world/journal.js";
 import { Network } from "./world/network.js";
@@ -28,6 +33,10 @@ export interface WorldOptions extends RuntimeOptions {
   hosts?: number | HostOptions[];
   settings?: Partial<SupervisorSettings>;
   http?(call: HttpCall): HttpResult | Promise<HttpResult>;
+  /** Stands between each supervisor and the world. */
+  wrapPorts?(ports: SupervisorPorts, world: World): SupervisorPorts;
+  /** Makes each host's runtime, in place of a plain simulated one. */
+  newRuntime?(clock: VirtualClock): SimulatedRuntime;
 }
 
 export interface WorldHost {
@@ -50,6 +59,7 @@ export class World {
   readonly hosts = new Map<string, WorldHost>();
   /** What was logged as an error. Any of these but a journal's timeout is a bug, and fails `advance` and `until`. */
   readonly errors: any[] = [];
+  readonly log = pino({ level: "error" }, { write: (line) => void this.errors.push(JSON.parse(line)) });
   private readonly client: Process;
   private counter = 0;
 
@@ -85,7 +95,6 @@ export class World {
   startSupervisor(name: string): void {
     this.killSupervisor(name);
     const process = new Process(name, this.clock);
-    const log = pino({ level: "error" }, { write: (line) => void this.errors.push(JSON.parse(line)) });
     const call = async (request: HttpCall): Promise<HttpResult> => {
       const result = (await this.options.http?.(request)) ?? { problem: "connection refused" };
       return new Promise((resolve) => process.after(5, () => resolve(result)));
@@ -94,12 +103,14 @@ export class World {
       bus: this.network.busOf(process),
       clock: process,
       journal: this.journal.portOf(process),
-      log,
+      log: this.log,
       call,
+      random: this.random,
+      newUid: () => this.newUid(),
     };
     const alone = (this.options.supervisors ?? 1) === 1;
     const settings = { ...DEFAULT_SETTINGS, name, alone, ...this.options.settings };
-    const supervisor = new Supervisor({ ...ports, random: this.random, newUid: () => this.newUid() }, settings);
+    const supervisor = new Supervisor(this.options.wrapPorts?.(ports, this) ?? ports, settings);
     this.supervisors.set(name, { process, supervisor });
   }
 
@@ -117,7 +128,10 @@ export class World {
   /** Starts a host, or restarts its agent: the games play on, unless `runtime.reboot()` was called. */
   startHost(name: string, options: HostOptions = this.hosts.get(name)?.options ?? {}): WorldHost {
     this.killAgent(name);
-    const runtime = this.hosts.get(name)?.runtime ?? new SimulatedRuntime(this.clock, this.options);
+    const runtime =
+      this.hosts.get(name)?.runtime ??
+      this.options.newRuntime?.(this.clock) ??
+      new SimulatedRuntime(this.clock, this.options);
     const process = new Process(name, this.clock);
     const given = { address: "127.0.0.1", portRanges: { default: [7000, 8000] as [number, number] }, ...options };
     const agent = startAgentCore({

@@ -14,6 +14,7 @@ export const NO_FAULTS: Faults = { drop: 0, repeat: 0, late: 0, lateMs: 0 };
 interface Subscription {
   process: Process;
   tokens: string[];
+  queue?: string;
   handle(message: BusMessage): void;
 }
 
@@ -46,12 +47,18 @@ export class Network {
     if (from.isDead || from.isCutOff || this.intercept?.(message)) return true;
     const tokens = message.subject.split(".");
     const copy = { ...message, data: Buffer.from(message.data) };
-    let isHeard = false;
+    const hearers: Subscription[] = [];
+    const queues = new Map<string, Subscription[]>();
     for (const subscription of this.subscriptions) {
-      const { process } = subscription;
+      const { process, queue } = subscription;
       if (process.isDead) this.subscriptions.delete(subscription);
       if (process.isDead || !matches(subscription.tokens, tokens)) continue;
-      isHeard = true;
+      if (queue) queues.set(queue, [...(queues.get(queue) ?? []), subscription]);
+      else hearers.push(subscription);
+    }
+    for (const members of queues.values()) hearers.push(members[Math.floor(this.random() * members.length)]!);
+    for (const subscription of hearers) {
+      const { process } = subscription;
       for (const delay of this.delays()) {
         process.after(
           delay,
@@ -59,17 +66,20 @@ export class Network {
         );
       }
     }
-    return isHeard;
+    return hearers.length > 0;
+  }
+
+  /** Of the subscriptions with one `queue`, one gets each message. */
+  subscribe(process: Process, subject: string, handle: Subscription["handle"], queue?: string): () => void {
+    const subscription = { process, tokens: subject.split("."), handle, queue };
+    this.subscriptions.add(subscription);
+    return () => void this.subscriptions.delete(subscription);
   }
 
   busOf(process: Process): Bus {
     return {
       publish: (subject, data) => void this.publish(process, { subject, data }),
-      subscribe: (subject, handle) => {
-        const subscription = { process, tokens: subject.split("."), handle };
-        this.subscriptions.add(subscription);
-        return () => void this.subscriptions.delete(subscription);
-      },
+      subscribe: (subject, handle) => this.subscribe(process, subject, handle),
     };
   }
 }

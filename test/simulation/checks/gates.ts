@@ -1,8 +1,8 @@
-/** Invariants 4 and 12. What excuses a gate is taken from what the operator did, never from the Fleet's own word. */
-import assert from "node:assert/strict";
-import type { FleetData } from "../../protocol/records/index.js";
-import type { World } from "../support/world.js";
-import { currentOf, gatesOf, imageOf, neverReady } from "./fleets.js";
+/** gates-hold and own-verdicts-only. What excuses a gate is taken from what the operator did, never from the Fleet's own word. */
+import type { FleetData } from "../../../protocol/records/index.js";
+import type { World } from "../../support/world.js";
+import { currentOf, gatesOf, imageOf, neverReady } from "../fleets.js";
+import { ensure } from "../promises.js";
 
 export class GateChecks {
   /** The verbs sent since the template last changed. */
@@ -21,12 +21,16 @@ export class GateChecks {
     const { set, number } = currentOf(is);
     this.onceStable.add(was.stable);
     if (isNewTemplate) this.noteTemplate(was, is);
-    assert(is.attempt.fastTrack !== "return" || this.isQuickReturn, "4: a release was fast-tracked for no reason");
+    ensure(
+      is.attempt.fastTrack !== "return" || this.isQuickReturn,
+      "gates-hold",
+      "a release was fast-tracked for no reason",
+    );
 
     const { run, cause } = is.attempt.abort ?? {};
     if (run && !was.attempt.abort) {
-      assert.equal(imageOf(is.spec.template), "unsound:1", `12: a sound build was aborted: ${cause}`);
-      assert(run.startsWith(`${set}-${number}-`), `12: ${run} aborted revision ${number}`);
+      ensure(imageOf(is.spec.template) === "unsound:1", "own-verdicts-only", `a sound build was aborted: ${cause}`);
+      ensure(run.startsWith(`${set}-${number}-`), "own-verdicts-only", `${run} aborted revision ${number}`);
     }
     if (!(isNewTemplate && this.verbs.has("undo --now"))) {
       if (was.active !== set && is.active === set) this.checkSwitch(was, is);
@@ -52,7 +56,7 @@ export class GateChecks {
   private checkSwitch(was: FleetData, is: FleetData): void {
     const image = imageOf(is.spec.template);
     const isEmpty = was.spec.replicas === 0 || is.spec.replicas === 0;
-    assert(!neverReady(image) || isEmpty || was.stable === is.active, `4: ${image} became active`);
+    ensure(!neverReady(image) || isEmpty || was.stable === is.active, "gates-hold", `${image} became active`);
     if (this.skipsGates) return;
 
     const { prePromotionAnalysis, autoPromotionEnabled, autoPromotionSeconds, steps = [] } = gatesOf(is);
@@ -62,12 +66,16 @@ export class GateChecks {
     if (steps.some((step: any) => step.analysis)) this.checkAnalysed(is);
     const pauses = steps.flatMap((step: any) => (step.pause ? (step.pause.duration ?? Infinity) : []));
     const seconds = Math.max(autoPromotionEnabled === false ? Infinity : (autoPromotionSeconds ?? 0), ...pauses);
-    assert(seconds < Infinity, "4: the manual gate was passed");
-    assert(this.world.clock.now() >= this.takenAt + seconds * 1000, "12: a pause was cut short");
+    ensure(seconds < Infinity, "gates-hold", "the manual gate was passed");
+    ensure(this.world.clock.now() >= this.takenAt + seconds * 1000, "own-verdicts-only", "a pause was cut short");
   }
 
   private checkAnalysed(is: FleetData): void {
-    assert.notEqual(imageOf(is.spec.template), "unsound:1", "4: a failed analysis was passed");
-    assert(this.measured.has(currentOf(is).number), "12: a gate was passed on another revision's verdict");
+    ensure(imageOf(is.spec.template) !== "unsound:1", "gates-hold", "a failed analysis was passed");
+    ensure(
+      this.measured.has(currentOf(is).number),
+      "own-verdicts-only",
+      "a gate was passed on another revision's verdict",
+    );
   }
 }

@@ -1,0 +1,18 @@
+import type { World } from "../../support/world.js";
+import { AnswerChecks } from "./answers.js";
+import { ReleaseChecks } from "./releases.js";
+import { ServerChecks } from "./servers.js";
+import { WriteChecks } from "./writes.js";
+
+export interface Checks {
+  servers: ServerChecks;
+  answers: AnswerChecks;
+  writes: WriteChecks;
+  releases: ReleaseChecks;
+}
+
+export function startChecks(world: World): Checks {
+  const servers = new ServerChecks(world);
+  const answers = new AnswerChecks(servers);
+  return { servers, answers, writes: new WriteChecks(world), releases: new ReleaseChecks(world) };
+}

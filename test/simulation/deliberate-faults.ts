@@ -1,0 +1,229 @@
+/**
+ * Bugs that are put into the product on purpose, to show that the simulation finds them and names the right promise.
+ *
+ * Each works at a supervisor's ports or settings, on messages and stored batches. Those formats outlive any change to
+ * the code behind them, and the product needs no switch.
+ */
+import { decode, encode } from "../../protocol/codec.js";
+import { MESSAGE_VERSION } from "../../protocol/messages/index.js";
+import { decodeBatch, encodeBatch, encodeChange, type Change } from "../../protocol/records/index.js";
+import { subjects } from "../../protocol/subjects.js";
+import type { World } from "../support/world.js";
+import { watch } from "./checks/watch.js";
+import type { PromiseName } from "./promises.js";
+import type { Tampering } from "./run.js";
+
+export interface DeliberateFault {
+  breaks: PromiseName;
+  /** Called for each run, so that it may keep state. */
+  make(): Tampering;
+}
+
+/** Changes a message's body in place. It returns "drop" to lose the message. */
+type Rewrite = (body: any, world: World) => "drop" | void;
+
+function rewritten(data: Uint8Array, rewrite: Rewrite, world: World): Uint8Array | undefined {
+  const body = decode(data);
+  return rewrite(body, world) === "drop" ? undefined : Buffer.from(encode(body));
+}
+
+/** Supervisors misread what they hear. */
+function hearing(rewrite: Rewrite): Tampering {
+  return {
+    wrapPorts: (ports, world) => ({
+      ...ports,
+      bus: {
+        ...ports.bus,
+        subscribe: (subject, handle) =>
+          ports.bus.subscribe(subject, (message) => {
+            const data = rewritten(message.data, rewrite, world);
+            if (data) handle({ ...message, data });
+          }),
+      },
+    }),
+  };
+}
+
+/** Supervisors say something other than what they decided. */
+function saying(rewrite: Rewrite): Tampering {
+  return {
+    wrapPorts: (ports, world) => ({
+      ...ports,
+      bus: {
+        ...ports.bus,
+        publish(subject, sent) {
+          const data = rewritten(sent, rewrite, world);
+          if (data) ports.bus.publish(subject, data);
+        },
+      },
+    }),
+  };
+}
+
+/** Supervisors store something other than what they decided. */
+function storing(rewrite: (changes: Change[]) => Change[]): Tampering {
+  return {
+    wrapPorts: (ports) => ({
+      ...ports,
+      journal: {
+        ...ports.journal,
+        append(shard, bytes, options) {
+          // At sequence 0, a version below any real one stands for the change's own place.
+          const { changes, sequence, bytes: size, ...header } = decodeBatch(bytes, 0);
+          const own = (version: number): number => (version < changes.length ? 0 : version);
+          const rows = rewrite(changes).map((change) =>
+            encodeChange(
+              change.data ? { ...change, version: own(change.version), edited: own(change.edited) } : change,
+            ),
+          );
+          return ports.journal.append(shard, encodeBatch(header, rows), options);
+        },
+      },
+    }),
+  };
+}
+
+/** The selectors of a request for one fleet, whether it comes from a matchmaker, a gateway or a search. */
+function selectorsIn(body: any): any[] {
+  return (body.message?.type === "pool.allocate" ? body.message.request.spec.selectors : body.selectors) ?? [];
+}
+
+function reportsIn(body: any): any[] {
+  return body.reports ?? [];
+}
+
+export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
+  "a Ready request is given an Allocated server": {
+    breaks: "one-owner",
+    make: () =>
+      hearing((body) => {
+        const selectors = selectorsIn(body);
+        if (selectors.length === 1) selectors.unshift({ ...selectors[0], gameServerState: "Allocated" });
+      }),
+  },
+  "a join passes a counter's capacity": {
+    breaks: "one-owner",
+    make: () =>
+      hearing((body) => {
+        for (const selector of selectorsIn(body))
+          if (selector.gameServerState === "Allocated") delete selector.counters;
+      }),
+  },
+  "every Reserved server is ended": {
+    breaks: "match-is-safe",
+    make: () => ({
+      prepare: (world) =>
+        watch(world, "GameServer", (server) => {
+          if (server?.state !== "Reserved") return;
+          void world.send(server, { type: "api.delete", writeId: world.newUid(), uid: server.data.meta.uid });
+        }),
+    }),
+  },
+  "Ready() frees a match that the game has not heard of": {
+    breaks: "match-is-safe",
+    make: () =>
+      hearing((body) => {
+        for (const { sdk } of reportsIn(body).flatMap(({ steps = [] }) => steps))
+          if (sdk.call === "ready") sdk.allocations += 1000;
+      }),
+  },
+  "a grant is answered and not stored": {
+    breaks: "acked-is-kept",
+    make: () => storing((changes) => changes.filter((change) => !change.data || change.state !== "Allocated")),
+  },
+  "a load forgets the annotations that were written": {
+    breaks: "acked-is-kept",
+    make: () => ({
+      wrapPorts: (ports) => ({
+        ...ports,
+        journal: {
+          ...ports.journal,
+          read: (shard, range, each) =>
+            ports.journal.read(shard, range, (batch) => {
+              for (const change of batch.changes) if (change.kind === "Fleet") delete change.data?.meta.annotations;
+              each(batch);
+            }),
+        },
+      }),
+    }),
+  },
+  'a granted retry is told "no server"': {
+    breaks: "retry-is-safe",
+    make() {
+      const answered = new Set<string>();
+      return saying((body) => {
+        if (body.state !== "Allocated") return;
+        const { guest } = body.metadata.labels;
+        if (answered.has(guest)) Object.assign(body, { state: "UnAllocated", reason: "no server is Ready" });
+        answered.add(guest);
+      });
+    },
+  },
+  "answers are remembered for one minute in place of ten": {
+    breaks: "retry-is-safe",
+    make: () => ({ settings: { rememberMs: 60_000 } }),
+  },
+  "a pool never hears that the fleet's size has changed": {
+    breaks: "always-converges",
+    make() {
+      const sizes = new Map<string, number>();
+      return hearing(({ message }) => {
+        if (message?.type !== "pool.plan") return;
+        if (!sizes.has(message.fleetUid)) sizes.set(message.fleetUid, message.sizing.replicas);
+        message.sizing.replicas = sizes.get(message.fleetUid);
+      });
+    },
+  },
+  "stale writes never conflict": {
+    breaks: "no-false-conflict",
+    make: () =>
+      hearing(({ message }) => {
+        if (message?.type === "api.update") message.version = Number.MAX_SAFE_INTEGER;
+      }),
+  },
+  "a change of status makes a write conflict": {
+    breaks: "no-false-conflict",
+    make: () =>
+      hearing(({ to, message }, world) => {
+        if (message?.type === "api.update" && world.get(to.kind, to.name)?.version !== message.version)
+          message.version = 1;
+      }),
+  },
+  "a server is forgotten without a word to its host": {
+    breaks: "no-leak",
+    make: () => ({
+      prepare(world) {
+        world.network.intercept = ({ subject, data }) => {
+          const host = [...world.hosts.keys()].find((name) => subject === subjects.toHost(name, "commands"));
+          const { shard, session, commands = [] } = host ? (decode(data) as any) : {};
+          const stops = commands.filter(({ type }: any) => type === "stop");
+          if (stops.length === 0) return false;
+          const reports = stops.map(({ server }: any) => ({ server, attempt: 0, phase: "ended" }));
+          const report = encode({ v: MESSAGE_VERSION, session, reports });
+          world.network
+            .busOf(world.hosts.get(host!)!.process)
+            .publish(subjects.fromHost(host!, `reports.${shard}`), report);
+          return true;
+        };
+      },
+    }),
+  },
+  "a refusal has no reason": {
+    breaks: "says-why",
+    make: () =>
+      saying((body) => {
+        if (body.state === "UnAllocated") delete body.reason;
+      }),
+  },
+  "a server ends for no reason": {
+    breaks: "says-why",
+    make: () =>
+      storing((changes) =>
+        changes.map((change) =>
+          change.kind === "GameServer" && change.data
+            ? { ...change, data: { ...change.data, reason: undefined } }
+            : change,
+        ),
+      ),
+  },
+};

@@ -1,0 +1,69 @@
+import type { Resource } from "../checks/writes.js";
+import { OTHER_FLEET, otherFleet } from "../fleets.js";
+import type { Stage } from "../stage.js";
+import type { Api } from "./api.js";
+
+const COPIES_KEPT = 12;
+
+/** People and programs that edit, delete and drain, all at once, and often from a copy that they read a while ago. */
+export class Administrators {
+  private copies: Resource[] = [];
+
+  constructor(
+    private readonly stage: Stage,
+    private readonly api: Api,
+  ) {}
+
+  /** Keeps a copy of a fleet and of a server for later writes, and drops those of what is gone. */
+  read(): void {
+    const { world, dice } = this.stage;
+    const found = [dice.pick(world.all("Fleet")), dice.pick(world.servers())];
+    this.copies = [...this.copies, ...found]
+      .filter((copy) => copy && world.get(copy.kind, copy.name))
+      .slice(-COPIES_KEPT);
+  }
+
+  edit(): string {
+    const { dice } = this.stage;
+    const copy = dice.pick(this.copies);
+    if (!copy) return "nothing";
+    this.api.update(copy);
+    return `${copy.kind} ${copy.name} at ${copy.version}`;
+  }
+
+  deleteServer(): string {
+    const { dice } = this.stage;
+    const copy = dice.pick(this.copies.filter(({ kind }) => kind === "GameServer"));
+    if (!copy) return "nothing";
+    const isConditional = dice.chance(0.6);
+    this.api.delete(copy, { isConditional });
+    return `${copy.name}${isConditional ? ` at ${copy.version}` : ""}`;
+  }
+
+  deleteOrCreateFleet(): string {
+    const { world, callers } = this.stage;
+    if (world.get("Fleet", OTHER_FLEET)) return this.deleteFleet(OTHER_FLEET);
+    callers.track(world.sendApply(otherFleet()));
+    return `create ${OTHER_FLEET}`;
+  }
+
+  deleteFleet(name: string): string {
+    const matches = this.stage.dice.pick(["end", "drain", "refuse"] as const);
+    this.api.delete(this.stage.world.get("Fleet", name)!, { matches });
+    return `delete ${name}, and ${matches} for its matches`;
+  }
+
+  /** Drains or cordons a host, or opens one that is closed. */
+  drain(): string {
+    const { world, dice } = this.stage;
+    const host = dice.pick(world.all("Host"));
+    if (!host) return "nothing";
+    const [unschedulable, drain] = host.data.spec.unschedulable ? [false, false] : [true, dice.chance(0.8)];
+    this.api.update(host, (spec) => Object.assign(spec, { unschedulable, drain }));
+    return `${host.name} ${drain ? "drain" : unschedulable ? "cordon" : "uncordon"}`;
+  }
+
+  get hasOpenHost(): boolean {
+    return this.stage.world.all("Host").some(({ data }) => !data.spec.unschedulable);
+  }
+}

@@ -1,0 +1,62 @@
+import type { Address } from "../../../protocol/addresses.js";
+import type { ApiDelete, Message } from "../../../protocol/messages/index.js";
+import { guestsOf } from "../checks/servers.js";
+import type { Resource } from "../checks/writes.js";
+import type { Stage } from "../stage.js";
+
+/** Outlasts every fault, so that a write's outcome is always known. */
+const PATIENCE_MS = 120_000;
+
+type Done = (answer: any) => void;
+
+/** Reads and writes as a gateway sends them, through its actor client. Every answer is checked. */
+export class Api {
+  private notes = 0;
+
+  constructor(private readonly stage: Stage) {}
+
+  ask({ kind, namespace, name, pool }: Address, message: Message, done: Done): void {
+    const { callers } = this.stage;
+    callers.track(callers.actors.ask({ kind, namespace, name, pool }, message, { timeoutMs: PATIENCE_MS }), done);
+  }
+
+  update(copy: Resource, change: (spec: any) => void = () => {}, done?: Done): void {
+    const { world, checks } = this.stage;
+    const note = `note-${++this.notes}`;
+    const { uid, labels, annotations } = copy.data.meta;
+    const spec = structuredClone(copy.data.spec ?? {});
+    change(spec);
+    const meta = { labels, annotations: { ...annotations, [note]: "x" } };
+    const check = checks.writes.expect(copy, { note, isConditional: true });
+    this.ask(
+      copy,
+      { type: "api.update", writeId: world.newUid(), uid, version: copy.version, meta, spec },
+      (answer) => {
+        check(answer);
+        done?.(answer);
+      },
+    );
+  }
+
+  delete(
+    copy: Resource,
+    { isConditional = false, matches }: { isConditional?: boolean } & Pick<ApiDelete, "matches">,
+  ): void {
+    const { world, checks } = this.stage;
+    if (copy.kind === "GameServer")
+      checks.servers.allowEnd(copy.name, isConditional ? guestsOf(copy.data).length : Infinity);
+    if (matches === "end") checks.servers.allowEndOfFleet(copy.name);
+    const version = isConditional ? copy.version : undefined;
+    const message = { type: "api.delete", writeId: world.newUid(), uid: copy.data.meta.uid, version, matches } as const;
+    this.ask(copy, message, checks.writes.expect(copy, { isConditional }));
+  }
+
+  /** Asks the supervisors, and not the journal, what they hold of each resource. */
+  readBack(resources: Resource[]): void {
+    const { checks } = this.stage;
+    for (const resource of resources) {
+      const check = checks.writes.expectRead(resource);
+      this.ask(resource, { type: "record.get" }, check);
+    }
+  }
+}

@@ -1,0 +1,69 @@
+import { BUILDS, FLEET } from "../fleets.js";
+import type { Stage } from "../stage.js";
+import type { Api } from "./api.js";
+
+/** Scales the fleet and steers its releases: one thing at a time, as a person would. */
+export class Operator {
+  private isBusy = false;
+
+  constructor(
+    private readonly stage: Stage,
+    private readonly api: Api,
+  ) {}
+
+  operate(): string {
+    if (this.isBusy) return "busy";
+    const { world, dice } = this.stage;
+    const act = dice.weighted({
+      scale: 3,
+      template: 4,
+      promote: 3,
+      full: 0.5,
+      abort: 1.5,
+      retry: 1,
+      undo: 1,
+      undoNow: 0.3,
+      restart: 0.5,
+    });
+    const image = dice.pick(Object.keys(BUILDS).filter((build) => build !== "final:1"));
+    const replicas = dice.int(0, 8);
+    if (act === "scale") this.edit((spec) => (spec.replicas = replicas));
+    else if (act === "template") this.release(image);
+    else if (act === "restart") this.edit((spec) => (spec.restartAt = new Date(world.clock.now()).toISOString()));
+    else if (act === "full") this.verb("promote", { full: true });
+    else if (act === "undoNow") this.verb("undo", { now: true });
+    else this.verb(act);
+    return act === "scale" ? `scale ${replicas}` : act === "template" ? image : act;
+  }
+
+  release(image: string, replicas?: number): void {
+    this.stage.checks.releases.abortedSet = undefined;
+    this.edit((spec) => {
+      spec.template.spec.template.spec.containers[0].image = image;
+      spec.replicas = replicas ?? spec.replicas;
+    });
+  }
+
+  verb(verb: "promote" | "abort" | "retry" | "undo", options: { full?: boolean; now?: boolean } = {}): void {
+    const { world, checks } = this.stage;
+    const { releases } = checks;
+    releases.gates.verbs.add(options.now ? "undo --now" : options.full ? "promote --full" : verb);
+    if (verb !== "abort") releases.abortedSet = undefined;
+    this.begin();
+    this.api.ask(releases.fleet, { type: "fleet.verb", writeId: world.newUid(), verb, ...options }, (answer) => {
+      this.isBusy = false;
+      if (answer.error?.code === "Internal") throw new Error(`${verb} failed: ${answer.error.message}`);
+      if (verb === "abort" && !answer.error) releases.onAbortAnswered(answer.record);
+    });
+  }
+
+  private edit(change: (spec: any) => void): void {
+    this.begin();
+    this.api.update(this.stage.world.get("Fleet", FLEET)!, change, () => (this.isBusy = false));
+  }
+
+  private begin(): void {
+    this.isBusy = true;
+    this.stage.checks.releases.gates.askedAt = this.stage.world.clock.now();
+  }
+}

@@ -1,0 +1,28 @@
+import type { NatsConnection } from "nats";
+import { keyOf, type RecordKind } from "../../../protocol/addresses.js";
+import { createAllocator, type Allocator } from "../../../services/gateway/allocator/allocator.js";
+import { serveNats } from "../../../services/gateway/allocator/nats-listener.js";
+import type { GatewayContext } from "../../../services/gateway/context.js";
+import type { SenderPorts } from "../../../services/lib/bus/index.js";
+import type { Logger } from "../../../services/lib/log/index.js";
+import type { MemoryJournal } from "./journal.js";
+
+/** A gateway's own allocator, listening on NATS. Its read model is the committed records, with no lag. */
+export function startAllocator(
+  nats: NatsConnection,
+  ports: SenderPorts,
+  journal: MemoryJournal,
+  log: Logger,
+): Allocator {
+  const model = {
+    isReady: () => true,
+    sync: () => Promise.resolve(),
+    get: (kind: RecordKind, namespace: string, name: string) => journal.records.get(keyOf({ kind, namespace, name })),
+    list: (kind: RecordKind, namespace: string) =>
+      [...journal.records.values()].filter((record) => record.kind === kind && record.namespace === namespace),
+  };
+  const context = { nats, model, shardCount: journal.shardCount, log } as unknown as GatewayContext;
+  const allocator = createAllocator(context, ports);
+  serveNats(context, allocator);
+  return allocator;
+}
