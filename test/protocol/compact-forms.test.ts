@@ -4,7 +4,7 @@ import { merged } from "../../protocol/merged.js";
 import { decodeCommandBatch, encodeCommandBatch } from "../../protocol/messages/command-batch.js";
 import { decodeBatch, encodeBatch, encodeChange, inServerShape, versionAt } from "../../protocol/records/index.js";
 import { annotationsOf } from "../../protocol/views/game-server.js";
-import { RecentLines } from "../../services/gateway/api/line-cache.js";
+import { LineCache } from "../../services/gateway/api/line-cache.js";
 
 const SEEDED = { seed: 8, numRuns: 200 };
 const HEADER = { format: 1, shard: 0, previous: 0, oldest: 0, owner: "a", ownedSince: 1, at: 2 };
@@ -74,7 +74,7 @@ test("merging takes `__proto__` for a key", () => {
 });
 
 test("watches share a change's line only if it looks the same to them, and old lines are let go", () => {
-  const [lines, change] = [new RecentLines(), {}];
+  const [lines, change] = [new LineCache(), {}];
   const lineOf = (variant: string, text: string) => String(lines.lineOf(change, variant, () => text));
   expect([lineOf("ADDED", "1"), lineOf("ADDED", "2"), lineOf("MODIFIED", "3")]).toEqual(["1", "1", "3"]);
   for (let count = 0; count < 10_000; count++) lines.lineOf({}, "ADDED", () => "");
@@ -82,7 +82,7 @@ test("watches share a change's line only if it looks the same to them, and old l
 });
 
 test("a line that a slice has gathered is not written over before the slice ends", () => {
-  const [lines, change] = [new RecentLines(), {}];
+  const [lines, change] = [new LineCache(), {}];
   const render = (kilobytes: number) => {
     for (let count = 0; count < kilobytes; count++) lines.lineOf({}, "ADDED", () => "x".repeat(1024));
   };
