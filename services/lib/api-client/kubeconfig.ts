@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
 import path from "node:path";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { parse } from "yaml";
 import { z } from "zod";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
@@ -90,9 +91,8 @@ function otherGateways({ clusters, contexts }: Kubeconfig, chosen: z.infer<typeo
 
 async function readSource(file: string, isNamed: boolean): Promise<string> {
   try {
-    const bytes = await readFile(file);
-    // Windows PowerShell's ">" writes UTF-16.
-    return new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? "utf-16le" : "utf-8").decode(bytes);
+    // Windows PowerShell's ">" writes UTF-16, with a byte order mark.
+    return legacyHookDecode(await readFile(file));
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "ENOENT") throw unusable(file, messageOf(error));
     const remedy = isNamed

@@ -18,7 +18,7 @@ import { readManifests } from "./read.js";
 
 type Accepted = { [Kind in KindName]: { kind: Kind; resource: ResourceOfKind[Kind] } }[KindName] & {
   verdict: "accepted";
-  /** The object as it stands in the file, without defaults. */
+  /** The object as it is written in the file, without defaults. */
   written: JsonObject;
 };
 
@@ -28,13 +28,13 @@ export type CheckedManifest = Position & { notices: Notice[] } & (
 
 const OWN_GROUPS = [...new Set(RESOURCE_KINDS.map(({ group }) => group))].filter(Boolean);
 
-/** Why a document is meant for another system, or undefined if it is ours, or a slip for one of ours. */
+/** Why a document is meant for another system, or undefined if its kind is Stadion's or a misspelling of one. */
 function reasonToSkip({ kind: name, apiVersion }: JsonObject): string | undefined {
   if (typeof name !== "string" || typeof apiVersion !== "string" || !name) return undefined;
   const [group = ""] = apiVersion.split("/");
   const kind = RESOURCE_KINDS.find(({ singular }) => singular === name.toLowerCase());
   const isOwnGroup = /agones|stadion/i.test(group) || closestSpelling(group, OWN_GROUPS) !== undefined;
-  // Other projects have a Fleet, a Host or a GameServer too, each in a group with a dot.
+  // Other projects also have kinds named Fleet, Host or GameServer. Their API groups always contain a dot.
   const isOwnKind = kind && (isOwnGroup || !group.includes(".") || kind.otherApiVersions.includes(apiVersion));
   if (isOwnKind)
     return kind.verbs.some((verb) => verb === "create" || verb === "update")
@@ -43,7 +43,7 @@ function reasonToSkip({ kind: name, apiVersion }: JsonObject): string | undefine
   return isOwnGroup ? undefined : `Stadion has no such kind in ${shown(apiVersion)}`;
 }
 
-/** A manifest does not say which runtime will run it, so this tells of both. */
+/** A manifest does not say which runtime will run it, so this gives the limits of both. */
 function runtimeNotices({ kind, resource }: Pick<Accepted, "kind" | "resource">, document: ManifestDocument): Notice[] {
   if (kind !== "GameServer" && kind !== "GameServerSet" && kind !== "Fleet") return [];
   const above = kind === "GameServer" ? "" : "spec.template.";

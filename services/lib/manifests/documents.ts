@@ -1,8 +1,9 @@
+import { LineCounter } from "yaml";
 import { formatProblem, type Path, type Problem, type ProblemCode } from "../../../protocol/resources/index.js";
 
 export interface Position {
   file: string;
-  /** From 1. */
+  /** The first line is 1. */
   line: number;
 }
 
@@ -30,7 +31,7 @@ export interface UnreadableDocument extends Position {
 
 export type ReadDocument = ManifestDocument | UnreadableDocument;
 
-/** Ends the reading of a document, or of a file. It never leaves this folder. */
+/** Stops the reading of a document or a file. `readManifests` catches it, and reports it as a problem. */
 export class ReadError extends Error {
   constructor(
     readonly line: number,
@@ -50,17 +51,10 @@ export function unreadable(file: string, error: unknown): UnreadableDocument {
 
 /** Returns a function from an offset in `text` to its line. */
 export function lineFinder(text: string): (offset: number) => number {
-  const starts = [0];
-  for (let at = text.indexOf("\n"); at >= 0; at = text.indexOf("\n", at + 1)) starts.push(at + 1);
-  return (offset) => {
-    let [low, high] = [0, starts.length];
-    while (high - low > 1) {
-      const middle = (low + high) >>> 1;
-      if ((starts[middle] ?? 0) <= offset) low = middle;
-      else high = middle;
-    }
-    return low + 1;
-  };
+  const counter = new LineCounter();
+  counter.addNewLine(0);
+  for (const { index } of text.matchAll(/\n/g)) counter.addNewLine(index + 1);
+  return (offset) => counter.linePos(offset).line;
 }
 
 export function formatFileProblem(problem: FileProblem): string {

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { isJsonObject } from "../../../protocol/resources/index.js";
 import { decode } from "./decode.js";
 import { lineFinder, unreadable, type ManifestDocument, type ReadDocument } from "./documents.js";
@@ -7,7 +8,7 @@ import { indentContinuations } from "./yaml-continuations.js";
 import { checkTokenCount, parseYaml, syntaxError, tooManyDocuments } from "./yaml-syntax.js";
 import { ValueReader } from "./yaml-values.js";
 
-/** A List stands for its items. Those of a typed list, such as FleetList, may leave out their kind. */
+/** Replaces a List by its items. Those of a typed list, such as FleetList, may leave out their kind. */
 function expandLists(document: ManifestDocument): ManifestDocument[] {
   const { value: list } = document;
   if (!isJsonObject(list) || typeof list.kind !== "string" || !list.kind.endsWith("List")) return [document];
@@ -25,11 +26,11 @@ function expandLists(document: ManifestDocument): ManifestDocument[] {
   );
 }
 
-function readYaml(source: string, file: string, linesBefore: number): ReadDocument[] {
+function readYaml(source: string, file: string, linesBefore: number, isUtf8File: boolean): ReadDocument[] {
   const text = indentContinuations(source);
   const findLine = lineFinder(text);
   const lineAt = (offset: number): number => linesBefore + findLine(offset);
-  const reader = new ValueReader(file, lineAt);
+  const reader = new ValueReader(file, lineAt, isUtf8File);
   return parseYaml(text).flatMap((document): ReadDocument[] => {
     try {
       const error = syntaxError(document, text, lineAt);
@@ -59,9 +60,11 @@ export function readManifests(bytes: Uint8Array, fileName: string): ReadDocument
   try {
     const text = decode(bytes);
     checkTokenCount(text);
-    const lineAt = lineFinder(text);
+    const [lineAt, isUtf8File] = [lineFinder(text), isUtf8(bytes)];
     const parts = splitJsonStream(text) ?? [{ start: 0, end: text.length }];
-    const documents = parts.flatMap(({ start, end }) => readYaml(text.slice(start, end), fileName, lineAt(start) - 1));
+    const documents = parts.flatMap(({ start, end }) =>
+      readYaml(text.slice(start, end), fileName, lineAt(start) - 1, isUtf8File),
+    );
     const firstTooMany = documents[MANIFEST_DOCUMENTS_MAX];
     if (firstTooMany) throw tooManyDocuments(firstTooMany.line);
     return documents;

@@ -1,4 +1,4 @@
-import { CST, Lexer } from "yaml";
+import { lexemes } from "./yaml-syntax.js";
 
 const REPAIRS_MAX = 50;
 /** Each repair reads the file again, so a long file gets fewer. */
@@ -29,26 +29,20 @@ function isClosed(quoted: string): boolean {
     .endsWith(quoted.charAt(0));
 }
 
-/** Where the first value opens that the lexer gives up on, at `from` or later. */
+/** The offset, at `from` or later, of the first quoted or bracketed value that the lexer ends before it is closed. */
 function firstCutShort(text: string, from: number): number | undefined {
-  let [offset, depth, opened, isScalarText] = [0, 0, 0, false];
-  for (const lexeme of new Lexer().lex(text)) {
-    const type: CST.TokenType | null = isScalarText ? null : CST.tokenType(lexeme);
-    isScalarText = type === "scalar";
-    if (depth === 0) opened = type === "flow-error-end" ? opened : offset;
-    if (type === "flow-map-start" || type === "flow-seq-start") depth++;
-    if (type === "flow-map-end" || type === "flow-seq-end") depth = Math.max(0, depth - 1);
-    if (type === "flow-error-end") depth = 0;
-    const isOpenQuote = type?.endsWith("quoted-scalar") && !isClosed(lexeme);
+  let opened = 0;
+  for (const { type, source, offset, depth } of lexemes(text)) {
+    if (depth === 0 && type !== "flow-error-end") opened = offset;
+    const isOpenQuote = type?.endsWith("quoted-scalar") && !isClosed(source);
     if ((type === "flow-error-end" || isOpenQuote) && opened >= from) return opened;
-    if (type !== "scalar" && type !== "doc-mode" && type !== "flow-error-end") offset += lexeme.length;
   }
   return undefined;
 }
 
 /**
- * YAML wants the later lines of a quoted or bracketed value indented past its key; kubectl does not, and people rely
- * on that. Spaces at the start of such lines mean nothing, so adding some changes no value and no line number.
+ * YAML requires the later lines of a quoted or bracketed value to be indented past its key. kubectl does not, and real
+ * manifests rely on that. Leading spaces on such lines are ignored, so adding some changes no value or line number.
  */
 export function indentContinuations(source: string): string {
   let [text, from] = [source, 0];

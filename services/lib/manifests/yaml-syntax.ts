@@ -1,10 +1,10 @@
-import { Composer, CST, Lexer, Parser, visit, type Document, type YAMLError } from "yaml";
+import { Composer, CST, Lexer, Parser, visit, type Document, type Tags, type YAMLError } from "yaml";
 import { lineFinder, ReadError } from "./documents.js";
 import { MANIFEST_DEPTH_MAX, MANIFEST_DOCUMENTS_MAX, MANIFEST_TOKENS_MAX } from "./limits.js";
 
 export const PLACEHOLDER_REMEDY = "render the template first; or, if this is meant as text, put it in quotes";
 
-export function tooDeep(line: number): ReadError {
+function tooDeep(line: number): ReadError {
   return new ReadError(
     line,
     `the file is nested more than ${MANIFEST_DEPTH_MAX} levels`,
@@ -22,11 +22,34 @@ export function tooManyDocuments(line: number): ReadError {
   );
 }
 
+interface Lexeme {
+  type: CST.TokenType | null;
+  source: string;
+  offset: number;
+  /** How many pairs of brackets are around it. */
+  depth: number;
+}
+
+/** The lexer's output, with the position of each piece. */
+export function* lexemes(text: string): Generator<Lexeme> {
+  let [offset, depth, isScalarText] = [0, 0, false];
+  for (const source of new Lexer().lex(text)) {
+    const type: Lexeme["type"] = isScalarText ? null : CST.tokenType(source);
+    isScalarText = type === "scalar";
+    if (type === "flow-map-end" || type === "flow-seq-end") depth = Math.max(0, depth - 1);
+    if (type === "flow-error-end") depth = 0;
+    yield { type, source, offset, depth };
+    if (type === "flow-map-start" || type === "flow-seq-start") depth++;
+    // These three are markers of the lexer's own, and are not in the text.
+    if (type !== "scalar" && type !== "doc-mode" && type !== "flow-error-end") offset += source.length;
+  }
+}
+
 /** Lexing is far cheaper than parsing, so a file that would take long is refused first. */
 export function checkTokenCount(text: string): void {
   if (text.length * 2 < MANIFEST_TOKENS_MAX) return;
-  const lexemes = new Lexer().lex(text);
-  for (let count = 0; !lexemes.next().done; count++) {
+  const lexer = new Lexer().lex(text);
+  for (let count = 0; !lexer.next().done; count++) {
     if (count < MANIFEST_TOKENS_MAX) continue;
     throw new ReadError(
       1,
@@ -37,7 +60,7 @@ export function checkTokenCount(text: string): void {
   }
 }
 
-/** Drives the parser by hand, to stop at the depth limit before anything recurses. */
+/** Feeds the parser one lexeme at a time, to stop at the depth limit before the composer recurses. */
 function* tokens(text: string): Generator<CST.Token> {
   const parser = new Parser();
   let documents = 0;
@@ -52,10 +75,22 @@ function* tokens(text: string): Generator<CST.Token> {
   yield* parser.end();
 }
 
-/** Every scalar is left as text: `resolvePlainScalar` decides what it is. */
+/** kubectl reads YAML 1.1 (`yes` is true, `0644` is octal) and also `0o644`, but leaves dates and `12:30` as text. */
+function kubectlTags(tags: Tags): Tags {
+  const isKept = (tag: Tags[number]): boolean =>
+    typeof tag === "object" && /:(map|seq|str|null|bool|int|float)$/.test(tag.tag) && tag.format !== "TIME";
+  return [...tags.filter(isKept), "intOct"];
+}
+
 export function parseYaml(text: string): Document.Parsed[] {
-  const composer = new Composer({ schema: "failsafe", uniqueKeys: false, merge: false, resolveKnownTags: false });
-  // The library makes an Error for every stray sign, and their stack traces would take most of the time.
+  const composer = new Composer({
+    schema: "yaml-1.1",
+    customTags: kubectlTags,
+    resolveKnownTags: false,
+    merge: false,
+    uniqueKeys: false,
+  });
+  // The library makes an Error for every misplaced character, and their stack traces would take most of the time.
   const { stackTraceLimit } = Error;
   Error.stackTraceLimit = 0;
   try {
@@ -65,7 +100,7 @@ export function parseYaml(text: string): Document.Parsed[] {
   }
 }
 
-/** What comes along from a web page, a chat or a merge. */
+/** Lines that get into a file by pasting from a web page or a chat, or by an unfinished merge. */
 const PASTED_LINES: [pattern: RegExp, why: string, remedy: string][] = [
   [/^[ \w./-]*:?[\u00a0\u2000-\u200b\u3000]/m, "this line has a non-breaking space", "retype it with ordinary spaces"],
   [/^```/m, "this line is a Markdown fence", "remove it"],
@@ -84,7 +119,7 @@ function remedyFor({ code, message }: YAMLError, line: string, isJson: boolean):
   return 'line the key up with its neighbours, put a space after its colon, and quote a value that holds ": "';
 }
 
-/** Where the quoted value opens that runs, unclosed, to `end`. */
+/** The offset of the opening quote of the unclosed value that ends at `end`. */
 function quoteStart(document: Document.Parsed, end: number): number {
   let start = end - 1;
   visit(document, {
@@ -95,23 +130,20 @@ function quoteStart(document: Document.Parsed, end: number): number {
   return start;
 }
 
-/** The first error alone: those after it usually follow from it. */
+/** Reports only the first error, because it usually causes the later ones. */
 export function syntaxError(
   document: Document.Parsed,
   text: string,
   lineAt: (offset: number) => number,
 ): ReadError | undefined {
-  // kubectl takes a comment that follows a quote or a bracket with no space.
+  // kubectl accepts a comment that follows a quote, a bracket or a comma with no space.
   const errors = document.errors.filter(({ message }) => !message.startsWith("Comments must be separated"));
-  const error = errors.reduce<YAMLError | undefined>(
-    (first, each) => (first && first.pos[0] <= each.pos[0] ? first : each),
-    undefined,
-  );
+  const [error] = errors.toSorted((left, right) => left.pos[0] - right.pos[0]);
   if (!error) return undefined;
   const offset = Math.min(error.pos[0], text.length - 1);
   const refuse = (at: number, why: string, remedy: string): ReadError =>
     new ReadError(lineAt(at), `not valid YAML: ${why}`, remedy);
-  // Such a line is the cause, even if the parser stumbles only on the next.
+  // A pasted line is the cause, even if the parser reports the error on a later line.
   const [start] = document.range;
   const lineEnd = text.indexOf("\n", offset);
   const upToError = text.slice(start, lineEnd < 0 ? undefined : lineEnd);
@@ -121,7 +153,7 @@ export function syntaxError(
   }
   if (/closing .?quote/.test(error.message))
     return refuse(quoteStart(document, error.pos[0]), "this quote never ends", "close the quote");
-  // A key that is indented too far runs on from the value above it, so the error begins a line too early.
+  // A key that is indented too far is parsed as part of the value above it, so the error begins a line too early.
   const runOn = errors.find(({ code, pos }) => code === "MULTILINE_IMPLICIT_KEY" && pos[0] === offset);
   if (runOn && error.code === "BLOCK_AS_IMPLICIT_KEY") {
     return refuse(

@@ -1,9 +1,7 @@
 import { isAlias, isMap, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap } from "yaml";
 import { getOwn, isJsonObject, setOwn, shown, type JsonObject, type Path } from "../../../protocol/resources/index.js";
-import { checkDecodable } from "./decode.js";
 import { ReadError, type Notice } from "./documents.js";
 import { ALIASED_VALUES_MAX } from "./limits.js";
-import { resolvePlainScalar } from "./scalars.js";
 import { PLACEHOLDER_REMEDY } from "./yaml-syntax.js";
 
 const REPEATS_NOTED_MAX = 100;
@@ -16,11 +14,14 @@ function decodeBinary(base64: string, line: number): string {
   }
 }
 
-/** Turns the documents of one file into plain values, and remembers the line of every key and item. */
+/**
+ * Turns the documents of one file into plain values, and remembers the line of every key and item. The library's `toJS`
+ * keeps no lines, merges in another order than kubectl, and takes quadratic time over aliases.
+ */
 export class ValueReader {
   private readonly lines = new WeakMap<object, Map<string | number, number>>();
   private anchors = new Map<string, { value: unknown; weight: number }>();
-  /** Values made so far, counting each alias as all that it stands for. */
+  /** How many values have been read. An alias counts as all the values of its anchor. */
   private weight = 0;
   private aliasedWeight = 0;
   private notices: Notice[] = [];
@@ -28,6 +29,7 @@ export class ValueReader {
   constructor(
     private readonly file: string,
     private readonly lineAt: (offset: number) => number,
+    private readonly isUtf8: boolean,
   ) {}
 
   readDocument(contents: ParsedNode | null): { value: unknown; notices: Notice[] } {
@@ -63,7 +65,7 @@ export class ValueReader {
     } else {
       value = isMap(node) ? this.readMap(node) : this.readScalar(node);
     }
-    // Set only now, so that an alias inside its own anchor is unknown, not endless.
+    // Set after the value is read, so that an alias inside its own anchor is an error and not a cycle.
     if (node.anchor) this.anchors.set(node.anchor, { value, weight: this.weight - weightBefore });
     return value;
   }
@@ -88,14 +90,18 @@ export class ValueReader {
   }
 
   private readScalar(node: Scalar.Parsed): unknown {
-    const { source, type, tag } = node;
-    checkDecodable(source, () => this.line(node));
-    // A long text weighs as many values, or a few aliases to it could stand for gigabytes.
+    const { source, value, tag } = node;
+    // Bytes that are not UTF-8 were decoded as U+FFFD. They are harmless in a comment, but would change a value.
+    if (!this.isUtf8 && source.includes("\ufffd"))
+      throw new ReadError(this.line(node), "this text is not valid UTF-8", "save the file as UTF-8");
+    // Every 64 characters count as a value. Otherwise a few aliases to a long text could expand to gigabytes.
     this.weight += source.length >> 6;
     if (tag === "tag:yaml.org,2002:binary") return decodeBinary(source, this.line(node));
-    const isResolved = tag ? /^tag:yaml.org,2002:(int|float|bool|null)$/.test(tag) : type === "PLAIN";
-    const value = isResolved ? resolvePlainScalar(source) : source;
-    if (typeof value !== "number" || Number.isFinite(value)) return value;
+    if (typeof value !== "number") return value;
+    // Adding 0 turns -0 into 0.
+    if (Number.isFinite(value)) return value + 0;
+    // The library also takes ".", "e5" and a digest such as 12e4567 for numbers. kubectl leaves them as text.
+    if (!/inf|nan/i.test(source)) return source;
     throw new ReadError(this.line(node), `${source} is not a number that JSON can hold`, "put it in quotes");
   }
 

@@ -45,7 +45,6 @@ describe("a file gives the same Fleet", () => {
     ["with CR", FLEET.replaceAll("\n", "\r")],
     ["in UTF-16", utf16(`\ufeff${FLEET.replaceAll("\n", "\r\n")}`)],
     ["in big-endian UTF-16", utf16(`\ufeff${FLEET}`).swap16()],
-    ["in UTF-16 with no mark", utf16(FLEET)],
     ["with a comment in Latin-1", Buffer.concat([Buffer.from("# café\n", "latin1"), Buffer.from(FLEET)])],
     ["among empty documents", `---\n# nothing\n---\n\ufeff${FLEET}...\n---\n`],
     ["with no last line break", FLEET.trimEnd()],
@@ -88,6 +87,9 @@ describe("YAML is read as kubectl reads it", () => {
     ],
     ["[0644, 0o17, 0x1F, -0b11, 08, 1_000, 1e3, .5, -0]", [420, 15, 31, -3, 8, 1000, 1000, 0.5, 0]],
     ["[12:30, 2020-01-01, 1.2.3, 12e4567, 0x, _1]", ["12:30", "2020-01-01", "1.2.3", "12e4567", "0x", "_1"]],
+    ["[., .., e5, -e5, E1, 1e, +, ./run, .info]", [".", "..", "e5", "-e5", "E1", "1e", "+", "./run", ".info"]],
+    ["%YAML 1.2\n---\n[yes, 0644]", [true, 420]],
+    ["a: \ufffd", { a: "\ufffd" }],
     ["[!!str 1, !!int '1', !!binary aGk=]", ["1", 1, "hi"]],
     ["{on: 1, 0x10: 2}", { true: 1, 16: 2 }],
     [
@@ -99,6 +101,7 @@ describe("YAML is read as kubectl reads it", () => {
       { a: { b: ["it's ]", "c"], d: "e f", g: "h' i" } },
     ],
     ['a: "b"#c', { a: "b" }],
+    ["[a,#b\n c]", ["a", "c"]],
     ["a: |\n  [b,\n  c\nd: 1", { a: "[b,\nc\n", d: 1 }],
   ])("%j", (source, value) => {
     expect(values(source)).toEqual([value]);
@@ -169,6 +172,7 @@ describe("problems", () => {
     ["a: .inf", 1, "quotes"],
     [`// mine\n${JSON.stringify(OBJECT, null, 2)}`, 1, "begin it with #"],
     ["a: 1\nb: \x00", 2, "save it as UTF-8"],
+    [Buffer.from(FLEET, "utf16le"), 1, "save it as UTF-8"],
     [Buffer.from(FLEET, "latin1"), 5, "save the file as UTF-8"],
   ])("of syntax: case %#", (source, line, remedy) => {
     expect(problems(source)).toMatchObject([{ file: "fleet.yaml", line, remedy: expect.stringContaining(remedy) }]);
@@ -219,6 +223,7 @@ describe("limits", () => {
     ["aliases", ["a0: &a0 x", ...doubling].join("\n")],
     ["aliases", `a: &a ${"x".repeat(100_000)}\nb: [${"*a,".repeat(100)}]`],
     ["words and signs", `[${"a,".repeat(300_000)}]`],
+    ["5000 documents", "{}".repeat(6000)],
     ["5000 documents", "---\n".repeat(6000)],
     ["5000 documents", `{kind: List, items: [${"1,".repeat(5001)}]}`],
   ])("%s", (limit, source) => {
