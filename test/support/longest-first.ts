@@ -1,7 +1,7 @@
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
-/** Each takes minutes. Started last, one would run on alone while the other workers stand idle. */
-const LONGEST = /test\/(chaos\/|e2e\/package)/;
+/** The longest of each suite. Started last, one would run on alone while the other workers stand idle. */
+const LONGEST = /test\/(chaos\/|simulation\/|e2e\/package)/;
 
 export class LongestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
