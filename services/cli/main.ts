@@ -2,9 +2,10 @@
 import { Command } from "commander";
 import { messageOf } from "../../protocol/errors.js";
 import { errorCode, packageVersion } from "../lib/system/index.js";
-import { commandFirst, registerClientCommands } from "./client/index.js";
 import { registerBackupCommands } from "./backup/commands.js";
 import { printable } from "../lib/terminal/terminal.js";
+import { registerClientCommands } from "./client/commands.js";
+import { commandFirst } from "./client/options.js";
 import { registerRunCommands } from "./run/commands.js";
 
 const program = new Command("stadion")

@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { ConnectionOptions } from "nats";
 import { StadionError } from "../../protocol/errors.js";
 import { connectNats } from "../lib/bus/index.js";
 import { askEveryNode } from "../lib/pki/index.js";
+import { comesTrue } from "../lib/system/index.js";
 
 interface JetStreamReport {
   /** Only the leader lists the others. */
@@ -10,20 +10,14 @@ interface JetStreamReport {
 }
 
 const CONNECT_MS = 20_000;
-const POLL_MS = 100;
 const RESTARTS_MAX = 2;
 
 async function allJoin(system: ConnectionOptions, nodeCount: number, timeoutMs: number): Promise<boolean> {
   const nats = await connectNats({ ...system, timeout: CONNECT_MS });
-  try {
-    for (const giveUpAt = Date.now() + timeoutMs; Date.now() < giveUpAt; await sleep(POLL_MS)) {
-      const reports = await askEveryNode<JetStreamReport>(nats, "JSZ", {}, nodeCount).catch(() => []);
-      if (reports.some(({ data }) => data.meta_cluster?.replicas?.length === nodeCount - 1)) return true;
-    }
-    return false;
-  } finally {
-    await nats.close();
-  }
+  return comesTrue(async () => {
+    const reports = await askEveryNode<JetStreamReport>(nats, "JSZ", {}, nodeCount).catch(() => []);
+    return reports.some(({ data }) => data.meta_cluster?.replicas?.length === nodeCount - 1);
+  }, timeoutMs).finally(() => nats.close());
 }
 
 /**

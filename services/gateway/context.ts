@@ -4,9 +4,10 @@ import type { ObservedSupervisor } from "../../protocol/supervisor-metrics.js";
 import type { ActorClient } from "../lib/bus/index.js";
 import type { JournalInfo } from "../lib/journal/index.js";
 import type { Logger } from "../lib/log/index.js";
+import type { TlsFiles } from "../lib/pki/index.js";
 import type { Access, Identity } from "./access.js";
 import type { ReadModel } from "./read-model/read-model.js";
-import type { TlsFiles, TlsSource } from "./tls.js";
+import type { TlsSource } from "./tls.js";
 
 export interface GatewayOptions {
   nats: NatsConnection;

@@ -1,13 +1,20 @@
 import { setMaxListeners } from "node:events";
 import { createActorClient } from "../lib/bus/index.js";
 import { createAccess } from "./access.js";
+import { startAllocator } from "./allocator/index.js";
 import { createApi } from "./api/api.js";
+import { startBackups } from "./backup.js";
+import { startConsole } from "./console/index.js";
 import type { GatewayContext, GatewayModule, GatewayOptions, Route, StartModule } from "./context.js";
+import { startHostSecrets } from "./host-secrets.js";
 import { listen, type Listener } from "./http/listeners.js";
 import { sendText } from "./http/messages.js";
-import { MODULES } from "./modules.js";
+import { startMetrics } from "./metrics/index.js";
 import { ReadModel } from "./read-model/read-model.js";
 import { followTlsFiles } from "./tls.js";
+
+/** Started in this order, which is also the order in which their routes are tried. */
+const MODULES: StartModule[] = [startAllocator, startMetrics, startHostSecrets, startBackups, startConsole];
 
 export interface Gateway {
   ports: { api: number; http: number; grpc: number };

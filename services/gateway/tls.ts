@@ -3,14 +3,7 @@ import { createSecureContext } from "node:tls";
 import { messageOf, StadionError } from "../../protocol/errors.js";
 import type { Cancel } from "../lib/bus/index.js";
 import type { Logger } from "../lib/log/index.js";
-
-export interface TlsFiles {
-  certFile: string;
-  keyFile: string;
-  caFile: string;
-  /** Whoever shows a certificate from one of these authorities may allocate. */
-  clientCaFiles?: string[];
-}
+import type { TlsFiles } from "../lib/pki/index.js";
 
 /** All PEM. */
 export interface TlsMaterial {

@@ -1,7 +1,5 @@
 import type { ConnectionOptions, NatsConnection } from "nats";
-import { startConsole } from "../gateway/console/index.js";
-import { startGateway, type GatewayOptions, type StartModule } from "../gateway/index.js";
-import { natsAccessModule } from "../gateway/nats-access/index.js";
+import { startGateway, natsAccessModule, type GatewayOptions, type StartModule } from "../gateway/index.js";
 import { ensureJournal, type JournalInfo, type JournalSettings } from "../lib/journal/index.js";
 import type { Logger } from "../lib/log/index.js";
 import { requireSupportedVersion } from "../lib/nats-server/index.js";
@@ -63,7 +61,7 @@ async function startRoles(settings: RoleSettings, modules: StartModule[], lifeti
   }
 
   if (roles.includes("gateway")) {
-    const gateway = await startGateway({ ...settings, supervisor }, [...modules, startConsole]);
+    const gateway = await startGateway({ ...settings, supervisor }, modules);
     lifetime.atEnd(() => gateway.stop());
     await untilReady(gateway, "the gateway to read the journal, and its supervisor if it has one");
   } else if (supervisor) {

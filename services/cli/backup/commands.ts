@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { examples, lazily } from "../client/define.js";
-import { withClusterOptions } from "../client/index.js";
+import { withClusterOptions } from "../client/options.js";
 import { natsFlags, ownAccountFlags } from "../run/flags.js";
 
 export function registerBackupCommands(program: Command): void {

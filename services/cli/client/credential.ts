@@ -11,8 +11,8 @@ import {
   type ClusterAccess,
 } from "../../lib/pki/index.js";
 import { connect, hasStatus, type ClusterOptions, type ApiList } from "../../lib/api-client/api.js";
-import type { ClientOptions } from "./index.js";
 import { loadKubeconfig } from "../../lib/api-client/kubeconfig.js";
+import type { ClientOptions } from "./options.js";
 import { printData, printList } from "./output.js";
 import { formatTable } from "../../lib/terminal/table.js";
 import { note, print } from "../../lib/terminal/terminal.js";

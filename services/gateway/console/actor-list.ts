@@ -1,6 +1,6 @@
 import type { StoredRecord } from "../../../protocol/records/index.js";
 import { shown } from "../../../protocol/resources/index.js";
-import { ApiError } from "../index.js";
+import { ApiError } from "../http/status.js";
 import { pageOf, textIn, type DataRequest } from "./data-request.js";
 import { LISTED_KINDS, type ActorRow, type ListedKind, type Page } from "../../../protocol/console.js";
 

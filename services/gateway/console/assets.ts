@@ -4,8 +4,8 @@ import type { ServerResponse } from "node:http";
 import path from "node:path";
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
-import { ApiError } from "../index.js";
 import { packageRoot } from "../../lib/system/index.js";
+import { ApiError } from "../http/status.js";
 
 interface Asset {
   type: string;

@@ -1,5 +1,5 @@
 import type { RecordOf } from "../../../protocol/records/index.js";
-import type { ReadModel } from "../index.js";
+import type { ReadModel } from "../read-model/read-model.js";
 import { pageOf, type DataRequest } from "./data-request.js";
 import type { ClusterView, Handover, HostRow, SupervisorRow } from "../../../protocol/console.js";
 

@@ -1,6 +1,8 @@
 import { shown } from "../../../protocol/resources/index.js";
 import { TimeSlice } from "../../lib/system/time-slices.js";
-import { ApiError, type GatewayContext, type Identity } from "../index.js";
+import type { Identity } from "../access.js";
+import type { GatewayContext } from "../context.js";
+import { ApiError } from "../http/status.js";
 import type { FleetTrends } from "./fleet-trends.js";
 import type { Page } from "../../../protocol/console.js";
 

@@ -1,8 +1,7 @@
 import type { RecordOf, StoredRecord } from "../../../protocol/records/index.js";
-import type { ReadModel } from "../index.js";
+import type { ReadModel } from "../read-model/read-model.js";
+import type { SetRecord } from "../read-model/table.js";
 import { Series } from "./series.js";
-
-type SetRecord = RecordOf<"GameServerSet">;
 
 export interface FleetTrend {
   series: Series;

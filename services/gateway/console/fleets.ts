@@ -2,7 +2,7 @@ import { fleetHistory, whyVerbIsRefused } from "../../../actors/fleet/index.js";
 import { poolAddress } from "../../../protocol/addresses.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
 import { shown } from "../../../protocol/resources/index.js";
-import { ApiError } from "../index.js";
+import { ApiError } from "../http/status.js";
 import { actorRowOf } from "./actor-list.js";
 import { maySee, numberIn, pageOf, textIn, visit, type DataRequest } from "./data-request.js";
 import { KEPT_MS } from "./series.js";

@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { ApiError, type GatewayContext, type GatewayModule, type Route } from "../index.js";
+import type { GatewayContext, GatewayModule, Route } from "../context.js";
+import { ApiError } from "../http/status.js";
 import { sendAsset } from "./assets.js";
 import { serveData } from "./data-routes.js";
 import { FleetTrends } from "./fleet-trends.js";

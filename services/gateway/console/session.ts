@@ -1,6 +1,8 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { TLSSocket } from "node:tls";
-import { ApiError, type GatewayContext, type Identity } from "../index.js";
+import type { Identity } from "../access.js";
+import type { GatewayContext } from "../context.js";
+import { ApiError } from "../http/status.js";
 import { SAME_PAGE_HEADER } from "../../../protocol/console.js";
 
 /** Cookies ignore ports, so two clusters on one machine would otherwise sign each other out. */

@@ -1,4 +1,4 @@
-import type { GatewayContext, Identity } from "../index.js";
+import type { Identity } from "../access.js";
 import {
   allocatorGrant,
   hostCredentialName,
@@ -7,6 +7,7 @@ import {
   type NatsGrant,
 } from "../../lib/pki/nats-accounts.js";
 import { hashToken } from "../../lib/pki/tokens.js";
+import type { GatewayContext } from "../context.js";
 
 /** Undefined for a token that is unknown, revoked or expired. Throws if this gateway cannot tell. */
 export async function identityOf(context: GatewayContext, token: string | undefined): Promise<Identity | undefined> {

@@ -1,4 +1,4 @@
-import type { GatewayContext } from "../index.js";
+import type { GatewayContext } from "../context.js";
 import { grantOf, identityOf, natsUserOf } from "./admission.js";
 import { ANSWER_SECONDS_MAX } from "../../lib/pki/nats-accounts.js";
 import { claimsOf, jwtSigner } from "../../lib/pki/nats-jwt.js";

@@ -5,7 +5,7 @@ import { specOfCredential } from "../../../protocol/records/index.js";
 import { LABEL_LENGTH_MAX, nameError } from "../../../protocol/resources/labels.js";
 import type { CredentialSpec } from "../../../protocol/resources/index.js";
 import type { JoinRequest } from "../../lib/pki/index.js";
-import type { GatewayContext } from "../index.js";
+import type { GatewayContext } from "../context.js";
 import { identityOf } from "./admission.js";
 import { hostCredentialName } from "../../lib/pki/nats-accounts.js";
 

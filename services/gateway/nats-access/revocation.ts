@@ -1,6 +1,6 @@
 import type { NatsConnection } from "nats";
 import { hasExpired, specOfCredential } from "../../../protocol/records/index.js";
-import type { GatewayContext } from "../index.js";
+import type { GatewayContext } from "../context.js";
 import { credentialNameOf, natsUserOf } from "./admission.js";
 import { CLIENT_ACCOUNTS } from "../../lib/pki/nats-accounts.js";
 import { askEveryNode } from "../../lib/pki/system-requests.js";

@@ -80,6 +80,8 @@ export interface TlsFiles {
   certFile: string;
   keyFile: string;
   caFile: string;
+  /** The holder of a certificate from one of these authorities may allocate. */
+  clientCaFiles?: string[];
 }
 
 export function tlsFilesIn(folder: string): TlsFiles {

@@ -33,7 +33,7 @@ export function writeJsonFile(file: string, value: unknown): void {
 /** Undefined if there is no such file. */
 export function readJsonFile<Content>(file: string): Content | undefined {
   try {
-    return JSON.parse(readFileSync(file, "utf8").replace(/^\uFEFF/, "")) as Content;
+    return JSON.parse(new TextDecoder().decode(readFileSync(file))) as Content;
   } catch (error) {
     if (errorCode(error) === "ENOENT") return undefined;
     // The parser's own message quotes the file, which may hold a secret.
