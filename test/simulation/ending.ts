@@ -141,6 +141,18 @@ export class Ending {
     await this.checkNoLeak();
   }
 
+  /** At rest nothing else would end a free server, so one that is reserved must stay, and be Ready again. */
+  async reserveAtRest(): Promise<void> {
+    const { world } = this.stage;
+    const name = this.users.games.reserveOne(2);
+    if (!name) return;
+    for (const wanted of ["Reserved", "Ready"]) {
+      await world.advance(1500);
+      const state = world.get("GameServer", name)?.state ?? "gone";
+      ensure(state === wanted, "match-is-safe", `${name} was reserved for 2 s, and is ${state} in place of ${wanted}`);
+    }
+  }
+
   private isDraining({ data }: RecordOf<"GameServer">): boolean {
     return this.stage.world.get("Host", data.host ?? "")?.data.spec.drain === true;
   }

@@ -68,7 +68,15 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
   faults.heal();
 
   const ending = new Ending(stage, users, beganAt);
-  const parts = ["awaitAnswers", "openAHost", "checkStandstill", "outlastOutage", "converge", "deleteFleets"] as const;
+  const parts = [
+    "awaitAnswers",
+    "openAHost",
+    "checkStandstill",
+    "outlastOutage",
+    "converge",
+    "reserveAtRest",
+    "deleteFleets",
+  ] as const;
   for (const part of parts) {
     tell(`ending: ${part}`);
     await ending[part]();

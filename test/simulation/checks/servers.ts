@@ -26,13 +26,24 @@ export interface Sighting {
   lastStep?: number;
 }
 
+interface Reservation {
+  /** The number of the SDK call. */
+  step: number;
+  until: number;
+}
+
 interface History {
   fleet?: string;
   /** The longest list of guests that anybody has seen. */
   guests: string[];
   /** The last guest that the game knew of, at each of its calls of Ready() and Reserve(). */
   released: Set<string | undefined>;
-  reservation?: { step: number; until: number; isConfirmed?: boolean };
+  reservation?: Reservation & {
+    /** Somebody has seen the server Reserved. Until then, it may have been allocated or scaled away first. */
+    isConfirmed?: boolean;
+    /** It was called during a match, so the server was never free to be scaled away. */
+    followsMatch: boolean;
+  };
   /** A user or the game has asked for its end, provided that it has no more guests than this. */
   mayEndWith: number;
   process?: "running" | "ended";
@@ -68,10 +79,11 @@ export class ServerChecks {
   }
 
   /** The game has given up the match that it knows of, by Ready() or by Reserve(). */
-  onRelease({ placement, view }: KeptServer, reservation?: History["reservation"]): void {
+  onRelease({ placement, view }: KeptServer, reservation?: Reservation): void {
     const history = this.historyOf(placement.server.name);
-    history.released.add(guestsOf(view).at(-1));
-    history.reservation = reservation;
+    const guest = guestsOf(view).at(-1);
+    history.reservation = reservation && { ...reservation, followsMatch: !!guest && !history.released.has(guest) };
+    history.released.add(guest);
   }
 
   /** Its game has ended or failed, or a user deletes it. A conditional delete covers only the guests that it saw. */
@@ -137,7 +149,7 @@ export class ServerChecks {
 
   private admit(name: string, guest: string): void {
     const history = this.historyOf(name);
-    const { guests, released } = history;
+    const { guests, released, reservation } = history;
     const request = this.requests.get(guest)!;
     ensure(!request.server, "retry-is-safe", `${guest} took both ${request.server} and ${name}`);
     const isInMatch = guests.length > 0 && !released.has(guests.at(-1));
@@ -146,7 +158,8 @@ export class ServerChecks {
       "one-owner",
       `${guest} asked for a Ready server and got ${name}, whose game was still playing for ${guests.at(-1)}`,
     );
-    ensure(!this.isReserved(history), "one-owner", `${guest} got ${name}, which its game had reserved`);
+    const isReserved = reservation?.isConfirmed && this.world.clock.now() < reservation.until;
+    ensure(!isReserved, "one-owner", `${guest} got ${name}, which its game had reserved`);
     ensure(
       !request.room || guests.length < ROOMS,
       "one-owner",
@@ -156,16 +169,13 @@ export class ServerChecks {
     guests.push(guest);
   }
 
-  private isReserved({ reservation }: History): boolean {
-    return reservation?.isConfirmed === true && this.world.clock.now() < reservation.until;
-  }
-
   private checkHeld(name: string, { state, lastStep = -1 }: Sighting, guests: string[], witness: string): void {
     const history = this.historyOf(name);
     const { reservation, released, mayEndWith, fleet } = history;
-    const isAfterReserve = reservation !== undefined && lastStep >= reservation.step;
-    if (isAfterReserve && state === "Reserved") reservation.isConfirmed = true;
-    const isEnding = !["Ready", "Reserved", "Allocated"].includes(state);
+    const isInReservation = reservation && lastStep >= reservation.step && this.world.clock.now() < reservation.until;
+    if (isInReservation && state === "Reserved") reservation.isConfirmed = true;
+    const isHeld = state === "Reserved" || state === "Allocated";
+    const isEnding = !isHeld && state !== "Ready";
     if (isEnding && (guests.length <= mayEndWith || this.doomed.has(fleet))) return;
     ensure(
       state === "Allocated" || guests.length === 0 || released.has(guests.at(-1)),
@@ -173,7 +183,7 @@ export class ServerChecks {
       `${witness} shows ${name} ${state} during the match of ${guests.at(-1)}`,
     );
     ensure(
-      state === "Reserved" || !isAfterReserve || !this.isReserved(history),
+      isHeld || !isInReservation || !(reservation.isConfirmed || reservation.followsMatch),
       "match-is-safe",
       `${witness} shows ${name} ${state} while its game has reserved it`,
     );

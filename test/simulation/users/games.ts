@@ -38,6 +38,13 @@ export class Games {
     return fleet;
   }
 
+  /** Has one Ready game reserve its server, if there is one. Returns the server's name. */
+  reserveOne(seconds: number): string | undefined {
+    const game = this.stage.dice.pick(this.running().filter(({ view }) => view.state === "Ready"));
+    if (game) this.reserve(game, seconds);
+    return game?.placement.server.name;
+  }
+
   /** Shuts down every game of the fleet that knows that it is held. */
   endMatches(fleet: string): void {
     for (const game of this.running())
@@ -45,17 +52,21 @@ export class Games {
         this.act(game, "shutdown");
   }
 
+  private reserve(game: Game, seconds: number): void {
+    const { world, checks } = this.stage;
+    const step = game.runtime.call(game.placement.server.uid, { call: "reserve", seconds })!;
+    checks.servers.onRelease(game, { step, until: world.clock.now() + seconds * 1000 });
+  }
+
   private act(game: Game, act: "shutdown" | "ready" | "reserve" | "crash" | "fail"): string {
-    const { world, dice, checks } = this.stage;
+    const { dice, checks } = this.stage;
     const { runtime } = game;
     const { uid, name } = game.placement.server;
     if (act === "ready") {
       checks.servers.onRelease(game);
       runtime.call(uid, { call: "ready" });
     } else if (act === "reserve") {
-      const seconds = dice.pick([2, 8]);
-      const step = runtime.call(uid, { call: "reserve", seconds })!;
-      checks.servers.onRelease(game, { step, until: world.clock.now() + seconds * 1000 });
+      this.reserve(game, dice.pick([2, 8]));
     } else {
       checks.servers.allowEnd(name);
       if (act === "shutdown") runtime.call(uid, { call: "shutdown" });
