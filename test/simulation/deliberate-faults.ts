@@ -131,6 +131,23 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
     breaks: "acked-is-kept",
     make: () => storing((changes) => changes.filter((change) => !change.data || change.state !== "Allocated")),
   },
+  "the journal has no fence": {
+    breaks: "acked-is-kept",
+    make: () => ({
+      prepare: ({ journal }) => (journal.ignoresFence = true),
+      wrapPorts: (ports) => ({
+        ...ports,
+        journal: {
+          ...ports.journal,
+          append(...batch) {
+            // A late copy of each batch, which the fence would refuse.
+            ports.clock.after(2000, () => void ports.journal.append(...batch));
+            return ports.journal.append(...batch);
+          },
+        },
+      }),
+    }),
+  },
   "a load forgets the annotations that were written": {
     breaks: "acked-is-kept",
     make: () => ({
