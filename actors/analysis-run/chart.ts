@@ -1,32 +1,21 @@
-import { assertEvent, assign, setup } from "xstate";
+import { assign, setup } from "xstate";
 import { failure } from "../../protocol/errors.js";
 import type { AnalysisMessage, ApiMessage } from "../../protocol/messages/index.js";
 import type { AnalysisRunData } from "../../protocol/records/index.js";
 import { exceededLimit } from "../../protocol/resources/index.js";
-import { given } from "../given.js";
+import { behaviourOf } from "../behaviour.js";
+import { explain, refuse } from "../effects.js";
+import type { Delivered } from "../env.js";
 import { afterUpdate, isSame } from "../metadata.js";
-import type { Delivered } from "../turn.js";
-import {
-  askForTemplates,
-  awaitsTemplate,
-  checkFleet,
-  conclude,
-  reportToFleet,
-  reportUntilSeen,
-  showsFleetGone,
-  storeTemplate,
-} from "./lifecycle.js";
-import {
-  askForBaselines,
-  missingBaselines,
-  recordAnswer,
-  recordFleetHealth,
-  scheduleMetrics,
-  startMeasurements,
-  storeBaselines,
-} from "./measuring.js";
+import * as lifecycle from "./lifecycle.js";
+import * as measuring from "./measuring.js";
 import { mergeTemplates, missingTemplates, TOO_LARGE } from "./templates.js";
 import { judgeRun, type Judgement } from "./verdicts.js";
+
+type Event = Delivered<AnalysisMessage | ApiMessage>;
+
+const { on, withEnv, perform } = behaviourOf<AnalysisRunData, Event>();
+const { conclude } = lifecycle;
 
 function verdictOf({ spec, status }: AnalysisRunData): Judgement | undefined {
   return judgeRun(spec.metrics, status.metricResults ?? []);
@@ -40,96 +29,99 @@ function templateProblem({ request }: AnalysisRunData): string | undefined {
   return merged?.ok === false ? merged.message : undefined;
 }
 
+const checkFleet = ["askIfFleetExists", "scheduleFleetCheck"] as const;
+const measure = ["startDueMeasurements", "askProviders"] as const;
+
 export const analysisRunChart = setup({
-  types: {
-    context: {} as AnalysisRunData,
-    input: {} as AnalysisRunData,
-    events: {} as Delivered<AnalysisMessage | ApiMessage>,
-  },
+  types: { context: {} as AnalysisRunData, input: {} as AnalysisRunData, events: {} as Event },
   guards: {
-    isFromAnotherFleet: ({ context, event }) =>
-      event.type === "analysis.start" && event.fleet.uid !== context.fleet.uid,
-    isFleetGone: ({ context, event }) => event.type === "record.found" && showsFleetGone(context, event),
-    isTemplateMissing: ({ context, event }) =>
-      event.type === "record.found" && awaitsTemplate(context, event) && !event.record,
-    isAwaitedTemplate: ({ context, event }) => event.type === "record.found" && awaitsTemplate(context, event),
+    isFromAnotherFleet: on("analysis.start", (run, { fleet }) => fleet.uid !== run.fleet.uid),
+    isFleetCheckDue: withEnv(({ fleetCheckAt }, { now }) => now >= fleetCheckAt),
+    isFleetGone: on("record.found", lifecycle.showsFleetGone),
+    isTemplateMissing: on("record.found", (run, found) => lifecycle.awaitsTemplate(run, found) && !found.record),
+    isAwaitedTemplate: on("record.found", lifecycle.awaitsTemplate),
     areTemplatesInvalid: ({ context }) => templateProblem(context) !== undefined,
     hasAllTemplates: ({ context }) => context.request !== undefined && missingTemplates(context.request).length === 0,
-    isAboutASet: ({ event }) => event.type === "record.found" && event.address.kind === "GameServerSet",
-    hasAllBaselines: ({ context }) => missingBaselines(context).length === 0,
+    isAboutASet: on("record.found", (_run, { address }) => address.kind === "GameServerSet"),
+    hasAllBaselines: ({ context }) => measuring.missingBaselines(context).length === 0,
     hasPassed: ({ context }) => verdictOf(context)?.phase === "Successful",
     hasFailed: ({ context }) => verdictOf(context)?.phase === "Failed",
     couldNotMeasure: ({ context }) => verdictOf(context)?.phase === "Error",
     isInconclusive: ({ context }) => verdictOf(context)?.phase === "Inconclusive",
-    isVerdictUnseen: ({ context }) => context.resendAt !== undefined,
-    changesSpec: ({ context, event }) => event.type === "api.update" && !isSame(event.spec, context.spec),
+    isVerdictUnseen: ({ context }) => !context.verdictSeen,
+    changesSpec: on("api.update", (run, { spec }) => !isSame(spec, run.spec)),
   },
   actions: {
-    askForTemplates: assign(({ context, event }) => askForTemplates(context, event.turn)),
-    storeTemplate: assign(given(storeTemplate)),
+    storeTemplate: assign(on("record.found", lifecycle.storeTemplate)),
     copyTemplates: assign(({ context }) => {
       const merged = context.request && mergeTemplates(context.request);
       const status = { ...context.status, message: "reading the fleet's totals" };
       return merged?.ok ? { request: undefined, spec: merged.value, status } : {};
     }),
-    askForBaselines: assign(({ context, event }) => askForBaselines(context, event.turn)),
-    storeBaselines: assign(given(storeBaselines)),
-    scheduleMetrics: assign(({ context, event }) => scheduleMetrics(context, event.turn)),
-    startDueMeasurements: assign(({ context, event: { turn } }) =>
-      startMeasurements(context, turn, ({ dueAt }) => dueAt <= turn.now),
+    storeBaselines: assign(on("record.found", measuring.storeBaselines)),
+    scheduleMetrics: assign(withEnv(measuring.scheduleMetrics)),
+    startDueMeasurements: assign(
+      withEnv((run, env) => measuring.startMeasurements(run, env, ({ dueAt }) => dueAt <= env.now)),
     ),
-    repeatLostMeasurements: assign(({ context, event }) =>
-      startMeasurements(context, event.turn, ({ underWay }) => underWay !== undefined),
+    restartLostMeasurements: assign(
+      withEnv((run, env) => measuring.startMeasurements(run, env, ({ underWay }) => underWay !== undefined)),
     ),
-    recordAnswer: assign(given(recordAnswer)),
-    recordFleetHealth: assign(given(recordFleetHealth)),
+    recordAnswer: assign(on("http.answered", measuring.recordAnswer)),
+    recordFleetHealth: assign(on("record.found", measuring.recordFleetHealth)),
+    recordVerdict: assign(
+      withEnv((run, env) => {
+        const verdict = verdictOf(run);
+        return verdict ? conclude(run, verdict.phase, verdict.message, env) : {};
+      }),
+    ),
+    recordMissingTemplate: assign(
+      on("record.found", (run, { address, env }) =>
+        conclude(
+          run,
+          "Error",
+          `AnalysisTemplate ${address.name} does not exist: apply it, then retry the release`,
+          env,
+        ),
+      ),
+    ),
+    recordInvalidTemplates: assign(withEnv((run, env) => conclude(run, "Error", templateProblem(run) ?? "", env))),
+    recordCancellation: assign(
+      withEnv((run, env) => conclude(run, "Cancelled", "the release no longer needs it", env)),
+    ),
+    noteVerdictSeen: assign({ verdictSeen: true }),
+    scheduleFleetCheck: assign(withEnv(lifecycle.scheduleFleetCheck)),
+    updateMetadata: assign(
+      on("api.update", (run, { meta }) => ({ meta: afterUpdate(run, { meta, spec: run.spec }).meta })),
+    ),
 
-    recordVerdict: assign(({ context, event }) => {
-      const verdict = verdictOf(context);
-      return verdict ? conclude(context, verdict.phase, verdict.message, event.turn) : {};
-    }),
-    recordMissingTemplate: assign(({ context, event }) => {
-      assertEvent(event, "record.found");
-      const message = `AnalysisTemplate ${event.address.name} does not exist: apply it, then retry the release`;
-      return conclude(context, "Error", message, event.turn);
-    }),
-    recordInvalidTemplates: assign(({ context, event }) =>
-      conclude(context, "Error", templateProblem(context) ?? "", event.turn),
+    askForTemplates: perform(withEnv(lifecycle.askForTemplates)),
+    askForBaselines: perform(withEnv(measuring.askForBaselines)),
+    askProviders: perform(withEnv(measuring.askProviders)),
+    askIfFleetExists: perform(withEnv(lifecycle.checkFleet)),
+    report: perform(withEnv(lifecycle.reportToFleet)),
+    reportCancelled: perform(withEnv((run, env) => lifecycle.reportToFleet(run, env, "Cancelled"))),
+    announceVerdict: perform(withEnv(lifecycle.announceVerdict)),
+    explainMeasurements: perform(withEnv(measuring.explainMeasurements)),
+    explainFleetGone: perform(({ context }) => explain(`Fleet ${context.fleet.name} is gone`)),
+    refuseSpecChange: perform(() =>
+      refuse(failure("Invalid", "a run's spec cannot be changed: edit its AnalysisTemplate", "spec")),
     ),
-    recordCancellation: assign(({ context, event }) =>
-      conclude(context, "Cancelled", "the release no longer needs it", event.turn),
-    ),
-
-    report: ({ context, event }) => reportToFleet(context, event.turn),
-    reportCancelled: ({ context, event }) => reportToFleet(context, event.turn, "Cancelled"),
-    reportUntilSeen: assign(({ context, event }) => reportUntilSeen(context, event.turn)),
-    stopReporting: assign({ resendAt: undefined }),
-    checkFleet: assign(({ context, event }) => checkFleet(context, event.turn)),
-    checkFleetIfDue: assign(({ context, event: { turn } }) =>
-      turn.now >= context.fleetCheckAt ? checkFleet(context, turn) : {},
-    ),
-    explainFleetGone: ({ context, event }) => event.turn.explain(`Fleet ${context.fleet.name} is gone`),
-
-    updateMetadata: assign(({ context, event }) => {
-      assertEvent(event, "api.update");
-      return { meta: afterUpdate(context, { meta: event.meta, spec: context.spec }).meta };
-    }),
-    refuseSpecChange: ({ event }) =>
-      event.turn.refuse(failure("Invalid", "a run's spec cannot be changed: edit its AnalysisTemplate", "spec")),
-    refuseWhileRunning: ({ context, event }) => {
+    refuseWhileRunning: perform(({ context }) => {
       const remedy = `end it with "stadion rollout abort ${context.fleet.name}" or "promote --full"`;
-      event.turn.refuse(failure("NotApplicable", `a release is waiting for this run: ${remedy}`));
-    },
+      return refuse(failure("NotApplicable", `a release is waiting for this run: ${remedy}`));
+    }),
   },
 }).createMachine({
   id: "AnalysisRun",
   context: ({ input }) => input,
   initial: "Requested",
   on: {
+    restored: {},
     // A new Fleet of the same name may reuse a run's name. The check removes whichever run is the orphan.
-    "analysis.start": [{ guard: "isFromAnotherFleet", actions: "checkFleet" }, { actions: "report" }],
+    "analysis.start": [{ guard: "isFromAnotherFleet", actions: checkFleet }, { actions: "report" }],
     "record.found": { guard: "isFleetGone", target: ".Removed", actions: "explainFleetGone" },
     "api.update": [{ guard: "changesSpec", actions: "refuseSpecChange" }, { actions: "updateMetadata" }],
+    deadline: { guard: "isFleetCheckDue", actions: checkFleet },
   },
   states: {
     Requested: { on: { "analysis.start": { target: "Active", actions: "report" } } },
@@ -152,7 +144,7 @@ export const analysisRunChart = setup({
               { guard: "isTemplateMissing", target: "#Error", actions: "recordMissingTemplate" },
               { guard: "isAwaitedTemplate", actions: "storeTemplate" },
             ],
-            deadline: { actions: ["checkFleetIfDue", "askForTemplates"] },
+            resend: { actions: "askForTemplates" },
             restored: { actions: "askForTemplates" },
           },
         },
@@ -161,12 +153,12 @@ export const analysisRunChart = setup({
           always: { guard: "hasAllBaselines", target: "Measuring" },
           on: {
             "record.found": { guard: "isAboutASet", actions: "storeBaselines" },
-            deadline: { actions: ["checkFleetIfDue", "askForBaselines"] },
+            resend: { actions: "askForBaselines" },
             restored: { actions: "askForBaselines" },
           },
         },
         Measuring: {
-          entry: ["scheduleMetrics", "startDueMeasurements"],
+          entry: ["scheduleMetrics", ...measure],
           always: [
             { guard: "hasFailed", target: "#Failed", actions: "recordVerdict" },
             { guard: "couldNotMeasure", target: "#Error", actions: "recordVerdict" },
@@ -174,27 +166,24 @@ export const analysisRunChart = setup({
             { guard: "hasPassed", target: "#Successful", actions: "recordVerdict" },
           ],
           on: {
-            "http.answered": { actions: "recordAnswer" },
-            "record.found": { guard: "isAboutASet", actions: "recordFleetHealth" },
-            deadline: { actions: ["checkFleetIfDue", "startDueMeasurements"] },
-            restored: { actions: "repeatLostMeasurements" },
+            "http.answered": { actions: ["recordAnswer", "explainMeasurements"] },
+            "record.found": { guard: "isAboutASet", actions: ["recordFleetHealth", "explainMeasurements"] },
+            deadline: [{ guard: "isFleetCheckDue", actions: [...checkFleet, ...measure] }, { actions: measure }],
+            restored: { actions: ["restartLostMeasurements", "askProviders"] },
           },
         },
       },
     },
     Finished: {
-      entry: "reportUntilSeen",
+      entry: ["announceVerdict", "report"],
       initial: "Successful",
       on: {
-        "analysis.reportSeen": { actions: "stopReporting" },
+        "analysis.reportSeen": { actions: "noteVerdictSeen" },
         "analysis.cancel": { actions: "report" },
         "analysis.discard": { target: "Removed", actions: "report" },
         "api.delete": [{ guard: "isVerdictUnseen", actions: "refuseWhileRunning" }, { target: "Removed" }],
-        deadline: [
-          { guard: "isVerdictUnseen", actions: ["checkFleetIfDue", "reportUntilSeen"] },
-          { actions: "checkFleetIfDue" },
-        ],
-        restored: { guard: "isVerdictUnseen", actions: "reportUntilSeen" },
+        resend: { actions: "report" },
+        restored: { guard: "isVerdictUnseen", actions: "report" },
       },
       states: {
         Successful: { id: "Successful" },

@@ -5,7 +5,8 @@ import { newRun } from "./lifecycle.js";
 export const analysisRunActor: ActorDefinition<"AnalysisRun"> = {
   kind: "AnalysisRun",
   machine: analysisRunChart,
-  create: (message, turn) => (message.type === "analysis.start" ? newRun(message, turn) : undefined),
-  deadline: ({ timers, resendAt, fleetCheckAt }) =>
-    Math.min(fleetCheckAt, resendAt ?? Infinity, ...timers.map((timer) => timer?.dueAt ?? Infinity)),
+  create: (message, env) => (message.type === "analysis.start" ? newRun(message, env) : undefined),
+  deadline: ({ timers, fleetCheckAt }) => Math.min(fleetCheckAt, ...timers.map((timer) => timer?.dueAt ?? Infinity)),
+  unacknowledged: ({ verdictSeen }, state) => (state === "Measuring" || verdictSeen ? undefined : state),
+  resendBackOff: { firstMs: 2000, maxMs: 30_000 },
 };

@@ -2,12 +2,13 @@ import type { Address } from "../../protocol/addresses.js";
 import type { HttpAnswered, RecordFound, SetStatus } from "../../protocol/messages/index.js";
 import type { AnalysisRunData, MetricTimer, RevisionSide } from "../../protocol/records/index.js";
 import { parseDuration, type AnalysisMetric } from "../../protocol/resources/index.js";
-import type { Delivered, Turn } from "../turn.js";
+import { explain, send, type Effect, type Effects } from "../effects.js";
+import type { Delivered, Env } from "../env.js";
 import { baselineOf, httpCallFor, readFleetHealth, readHttpResult, sideOf, type Reading } from "./providers.js";
 import { emptyResult, judgeReading, waitAfter, withMeasurement } from "./verdicts.js";
 
 /** How long a question to another shard may go unanswered, and an HTTP call beyond its own timeout. */
-export const RESEND_MS = 2000;
+const LOST_AFTER_MS = 2000;
 
 type Change = Partial<AnalysisRunData>;
 
@@ -16,14 +17,14 @@ export function exactTimestampOf(time: number): string {
   return new Date(time).toISOString();
 }
 
-function askForSet(run: AnalysisRunData, side: RevisionSide, turn: Turn): void {
+function askForSet(run: AnalysisRunData, side: RevisionSide, env: Env): Effect {
   const set: Address = {
     kind: "GameServerSet",
-    namespace: turn.self.namespace,
+    namespace: env.self.namespace,
     name: run.sets[side],
     pool: run.fleet.name,
   };
-  turn.send(set, { type: "record.get" });
+  return send(set, { type: "record.get" });
 }
 
 function statusOfSet({ record }: RecordFound): SetStatus | undefined {
@@ -35,9 +36,8 @@ export function missingBaselines({ spec, baselines }: AnalysisRunData): Revision
   return [...sides].filter((side) => !baselines[side]);
 }
 
-export function askForBaselines(run: AnalysisRunData, turn: Turn): Change {
-  for (const side of missingBaselines(run)) askForSet(run, side, turn);
-  return { resendAt: turn.now + RESEND_MS };
+export function askForBaselines(run: AnalysisRunData, env: Env): Effects {
+  return missingBaselines(run).map((side) => askForSet(run, side, env));
 }
 
 export function storeBaselines(run: AnalysisRunData, found: RecordFound): Change {
@@ -46,33 +46,54 @@ export function storeBaselines(run: AnalysisRunData, found: RecordFound): Change
   return { baselines: { ...run.baselines, ...taken } };
 }
 
-export function scheduleMetrics({ spec, status }: AnalysisRunData, turn: Turn): Change {
+export function scheduleMetrics({ spec, status }: AnalysisRunData, env: Env): Change {
   const isDryRun = (name: string): boolean => spec.dryRun?.some(({ metricName }) => metricName === name) ?? false;
   const metricResults = spec.metrics.map(({ name }) => emptyResult(name, isDryRun(name)));
   const timers = spec.metrics.map(({ initialDelay = "" }) => ({
-    dueAt: turn.now + Math.ceil(parseDuration(initialDelay) ?? 0),
+    dueAt: env.now + Math.ceil(parseDuration(initialDelay) ?? 0),
   }));
-  return { resendAt: undefined, timers, status: { ...status, phase: "Running", message: undefined, metricResults } };
+  return { timers, status: { ...status, phase: "Running", message: undefined, metricResults } };
 }
 
-/** Starts each measurement that is due. One that was lost is asked again under a new id, and counts as nothing. */
-export function startMeasurements(run: AnalysisRunData, turn: Turn, isDue: (timer: MetricTimer) => boolean): Change {
+/** Marks each measurement that is due as under way. One that was lost is asked again under a new id, and counts as nothing. */
+export function startMeasurements(run: AnalysisRunData, env: Env, isDue: (timer: MetricTimer) => boolean): Change {
   if (!run.timers.some((timer) => timer && isDue(timer))) return {};
   const timers = run.spec.metrics.map(({ provider }, index): MetricTimer | null => {
     const timer = run.timers[index] ?? null;
     if (!timer || !isDue(timer)) return timer;
-    const [id, call, side] = [turn.newUid(), httpCallFor(provider), sideOf(provider)];
-    if (call) turn.call({ ...call, id });
-    if (side) askForSet(run, side, turn);
-    return { dueAt: turn.now + (call?.timeoutMs ?? 0) + RESEND_MS, underWay: { id, since: turn.now } };
+    const dueAt = env.now + (httpCallFor(provider)?.timeoutMs ?? 0) + LOST_AFTER_MS;
+    return { dueAt, underWay: { id: env.newUid(), since: env.now } };
   });
   return { timers };
+}
+
+/** The run as the message found it. */
+function storedRun(env: Env): AnalysisRunData | undefined {
+  return env.read({ ...env.self, kind: "AnalysisRun" })?.data;
+}
+
+/** Asks for each measurement that this message has started. */
+export function* askProviders(run: AnalysisRunData, env: Env): Effects {
+  for (const [index, { provider }] of run.spec.metrics.entries()) {
+    const id = run.timers[index]?.underWay?.id;
+    if (id === undefined || id === storedRun(env)?.timers[index]?.underWay?.id) continue;
+    const [call, side] = [httpCallFor(provider), sideOf(provider)];
+    if (call) yield { type: "call", request: { ...call, id } };
+    if (side) yield askForSet(run, side, env);
+  }
+}
+
+export function* explainMeasurements({ status: { metricResults = [] } }: AnalysisRunData, env: Env): Effects {
+  for (const [index, result] of metricResults.entries()) {
+    const last = result === storedRun(env)?.status.metricResults?.[index] ? undefined : result.measurements.at(-1);
+    if (last) yield explain(`metric ${result.name}: ${last.phase}: ${last.message ?? last.value}`);
+  }
 }
 
 /** Ends each measurement under way that `read` has a reading for. */
 function finishMeasurements(
   run: AnalysisRunData,
-  turn: Turn,
+  env: Env,
   read: (metric: AnalysisMetric, id: string) => Reading | undefined,
 ): Change {
   let { timers } = run;
@@ -81,25 +102,24 @@ function finishMeasurements(
     const [underWay, before] = [timers[index]?.underWay, metricResults[index]];
     const reading = underWay && read(metric, underWay.id);
     if (!reading || !before) continue;
-    const times = { startedAt: exactTimestampOf(underWay.since), finishedAt: exactTimestampOf(turn.now) };
+    const times = { startedAt: exactTimestampOf(underWay.since), finishedAt: exactTimestampOf(env.now) };
     const measurement = { ...judgeReading(metric, reading), ...times };
     const result = withMeasurement(metric, before, measurement);
     const waitMs = waitAfter(metric, result);
-    turn.explain(`metric ${metric.name}: ${measurement.phase}: ${measurement.message ?? measurement.value}`);
     metricResults = metricResults.with(index, result);
-    timers = timers.with(index, waitMs === undefined ? null : { dueAt: turn.now + waitMs });
+    timers = timers.with(index, waitMs === undefined ? null : { dueAt: env.now + waitMs });
   }
   return timers === run.timers ? {} : { timers, status: { ...run.status, metricResults } };
 }
 
 export function recordAnswer(run: AnalysisRunData, answer: Delivered<HttpAnswered>): Change {
-  return finishMeasurements(run, answer.turn, ({ provider }, id) =>
+  return finishMeasurements(run, answer.env, ({ provider }, id) =>
     id === answer.id ? readHttpResult(provider, answer.result) : undefined,
   );
 }
 
 export function recordFleetHealth(run: AnalysisRunData, found: Delivered<RecordFound>): Change {
-  return finishMeasurements(run, found.turn, ({ provider }) => {
+  return finishMeasurements(run, found.env, ({ provider }) => {
     const side = sideOf(provider);
     const baseline = side && run.sets[side] === found.address.name ? run.baselines[side] : undefined;
     return baseline && readFleetHealth(found.address.name, statusOfSet(found), baseline);

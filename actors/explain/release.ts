@@ -74,8 +74,8 @@ export function explainRelease(fleet: FleetRecord, facts: Facts): Cause[] {
 }
 
 /** Nothing is being rolled out, and the set says what it lacks. */
-function isOnlyShort({ data }: FleetRecord): boolean {
-  return data.attempt.stage === "Stable" && !data.neverFilled && data.restart?.phase !== "replacing";
+function isOnlyShort({ state, data }: FleetRecord): boolean {
+  return state === "Stable" && !data.neverFilled && data.restart?.phase !== "replacing";
 }
 
 function runsOf({ blueGreen, canary }: FleetStatus): RunSummary[] {

@@ -1,50 +1,61 @@
-/** Runs the planners on an autoscaler's data, and does the outside work that they need. */
-import type { HttpAnswered } from "../../protocol/messages/index.js";
-import type { FleetAutoscalerData } from "../../protocol/records/index.js";
+/** Runs the planners on an autoscaler's data. */
+import type { HttpAnswered, HttpCall } from "../../protocol/messages/index.js";
+import type { FleetAutoscalerData, PolicyMemo, ScalingDecision } from "../../protocol/records/index.js";
+import type { Delivered, Env } from "../env.js";
 import { keepIfSame } from "../metadata.js";
-import type { Delivered } from "../turn.js";
-import { repeatAt, type Change, type InTurn } from "./following.js";
+import { repeatAt, type Change } from "./following.js";
 import { planPolicy, webhooksOf } from "./policy.js";
 import { delayScaleDown, rememberSize } from "./scale-down-delay.js";
 import { afterAnswer, afterAsking, nextCallAt, readWebhookAnswer, webhookCall } from "./webhook.js";
 
-export function consultPolicy(data: FleetAutoscalerData, { turn: { now } }: InTurn): Change {
-  if (!data.fleet) return {};
-  const { decision, memos } = planPolicy(data.spec.policy, data.memos, data.fleet, now);
-  const delayMs = (data.spec.scaleDownDelaySeconds ?? 0) * 1000;
-  const recent =
-    delayMs > 0 && decision.outcome === "size" ? rememberSize(data.recent, decision.replicas, delayMs, now) : undefined;
-  return {
-    memos: keepIfSame(data.memos, memos),
-    recent: keepIfSame(data.recent, recent ?? data.recent),
-    decision: keepIfSame(data.decision, recent ? delayScaleDown(decision, recent, delayMs) : decision),
-  };
+/** The autoscaler's own event: what its policy makes of the fleet, and the webhooks that are due. */
+export interface PolicyAnswered {
+  type: "policy.answered";
+  env: Env;
+  wanted: ScalingDecision;
+  memos: PolicyMemo[];
+  calls: HttpCall[];
 }
 
-export function callDueWebhooks({ spec, fleet, memos }: FleetAutoscalerData, { turn }: InTurn): Change {
+export function consultPolicy({ spec, fleet, memos: before }: FleetAutoscalerData, env: Env): PolicyAnswered {
+  if (!fleet) throw new Error("an autoscaler consults its policy only once it has heard from its Fleet");
+  const { decision: wanted, memos } = planPolicy(spec.policy, before, fleet, env.now);
   const webhooks = webhooksOf(spec.policy);
+  const calls: HttpCall[] = [];
   const asked = memos.map((memo, index) => {
     const policy = webhooks[index];
-    if (!fleet || !policy || !memo.webhook || turn.now < nextCallAt(memo.webhook, fleet.waiting)) return memo;
-    const uid = turn.newUid();
-    turn.call(webhookCall(policy, { uid, name: spec.fleetName, namespace: turn.self.namespace }, fleet));
-    return { ...memo, webhook: afterAsking(memo.webhook, uid, fleet.waiting, turn.now) };
+    if (!policy || !memo.webhook || env.now < nextCallAt(memo.webhook, fleet.waiting)) return memo;
+    const uid = env.newUid();
+    calls.push(webhookCall(policy, { uid, name: spec.fleetName, namespace: env.self.namespace }, fleet));
+    return { ...memo, webhook: afterAsking(memo.webhook, uid, fleet.waiting, env.now) };
   });
-  return { memos: keepIfSame(memos, asked) };
+  return { type: "policy.answered", env, wanted, memos: asked, calls };
+}
+
+const delayMsOf = ({ spec }: FleetAutoscalerData): number => (spec.scaleDownDelaySeconds ?? 0) * 1000;
+
+export function rememberAnswer(data: FleetAutoscalerData, { wanted, memos, env: { now } }: PolicyAnswered): Change {
+  const recent =
+    delayMsOf(data) > 0 && wanted.outcome === "size"
+      ? rememberSize(data.recent, wanted.replicas, delayMsOf(data), now)
+      : data.recent && { ...data.recent, peaks: data.recent.peaks.filter(({ until }) => until > now) };
+  return { memos: keepIfSame(data.memos, memos), recent: keepIfSame(data.recent, recent) };
+}
+
+/** What the policy wants, held up by the scale-down delay. */
+export function decisionOf(data: FleetAutoscalerData, { wanted }: PolicyAnswered): ScalingDecision {
+  return data.recent ? delayScaleDown(wanted, data.recent, delayMsOf(data)) : wanted;
 }
 
 export function isAwaitedAnswer({ memos }: FleetAutoscalerData, { id }: HttpAnswered): boolean {
   return memos.some(({ webhook }) => webhook?.callId === id);
 }
 
-export function noteAnswer(
-  { spec, memos }: FleetAutoscalerData,
-  { id, result, turn }: Delivered<HttpAnswered>,
-): Change {
+export function noteAnswer({ spec, memos }: FleetAutoscalerData, { id, result, env }: Delivered<HttpAnswered>): Change {
   const intervalMs = spec.sync.fixedInterval.seconds * 1000;
   const answered = memos.map((memo) =>
     memo.webhook?.callId === id
-      ? { ...memo, webhook: afterAnswer(memo.webhook, readWebhookAnswer(result), intervalMs, turn.now) }
+      ? { ...memo, webhook: afterAnswer(memo.webhook, readWebhookAnswer(result), intervalMs, env.now) }
       : memo,
   );
   return { memos: answered };
@@ -55,10 +66,10 @@ export function forgetAnswers({ memos }: FleetAutoscalerData): Change {
   return { memos: memos.map(({ window }) => ({ window })) };
 }
 
-export function nextDeadline({ followAt, fleet, memos, recent, decision, order }: FleetAutoscalerData): number {
+export function nextDeadline({ followAt, fleet, memos, recent, order }: FleetAutoscalerData): number {
   if (!fleet) return followAt;
   const times = memos.flatMap(({ window, webhook }) => [window?.until, webhook && nextCallAt(webhook, fleet.waiting)]);
-  if (decision?.outcome === "size") times.push(recent?.peaks[0]?.until);
+  times.push(recent?.peaks[0]?.until);
   if (order && order.replicas !== fleet.replicas) times.push(repeatAt(order));
   return Math.min(followAt, ...times.map((time) => time ?? Infinity));
 }

@@ -32,7 +32,6 @@ export function delayScaleDown(
     ...decision,
     replicas: peak.replicas,
     limit: undefined,
-    delayed: true,
     reason: { code: "ScaleDownDelayed", message },
   };
 }

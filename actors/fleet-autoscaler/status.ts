@@ -1,78 +1,67 @@
 /** Agones' status fields and events. Each event is raised when the status changes, not on every decision. */
 import type { FleetAutoscalerData, Reason, ScalingDecision } from "../../protocol/records/index.js";
 import type { FleetAutoscalerStatus } from "../../protocol/resources/index.js";
-import { keepIfSame } from "../metadata.js";
-import type { Turn } from "../turn.js";
-import type { Change, InTurn } from "./following.js";
+import { announce, explain, warn, type Effects } from "../effects.js";
+import type { Env } from "../env.js";
 
 export function unableStatus({ code, message }: Reason, lastScaleTime?: string | null): FleetAutoscalerStatus {
   const nothing = { currentReplicas: 0, desiredReplicas: 0, ableToScale: false, scalingLimited: false };
   return { ...nothing, lastScaleTime: lastScaleTime ?? null, lastAppliedPolicy: "", reason: code, message };
 }
 
-function withStatus(data: FleetAutoscalerData, status: FleetAutoscalerStatus, turn: Turn): Change {
-  if (status.message && status.message !== data.status.message) turn.explain(status.message);
-  return { status: keepIfSame(data.status, status) };
+export function statusWithoutFleet({ spec, status }: FleetAutoscalerData, env: Env): FleetAutoscalerStatus {
+  const message = `Fleet ${spec.fleetName} does not exist in namespace ${env.self.namespace}: apply it, or correct spec.fleetName`;
+  return unableStatus({ code: "FleetMissing", message }, status.lastScaleTime);
 }
 
-export function showFleetMissing(data: FleetAutoscalerData, { turn }: InTurn): Change {
-  const { fleetName } = data.spec;
-  const message = `Fleet ${fleetName} does not exist in namespace ${turn.self.namespace}: apply it, or correct spec.fleetName`;
-  if (data.status.message !== message) turn.warn("FailedGetFleet", `could not fetch fleet: ${fleetName}`);
-  return withStatus(data, unableStatus({ code: "FleetMissing", message }, data.status.lastScaleTime), turn);
+export function* warnFleetMissing(data: FleetAutoscalerData, env: Env): Effects {
+  const { message = "" } = statusWithoutFleet(data, env);
+  if (data.status.message !== message)
+    yield* [warn("FailedGetFleet", `could not fetch fleet: ${data.spec.fleetName}`), explain(message)];
 }
 
-export function showFailure(data: FleetAutoscalerData, { turn }: InTurn): Change {
-  if (!data.decision) return {};
-  const { code, message: cause } = data.decision.reason;
-  const message = `the size is left alone: ${cause}`;
-  if (data.status.message !== message) {
-    const { name } = turn.self;
-    turn.warn("FleetAutoscaler", `Error calculating desired fleet size on FleetAutoscaler ${name}. Error: ${cause}`);
-    if (data.spec.policy.type === "Chain") {
-      turn.warn("ChainPolicy", `FleetAutoscaler '${name}' failed to apply ChainPolicy | ID: Unknown | Type: `);
-    }
-  }
-  return withStatus(data, unableStatus({ code, message }, data.status.lastScaleTime), turn);
-}
-
-function raiseEvents(
-  { spec, status }: FleetAutoscalerData,
-  decision: ScalingDecision,
-  applied: string,
-  turn: Turn,
-): void {
-  const [, id, type] = /^Chain:(.*):(\w+)$/s.exec(applied) ?? [];
-  if (type && applied !== status.lastAppliedPolicy) {
-    turn.event(
-      "ChainPolicy",
-      `FleetAutoscaler '${turn.self.name}' successfully applied ChainPolicy | ID: ${id} | Type: ${type}`,
-    );
-  }
-  if (decision.outcome !== "size" || !decision.limit) return;
-  if (status.reason === decision.reason.code && status.desiredReplicas === decision.replicas) return;
-  turn.warn(
-    "ScalingLimited",
-    `Scaling fleet ${spec.fleetName} was limited to ${decision.limit} size of ${decision.replicas}`,
-  );
-}
-
-export function showDecision(data: FleetAutoscalerData, { turn }: InTurn): Change {
-  const { decision, fleet } = data;
-  if (!decision || !fleet) return {};
-  const size = decision.outcome === "size" ? decision : undefined;
-  const isPending = decision.outcome === "pending";
-  const applied = isPending ? data.status.lastAppliedPolicy : decision.outcome === "inactive" ? "" : decision.applied;
-  raiseEvents(data, decision, applied ?? "", turn);
-  const status = {
+export function statusAfter({ fleet, status }: FleetAutoscalerData, decision: ScalingDecision): FleetAutoscalerStatus {
+  const { outcome, reason } = decision;
+  if (outcome === "failed" || !fleet)
+    return unableStatus({ ...reason, message: `the size is left alone: ${reason.message}` }, status.lastScaleTime);
+  const size = outcome === "size" ? decision : undefined;
+  return {
     currentReplicas: fleet.status.replicas,
     desiredReplicas: size?.replicas ?? fleet.replicas,
-    lastScaleTime: data.status.lastScaleTime,
-    ableToScale: isPending ? data.status.ableToScale : true,
+    lastScaleTime: status.lastScaleTime,
+    ableToScale: outcome === "pending" ? status.ableToScale : true,
     scalingLimited: size?.limit !== undefined,
-    lastAppliedPolicy: applied,
-    reason: decision.reason.code,
-    message: decision.reason.message,
+    lastAppliedPolicy:
+      outcome === "pending" ? status.lastAppliedPolicy : outcome === "inactive" ? "" : decision.applied,
+    reason: reason.code,
+    message: reason.message,
   };
-  return withStatus(data, status, turn);
+}
+
+export function* warnOfFailure(data: FleetAutoscalerData, decision: ScalingDecision, { self: { name } }: Env): Effects {
+  const { message = "" } = statusAfter(data, decision);
+  if (data.status.message === message) return;
+  const cause = decision.reason.message;
+  yield warn("FleetAutoscaler", `Error calculating desired fleet size on FleetAutoscaler ${name}. Error: ${cause}`);
+  if (data.spec.policy.type === "Chain")
+    yield warn("ChainPolicy", `FleetAutoscaler '${name}' failed to apply ChainPolicy | ID: Unknown | Type: `);
+  yield explain(message);
+}
+
+export function* announceDecision(data: FleetAutoscalerData, decision: ScalingDecision, { self }: Env): Effects {
+  const { spec, status } = data;
+  const { lastAppliedPolicy: applied = "", message } = statusAfter(data, decision);
+  if (message && message !== status.message) yield explain(message);
+  const [, id, type] = /^Chain:(.*):(\w+)$/s.exec(applied) ?? [];
+  if (type && applied !== status.lastAppliedPolicy)
+    yield announce(
+      "ChainPolicy",
+      `FleetAutoscaler '${self.name}' successfully applied ChainPolicy | ID: ${id} | Type: ${type}`,
+    );
+  if (decision.outcome !== "size" || !decision.limit) return;
+  if (status.reason !== decision.reason.code || status.desiredReplicas !== decision.replicas)
+    yield warn(
+      "ScalingLimited",
+      `Scaling fleet ${spec.fleetName} was limited to ${decision.limit} size of ${decision.replicas}`,
+    );
 }

@@ -1,3 +1,4 @@
+import { backOffMs } from "../../protocol/back-off.js";
 import { attempt } from "../../protocol/conditions/index.js";
 import type { HttpCall, HttpResult } from "../../protocol/messages/index.js";
 import type { FleetView, ScalingDecision, WebhookMemo } from "../../protocol/records/index.js";
@@ -77,6 +78,7 @@ export function afterAsking(memo: WebhookMemo, callId: string, waiting: number, 
 
 export function afterAnswer(memo: WebhookMemo, answer: ScalingDecision, intervalMs: number, now: number): WebhookMemo {
   const failuresInARow = answer.outcome === "failed" ? memo.failuresInARow + 1 : 0;
-  const waitMs = failuresInARow > 0 ? Math.min(intervalMs, GAP_MS_MIN * 2 ** (failuresInARow - 1)) : intervalMs;
+  const waitMs =
+    failuresInARow > 0 ? backOffMs({ firstMs: GAP_MS_MIN, maxMs: intervalMs }, failuresInARow - 1) : intervalMs;
   return { answer, answeredAt: now, failuresInARow, askAt: now + waitMs, sawWaiting: memo.sawWaiting };
 }

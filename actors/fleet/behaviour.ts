@@ -1,77 +1,90 @@
-/** The words of the Fleet's chart: its events, guards and actions. */
-import { assign, enqueueActions, raise, setup } from "xstate";
+/** The events, guards and actions of the Fleet's chart. */
+import { assign, enqueueActions, raise, setup, type AnyActorRef, type StateValue } from "xstate";
+import type { Failure } from "../../protocol/errors.js";
 import type {
   ActorAbsent,
   AnalysisReported,
   ApiCreate,
-  ApiDelete,
   FleetFollow,
   FleetScale,
   FleetVerb,
   PoolReport,
   Wake,
 } from "../../protocol/messages/index.js";
-import type { FleetData, Stage } from "../../protocol/records/index.js";
-import type { Failure } from "../../protocol/errors.js";
-import { given } from "../given.js";
+import type { FleetData } from "../../protocol/records/index.js";
+import { behaviourOf } from "../behaviour.js";
+import { announce, DEFER_REPLY, explain, refuse, warn, type Effects } from "../effects.js";
+import type { Decided, Delivered, Env } from "../env.js";
 import { keepIfSame } from "../metadata.js";
-import type { Delivered, Turn } from "../turn.js";
+import { innermostState } from "../state-names.js";
+import { announceFailures, announceRevision, announceUpkeep, explainStatus } from "./announcements.js";
 import * as followers from "./followers.js";
 import * as gates from "./gates.js";
 import * as pool from "./pool-link.js";
 import * as release from "./release.js";
 import * as requests from "./requests.js";
-import { currentOf, isCurrentActive, isCurrentStable } from "./revisions.js";
+import { currentOf, isCurrentActive, isCurrentStable, revisionOf } from "./revisions.js";
 import * as runs from "./runs.js";
-import { blueGreenOf, canaryOf, pausesForPromotion, stepInHand } from "./strategy.js";
-import { keepUp, publish } from "./upkeep.js";
+import { statusOf } from "./status.js";
+import { blueGreenOf, canaryOf, currentStep, pausesForPromotion, stepsOf } from "./strategy.js";
+import { keepUp, nextWake } from "./timers.js";
 
-type Verb = Delivered<FleetVerb>;
-type Message =
-  ApiCreate | ApiDelete | FleetVerb | PoolReport | AnalysisReported | FleetFollow | FleetScale | ActorAbsent | Wake;
-/** What the chart says to itself. */
-type Inner =
-  { type: "promote" | "promoteFull" | "abort" | "retry" | "review" } | { type: "publish"; followersAsked: boolean };
-type Event = Delivered<Message | Inner> | requests.Update;
-type Args = { context: FleetData; event: Event };
+type Message = ApiCreate | PoolReport | AnalysisReported | FleetFollow | FleetScale | ActorAbsent | Wake;
+type VerbEvent = "promote" | "promoteFull" | "abort" | "retry" | "undo";
+/** What the chart sends to itself. `before` is the record as the message found it. */
+type Inner = { type: VerbEvent | "review" } | { type: "publish"; before: FleetData; followersAsked: boolean };
+/** The decision on a user's request is why it is refused, if it is. */
+export type FleetEvent =
+  | Delivered<Message | Inner>
+  | Decided<"api.delete" | "fleet.verb", Failure | undefined>
+  | (requests.Update & { decision: Failure | undefined });
+type Args = { context: FleetData; event: FleetEvent; self: AnyActorRef };
+
+const { on, withEnv, perform } = behaviourOf<FleetData, FleetEvent>();
+
+export const eventOfVerb = ({ verb, full }: FleetVerb): VerbEvent =>
+  verb === "promote" && full ? "promoteFull" : verb;
+
+/** The chart as the present event found it. */
+function atRest({ self }: Args): { state: string; data: FleetData } {
+  const { value, context } = self.getSnapshot() as { value: StateValue; context: FleetData };
+  return { state: innermostState(value), data: context };
+}
 
 /** A field that comes out equal stays the same object, so that a turn which changes nothing writes nothing. */
-function onMessage<Body>(change: (data: FleetData, message: Body) => FleetData): (args: Args) => Partial<FleetData> {
-  return given((data: FleetData, message: Body) => {
-    const fields = Object.entries(change(data, message)) as [keyof FleetData, unknown][];
-    return Object.fromEntries(fields.map(([field, value]) => [field, keepIfSame<unknown>(data[field], value)]));
-  });
+function changed(change: (args: Args) => FleetData): (args: Args) => Partial<FleetData> {
+  return (args) => {
+    const fields = Object.entries(change(args)) as [keyof FleetData, unknown][];
+    return Object.fromEntries(fields.map(([field, value]) => [field, keepIfSame<unknown>(args.context[field], value)]));
+  };
 }
 
-function inTurn(change: (data: FleetData, turn: Turn) => FleetData): (args: Args) => Partial<FleetData> {
-  return onMessage((data, { turn }: Event) => change(data, turn));
-}
+const move = (change: (data: FleetData, env: Env) => FleetData) => changed(withEnv(change));
+const asks = (question: (data: FleetData, now: number) => unknown) =>
+  withEnv((data, { now }) => Boolean(question(data, now)));
+const compare = (effectsOf: (after: FleetData, before: FleetData) => Effects) =>
+  perform((args) => effectsOf(args.context, atRest(args).data));
+const aboutRevision = (reason: string, text: (revision: number, data: FleetData) => string) =>
+  perform(({ context }) => announce(reason, text(currentOf(context).number, context)));
 
-function asks(question: (data: FleetData, now: number) => unknown): (args: Args) => boolean {
-  return ({ context, event }) => Boolean(question(context, event.turn.now));
-}
-
-function refusalOf({ context, event }: Args): Failure | undefined {
-  if (event.type === "api.update") return requests.updateRefusal(context, event);
-  if (event.type === "api.delete") return requests.deleteRefusal(context, event);
-  return event.type === "fleet.verb" ? requests.verbRefusal(context, event) : undefined;
-}
+const isReleased = (data: FleetData): boolean => isCurrentActive(data) && isCurrentStable(data);
 
 export const fleetSetup = setup({
-  types: { context: {} as FleetData, events: {} as Event, input: {} as FleetData },
+  types: { context: {} as FleetData, events: {} as FleetEvent, input: {} as FleetData },
   guards: {
-    doesNotApply: (args) => refusalOf(args) !== undefined,
-    changesTemplate: given(requests.changesTemplate),
-    changesSteps: given(requests.changesSteps),
-    undoesToOtherTemplate: given(
-      (data: FleetData, verb: Verb) => verb.verb === "undo" && requests.undoTarget(data, verb) !== currentOf(data),
-    ),
-    onlyIfIdle: given((_: FleetData, { matches, dryRun }: ApiDelete) => matches === "refuse" && !dryRun),
-    sparesMatches: given((_: FleetData, { matches }: ApiDelete) => matches === "drain"),
-    endsMatches: given((_: FleetData, { matches = "end" }: ApiDelete) => matches === "end"),
-    poolWasIdle: asks(
-      (data) => data.close === "if-idle" && data.plan?.body.close && data.report?.plan === data.plan.number,
-    ),
+    doesNotApply: on(["api.update", "api.delete", "fleet.verb"], (_data, { decision }) => decision !== undefined),
+    changesTemplate: on("api.update", requests.changesTemplate),
+    changesSteps: on("api.update", requests.changesSteps),
+    mayAwaitPool: on("api.update", ({ replies }, { dryRun }) => !dryRun && replies.length < pool.AWAITED_REPLIES_MAX),
+    undoesToOtherTemplate: on("fleet.verb", (data, verb) => {
+      return verb.verb === "undo" && requests.undoTarget(data, verb) !== currentOf(data);
+    }),
+    onlyIfIdle: on("api.delete", (_data, { matches, dryRun }) => matches === "refuse" && !dryRun),
+    sparesMatches: on("api.delete", (_data, { matches }) => matches === "drain"),
+    endsMatches: on("api.delete", (_data, { matches = "end" }) => matches === "end"),
+    isStaleReport: on("fleet.poolReported", (data, report) => !pool.isNewReport(data, report)),
+    poolHoldsMatches: on("fleet.poolReported", pool.refusesToClose),
+    poolWasIdle: asks((data) => data.close === "if-idle" && data.plan?.body.close && pool.isPlanAcknowledged(data)),
     nothingIsLeft: asks((data) => data.report?.closed && data.runs.length === 0 && data.replies.length === 0),
 
     isAlreadyStable: asks(release.isSettled),
@@ -88,12 +101,13 @@ export const fleetSetup = setup({
     isFilledForAnalysis: asks((data) => blueGreenOf(data)?.prePromotionAnalysis && gates.isFilled(data)),
     passedAndPauses: asks((data) => pausesForPromotion(data) && gates.hasPassedPreview(data)),
     passedPreview: asks(gates.hasPassedPreview),
+    isPauseDue: asks((data) => currentStep(data)?.pause && data.attempt.pausedAt === undefined),
     isPauseOver: asks(gates.isPauseOver),
     isWeightDue: asks(gates.isWeightDue),
     isStepDone: asks(gates.isStepDone),
-    hasNoStepLeft: asks((data) => !stepInHand(data)),
-    isPausedByHandAlone: asks((data) => data.spec.paused && data.attempt.pausedAt === undefined),
+    hasStepLeft: asks(currentStep),
     maySwitch: asks(gates.maySwitch),
+    isSwitched: asks(isCurrentActive),
     isSwitchedForAnalysis: asks((data) => isCurrentActive(data) && gates.needsPostAnalysis(data)),
     isSwitchStored: asks((data) => isCurrentActive(data) && gates.isPoolUpToDate(data)),
     passedPostAnalysis: asks(
@@ -102,69 +116,139 @@ export const fleetSetup = setup({
     analysisFailed: asks(gates.failedRun),
     analysisIsInconclusive: asks(gates.inconclusiveRun),
     isOverdue: asks(gates.isOverdue),
-    returnsToStable: asks(isCurrentStable),
-    wasInPreAnalysis: asks((data) => data.attempt.stage === "PreAnalysis"),
-    wasStepping: asks((data) => data.attempt.stage === "Stepping"),
-    wasInPostAnalysis: asks((data) => data.attempt.stage === "PostAnalysis"),
+
+    // The guards of verbs read only the context, so that a gateway can ask the chart which verbs apply.
+    isInFlight: ({ context }) => !isReleased(context),
+    isPausedByHand: ({ context }) => context.spec.paused === true && !isReleased(context),
+    isPausedByHandAlone: ({ context }) => context.spec.paused === true && context.attempt.pausedAt === undefined,
+    returnsToStable: ({ context }) => isCurrentStable(context) && !isReleased(context),
+    stepWasInconclusive: ({ context }) => gates.runFor(context, "step")?.verdict === "Inconclusive",
   },
   actions: {
-    refuse: (args) => {
-      const refusal = refusalOf(args);
-      if (refusal) args.event.turn.refuse(refusal);
-    },
-    // Raised events wait until the eventless transitions have run out, so each of these sees a chart at rest.
+    // Each of these events waits until the chart is at rest, and so finds the state that the last one led to.
     // A review can move the chart, by a missed deadline say, and the state that follows needs a review of its own.
-    thenPublish: enqueueActions(({ enqueue, event }) => {
-      const { type, turn } = event;
+    thenPublish: enqueueActions(({ enqueue, ...args }) => {
+      const { event, self } = args;
+      const { type, env } = event;
       const followersAsked =
-        (event.type === "fleet.follow" && event.seen === undefined) || type === "fleet.scale" || type === "restored";
-      enqueue.raise({ type: "review", turn });
-      enqueue.raise({ type: "review", turn });
-      enqueue.raise({ type: "publish", turn, followersAsked });
+        (type === "fleet.follow" && event.seen === undefined) || type === "fleet.scale" || type === "restored";
+      enqueue.sendTo(self, { type: "review", env });
+      enqueue.sendTo(self, { type: "review", env });
+      enqueue.sendTo(self, { type: "publish", env, before: atRest(args).data, followersAsked });
     }),
-    raiseVerb: raise(({ event }) => {
-      const { verb, full, turn } = event as Verb;
-      return { type: verb === "undo" ? "review" : verb === "promote" && full ? "promoteFull" : verb, turn };
-    }),
-    keepUp: assign(inTurn(keepUp)),
-    publish: assign(
-      onMessage((data, event: Event & { followersAsked: boolean }) => publish(data, event.turn, event.followersAsked)),
+    raiseVerb: raise(on("fleet.verb", (_data, verb) => ({ type: eventOfVerb(verb), env: verb.env }))),
+
+    keepUp: assign(changed((args) => keepUp(args.context, args.event.env.now, atRest(args).state))),
+    reviewRuns: assign(changed((args) => runs.reviewRuns(args.context, atRest(args).state))),
+    updatePlan: assign(move(pool.updatePlan)),
+    updateStatus: assign(
+      changed((args) => {
+        const status = statusOf(args.context, atRest(args).state, args.event.env.now);
+        return followers.numberView({ ...args.context, status }, args.event.env);
+      }),
     ),
+    dropAnswered: assign(move((data, { now }) => pool.dropAnswered(data, now))),
+    setDeadline: assign(withEnv((data, { now }) => ({ wakeAt: nextWake(data, now) }))),
 
-    storeUpdate: assign(onMessage(requests.storeUpdate)),
-    releaseUpdate: assign(onMessage(requests.releaseUpdate)),
-    restoreTemplate: assign(onMessage(requests.undo)),
-    answerOncePoolHasIt: assign(inTurn((data, turn) => pool.awaitPool(data, "verb", turn))),
-    takeReport: assign(onMessage(pool.takeReport)),
-    resendUnanswered: assign(inTurn((data, turn) => runs.resendCommandsNow(pool.resendPlanNow(data, turn)))),
-    takeVerdict: assign(onMessage(runs.takeVerdict)),
-    forgetAbsentRun: assign(onMessage(runs.forgetAbsentRun)),
-    addFollower: assign(onMessage(followers.follow)),
-    scaleForFollower: assign(onMessage(followers.scale)),
+    storeUpdate: assign(changed(on("api.update", requests.storeUpdate))),
+    takeTemplate: assign(move(release.takeTemplate)),
+    restoreTemplate: assign(changed(on("fleet.verb", requests.undo))),
+    awaitPool: assign(
+      changed(({ context, event: { type, env } }) =>
+        pool.awaitPool(context, type === "api.update" ? "update" : type === "api.delete" ? "delete" : "verb", env),
+      ),
+    ),
+    takeReport: assign(changed(on("fleet.poolReported", pool.takeReport))),
+    takeVerdict: assign(changed(on("fleet.analysisReported", runs.takeVerdict))),
+    forgetAbsentRun: assign(changed(on("actor.absent", runs.forgetAbsentRun))),
+    addFollower: assign(changed(on("fleet.follow", followers.follow))),
+    scaleForFollower: assign(changed(on("fleet.scale", followers.scale))),
 
-    noteStage: assign(({ context }, { stage }: { stage: Stage }) => release.enterStage(context, stage)),
-    startOver: assign(inTurn((data) => release.beginAttempt(data))),
-    beginReplacing: assign(inTurn(release.beginReplacing)),
-    allocateOldServersFirst: assign(inTurn((data) => release.withAttempt(data, { oldFirst: true }))),
-    beginPause: assign(inTurn(release.beginPause)),
-    unpause: assign(inTurn(requests.unpause)),
-    passCheckpoint: assign(inTurn(release.passCheckpoint)),
-    beginSteps: assign(inTurn(release.beginSteps)),
-    applyWeight: assign(inTurn(release.applyWeight)),
-    nextStep: assign(inTurn(release.nextStep)),
-    switchToCurrent: assign(inTurn(release.switchToCurrent)),
-    becomeStable: assign(inTurn(release.becomeStable)),
-    haltForVerdict: assign(inTurn(release.haltForVerdict)),
-    overruleVerdict: assign(inTurn(release.overruleVerdict)),
-    abortOnRequest: assign(inTurn((data, turn) => release.abort(data, "aborted on request", turn))),
-    abortForVerdict: assign(inTurn(release.abortForVerdict)),
-    abortForDeadline: assign(inTurn(release.abortForDeadline)),
-    retry: assign(inTurn(release.retry)),
-    promoteFully: assign(inTurn(release.promoteFully)),
+    startOver: assign(move((data) => release.beginAttempt(data))),
+    beginWait: assign(move(release.beginWait)),
+    beginReplacing: assign(move(release.beginReplacing)),
+    allocateOldServersFirst: assign(move((data) => release.withAttempt(data, { oldFirst: true }))),
+    beginPause: assign(move((data, { now }) => release.withAttempt(data, { pausedAt: now }))),
+    unpause: assign(move(requests.unpause)),
+    passCheckpoint: assign(move(release.passCheckpoint)),
+    beginSteps: assign(move(release.beginSteps)),
+    applyWeight: assign(move(release.applyWeight)),
+    nextStep: assign(move(release.nextStep)),
+    switchToCurrent: assign(move(release.switchToCurrent)),
+    becomeStable: assign(move(release.becomeStable)),
+    haltForVerdict: assign(move((data, { now }) => release.withAttempt(data, { inconclusiveAt: now }))),
+    overruleVerdict: assign(move(release.overruleVerdict)),
+    abortOnRequest: assign(move((data, env) => release.abort(data, release.ON_REQUEST, env))),
+    abortForVerdict: assign(move(release.abortForVerdict)),
+    abortForDeadline: assign(move(release.abortForDeadline)),
+    promoteFully: assign(move(release.promoteFully)),
+    closeIfIdle: assign({ close: "if-idle" }),
+    stayOpen: assign(move(pool.stayOpen)),
+    endFreeServers: assign(move((data, env) => requests.beginClosing(data, "drain", env))),
+    endAllServers: assign(move((data, env) => requests.beginClosing(data, "end", env))),
 
-    askPoolIfIdle: assign(onMessage(requests.askPoolIfIdle)),
-    endFreeServers: assign(inTurn((data, turn) => requests.beginClosing(data, "drain", turn))),
-    endAllServers: assign(inTurn((data, turn) => requests.beginClosing(data, "end", turn))),
-    tellFollowersOfRemoval: ({ context, event }) => followers.tellFollowersOfRemoval(context, event.turn),
+    refuse: perform(
+      on(["api.update", "api.delete", "fleet.verb"], (_data, { decision }) => (decision ? refuse(decision) : [])),
+    ),
+    deferReply: perform(() => DEFER_REPLY),
+    answerAwaited: perform(withEnv(pool.answerAwaited)),
+    refuseDeletion: perform(on("fleet.poolReported", pool.refuseDeletion)),
+    acknowledgeReport: perform(on("fleet.poolReported", pool.acknowledgeReport)),
+    acknowledgeVerdict: perform(on("fleet.analysisReported", runs.acknowledgeVerdict)),
+    sendPlan: perform(on("publish", (data, { env, before }) => pool.sendPlan(data, env, before))),
+    resendPlan: perform(withEnv(pool.sendPlan)),
+    commandRuns: perform((args) => {
+      const { context, event } = args;
+      return runs.commandRuns(
+        context,
+        atRest(args).state,
+        event.env,
+        event.type === "publish" ? event.before : undefined,
+      );
+    }),
+    tellFollowers: perform(
+      on("publish", (data, { env, before, followersAsked }) =>
+        followersAsked || data.shown !== before.shown ? followers.tellFollowers(data, env) : [],
+      ),
+    ),
+    repeatToFollowers: perform(withEnv((data, env) => followers.tellFollowers(data, env, true))),
+    tellFollowersOfRemoval: perform(withEnv(followers.tellFollowersOfRemoval)),
+
+    explainStatus: compare(explainStatus),
+    explainNoChange: perform(() => explain("the release was aborted already")),
+    announceRevision: compare(announceRevision),
+    announceFailures: compare(announceFailures),
+    announceUpkeep: compare(announceUpkeep),
+    announcePause: aboutRevision("ReleasePaused", (revision) => `The release of revision ${revision} is paused`),
+    announceStep: aboutRevision(
+      "StepCompleted",
+      (_, data) => `Step ${data.attempt.step} of ${stepsOf(data).length} is done`,
+    ),
+    announceWeight: aboutRevision(
+      "WeightChanged",
+      (revision, { attempt }) => `Revision ${revision} gets ${attempt.weight}% of new matches`,
+    ),
+    announceSwitch: aboutRevision(
+      "Switched",
+      (revision, data) => `New matches go to revision ${revision}, not ${revisionOf(data, data.active).number}`,
+    ),
+    announceCompletion: aboutRevision("ReleaseCompleted", (revision) => `Revision ${revision} is stable`),
+    announceRetry: aboutRevision("ReleaseRetried", (revision) => `The release of revision ${revision} starts over`),
+    announceFullPromotion: aboutRevision(
+      "PromotedFully",
+      (revision) => `Revision ${revision} skips its remaining pauses, steps and analyses`,
+    ),
+    announceDraining: perform(() => announce("Deleting", "Ending free servers, and waiting for matches to end")),
+    announceEnding: perform(() => announce("Deleting", "Ending every server")),
+    warnInconclusive: perform(({ context }) =>
+      warn(
+        "AnalysisInconclusive",
+        `${gates.inconclusiveRun(context)?.name} is inconclusive: promote or abort the release`,
+      ),
+    ),
+    warnAborted: perform(({ context }) => {
+      const cause = context.attempt.abort?.cause ?? release.ON_REQUEST;
+      return warn("RolloutAborted", `Revision ${currentOf(context).number} is aborted: ${cause}`);
+    }),
   },
 });

@@ -1,8 +1,12 @@
-import type { Stage } from "../../protocol/records/index.js";
+import { and, not } from "xstate";
 import { fleetSetup } from "./behaviour.js";
 
-const enter = (stage: Stage) => ({ type: "noteStage", params: { stage } }) as const;
 const refuseIfNeedBe = { guard: "doesNotApply", actions: "refuse" } as const;
+const answerOncePoolHasIt = ["awaitPool", "deferReply", "thenPublish"] as const;
+const releaseUpdate = ["storeUpdate", "takeTemplate", "announceRevision"] as const;
+const takeReport = ["acknowledgeReport", "takeReport", "announceFailures"] as const;
+const nextStep = ["nextStep", "announceStep"] as const;
+const complete = ["announceCompletion", "becomeStable"] as const;
 
 /**
  * A message changes the record, eventless transitions carry the release as far as it can go, and `publish` then sends
@@ -17,24 +21,48 @@ export const fleetChart = fleetSetup.createMachine({
     "api.update": [refuseIfNeedBe, { actions: ["storeUpdate", "thenPublish"] }],
     "api.delete": refuseIfNeedBe,
     "fleet.verb": refuseIfNeedBe,
-    "fleet.poolReported": { actions: ["takeReport", "thenPublish"] },
-    "fleet.analysisReported": { actions: ["takeVerdict", "thenPublish"] },
+    "fleet.poolReported": [
+      { guard: "isStaleReport", actions: "acknowledgeReport" },
+      { guard: "poolHoldsMatches", actions: [...takeReport, "refuseDeletion", "stayOpen", "thenPublish"] },
+      { actions: [...takeReport, "thenPublish"] },
+    ],
+    "fleet.analysisReported": { actions: ["acknowledgeVerdict", "takeVerdict", "thenPublish"] },
     "fleet.follow": { actions: ["addFollower", "thenPublish"] },
     "fleet.scale": { actions: ["scaleForFollower", "thenPublish"] },
     "actor.absent": { actions: ["forgetAbsentRun", "thenPublish"] },
-    restored: { actions: ["resendUnanswered", "thenPublish"] },
+    restored: { actions: ["resendPlan", "commandRuns", "thenPublish"] },
+    resend: { actions: ["resendPlan", "commandRuns", "repeatToFollowers"] },
     deadline: { actions: "thenPublish" },
-    review: { actions: "keepUp" },
-    publish: { actions: "publish" },
+    review: { actions: ["keepUp", "announceUpkeep"] },
+    publish: {
+      actions: [
+        "reviewRuns",
+        "updatePlan",
+        "updateStatus",
+        "commandRuns",
+        "sendPlan",
+        "tellFollowers",
+        "answerAwaited",
+        "explainStatus",
+        "dropAnswered",
+        "setDeadline",
+      ],
+    },
   },
   states: {
     Live: {
       initial: "Stable",
-      always: { guard: "poolWasIdle", target: "Deleting.Ending" },
+      // Draining, since a game may reserve itself between the pool's check and its servers' end.
+      always: { guard: "poolWasIdle", target: "Deleting.Draining" },
       on: {
         "api.update": [
           refuseIfNeedBe,
-          { guard: "changesTemplate", target: ".Choosing", actions: ["releaseUpdate", "thenPublish"] },
+          {
+            guard: and(["changesTemplate", "mayAwaitPool"]),
+            target: ".Choosing",
+            actions: [...releaseUpdate, ...answerOncePoolHasIt],
+          },
+          { guard: "changesTemplate", target: ".Choosing", actions: [...releaseUpdate, "thenPublish"] },
           { guard: "changesSteps", target: ".Choosing", actions: ["storeUpdate", "startOver", "thenPublish"] },
         ],
         "fleet.verb": [
@@ -42,13 +70,13 @@ export const fleetChart = fleetSetup.createMachine({
           {
             guard: "undoesToOtherTemplate",
             target: ".Choosing",
-            actions: ["restoreTemplate", "answerOncePoolHasIt", "thenPublish"],
+            actions: ["restoreTemplate", "announceRevision", ...answerOncePoolHasIt],
           },
-          { actions: ["raiseVerb", "answerOncePoolHasIt", "thenPublish"] },
+          { actions: ["raiseVerb", ...answerOncePoolHasIt] },
         ],
         "api.delete": [
           refuseIfNeedBe,
-          { guard: "onlyIfIdle", actions: ["askPoolIfIdle", "thenPublish"] },
+          { guard: "onlyIfIdle", actions: ["closeIfIdle", ...answerOncePoolHasIt] },
           { guard: "sparesMatches", target: "Deleting.Draining", actions: "thenPublish" },
           { target: "Deleting.Ending", actions: "thenPublish" },
         ],
@@ -63,7 +91,7 @@ export const fleetChart = fleetSetup.createMachine({
             { guard: "usesRollingUpdate", target: "Replacing.RollingUpdate" },
             { guard: "usesRecreate", target: "Replacing.Recreating" },
             { guard: "isFastTracked", target: "#ScalingUp" },
-            { guard: "usesCanary", target: "#Stepping" },
+            { guard: "usesCanary", target: "#Stepping", actions: "beginSteps" },
             { target: "#Previewing" },
           ],
         },
@@ -71,39 +99,46 @@ export const fleetChart = fleetSetup.createMachine({
           initial: "RollingUpdate",
           always: [
             { guard: "mayBeginReplacing", actions: "beginReplacing" },
-            { guard: "isReplaced", target: "Stable", actions: "becomeStable" },
+            { guard: "isReplaced", target: "Stable", actions: complete },
             { guard: "isKeptBusy", actions: "allocateOldServersFirst" },
           ],
           states: {
-            RollingUpdate: { description: "Replaces free servers a few at a time.", entry: enter("RollingUpdate") },
-            Recreating: { description: "Replaces all free servers at once.", entry: enter("Recreating") },
+            RollingUpdate: { description: "Replaces free servers a few at a time." },
+            Recreating: { description: "Replaces all free servers at once." },
           },
         },
         Releasing: {
           initial: "Advancing",
           always: [
-            { guard: "analysisFailed", target: ".Aborted", actions: "abortForVerdict" },
-            { guard: "isOverdue", target: ".Aborted", actions: "abortForDeadline" },
+            { guard: "analysisFailed", target: ".Aborted", actions: ["abortForVerdict", "warnAborted"] },
+            { guard: "isOverdue", target: ".Aborted", actions: ["abortForDeadline", "warnAborted"] },
           ],
           on: {
-            promote: { actions: "unpause" },
-            promoteFull: { target: "Choosing", actions: ["unpause", "promoteFully"] },
+            promoteFull: {
+              guard: "isInFlight",
+              target: "Choosing",
+              actions: ["unpause", "announceFullPromotion", "promoteFully"],
+            },
             abort: [
-              { guard: "returnsToStable", target: "#ScalingUp", actions: "abortOnRequest" },
-              { target: ".Aborted", actions: "abortOnRequest" },
+              { guard: "returnsToStable", target: "#ScalingUp", actions: ["abortOnRequest", "warnAborted"] },
+              { guard: "isInFlight", target: ".Aborted", actions: ["abortOnRequest", "warnAborted"] },
             ],
           },
           states: {
             Advancing: {
               initial: "Previewing",
-              always: { guard: "analysisIsInconclusive", target: "Inconclusive", actions: "haltForVerdict" },
+              always: {
+                guard: "analysisIsInconclusive",
+                target: "Inconclusive",
+                actions: ["haltForVerdict", "warnInconclusive"],
+              },
+              on: { promote: { guard: "isPausedByHand", actions: "unpause" } },
               states: {
                 Previewing: {
                   id: "Previewing",
                   description: "The preview set fills.",
-                  entry: enter("Previewing"),
                   always: [
-                    { guard: "isFilledForAnalysis", target: "PreAnalysis" },
+                    { guard: "isFilledForAnalysis", target: "PreAnalysis", actions: "beginWait" },
                     { guard: "passedAndPauses", target: "AwaitingPromotion" },
                     { guard: "passedPreview", target: "ScalingUp", actions: "passCheckpoint" },
                   ],
@@ -111,7 +146,6 @@ export const fleetChart = fleetSetup.createMachine({
                 PreAnalysis: {
                   id: "PreAnalysis",
                   description: "The preview is measured.",
-                  entry: enter("PreAnalysis"),
                   always: [
                     { guard: "passedAndPauses", target: "AwaitingPromotion" },
                     { guard: "passedPreview", target: "ScalingUp", actions: "passCheckpoint" },
@@ -119,60 +153,69 @@ export const fleetChart = fleetSetup.createMachine({
                 },
                 AwaitingPromotion: {
                   description: "Waits for promote, or for its timer.",
-                  entry: [enter("AwaitingPromotion"), "beginPause"],
+                  entry: ["beginWait", "beginPause", "announcePause"],
                   always: { guard: "isPauseOver", target: "ScalingUp", actions: "passCheckpoint" },
                   on: { promote: { target: "ScalingUp", actions: ["unpause", "passCheckpoint"] } },
                 },
                 Stepping: {
                   id: "Stepping",
                   description: "Works through the canary's steps.",
-                  entry: [enter("Stepping"), "beginSteps"],
                   always: [
-                    { guard: "hasNoStepLeft", target: "ScalingUp" },
-                    { guard: "isWeightDue", actions: "applyWeight" },
-                    { guard: "isStepDone", actions: "nextStep" },
+                    { guard: not("hasStepLeft"), target: "ScalingUp" },
+                    { guard: "isPauseDue", actions: ["beginPause", "announcePause"] },
+                    { guard: "isWeightDue", actions: ["applyWeight", "announceWeight"] },
+                    { guard: "isStepDone", actions: nextStep },
                   ],
                   on: {
                     promote: [
                       { guard: "isPausedByHandAlone", actions: "unpause" },
-                      { actions: ["unpause", "nextStep"] },
+                      { actions: ["unpause", ...nextStep] },
                     ],
                   },
                 },
                 ScalingUp: {
                   id: "ScalingUp",
                   description: "The current set fills to a whole pool, and then takes over.",
-                  entry: enter("ScalingUp"),
                   always: [
-                    { guard: "maySwitch", actions: "switchToCurrent" },
-                    { guard: "isSwitchedForAnalysis", target: "PostAnalysis" },
-                    { guard: "isSwitchStored", target: "#Stable", actions: "becomeStable" },
+                    { guard: "maySwitch", actions: ["announceSwitch", "switchToCurrent"] },
+                    { guard: "isSwitchedForAnalysis", target: "PostAnalysis", actions: "beginWait" },
+                    { guard: "isSwitchStored", target: "#Stable", actions: complete },
                   ],
                 },
                 PostAnalysis: {
                   id: "PostAnalysis",
                   description: "The new active set is measured, while the stable one stays full.",
-                  entry: enter("PostAnalysis"),
-                  always: { guard: "passedPostAnalysis", target: "#Stable", actions: "becomeStable" },
+                  always: { guard: "passedPostAnalysis", target: "#Stable", actions: complete },
                 },
               },
             },
             Inconclusive: {
               description: "An analysis could not decide, so a person has to.",
-              on: { promote: { target: "Resuming", actions: ["unpause", "overruleVerdict"] } },
+              on: {
+                promote: [
+                  {
+                    guard: "stepWasInconclusive",
+                    target: "Resuming",
+                    actions: ["unpause", "overruleVerdict", ...nextStep],
+                  },
+                  { target: "Resuming", actions: ["unpause", "overruleVerdict"] },
+                ],
+              },
             },
             Resuming: {
               description: "Returns to the state that the verdict interrupted.",
               always: [
-                { guard: "wasInPreAnalysis", target: "#PreAnalysis" },
-                { guard: "wasStepping", target: "#Stepping" },
-                { guard: "wasInPostAnalysis", target: "#PostAnalysis" },
-                { target: "#ScalingUp" },
+                { guard: "usesCanary", target: "#Stepping" },
+                { guard: "isSwitched", target: "#PostAnalysis" },
+                { target: "#PreAnalysis" },
               ],
             },
             Aborted: {
               description: "Stable takes every allocation until retry, undo or a new template.",
-              on: { retry: { target: "#Choosing", actions: "retry" }, abort: {} },
+              on: {
+                retry: { target: "#Choosing", actions: ["announceRetry", "startOver"] },
+                abort: { actions: "explainNoChange" },
+              },
             },
           },
         },
@@ -184,10 +227,13 @@ export const fleetChart = fleetSetup.createMachine({
       states: {
         Draining: {
           description: "Matches play on. The name is taken until the last has ended.",
-          entry: "endFreeServers",
+          entry: ["endFreeServers", "announceDraining"],
           on: { "api.delete": { guard: "endsMatches", target: "Ending", actions: "thenPublish" } },
         },
-        Ending: { description: "The name is taken until the last process has exited.", entry: "endAllServers" },
+        Ending: {
+          description: "The name is taken until the last process has exited.",
+          entry: ["endAllServers", "announceEnding"],
+        },
       },
     },
     Deleted: { type: "final" },

@@ -4,14 +4,13 @@ import type { FleetFollow, FleetScale, FleetSeen } from "../../protocol/messages
 import type { FleetData, Follower } from "../../protocol/records/index.js";
 import { canonicalJson } from "../../protocol/resources/index.js";
 import { fingerprintOf } from "../fingerprint.js";
-import type { Delivered, Turn } from "../turn.js";
+import { send, type Effects } from "../effects.js";
+import type { Delivered, Env } from "../env.js";
 import { isClosing } from "./plan.js";
 import { withSpec } from "./requests.js";
 import { revisionOf } from "./revisions.js";
 
-const REPEAT_MS = 1000;
-
-function addressOf({ name }: Follower, { self }: Turn): Address {
+function addressOf({ name }: Follower, { self }: Env): Address {
   return { kind: "FleetAutoscaler", namespace: self.namespace, name };
 }
 
@@ -21,7 +20,7 @@ function withFollower(data: FleetData, follower: Follower): FleetData {
   return { ...data, followers: isKnown ? followers : [...followers, follower] };
 }
 
-export function follow(data: FleetData, { until, seen, turn: { sender } }: Delivered<FleetFollow>): FleetData {
+export function follow(data: FleetData, { until, seen, env: { sender } }: Delivered<FleetFollow>): FleetData {
   if (typeof sender === "string") return data;
   const known = data.followers.find(({ name }) => name === sender.name);
   if (seen !== undefined) return known ? withFollower(data, { ...known, seen }) : data;
@@ -29,8 +28,8 @@ export function follow(data: FleetData, { until, seen, turn: { sender } }: Deliv
 }
 
 /** Only a follower may scale, so a late message of an autoscaler that has been deleted changes nothing. */
-export function scale(data: FleetData, { turn, ...order }: Delivered<FleetScale>): FleetData {
-  const { sender } = turn;
+export function scale(data: FleetData, { env, ...order }: Delivered<FleetScale>): FleetData {
+  const { sender } = env;
   const follower = data.followers.find(({ name }) => typeof sender !== "string" && name === sender.name);
   if (!follower || order.fleetUid !== data.meta.uid || isClosing(data)) return data;
   if (order.number <= (follower.scaleNumber ?? 0)) return data;
@@ -38,14 +37,9 @@ export function scale(data: FleetData, { turn, ...order }: Delivered<FleetScale>
   return withSpec(noted, { replicas: order.replicas });
 }
 
-export function dropLapsedFollowers(data: FleetData, { now }: Turn): FleetData {
-  return { ...data, followers: data.followers.filter(({ until }) => now < until) };
-}
-
-export function tellFollowers(data: FleetData, turn: Turn, evenIfUnchanged: boolean): FleetData {
-  if (data.followers.length === 0) return data;
+function viewOf(data: FleetData): Omit<FleetSeen, "type" | "number"> {
   const { counters, lists } = (revisionOf(data, data.active).template ?? data.spec.template).spec;
-  const view: Omit<FleetSeen, "type" | "number"> = {
+  return {
     fleetUid: data.meta.uid,
     replicas: data.spec.replicas,
     status: data.status,
@@ -54,23 +48,29 @@ export function tellFollowers(data: FleetData, turn: Turn, evenIfUnchanged: bool
     labels: data.meta.labels,
     annotations: data.meta.annotations,
   };
-  const fingerprint = fingerprintOf(canonicalJson(view));
-  const isKnown = data.shown?.fingerprint === fingerprint;
-  const before = data.shown?.number ?? 0;
-  const number = isKnown ? before : turn.nextNumber(before);
-  const unconfirmed = data.followers.filter(({ seen }) => seen !== number);
-  // Only a repeat is confirmed, so a busy fleet, whose every message is soon overtaken, pays nothing for this.
-  const waitsUntil = isKnown ? data.shown?.repeatAt : undefined;
-  const repeated = (isKnown && unconfirmed.length > 0 && turn.now >= (waitsUntil ?? 0)) || undefined;
-  const told = !isKnown || evenIfUnchanged ? data.followers : repeated ? unconfirmed : [];
-  for (const each of told)
-    turn.send(addressOf(each, turn), { type: "autoscaler.fleetSeen", number, repeated, ...view });
-  const repeatAt = unconfirmed.length === 0 ? undefined : isKnown && !repeated ? waitsUntil : turn.now + REPEAT_MS;
-  return { ...data, shown: { number, fingerprint, repeatAt } };
 }
 
-export function tellFollowersOfRemoval(data: FleetData, turn: Turn): void {
-  for (const follower of data.followers) {
-    turn.send(addressOf(follower, turn), { type: "actor.absent", address: turn.self, messageType: "fleet.follow" });
-  }
+/** What followers are shown gets a new number when it has changed. */
+export function numberView(data: FleetData, env: Env): FleetData {
+  if (data.followers.length === 0) return data;
+  const fingerprint = fingerprintOf(canonicalJson(viewOf(data)));
+  if (fingerprint === data.shown?.fingerprint) return data;
+  return { ...data, shown: { number: env.nextNumber(data.shown?.number ?? 0), fingerprint } };
+}
+
+export function unconfirmedFollowers({ followers, shown }: FleetData): Follower[] {
+  return followers.filter(({ seen }) => seen !== shown?.number);
+}
+
+/** Only a repeat is confirmed, so a busy fleet, whose every message is soon overtaken, pays little for this. */
+export function tellFollowers(data: FleetData, env: Env, repeated?: true): Effects {
+  const number = data.shown?.number ?? 0;
+  return (repeated ? unconfirmedFollowers(data) : data.followers).map((follower) =>
+    send(addressOf(follower, env), { type: "autoscaler.fleetSeen", number, repeated, ...viewOf(data) }),
+  );
+}
+
+export function tellFollowersOfRemoval({ followers }: FleetData, env: Env): Effects {
+  const absent = { type: "actor.absent", address: env.self, messageType: "fleet.follow" } as const;
+  return followers.map((follower) => send(addressOf(follower, env), absent));
 }

@@ -4,7 +4,7 @@ import { isSame } from "../metadata.js";
 import { sumOf } from "../pool/sizing-counts.js";
 import { planOf } from "./plan.js";
 import { currentOf, isCurrentActive, isCurrentStable, revisionOf } from "./revisions.js";
-import { blueGreenOf, pauseEndOf, stepInHand, wantedWeight } from "./strategy.js";
+import { blueGreenOf, pauseEndOf, currentStep, wantedWeight } from "./strategy.js";
 
 /** Whether the pool has stored all that the Fleet wants now, so that its counts are fit to decide from. */
 export function isPoolUpToDate(data: FleetData): boolean {
@@ -28,16 +28,19 @@ export function isFilled(data: FleetData): boolean {
 
 export function runFor({ runs, attempt }: FleetData, purpose: RunPurpose): FleetRun | undefined {
   return runs.find(
-    (run) => run.standing === "counts" && run.purpose === purpose && (purpose !== "step" || run.step === attempt.step),
+    (run) =>
+      run.relevance === "current" && run.purpose === purpose && (purpose !== "step" || run.step === attempt.step),
   );
 }
 
 export function failedRun({ runs }: FleetData): FleetRun | undefined {
-  return runs.find(({ standing, verdict }) => standing === "counts" && (verdict === "Failed" || verdict === "Error"));
+  return runs.find(
+    ({ relevance, verdict }) => relevance === "current" && (verdict === "Failed" || verdict === "Error"),
+  );
 }
 
 export function inconclusiveRun({ runs }: FleetData): FleetRun | undefined {
-  return runs.find(({ standing, verdict }) => standing === "counts" && verdict === "Inconclusive");
+  return runs.find(({ relevance, verdict }) => relevance === "current" && verdict === "Inconclusive");
 }
 
 export function isOverdue(data: FleetData): boolean {
@@ -66,7 +69,7 @@ export function isWeightDue(data: FleetData): boolean {
 }
 
 export function isStepDone(data: FleetData, now: number): boolean {
-  const step = stepInHand(data);
+  const step = currentStep(data);
   if (!step || isHalted(data)) return false;
   if (step.pause) return isPauseOver(data, now);
   return step.analysis ? hasPassed(data, "step") : isFilled(data);
@@ -85,10 +88,11 @@ function hasOldFreeServers({ revisions }: FleetData): boolean {
 }
 
 /** A fleet whose replicas are all in old matches wants no server yet, but its strict release has not begun either. */
-export function isWaitingForExits(data: FleetData): boolean {
+export function isWaitingForExits(data: FleetData, isReplacing: boolean): boolean {
   const current = currentOf(data);
   if (current.counts?.reason?.code === "OlderProcessRunning") return true;
-  const isStrictRelease = data.attempt.stage === "Recreating" && data.spec.strategy.recreate?.strict === true;
+  const { type, recreate } = data.spec.strategy;
+  const isStrictRelease = isReplacing && type === "Recreate" && recreate?.strict === true;
   return isStrictRelease && data.revisions.some((each) => each !== current && each.counts?.servers);
 }
 
@@ -99,25 +103,25 @@ function hasNoRoomForTrial(data: FleetData): boolean {
 }
 
 export function isReplaced(data: FleetData): boolean {
-  if (!isCurrentActive(data) || hasOldFreeServers(data) || isWaitingForExits(data)) return false;
+  if (!isCurrentActive(data) || hasOldFreeServers(data) || isWaitingForExits(data, true)) return false;
   return isFilled(data) || hasNoRoomForTrial(data);
 }
 
 /** Whether the progress deadline's clock applies. Pauses, analyses and delays are not waits for servers. */
-export function isWaitingToFill(data: FleetData): boolean {
-  const { stage, abort } = data.attempt;
-  if (abort) return false;
+export function isWaitingToFill(data: FleetData, state: string): boolean {
   // Strict Recreate waits for as long as an old match lasts.
-  if (isWaitingForExits(data)) return false;
-  switch (stage) {
+  if (isWaitingForExits(data, state === "Recreating")) return false;
+  switch (state) {
     case "Stable":
       return data.neverFilled === true || currentOf(data).counts?.obstacle !== undefined;
     case "PreAnalysis":
       return hasPassed(data, "pre");
     case "Stepping":
-      return !stepInHand(data)?.pause && !stepInHand(data)?.analysis;
+    case "Inconclusive":
+      return !blueGreenOf(data) && !currentStep(data)?.pause && !currentStep(data)?.analysis;
     case "AwaitingPromotion":
     case "PostAnalysis":
+    case "Aborted":
       return false;
     default:
       return true;

@@ -20,7 +20,7 @@ export function fleetHistory({ data }: { data: FleetData }): RevisionSummary[] {
     freeTarget: revision.counts?.freeTarget ?? 0,
     images: revision.template?.spec.template.spec.containers.flatMap(({ image }) => image ?? []) ?? [],
     analyses: data.runs
-      .filter(({ set, standing }) => set === revision.set && standing !== "discarded")
+      .filter(({ set, relevance }) => set === revision.set && relevance !== "discarded")
       .map(({ name, purpose, verdict = "Pending" as const, message }) => ({ name, purpose, verdict, message })),
   }));
 }

@@ -3,8 +3,8 @@ import type { PlannedSet, SetRole, SetRouting, SizeRule, Sizing } from "../../pr
 import type { FleetData, PlanBody, Revision } from "../../protocol/records/index.js";
 import { SCALE_DOWN_DEADLINE_ANNOTATION, type MetadataPatch } from "../../protocol/resources/index.js";
 import { timestampOf } from "../../protocol/views/metadata.js";
-import { currentOf, isReferenced, revisionOf } from "./revisions.js";
-import { blueGreenOf, canaryOf, canarySize, gatesOf, restartAllowanceOf } from "./strategy.js";
+import { currentOf, isCurrentActive, isReferenced, revisionOf } from "./revisions.js";
+import { blueGreenOf, canaryOf, canarySize, currentStep, gatesOf, restartAllowanceOf } from "./strategy.js";
 
 const NONE: SizeRule = { rule: "none" };
 const FULL: SizeRule = { rule: "full" };
@@ -13,10 +13,7 @@ export const isClosing = ({ close }: FleetData): boolean => close === "end" || c
 
 /** Whether the stable set gives up free servers as the canary gains them. */
 export function sharesPoolWithCanary(data: FleetData): boolean {
-  const { abort, stage } = data.attempt;
-  return (
-    canaryOf(data)?.dynamicStableScale === true && !abort && stage !== "Stable" && currentOf(data).set !== data.active
-  );
+  return canaryOf(data)?.dynamicStableScale === true && !data.attempt.abort && !isCurrentActive(data);
 }
 
 export function sizeOf(data: FleetData, revision: Revision): SizeRule {
@@ -43,10 +40,10 @@ function replacementSize(data: FleetData, revision: Revision): SizeRule {
 
 /** The current set of a BlueGreen or Canary fleet, before it is active. */
 function candidateSize(data: FleetData): SizeRule {
-  const { abort, stage } = data.attempt;
+  const { abort, checkpoint, fastTrack } = data.attempt;
   if (abort) return abort.size;
-  if (stage === "Stepping") return canarySize(data);
-  const servers = stage === "ScalingUp" ? undefined : blueGreenOf(data)?.previewReplicaCount;
+  if (currentStep(data)) return canarySize(data);
+  const servers = checkpoint || fastTrack ? undefined : blueGreenOf(data)?.previewReplicaCount;
   return servers === undefined ? { rule: "full", atLeastOne: true } : { rule: "count", servers };
 }
 

@@ -4,12 +4,12 @@ import { failure, type Failure } from "../../protocol/errors.js";
 import type { PoolReport, SetReport } from "../../protocol/messages/index.js";
 import type { AwaitedReply, FleetData, Revision, RevisionCounts } from "../../protocol/records/index.js";
 import { isSame } from "../metadata.js";
-import type { Delivered, Turn } from "../turn.js";
+import { send, type Effect, type Effects } from "../effects.js";
+import type { Delivered, Env } from "../env.js";
 import { missingSets, planOf } from "./plan.js";
 import { revisionOf } from "./revisions.js";
 import { fleetCounts } from "./status-counts.js";
 
-const RESEND_MS = 1000;
 /**
  * An update is stored whatever the pool does, and waits briefly so that a read after it finds the new set. The others
  * outlast a gateway's resends, which would repeat a request that has been given up.
@@ -17,32 +17,32 @@ const RESEND_MS = 1000;
 const REPLY_WAIT_MS: Record<AwaitedReply["kind"], number> = { verb: 300_000, delete: 300_000, update: 1000 };
 export const AWAITED_REPLIES_MAX = 64;
 
-const poolOf = ({ self }: Turn): Address => poolAddress(self.namespace, self.name);
+const poolOf = ({ self }: Env): Address => poolAddress(self.namespace, self.name);
 
-function nextPlan(data: FleetData, turn: Turn): NonNullable<FleetData["plan"]> {
-  const { plan } = data;
-  const body = planOf(data);
-  const creates = missingSets(data);
-  const numbered = (resendAt: number) => ({ number: turn.nextNumber(plan?.number ?? 0), body, creates, resendAt });
-  if (!plan || !isSame(plan.body, body) || creates.some((set) => !plan.creates.includes(set)))
-    return numbered(turn.now);
-  // The pool took the plan and lacks one of its sets, so someone has deleted that. The wait prevents a tight loop.
-  return creates.length > 0 && plan.resendAt === undefined ? numbered(turn.now + RESEND_MS) : plan;
+type Plan = NonNullable<FleetData["plan"]>;
+
+export const isPlanAcknowledged = ({ plan, report }: FleetData): boolean => plan?.number === report?.plan;
+
+function asksForMore({ body, creates }: Omit<Plan, "number">, before: Plan | undefined): boolean {
+  return !before || !isSame(before.body, body) || creates.some((set) => !before.creates.includes(set));
 }
 
-export function sendPlan(data: FleetData, turn: Turn): FleetData {
-  const plan = nextPlan(data, turn);
-  const { body } = plan;
-  if (plan.resendAt === undefined || turn.now < plan.resendAt) return { ...data, plan };
-  const sets = body.sets.map((set) =>
+export function updatePlan(data: FleetData, env: Env): FleetData {
+  const wanted = { body: planOf(data), creates: missingSets(data) };
+  // The pool took the plan and lacks one of its sets, so someone has deleted that.
+  const lacksSet = wanted.creates.length > 0 && isPlanAcknowledged(data);
+  if (!lacksSet && !asksForMore(wanted, data.plan)) return data;
+  return { ...data, plan: { number: env.nextNumber(data.plan?.number ?? 0), ...wanted } };
+}
+
+/** Given `before`, a plan that only asks again for a deleted set waits for the next resend: that prevents a tight loop. */
+export function* sendPlan(data: FleetData, env: Env, before?: FleetData): Effects {
+  const { plan } = data;
+  if (!plan || isPlanAcknowledged(data) || !asksForMore(plan, before?.plan)) return;
+  const sets = plan.body.sets.map((set) =>
     plan.creates.includes(set.name) ? { ...set, template: revisionOf(data, set.name).template } : set,
   );
-  turn.send(poolOf(turn), { type: "pool.plan", number: plan.number, fleetUid: data.meta.uid, ...body, sets });
-  return { ...data, plan: { ...plan, resendAt: turn.now + RESEND_MS } };
-}
-
-export function resendPlanNow(data: FleetData, { now }: Turn): FleetData {
-  return data.plan?.resendAt === undefined ? data : { ...data, plan: { ...data.plan, resendAt: now } };
+  yield send(poolOf(env), { type: "pool.plan", number: plan.number, fleetUid: data.meta.uid, ...plan.body, sets });
 }
 
 function countsOf({ status, freeTarget, stale, reason, obstacle, lastFailure }: SetReport): RevisionCounts {
@@ -61,37 +61,34 @@ function countsOf({ status, freeTarget, stale, reason, obstacle, lastFailure }: 
   };
 }
 
-function withReport(revision: Revision, report: SetReport | undefined, turn: Turn): Revision {
+function withReport(revision: Revision, report: SetReport | undefined): Revision {
   const counts = report && countsOf(report);
-  const fault = counts?.lastFailure;
-  if (fault && fault.code !== revision.counts?.lastFailure?.code) {
-    turn.warn("ServerFailed", `A server of revision ${revision.number} failed: ${fault.message}`);
-  }
   return { ...revision, counts, proven: revision.proven ?? ((counts && counts.ready + counts.held > 0) || undefined) };
 }
 
-export function takeReport(data: FleetData, report: Delivered<PoolReport>): FleetData {
-  const { turn, number, waiting, closed } = report;
-  turn.send(poolOf(turn), { type: "pool.reportSeen", number });
-  if (!data.plan || report.fleetUid !== data.meta.uid || number <= (data.report?.number ?? 0)) return data;
-  const isLatest = report.plan === data.plan.number;
-  const revisions = data.revisions.map((revision) => {
-    const set = report.sets.find(({ name }) => name === revision.set);
-    return revision.planned && (set || isLatest) ? withReport(revision, set, turn) : revision;
-  });
-  const next: FleetData = {
-    ...data,
-    revisions,
-    status: { ...data.status, ...fleetCounts(data, report.sets) },
-    plan: isLatest ? { ...data.plan, resendAt: undefined } : data.plan,
-    report: { number, plan: report.plan, waiting, closed },
-  };
-  return isLatest && report.closeRefused && data.close === "if-idle"
-    ? refuseDeletion(next, report.closeRefused, turn)
-    : next;
+export function acknowledgeReport(_data: FleetData, { number, env }: Delivered<PoolReport>): Effect {
+  return send(poolOf(env), { type: "pool.reportSeen", number });
 }
 
-export function matchesRunning(held: number, { self }: Turn): Failure {
+export function isNewReport(data: FleetData, { fleetUid, number }: PoolReport): boolean {
+  return data.plan !== undefined && fleetUid === data.meta.uid && number > (data.report?.number ?? 0);
+}
+
+export function refusesToClose(data: FleetData, { plan, closeRefused }: PoolReport): boolean {
+  return plan === data.plan?.number && Boolean(closeRefused) && data.close === "if-idle";
+}
+
+export function takeReport(data: FleetData, report: PoolReport): FleetData {
+  const { number, plan, waiting, closed } = report;
+  const revisions = data.revisions.map((revision) => {
+    const set = report.sets.find(({ name }) => name === revision.set);
+    return revision.planned && (set || plan === data.plan?.number) ? withReport(revision, set) : revision;
+  });
+  const status = { ...data.status, ...fleetCounts(data, report.sets) };
+  return { ...data, revisions, status, report: { number, plan, waiting, closed } };
+}
+
+export function matchesRunning(held: number, { self }: Env): Failure {
   const servers = held === 1 ? "1 Allocated or Reserved server" : `${held} Allocated or Reserved servers`;
   return failure(
     "NotApplicable",
@@ -99,27 +96,39 @@ export function matchesRunning(held: number, { self }: Turn): Failure {
   );
 }
 
-function refuseDeletion(data: FleetData, held: number, turn: Turn): FleetData {
-  for (const { kind, route } of data.replies) if (kind === "delete") turn.reply(route, matchesRunning(held, turn));
+export function* refuseDeletion({ replies }: FleetData, { closeRefused = 0, env }: Delivered<PoolReport>): Effects {
+  for (const { kind, route } of replies)
+    if (kind === "delete") yield { type: "reply", route, failure: matchesRunning(closeRefused, env) };
+}
+
+export function stayOpen(data: FleetData): FleetData {
   return { ...data, close: undefined, replies: data.replies.filter(({ kind }) => kind !== "delete") };
 }
 
-export function awaitPool(data: FleetData, kind: AwaitedReply["kind"], turn: Turn): FleetData {
-  const route = turn.deferReply();
-  if (!route) return data;
-  return { ...data, replies: [...data.replies, { route, kind, giveUpAt: turn.now + REPLY_WAIT_MS[kind] }] };
+export function awaitPool(data: FleetData, kind: AwaitedReply["kind"], { replyTo: route, now }: Env): FleetData {
+  return route ? { ...data, replies: [...data.replies, { route, kind, giveUpAt: now + REPLY_WAIT_MS[kind] }] } : data;
 }
 
-export function answerAwaited(data: FleetData, turn: Turn): FleetData {
-  const replies = data.replies.flatMap((reply): AwaitedReply[] => {
-    const plan = reply.plan ?? data.plan?.number ?? 0;
-    const isTaken = (data.report?.plan ?? 0) >= plan;
-    const isDone = reply.kind === "delete" ? data.meta.deletedAt !== undefined : isTaken;
-    if (!isDone && turn.now < reply.giveUpAt) return [{ ...reply, plan }];
-    if (isDone || reply.kind === "update") turn.replyWithRecord(reply.route);
-    else
-      turn.reply(reply.route, failure("Unavailable", "the request is stored, but the fleet's pool has yet to take it"));
-    return [];
-  });
-  return { ...data, replies };
+/** A new request waits for the plan that its own message has led to. */
+const awaitedPlan = (data: FleetData, { plan }: AwaitedReply): number => plan ?? data.plan?.number ?? 0;
+
+function isCarriedOut(data: FleetData, reply: AwaitedReply): boolean {
+  return reply.kind === "delete"
+    ? data.meta.deletedAt !== undefined
+    : (data.report?.plan ?? 0) >= awaitedPlan(data, reply);
+}
+
+const NOT_TAKEN = failure("Unavailable", "the request is stored, but the fleet's pool has yet to take it");
+
+export function* answerAwaited(data: FleetData, { now }: Env): Effects {
+  for (const reply of data.replies) {
+    const { route, kind, giveUpAt } = reply;
+    if (isCarriedOut(data, reply)) yield { type: "reply", route };
+    else if (now >= giveUpAt) yield { type: "reply", route, failure: kind === "update" ? undefined : NOT_TAKEN };
+  }
+}
+
+export function dropAnswered(data: FleetData, now: number): FleetData {
+  const left = data.replies.filter((reply) => !isCarriedOut(data, reply) && now < reply.giveUpAt);
+  return { ...data, replies: left.map((reply) => ({ ...reply, plan: awaitedPlan(data, reply) })) };
 }

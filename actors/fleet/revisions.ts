@@ -1,7 +1,7 @@
 import type { FleetData, Revision } from "../../protocol/records/index.js";
 import { templateIdentity, type GameServerTemplate } from "../../protocol/resources/index.js";
 import { fingerprintOf } from "../fingerprint.js";
-import type { Turn } from "../turn.js";
+import type { Env } from "../env.js";
 
 /** The templates of a Fleet's history may take this much, so that its record fits in a batch. */
 export const HISTORY_BYTES_MAX = 256 * 1024;
@@ -32,15 +32,15 @@ export function findRevision(data: FleetData, template: GameServerTemplate): Rev
   );
 }
 
-export function newRevision(template: GameServerTemplate, earlier: Revision[], turn: Turn): Revision {
-  const nameOfSet = (): string => `${turn.self.name}-${turn.newSuffix()}`;
+export function newRevision(template: GameServerTemplate, earlier: Revision[], env: Env): Revision {
+  const nameOfSet = (): string => `${env.self.name}-${env.newSuffix()}`;
   let set = nameOfSet();
   while (earlier.some((revision) => revision.set === set)) set = nameOfSet();
   return {
     number: (earlier.at(-1)?.number ?? 0) + 1,
     set,
-    uid: turn.newUid(),
-    createdAt: turn.now,
+    uid: env.newUid(),
+    createdAt: env.now,
     template,
     fingerprint: fingerprintOf(templateIdentity(template)),
     bytes: new TextEncoder().encode(JSON.stringify(template)).length,
@@ -49,33 +49,23 @@ export function newRevision(template: GameServerTemplate, earlier: Revision[], t
 }
 
 /** Makes `spec.template` the current revision: a kept set under the next number, or a new one. */
-export function makeTemplateCurrent(data: FleetData, turn: Turn): FleetData {
+export function makeTemplateCurrent(data: FleetData, env: Env): FleetData {
   const { template } = data.spec;
   const kept = findRevision(data, template);
   const isUnused = kept !== undefined && !kept.counts?.servers && !isReferenced(data, kept);
   const previewOnly = isUnused || kept?.previewOnly;
   const current: Revision = kept
     ? { ...kept, number: currentOf(data).number + 1, template, planned: true, scaleDownAt: undefined, previewOnly }
-    : { ...newRevision(template, data.revisions, turn), previewOnly: true };
-  turn.event(
-    "NewRevision",
-    kept
-      ? `Revision ${current.number} returns to the template of revision ${kept.number}`
-      : `Revision ${current.number} has a new template`,
-  );
+    : { ...newRevision(template, data.revisions, env), previewOnly: true };
   return { ...data, revisions: [...data.revisions.filter((revision) => revision !== kept), current] };
 }
 
 /** Drops the oldest templates that no longer fit. Their sets and matches are not touched. */
-export function fitHistory(data: FleetData, turn: Turn): FleetData {
+export function fitHistory(data: FleetData): FleetData {
   let bytes = data.revisions.reduce((total, revision) => total + (revision.template ? revision.bytes : 0), 0);
   const revisions = data.revisions.map((revision) => {
     if (bytes <= HISTORY_BYTES_MAX || !revision.template || isReferenced(data, revision)) return revision;
     bytes -= revision.bytes;
-    turn.warn(
-      "HistoryTrimmed",
-      `Undo can no longer return to revision ${revision.number}: a fleet keeps ${HISTORY_BYTES_MAX / 1024} KiB of templates`,
-    );
     return { ...revision, template: undefined };
   });
   return { ...data, revisions };

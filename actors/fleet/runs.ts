@@ -3,32 +3,32 @@ import type { Address } from "../../protocol/addresses.js";
 import type { ActorAbsent, AnalysisReported, AnalysisStart } from "../../protocol/messages/index.js";
 import type { FleetData, FleetRun, RunPurpose } from "../../protocol/records/index.js";
 import { FLEET_LABEL, REVISION_LABEL, type AnalysisReference } from "../../protocol/resources/index.js";
-import type { Delivered, Turn } from "../turn.js";
+import { announce, send, type Effects } from "../effects.js";
+import type { Delivered, Env } from "../env.js";
 import { isPoolUpToDate, runFor } from "./gates.js";
 import { isClosing } from "./plan.js";
 import { currentOf, isCurrentActive, revisionOf } from "./revisions.js";
-import { blueGreenOf, canaryOf, stepInHand } from "./strategy.js";
+import { blueGreenOf, canaryOf, currentStep } from "./strategy.js";
 
-const RESEND_MS = 2000;
 /** So many successful past runs are kept, and as many others. */
 const PAST_RUNS_KEPT = 5;
 const MESSAGE_LENGTH_MAX = 1024;
 const PURPOSES: RunPurpose[] = ["pre", "post", "step", "background"];
 
 const isOver = ({ verdict }: FleetRun): boolean => verdict !== undefined && verdict !== "Running";
-const addressOf = (name: string, { self }: Turn): Address => ({ kind: "AnalysisRun", namespace: self.namespace, name });
+const addressOf = (name: string, { self }: Env): Address => ({ kind: "AnalysisRun", namespace: self.namespace, name });
 
 /** The analysis that should be going on now for this purpose. */
-function referenceFor(data: FleetData, purpose: RunPurpose): AnalysisReference | undefined {
-  const { stage, step = 0, abort, fastTrack } = data.attempt;
-  if (abort || fastTrack || stage === "Stable" || isClosing(data)) return undefined;
+function referenceFor(data: FleetData, state: string, purpose: RunPurpose): AnalysisReference | undefined {
+  const { step = 0, fastTrack } = data.attempt;
+  if (state === "Aborted" || fastTrack || isClosing(data)) return undefined;
   switch (purpose) {
     case "pre":
-      return stage === "PreAnalysis" ? blueGreenOf(data)?.prePromotionAnalysis : undefined;
+      return state === "PreAnalysis" ? blueGreenOf(data)?.prePromotionAnalysis : undefined;
     case "post":
-      return stage === "PostAnalysis" ? blueGreenOf(data)?.postPromotionAnalysis : undefined;
+      return state === "PostAnalysis" ? blueGreenOf(data)?.postPromotionAnalysis : undefined;
     case "step":
-      return stepInHand(data)?.analysis;
+      return currentStep(data)?.analysis;
     case "background": {
       const analysis = canaryOf(data)?.analysis;
       return step >= (analysis?.startingStep ?? 0) && !isCurrentActive(data) ? analysis : undefined;
@@ -36,7 +36,7 @@ function referenceFor(data: FleetData, purpose: RunPurpose): AnalysisReference |
   }
 }
 
-function startMessage(data: FleetData, reference: AnalysisReference, { self }: Turn): AnalysisStart {
+function startMessage(data: FleetData, reference: AnalysisReference, { self }: Env): AnalysisStart {
   const current = currentOf(data);
   const revision = String(current.number);
   const given = (reference.args ?? []).flatMap(({ name, value }) =>
@@ -59,77 +59,84 @@ function startMessage(data: FleetData, reference: AnalysisReference, { self }: T
   };
 }
 
-function startMissingRuns(data: FleetData, turn: Turn): FleetData {
+function startMissingRuns(data: FleetData, state: string): FleetData {
   let { runs, runsStarted } = data;
   for (const purpose of PURPOSES) {
     // A run measures the fleet as the release has arranged it, so the pool has to have that arrangement first.
-    if (!referenceFor(data, purpose) || runFor(data, purpose) || !isPoolUpToDate(data)) continue;
+    if (!referenceFor(data, state, purpose) || runFor(data, purpose) || !isPoolUpToDate(data)) continue;
     const { set, number } = currentOf(data);
     const name = `${set}-${number}-${purpose}-${++runsStarted}`;
-    turn.event("AnalysisStarted", `AnalysisRun ${name} has started`);
     runs = [
       ...runs,
-      { name, set, purpose, step: purpose === "step" ? data.attempt.step : undefined, standing: "counts" },
+      { name, set, purpose, step: purpose === "step" ? data.attempt.step : undefined, relevance: "current" },
     ];
   }
   return { ...data, runs, runsStarted };
 }
 
-function reviewStandings(data: FleetData): FleetRun[] {
+function reviewRelevance(data: FleetData, state: string): FleetRun[] {
   const kept = { successful: 0, other: 0 };
-  const standingOf = (run: FleetRun): FleetRun["standing"] => {
+  const relevanceOf = (run: FleetRun): FleetRun["relevance"] => {
     if (isClosing(data) || !data.revisions.some(({ set }) => set === run.set)) return "discarded";
-    if (run.standing === "counts") {
-      const isWanted = runFor(data, run.purpose) === run && referenceFor(data, run.purpose) !== undefined;
-      return isWanted || (isOver(run) && run.purpose !== "step") ? "counts" : "past";
+    if (run.relevance === "current") {
+      const isWanted = runFor(data, run.purpose) === run && referenceFor(data, state, run.purpose) !== undefined;
+      return isWanted || (isOver(run) && run.purpose !== "step") ? "current" : "past";
     }
-    if (run.standing === "discarded" || !isOver(run)) return run.standing;
+    if (run.relevance === "discarded" || !isOver(run)) return run.relevance;
     return ++kept[run.verdict === "Successful" ? "successful" : "other"] > PAST_RUNS_KEPT ? "discarded" : "past";
   };
   const newestFirst = data.runs.toReversed().map((run) => {
-    const standing = standingOf(run);
-    return standing === run.standing ? run : { ...run, standing, resendAt: undefined };
+    const relevance = relevanceOf(run);
+    return relevance === run.relevance ? run : { ...run, relevance };
   });
   return newestFirst.toReversed();
 }
 
-function commandRun(data: FleetData, run: FleetRun, turn: Turn): FleetRun {
-  const isDone = run.standing === "counts" ? run.verdict !== undefined : run.standing === "past" && isOver(run);
-  if (isDone) return { ...run, resendAt: undefined };
-  if (turn.now < (run.resendAt ?? 0)) return run;
-  const reference = run.standing === "counts" ? referenceFor(data, run.purpose) : undefined;
-  const stop = run.standing === "past" ? "analysis.cancel" : "analysis.discard";
-  turn.send(addressOf(run.name, turn), reference ? startMessage(data, reference, turn) : { type: stop });
-  return { ...run, resendAt: turn.now + RESEND_MS };
+export function reviewRuns(data: FleetData, state: string): FleetData {
+  return startMissingRuns({ ...data, runs: reviewRelevance(data, state) }, state);
 }
 
-export function directRuns(data: FleetData, turn: Turn): FleetData {
-  const next = startMissingRuns({ ...data, runs: reviewStandings(data) }, turn);
-  return { ...next, runs: next.runs.map((run) => commandRun(next, run, turn)) };
+/** Whether the run has yet to show that it has the Fleet's last command. */
+export function awaitsRun(run: FleetRun): boolean {
+  return run.relevance === "current" ? run.verdict === undefined : run.relevance === "discarded" || !isOver(run);
 }
 
-export function resendCommandsNow(data: FleetData): FleetData {
-  return { ...data, runs: data.runs.map((run) => ({ ...run, resendAt: undefined })) };
+/** Starts, cancels or discards the runs that `before` does not have as they are now; without it, all that are awaited. */
+export function* commandRuns(data: FleetData, state: string, env: Env, before?: FleetData): Effects {
+  for (const run of data.runs.filter(awaitsRun)) {
+    const earlier = before?.runs.find(({ name }) => name === run.name);
+    if (earlier?.relevance === run.relevance) continue;
+    if (before && !earlier) yield announce("AnalysisStarted", `AnalysisRun ${run.name} has started`);
+    const reference = run.relevance === "current" ? referenceFor(data, state, run.purpose) : undefined;
+    const stop = run.relevance === "past" ? "analysis.cancel" : "analysis.discard";
+    yield send(addressOf(run.name, env), reference ? startMessage(data, reference, env) : { type: stop });
+  }
 }
 
-export function takeVerdict(data: FleetData, { turn, ...report }: Delivered<AnalysisReported>): FleetData {
-  const address = addressOf(report.run, turn);
-  const known = report.fleetUid === data.meta.uid ? data.runs.find(({ name }) => name === report.run) : undefined;
+function reportedRun({ meta, runs }: FleetData, { fleetUid, run }: AnalysisReported): FleetRun | undefined {
+  return fleetUid === meta.uid ? runs.find(({ name }) => name === run) : undefined;
+}
+
+export function* acknowledgeVerdict(data: FleetData, report: Delivered<AnalysisReported>): Effects {
+  const [address, known] = [addressOf(report.run, report.env), reportedRun(data, report)];
   // A start that arrives late makes a run that the Fleet has given up.
-  if (!known) turn.send(address, { type: "analysis.discard" });
-  else if (report.verdict !== "Running") turn.send(address, { type: "analysis.reportSeen" });
+  if (!known) yield send(address, { type: "analysis.discard" });
+  else if (report.verdict !== "Running") yield send(address, { type: "analysis.reportSeen" });
+  if (known?.relevance === "current" && !isOver(known) && report.verdict === "Successful")
+    yield announce("AnalysisSuccessful", `AnalysisRun ${known.name} has passed`);
+}
+
+export function takeVerdict(data: FleetData, report: AnalysisReported): FleetData {
+  const known = reportedRun(data, report);
   if (!known || isOver(known)) return data;
   const updated = { ...known, verdict: report.verdict, message: report.message?.slice(0, MESSAGE_LENGTH_MAX) };
-  if (known.standing === "counts" && report.verdict === "Successful") {
-    turn.event("AnalysisSuccessful", `AnalysisRun ${known.name} has passed`);
-  }
   // A run that something else has cancelled decides nothing, and its gate starts another.
-  if (known.standing === "counts" && report.verdict === "Cancelled") updated.standing = "past";
+  if (known.relevance === "current" && report.verdict === "Cancelled") updated.relevance = "past";
   return { ...data, runs: data.runs.map((run) => (run === known ? updated : run)) };
 }
 
 /** Only "no such run" ends a discard: a report may be an older one. */
 export function forgetAbsentRun(data: FleetData, { address }: ActorAbsent): FleetData {
   if (address.kind !== "AnalysisRun") return data;
-  return { ...data, runs: data.runs.filter(({ name, standing }) => name !== address.name || standing === "counts") };
+  return { ...data, runs: data.runs.filter(({ name, relevance }) => name !== address.name || relevance === "current") };
 }

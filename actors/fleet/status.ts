@@ -1,16 +1,16 @@
-/** A Fleet's `status`, as a function of the rest of its record. */
+/** A Fleet's `status`, as a function of its chart's state and the rest of its record. */
 import type { FleetData, Revision, RunPurpose } from "../../protocol/records/index.js";
 import type {
   FleetCondition,
   FleetPhase,
   FleetStatus,
   PauseCondition,
-  ReleaseState,
   RunSummary,
 } from "../../protocol/resources/index.js";
+import { RELEASE_STATES } from "../../protocol/resources/index.js";
 import { timestampOf } from "../../protocol/views/metadata.js";
 import { isWaitingForExits, runFor } from "./gates.js";
-import { isClosing, roleOf } from "./plan.js";
+import { roleOf } from "./plan.js";
 import { currentOf, isCurrentStable, revisionOf } from "./revisions.js";
 import { blueGreenOf, canaryOf, stepsOf } from "./strategy.js";
 
@@ -20,21 +20,21 @@ const WAITING_FOR_EXITS = "waiting for older processes to exit";
 
 /** A pool that refills is Healthy. One that cannot is not. */
 function stableOutlook(data: FleetData): Outlook {
-  if (isWaitingForExits(data)) return ["Progressing", WAITING_FOR_EXITS];
+  if (data.neverFilled) return ["Progressing", "waiting for servers"];
+  if (isWaitingForExits(data, false)) return ["Progressing", WAITING_FOR_EXITS];
   const { obstacle, reason } = currentOf(data).counts ?? {};
   return obstacle ? ["Progressing", `waiting for servers: ${reason?.message}`] : ["Healthy"];
 }
 
-function stageOutlook(data: FleetData): Outlook {
-  const { stage, step = 0, pausedAt, inconclusiveAt } = data.attempt;
-  if (inconclusiveAt !== undefined) return ["Paused", "InconclusiveAnalysis"];
-  switch (stage) {
-    case "Stable":
-      return stableOutlook(data);
+function releaseOutlook(data: FleetData, state: string): Outlook {
+  const { step = 0, pausedAt } = data.attempt;
+  switch (state) {
+    case "Inconclusive":
+      return ["Paused", "InconclusiveAnalysis"];
     case "RollingUpdate":
       return ["Progressing", "replacing free servers"];
     case "Recreating":
-      return ["Progressing", isWaitingForExits(data) ? WAITING_FOR_EXITS : "recreating free servers"];
+      return ["Progressing", isWaitingForExits(data, true) ? WAITING_FOR_EXITS : "recreating free servers"];
     case "Previewing":
       return ["Progressing", "waiting for preview servers"];
     case "PreAnalysis":
@@ -48,25 +48,20 @@ function stageOutlook(data: FleetData): Outlook {
       return ["Progressing", "waiting for a full pool"];
     case "PostAnalysis":
       return ["Progressing", "running post-promotion analysis"];
+    default:
+      return stableOutlook(data);
   }
 }
 
-function outlookOf(data: FleetData): Outlook {
-  const { abort, progress, stage } = data.attempt;
-  if (isClosing(data))
-    return ["Progressing", data.close === "drain" ? "deleting: waiting for matches to end" : "deleting"];
-  if (abort) return ["Degraded", `RolloutAborted: revision ${currentOf(data).number}: ${abort.cause}`];
+function outlookOf(data: FleetData, state: string): Outlook {
+  const { abort, progress } = data.attempt;
+  if (state === "Draining") return ["Progressing", "deleting: waiting for matches to end"];
+  if (state === "Ending") return ["Progressing", "deleting"];
+  if (state === "Aborted") return ["Degraded", `RolloutAborted: revision ${currentOf(data).number}: ${abort?.cause}`];
   if (progress?.exceeded) return ["Degraded", "ProgressDeadlineExceeded"];
   if (data.spec.paused) return ["Paused", "manually paused"];
   if (data.restart?.phase === "replacing") return ["Progressing", "restarting"];
-  if (data.neverFilled && stage === "Stable") return ["Progressing", "waiting for servers"];
-  return stageOutlook(data);
-}
-
-function releaseStateOf({ attempt: { stage, abort, inconclusiveAt } }: FleetData): ReleaseState | undefined {
-  if (abort) return "Aborted";
-  if (inconclusiveAt !== undefined) return "Inconclusive";
-  return stage === "RollingUpdate" || stage === "Recreating" ? undefined : stage;
+  return releaseOutlook(data, state);
 }
 
 function pauseConditionsOf(data: FleetData): PauseCondition[] | undefined {
@@ -136,17 +131,16 @@ function unlessEmpty<Block extends object>(block: Block): Block | undefined {
   return Object.values(block).some((value) => value !== undefined) ? block : undefined;
 }
 
-export function statusOf(data: FleetData, now: number): FleetStatus {
+export function statusOf(data: FleetData, state: string, now: number): FleetStatus {
   const { attempt } = data;
   const current = currentOf(data);
   const { ready = 0, starting = 0, held = 0 } = current.counts ?? {};
-  const outlook = outlookOf(data);
-  const isInFlight = attempt.stage !== "Stable";
+  const outlook = outlookOf(data, state);
   return {
     ...data.status,
     phase: outlook[0],
     message: outlook[1],
-    releaseState: releaseStateOf(data),
+    releaseState: RELEASE_STATES.find((name) => name === state),
     observedGeneration: data.meta.generation,
     currentRevision: current.number,
     stableRevision: revisionOf(data, data.stable).number,
@@ -162,14 +156,14 @@ export function statusOf(data: FleetData, now: number): FleetStatus {
     blueGreen:
       blueGreenOf(data) &&
       unlessEmpty({
-        scaleUpPreviewCheckPoint: attempt.checkpoint,
+        scaleUpPreviewCheckPoint: blueGreenOf(data)?.previewReplicaCount === undefined ? undefined : attempt.checkpoint,
         prePromotionAnalysisRunStatus: runSummary(data, "pre"),
         postPromotionAnalysisRunStatus: runSummary(data, "post"),
       }),
     canary:
       canaryOf(data) &&
       unlessEmpty({
-        weight: isInFlight ? (attempt.weight ?? 0) : undefined,
+        weight: isCurrentStable(data) ? undefined : (attempt.weight ?? 0),
         currentStepAnalysisRunStatus: runSummary(data, "step"),
         currentBackgroundAnalysisRunStatus: runSummary(data, "background"),
       }),

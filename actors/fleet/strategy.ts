@@ -8,6 +8,7 @@ import {
   type CanaryStep,
   type CanaryStrategy,
 } from "../../protocol/resources/index.js";
+import { isCurrentActive } from "./revisions.js";
 
 export function blueGreenOf({ spec: { strategy } }: FleetData): BlueGreenStrategy | undefined {
   return strategy.type === "BlueGreen" ? strategy.blueGreen : undefined;
@@ -29,9 +30,10 @@ export function restartAllowanceOf(data: FleetData): Allowance {
 
 export const stepsOf = (data: FleetData): CanaryStep[] => canaryOf(data)?.steps ?? [];
 
-export function stepInHand(data: FleetData): CanaryStep | undefined {
-  const { stage, step = 0 } = data.attempt;
-  return stage === "Stepping" ? stepsOf(data)[step] : undefined;
+/** The canary step that the release has reached, until it has run out of steps or has left them. */
+export function currentStep(data: FleetData): CanaryStep | undefined {
+  const { step, abort, fastTrack } = data.attempt;
+  return step === undefined || abort || fastTrack || isCurrentActive(data) ? undefined : stepsOf(data)[step];
 }
 
 function stepsSoFar(data: FleetData): CanaryStep[] {
@@ -54,12 +56,12 @@ export function pausesForPromotion(data: FleetData): boolean {
   return blueGreen !== undefined && (!blueGreen.autoPromotionEnabled || blueGreen.autoPromotionSeconds > 0);
 }
 
-/** When the pause in hand ends by itself, if it does. */
+/** When the present pause ends by itself, if it does. */
 export function pauseEndOf(data: FleetData): number | undefined {
   const { pausedAt } = data.attempt;
   if (pausedAt === undefined) return undefined;
   const blueGreen = blueGreenOf(data);
   if (blueGreen) return blueGreen.autoPromotionEnabled ? pausedAt + blueGreen.autoPromotionSeconds * 1000 : undefined;
-  const duration = stepInHand(data)?.pause?.duration;
+  const duration = currentStep(data)?.pause?.duration;
   return duration === undefined ? undefined : pausedAt + Math.ceil(parsePauseDuration(duration) ?? 0);
 }

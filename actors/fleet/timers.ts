@@ -1,18 +1,16 @@
-/** What a Fleet does because time has passed or counts have changed, in whichever state it is. */
+/** What a Fleet does because time has passed or counts have changed. */
 import type { FleetData, Revision } from "../../protocol/records/index.js";
 import { DEFAULT_ABORT_SCALE_DOWN_DELAY_SECONDS } from "../../protocol/resources/index.js";
-import type { Turn } from "../turn.js";
 import { hasFilled, isFilled, isPoolUpToDate, isWaitingToFill } from "./gates.js";
-import { isNeeded } from "./plan.js";
+import { isClosing, isNeeded } from "./plan.js";
 import { withAttempt } from "./release.js";
 import { currentOf, fitHistory, isReferenced, revisionOf } from "./revisions.js";
 import { gatesOf, pauseEndOf } from "./strategy.js";
 
-export function endDelays(data: FleetData, { now }: Turn): FleetData {
+function endDelays(data: FleetData, now: number, state: string): FleetData {
   const gates = gatesOf(data);
-  const { stage, abort, inconclusiveAt } = data.attempt;
-  const isChecking = stage === "PostAnalysis" && !abort && gates?.scaleDownDelaySeconds === undefined;
-  if (isChecking || inconclusiveAt !== undefined) return data;
+  const isChecking = state === "PostAnalysis" && gates?.scaleDownDelaySeconds === undefined;
+  if (isChecking || state === "Inconclusive") return data;
   const limit = gates ? (gates.scaleDownDelayRevisionLimit ?? Infinity) : 0;
   const waiting = data.revisions.filter(({ scaleDownAt = 0 }) => now < scaleDownAt).toReversed();
   const staying = new Set(waiting.slice(0, limit));
@@ -22,7 +20,7 @@ export function endDelays(data: FleetData, { now }: Turn): FleetData {
   return { ...data, revisions };
 }
 
-export function shrinkAbortedSet(data: FleetData, { now }: Turn): FleetData {
+function shrinkAbortedSet(data: FleetData, now: number): FleetData {
   const { abort } = data.attempt;
   if (!abort || abort.size.rule === "none") return data;
   const delaySeconds = gatesOf(data)?.abortScaleDownDelaySeconds ?? DEFAULT_ABORT_SCALE_DOWN_DELAY_SECONDS;
@@ -34,18 +32,17 @@ export function shrinkAbortedSet(data: FleetData, { now }: Turn): FleetData {
   return withAttempt(data, { abort: { ...abort, size: { rule: "none" }, scaleDownAt: undefined } });
 }
 
-export function noteFirstFill(data: FleetData): FleetData {
-  const hasFilledOnce = data.neverFilled && data.attempt.stage === "Stable" && isFilled(data);
+function noteFirstFill(data: FleetData, _now: number, state: string): FleetData {
+  const hasFilledOnce = data.neverFilled && state === "Stable" && isFilled(data);
   return hasFilledOnce ? { ...data, neverFilled: undefined } : data;
 }
 
-export function advanceRestart(data: FleetData, turn: Turn): FleetData {
+function advanceRestart(data: FleetData, now: number): FleetData {
   const at = data.spec.restartAt;
   if (at === undefined) return { ...data, restart: undefined };
   const restart = data.restart?.at === at ? data.restart : { at, phase: "waiting" as const };
   const active = revisionOf(data, data.active);
-  if (restart.phase === "waiting" && turn.now >= Date.parse(at)) {
-    turn.event("Restarting", `Replacing free servers created before ${at}`);
+  if (restart.phase === "waiting" && now >= Date.parse(at)) {
     return { ...data, restart: { at, phase: "replacing", allocationsBefore: active.counts?.ordinaryAllocations } };
   }
   if (restart.phase !== "replacing" || !isPoolUpToDate(data)) return { ...data, restart };
@@ -53,19 +50,17 @@ export function advanceRestart(data: FleetData, turn: Turn): FleetData {
   // Servers for which no host has room would hold the restart up for ever.
   const isRefilled = hasFilled(active, restart.allocationsBefore ?? 0) || (ready > 0 && ready + unplaced >= freeTarget);
   if (!isRefilled || data.revisions.some(({ counts }) => counts?.stale)) return data;
-  turn.event("Restarted", `No free server is older than ${at}`);
   return { ...data, restart: { at, phase: "done" }, status: { ...data.status, restartedAt: at } };
 }
 
 /** A new peak is progress. A crash loop reaches the same peak again and again, and is not. */
-export function watchProgress(data: FleetData, turn: Turn): FleetData {
-  if (!isWaitingToFill(data)) return withAttempt(data, { progress: undefined });
-  const { now } = turn;
-  const { counts, number } = currentOf(data);
+function watchProgress(data: FleetData, now: number, state: string): FleetData {
+  if (!isWaitingToFill(data, state)) return withAttempt(data, { progress: undefined });
+  const { counts } = currentOf(data);
   const level = counts ? counts.ready + counts.held : 0;
   const known = data.attempt.progress;
   let progress = known && level <= known.peak ? known : { peak: level, since: now };
-  if (data.spec.paused || data.attempt.inconclusiveAt !== undefined) {
+  if (data.spec.paused || state === "Inconclusive") {
     return withAttempt(data, { progress: { ...progress, suspendedAt: progress.suspendedAt ?? now } });
   }
   if (progress.suspendedAt !== undefined) {
@@ -73,15 +68,12 @@ export function watchProgress(data: FleetData, turn: Turn): FleetData {
   }
   const seconds = data.spec.progressDeadlineSeconds;
   const exceeded = now >= progress.since + seconds * 1000 || undefined;
-  if (exceeded && !progress.exceeded) {
-    turn.warn("ProgressDeadlineExceeded", `Revision ${number} has made no progress for ${seconds} s`);
-  }
   return withAttempt(data, { progress: { ...progress, exceeded } });
 }
 
 /** Lets go of sets that nothing needs, and of revisions beyond the history limit. */
-export function trimHistory(data: FleetData, turn: Turn): FleetData {
-  if (!isPoolUpToDate(data)) return fitHistory(data, turn);
+function trimHistory(data: FleetData): FleetData {
+  if (!isPoolUpToDate(data)) return fitHistory(data);
   const isSpent = (revision: Revision): boolean => !revision.counts?.servers && !isNeeded(data, revision);
   const old = data.revisions.filter((revision) => !isReferenced(data, revision));
   const beyondLimit = new Set(old.slice(0, Math.max(0, old.length - data.spec.revisionHistoryLimit)));
@@ -93,7 +85,15 @@ export function trimHistory(data: FleetData, turn: Turn): FleetData {
     const emptied = { ...revision, previewOnly: undefined };
     return [keepsSet ? emptied : { ...emptied, planned: undefined, counts: undefined }];
   });
-  return fitHistory({ ...data, revisions }, turn);
+  return fitHistory({ ...data, revisions });
+}
+
+/** Those that need up-to-date counts come before those that change the plan. */
+const CHORES = [noteFirstFill, advanceRestart, shrinkAbortedSet, trimHistory, endDelays, watchProgress];
+
+export function keepUp(data: FleetData, now: number, state: string): FleetData {
+  const followers = data.followers.filter(({ until }) => now < until);
+  return { ...(isClosing(data) ? [] : CHORES).reduce((next, chore) => chore(next, now, state), data), followers };
 }
 
 /** A time that has passed and is still here waits for a halt to end, which is a message of its own. */
@@ -101,14 +101,11 @@ export function nextWake(data: FleetData, now: number): number | undefined {
   const { attempt, restart, spec } = data;
   const { progress } = attempt;
   const times = [
-    data.plan?.resendAt,
-    data.shown?.repeatAt,
     pauseEndOf(data),
     attempt.abort?.scaleDownAt,
     progress && progress.suspendedAt === undefined ? progress.since + spec.progressDeadlineSeconds * 1000 : undefined,
     restart?.phase === "waiting" ? Date.parse(restart.at) : undefined,
     ...data.revisions.map(({ scaleDownAt }) => scaleDownAt),
-    ...data.runs.map(({ resendAt }) => resendAt),
     ...data.replies.map(({ giveUpAt }) => giveUpAt),
     ...data.followers.map(({ until }) => until),
   ].filter((time): time is number => time !== undefined && time > now);

@@ -1,8 +1,9 @@
+import { backOffMs } from "../../protocol/back-off.js";
 import type { SetServerFailed } from "../../protocol/messages/index.js";
 import type { BackOff } from "../../protocol/records/index.js";
 import type { SetInventory } from "../pool/inventory/set-inventory.js";
 
-export const BACK_OFF_MS_MAX = 60_000;
+const CRASH_BACK_OFF = { firstMs: 1000, maxMs: 60_000 };
 /** From this round on only a few servers start at a time, until one of them works. */
 export const PROBING_FROM_ROUND = 3;
 export const PROBES = 5;
@@ -13,7 +14,7 @@ const PROOF_MS = 15_000;
 export function backOffAfter(before: BackOff | undefined, failed: SetServerFailed, now: number): BackOff | undefined {
   if (!failed.early || (before && failed.createdAt < before.retryAt)) return before;
   const rounds = (before?.rounds ?? 0) + 1;
-  const waitMs = rounds === 1 ? 1 : Math.min(1000 * 2 ** (rounds - 2), BACK_OFF_MS_MAX);
+  const waitMs = rounds === 1 ? 1 : backOffMs(CRASH_BACK_OFF, rounds - 2);
   return { rounds, since: now, retryAt: now + waitMs, afterReady: failed.early === "afterReady" };
 }
 

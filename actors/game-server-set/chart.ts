@@ -1,54 +1,63 @@
-import { assign, raise, setup } from "xstate";
-import { poolAddress } from "../../protocol/addresses.js";
-import type { ApiCreate, ApiDelete, ApiUpdate, SetMessage, Wake } from "../../protocol/messages/index.js";
+import { and, assign, not, setup } from "xstate";
+import type { ApiCreate, ApiDelete, ApiUpdate, SetMessage, SetResize, Wake } from "../../protocol/messages/index.js";
 import type { GameServerSetData } from "../../protocol/records/index.js";
-import { given } from "../given.js";
-import type { Got, InShard } from "../shard-turn.js";
+import { behaviourOf } from "../behaviour.js";
+import { warn } from "../effects.js";
+import type { Delivered } from "../env.js";
+import { keepIfSame } from "../metadata.js";
+import { openPool } from "../pool/open.js";
 import * as change from "./changes.js";
-import { planSet, type SetPlan } from "./plan.js";
+import { announceOnFleet, announceSize, deleteSome, startAndRetireServers } from "./effects.js";
+import { backOffReason } from "./plan.js";
 
-type Event = InShard<SetMessage | ApiCreate | ApiUpdate | ApiDelete | Wake> | change.Planned;
+export type SetEvent =
+  Delivered<Exclude<SetMessage, SetResize> | ApiCreate | ApiUpdate | ApiDelete | Wake> | change.Resize;
 
-const courseIs = (course: SetPlan["course"]): ((args: { event: Event }) => boolean) => {
-  return ({ event }) => event.type === "set.planned" && event.plan.course === course;
-};
-const follow = ["adoptPlan", "carryOut"] as const;
+const { on, withEnv, perform } = behaviourOf<GameServerSetData, SetEvent>();
+
+const resize = ["announceSize", "noteSize", "startAndRetireServers"] as const;
+const backOff = ["noteBackOff", ...resize] as const;
+const waitForRoom = ["noteNoRoom", ...resize] as const;
+const followRule = ["noteRule", ...resize] as const;
 
 export const gameServerSetChart = setup({
-  types: { context: {} as GameServerSetData, events: {} as Event, input: {} as GameServerSetData },
+  types: { context: {} as GameServerSetData, events: {} as SetEvent, input: {} as GameServerSetData },
   guards: {
-    serversKeepFailing: courseIs("backingOff"),
-    hostsHaveNoRoom: courseIs("waitingForRoom"),
-    hasTooMany: courseIs("shrinking"),
-    hasTooFewReady: courseIs("growing"),
-    isEmpty: ({ event }) => change.serversOf(event.turn).size === 0,
+    // Servers that are Ready, but have yet to last, do not end a crash loop.
+    serversKeepFailing: on("set.resize", (_data, { decision: { backOff, shortfall, isOnTrial } }) => {
+      return backOff !== undefined && backOff.rounds > 1 && (shortfall > 0 || isOnTrial);
+    }),
+    hostsHaveNoRoom: on("set.resize", ({ waiting }, { decision }) => waiting !== undefined && decision.unplaced > 0),
+    hasTooManyFree: on("set.resize", (_data, { decision }) => decision.surplus > 0),
+    hasTooFewReady: on("set.resize", (_data, { decision }) => decision.shortfall > 0),
+    isEmpty: ({ event }) => change.serversOf(event.env).size === 0,
   },
   actions: {
-    plan: raise(
-      given((data: GameServerSetData, size: Got<"set.resize">): change.Planned => {
-        const { turn, replicas } = size;
-        return { type: "set.planned", plan: planSet(data, change.serversOf(turn), size, turn), replicas, turn };
-      }),
+    noteSize: assign(on("set.resize", change.noteSize)),
+    noteRule: assign(on("set.resize", (data, { reason }) => ({ reason: keepIfSame(data.reason, reason) }))),
+    noteNoRoom: assign(({ context }) => ({ reason: keepIfSame(context.reason, context.waiting) })),
+    noteBackOff: assign(
+      on("set.resize", (data, { decision }) => ({
+        reason: keepIfSame(data.reason, decision.backOff && backOffReason(data, decision.backOff)),
+      })),
     ),
-    adoptPlan: assign(given(change.adoptPlan)),
-    carryOut: given(change.carryOut),
-    takeAssignment: assign(
-      given((data: GameServerSetData, { planned, plan, turn }: Got<"set.assign">) =>
-        change.asPlanned(data, planned, plan, turn.self.pool ?? ""),
-      ),
+    takeAssignment: assign(on("set.assign", change.asPlanned)),
+    edit: assign(on("api.update", change.edit)),
+    count: assign(on("set.count", change.count)),
+    noteFailure: assign(on("set.serverFailed", change.noteFailure)),
+    noteExit: assign(on("set.serverExited", change.noteExit)),
+    markDeleted: assign(withEnv(({ meta }, { now }) => ({ meta: { ...meta, deletedAt: now } }))),
+
+    startAndRetireServers: perform(on("set.resize", startAndRetireServers)),
+    deleteServers: perform(({ event: { env } }) =>
+      deleteSome(change.serversOf(env), env.self.pool ? "Fleet or set" : "set"),
     ),
-    edit: assign(given(change.edit)),
-    count: assign(given(change.count)),
-    noteFailure: assign(given(change.noteFailure)),
-    noteExit: assign(given(change.noteExit)),
-    markDeleted: assign(({ context, event }) => ({ meta: { ...context.meta, deletedAt: event.turn.now } })),
-    deleteServers: ({ event: { turn } }) =>
-      change.deleteSome(change.serversOf(turn), turn.self.pool ? "Fleet or set" : "set", turn),
-    openPool: ({ event: { turn } }) =>
-      turn.send(poolAddress(turn.self.namespace, turn.self.pool), { type: "pool.open" }),
-    warn: ({ context: { reason }, event: { turn } }) => reason && turn.warn(reason.code, reason.message),
-    announceRemoval: ({ event: { turn } }) =>
-      change.fleetEvent(turn, "DeletingGameServerSet", `Deleting inactive GameServerSet ${turn.self.name}`),
+    openPool: perform(({ event }) => openPool(event.env)),
+    warn: perform(({ context: { reason } }) => (reason ? warn(reason.code, reason.message) : [])),
+    announceSize: perform(on("set.resize", announceSize)),
+    announceRemoval: perform(({ event: { env } }) =>
+      announceOnFleet(env, "DeletingGameServerSet", `Deleting inactive GameServerSet ${env.self.name}`),
+    ),
   },
 }).createMachine({
   id: "GameServerSet",
@@ -65,13 +74,12 @@ export const gameServerSetChart = setup({
       on: {
         "api.create": { actions: "openPool" },
         "set.assign": { actions: "takeAssignment" },
-        "set.resize": { actions: "plan" },
-        "set.planned": [
-          { guard: "serversKeepFailing", target: ".BackingOff", actions: [...follow, "warn"] },
-          { guard: "hostsHaveNoRoom", target: ".WaitingForRoom", actions: [...follow, "warn"] },
-          { guard: "hasTooMany", target: ".Shrinking", actions: follow },
-          { guard: "hasTooFewReady", target: ".Growing", actions: follow },
-          { target: ".Steady", actions: follow },
+        "set.resize": [
+          { guard: "serversKeepFailing", target: ".BackingOff", actions: [...backOff, "warn"] },
+          { guard: "hostsHaveNoRoom", target: ".WaitingForRoom", actions: [...waitForRoom, "warn"] },
+          { guard: "hasTooManyFree", target: ".Shrinking", actions: followRule },
+          { guard: "hasTooFewReady", target: ".Growing", actions: followRule },
+          { target: ".Steady", actions: followRule },
         ],
         "set.serverFailed": { actions: "noteFailure" },
         "set.serverExited": { actions: "noteExit" },
@@ -82,8 +90,10 @@ export const gameServerSetChart = setup({
         Steady: {},
         Growing: {},
         Shrinking: {},
-        WaitingForRoom: { on: { "set.planned": { guard: "hostsHaveNoRoom", actions: follow } } },
-        BackingOff: { on: { "set.planned": { guard: "serversKeepFailing", actions: follow } } },
+        WaitingForRoom: {
+          on: { "set.resize": { guard: and(["hostsHaveNoRoom", not("serversKeepFailing")]), actions: waitForRoom } },
+        },
+        BackingOff: { on: { "set.resize": { guard: "serversKeepFailing", actions: backOff } } },
       },
     },
     Deleting: {

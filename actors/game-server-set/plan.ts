@@ -19,9 +19,13 @@ export interface SetPlan {
   retire: Map<ServerRecord, Reason>;
   /** Allocated servers that get the allocationOverflow's metadata. */
   mark: ServerRecord[];
-  course: "steady" | "growing" | "shrinking" | "waitingForRoom" | "backingOff";
+  /** Free servers beyond those wanted, and Ready servers short of them. Either may be negative. */
+  surplus: number;
+  shortfall: number;
+  unplaced: number;
   backOff?: BackOff;
-  reason: Reason;
+  /** A server made since the last failure is Ready, and has yet to last. */
+  isOnTrial: boolean;
   reviewAt?: number;
 }
 
@@ -76,7 +80,7 @@ function overflowOf({ spec }: GameServerSetData, set: SetInventory, size: SetRes
   return [...first(inRemovalOrder(unmarked, spec, view.inventory), Math.min(unmarked.size - size.replicas, STEP_MAX))];
 }
 
-function backOffReason({ lastFailure }: GameServerSetData, { rounds, retryAt, since }: BackOff): Reason {
+export function backOffReason({ lastFailure }: GameServerSetData, { rounds, retryAt, since }: BackOff): Reason {
   const waitSeconds = Math.round((retryAt - since) / 1000);
   const cause = lastFailure ? `; the last: ${lastFailure.reason.message}` : "";
   return {
@@ -140,17 +144,15 @@ export function planSet(
     DRAINED,
   );
 
-  const plan = {
+  return {
     create,
     retire,
     mark: overflowOf(data, set, size, view),
+    surplus,
+    shortfall: size.free - ready.size,
+    unplaced: unplaced.size,
     backOff,
+    isOnTrial: proof !== undefined,
     reviewAt: isWaiting ? backOff.retryAt : backOff && proof,
   };
-  const isShort = ready.size < size.free;
-  // Servers that are Ready, but have yet to last, do not end a crash loop.
-  if (backOff && backOff.rounds > 1 && (isShort || proof !== undefined))
-    return { ...plan, course: "backingOff", reason: backOffReason(data, backOff) };
-  if (data.waiting && unplaced.size > 0) return { ...plan, course: "waitingForRoom", reason: data.waiting };
-  return { ...plan, course: surplus > 0 ? "shrinking" : isShort ? "growing" : "steady", reason: size.reason };
 }

@@ -1,5 +1,5 @@
 /** What each event does to a server's record. The chart says when. */
-import type { HostEvent, SdkStep } from "../../protocol/messages/index.js";
+import type { SdkStep } from "../../protocol/messages/index.js";
 import type { GameServerData, Reason, RecordOf, StoredMeta } from "../../protocol/records/index.js";
 import {
   DEV_ADDRESS_ANNOTATION,
@@ -12,78 +12,73 @@ import {
 import { merged } from "../../protocol/merged.js";
 import { annotationsOf, ownMeta, specOf } from "../../protocol/views/game-server.js";
 import { isSame, keepIfSame } from "../metadata.js";
-import type { Got, InShard, ShardTurn } from "../shard-turn.js";
-import { applyAllocationActions, applySdkCall, type OccupancyCall } from "./occupancy.js";
+import type { Delivered, Env, Got } from "../env.js";
+import { applyAllocationActions, applySdkCall } from "./occupancy.js";
+import type { ServerEvent } from "./events.js";
 
 type Change = Partial<GameServerData>;
-export interface AnyEvent {
-  type: string;
-  turn: ShardTurn;
+
+export function setOf(data: GameServerData, env: Env): RecordOf<"GameServerSet"> | undefined {
+  return data.set === undefined ? undefined : env.inventory.sets.get(data.set)?.record;
 }
 
-export function setOf(data: GameServerData, turn: ShardTurn): RecordOf<"GameServerSet"> | undefined {
-  return data.set === undefined ? undefined : turn.inventory.sets.get(data.set)?.record;
+function expiry(data: GameServerData, env: Env, limit: keyof Lifetime): number | undefined {
+  const seconds = specOf({ name: env.self.name, data }, setOf(data, env)).lifetime?.[limit];
+  return seconds === undefined ? undefined : env.now + seconds * 1000;
 }
 
-function expiry(data: GameServerData, turn: ShardTurn, limit: keyof Lifetime): number | undefined {
-  const seconds = specOf({ name: turn.self.name, data }, setOf(data, turn)).lifetime?.[limit];
-  return seconds === undefined ? undefined : turn.now + seconds * 1000;
-}
-
-function withMetadata(data: GameServerData, { labels, annotations }: MetadataPatch, turn: ShardTurn): StoredMeta {
-  const inherited = setOf(data, turn)?.data.spec.template.metadata;
+function withMetadata(data: GameServerData, { labels, annotations }: MetadataPatch, env: Env): StoredMeta {
+  const inherited = setOf(data, env)?.data.spec.template.metadata;
   const meta = merged(data.meta);
   if (labels) meta.labels = merged(meta.labels ?? inherited?.labels, labels);
   if (annotations) meta.annotations = merged(meta.annotations ?? inherited?.annotations, annotations);
   return keepIfSame(data.meta, meta);
 }
 
-export function devAddressOf(data: GameServerData, turn: ShardTurn): string | undefined {
-  return getOwn(annotationsOf({ name: turn.self.name, data }, setOf(data, turn)), DEV_ADDRESS_ANNOTATION);
+export function devAddressOf(data: GameServerData, env: Env): string | undefined {
+  return getOwn(annotationsOf({ name: env.self.name, data }, setOf(data, env)), DEV_ADDRESS_ANNOTATION);
 }
 
-export function registerAtDevAddress(data: GameServerData, { turn }: AnyEvent): Change {
-  const { ports } = specOf({ name: turn.self.name, data }, setOf(data, turn));
+export function registerAtDevAddress(data: GameServerData, env: Env): Change {
+  const { ports } = specOf({ name: env.self.name, data }, setOf(data, env));
   return {
-    address: devAddressOf(data, turn),
+    address: devAddressOf(data, env),
     ports: ports.map(({ name, hostPort = 0 }) => ({ name, port: hostPort })),
   };
 }
 
-export function assignHost(data: GameServerData, { host, turn }: Got<"server.place">): Change {
-  return { host, attempt: data.attempt + 1, since: turn.now, reason: undefined };
+export function assignHost(data: GameServerData, { host, env }: Got<"server.place">): Change {
+  return { host, attempt: data.attempt + 1, since: env.now, reason: undefined };
 }
 
-export function leaveHost(_data: GameServerData, { reason, turn }: Got<"host.refused">): Change {
-  turn.explain(reason.message);
-  return { host: undefined, since: turn.now };
+export function leaveHost(_data: GameServerData, env: Env): Change {
+  return { host: undefined, since: env.now };
 }
 
-export function notePorts(_data: GameServerData, { host, address, ports, turn }: Got<"host.accepted">): Change {
-  return { host, address, ports, since: turn.now };
+export function notePorts(_data: GameServerData, { host, address, ports, env }: Got<"host.accepted">): Change {
+  return { host, address, ports, since: env.now };
 }
 
 /** The start-up limit counts from here, so that fetching a build costs the game nothing. */
-export function noteStart(data: GameServerData, { turn }: AnyEvent): Change {
-  return { startedAt: turn.now, since: turn.now, expiresAt: expiry(data, turn, "startupSeconds") };
+export function noteStart(data: GameServerData, env: Env): Change {
+  return { startedAt: env.now, since: env.now, expiresAt: expiry(data, env, "startupSeconds") };
 }
 
-export function becomeReady(data: GameServerData, { turn }: AnyEvent): Change {
-  const readyAt = data.readyAt ?? turn.now;
-  return { since: turn.now, readyAt, expiresAt: expiry(data, turn, "readySeconds"), reason: undefined };
+export function becomeReady(data: GameServerData, env: Env): Change {
+  const readyAt = data.readyAt ?? env.now;
+  return { since: env.now, readyAt, expiresAt: expiry(data, env, "readySeconds"), reason: undefined };
 }
 
-export function beginMatch(data: GameServerData, { turn }: AnyEvent): Change {
-  return { since: turn.now, expiresAt: expiry(data, turn, "allocatedSeconds") };
+export function beginMatch(data: GameServerData, env: Env): Change {
+  return { since: env.now, expiresAt: expiry(data, env, "allocatedSeconds") };
 }
 
-export function takeAllocation(data: GameServerData, { request: { spec }, turn }: Got<"server.allocate">): Change {
-  const change: Change = { allocations: data.allocations + 1, lastAllocatedAt: turn.now };
-  if (spec.metadata) change.meta = withMetadata(data, spec.metadata, turn);
+export function takeAllocation(data: GameServerData, { request: { spec }, env }: Got<"server.allocate">): Change {
+  const change: Change = { allocations: data.allocations + 1, lastAllocatedAt: env.now };
+  if (spec.metadata) change.meta = withMetadata(data, spec.metadata, env);
   if (!spec.counters && !spec.lists) return change;
-  const { warnings, ...occupancy } = applyAllocationActions(data, spec);
-  for (const warning of warnings) turn.warn("AllocationActionError", warning);
-  return merged(change, occupancy);
+  const { counters, lists } = applyAllocationActions(data, spec);
+  return merged(change, { counters, lists });
 }
 
 /** What games and allocations can add to. In bytes, which is what a turn's limit counts. */
@@ -94,24 +89,25 @@ function bytesOf({ meta, counters, lists, players }: GameServerData): number {
 /** One request always fits beside all that a template or a game may hold. Only repeated allocations add up to more. */
 export const ALLOCATED_BYTES_MAX = 2 * RESOURCE_BYTES_MAX;
 
-export function wouldOutgrow(data: GameServerData, spec: AllocationSpec, turn: ShardTurn): boolean {
+export function wouldOutgrow(data: GameServerData, spec: AllocationSpec, env: Env): boolean {
   if (data.allocations === 0 || (!spec.metadata && !spec.lists)) return false;
-  const meta = withMetadata(data, spec.metadata ?? {}, turn);
+  const meta = withMetadata(data, spec.metadata ?? {}, env);
   const bytes = bytesOf({ ...data, meta, lists: applyAllocationActions(data, spec).lists });
   return bytes > ALLOCATED_BYTES_MAX && bytes > bytesOf(data);
 }
 
 /** The game's own Allocate() is not counted: its later calls come after it anyway. */
-export function stampAllocation(data: GameServerData, { type, turn }: AnyEvent): Change {
-  return { lastAllocatedAt: turn.now, allocations: data.allocations + (type === "sdk.allocate" ? 0 : 1) };
+export function stampAllocation(data: GameServerData, { type, env }: ServerEvent): Change {
+  return { lastAllocatedAt: env.now, allocations: data.allocations + (type === "sdk.allocate" ? 0 : 1) };
 }
 
 const RESERVE_SECONDS_MAX = 10 * 365 * 24 * 3600;
 
-export function reserve(_data: GameServerData, event: AnyEvent & { seconds?: number }): Change {
-  const { seconds = 0, turn } = event;
-  const reservedUntil = seconds > 0 ? turn.now + Math.min(seconds, RESERVE_SECONDS_MAX) * 1000 : undefined;
-  return { reservedUntil, since: turn.now, expiresAt: undefined };
+export function reserve(event: ServerEvent): Change {
+  const { env } = event;
+  const seconds = event.type === "sdk.reserve" ? event.seconds : 0;
+  const reservedUntil = seconds > 0 ? env.now + Math.min(seconds, RESERVE_SECONDS_MAX) * 1000 : undefined;
+  return { reservedUntil, since: env.now, expiresAt: undefined };
 }
 
 export function noteStep(data: GameServerData, { step, firstUnheard }: SdkStep): Change {
@@ -119,37 +115,39 @@ export function noteStep(data: GameServerData, { step, firstUnheard }: SdkStep):
   return { lastStep: step, refusedSteps: unheard?.length ? unheard : undefined };
 }
 
-function changeOfSdkWrite(data: GameServerData, event: InShard<SdkStep>): Change | string {
-  if (event.call !== "label" && event.call !== "annotation") return applySdkCall(data, event as OccupancyCall);
+export type SdkWrite = Delivered<Exclude<SdkStep, { call: "ready" | "reserve" | "allocate" | "shutdown" }>>;
+
+function changeOfSdkWrite(data: GameServerData, event: SdkWrite): Change | string {
+  if (event.call !== "label" && event.call !== "annotation") return applySdkCall(data, event);
   const entry = { [event.key]: event.value };
-  return { meta: withMetadata(data, event.call === "label" ? { labels: entry } : { annotations: entry }, event.turn) };
+  return { meta: withMetadata(data, event.call === "label" ? { labels: entry } : { annotations: entry }, event.env) };
 }
 
+export const TOO_LARGE = `out of range. A server's metadata, counters and lists may take ${RESOURCE_BYTES_MAX} bytes in all`;
 /** A refusal quotes the call, and is stored. */
 const REFUSAL_LENGTH_MAX = 512;
 
-export function applySdkWrite(data: GameServerData, event: InShard<SdkStep>): Change {
+export function applySdkWrite(data: GameServerData, event: SdkWrite): Change {
   let change = changeOfSdkWrite(data, event);
   if (typeof change !== "string") {
     const bytes = bytesOf({ ...data, ...change });
     if (bytes <= RESOURCE_BYTES_MAX || bytes <= bytesOf(data)) return change;
-    change = `out of range. A server's metadata, counters and lists may take ${RESOURCE_BYTES_MAX} bytes in all`;
-    event.turn.warn("SdkCallRefused", change);
+    change = TOO_LARGE;
   }
   const refused = { step: event.step, message: change.slice(0, REFUSAL_LENGTH_MAX) };
   return { refusedSteps: [...(data.refusedSteps ?? []), refused] };
 }
 
-export function mark(data: GameServerData, { metadata, turn }: Got<"server.mark">): Change {
-  return { meta: withMetadata(data, metadata, turn) };
+export function mark(data: GameServerData, { metadata, env }: Got<"server.mark">): Change {
+  return { meta: withMetadata(data, metadata, env) };
 }
 
-export function applyEdit(data: GameServerData, { meta: written, occupancy, turn }: Got<"api.update">): Change {
-  const set = setOf(data, turn);
+export function applyEdit(data: GameServerData, { meta: written, occupancy, env }: Got<"api.update">): Change {
+  const set = setOf(data, env);
   const inherited = set?.data.spec.template.metadata;
   const { uid, createdAt, deletedAt, generation, generateName } = data.meta;
   const meta = {
-    ...ownMeta(written, { name: turn.self.name, data }, set),
+    ...ownMeta(written, { name: env.self.name, data }, set),
     uid,
     createdAt,
     deletedAt,
@@ -165,20 +163,20 @@ export function catchUp(data: GameServerData, { allocations, lastStep }: Got<"ho
   return { allocations: Math.max(data.allocations, allocations), lastStep: Math.max(data.lastStep, lastStep) };
 }
 
-export function reprieve({ meta }: GameServerData): Change {
+export function cancelShutdown({ meta }: GameServerData): Change {
   return { meta: { ...meta, deletedAt: undefined }, reason: undefined, graceSeconds: undefined };
 }
 
-export function noteEnd(data: GameServerData, event: InShard<HostEvent>): Change {
+export function noteEnd(data: GameServerData, event: ServerEvent): Change {
   return { ended: true, exit: event.type === "host.sawEnd" ? (event.exit ?? data.exit) : data.exit };
 }
 
 const STRAY: Reason = { code: "Replaced", message: "it has no set, and its match is over" };
 
-function reasonToEnd(data: GameServerData, event: AnyEvent & { reason?: Reason; fault?: Reason }): Reason {
-  const stated = event.reason ?? event.fault;
+function reasonToEnd(data: GameServerData, event: ServerEvent): Reason {
+  const stated = "reason" in event ? event.reason : "fault" in event ? event.fault : undefined;
   if (stated) return stated;
-  if (data.adopted && data.readyAt === event.turn.now) return STRAY;
+  if (data.adopted && data.readyAt === event.env.now) return STRAY;
   switch (event.type) {
     case "sdk.shutdown":
       return { code: "SdkShutdown", message: "the game called Shutdown()" };
@@ -201,17 +199,17 @@ function reasonToEnd(data: GameServerData, event: AnyEvent & { reason?: Reason; 
   }
 }
 
-export function fail(data: GameServerData, event: AnyEvent): Change {
-  return { reason: reasonToEnd(data, event), since: event.turn.now, expiresAt: undefined, lost: undefined };
+export function fail(data: GameServerData, event: ServerEvent): Change {
+  return { reason: reasonToEnd(data, event), since: event.env.now, expiresAt: undefined, lost: undefined };
 }
 
 /** A server that failed keeps that reason: it says more than its removal does. */
-export function beginShutdown(data: GameServerData, event: AnyEvent & { graceSeconds?: number }): Change {
-  const { now } = event.turn;
+export function beginShutdown(data: GameServerData, event: ServerEvent): Change {
+  const { now } = event.env;
   return {
     meta: merged(data.meta, { deletedAt: now }),
     reason: data.reason ?? reasonToEnd(data, event),
-    graceSeconds: event.graceSeconds,
+    graceSeconds: event.type === "api.delete" ? event.graceSeconds : undefined,
     since: now,
     expiresAt: undefined,
     lost: undefined,

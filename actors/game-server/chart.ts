@@ -1,26 +1,36 @@
 import { assign, setup } from "xstate";
-import type { ApiCreate, ApiDelete, ApiUpdate, ServerMessage, Wake } from "../../protocol/messages/index.js";
 import type { GameServerData } from "../../protocol/records/index.js";
-import { given } from "../given.js";
-import type { Got, InShard } from "../shard-turn.js";
+import { behaviourOf } from "../behaviour.js";
+import { announce, warn } from "../effects.js";
+import { openPool } from "../pool/open.js";
 import * as change from "./changes.js";
-import * as notice from "./effects.js";
+import * as effect from "./effects.js";
+import type { ServerEvent } from "./events.js";
 import { isHeld } from "./states.js";
 
-type Event = InShard<ServerMessage | ApiCreate | ApiUpdate | ApiDelete | Wake>;
+const { on, withEnv, perform } = behaviourOf<GameServerData, ServerEvent>();
 
-const asksFor = (...states: string[]): ((args: { event: Event }) => boolean) => {
-  return ({ event }) => event.type === "api.update" && states.includes(event.state ?? "");
-};
+const asksFor = (...states: string[]) => on("api.update", (_data, { state = "" }) => states.includes(state));
 
-const sdkWrite = { actions: ["noteStep", "applySdkWrite"] } as const;
+const SDK_WRITES: change.SdkWrite["type"][] = [
+  "sdk.label",
+  "sdk.annotation",
+  "sdk.updateCounter",
+  "sdk.updateList",
+  "sdk.addListValue",
+  "sdk.removeListValue",
+  "sdk.playerConnect",
+  "sdk.playerDisconnect",
+  "sdk.playerCapacity",
+];
+const sdkWrite = { actions: ["noteStep", "applySdkWrite", "warnIfTooLarge"] } as const;
 const whileFree = {
   "server.retire": "#GameServer.Shutdown",
   "host.absent": "#GameServer.Unhealthy",
 } as const;
 /** After a restore, a server that seemed free may be given up before its host has said that it holds a match. */
 const unlessInMatch = {
-  "host.wasAhead": { guard: "isHeldOnHost", target: "Live.Held.Allocated", actions: ["catchUp", "reprieve"] },
+  "host.wasAhead": { guard: "isHeldOnHost", target: "Live.Held.Allocated", actions: ["catchUp", "cancelShutdown"] },
 } as const;
 const unlessStray = { guard: "isStrayInFleet", target: "#GameServer.Shutdown" } as const;
 const failed = {
@@ -39,25 +49,21 @@ const failed = {
 } as const;
 
 export const gameServerChart = setup({
-  types: { context: {} as GameServerData, events: {} as Event, input: {} as GameServerData },
+  types: { context: {} as GameServerData, events: {} as ServerEvent, input: {} as GameServerData },
   guards: {
-    hasDevAddress: ({ context, event }) => change.devAddressOf(context, event.turn) !== undefined,
+    hasDevAddress: withEnv((data, env) => change.devAddressOf(data, env) !== undefined),
     // A call made before the game heard of its latest allocation must not free that match.
-    knowsEveryAllocation: ({ context, event }) => "allocations" in event && event.allocations >= context.allocations,
-    wasHeldOnHost: given(
-      (data: GameServerData, seen: Got<"host.wasAhead">) => isHeld(seen.state) || seen.allocations > data.allocations,
-    ),
-    isHeldOnHost: ({ event }) => event.type === "host.wasAhead" && isHeld(event.state),
-    wasReadyOnHost: ({ event }) => event.type === "host.wasAhead" && event.state === "Ready",
-    couldNotStart: ({ event }) => "fault" in event && event.fault?.code === "StartFailed",
-    onlyKeeperWasLost: ({ event }) => "fault" in event && event.fault?.code === "KeeperLost",
-    hasFault: ({ event }) => "fault" in event && event.fault !== undefined,
+    knowsEveryAllocation: on(["sdk.ready", "sdk.reserve"], (data, call) => call.allocations >= data.allocations),
+    wasHeldOnHost: on("host.wasAhead", (data, seen) => isHeld(seen.state) || seen.allocations > data.allocations),
+    isHeldOnHost: on("host.wasAhead", (_data, { state }) => isHeld(state)),
+    wasReadyOnHost: on("host.wasAhead", (_data, { state }) => state === "Ready"),
+    couldNotStart: on("host.sawEnd", (_data, { fault }) => fault?.code === "StartFailed"),
+    onlyKeeperWasLost: on("host.foundFault", (_data, { fault }) => fault.code === "KeeperLost"),
+    hasFault: on("host.sawEnd", (_data, { fault }) => fault !== undefined),
     // No set would clear it away, and its fleet may not even exist.
-    isStrayInFleet: ({ context, event }) => context.set === undefined && Boolean(event.turn.self.pool),
+    isStrayInFleet: withEnv(({ set }, { self }) => set === undefined && Boolean(self.pool)),
     hasNoProcess: ({ context }) => context.ended === true || context.host === undefined,
-    asksForNoMove: ({ event }) =>
-      event.type === "api.update" &&
-      (event.state === undefined || event.state === event.turn.read({ ...event.turn.self, kind: "GameServer" })?.state),
+    asksForNoMove: on("api.update", (_data, { state, env }) => state === undefined || state === env.state),
     asksForReady: asksFor("Ready", "RequestReady"),
     asksForReadyOnceStarted: (args) => args.context.startedAt !== undefined && asksFor("Ready", "RequestReady")(args),
     asksForAllocated: asksFor("Allocated"),
@@ -66,49 +72,51 @@ export const gameServerChart = setup({
     asksForShutdown: asksFor("Shutdown"),
   },
   actions: {
-    registerAtDevAddress: assign(given(change.registerAtDevAddress)),
-    assignHost: assign(given(change.assignHost)),
-    leaveHost: assign(given(change.leaveHost)),
-    noteWait: assign(given((_data: GameServerData, { reason }: Got<"server.wait">) => ({ reason }))),
+    registerAtDevAddress: assign(withEnv(change.registerAtDevAddress)),
+    assignHost: assign(on("server.place", change.assignHost)),
+    leaveHost: assign(withEnv(change.leaveHost)),
+    noteWait: assign(on("server.wait", (_data, { reason }) => ({ reason }))),
     forgetWait: assign({ reason: undefined }),
-    notePorts: assign(given(change.notePorts)),
-    noteAddress: assign(given((_data: GameServerData, { address }: Got<"host.readdressed">) => ({ address }))),
-    noteStart: assign(given(change.noteStart)),
-    noteProgress: assign(given((_data: GameServerData, { note }: Got<"host.noted">) => ({ hostNote: note }))),
-    becomeReady: assign(given(change.becomeReady)),
-    beginMatch: assign(given(change.beginMatch)),
-    takeAllocation: assign(given(change.takeAllocation)),
-    stampAllocation: assign(given(change.stampAllocation)),
-    reserve: assign(given(change.reserve)),
+    notePorts: assign(on("host.accepted", change.notePorts)),
+    noteAddress: assign(on("host.readdressed", (_data, { address }) => ({ address }))),
+    noteStart: assign(withEnv(change.noteStart)),
+    noteProgress: assign(on("host.noted", (_data, { note }) => ({ hostNote: note }))),
+    becomeReady: assign(withEnv(change.becomeReady)),
+    beginMatch: assign(withEnv(change.beginMatch)),
+    takeAllocation: assign(on("server.allocate", change.takeAllocation)),
+    stampAllocation: assign(({ context, event }) => change.stampAllocation(context, event)),
+    reserve: assign(({ event }) => change.reserve(event)),
     endReservation: assign({ reservedUntil: undefined }),
-    noteStep: assign(given(change.noteStep)),
-    applySdkWrite: assign(given(change.applySdkWrite)),
-    mark: assign(given(change.mark)),
-    applyEdit: assign(given(change.applyEdit)),
-    catchUp: assign(given(change.catchUp)),
-    reprieve: assign(given(change.reprieve)),
+    noteStep: assign(on("sdk.*", change.noteStep)),
+    applySdkWrite: assign(on(SDK_WRITES, change.applySdkWrite)),
+    mark: assign(on("server.mark", change.mark)),
+    applyEdit: assign(on("api.update", change.applyEdit)),
+    catchUp: assign(on("host.wasAhead", change.catchUp)),
+    cancelShutdown: assign(withEnv(change.cancelShutdown)),
     markLost: assign({ lost: true }),
     markFound: assign({ lost: undefined }),
-    noteEnd: assign(given(change.noteEnd)),
-    fail: assign(given(change.fail)),
-    beginShutdown: assign(given(change.beginShutdown)),
+    noteEnd: assign(({ context, event }) => change.noteEnd(context, event)),
+    fail: assign(({ context, event }) => change.fail(context, event)),
+    beginShutdown: assign(({ context, event }) => change.beginShutdown(context, event)),
 
-    grant: given(notice.grant),
-    declineAllocation: given(notice.declineAllocation),
-    refuseState: given(notice.refuseState),
-    avoidHost: given(notice.avoidHost),
-    openPool: given(notice.openPool),
-    reportUnhealthy: ({ context, event }) => notice.reportFailure(context, event, "Unhealthy"),
-    reportError: ({ context, event }) => notice.reportFailure(context, event, "Error"),
-    reportShutdown: given(notice.reportShutdown),
-    reportExit: given(notice.reportExit),
-    announceStart: ({ context, event }) => event.turn.event("Scheduled", `Started on ${context.host}`),
-    announceReady: ({ event }) => event.turn.event("Ready", "Ready for a match"),
-    announceReserved: ({ event }) => event.turn.event("Reserved", "Reserved"),
-    announceSelfAllocated: ({ event }) => event.turn.event("Allocated", `Allocated by ${event.type}`),
-    announceAdopted: ({ event }) => event.turn.warn("Adopted", "The game ran without a record, and is kept as a match"),
-    announceLost: ({ context, event }) =>
-      event.turn.warn("Lost", `Its host ${context.host} has been silent for so long that it is no longer counted`),
+    grant: perform(on("server.allocate", effect.grant)),
+    declineAllocation: perform(on("server.allocate", effect.declineAllocation)),
+    refuseState: perform(on("api.update", effect.refuseState)),
+    warnIfTooLarge: perform(on(SDK_WRITES, effect.warnIfTooLarge)),
+    avoidHost: perform(on("host.refused", effect.avoidHost)),
+    openPool: perform(({ event }) => openPool(event.env)),
+    reportUnhealthy: perform(({ context, event }) => effect.reportFailure(context, event, "Unhealthy")),
+    reportError: perform(({ context, event }) => effect.reportFailure(context, event, "Error")),
+    reportShutdown: perform(({ context, event }) => effect.reportShutdown(context, event)),
+    reportExit: perform(withEnv(effect.reportExit)),
+    announceStart: perform(({ context }) => announce("Scheduled", `Started on ${context.host}`)),
+    announceReady: perform(() => announce("Ready", "Ready for a match")),
+    announceReserved: perform(() => announce("Reserved", "Reserved")),
+    announceSelfAllocated: perform(({ event }) => announce("Allocated", `Allocated by ${event.type}`)),
+    announceAdopted: perform(() => warn("Adopted", "The game ran without a record, and is kept as a match")),
+    announceLost: perform(({ context }) =>
+      warn("Lost", `Its host ${context.host} has been silent for so long that it is no longer counted`),
+    ),
   },
 }).createMachine({
   id: "GameServer",
@@ -118,15 +126,7 @@ export const gameServerChart = setup({
     restored: {},
     "server.allocate": { actions: "declineAllocation" },
     "api.update": [{ guard: "asksForNoMove", actions: "applyEdit" }, { actions: "refuseState" }],
-    "sdk.label": sdkWrite,
-    "sdk.annotation": sdkWrite,
-    "sdk.updateCounter": sdkWrite,
-    "sdk.updateList": sdkWrite,
-    "sdk.addListValue": sdkWrite,
-    "sdk.removeListValue": sdkWrite,
-    "sdk.playerConnect": sdkWrite,
-    "sdk.playerDisconnect": sdkWrite,
-    "sdk.playerCapacity": sdkWrite,
+    ...Object.fromEntries(SDK_WRITES.map((type) => [type, sdkWrite])),
     "sdk.*": { actions: "noteStep" },
     "host.readdressed": { actions: "noteAddress" },
     "host.noted": { actions: "noteProgress" },

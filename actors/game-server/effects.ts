@@ -1,18 +1,21 @@
 /** What a server tells others. */
-import { poolAddress, type Address } from "../../protocol/addresses.js";
+import type { Address } from "../../protocol/addresses.js";
 import { failure } from "../../protocol/errors.js";
 import type { SetServerFailed } from "../../protocol/messages/index.js";
 import type { GameServerData } from "../../protocol/records/index.js";
 import { allocationStatusOf } from "../../protocol/views/game-server.js";
 import { grantTo, tellAskers } from "../pool/answers.js";
-import type { Got, ShardTurn } from "../shard-turn.js";
-import { setOf, type AnyEvent } from "./changes.js";
+import { announce, explain, refuse, send, warn, type Effect, type Effects } from "../effects.js";
+import type { Env, Got } from "../env.js";
+import { setOf, TOO_LARGE, type SdkWrite } from "./changes.js";
+import type { ServerEvent } from "./events.js";
+import { applyAllocationActions } from "./occupancy.js";
 
 /** A failure this soon after Ready, with no match played, casts doubt on the template. */
 const EARLY_FAILURE_MS = 10_000;
 const EARLY_EXIT_MS = 1000;
 
-function setAddress(name: string, { self }: ShardTurn): Address {
+function setAddress(name: string, { self }: Env): Address {
   return { kind: "GameServerSet", namespace: self.namespace, name, pool: self.pool };
 }
 
@@ -22,58 +25,65 @@ function earliness(data: GameServerData, now: number, withinMs: number): SetServ
   return now - data.readyAt < withinMs ? "afterReady" : undefined;
 }
 
-function tellSet(data: GameServerData, turn: ShardTurn, faulty: boolean, early: SetServerFailed["early"]): void {
+function* tellSet(data: GameServerData, env: Env, faulty: boolean, early: SetServerFailed["early"]): Effects {
   if (data.set === undefined || !data.reason) return;
   const { reason, exit, meta } = data;
-  const failed = { server: turn.self.name, createdAt: meta.createdAt, reason, exit, faulty, early };
-  turn.send(setAddress(data.set, turn), { type: "set.serverFailed", ...failed });
+  const failed = { server: env.self.name, createdAt: meta.createdAt, reason, exit, faulty, early };
+  yield send(setAddress(data.set, env), { type: "set.serverFailed", ...failed });
 }
 
-export function reportFailure(data: GameServerData, { type, turn }: AnyEvent, state: string): void {
-  turn.warn(state, data.reason?.message ?? state);
-  const early = type === "host.absent" ? undefined : earliness(data, turn.now, EARLY_FAILURE_MS);
-  if (early && data.set !== undefined && data.host !== undefined) {
-    turn.inventory.avoided.note(data.set, data.host, { until: turn.now + 30_000 });
-  }
-  tellSet(data, turn, true, early);
+export function* reportFailure(data: GameServerData, { type, env }: ServerEvent, state: string): Effects {
+  yield warn(state, data.reason?.message ?? state);
+  const early = type === "host.absent" ? undefined : earliness(data, env.now, EARLY_FAILURE_MS);
+  if (early && data.set !== undefined && data.host !== undefined)
+    yield { type: "avoidHost", owner: data.set, host: data.host, avoidance: { until: env.now + 30_000 } };
+  yield* tellSet(data, env, true, early);
 }
 
-export function reportShutdown(data: GameServerData, { type, turn }: AnyEvent): void {
-  turn.event("Shutdown", data.reason?.message ?? "Shutdown");
-  const early = earliness(data, turn.now, EARLY_EXIT_MS);
-  if (early && (type === "sdk.shutdown" || type === "host.sawEnd")) tellSet(data, turn, false, early);
+export function* reportShutdown(data: GameServerData, { type, env }: ServerEvent): Effects {
+  yield announce("Shutdown", data.reason?.message ?? "Shutdown");
+  const early = earliness(data, env.now, EARLY_EXIT_MS);
+  if (early && (type === "sdk.shutdown" || type === "host.sawEnd")) yield* tellSet(data, env, false, early);
 }
 
 /** A failed game's exit comes after its failure, and its set shows it to `stadion why`. */
-export function reportExit({ set, exit }: GameServerData, { turn }: AnyEvent): void {
+export function* reportExit({ set, exit }: GameServerData, env: Env): Effects {
   if (set === undefined || !exit) return;
-  const server = turn.self.name;
-  const isLastFailure = turn.inventory.sets.get(set)?.record?.data.lastFailure?.server === server;
-  if (isLastFailure) turn.send(setAddress(set, turn), { type: "set.serverExited", server, exit });
+  const server = env.self.name;
+  const isLastFailure = env.inventory.sets.get(set)?.record?.data.lastFailure?.server === server;
+  if (isLastFailure) yield send(setAddress(set, env), { type: "set.serverExited", server, exit });
 }
 
-export function avoidHost({ host, set, attempt }: GameServerData, { reason, turn }: Got<"host.refused">): void {
-  if (host === undefined) return;
-  const until = turn.now + Math.min(attempt, 10) * 1000;
-  turn.inventory.avoided.note(set ?? turn.self.name, host, { until, refusal: reason });
+export function* avoidHost({ host, set, attempt }: GameServerData, { reason, env }: Got<"host.refused">): Effects {
+  yield explain(reason.message);
+  const avoidance = { until: env.now + Math.min(attempt, 10) * 1000, refusal: reason };
+  if (host !== undefined) yield { type: "avoidHost", owner: set ?? env.self.name, host, avoidance };
 }
 
-export function grant(data: GameServerData, event: Got<"server.allocate">): void {
-  const { turn } = event;
-  turn.event("Allocated", "Allocated");
-  grantTo(event, allocationStatusOf({ name: turn.self.name, data }, setOf(data, turn)), turn);
+const ALLOCATED = announce("Allocated", "Allocated");
+
+export function grant(data: GameServerData, event: Got<"server.allocate">): Effects {
+  const { request, env } = event;
+  const { counters, lists } = request.spec;
+  const before = counters || lists ? env.read({ ...env.self, kind: "GameServer" }) : undefined;
+  const warnings = before ? applyAllocationActions(before.data, request.spec).warnings : [];
+  return [
+    ...warnings.map((warning) => warn("AllocationActionError", warning)),
+    ALLOCATED,
+    ...grantTo(event, allocationStatusOf({ name: env.self.name, data }, setOf(data, env)), env),
+  ];
 }
 
-export function declineAllocation(_data: GameServerData, { askers, turn }: Got<"server.allocate">): void {
-  tellAskers(askers, failure("Busy", `GameServer ${turn.self.name} cannot be allocated in its state; try again`), turn);
+export function* warnIfTooLarge({ refusedSteps }: GameServerData, { step }: SdkWrite): Effects {
+  const refusal = refusedSteps?.at(-1);
+  if (refusal?.step === step && refusal.message === TOO_LARGE) yield warn("SdkCallRefused", TOO_LARGE);
 }
 
-export function refuseState(_data: GameServerData, { state, turn }: Got<"api.update">): void {
-  const present = turn.read({ ...turn.self, kind: "GameServer" })?.state;
-  const message = `a GameServer cannot go from ${present} to ${state}; leave status.state as it is, or delete the server`;
-  turn.refuse(failure("Invalid", message, "status.state"));
+export function declineAllocation(_data: GameServerData, { askers, env }: Got<"server.allocate">): Effects {
+  return tellAskers(askers, failure("Busy", `GameServer ${env.self.name} cannot be allocated in its state; try again`));
 }
 
-export function openPool(_data: GameServerData, { turn }: AnyEvent): void {
-  turn.send(poolAddress(turn.self.namespace, turn.self.pool), { type: "pool.open" });
+export function refuseState(_data: GameServerData, { state, env }: Got<"api.update">): Effect {
+  const message = `a GameServer cannot go from ${env.state} to ${state}; leave status.state as it is, or delete the server`;
+  return refuse(failure("Invalid", message, "status.state"));
 }

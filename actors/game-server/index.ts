@@ -4,7 +4,7 @@ import { mapValues, type DefaultedGameServerSpec } from "../../protocol/resource
 import { templateSpecOf } from "../../protocol/views/game-server.js";
 import type { ActorDefinition } from "../definition.js";
 import { createdMeta } from "../metadata.js";
-import type { Turn } from "../turn.js";
+import type { Env } from "../env.js";
 import { gameServerChart } from "./chart.js";
 
 function occupancyOf({ counters, lists, players }: DefaultedGameServerSpec): Occupancy {
@@ -16,8 +16,8 @@ function occupancyOf({ counters, lists, players }: DefaultedGameServerSpec): Occ
   };
 }
 
-function create(message: Message, turn: Turn): GameServerData | undefined {
-  const { now } = turn;
+function create(message: Message, env: Env): GameServerData | undefined {
+  const { now } = env;
   const fresh = (meta: StoredMeta, own: Partial<GameServerData>, spec: DefaultedGameServerSpec): GameServerData =>
     Object.assign(inServerShape({ meta, attempt: 0, lastStep: 0, allocations: 0, since: now }), own, occupancyOf(spec));
   switch (message.type) {
@@ -26,11 +26,11 @@ function create(message: Message, turn: Turn): GameServerData | undefined {
       return fresh(createdMeta(message, now), { spec }, spec);
     }
     case "server.create": {
-      const { namespace, pool } = turn.self;
-      const set = turn.read({ kind: "GameServerSet", namespace, name: message.set, pool });
+      const { namespace, pool } = env.self;
+      const set = env.read({ kind: "GameServerSet", namespace, name: message.set, pool });
       if (!set || set.data.meta.deletedAt !== undefined) return undefined;
       const spec = templateSpecOf(set.data.spec);
-      const meta = { uid: turn.newUid(), createdAt: now, generation: 1 };
+      const meta = { uid: env.newUid(), createdAt: now, generation: 1 };
       return fresh(meta, { set: set.name, scheduling: spec.scheduling }, spec);
     }
     case "server.adopt": {

@@ -12,10 +12,7 @@ import {
 } from "../../protocol/resources/index.js";
 
 type Call<Name extends SdkCall["call"]> = Extract<SdkCall, { call: Name }>;
-export type OccupancyCall = Exclude<
-  SdkCall,
-  Call<"ready" | "reserve" | "allocate" | "shutdown" | "label" | "annotation">
->;
+type OccupancyCall = Exclude<SdkCall, Call<"ready" | "reserve" | "allocate" | "shutdown" | "label" | "annotation">>;
 
 function updatedCounter(counter: CounterStatus, call: Call<"updateCounter">): CounterStatus | string {
   const capacity = call.capacity ?? counter.capacity;

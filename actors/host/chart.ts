@@ -1,26 +1,19 @@
 import { assign, setup } from "xstate";
 import { shardAddress } from "../../protocol/addresses.js";
 import { failure } from "../../protocol/errors.js";
-import type {
-  ApiDelete,
-  ApiUpdate,
-  HostHeartbeat,
-  HostMessage,
-  Liveness,
-  Room,
-  Wake,
-} from "../../protocol/messages/index.js";
+import type { ApiDelete, ApiUpdate, HostHeartbeat, HostMessage, Room, Wake } from "../../protocol/messages/index.js";
 import type { HostData } from "../../protocol/records/index.js";
 import type { HostResources, HostSpec } from "../../protocol/resources/index.js";
 import { HOSTS_IN_DOUBT } from "../../protocol/words.js";
-import { given } from "../given.js";
+import { behaviourOf } from "../behaviour.js";
+import { announce, refuse, send, warn, type Effects } from "../effects.js";
+import type { Delivered, Env, Got } from "../env.js";
 import { afterUpdate, keepIfSame } from "../metadata.js";
-import type { Got, InShard } from "../shard-turn.js";
+import { isAbsent, isLost } from "./directory.js";
 
-type Event = InShard<HostMessage | ApiUpdate | ApiDelete | Wake>;
-type Observed = Got<"host.observed">;
+type Event = Delivered<HostMessage | ApiUpdate<HostSpec> | ApiDelete | Wake>;
 
-const RESEND_MS = 1000;
+const { on, withEnv, perform } = behaviourOf<HostData, Event>();
 
 function resourcesOf({ ports, cpuMillis, memoryBytes }: Room): HostResources {
   return { ports: Object.values(ports).reduce((sum, count) => sum + count, 0), cpuMillis, memoryBytes };
@@ -40,78 +33,77 @@ export function statusFrom(heartbeat: HostHeartbeat, before?: HostData["status"]
   };
 }
 
-const CONSEQUENCES: Record<Liveness, string> = {
-  Ready: "The host reports",
+const CONSEQUENCES = {
   Silent: "The host is silent, so its servers take no allocations",
   Absent: "The host is still silent, so its free servers are replaced elsewhere",
   Lost: "The host has long been silent, so its matches are no longer counted; delete it if it is gone for good",
 };
 
-function noteSilence({ status }: HostData, { liveness, inDoubt, turn }: Observed): Partial<HostData> {
-  const message = inDoubt ? HOSTS_IN_DOUBT : CONSEQUENCES[liveness];
-  if (message !== status.message) turn.warn(`Host${liveness}`, message);
-  return { status: keepIfSame(status, { ...status, message }) };
-}
+const show = (message: string) => (args: { context: HostData }) => ({ status: { ...args.context.status, message } });
 
 /** The agent enforces these and shows them in its heartbeat, so they are sent until it does. */
-function configureAgent({ spec }: HostData, event: Event): void {
+function* configureAgent({ spec }: HostData, event: Event): Effects {
   const wanted = { cordoned: spec.unschedulable === true, draining: spec.drain === true };
-  const shown = event.type === "host.observed" ? event.heartbeat : undefined;
+  const shown = event.type === "host.heard" ? event.heartbeat : undefined;
   if (shown?.cordoned !== wanted.cordoned || shown.draining !== wanted.draining)
-    event.turn.hosts.configure(event.turn.self.name, wanted);
+    yield { type: "configureHost", host: event.env.self.name, ...wanted };
 }
 
-function edit(host: HostData, write: Got<"api.update">): Partial<HostData> {
-  const after = afterUpdate(host, { meta: write.meta, spec: write.spec as HostSpec });
+function* announceEdit({ spec }: HostData, write: { spec: HostSpec }): Effects {
   const describe = ({ drain, unschedulable }: HostSpec): string =>
     drain ? "Draining" : unschedulable ? "Cordoned" : "Uncordoned";
-  if (describe(after.spec) !== describe(host.spec))
-    write.turn.event(describe(after.spec), `${describe(after.spec)} by a user`);
-  return after;
+  const after = describe(write.spec);
+  if (after !== describe(spec)) yield announce(after, `${after} by a user`);
 }
 
-function tellShards({ shardsToHear }: HostData, { turn }: Event): Partial<HostData> {
-  const shards = shardsToHear ?? Array.from({ length: turn.shardCount }, (_none, shard) => shard);
-  for (const shard of shards) turn.send(shardAddress(shard), { type: "shard.forgetHost", host: turn.self.name });
-  return { shardsToHear: shards, resendAt: turn.now + RESEND_MS };
+function markDeleted({ meta }: HostData, { now, shardCount }: Env): Partial<HostData> {
+  return {
+    meta: { ...meta, deletedAt: now },
+    shardsToHear: Array.from({ length: shardCount }, (_none, shard) => shard),
+  };
 }
 
-const is = (liveness: Liveness): ((args: { event: Event }) => boolean) => {
-  return ({ event }) => event.type === "host.observed" && event.liveness === liveness;
-};
+function tellShards({ shardsToHear = [] }: HostData, { self }: Env): Effects {
+  return shardsToHear.map((shard) => send(shardAddress(shard), { type: "shard.forgetHost", host: self.name }));
+}
+
+function noteForgotten({ shardsToHear }: HostData, { shard }: Got<"host.forgotten">): Partial<HostData> {
+  return { shardsToHear: shardsToHear?.filter((other) => other !== shard) };
+}
 
 export const hostChart = setup({
   types: { context: {} as HostData, events: {} as Event, input: {} as HostData },
   guards: {
-    isHeard: is("Ready"),
-    isSilent: is("Silent"),
-    isAbsent: is("Absent"),
-    isLost: is("Lost"),
+    isPastAbsentLimit: on("host.unheard", (_host, silence) => isAbsent(silence)),
+    isPastLostLimit: on("host.unheard", (_host, silence) => isLost(silence)),
+    mostHostsFellSilent: on("host.unheard", ({ status }, { inDoubt }) => inDoubt && status.message !== HOSTS_IN_DOUBT),
     everyShardHasForgotten: ({ context }) => context.shardsToHear?.length === 0,
   },
   actions: {
     noteHeartbeat: assign(
-      given(({ status }: HostData, { heartbeat }: Observed) => ({
-        status: heartbeat ? keepIfSame(status, statusFrom(heartbeat, status)) : status,
-      })),
+      on("host.heard", ({ status }, { heartbeat }) => ({ status: keepIfSame(status, statusFrom(heartbeat, status)) })),
     ),
-    noteSilence: assign(given(noteSilence)),
-    configureAgent: given(configureAgent),
-    // A command for a host cannot be undone, and this turn may be a dry run.
-    configureAgentNext: ({ event: { turn } }) => turn.sendNext(turn.self, { type: "host.edited" }),
-    edit: assign(given(edit)),
-    announceReady: ({ event }) => event.turn.event("HostReady", CONSEQUENCES.Ready),
-    refuseWhileRunning: ({ event: { turn } }) =>
-      turn.refuse(
-        failure("NotApplicable", `host ${turn.self.name} still reports: drain it and stop its agent, then delete it`),
+    showSilent: assign(show(CONSEQUENCES.Silent)),
+    showInDoubt: assign(show(HOSTS_IN_DOUBT)),
+    showAbsent: assign(show(CONSEQUENCES.Absent)),
+    showLost: assign(show(CONSEQUENCES.Lost)),
+    edit: assign(on("api.update", (host, write) => afterUpdate(host, write))),
+    markDeleted: assign(withEnv(markDeleted)),
+    noteForgotten: assign(on("host.forgotten", noteForgotten)),
+
+    configureAgent: perform(({ context, event }) => configureAgent(context, event)),
+    tellShards: perform(withEnv(tellShards)),
+    refuseWhileRunning: perform(({ event: { env } }) =>
+      refuse(
+        failure("NotApplicable", `host ${env.self.name} still reports: drain it and stop its agent, then delete it`),
       ),
-    markDeleted: assign(({ context, event }) => ({ meta: { ...context.meta, deletedAt: event.turn.now } })),
-    tellShards: assign(given(tellShards)),
-    noteForgotten: assign(
-      given(({ shardsToHear }: HostData, { shard }: Got<"host.forgotten">) => ({
-        shardsToHear: shardsToHear?.filter((other) => other !== shard),
-      })),
     ),
+    announceEdit: perform(on("api.update", announceEdit)),
+    announceReady: perform(() => announce("HostReady", "The host reports")),
+    warnSilent: perform(() => warn("HostSilent", CONSEQUENCES.Silent)),
+    warnInDoubt: perform(() => warn("HostSilent", HOSTS_IN_DOUBT)),
+    warnAbsent: perform(() => warn("HostAbsent", CONSEQUENCES.Absent)),
+    warnLost: perform(() => warn("HostLost", CONSEQUENCES.Lost)),
   },
 }).createMachine({
   id: "Host",
@@ -119,16 +111,13 @@ export const hostChart = setup({
   initial: "Ready",
   on: {
     restored: {},
-    "api.update": { actions: ["edit", "configureAgentNext"] },
-    "host.edited": { actions: "configureAgent" },
+    "api.update": { actions: ["announceEdit", "edit", "configureAgent"] },
   },
   states: {
     Ready: {
       on: {
-        "host.observed": [
-          { guard: "isHeard", actions: ["noteHeartbeat", "configureAgent"] },
-          { target: "Unheard.Silent", actions: "noteSilence" },
-        ],
+        "host.heard": { actions: ["noteHeartbeat", "configureAgent"] },
+        "host.unheard": "Unheard",
         "api.delete": { actions: "refuseWhileRunning" },
       },
     },
@@ -136,29 +125,30 @@ export const hostChart = setup({
     Unheard: {
       initial: "Silent",
       on: {
-        "host.observed": [
-          { guard: "isHeard", target: "Ready", actions: ["noteHeartbeat", "configureAgent", "announceReady"] },
-          { guard: "isLost", target: ".Lost", actions: "noteSilence" },
-        ],
+        "host.heard": { target: "Ready", actions: ["noteHeartbeat", "configureAgent", "announceReady"] },
         "api.delete": "Deleting",
       },
       states: {
         Silent: {
+          entry: ["showSilent", "warnSilent"],
           on: {
-            "host.observed": [
-              { guard: "isSilent", actions: "noteSilence" },
-              { guard: "isAbsent", target: "Absent", actions: "noteSilence" },
+            "host.unheard": [
+              { guard: "mostHostsFellSilent", actions: ["showInDoubt", "warnInDoubt"] },
+              { guard: "isPastAbsentLimit", target: "Absent" },
             ],
           },
         },
-        Absent: {},
-        Lost: {},
+        Absent: {
+          entry: ["showAbsent", "warnAbsent"],
+          on: { "host.unheard": { guard: "isPastLostLimit", target: "Lost" } },
+        },
+        Lost: { entry: ["showLost", "warnLost"] },
       },
     },
     Deleting: {
       entry: ["markDeleted", "tellShards"],
       always: { guard: "everyShardHasForgotten", target: "Gone" },
-      on: { deadline: { actions: "tellShards" }, "host.forgotten": { actions: "noteForgotten" } },
+      on: { resend: { actions: "tellShards" }, "host.forgotten": { actions: "noteForgotten" } },
     },
     Gone: { type: "final" },
   },

@@ -1,15 +1,12 @@
-import type { HostHeartbeat, Liveness } from "../../protocol/messages/index.js";
+import type { HostHeartbeat, Liveness, Silence, SilenceLimits } from "../../protocol/messages/index.js";
 import type { StoredRecord } from "../../protocol/records/index.js";
-
-export interface SilenceLimits {
-  silentMs: number;
-  absentMs: number;
-  lostMs: number;
-}
 
 const DEFAULT_SILENCE_LIMITS: SilenceLimits = { silentMs: 5000, absentMs: 30_000, lostMs: 300_000 };
 /** Hosts whose last heartbeats lie this close fell silent together. */
 const TOGETHER_MS = 10_000;
+
+export const isAbsent = ({ silentMs, inDoubt, limits }: Silence): boolean => !inDoubt && silentMs >= limits.absentMs;
+export const isLost = ({ silentMs, inDoubt, limits }: Silence): boolean => !inDoubt && silentMs >= limits.lostMs;
 
 export interface KnownHost {
   readonly name: string;
@@ -59,6 +56,10 @@ export class HostDirectory {
     return this.hosts.get(name);
   }
 
+  silenceOf({ heardAt, inDoubt }: KnownHost): Silence {
+    return { silentMs: this.listenedMs - heardAt, inDoubt, limits: this.limits };
+  }
+
   forget(name: string): void {
     this.hosts.delete(name);
   }
@@ -89,8 +90,8 @@ export class HostDirectory {
       const silentMs = this.listenedMs - host.heardAt;
       if (silentMs < this.limits.silentMs || host.liveness === "Lost") continue;
       const inDoubt = host.liveness === "Silent" && silentMs >= this.limits.absentMs && isInDoubt(host);
-      const liveness =
-        inDoubt || silentMs < this.limits.absentMs ? "Silent" : silentMs < this.limits.lostMs ? "Absent" : "Lost";
+      const silence = { silentMs, inDoubt, limits: this.limits };
+      const liveness = isLost(silence) ? "Lost" : isAbsent(silence) ? "Absent" : "Silent";
       if (liveness !== host.liveness || inDoubt !== host.inDoubt)
         changed.push(Object.assign(host, { liveness, inDoubt }));
     }

@@ -4,12 +4,12 @@ import { hostChart, statusFrom } from "./chart.js";
 export const hostActor: ActorDefinition<"Host"> = {
   kind: "Host",
   machine: hostChart,
-  create(message, turn) {
-    if (message.type !== "host.observed" || message.liveness !== "Ready" || !message.heartbeat) return undefined;
+  create(message, env) {
+    if (message.type !== "host.heard") return undefined;
     const { heartbeat } = message;
     // An agent keeps its settings on disk, so a restore from before a cordon does not lift it.
     const spec = { unschedulable: heartbeat.cordoned || undefined, drain: heartbeat.draining || undefined };
-    return { meta: { uid: turn.newUid(), createdAt: turn.now, generation: 1 }, spec, status: statusFrom(heartbeat) };
+    return { meta: { uid: env.newUid(), createdAt: env.now, generation: 1 }, spec, status: statusFrom(heartbeat) };
   },
-  deadline: ({ resendAt }) => resendAt,
+  unacknowledged: ({ shardsToHear }) => shardsToHear?.length,
 };

@@ -5,7 +5,8 @@ import { failure, type Failure } from "../../protocol/errors.js";
 import { SHORT_LIVED_MS, type AllocationReply, type ServerAllocate } from "../../protocol/messages/index.js";
 import type { Asker } from "../../protocol/records/index.js";
 import type { AllocationStatus } from "../../protocol/resources/index.js";
-import type { ShardTurn } from "../shard-turn.js";
+import { put, send, type Effect } from "../effects.js";
+import type { Env } from "../env.js";
 
 /** A pool drops a ticket's attempt that is older than this, so its refusals need be kept only a little longer. */
 export const ATTEMPT_AGE_MS_MAX = 60_000;
@@ -19,7 +20,7 @@ export const answerNames = {
   acrossFleets: (requestId: string): string => ACROSS_FLEETS + requestId,
 };
 
-function answerAddress(name: string, { self }: ShardTurn): Address<"Answer"> {
+function answerAddress(name: string, { self }: Env): Address<"Answer"> {
   return { kind: "Answer", namespace: self.namespace, name, pool: self.kind === "Pool" ? self.name : self.pool };
 }
 
@@ -28,56 +29,52 @@ export interface Recalled {
   refusedAttempt?: number;
 }
 
-export function recall(name: string | undefined, turn: ShardTurn): Recalled | undefined {
-  const data = name === undefined ? undefined : turn.read(answerAddress(name, turn))?.data;
+export function recall(name: string | undefined, env: Env): Recalled | undefined {
+  const data = name === undefined ? undefined : env.read(answerAddress(name, env))?.data;
   return (
     data && { status: data.granted && (decode(data.granted) as AllocationStatus), refusedAttempt: data.refusedAttempt }
   );
 }
 
-export function keptForMs(shortLived: boolean | undefined, turn: ShardTurn): number {
-  return shortLived ? 2 * SHORT_LIVED_MS : turn.rememberMs;
+export function keptForMs(shortLived: boolean | undefined, env: Env): number {
+  return shortLived ? 2 * SHORT_LIVED_MS : env.rememberMs;
 }
 
-/** Returns the status as it is kept. */
-export function remember(name: string, status: AllocationStatus, forMs: number, turn: ShardTurn): Uint8Array {
-  // A copy, because the encoder's bytes are part of a much larger buffer.
-  const granted = Buffer.from(encode(status));
-  turn.put(answerAddress(name, turn), { expiresAt: turn.now + forMs, granted });
-  return granted;
+/** A copy, because the encoder's bytes are part of a much larger buffer. */
+export const pack = (status: AllocationStatus): Uint8Array => Buffer.from(encode(status));
+
+export function remember(name: string, granted: Uint8Array, forMs: number, env: Env): Effect {
+  return put(answerAddress(name, env), { expiresAt: env.now + forMs, granted });
 }
 
-export function tellAskers(askers: Asker[], reply: AllocationReply, turn: ShardTurn, packed?: Uint8Array): void {
-  for (const asker of askers) {
-    if ("reply" in asker) turn.answer(asker.reply, reply, packed);
-    else turn.send(asker.ticket, { type: "ticket.answered", uid: asker.uid, attempt: asker.attempt, reply });
-  }
+export function tellAskers(askers: Asker[], reply: AllocationReply, packed?: Uint8Array): Effect[] {
+  return askers.map((asker) =>
+    "reply" in asker
+      ? { type: "answer", route: asker.reply, reply, packed }
+      : send(asker.ticket, { type: "ticket.answered", uid: asker.uid, attempt: asker.attempt, reply }),
+  );
 }
 
 export function grantTo(
   { askers, answerName, shortLived }: ServerAllocate,
   status: AllocationStatus,
-  turn: ShardTurn,
-): void {
+  env: Env,
+): Effect[] {
+  if (answerName === undefined) return tellAskers(askers, status);
   // A ticket may ask again for as long as its attempt is fresh, whatever the setting.
   const isForTicket = askers.some((asker) => "ticket" in asker);
-  const forMs = isForTicket ? Math.max(turn.rememberMs, 2 * ATTEMPT_AGE_MS_MAX) : keptForMs(shortLived, turn);
-  tellAskers(askers, status, turn, answerName === undefined ? undefined : remember(answerName, status, forMs, turn));
+  const forMs = isForTicket ? Math.max(env.rememberMs, 2 * ATTEMPT_AGE_MS_MAX) : keptForMs(shortLived, env);
+  const packed = pack(status);
+  return [remember(answerName, packed, forMs, env), ...tellAskers(askers, status, packed)];
 }
 
 /** A ticket moves on once it hears this, so a late copy of its attempt must be refused too. */
-export function refuseTo(
-  askers: Asker[],
-  answerName: string | undefined,
-  reply: AllocationReply,
-  turn: ShardTurn,
-): void {
+export function refuseTo(askers: Asker[], answerName: string | undefined, reply: AllocationReply, env: Env): Effect[] {
   const attempts = askers.flatMap((asker) => ("ticket" in asker ? asker.attempt : []));
-  if (answerName !== undefined && attempts.length > 0) {
-    const refusedAttempt = Math.max(...attempts, recall(answerName, turn)?.refusedAttempt ?? 0);
-    turn.put(answerAddress(answerName, turn), { expiresAt: turn.now + 2 * ATTEMPT_AGE_MS_MAX, refusedAttempt });
-  }
-  tellAskers(askers, reply, turn);
+  if (answerName === undefined || attempts.length === 0) return tellAskers(askers, reply);
+  const refusedAttempt = Math.max(...attempts, recall(answerName, env)?.refusedAttempt ?? 0);
+  const refusal = put(answerAddress(answerName, env), { expiresAt: env.now + 2 * ATTEMPT_AGE_MS_MAX, refusedAttempt });
+  return [refusal, ...tellAskers(askers, reply)];
 }
 
 export function unallocated(reason: string): AllocationStatus {

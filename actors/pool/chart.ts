@@ -1,69 +1,93 @@
-import { assign, setup } from "xstate";
-import type {
-  ActorAbsent,
-  PoolAllocate,
-  PoolPlan,
-  PoolReportSeen,
-  PoolUpkeep,
-  Wake,
-} from "../../protocol/messages/index.js";
+import { assign, raise, setup } from "xstate";
+import type { ActorAbsent, PoolPlan, PoolReportSeen, PoolUpkeep, Wake } from "../../protocol/messages/index.js";
 import type { PoolData } from "../../protocol/records/index.js";
-import { given } from "../given.js";
-import type { Got, InShard } from "../shard-turn.js";
-import { CLOSED_POOL_KEPT_MS, countSets, report } from "./report.js";
+import { behaviourOf } from "../behaviour.js";
+import { send } from "../effects.js";
+import type { Decided, Delivered } from "../env.js";
+import { keepIfSame } from "../metadata.js";
+import { CLOSED_POOL_KEPT_MS, countPool, countSets, sendReport, type Counted } from "./report.js";
 import * as requests from "./requests.js";
 import * as review from "./review.js";
+import * as waiting from "./waiting.js";
 
-type Event = InShard<PoolAllocate | PoolPlan | PoolReportSeen | PoolUpkeep | ActorAbsent | Wake>;
-type Request = Got<"pool.allocate">;
-type Plan = Got<"pool.plan">;
+export type PoolEvent =
+  | Delivered<
+      PoolPlan | PoolReportSeen | Exclude<PoolUpkeep, { type: "pool.serve" | "pool.review" }> | ActorAbsent | Wake
+    >
+  | Decided<"pool.allocate", requests.Decision>
+  | Decided<"pool.serve", waiting.WaiterDecision>
+  | review.Review
+  | Counted;
 
-const isNew = (pool: PoolData, plan: Plan): boolean => plan.number > (pool.plan?.number ?? -1);
+const { on, withEnv, perform } = behaviourOf<PoolData, PoolEvent>();
+
+const onRequest = <Result>(handle: (decision: requests.Decision) => Result) =>
+  on(["pool.allocate", "pool.serve"], (_pool, { decision }) => handle(decision));
+const isNew = (pool: PoolData, plan: PoolPlan): boolean => plan.number > (pool.plan?.number ?? -1);
 const takePlan = ["keepPlan", "assignSets"] as const;
 
 export const poolChart = setup({
-  types: { context: {} as PoolData, events: {} as Event, input: {} as PoolData },
+  types: { context: {} as PoolData, events: {} as PoolEvent, input: {} as PoolData },
   guards: {
-    hasMatchingServer: given((pool: PoolData, request: Request) => requests.decide(pool, request).outcome === "grant"),
-    isWeighted: given((pool: PoolData, request: Request) => requests.creditAfter(pool, request) !== undefined),
-    mayWait: given((pool: PoolData, request: Request) => requests.decide(pool, request).outcome === "wait"),
-    isNewPlan: given(isNew),
-    isRepeatedPlan: given((pool: PoolData, plan: Plan) => plan.number === pool.plan?.number),
-    isNewPlanToDrain: given((pool: PoolData, plan: Plan) => isNew(pool, plan) && plan.close === "drain"),
-    isNewPlanToEnd: given((pool: PoolData, plan: Plan) => {
-      const isIdle = plan.close === "if-idle" && review.heldInPool(plan.turn.inventory) === 0;
-      return isNew(pool, plan) && (plan.close === "end" || isIdle);
+    wasAnsweredBefore: onRequest(({ outcome }) => outcome === "repeat"),
+    isStaleAttempt: onRequest(({ outcome }) => outcome === "drop"),
+    countsTowardsCanaryShare: onRequest(({ credit }) => credit !== undefined),
+    hasMatchingServer: onRequest(({ outcome }) => outcome === "grant"),
+    serverIsOverfull: onRequest(({ outcome }) => outcome === "overfull"),
+    mayWait: onRequest(({ outcome }) => outcome === "wait"),
+    cannotBeServed: onRequest(({ outcome }) => outcome === "refuse"),
+    isNewPlan: on("pool.plan", isNew),
+    isRepeatedPlan: on("pool.plan", (pool, plan) => plan.number === pool.plan?.number),
+    isNewPlanToEnd: on("pool.plan", (pool, plan) => isNew(pool, plan) && plan.close === "end"),
+    isNewPlanToDrain: on("pool.plan", (pool, plan) => {
+      const isIdle = plan.close === "if-idle" && review.heldInPool(plan.env.inventory) === 0;
+      return isNew(pool, plan) && (plan.close === "drain" || isIdle);
     }),
-    isLatestReport: given((pool: PoolData, seen: PoolReportSeen) => seen.number === pool.reportNumber),
-    isEmpty: ({ event }) => event.turn.inventory.isEmpty,
-    isEmptyAndLoose: ({ context, event }) => !context.plan && event.turn.inventory.isEmpty,
-    isTimeToForget: ({ context, event }) => event.turn.now >= (context.forgetAt ?? Infinity),
+    isChangedOrOwed: on("pool.counted", ({ reported }, { fingerprint, isOwed }) => {
+      return fingerprint !== undefined && (isOwed || fingerprint !== reported);
+    }),
+    isLatestReport: on("pool.reportSeen", (pool, seen) => seen.number === pool.reportNumber),
+    isEmpty: ({ event }) => event.env.inventory.isEmpty,
+    isEmptyAndLoose: withEnv(({ plan }, { inventory }) => !plan && inventory.isEmpty),
   },
   actions: {
-    grant: given(requests.grant),
-    spendCredit: assign(given((pool: PoolData, request: Request) => ({ credit: requests.creditAfter(pool, request) }))),
-    enqueue: given(requests.enqueue),
-    repeatOrRefuse: given(requests.answer),
-    repeatOrSayClosed: ({ event }) => event.type === "pool.allocate" && requests.answer(undefined, event),
-    serveNextWaiting: assign(given(requests.serveNext)),
-    expireWaits: ({ context, event }) => requests.expireWaits(context, event.turn),
-    endWaits: ({ event }) => requests.expireWaits(undefined, event.turn),
+    spendCredit: assign(onRequest(({ credit }) => ({ credit }))),
+    keepPlan: assign(on("pool.plan", review.keepPlan)),
+    keepSizingMemo: assign(on("pool.review", ({ memo }, { decision }) => ({ memo: keepIfSame(memo, decision?.memo) }))),
+    count: raise(({ context, event }) => countPool(context, event)),
+    numberReport: assign(
+      on("pool.counted", (pool, { fingerprint, env }) => ({
+        reportNumber: env.nextNumber(pool.reportNumber),
+        reported: fingerprint,
+      })),
+    ),
+    noteReportSeen: assign({ reportSeen: ({ context }) => context.reportNumber }),
+    markClosed: assign({ forgetAt: ({ event }) => event.env.now + CLOSED_POOL_KEPT_MS }),
 
-    keepPlan: assign(given(review.keepPlan)),
-    assignSets: given(review.assignSets),
-    assignAgain: given(review.assignAgain),
-    assignNext: ({ event: { turn } }) => turn.sendNext(turn.self, { type: "pool.assign" }),
-    sizeSets: assign(given(review.sizeAllSets)),
-    drainSets: given(review.drainSets),
-    deleteSets: given(review.deleteSets),
+    grant: perform(on("pool.allocate", (_pool, request) => requests.grant(request, request.decision))),
+    enqueue: perform(on("pool.allocate", (_pool, request) => requests.enqueue(request))),
+    refuse: perform(on("pool.allocate", (_pool, request) => requests.refuse(request, request.decision.reply))),
+    repeatAnswer: perform(on("pool.allocate", (_pool, request) => requests.repeat(request, request.decision))),
+    sayClosed: perform(on("pool.allocate", (_pool, request) => requests.sayClosed(request))),
+    replaceServer: perform(onRequest(requests.replaceOverfull)),
+    grantToWaiter: perform(on("pool.serve", (_pool, { decision }) => waiting.grantToWaiter(decision))),
+    refuseWaiter: perform(on("pool.serve", (_pool, { decision, env }) => waiting.refuseWaiter(decision, env))),
+    serveNext: perform(({ event }) => send(event.env.self, { type: "pool.serve" }, "next")),
+    expireWaits: perform(withEnv(waiting.expireWaits)),
+    endWaits: perform(({ event }) => waiting.expireWaits(undefined, event.env)),
+
+    assignSets: perform(on("pool.plan", review.assignSets)),
+    assignAgain: perform(withEnv(review.assignAgain)),
+    assignNext: perform(({ event }) => send(event.env.self, { type: "pool.assign" }, "next")),
+    sizeSets: perform(on("pool.review", review.sizeAllSets)),
+    drainSets: perform(withEnv(review.drainSets)),
+    deleteSets: perform(withEnv(review.deleteSets)),
     // The sets queue their own work in the next turns, and what follows must come after that.
-    awaitSets: ({ event: { turn } }) => turn.sendNext(turn.self, { type: "pool.sized" }),
-    placeLater: ({ event: { turn } }) => turn.sendLater(turn.self, { type: "pool.place" }),
-    placeServers: given(review.placeServers),
-    countSets: given(countSets),
-    report: assign(given(report)),
-    stopResending: assign({ resendAt: undefined }),
-    markClosed: assign(({ event }) => ({ forgetAt: event.turn.now + CLOSED_POOL_KEPT_MS })),
+    awaitSets: perform(({ event }) => send(event.env.self, { type: "pool.sized" }, "next")),
+    placeLater: perform(({ event }) => send(event.env.self, { type: "pool.place" }, "later")),
+    placeServers: perform(withEnv(review.placeServers)),
+    countSets: perform(on("pool.report", countSets)),
+    sendReport: perform(on("pool.counted", sendReport)),
   },
 }).createMachine({
   id: "Pool",
@@ -72,33 +96,44 @@ export const poolChart = setup({
   on: {
     restored: { actions: "assignNext" },
     "pool.assign": { actions: "assignAgain" },
-    "pool.allocate": { actions: "repeatOrSayClosed" },
+    "pool.allocate": [
+      { guard: "wasAnsweredBefore", actions: "repeatAnswer" },
+      { guard: "isStaleAttempt" },
+      { actions: "sayClosed" },
+    ],
     "pool.plan": [
       { guard: "isNewPlanToEnd", target: ".Closing.Ending", actions: takePlan },
       { guard: "isNewPlanToDrain", target: ".Closing.Draining", actions: takePlan },
       { guard: "isNewPlan", target: ".Open", actions: takePlan },
-      { guard: "isRepeatedPlan", actions: "report" },
+      { guard: "isRepeatedPlan", actions: "count" },
     ],
     "pool.sized": { actions: "placeLater" },
     "pool.place": { actions: "placeServers" },
-    "pool.report": { actions: ["countSets", "report"] },
-    "pool.reportSeen": { guard: "isLatestReport", actions: "stopResending" },
-    deadline: { actions: "report" },
+    "pool.report": { actions: ["countSets", "count"] },
+    "pool.counted": { guard: "isChangedOrOwed", actions: ["numberReport", "sendReport"] },
+    "pool.reportSeen": { guard: "isLatestReport", actions: "noteReportSeen" },
+    resend: { actions: "count" },
   },
   states: {
     Open: {
       on: {
         "pool.allocate": [
-          { guard: "isWeighted", actions: ["grant", "spendCredit"] },
+          { guard: "countsTowardsCanaryShare", actions: ["grant", "spendCredit"] },
           { guard: "hasMatchingServer", actions: "grant" },
+          { guard: "serverIsOverfull", actions: ["replaceServer", "refuse"] },
           { guard: "mayWait", actions: "enqueue" },
-          { actions: "repeatOrRefuse" },
+          { guard: "cannotBeServed", actions: "refuse" },
         ],
-        "pool.plan": { guard: "isRepeatedPlan", actions: ["assignSets", "report"] },
-        "pool.serve": { actions: "serveNextWaiting" },
+        "pool.serve": [
+          { guard: "countsTowardsCanaryShare", actions: ["grantToWaiter", "spendCredit"] },
+          { guard: "hasMatchingServer", actions: "grantToWaiter" },
+          { guard: "serverIsOverfull", actions: ["replaceServer", "serveNext"] },
+          { guard: "cannotBeServed", actions: ["refuseWaiter", "serveNext"] },
+        ],
+        "pool.plan": { guard: "isRepeatedPlan", actions: ["assignSets", "count"] },
         "pool.review": [
           { guard: "isEmptyAndLoose", target: "Forgotten" },
-          { actions: ["expireWaits", "sizeSets", "awaitSets"] },
+          { actions: ["expireWaits", "keepSizingMemo", "sizeSets", "awaitSets"] },
         ],
       },
     },
@@ -124,11 +159,8 @@ export const poolChart = setup({
       },
     },
     Closed: {
-      entry: ["markClosed", "report"],
-      on: {
-        "actor.absent": { actions: "stopResending" },
-        deadline: { guard: "isTimeToForget", target: "Forgotten" },
-      },
+      entry: ["markClosed", "count"],
+      on: { "actor.absent": { actions: "noteReportSeen" }, deadline: "Forgotten" },
     },
     Forgotten: { type: "final" },
   },

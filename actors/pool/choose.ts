@@ -9,7 +9,7 @@ import {
   type AllocationSpec,
 } from "../../protocol/resources/index.js";
 import type { ServerRecord } from "../game-server/states.js";
-import type { HostsView } from "../shard-turn.js";
+import type { HostsView } from "../env.js";
 import type { PoolInventory } from "./inventory/pool-inventory.js";
 import { byName, byPriorities, NO_HOST } from "./inventory/selection.js";
 import type { SetInventory } from "./inventory/set-inventory.js";

@@ -1,20 +1,24 @@
 import { LOOSE_POOL } from "../../protocol/addresses.js";
-import type { ActorDefinition } from "../definition.js";
-import type { ShardTurn } from "../shard-turn.js";
-import { poolChart } from "./chart.js";
-import { answer } from "./requests.js";
+import type { PoolData } from "../../protocol/records/index.js";
+import type { ActorDefinition, Planners } from "../definition.js";
+import { poolChart, type PoolEvent } from "./chart.js";
+import { answerWithoutPool, decide } from "./requests.js";
+import { sizesUnder } from "./review.js";
+import { decideOnWaiting } from "./waiting.js";
 
 export const poolActor: ActorDefinition<"Pool"> = {
   kind: "Pool",
   machine: poolChart,
   create({ type }, { self }) {
     const makesIt = self.name === LOOSE_POOL ? type === "pool.open" : type === "pool.plan";
-    return makesIt ? { credit: 0, reportNumber: 0 } : undefined;
+    return makesIt ? { credit: 0, reportNumber: 0, reportSeen: 0 } : undefined;
   },
-  absent(message, turn) {
-    // A remembered answer outlives its fleet.
-    if (message.type === "pool.allocate") answer(undefined, { ...message, turn: turn as ShardTurn });
-    return message.type === "pool.allocate";
-  },
-  deadline: ({ resendAt, forgetAt }) => (resendAt === undefined ? forgetAt : Math.min(resendAt, forgetAt ?? Infinity)),
+  absent: (message, env) => (message.type === "pool.allocate" ? answerWithoutPool({ ...message, env }) : undefined),
+  planners: {
+    "pool.allocate": decide,
+    "pool.serve": (pool, { env }) => decideOnWaiting(pool, env),
+    "pool.review": (pool, { env }) => pool.plan && sizesUnder(pool.plan, pool, env),
+  } satisfies Planners<PoolData, PoolEvent>,
+  deadline: ({ forgetAt }) => forgetAt,
+  unacknowledged: ({ reportNumber, reportSeen }) => (reportSeen === reportNumber ? undefined : reportNumber),
 };

@@ -7,7 +7,7 @@ import {
   tcpTwinIndex,
   type DefaultedGameServerSpec,
 } from "../../protocol/resources/index.js";
-import type { HostOffer } from "../shard-turn.js";
+import type { HostOffer } from "../env.js";
 import type { Avoidance } from "./inventory/avoided-hosts.js";
 
 export type Need = Required<Room>;

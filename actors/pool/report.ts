@@ -3,20 +3,20 @@ import type { PoolData } from "../../protocol/records/index.js";
 import { getOwn } from "../../protocol/resources/index.js";
 import { fingerprintOf } from "../fingerprint.js";
 import { statusOf, occupancyOver } from "../game-server-set/status.js";
-import type { Got, ShardTurn } from "../shard-turn.js";
+import { send, type Effect, type Effects } from "../effects.js";
+import type { Env, Got } from "../env.js";
 import { sumAggregates } from "./inventory/sums.js";
 import { sizesUnder } from "./review.js";
 
-const RESEND_MS = 1000;
 /** A closed pool is kept this long, so that a plan that arrives late cannot open it again. */
 export const CLOSED_POOL_KEPT_MS = 10 * 60_000;
 
 const OBSTACLES: Record<string, SetReport["obstacle"]> = { WaitingForRoom: "no-room", BackingOff: "failures" };
 
-function setReports(plan: PoolPlan, pool: PoolData, turn: ShardTurn): SetReport[] {
-  const { sizes, counts } = sizesUnder(plan, pool, turn);
+function setReports(plan: PoolPlan, pool: PoolData, env: Env): SetReport[] {
+  const { sizes, counts } = sizesUnder(plan, pool, env);
   return sizes.flatMap(({ name, freeTarget }, index) => {
-    const set = turn.inventory.sets.get(name);
+    const set = env.inventory.sets.get(name);
     if (!set?.record) return [];
     const { data } = set.record;
     const heldOccupancy = occupancyOver(data, set, ["reserved", "allocated"]);
@@ -45,7 +45,7 @@ const sumOver = (parts: Keyed[]): Keyed => ({
  * One retired set that holds a match carries the counters and lists of all such sets. The Fleet only adds them up, and
  * a thousand keys for each old revision would not fit in a message.
  */
-function foldRetired(reports: SetReport[], { inventory }: ShardTurn): SetReport[] {
+function foldRetired(reports: SetReport[], { inventory }: Env): SetReport[] {
   const retired = reports.filter(({ name, status }) => {
     const isRetired = inventory.sets.get(name)?.record?.data.routing?.role === "retired";
     return isRetired && status.allocatedReplicas + status.reservedReplicas > 0;
@@ -61,28 +61,38 @@ function foldRetired(reports: SetReport[], { inventory }: ShardTurn): SetReport[
   });
 }
 
-/** Sends a report if it differs from the last one, or if the last one is owed again. */
-export function report(pool: PoolData, { type, turn }: { type: string; turn: ShardTurn }): Partial<PoolData> {
+/** The pool's own event: what it would report now. */
+export interface Counted {
+  type: "pool.counted";
+  env: Env;
+  /** Absent in a pool without a fleet. */
+  report?: Omit<PoolReport, "type" | "number">;
+  fingerprint?: string;
+  /** It goes out even if the last one said the same. */
+  isOwed: boolean;
+}
+
+export function countPool(pool: PoolData, { type, env }: { type: string; env: Env }): Counted {
   const { plan } = pool;
-  if (!plan) return {};
-  const content = {
+  const report = plan && {
     fleetUid: plan.fleetUid,
     plan: plan.number,
-    sets: foldRetired(setReports(plan, pool, turn), turn),
-    waiting: turn.inventory.waiting.size,
+    sets: foldRetired(setReports(plan, pool, env), env),
+    waiting: env.inventory.waiting.size,
     closed: pool.forgetAt !== undefined || undefined,
     closeRefused: pool.closeRefused,
   };
-  const reported = fingerprintOf(JSON.stringify(content));
-  if (reported === pool.reported && type === "pool.report") return {};
-  const reportNumber = turn.nextNumber(pool.reportNumber);
-  const message: PoolReport = { type: "fleet.poolReported", number: reportNumber, ...content };
-  turn.send({ kind: "Fleet", namespace: turn.self.namespace, name: turn.self.name }, message);
-  return { reportNumber, reported, resendAt: turn.now + RESEND_MS };
+  const fingerprint = report && fingerprintOf(JSON.stringify(report));
+  return { type: "pool.counted", env, report, fingerprint, isOwed: type !== "pool.report" };
 }
 
-export function countSets(_pool: PoolData, { waiting, turn }: Got<"pool.report">): void {
-  for (const [name, { record }] of turn.inventory.sets) {
-    if (record) turn.sendNext(record, { type: "set.count", waiting: getOwn(waiting, name) });
+export function sendReport({ reportNumber: number }: PoolData, { report, env: { self } }: Counted): Effect[] {
+  const fleet = { kind: "Fleet", namespace: self.namespace, name: self.name } as const;
+  return report ? [send(fleet, { type: "fleet.poolReported", number, ...report })] : [];
+}
+
+export function* countSets(_pool: PoolData, { waiting, env }: Got<"pool.report">): Effects {
+  for (const [name, { record }] of env.inventory.sets) {
+    if (record) yield send(record, { type: "set.count", waiting: getOwn(waiting, name) }, "next");
   }
 }

@@ -4,15 +4,16 @@
  */
 import type { Address } from "../../protocol/addresses.js";
 import { encode } from "../../protocol/codec.js";
-import type { PlannedSet, PoolPlan } from "../../protocol/messages/index.js";
+import type { PlannedSet, PoolPlan, SetResize } from "../../protocol/messages/index.js";
 import type { PoolData, Reason, RecordOf } from "../../protocol/records/index.js";
 import { specOf } from "../../protocol/views/game-server.js";
-import { deleteSome } from "../game-server-set/changes.js";
+import { reviewAt, send, type Effect, type Effects } from "../effects.js";
+import { deleteSome } from "../game-server-set/effects.js";
 import { first, STEP_MAX } from "../game-server-set/plan.js";
 import { staleServers } from "../game-server-set/selections.js";
 import type { ServerRecord } from "../game-server/states.js";
-import { isSame, keepIfSame } from "../metadata.js";
-import type { Got, ShardTurn } from "../shard-turn.js";
+import { isSame } from "../metadata.js";
+import type { Decided, Env, Got } from "../env.js";
 import type { PoolInventory } from "./inventory/pool-inventory.js";
 import type { SetInventory } from "./inventory/set-inventory.js";
 import { planPlacement } from "./placement.js";
@@ -21,7 +22,10 @@ import { sizeSets, type SetCount, type SizingResult } from "./sizing.js";
 const PLACE_AGAIN_MS = 500;
 const REROUTED_BYTES_MAX = 256 * 1024;
 
-export function setAddress(name: string, { self }: ShardTurn): Address<"GameServerSet"> {
+/** Its decision is absent in a pool without a fleet, whose sets have sizes of their own. */
+export type Review = Decided<"pool.review", SizingResult | undefined>;
+
+function setAddress(name: string, { self }: Env): Address<"GameServerSet"> {
   return { kind: "GameServerSet", namespace: self.namespace, name, pool: self.name };
 }
 
@@ -57,32 +61,32 @@ function assignmentsOf(plan: PoolPlan, { sets }: PoolInventory): PlannedSet[] {
  * Every set hears of the plan before the next request, so allocations see the old routing or the new, never a mix.
  * Those whose routing changes hear in this very turn, and so in one commit, as far as their records fit in it.
  */
-export function assignSets(_pool: PoolData, { turn, ...plan }: Got<"pool.plan">): void {
-  const fleet = { kind: "Fleet", namespace: turn.self.namespace, name: turn.self.name } as const;
+export function* assignSets(_pool: PoolData, { env, ...plan }: Got<"pool.plan">): Effects {
+  const fleet = { kind: "Fleet", namespace: env.self.namespace, name: env.self.name } as const;
   let bytes = 0;
-  for (const planned of assignmentsOf(plan, turn.inventory)) {
-    const data = turn.inventory.sets.get(planned.name)?.record?.data;
+  for (const planned of assignmentsOf(plan, env.inventory)) {
+    const data = env.inventory.sets.get(planned.name)?.record?.data;
     const isRerouted = !isSame(data?.routing, planned.routing);
     if (isRerouted) bytes += encode([data, planned, plan.allocationOverflow]).length;
-    const [to, message] = [setAddress(planned.name, turn), { type: "set.assign", planned, plan } as const];
-    if (isRerouted && bytes <= REROUTED_BYTES_MAX) turn.send(to, message);
-    else turn.sendNext(to, message);
-    if (!data) turn.eventAbout(fleet, plan.fleetUid, "CreatingGameServerSet", `Created GameServerSet ${planned.name}`);
+    const timing = isRerouted && bytes <= REROUTED_BYTES_MAX ? undefined : "next";
+    yield send(setAddress(planned.name, env), { type: "set.assign", planned, plan }, timing);
+    const message = `Created GameServerSet ${planned.name}`;
+    if (!data) yield { type: "event", reason: "CreatingGameServerSet", message, about: fleet, uid: plan.fleetUid };
   }
-  turn.reviewAt(turn.now);
+  yield reviewAt(env.now);
 }
 
 /** After a load: the last owner may have committed the plan, and not every set's part of it. */
-export function assignAgain({ plan }: PoolData, { turn }: Got<"pool.assign">): void {
+export function* assignAgain({ plan }: PoolData, env: Env): Effects {
   if (!plan) return;
-  for (const planned of assignmentsOf(plan, turn.inventory))
-    turn.sendNext(setAddress(planned.name, turn), { type: "set.assign", planned, plan });
+  for (const planned of assignmentsOf(plan, env.inventory))
+    yield send(setAddress(planned.name, env), { type: "set.assign", planned, plan }, "next");
 }
 
-export function keepPlan(pool: PoolData, { turn, ...plan }: Got<"pool.plan">): Partial<PoolData> {
-  const held = plan.close === "if-idle" ? heldInPool(turn.inventory) : 0;
+export function keepPlan(pool: PoolData, { env, ...plan }: Got<"pool.plan">): Partial<PoolData> {
+  const held = plan.close === "if-idle" ? heldInPool(env.inventory) : 0;
   const sets = plan.sets.map(({ template, ...set }) => set);
-  const close = plan.close !== "if-idle" ? plan.close : held === 0 ? "end" : undefined;
+  const close = plan.close !== "if-idle" ? plan.close : held === 0 ? "drain" : undefined;
   const isSameWeight = plan.canaryWeight === pool.plan?.canaryWeight && plan.fleetUid === pool.plan?.fleetUid;
   return {
     plan: { ...plan, sets, close },
@@ -115,7 +119,7 @@ function countOf(name: string, set: SetInventory, restartBefore: number | undefi
 export function sizesUnder(
   plan: PoolPlan,
   pool: PoolData,
-  { inventory, now }: ShardTurn,
+  { inventory, now }: Env,
 ): SizingResult & { counts: SetCount[] } {
   const counts = [...inventory.sets].map(([name, set]) => countOf(name, set, plan.sizing.restartBefore));
   return { counts, ...sizeSets(plan, counts, pool.memo, now) };
@@ -125,61 +129,47 @@ function isDeleting({ record }: SetInventory): boolean {
   return record?.data.meta.deletedAt !== undefined;
 }
 
-function sizeLooseSets(turn: ShardTurn): void {
-  for (const set of turn.inventory.sets.values()) {
-    if (!set.record) continue;
-    const { replicas } = set.record.data.spec;
+/** Deletes a set, or gives it a size. */
+function direct({ record }: SetInventory, size: Omit<SetResize, "type"> | undefined): Effect[] {
+  if (!record) return [];
+  const isDone = !size || record.data.meta.deletedAt !== undefined;
+  return [send(record, isDone ? { type: "set.delete" } : { type: "set.resize", ...size }, "next")];
+}
+
+function* sizeLooseSets({ inventory }: Env): Effects {
+  for (const set of inventory.sets.values()) {
+    const replicas = set.record?.data.spec.replicas ?? 0;
     const free = Math.max(0, replicas - set.groups.allocated.size - set.groups.reserved.size);
-    const reason = { code: "Replicas", message: `spec.replicas is ${replicas}` };
-    turn.sendNext(
-      set.record,
-      isDeleting(set) ? { type: "set.delete" } : { type: "set.resize", replicas, free, reason },
-    );
+    yield* direct(set, { replicas, free, reason: { code: "Replicas", message: `spec.replicas is ${replicas}` } });
   }
 }
 
-export function sizeAllSets(pool: PoolData, { turn }: Got<"pool.review">): Partial<PoolData> {
-  const { plan } = pool;
-  if (!plan) {
-    sizeLooseSets(turn);
-    return {};
-  }
-  const { sizes, memo, reviewAt } = sizesUnder(plan, pool, turn);
+export function* sizeAllSets({ plan }: PoolData, { decision, env }: Review): Effects {
+  if (!plan || !decision) return yield* sizeLooseSets(env);
   const { restartBefore } = plan.sizing;
-  for (const { name, freeTarget, ...size } of sizes) {
-    const set = turn.inventory.sets.get(name);
-    if (!set?.record) continue;
-    const isUnwanted = set.size === 0 && !plan.sets.some((planned) => planned.name === name);
-    turn.sendNext(
-      set.record,
-      isUnwanted || isDeleting(set) ? { type: "set.delete" } : { type: "set.resize", ...size, restartBefore },
-    );
+  for (const { name, freeTarget, ...size } of decision.sizes) {
+    const set = env.inventory.sets.get(name);
+    const isUnwanted = set?.size === 0 && !plan.sets.some((planned) => planned.name === name);
+    if (set) yield* direct(set, isUnwanted ? undefined : { ...size, restartBefore });
   }
-  if (reviewAt !== undefined) turn.reviewAt(reviewAt);
-  return { memo: keepIfSame(pool.memo, memo) };
+  if (decision.reviewAt !== undefined) yield reviewAt(decision.reviewAt);
 }
 
-export function drainSets(_pool: PoolData, { turn }: Got<"pool.review">): void {
+export function* drainSets(_pool: PoolData, { inventory }: Env): Effects {
   const reason = { code: "Draining", message: "the Fleet is being deleted, and lets its matches finish" };
-  for (const set of turn.inventory.sets.values()) {
-    if (!set.record) continue;
-    const isDone = set.size === 0 || isDeleting(set);
-    turn.sendNext(set.record, isDone ? { type: "set.delete" } : { type: "set.resize", replicas: 0, free: 0, reason });
-  }
+  for (const set of inventory.sets.values())
+    yield* direct(set, set.size === 0 ? undefined : { replicas: 0, free: 0, reason });
 }
 
-export function deleteSets(_pool: PoolData, { turn }: Got<"pool.review">): void {
-  for (const set of turn.inventory.sets.values()) {
-    if (set.record) turn.sendNext(set.record, { type: "set.delete" });
-    else deleteSome(set, "Fleet", turn);
-  }
+export function* deleteSets(_pool: PoolData, { inventory }: Env): Effects {
+  for (const set of inventory.sets.values()) yield* set.record ? direct(set, undefined) : deleteSome(set, "Fleet");
 }
 
-export function placeServers(_pool: PoolData, { turn }: Got<"pool.place">): void {
+export function placeServers(_pool: PoolData, env: Env): Effects {
+  const effects: Effect[] = [];
   const waiting: [string, Reason][] = [];
-  const needy = [...turn.inventory.sets].filter(([, set]) => set.groups.unplaced.size > 0 && !isDeleting(set));
-  const offers = needy.length > 0 ? turn.hosts.offers() : [];
-  turn.inventory.avoided.expire(turn.now);
+  const needy = [...env.inventory.sets].filter(([, set]) => set.groups.unplaced.size > 0 && !isDeleting(set));
+  const offers = needy.length > 0 ? env.hosts.offers() : [];
 
   function place(owner: string, set: SetInventory, servers: ServerRecord[]): Reason | undefined {
     const [sample] = servers as [ServerRecord];
@@ -188,10 +178,11 @@ export function placeServers(_pool: PoolData, { turn }: Got<"pool.place">): void
       count: servers.length,
       offers,
       siblingsOn: (host) => (set.record && set.onHost.get(host)?.all) ?? 0,
-      avoided: turn.inventory.avoided.of(owner),
+      avoided: env.inventory.avoided.of(owner),
     });
-    hosts.forEach((host, index) => turn.sendLater(servers[index] as ServerRecord, { type: "server.place", host }));
-    if (reason) turn.reviewAt(turn.now + PLACE_AGAIN_MS);
+    for (const [index, host] of hosts.entries())
+      effects.push(send(servers[index] as ServerRecord, { type: "server.place", host }, "later"));
+    if (reason) effects.push(reviewAt(env.now + PLACE_AGAIN_MS));
     return reason;
   }
 
@@ -203,8 +194,9 @@ export function placeServers(_pool: PoolData, { turn }: Got<"pool.place">): void
     }
     for (const server of set.groups.unplaced) {
       const reason = place(server.name, set, [server]);
-      if (reason && !isSame(reason, server.data.reason)) turn.sendLater(server, { type: "server.wait", reason });
+      if (reason && !isSame(reason, server.data.reason))
+        effects.push(send(server, { type: "server.wait", reason }, "later"));
     }
   }
-  turn.sendLater(turn.self, { type: "pool.report", waiting: Object.fromEntries(waiting) });
+  return [...effects, send(env.self, { type: "pool.report", waiting: Object.fromEntries(waiting) }, "later")];
 }

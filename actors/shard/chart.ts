@@ -2,8 +2,8 @@ import { assign, setup } from "xstate";
 
 export interface ShardLife {
   shard: number;
-  /** Tenures that ended badly, in a row. The wait before the next one grows with it. */
-  setbacks: number;
+  /** How often in a row the shard was lost. The wait before the next try grows with it. */
+  failures: number;
   problem?: string;
 }
 
@@ -27,11 +27,11 @@ export const shardChart = setup({
     finishAndCommit: () => {},
     dropAllMemory: () => {},
     startBackOff: () => {},
-    noteSetback: assign(({ context, event }) => ({
-      setbacks: context.setbacks + 1,
+    noteFailure: assign(({ context, event }) => ({
+      failures: context.failures + 1,
       problem: event.type === "shard.lost" ? event.problem : undefined,
     })),
-    clearSetbacks: assign({ setbacks: 0, problem: undefined }),
+    clearFailures: assign({ failures: 0, problem: undefined }),
   },
 }).createMachine({
   id: "Shard",
@@ -42,11 +42,11 @@ export const shardChart = setup({
     Owning: {
       initial: "Fencing",
       exit: "dropAllMemory",
-      on: { "shard.lost": { target: "BackingOff", actions: "noteSetback" }, "shard.unassigned": "Elsewhere" },
+      on: { "shard.lost": { target: "BackingOff", actions: "noteFailure" }, "shard.unassigned": "Elsewhere" },
       states: {
         Fencing: { entry: "appendFence", on: { "shard.claimed": "Loading" } },
         Loading: { entry: "readJournal", on: { "shard.loaded": "Serving" } },
-        Serving: { entry: ["subscribe", "clearSetbacks"], on: { "shard.unassigned": "HandingOver" } },
+        Serving: { entry: ["subscribe", "clearFailures"], on: { "shard.unassigned": "HandingOver" } },
         HandingOver: {
           entry: "finishAndCommit",
           on: { "shard.handedOver": "#Shard.Elsewhere", "shard.unassigned": {} },

@@ -3,24 +3,24 @@ import { poolAddress, type Address } from "../../protocol/addresses.js";
 import { isFailure } from "../../protocol/errors.js";
 import type { AllocationReply, TicketAnswered, TicketOpen, Wake } from "../../protocol/messages/index.js";
 import type { TicketData } from "../../protocol/records/index.js";
-import { given } from "../given.js";
-import { answerNames, ASKERS_MAX, keptForMs, PAST_DEADLINE, remember, unallocated } from "../pool/answers.js";
-import type { Got, InShard, ShardTurn } from "../shard-turn.js";
-import type { Turn } from "../turn.js";
+import { behaviourOf } from "../behaviour.js";
+import { DEFER_REPLY, put, remove, send, type Effect, type Effects } from "../effects.js";
+import type { Delivered, Env, Got } from "../env.js";
+import { answerNames, ASKERS_MAX, keptForMs, pack, PAST_DEADLINE, remember, unallocated } from "../pool/answers.js";
 
-type Event = InShard<TicketOpen | TicketAnswered | Wake>;
+type Event = Delivered<TicketOpen | TicketAnswered | Wake>;
 type Answered = Got<"ticket.answered">;
 
-/** Asking again costs a write, and a pool where the ticket waits stays silent for long, so the pauses grow. */
-const ASK_AGAIN_MS = { first: 500, most: 4000 };
+const { on, withEnv, perform } = behaviourOf<TicketData, Event>();
+
 /** With several pools to watch, a waiting ticket queues at its first choice for this long, then tries the others. */
 const ROUND_MS = 1000;
 /** A pool that is missing or closing lets nobody queue, so without this a waiting ticket would spin. */
 const REST_MS = 250;
 const REFUSALS_SHOWN_MAX = 3;
 
-export const routeAddress = ({ self }: Turn): Address<"Route"> => ({ ...self, kind: "Route" });
-const isLate = ({ request }: TicketData, { now }: ShardTurn): boolean => (request.deadline ?? Infinity) <= now;
+const routeAddress = ({ self }: Env): Address<"Route"> => ({ ...self, kind: "Route" });
+const isLate = ({ request }: TicketData, { now }: Env): boolean => (request.deadline ?? Infinity) <= now;
 const isCurrent = (ticket: TicketData, { uid, attempt }: Answered): boolean =>
   uid === ticket.uid && attempt === ticket.attempt;
 
@@ -31,108 +31,110 @@ function waitSecondsAt({ stopCount, attempt, waitUntil }: TicketData, now: numbe
   return attempt >= stopCount && attempt % stopCount === 0 ? Math.min(leftMs, ROUND_MS) / 1000 : undefined;
 }
 
-function askPool(ticket: TicketData, { turn }: Event): Partial<TicketData> {
-  const { uid, attempt, sent, stopCount, request, shortLived } = ticket;
-  const stop = turn.read(routeAddress(turn))?.data.stops[attempt % stopCount];
-  if (stop) {
-    const selectors = stop.selectors.flatMap((position) => request.spec.selectors[position] ?? []);
-    turn.send(poolAddress(turn.self.namespace, stop.pool), {
-      type: "pool.allocate",
-      request: {
-        spec: { ...request.spec, selectors },
-        deadline: request.deadline,
-        waitSeconds: waitSecondsAt(ticket, turn.now),
-      },
-      shortLived,
-      ticket: { uid, attempt, sentAt: turn.now },
-    });
-  }
-  const beginsWait = sent === 0 && waitSecondsAt(ticket, turn.now) !== undefined;
-  return {
-    restsUntil: beginsWait ? turn.now + REST_MS : ticket.restsUntil,
-    sent: sent + 1,
-    wakeAt: turn.now + Math.min(ASK_AGAIN_MS.first * 2 ** sent, ASK_AGAIN_MS.most),
-  };
+function* askPool(ticket: TicketData, event: Event): Effects {
+  const { uid, attempt, stopCount, request, shortLived } = ticket;
+  const { env } = event;
+  // The route is stored only once the first message has been handled.
+  const stops = env.read(routeAddress(env))?.data.stops ?? (event.type === "ticket.open" ? event.stops : []);
+  const stop = stops[attempt % stopCount];
+  if (!stop) return;
+  const selectors = stop.selectors.flatMap((position) => request.spec.selectors[position] ?? []);
+  yield send(poolAddress(env.self.namespace, stop.pool), {
+    type: "pool.allocate",
+    request: {
+      spec: { ...request.spec, selectors },
+      deadline: request.deadline,
+      waitSeconds: waitSecondsAt(ticket, env.now),
+    },
+    shortLived,
+    ticket: { uid, attempt, sentAt: env.now },
+  });
 }
 
 /** The first body stands; a retry brings a new place to answer, and its own deadline. */
-function joinCaller(ticket: TicketData, { request, turn }: Got<"ticket.open">): Partial<TicketData> {
-  const route = turn.deferReply();
+function joinCaller(ticket: TicketData, { request, env }: Got<"ticket.open">): Partial<TicketData> {
   return {
     request: { ...ticket.request, deadline: request.deadline },
-    replies: [...ticket.replies, ...(route ? [route] : [])].slice(-ASKERS_MAX),
-    waitUntil: Math.max(ticket.waitUntil, turn.now + (request.waitSeconds ?? 0) * 1000),
+    replies: [...ticket.replies, ...(env.replyTo ? [env.replyTo] : [])].slice(-ASKERS_MAX),
+    waitUntil: Math.max(ticket.waitUntil, env.now + (request.waitSeconds ?? 0) * 1000),
   };
 }
 
 function moveOn({ attempt, stopCount, refusals }: TicketData, { reply }: Answered): Partial<TicketData> {
   const earlier = attempt % stopCount === 0 ? [] : refusals;
   const reason = isFailure(reply) ? reply.error.message : (reply.reason ?? "no server");
-  return { attempt: attempt + 1, sent: 0, refusals: [...earlier, reason].slice(0, REFUSALS_SHOWN_MAX) };
+  return { attempt: attempt + 1, refusals: [...earlier, reason].slice(0, REFUSALS_SHOWN_MAX) };
 }
 
-function tellCallers({ replies }: TicketData, reply: AllocationReply, turn: ShardTurn): void {
-  for (const route of replies) turn.answer(route, reply);
+function tellCallers({ replies }: TicketData, reply: AllocationReply): Effect[] {
+  return replies.map((route) => ({ type: "answer", route, reply }));
 }
 
-function refusalOf(ticket: TicketData, turn: ShardTurn): AllocationReply {
-  if (isLate(ticket, turn)) return PAST_DEADLINE;
+function* rememberGrant({ shortLived }: TicketData, { reply, env }: Answered): Effects {
+  const name = answerNames.acrossFleets(env.self.name);
+  if (!isFailure(reply)) yield remember(name, pack(reply), keptForMs(shortLived, env), env);
+}
+
+function refusalOf(ticket: TicketData, env: Env): AllocationReply {
+  if (isLate(ticket, env)) return PAST_DEADLINE;
   const others = ticket.stopCount - ticket.refusals.length;
   if (ticket.stopCount === 0)
-    return unallocated(`no fleet or server in namespace "${turn.self.namespace}" can match the selectors`);
+    return unallocated(`no fleet or server in namespace "${env.self.namespace}" can match the selectors`);
   return unallocated(ticket.refusals.join("; ") + (others > 0 ? `; and ${others} more refused` : ""));
 }
+
+const join = ["joinCaller", "deferReply"] as const;
 
 /** A ticket never leaves a pool that has not answered: that pool may yet grant, and two grants would be two servers. */
 export const ticketChart = setup({
   types: { context: {} as TicketData, events: {} as Event, input: {} as TicketData },
   guards: {
     hasNowhereToAsk: ({ context }) => context.stopCount === 0,
-    wasGranted: given(
-      (ticket: TicketData, answered: Answered) =>
-        answered.uid === ticket.uid && !isFailure(answered.reply) && answered.reply.state === "Allocated",
+    wasGranted: on("ticket.answered", (ticket, { uid, reply }) => {
+      return uid === ticket.uid && !isFailure(reply) && reply.state === "Allocated";
+    }),
+    poolWasBusy: on("ticket.answered", (ticket, answered) => isCurrent(ticket, answered) && isFailure(answered.reply)),
+    wasRefused: on("ticket.answered", isCurrent),
+    roundWasTooQuick: withEnv(
+      ({ attempt, stopCount, restsUntil = 0 }, { now }) => attempt % stopCount === 0 && now < restsUntil,
     ),
-    poolWasBusy: given(
-      (ticket: TicketData, answered: Answered) => isCurrent(ticket, answered) && isFailure(answered.reply),
-    ),
-    wasRefused: given(isCurrent),
-    roundWasTooQuick: ({ context: { attempt, stopCount, restsUntil = 0 }, event }) =>
-      attempt % stopCount === 0 && event.turn.now < restsUntil,
-    hasMoreToTry: ({ context, event: { turn } }) =>
-      !isLate(context, turn) && (context.attempt % context.stopCount !== 0 || turn.now < context.waitUntil),
+    hasMoreToTry: withEnv((ticket, env) => {
+      return !isLate(ticket, env) && (ticket.attempt % ticket.stopCount !== 0 || env.now < ticket.waitUntil);
+    }),
   },
   actions: {
-    joinCaller: assign(given(joinCaller)),
-    askPool: assign(given(askPool)),
-    rest: assign({ wakeAt: ({ context }) => context.restsUntil ?? 0 }),
-    moveOn: assign(given(moveOn)),
-    rememberGrant: given(({ shortLived }: TicketData, { reply, turn }: Answered) => {
-      if (!isFailure(reply))
-        remember(answerNames.acrossFleets(turn.self.name), reply, keptForMs(shortLived, turn), turn);
-    }),
-    dropRoute: ({ event: { turn } }) => turn.remove(routeAddress(turn)),
-    passAnswerOn: given((ticket: TicketData, { reply, turn }: Answered) => tellCallers(ticket, reply, turn)),
-    refuse: ({ context, event: { turn } }) => tellCallers(context, refusalOf(context, turn), turn),
+    joinCaller: assign(on("ticket.open", joinCaller)),
+    noteWait: assign(withEnv((ticket, { now }) => (waitSecondsAt(ticket, now) ? { restsUntil: now + REST_MS } : {}))),
+    moveOn: assign(on("ticket.answered", moveOn)),
+
+    deferReply: perform(() => DEFER_REPLY),
+    storeRoute: perform(on("ticket.open", (_ticket, { stops, env }) => put(routeAddress(env), { stops }))),
+    dropRoute: perform(({ event }) => remove(routeAddress(event.env))),
+    askPool: perform(({ context, event }) => askPool(context, event)),
+    rememberGrant: perform(on("ticket.answered", rememberGrant)),
+    passAnswerOn: perform(on("ticket.answered", (ticket, { reply }) => tellCallers(ticket, reply))),
+    refuse: perform(withEnv((ticket, env) => tellCallers(ticket, refusalOf(ticket, env)))),
   },
 }).createMachine({
   id: "Ticket",
   context: ({ input }) => input,
   initial: "Opening",
+  on: { restored: {} },
   states: {
     Opening: {
       on: {
         "ticket.open": [
-          { guard: "hasNowhereToAsk", target: "Refused", actions: ["joinCaller", "refuse"] },
-          { target: "Asking", actions: "joinCaller" },
+          { guard: "hasNowhereToAsk", target: "Refused", actions: [...join, "refuse"] },
+          { target: "Asking", actions: [...join, "storeRoute"] },
         ],
       },
     },
     Asking: {
-      entry: "askPool",
+      entry: ["noteWait", "askPool"],
       on: {
-        "ticket.open": { actions: ["joinCaller", "askPool"] },
+        "ticket.open": { actions: [...join, "askPool"] },
         restored: { actions: "askPool" },
-        deadline: { actions: "askPool" },
+        resend: { actions: "askPool" },
         "ticket.answered": [
           { guard: "wasGranted", target: "Granted", actions: ["rememberGrant", "passAnswerOn"] },
           { guard: "poolWasBusy", target: "Refused", actions: "passAnswerOn" },
@@ -147,7 +149,7 @@ export const ticketChart = setup({
         { target: "Refused", actions: "refuse" },
       ],
     },
-    Resting: { entry: "rest", on: { "ticket.open": { actions: "joinCaller" }, deadline: "Choosing" } },
+    Resting: { on: { "ticket.open": { actions: join }, deadline: "Choosing" } },
     Granted: { type: "final", entry: "dropRoute" },
     Refused: { type: "final", entry: "dropRoute" },
   },

@@ -67,8 +67,11 @@ export interface ActorAbsent {
   messageType: string;
 }
 
-/** From the shard: `restored` after a load, and `deadline` when the actor's stored deadline has come. */
-export type Wake = { type: "restored" } | { type: "deadline" };
+/**
+ * From the shard: `restored` after a load, `deadline` when the actor's stored deadline has come, and `resend` while
+ * something that it sent is unacknowledged.
+ */
+export type Wake = { type: "restored" } | { type: "deadline" } | { type: "resend" };
 
 /** Work outside the cluster. It may be lost in a failover, so its actor keeps a deadline for asking again. */
 export interface HttpCall {

@@ -3,19 +3,24 @@ import type { HostHeartbeat } from "./host-reports.js";
 /** Silent takes no allocations; Absent has its free servers replaced; Lost has its held ones no longer counted. */
 export type Liveness = "Ready" | "Silent" | "Absent" | "Lost";
 
-/** From the Host's own shard, when what it hears of the host has changed. */
-export interface HostObserved {
-  type: "host.observed";
-  liveness: Liveness;
-  /** So many hosts fell silent together that the fault may be ours, and none is given up. */
+export interface SilenceLimits {
+  silentMs: number;
+  absentMs: number;
+  lostMs: number;
+}
+
+export interface Silence {
+  /** Counted only while the supervisor was running and connected. */
+  silentMs: number;
+  /** So many hosts fell silent together that the fault may be ours. */
   inDoubt: boolean;
-  heartbeat?: HostHeartbeat;
+  limits: SilenceLimits;
 }
 
 export type HostMessage =
-  | HostObserved
-  /** From a Host to itself, after a write. */
-  | { type: "host.edited" }
+  /** From the Host's own shard, about once a second: one or the other. */
+  | { type: "host.heard"; heartbeat: HostHeartbeat }
+  | ({ type: "host.unheard" } & Silence)
   /** From a Host that is being deleted, to every shard, until each has answered. */
   | { type: "shard.forgetHost"; host: string }
   | { type: "host.forgotten"; shard: number };

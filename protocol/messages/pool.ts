@@ -51,7 +51,7 @@ export interface PoolPlan {
   priorities?: Priority[];
   allocationOverflow?: MetadataPatch;
   /**
-   * The Fleet is being deleted. `end` stops every server; `drain` spares held ones; `if-idle` is `end` where no
+   * The Fleet is being deleted. `end` stops every server; `drain` spares held ones; `if-idle` is `drain` where no
    * server is held as the plan arrives, and otherwise changes nothing and is reported as `closeRefused`.
    */
   close?: "end" | "drain" | "if-idle";

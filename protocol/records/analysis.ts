@@ -28,8 +28,8 @@ export interface AnalysisRunData {
   baselines: Partial<Record<RevisionSide, HealthBaseline>>;
   /** In the order of `spec.metrics`; null for a metric that is done. */
   timers: (MetricTimer | null)[];
-  /** When to ask again for templates or baselines, or to repeat a verdict that the Fleet has not acknowledged. */
-  resendAt?: number;
+  /** The Fleet has acknowledged the verdict. */
+  verdictSeen?: boolean;
   /** When to make sure that the Fleet still exists. */
   fleetCheckAt: number;
 }

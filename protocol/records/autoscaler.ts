@@ -7,7 +7,7 @@ export type FleetView = Omit<FleetSeen, "type" | "number" | "repeated">;
 
 /** What a policy makes of a fleet. Only `size` changes anything. */
 export type ScalingDecision = { reason: Reason; applied?: string } & (
-  | { outcome: "size"; replicas: number; limit?: "minimum" | "maximum"; reactsAtOnce?: boolean; delayed?: boolean }
+  | { outcome: "size"; replicas: number; limit?: "minimum" | "maximum"; reactsAtOnce?: boolean }
   /** `keep`: a webhook wants no change. `pending`: a webhook has yet to give its first answer. */
   | { outcome: "keep" | "pending" | "inactive" | "failed" }
 );
@@ -62,6 +62,5 @@ export interface FleetAutoscalerData {
   /** One for each entry that the last decision reached. */
   memos: PolicyMemo[];
   recent?: RecentSizes;
-  decision?: ScalingDecision;
   order?: ScaleOrder;
 }

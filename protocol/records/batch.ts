@@ -1,11 +1,12 @@
 import type { RecordKind } from "../addresses.js";
 import { decodeAll, encode } from "../codec.js";
 import { StadionError } from "../errors.js";
+import { migrateChange, migrateHeader } from "./migrations.js";
 import type { Change, StoredEvent, StoredRecord } from "./record.js";
 import { eventFromTuple, eventToTuple, serverFromTuple, serverToTuple, type EventTuple } from "./tuples.js";
 
 /** Raise it, with a migration and a fixture, whenever an older release would misread a batch. */
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 
 export const BATCH_CHANGES_MAX = 4096;
 /** Well under NATS' 1 MiB, to leave room for the header and for compaction's rewrites. */
@@ -22,8 +23,8 @@ export interface BatchHeader {
   owner: string;
   ownedSince: number;
   at: number;
-  /** Only this many rows, at the start, are news to a gateway: the rest are requests' and rewrites. All, if absent. */
-  news?: number;
+  /** Only this many rows, at the start, are for gateways: the rest are requests' records and rewrites. All, if absent. */
+  gatewayRows?: number;
   events?: StoredEvent[];
 }
 
@@ -46,11 +47,11 @@ export function sequenceOf(version: number): number {
 }
 
 /** A version of 0 stands for the change's own place in the journal, which its writer cannot know yet. */
-export function encodeChange(change: Change): Uint8Array {
+export function encodeChange(change: Change, version = change.version, edited?: number): Uint8Array {
   const { kind, namespace, name, pool = "" } = change;
   if (change.data === null) return encode([kind, namespace, name, pool, "", null, 0, 0] satisfies Row);
   const data = change.kind === "GameServer" ? serverToTuple(change.data) : change.data;
-  const row: Row = [kind, namespace, name, pool, change.state, data, change.version, change.edited];
+  const row: Row = [kind, namespace, name, pool, change.state, data, version, edited ?? change.edited];
   if (change.writes) row.push(change.writes);
   return encode(row);
 }
@@ -78,7 +79,7 @@ function changeOf([kind, namespace, name, pool, state, stored, version, edited, 
 }
 
 function batchOf(header: StoredHeader, sequence: number, bytes: number): Batch {
-  const { format, shard, previous, owner, ownedSince, at, news } = header;
+  const { format, shard, previous, owner, ownedSince, at, gatewayRows } = header;
   if (format > FORMAT_VERSION) {
     throw new StadionError(
       "UnsupportedVersion",
@@ -86,16 +87,16 @@ function batchOf(header: StoredHeader, sequence: number, bytes: number): Batch {
     );
   }
   const [oldest, events] = [header.oldest || sequence, header.events?.map(eventFromTuple)];
-  return { format, shard, previous, oldest, owner, ownedSince, at, news, events, sequence, bytes, changes: [] };
+  return { format, shard, previous, oldest, owner, ownedSince, at, gatewayRows, events, sequence, bytes, changes: [] };
 }
 
-export function decodeBatch(bytes: Uint8Array, sequence: number, rows: "all" | "news" = "all"): Batch {
-  const [header, ...stored] = decodeAll(
-    bytes,
-    (first) => 1 + ((rows === "news" ? (first as StoredHeader).news : undefined) ?? Infinity),
-  );
-  const batch = batchOf(header as StoredHeader, sequence, bytes.length);
-  for (const row of stored) batch.changes.push(changeOf(row as Row, versionAt(sequence, batch.changes.length)));
+export function decodeBatch(bytes: Uint8Array, sequence: number, rows: "all" | "forGateways" = "all"): Batch {
+  const wanted = (header: unknown): number | undefined =>
+    rows === "all" ? undefined : migrateHeader(header as StoredHeader).gatewayRows;
+  const [header, ...stored] = decodeAll(bytes, (first) => 1 + (wanted(first) ?? Infinity));
+  const batch = batchOf(migrateHeader(header as StoredHeader), sequence, bytes.length);
+  for (const row of stored)
+    batch.changes.push(migrateChange(changeOf(row as Row, versionAt(sequence, batch.changes.length)), batch.format));
   return batch;
 }
 

@@ -49,18 +49,6 @@ export interface Revision {
   scaleDownAt?: number;
 }
 
-/** Where a release stands. It stays put while the chart is in Inconclusive or Aborted. */
-export type Stage =
-  | "Stable"
-  | "RollingUpdate"
-  | "Recreating"
-  | "Previewing"
-  | "PreAnalysis"
-  | "AwaitingPromotion"
-  | "Stepping"
-  | "ScalingUp"
-  | "PostAnalysis";
-
 export interface Abort {
   at: number;
   cause: string;
@@ -73,10 +61,10 @@ export interface Abort {
 
 /** One try at releasing the current revision. A new template or a retry replaces all of it, so nothing lingers. */
 export interface Attempt {
-  stage: Stage;
   /** Ordinary allocations that the awaited set had served when the present state or step began. */
   allocationsBefore: number;
   fastTrack?: "return" | "promote-full";
+  /** The preview has passed its gates, so its set grows to a whole pool. */
   checkpoint?: boolean;
   step?: number;
   weight?: number;
@@ -96,12 +84,11 @@ export interface FleetRun {
   set: string;
   purpose: RunPurpose;
   step?: number;
-  /** Only a run that `counts` can pass a gate, abort or halt. */
-  standing: "counts" | "past" | "discarded";
+  /** Only a `current` run can pass a gate, abort or halt. */
+  relevance: "current" | "past" | "discarded";
   /** Absent until the run has reported. */
   verdict?: AnalysisVerdict;
   message?: string;
-  resendAt?: number;
 }
 
 /** A request that is answered once the pool has taken the plan that carries it out. */
@@ -142,7 +129,7 @@ export interface FleetData {
   close?: PoolPlan["close"];
 
   /** The last plan, without templates; `creates` names the sets whose template goes with it. */
-  plan?: { number: number; body: PlanBody; creates: string[]; resendAt?: number };
+  plan?: { number: number; body: PlanBody; creates: string[] };
   report?: { number: number; plan: number; waiting: number; closed?: boolean };
 
   runs: FleetRun[];
@@ -150,6 +137,6 @@ export interface FleetData {
   replies: AwaitedReply[];
   followers: Follower[];
   /** What followers were last shown. */
-  shown?: { number: number; fingerprint: string; repeatAt?: number };
+  shown?: { number: number; fingerprint: string };
   wakeAt?: number;
 }

@@ -7,5 +7,4 @@ export interface HostData {
   status: Omit<HostStatus, "state">;
   /** While the host is being deleted: the shards that have not yet dropped its servers. */
   shardsToHear?: number[];
-  resendAt?: number;
 }

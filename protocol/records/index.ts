@@ -7,5 +7,5 @@ export type * from "./game-server.js";
 export type * from "./host.js";
 export type * from "./meta.js";
 export type * from "./pool.js";
-export type * from "./record.js";
+export * from "./record.js";
 export { inServerShape } from "./tuples.js";

@@ -10,9 +10,9 @@ export interface PoolData {
   plan?: PoolPlan;
   /** How much of the next allocation the canary has earned, out of 100. */
   credit: number;
-  /** The number of the last report made, and when to send it again unless the Fleet acknowledges it. */
+  /** The numbers of the last report made, and of the last that the Fleet acknowledged while it was the latest. */
   reportNumber: number;
-  resendAt?: number;
+  reportSeen: number;
   /** A digest of the last report, so that an unchanged one is not sent. */
   reported?: string;
   /** The number of held servers that made the pool refuse the plan's close. */
@@ -92,9 +92,6 @@ export interface TicketData {
   waitUntil: number;
   /** Counts every question put to a pool; the stop is this number modulo the stops. */
   attempt: number;
-  /** How often this attempt has been sent, and when to send it again. */
-  sent: number;
-  wakeAt: number;
   /** No new round begins before this. */
   restsUntil?: number;
   /** The pools' refusals in this round. */

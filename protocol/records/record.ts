@@ -27,12 +27,12 @@ export interface DataOf extends Record<DocumentKind, DocumentData> {
   Route: RouteData;
 }
 
+/** Never changed in place: a change makes a new record. */
 export interface RecordOf<Kind extends RecordKind> extends Address<Kind> {
   /** The name of the chart's innermost state. Empty for kinds without a chart. */
   state: string;
-  /** Never changed in place: a change makes a new record. */
   data: DataOf[Kind];
-  /** The resourceVersion. 0 until the change is committed. */
+  /** The resourceVersion. It is 0 in a record as a turn made it: only the committed copy has it, and `edited`. */
   version: number;
   /** The version of the last change to spec or metadata: only such a change makes a write conflict. */
   edited: number;
@@ -41,6 +41,21 @@ export interface RecordOf<Kind extends RecordKind> extends Address<Kind> {
 }
 
 export type StoredRecord = { [Kind in RecordKind]: RecordOf<Kind> }[RecordKind];
+
+const REQUEST_RECORDS = ["Answer", "Ticket", "Waiter", "Route"] as const;
+
+/** What a gateway's read model holds: all but the records of single requests. */
+export type KeptKind = Exclude<RecordKind, (typeof REQUEST_RECORDS)[number]>;
+
+export function isRequestRecord(kind: RecordKind): boolean {
+  return (REQUEST_RECORDS as readonly RecordKind[]).includes(kind);
+}
+
+/** Whether spec or metadata were replaced. */
+export function isEdit(before: StoredRecord, after: StoredRecord): boolean {
+  const [was, is] = [before.data, after.data] as Partial<DocumentData>[];
+  return was?.meta !== is?.meta || was?.spec !== is?.spec;
+}
 
 /** Says that a record is gone. */
 export interface Removal extends Address<RecordKind> {

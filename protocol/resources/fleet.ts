@@ -20,7 +20,7 @@ const fleetSpecSchema = gameServerSetSpecSchema.extend({
 });
 export type FleetSpec = z.infer<typeof fleetSpecSchema>;
 
-const RELEASE_STATES = [
+export const RELEASE_STATES = [
   "Stable",
   "Previewing",
   "PreAnalysis",

@@ -64,7 +64,7 @@ export function startSupervisor(options: SupervisorOptions): RunningSupervisor {
       queued: supervisor.load.messages,
       remembered: supervisor.slots.reduce((sum, { running }) => sum + (running?.store.answers ?? 0), 0),
       waiting: supervisor.slots
-        .flatMap(({ running }) => [...(running?.store.homes.values() ?? [])])
+        .flatMap(({ running }) => [...(running?.store.pools.values() ?? [])])
         .map(({ address, inventory }) => ({
           namespace: address.namespace,
           pool: address.name,

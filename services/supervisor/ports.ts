@@ -1,5 +1,4 @@
-import type { SilenceLimits } from "../../actors/host/directory.js";
-import type { HttpCall, HttpResult } from "../../protocol/messages/index.js";
+import type { HttpCall, HttpResult, SilenceLimits } from "../../protocol/messages/index.js";
 import type { SupervisorObserver } from "../../protocol/supervisor-metrics.js";
 import type { Bus, Clock } from "../lib/bus/index.js";
 import type { ShardJournal } from "../lib/journal/index.js";

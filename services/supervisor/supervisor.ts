@@ -46,10 +46,10 @@ export class Supervisor {
     this.load = new Load(settings.queuedMax);
     this.membership = new Membership(this.id, journal.shardCount, settings.alone);
     this.directory = new HostDirectory(settings.silence);
-    const around = { ports, settings, directory: this.directory, load: this.load, pace: new ReviewPace() };
+    const shared = { ports, settings, directory: this.directory, load: this.load, pace: new ReviewPace() };
     this.slots = Array.from(
       { length: journal.shardCount },
-      (_none, shard) => new ShardSlot(shard, around, () => this.announceSoon()),
+      (_none, shard) => new ShardSlot(shard, shared, () => this.announceSoon()),
     );
     this.cancels = [
       bus.subscribe(subjects.members, (message) => this.hearMember(message)),
@@ -182,8 +182,8 @@ export class Supervisor {
     if (!parsed.success || problem)
       return this.ports.log.warn({ host: name, problem }, "a host's heartbeat cannot be read");
     const before = this.directory.find(name);
-    const isNews = before?.liveness !== "Ready" || before.heartbeat?.session !== parsed.data.session;
+    const hasChanged = before?.liveness !== "Ready" || before.heartbeat?.session !== parsed.data.session;
     const host = this.directory.hear(name, parsed.data);
-    if (host) for (const { running } of this.slots) running?.observeHost(host, isNews);
+    if (host) for (const { running } of this.slots) running?.observeHost(host, hasChanged);
   }
 }

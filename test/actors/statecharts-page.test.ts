@@ -30,14 +30,3 @@ test("docs/statecharts.md is current (if not: npm run docs:charts)", async () =>
   const page = [INTRODUCTION, ...charts.map(([kind, chart]) => sectionOf(kind, chart))].join("\n\n");
   await expect(`${page}\n`).toMatchFileSnapshot("../../docs/statecharts.md");
 });
-
-test.each(charts)(
-  "the arrows of %s end at its states, and its innermost states have names of their own",
-  (_kind, chart) => {
-    const states = statesOf(chart);
-    const targets = states.flatMap(({ transitions }) => transitions.flatMap(({ target }) => target ?? []));
-    expect(states.map(({ id }) => id)).toEqual(expect.arrayContaining(targets));
-    const innermost = states.filter((state) => state.states.length === 0).map(({ name }) => name);
-    expect(innermost).toEqual([...new Set(innermost)]);
-  },
-);

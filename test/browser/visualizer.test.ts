@@ -109,7 +109,7 @@ describe.skipIf(!chromiumPath)("the visualizer, on real games (needs Chromium)",
     // Past the drawing itself and the state Ready.
     for (let presses = 0; presses < 3; presses++) await page.keyboard.press("Tab");
     await page.locator(".details").getByRole("heading", { name: "Unheard" }).waitFor();
-    expect(await page.locator(".details").innerText()).toContain("host.observed [isLost] → Lost / noteSilence");
+    expect(await page.locator(".details").innerText()).toContain("host.heard → Ready / noteHeartbeat");
 
     await page.getByRole("checkbox", { name: "Guards and actions" }).press("Space");
     await page.locator('[data-state="Deleting"]').getByText("entry / markDeleted, tellShards").waitFor();

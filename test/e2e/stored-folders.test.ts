@@ -5,7 +5,6 @@ import { userInfo } from "node:os";
 import path from "node:path";
 import { extract } from "tar";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { FORMAT_VERSION } from "../../protocol/records/index.js";
 import { endGames } from "../../services/host/agent/index.js";
 import {
   freePort,
@@ -16,6 +15,7 @@ import {
   writeJsonFile,
   type ProcessIdentity,
 } from "../../services/lib/system/index.js";
+import { RELEASED_FORMATS } from "../support/formats.js";
 import type { apiClient } from "../support/api.js";
 import { startCluster } from "../support/cluster.js";
 import { runStadion } from "../support/command.js";
@@ -76,7 +76,7 @@ async function expectWhole({ dir, kubeconfig, api, servers }: Opened): Promise<v
   expect((await allocate("match-2")).body).toMatchObject({ metadata: { labels: { "stadion.dev/revision": "2" } } });
 }
 
-describe.each(Array.from({ length: FORMAT_VERSION }, (_, index) => index + 1))("format %i", (format) => {
+describe.each(RELEASED_FORMATS)("format %i", (format) => {
   async function unpack(name: string): Promise<string> {
     const [cwd, file] = [temporaryFolder(), path.join(packageRoot, `test/fixtures/format-${format}/${name}.tar.gz`)];
     await extract({ file, cwd, preserveOwner: false });

@@ -4,7 +4,7 @@ import path from "node:path";
 import type { NatsConnection } from "nats";
 import { beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { keyOf, shardOf, type RecordKind } from "../../protocol/addresses.js";
-import { decodeBatch, FORMAT_VERSION } from "../../protocol/records/index.js";
+import { decodeBatch } from "../../protocol/records/index.js";
 import { subjects } from "../../protocol/subjects.js";
 import { SimulatedRuntime, startAgentCore } from "../../services/host/agent/index.js";
 import { decodeBackup, restoreBackup, takeBackup } from "../../services/lib/backup/index.js";
@@ -13,6 +13,7 @@ import { createClient } from "../../services/client/index.js";
 import { deleteJournal, ensureJournal, type JournalInfo } from "../../services/lib/journal/index.js";
 import { silentLogger } from "../../services/lib/log/index.js";
 import { packageRoot } from "../../services/lib/system/index.js";
+import { RELEASED_FORMATS } from "../support/formats.js";
 import { startNats } from "../support/nats.js";
 import { runSupervisor } from "../support/supervisor.js";
 
@@ -42,7 +43,7 @@ beforeEach(async () => {
   await deleteJournal(nats).catch(() => {});
 });
 
-describe.each(Array.from({ length: FORMAT_VERSION }, (_, index) => index + 1))("format %i", (format) => {
+describe.each(RELEASED_FORMATS)("format %i", (format) => {
   const read = (name: string) => readFileSync(path.join(packageRoot, `test/fixtures/format-${format}`, name));
   const backup = decodeBackup(read("cluster.backup"), "the fixture");
   /** A line is a batch's shard and its bytes; its number is the batch's sequence. */

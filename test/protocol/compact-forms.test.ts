@@ -7,7 +7,7 @@ import { annotationsOf } from "../../protocol/views/game-server.js";
 import { LineCache } from "../../services/gateway/api/line-cache.js";
 
 const SEEDED = { seed: 8, numRuns: 200 };
-const HEADER = { format: 1, shard: 0, previous: 0, oldest: 0, owner: "a", ownedSince: 1, at: 2 };
+const HEADER = { format: 2, shard: 0, previous: 0, oldest: 0, owner: "a", ownedSince: 1, at: 2 };
 const META_FIELDS = ["deletedAt", "labels", "annotations", "generateName", "ownerReferences", "managedFields"];
 
 const value = fc.constantFrom<unknown>(0, 1.5, false, true, "", "text", [], { key: "value" });
@@ -27,20 +27,20 @@ test("a server comes back from the journal with whichever fields it had, falsy o
   );
 });
 
-test("a gateway that follows the journal decodes the events and the rows that are news, and no others", () => {
+test("a gateway that follows the journal decodes the events and the rows that are for it, and no others", () => {
   const rows = ["a", "b", "c"].map((name) => encodeChange(server(name, { meta: { uid: name } })));
   const about = { kind: "Host", namespace: "", name: "h" } as const;
   const events = [{ about, at: 1, warning: true, reason: "Lost", message: "" }];
-  const read = (news: number | undefined, which: "all" | "news") =>
-    decodeBatch(encodeBatch({ ...HEADER, news, events }, rows), 7, which);
+  const read = (gatewayRows: number | undefined, which: "all" | "forGateways") =>
+    decodeBatch(encodeBatch({ ...HEADER, gatewayRows, events }, rows), 7, which);
 
-  expect(read(2, "news").changes.map(({ name, version }) => [name, version])).toEqual([
+  expect(read(2, "forGateways").changes.map(({ name, version }) => [name, version])).toEqual([
     ["a", versionAt(7, 0)],
     ["b", versionAt(7, 1)],
   ]);
-  expect(read(0, "news")).toMatchObject({ changes: [], events });
+  expect(read(0, "forGateways")).toMatchObject({ changes: [], events });
   expect(read(0, "all").changes).toHaveLength(3);
-  expect(read(undefined, "news").changes).toHaveLength(3);
+  expect(read(undefined, "forGateways").changes).toHaveLength(3);
 });
 
 test("a host reads the commands that were sent, whichever specs and labels repeat", () => {

@@ -182,7 +182,7 @@ test("a turn that throws is undone; an actor that keeps throwing is set aside, a
   await world.apply(fleet("other", 1));
   await world.untilCensus({ Ready: 3 });
   const { actions } = ACTORS.get("GameServer")!.machine.implementations as any;
-  const broken = vi.spyOn(actions, "grant").mockImplementation(() => {
+  const broken = vi.spyOn(actions.grant, "event").mockImplementation(() => {
     throw new Error("a bug");
   });
   const ask = async (name: string) => {

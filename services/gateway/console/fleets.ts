@@ -86,11 +86,11 @@ async function census(
   return { counts, sets: [...sets.values()].sort((left, right) => (right.revision ?? 0) - (left.revision ?? 0)) };
 }
 
-function refusalsOf({ identity }: DataRequest, { data }: FleetRecord): FleetView["refusals"] {
+function refusalsOf({ identity }: DataRequest, fleet: FleetRecord): FleetView["refusals"] {
   const whyNot = (request: (typeof RELEASE_REQUESTS)[keyof typeof RELEASE_REQUESTS]): string | undefined => {
     if (identity.role !== "admin") return "a viewer may only read";
-    if (data.meta.deletedAt !== undefined) return "the fleet is being deleted";
-    return whyVerbIsRefused(data, { type: "fleet.verb", writeId: "", ...request });
+    if (fleet.data.meta.deletedAt !== undefined) return "the fleet is being deleted";
+    return whyVerbIsRefused(fleet, { type: "fleet.verb", writeId: "", ...request });
   };
   return Object.fromEntries(Object.entries(RELEASE_REQUESTS).map(([action, request]) => [action, whyNot(request)]));
 }

@@ -3,7 +3,7 @@ import type { Address } from "../../../protocol/addresses.js";
 import { backOffMs } from "../../../protocol/back-off.js";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
 import type { MemberHeartbeat } from "../../../protocol/messages/index.js";
-import { decodeBatch, type RecordOf } from "../../../protocol/records/index.js";
+import { type KeptKind, decodeBatch, type RecordOf } from "../../../protocol/records/index.js";
 import { subjects } from "../../../protocol/subjects.js";
 import type { Cancel } from "../../lib/bus/index.js";
 import { readStream, requireEra, type JournalInfo, type StreamMessage } from "../../lib/journal/index.js";
@@ -11,7 +11,7 @@ import type { Logger } from "../../lib/log/index.js";
 import type { EventRow } from "./events.js";
 import { Markers } from "./markers.js";
 import { followMembers } from "./members.js";
-import { Store, type ChangeListener, type KeptKind } from "./store.js";
+import { Store, type ChangeListener } from "./store.js";
 import { rowKey, scan, type SetRecord } from "./table.js";
 
 export interface ModelListener {
@@ -182,7 +182,7 @@ export class ReadModel {
   }
 
   private read({ subject, sequence, data }: StreamMessage): void {
-    const rows = this.reading.isLoading ? "all" : "news";
+    const rows = this.reading.isLoading ? "all" : "forGateways";
     if (subject !== subjects.journalMarker && !this.reading.apply(decodeBatch(data, sequence, rows))) {
       // What was missed may have held removals, so nothing read before can be trusted.
       this.log.warn({ subject, sequence }, "the journal was purged past this gateway: reading it again");

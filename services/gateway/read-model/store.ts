@@ -1,6 +1,7 @@
 import { isSame } from "../../../actors/metadata.js";
 import type { RecordKind, RequestKind } from "../../../protocol/addresses.js";
 import {
+  type KeptKind,
   BATCH_CHANGES_MAX,
   isRewrite,
   versionAt,
@@ -14,7 +15,6 @@ import { Namespaces } from "./namespaces.js";
 import { Shards } from "./shards.js";
 import { Table, type Row, type SetRecord } from "./table.js";
 
-export type KeptKind = Exclude<RecordKind, RequestKind | "Ticket">;
 export type ChangeListener = (
   kind: KeptKind,
   before: StoredRecord | undefined,

@@ -1,64 +1,78 @@
 import {
   BATCH_BYTES_MAX,
   encodeChange,
+  isEdit,
+  isRequestRecord,
   versionAt,
   type Change,
   type StoredEvent,
   type StoredRecord,
 } from "../../../protocol/records/index.js";
 import type { Clock } from "../../lib/bus/index.js";
-import type { Ledger, Place } from "./ledger.js";
+import type { Ledger, Line, Place } from "./ledger.js";
 import type { Writer } from "./writer.js";
 
+/** A change on its way to the journal. */
 export interface Written {
   change: Change;
   row: Uint8Array;
-  /** Spec or metadata changed. */
-  isEdit: boolean;
-  /** The record as it was before. */
-  before: StoredRecord | undefined;
+  /** As the row has it: 0 if the change is an edit itself. */
+  edited: number;
+  /** Set when its batch closes, unless it is a removal. */
+  line: Line | undefined;
+}
+
+function editedAfter(change: Change, committed: StoredRecord | undefined): number {
+  return change.data === null || !committed || isEdit(committed, change) ? 0 : committed.edited;
+}
+
+export function writtenOf(change: Change, committed: StoredRecord | undefined): Written {
+  const edited = editedAfter(change, committed);
+  return { change, row: encodeChange(change, 0, edited), edited, line: undefined };
 }
 
 export interface Commit {
   sequence: number;
-  written: ReadonlyMap<string, Written>;
+  /** What the batch made of a record, with its versions. */
+  changeOf(this: void, key: string): Change | undefined;
 }
 
-/** Something that leaves the shard, and so must wait for its batch. */
-export type Speech = (commit: Commit) => void;
+/** Sends something out of the shard. It waits in the outbox until its batch is committed. */
+export type Outgoing = (commit: Commit) => void;
 
-export interface FinishedTurn {
+/** What a turn, or a batch of turns, has yet to commit. */
+export interface Pending {
   written: Map<string, Written>;
   events: StoredEvent[];
-  speech: Speech[];
+  outbox: Outgoing[];
   bytes: number;
 }
 
-interface ClosedBatch extends FinishedTurn {
+interface ClosedBatch extends Pending {
   rewrites: Uint8Array[];
   place: Place;
   oldest: Place;
 }
 
 /** A batch is closed once it has passed one of these, so it holds at most this much and one more turn. */
-const CLOSE_AT = { bytes: 192 * 1024, records: 2048, speech: 4096 };
+const CLOSE_AT = { bytes: 192 * 1024, records: 2048, outbox: 4096 };
 export const TURN_MAX = { bytes: BATCH_BYTES_MAX - CLOSE_AT.bytes, records: 1024 };
 const CLOSED_MAX = 8;
 const IDLE_REWRITE_BYTES = 128 * 1024;
 
-const emptyBatch = (): FinishedTurn => ({ written: new Map(), events: [], speech: [], bytes: 0 });
+const emptyBatch = (): Pending => ({ written: new Map(), events: [], outbox: [], bytes: 0 });
 
 export interface CommitterParts {
   ledger: Ledger;
   writer: Writer;
   clock: Clock;
   /** What is owed to hosts. It is gathered as a batch closes, when memory and the batch agree. */
-  hosts: { hasCommands(): boolean; takeCommands(): Speech[] };
+  hosts: { hasCommands(): boolean; takeCommands(): Outgoing[] };
   committed(oldest: number): void;
   failed(error: unknown): void;
 }
 
-/** Group commit: turns gather in the open batch while one batch is in flight. Commit, then speak. */
+/** Group commit: turns gather in the open batch while one batch is in flight. Nothing is sent before its commit. */
 export class Committer {
   private open = emptyBatch();
   private readonly closed: ClosedBatch[] = [];
@@ -85,32 +99,30 @@ export class Committer {
     this.stopped = true;
   }
 
-  add({ written, events, speech, bytes }: FinishedTurn): void {
+  add({ written, events, outbox, bytes }: Pending): void {
     const { open } = this;
     for (const [key, next] of written) {
       const earlier = open.written.get(key);
       if (earlier) {
         open.bytes -= earlier.row.length;
-        next.isEdit ||= earlier.isEdit;
-        next.before = earlier.before;
         // A removal goes last, so that a reader loses a set only after its servers.
         if (next.change.data === null) open.written.delete(key);
       }
       open.written.set(key, next);
     }
     for (const event of events) open.events.push(event);
-    for (const speak of speech) open.speech.push(speak);
+    for (const outgoing of outbox) open.outbox.push(outgoing);
     open.bytes += bytes;
     if (
       open.bytes >= CLOSE_AT.bytes ||
       open.written.size >= CLOSE_AT.records ||
-      open.speech.length >= CLOSE_AT.speech
+      open.outbox.length >= CLOSE_AT.outbox
     ) {
       this.close();
     }
   }
 
-  /** Appends even with nothing to say: to go on compacting, or to learn whether the shard is still ours. */
+  /** Appends even with nothing to write: to go on compacting, or to learn whether the shard is still ours. */
   force(): void {
     this.isForced = true;
   }
@@ -125,10 +137,10 @@ export class Committer {
   }
 
   private isOpenBatchWanted(): boolean {
-    // A batch is wanted for speech alone: a replaced owner learns that it was replaced only from a refused append.
-    const { written, speech, events } = this.open;
+    // A batch is wanted for the outbox alone: a replaced owner learns that it was replaced only from a refused append.
+    const { written, outbox, events } = this.open;
     return (
-      written.size > 0 || speech.length > 0 || events.length > 0 || this.isForced || this.parts.hosts.hasCommands()
+      written.size > 0 || outbox.length > 0 || events.length > 0 || this.isForced || this.parts.hosts.hasCommands()
     );
   }
 
@@ -136,54 +148,54 @@ export class Committer {
     const { ledger, hosts, clock } = this.parts;
     const batch = this.open;
     const place = ledger.beginBatch();
-    for (const [key, { change, row }] of batch.written) {
-      if (change.data === null) ledger.remove(key);
-      else ledger.write(key, change, row.length, place);
+    for (const [key, each] of batch.written) {
+      if (each.change.data === null) ledger.remove(key);
+      else each.line = ledger.write(key, each.change.kind, each.row.length, place);
     }
     const wantedBytes = this.isForced ? IDLE_REWRITE_BYTES : 2 * batch.bytes + 1024;
     const rewrites = ledger.rewrite(place, { wantedBytes, roomBytes: BATCH_BYTES_MAX - batch.bytes, now: clock.now() });
-    const speech = [...batch.speech, ...hosts.takeCommands()];
+    const outbox = [...batch.outbox, ...hosts.takeCommands()];
     const { written, events, bytes } = batch;
-    this.closed.push({ written, events, bytes, speech, rewrites, place, oldest: ledger.oldest ?? place });
+    this.closed.push({ written, events, bytes, outbox, rewrites, place, oldest: ledger.oldest ?? place });
     this.open = emptyBatch();
     this.isForced = false;
   }
 
-  private async commit({ written, events, speech, rewrites, place, oldest }: ClosedBatch): Promise<void> {
-    const [news, ofRequests]: [Written[], Written[]] = [[], []];
-    for (const each of written.values()) (isAboutRequest(each.change) ? ofRequests : news).push(each);
-    const ordered = news.concat(ofRequests);
-    const header = { oldest: oldest.sequence, news: news.length, events: events.length > 0 ? events : undefined };
+  private async commit({ written, events, outbox, rewrites, place, oldest }: ClosedBatch): Promise<void> {
+    // No gateway keeps the records of requests, so they come last, where it need not decode them.
+    const [forGateways, ofRequests]: [Written[], Written[]] = [[], []];
+    for (const each of written.values()) (isRequestRecord(each.change.kind) ? ofRequests : forGateways).push(each);
+    const ordered = forGateways.concat(ofRequests);
+    const header = {
+      oldest: oldest.sequence,
+      gatewayRows: forGateways.length,
+      events: events.length > 0 ? events : undefined,
+    };
     const sequence = await this.parts.writer.append(header, ordered.map(rowOf).concat(rewrites));
     if (this.stopped) return;
 
     place.sequence = sequence;
-    let position = 0;
-    for (const { change } of ordered) {
-      change.version = versionAt(sequence, position++);
-      if (change.data !== null) change.edited ||= change.version;
-    }
-    // Or else a write that is based on this batch would conflict with a change of status that waits far behind it.
-    for (const later of this.closed.length > 0 ? [...this.closed, this.open] : []) {
-      for (const waiting of later.written.values()) waiting.row = rowOf(waiting);
-    }
+    ordered.forEach(({ change, line }, position) => {
+      if (!line || change.data === null) return;
+      const { kind, namespace, name, pool, state, data, writes } = change;
+      const version = versionAt(sequence, position);
+      const edited = editedAfter(change, line.committed) || version;
+      line.committed = { kind, namespace, name, pool, state, data, version, edited, writes } as StoredRecord;
+    });
     // The next batch goes to the disk while this one's answers go out.
     this.inFlight = false;
     this.flush();
-    const commit = { sequence, written };
-    for (const speak of speech) speak(commit);
+    const changeOf = (key: string): Change | undefined => {
+      const each = written.get(key);
+      return each?.line?.committed ?? (each && { ...each.change, version: versionAt(sequence, ordered.indexOf(each)) });
+    };
+    const commit = { sequence, changeOf };
+    for (const send of outbox) send(commit);
     this.parts.committed(oldest.sequence);
   }
 }
 
-/** No gateway keeps these, so they come last in a batch, where it need not decode them. */
-function isAboutRequest({ kind }: Change): boolean {
-  return kind === "Answer" || kind === "Ticket" || kind === "Waiter" || kind === "Route";
-}
-
-/** A record that followed an uncommitted edit could not know that edit's version. By now it is known. */
-function rowOf({ change, row, isEdit, before }: Written): Uint8Array {
-  if (change.data === null || change.edited !== 0 || isEdit || !before?.edited) return row;
-  change.edited = before.edited;
-  return encodeChange(change);
+/** A change that followed an uncommitted edit could not know that edit's version. By now it is known. */
+function rowOf({ change, row, edited, line }: Written): Uint8Array {
+  return editedAfter(change, line?.committed) === edited ? row : writtenOf(change, line?.committed).row;
 }

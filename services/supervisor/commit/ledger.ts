@@ -14,9 +14,11 @@ export interface Usage {
   bytes: number;
 }
 
-interface Line {
+export interface Line {
   key: string;
-  record: StoredRecord;
+  kind: RecordKind;
+  /** The last committed copy, which has its versions. Absent until the record's first batch is committed. */
+  committed: StoredRecord | undefined;
   bytes: number;
   place: Place;
   older?: Line;
@@ -57,7 +59,11 @@ export class Ledger {
   }
 
   *records(): Generator<StoredRecord> {
-    for (let line = this.oldestLine; line; line = line.newer) yield line.record;
+    for (let line = this.oldestLine; line; line = line.newer) if (line.committed) yield line.committed;
+  }
+
+  committed(key: string): StoredRecord | undefined {
+    return this.lines.get(key)?.committed;
   }
 
   beginBatch(sequence = 0): Place {
@@ -66,12 +72,11 @@ export class Ledger {
     return place;
   }
 
-  write(key: string, record: StoredRecord, bytes: number, place: Place): void {
+  write(key: string, kind: RecordKind, bytes: number, place: Place): Line {
     const known = this.lines.get(key);
     if (known) this.unlink(known);
-    const line = known ?? { key, record, bytes, place, older: undefined, newer: undefined };
+    const line = known ?? { key, kind, committed: undefined, bytes, place, older: undefined, newer: undefined };
     if (!known) this.lines.set(key, line);
-    line.record = record;
     line.bytes = bytes;
     line.place = place;
     line.older = this.newestLine;
@@ -81,6 +86,7 @@ export class Ledger {
     this.oldestLine ??= line;
     this.count(line, 1);
     this.writtenBytes += bytes;
+    return line;
   }
 
   remove(key: string): void {
@@ -98,9 +104,9 @@ export class Ledger {
     const rows: Uint8Array[] = [];
     let bytes = 0;
     while (this.needsCompaction && bytes < wantedBytes && rows.length < REWRITES_MAX) {
-      const { key, record, place: from } = this.oldestLine as Line;
+      const { key, committed: record, place: from } = this.oldestLine as Line;
       // Its version is not known before its batch is committed.
-      if (from.sequence === 0) break;
+      if (!record || from.sequence === 0) break;
       if (record.kind === "Answer" && record.data.expiresAt <= now) {
         this.remove(key);
         continue;
@@ -109,7 +115,7 @@ export class Ledger {
       if (bytes + row.length > roomBytes) break;
       bytes += row.length;
       rows.push(row);
-      this.write(key, record, row.length, place);
+      this.write(key, record.kind, row.length, place);
     }
     return rows;
   }
@@ -122,8 +128,8 @@ export class Ledger {
     this.count(line, -1);
   }
 
-  private count({ record, bytes }: Line, sign: 1 | -1): void {
-    const usage = this.usageOf(record.kind);
+  private count({ kind, bytes }: Line, sign: 1 | -1): void {
+    const usage = this.usageOf(kind);
     usage.records += sign;
     usage.bytes += sign * bytes;
     this.liveBytes += sign * bytes;

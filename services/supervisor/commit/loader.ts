@@ -20,7 +20,7 @@ export async function loadLedger(
     const bytesEach = Math.ceil(batch.bytes / batch.changes.length);
     for (const change of batch.changes) {
       if (change.data === null) ledger.remove(keyOf(change));
-      else ledger.write(keyOf(change), change, bytesEach, place);
+      else ledger.write(keyOf(change), change.kind, bytesEach, place).committed = change;
     }
   }
 

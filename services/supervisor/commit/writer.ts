@@ -1,3 +1,4 @@
+import { backOffMs } from "../../../protocol/back-off.js";
 import { messageOf } from "../../../protocol/errors.js";
 import { encodeBatch, FORMAT_VERSION, type BatchHeader } from "../../../protocol/records/index.js";
 import { pause } from "../../lib/bus/index.js";
@@ -7,7 +8,7 @@ export class FencedError extends Error {
   override readonly name = "FencedError";
 }
 
-const RETRY_MS_MAX = 250;
+const BACK_OFF = { firstMs: 10, maxMs: 250 };
 /** Longer than a NATS election. */
 const STALL_MS = 8000;
 
@@ -19,7 +20,7 @@ export class Writer {
   stalledBy: string | undefined;
   private stopped = false;
   private batches = 0;
-  private readonly tenure: string;
+  private readonly ownership: string;
   private readonly ownedSince: number;
 
   constructor(
@@ -27,7 +28,7 @@ export class Writer {
     private readonly owner: string,
     private readonly ports: SupervisorPorts,
   ) {
-    this.tenure = ports.newUid();
+    this.ownership = ports.newUid();
     this.ownedSince = ports.clock.now();
   }
 
@@ -51,17 +52,17 @@ export class Writer {
   }
 
   /** Goes on until the batch is stored. Rejects only if another supervisor has written, or after `stop`. */
-  async append(content: Pick<BatchHeader, "oldest" | "news" | "events">, rows: Uint8Array[]): Promise<number> {
+  async append(content: Pick<BatchHeader, "oldest" | "gatewayRows" | "events">, rows: Uint8Array[]): Promise<number> {
     const { shard, owner, ownedSince, sequence: after } = this;
     const { journal, clock, observer, log } = this.ports;
     const at = clock.now();
-    const { oldest, news, events } = content;
+    const { oldest, gatewayRows, events } = content;
     const bytes = encodeBatch(
-      { format: FORMAT_VERSION, shard, previous: after, owner, ownedSince, at, oldest, news, events },
+      { format: FORMAT_VERSION, shard, previous: after, owner, ownedSince, at, oldest, gatewayRows, events },
       rows,
     );
-    const id = `${this.tenure}.${++this.batches}`;
-    for (let retryMs = 10; !this.stopped; retryMs = Math.min(2 * retryMs, RETRY_MS_MAX)) {
+    const id = `${this.ownership}.${++this.batches}`;
+    for (let attempt = 0; !this.stopped; attempt++) {
       const result = await journal.append(shard, bytes, { id, after });
       const outcome = result.outcome === "refused" ? await this.findOutWhy(id, after) : result;
       if (outcome.outcome === "stored") {
@@ -74,7 +75,7 @@ export class Writer {
         this.stalledBy = outcome.problem;
         log.error({ shard, problem: outcome.problem }, "the journal takes no writes: check NATS and its disks");
       }
-      await pause(clock, retryMs);
+      await pause(clock, backOffMs(BACK_OFF, attempt));
     }
     throw new FencedError("the shard was given up");
   }

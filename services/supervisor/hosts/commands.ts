@@ -13,16 +13,11 @@ import { annotationsOf, labelsOf, specOf } from "../../../protocol/views/game-se
 
 export type SetRecord = RecordOf<"GameServerSet"> | undefined;
 
-/** Rises with every change of the server, and of what its set lays over it. */
-export function revisionOf(server: ServerRecord, set: SetRecord): number {
-  return server.version + (set?.data.reroutings ?? 0);
-}
-
-function viewOf(server: ServerRecord, set: SetRecord): ServerView {
+function viewOf(server: ServerRecord, set: SetRecord, revision: number): ServerView {
   const { meta, allocations, lastStep, refusedSteps, hostNote, counters, lists, players, ports, startedAt } =
     server.data;
   return {
-    revision: revisionOf(server, set),
+    revision,
     state: server.state as GameServerState,
     labels: labelsOf(server, set),
     annotations: annotationsOf(server, set),
@@ -40,10 +35,10 @@ function viewOf(server: ServerRecord, set: SetRecord): ServerView {
   };
 }
 
-export function commandFor(record: ServerRecord, set: SetRecord): HostCommand {
+export function commandFor(record: ServerRecord, set: SetRecord, revision: number): HostCommand {
   const { namespace, name, pool = "", state, data } = record;
   const server = { namespace, name, pool, uid: data.meta.uid };
-  const view = viewOf(record, set);
+  const view = viewOf(record, set, revision);
   if (isOver(state)) return { type: "stop", server, view, graceSeconds: data.graceSeconds };
   if (!data.ports) return { type: "start", server, attempt: data.attempt, spec: specOf(record, set), view };
   return { type: "update", server, view };

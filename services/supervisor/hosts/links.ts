@@ -1,13 +1,14 @@
 import type { ServerRecord } from "../../../actors/game-server/states.js";
 import type { HostDirectory, KnownHost } from "../../../actors/host/directory.js";
 import { needOf, takeRoom } from "../../../actors/pool/placement.js";
-import type { HostOffer, HostAvailability, HostsView } from "../../../actors/shard-turn.js";
+import type { HostOffer, HostAvailability, HostsView } from "../../../actors/env.js";
 import { keyOf } from "../../../protocol/addresses.js";
 import { MESSAGE_VERSION, type HostCommand } from "../../../protocol/messages/index.js";
 import { hostTopics, subjects } from "../../../protocol/subjects.js";
 import { specOf } from "../../../protocol/views/game-server.js";
 import type { SupervisorPorts } from "../ports.js";
-import type { Speech } from "../commit/committer.js";
+import type { Outgoing } from "../commit/committer.js";
+import type { Ledger } from "../commit/ledger.js";
 import type { Store } from "../runtime/store.js";
 import { commandFor, packBatches, type SetRecord } from "./commands.js";
 import { HostLink } from "./link.js";
@@ -28,6 +29,7 @@ export class HostLinks implements HostsView {
   constructor(
     private readonly shard: number,
     private readonly store: Store,
+    private readonly ledger: Ledger,
     readonly directory: HostDirectory,
     private readonly ports: SupervisorPorts,
   ) {
@@ -51,7 +53,13 @@ export class HostLinks implements HostsView {
   }
 
   setOf({ namespace, pool, data }: ServerRecord): SetRecord {
-    return data.set === undefined ? undefined : this.store.homeOf(namespace, pool).inventory.sets.get(data.set)?.record;
+    return data.set === undefined ? undefined : this.store.poolOf(namespace, pool).inventory.sets.get(data.set)?.record;
+  }
+
+  /** Rises with every committed change of the server, and of what its set lays over it. Absent once it has left. */
+  revisionOf(link: HostLink, uid: string, set: SetRecord): number | undefined {
+    const version = this.ledger.committed(link.servers.get(uid) ?? "")?.version;
+    return version === undefined ? undefined : version + (set?.data.reroutings ?? 0);
   }
 
   /** Call after adding to what a link owes. */
@@ -141,9 +149,9 @@ export class HostLinks implements HostsView {
     });
   }
 
-  configure(host: string, settings: { cordoned: boolean; draining: boolean }): void {
+  configure({ host, cordoned, draining }: { host: string; cordoned: boolean; draining: boolean }): void {
     const link = this.linkTo(host);
-    if (link.liveness === "Ready") link.others.set("configure", { type: "configure", ...settings });
+    if (link.liveness === "Ready") link.others.set("configure", { type: "configure", cordoned, draining });
     this.owe(link);
   }
 
@@ -151,7 +159,7 @@ export class HostLinks implements HostsView {
     return this.owing.size > 0 || this.syncs.hasNext;
   }
 
-  takeCommands(): Speech[] {
+  takeCommands(): Outgoing[] {
     const toSync = this.syncs.take();
     for (const link of toSync) this.owing.add(link);
     const links = [...this.owing];
@@ -161,7 +169,7 @@ export class HostLinks implements HostsView {
     );
   }
 
-  private takeFor(link: HostLink, session: number, isToSync: boolean): Speech {
+  private takeFor(link: HostLink, session: number, isToSync: boolean): Outgoing {
     const servers: [ServerRecord, SetRecord][] = [];
     for (const uid of link.changed) {
       if (servers.length >= COMMANDS_MAX) break;
@@ -183,7 +191,11 @@ export class HostLinks implements HostsView {
     return ({ sequence }) => {
       const { bus, clock, journal } = this.ports;
       const items: { command: HostCommand; uid?: string }[] = [];
-      for (const [record, set] of servers) items.push({ command: commandFor(record, set), uid: record.data.meta.uid });
+      for (const [record, set] of servers) {
+        const { uid } = record.data.meta;
+        const revision = this.revisionOf(link, uid, set);
+        if (revision !== undefined) items.push({ command: commandFor(record, set, revision), uid });
+      }
       for (const command of plain) items.push({ command, uid: undefined });
       if (items.length === 0) return;
       const header = { v: MESSAGE_VERSION, shard: this.shard, session, era: journal.era, sequence };

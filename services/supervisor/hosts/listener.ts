@@ -12,7 +12,6 @@ import {
 import type { SupervisorPorts } from "../ports.js";
 import type { Store } from "../runtime/store.js";
 import type { Delivery } from "../runtime/turn.js";
-import { revisionOf } from "./commands.js";
 import type { HostLink, Sync } from "./link.js";
 import type { HostLinks } from "./links.js";
 
@@ -116,7 +115,7 @@ export class HostListener {
         address: links.directory.find(link.host)?.heartbeat?.address,
       });
       this.tell(link, record, events);
-      if (events.length === 0 && report.seen?.revision !== revisionOf(record, links.setOf(record)))
+      if (events.length === 0 && report.seen?.revision !== links.revisionOf(link, uid, links.setOf(record)))
         link.changed.add(uid);
     }
     if (isFinished) link.toForget.add(uid);

@@ -1,14 +1,16 @@
 /** Hands one message of a turn to its actor, and writes down what the actor made of it. */
 import type { ActorDefinition } from "../../../actors/definition.js";
 import { ACTORS } from "../../../actors/index.js";
+import { refuse, send, type Effects } from "../../../actors/effects.js";
+import { initialStateOf, innermostState } from "../../../actors/state-names.js";
 import { keyOf, type Address } from "../../../protocol/addresses.js";
-import { failure, isFailure, StadionError } from "../../../protocol/errors.js";
+import { failure, isFailure, StadionError, type Failure } from "../../../protocol/errors.js";
 import { merged } from "../../../protocol/merged.js";
-import type { Message } from "../../../protocol/messages/index.js";
-import type { DocumentData, StoredRecord } from "../../../protocol/records/index.js";
-import { hasSameFields, initialStateOf, innermostState, send, startActor } from "./live-actors.js";
-import type { Entry, Store } from "./store.js";
-import type { Delivery, RunningTurn } from "./turn.js";
+import { isEdit, type DocumentData, type StoredRecord } from "../../../protocol/records/index.js";
+import { ShardEnv } from "./env.js";
+import type { LiveActors } from "./live-actors.js";
+import type { Entry } from "./store.js";
+import { addressOf, type Delivery, type Handling, type Turn } from "./turn.js";
 import {
   checkWrite,
   documentAfter,
@@ -19,13 +21,14 @@ import {
   type Write,
 } from "./writes.js";
 
-export const TROUBLE_MAX = 5;
-export const SET_ASIDE_MS = 30_000;
+export const FAILURES_MAX = 5;
+const SET_ASIDE_MS = 30_000;
 
 /** Routine messages. They enter an actor's history only if they change it. */
-const UPKEEP = new Set<string>([
+const ROUTINE = new Set<string>([
   "restored",
   "deadline",
+  "resend",
   "pool.open",
   "pool.assign",
   "pool.review",
@@ -37,148 +40,161 @@ const UPKEEP = new Set<string>([
   "set.count",
   "set.assign",
   "set.delete",
-  "host.observed",
-  "host.edited",
+  "host.heard",
+  "host.unheard",
 ]);
 
-export function setAsideReason({ trouble }: Entry, now: number): string | undefined {
-  const isSetAside = trouble && trouble.count >= TROUBLE_MAX && now < trouble.at + SET_ASIDE_MS;
+export function setAsideReason({ failures }: Entry, now: number): string | undefined {
+  const isSetAside = failures && failures.count >= FAILURES_MAX && now < failures.at + SET_ASIDE_MS;
   return isSetAside
-    ? `it is set aside for ${SET_ASIDE_MS / 1000} s, since its turns keep failing: ${trouble.problem}`
+    ? `it is set aside for ${SET_ASIDE_MS / 1000} s, since its turns keep failing: ${failures.problem}`
     : undefined;
-}
-
-export function isEdit(before: StoredRecord | undefined, data: object): boolean {
-  if (!before) return true;
-  const [was, is] = [before.data, data] as Partial<DocumentData>[];
-  return was?.meta !== is?.meta || was?.spec !== is?.spec;
 }
 
 function recordAt(
   { kind, namespace, name, pool }: Address,
   state: string,
   data: object,
-  before?: StoredRecord,
+  writes?: string[],
 ): StoredRecord {
-  const edited = before && !isEdit(before, data) ? before.edited : 0;
-  return { kind, namespace, name, pool, state, data, version: 0, edited, writes: before?.writes } as StoredRecord;
+  return { kind, namespace, name, pool, state, data, version: 0, edited: 0, writes } as StoredRecord;
 }
 
-function sayAbsent({ to, from, message }: Delivery, turn: RunningTurn): void {
-  if (turn.route) return turn.refuse(notFound(to));
-  const isUpkeep = UPKEEP.has(message.type) || message.type.startsWith("server.") || message.type.startsWith("set.");
-  if (typeof from === "string" || isUpkeep || message.type === "actor.absent") return;
-  turn.send(from, { type: "actor.absent", address: turn.self, messageType: message.type });
+/** `assign` makes a new context even if it changes nothing. */
+function hasSameFields(left: object, right: object): boolean {
+  if (left === right) return true;
+  for (const key in right) if (left[key as keyof object] !== right[key as keyof object]) return false;
+  return true;
 }
 
-function answerGet({ from }: Delivery, record: StoredRecord | undefined, turn: RunningTurn): void {
-  if (typeof from !== "string") turn.send(from, { type: "record.found", address: turn.self, record });
-  else if (!record) turn.refuse(notFound(turn.self));
+function sayAbsent({ to, from, message: { type }, reply }: Delivery): Effects {
+  if (reply) return [refuse(notFound(to))];
+  const isRoutine = ROUTINE.has(type) || type.startsWith("server.") || type.startsWith("set.");
+  if (typeof from === "string" || isRoutine || type === "actor.absent") return [];
+  return [send(from, { type: "actor.absent", address: addressOf(to), messageType: type })];
 }
 
-function writeDocument(key: string, before: StoredRecord | undefined, write: Write, turn: RunningTurn): void {
-  if (!before && write.type !== "api.create") return turn.refuse(notFound(turn.self));
+function answerGet({ from }: Delivery, self: Address, record: StoredRecord | undefined): Effects {
+  if (typeof from !== "string") return [send(from, { type: "record.found", address: self, record })];
+  return record ? [] : [refuse(notFound(self))];
+}
+
+function writeDocument(before: StoredRecord | undefined, write: Write, handling: Handling, turn: Turn): void {
+  const { key, self } = handling;
+  if (!before && write.type !== "api.create") return turn.apply([refuse(notFound(self))], handling);
   const data = documentAfter(before?.data as DocumentData | undefined, write, turn.now);
-  if (!data) turn.change(key, undefined);
-  else if (isEdit(before, data)) turn.change(key, recordAt(turn.self, "", data, before));
+  const after = data && recordAt(self, "", data, before?.writes);
+  if (!before || !after || isEdit(before, after)) turn.change(key, after);
 }
 
+interface Target {
+  entry: Entry;
+  definition: ActorDefinition;
+  actors: LiveActors;
+}
+
+/** Returns false if the actor has ended. */
 function step(
-  key: string,
-  entry: Entry,
-  message: Message,
-  turn: RunningTurn,
-  machine: ActorDefinition["machine"],
+  { entry, definition, actors }: Target,
+  { message, from: sender }: Delivery,
+  handling: Handling,
+  turn: Turn,
 ): boolean {
+  const { key, self, route } = handling;
   const before = entry.record;
-  entry.actor ??= startActor(machine, before.data, before.state, turn.root);
-  const snapshot = send(entry.actor, merged(message, { turn }));
+  const env = new ShardEnv(turn.shard, self, before.state, sender, route, turn.now);
+  const planner = definition.planners?.[message.type];
+  const event = merged(message, planner ? { env, decision: undefined as unknown } : { env });
+  if (planner) event.decision = planner(before.data as never, event as never);
+
+  entry.actor ??= actors.start(definition.machine, before);
+  const { snapshot, effects } = actors.send(entry.actor, event);
   const state = innermostState(snapshot.value as string);
   const data = snapshot.context as object;
-  const isDone = snapshot.status === "done";
   const hasChanged = state !== before.state || !hasSameFields(before.data, data);
-  if (hasChanged) turn.change(key, recordAt(before, state, data, before));
-  if (isDone) turn.change(key, undefined);
-  if (hasChanged || !UPKEEP.has(message.type)) {
-    const { now: at, sender, reason } = turn;
+  if (hasChanged) turn.change(key, recordAt(before, state, data, before.writes));
+  if (snapshot.status === "done") turn.change(key, undefined);
+  turn.apply(effects, handling, entry.record);
+  if (hasChanged || !ROUTINE.has(message.type)) {
+    const { reason } = handling;
     turn.steps.push({
       key,
-      actor: turn.self,
-      step: { at, event: message.type, sender, from: before.state, to: state, reason },
+      actor: self,
+      step: { at: turn.now, event: message.type, sender, from: before.state, to: state, reason },
     });
   }
-  return !isDone;
+  return snapshot.status !== "done";
 }
 
 function deliverToActor(
-  key: string,
-  known: Entry | undefined,
+  { entry, definition, actors }: Omit<Target, "entry"> & { entry: Entry | undefined },
   delivery: Delivery,
-  turn: RunningTurn,
-  definition: ActorDefinition,
+  handling: Handling,
+  turn: Turn,
 ): void {
-  const { message } = delivery;
-  let entry = known;
+  const { message, from, reply } = delivery;
+  const { key, self } = handling;
   if (!entry) {
-    const data = definition.create(message, turn);
-    if (!data) return definition.absent?.(message, turn) ? undefined : sayAbsent(delivery, turn);
-    entry = turn.change(key, recordAt(turn.self, initialStateOf(definition.machine), data)) as Entry;
+    const env = new ShardEnv(turn.shard, self, "", from, reply, turn.now);
+    const data = definition.create(message, env);
+    if (!data) return turn.apply(definition.absent?.(message, env) ?? sayAbsent(delivery), handling);
+    entry = turn.change(key, recordAt(self, initialStateOf(definition.machine), data)) as Entry;
   }
   const setAside = setAsideReason(entry, turn.now);
-  if (setAside)
-    throw new StadionError("Unavailable", `${turn.self.kind} "${turn.self.name}" cannot answer: ${setAside}`);
+  if (setAside) throw new StadionError("Unavailable", `${self.kind} "${self.name}" cannot answer: ${setAside}`);
+  const target = { entry, definition, actors };
   if (entry.isRestored) {
     entry.isRestored = false;
-    const { route, sender } = turn;
-    Object.assign(turn, { route: undefined, sender: "shard" });
-    const lives = step(key, entry, { type: "restored" }, turn, definition.machine);
-    Object.assign(turn, { route, sender, reason: undefined });
     (turn.restored ??= []).push(key);
-    if (!lives) return sayAbsent(delivery, turn);
+    const restoring: Handling = { key, self, route: undefined };
+    const lives = step(target, { to: self, from: "shard", message: { type: "restored" } }, restoring, turn);
+    handling.settled = restoring.settled;
+    if (!lives) return turn.apply(sayAbsent(delivery), handling);
   }
-  if (message.type !== "restored") step(key, entry, message, turn, definition.machine);
+  if (message.type !== "restored") step(target, delivery, handling, turn);
 }
 
 /** Notes which writes the record has taken, so that their resends are answered and not applied again. */
-function noteWrites(
-  key: string,
-  before: StoredRecord | undefined,
-  write: Write | undefined,
-  turn: RunningTurn,
-  store: Store,
-): void {
-  const record = store.entries.get(key)?.record;
+function noteWrites(before: StoredRecord | undefined, write: Write | undefined, handling: Handling, turn: Turn): void {
+  const { key, refusal, deferredTo, settled = [] } = handling;
+  const record = turn.shard.store.entries.get(key)?.record;
   if (!record) return;
   let { writes } = record;
-  const isTaken = write && write.type !== "api.create" && !turn.refusal && (record !== before || turn.deferredTo);
-  if (isTaken) writes = withWrite(writes, write.writeId, turn.deferredTo);
-  else if (write?.type === "fleet.verb" && turn.refusal)
-    writes = withWrite(writes, refusedWrite(write.writeId), undefined);
-  for (const { route, succeeded } of turn.settled ?? []) writes = withWriteSettled(writes, route, succeeded);
-  if (writes !== record.writes) turn.change(key, { ...record, version: 0, writes });
+  const isTaken = write && write.type !== "api.create" && !refusal && (record !== before || deferredTo);
+  if (isTaken) writes = withWrite(writes, write.writeId, deferredTo);
+  else if (write?.type === "fleet.verb" && refusal) writes = withWrite(writes, refusedWrite(write.writeId), undefined);
+  for (const { route, succeeded } of settled) writes = withWriteSettled(writes, route, succeeded);
+  if (writes !== record.writes) turn.change(key, recordAt(record, record.state, record.data, writes));
 }
 
-export function dispatch(delivery: Delivery, turn: RunningTurn, store: Store): void {
-  const { to, message } = delivery;
+/** Returns the refusal, if the message was refused. */
+export function dispatch(delivery: Delivery, turn: Turn, actors: LiveActors): Failure | undefined {
+  const { to, message, reply } = delivery;
+  const { store, ledger, journal } = turn.shard;
   const key = keyOf(to);
   const entry = store.entries.get(key);
   const before = entry?.record;
-  turn.begin(delivery, key, before);
+  // The record knows its pool better than the sender does.
+  const handling: Handling = {
+    key,
+    self: addressOf(before ?? to),
+    route: reply,
+    reason: undefined,
+    deferredTo: undefined,
+  };
   const write = "writeId" in message ? message : undefined;
-  const verdict = write && before ? checkWrite(write, before) : "new";
+  const verdict = write && before ? checkWrite(write, before, ledger.committed(key), journal.sequence) : "new";
   const definition = ACTORS.get(to.kind);
 
-  if (verdict === "pending") return;
-  if (isFailure(verdict)) turn.refuse(verdict);
-  else if (message.type === "record.get") answerGet(delivery, before, turn);
+  if (verdict === "pending") return undefined;
+  if (isFailure(verdict)) handling.refusal = verdict;
+  else if (message.type === "record.get") turn.apply(answerGet(delivery, handling.self, before), handling);
   else if (verdict === "new") {
-    if (definition) deliverToActor(key, entry, delivery, turn, definition);
-    else if (write) writeDocument(key, before, write, turn);
-    else turn.refuse(failure("Invalid", `a ${to.kind} takes no message of type ${message.type}`));
-    if (write || turn.settled) noteWrites(key, before, write, turn, store);
+    if (definition) deliverToActor({ entry, definition, actors }, delivery, handling, turn);
+    else if (write) writeDocument(before, write, handling, turn);
+    else handling.refusal = failure("Invalid", `a ${to.kind} takes no message of type ${message.type}`);
+    if (write || handling.settled) noteWrites(before, write, handling, turn);
   }
-
-  const { route, refusal } = turn;
-  if (route && refusal) turn.reply(route, refusal);
-  else if (route) turn.replyWithRecord(route);
+  if (handling.route) turn.reply(handling.route, key, handling.refusal);
+  return handling.refusal;
 }

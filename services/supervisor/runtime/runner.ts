@@ -1,59 +1,76 @@
 import { keyOf, type Address } from "../../../protocol/addresses.js";
 import { encode, type ReplyRoute } from "../../../protocol/codec.js";
-import { failureOf, messageOf, StadionError } from "../../../protocol/errors.js";
+import { failureOf, messageOf, StadionError, type Failure } from "../../../protocol/errors.js";
 import type { Inspection, RecordReply } from "../../../protocol/messages/index.js";
-import { encodeChange, type Change, type StoredRecord } from "../../../protocol/records/index.js";
-import { TURN_MAX, type Committer, type FinishedTurn, type Speech, type Written } from "../commit/committer.js";
-import { dispatch, isEdit, setAsideReason, TROUBLE_MAX } from "./dispatch.js";
+import type { StoredEvent, StoredRecord } from "../../../protocol/records/index.js";
+import { TURN_MAX, writtenOf, type Pending, type Written } from "../commit/committer.js";
+import { dispatch, FAILURES_MAX, setAsideReason } from "./dispatch.js";
+import type { ShardState } from "./env.js";
 import { Taps, transitionOf, withStep, type Step } from "./history.js";
-import { stopActor } from "./live-actors.js";
-import { Queue } from "../shard/queue.js";
-import { RunningTurn, type Delivery, type TurnSetting } from "./turn.js";
+import { LiveActors } from "./live-actors.js";
+import { addressOf, Turn, uidOf, type Delivery, type FollowUp } from "./turn.js";
 
 const MESSAGES_IN_TURN_MAX = 4096;
 const EVENT_OVERHEAD_BYTES = 256;
 const GONE_KEPT_MAX = 500;
 
-export interface RunnerSetting extends TurnSetting {
-  committer: Committer;
-  postLater(delivery: Delivery): void;
+export interface RecordChange {
+  key: string;
+  before: StoredRecord | undefined;
+  after: StoredRecord | undefined;
 }
 
-/** Runs turns: each to its end, and then either into the open batch, or undone. */
+/** What a turn leaves to be committed and carried out. One that was undone leaves only its answer. */
+export interface TurnResult extends Pending {
+  changes: RecordChange[];
+  followUps: FollowUp[];
+}
+
+/** Runs turns on the records in memory: each to its end, or not at all. */
 export class TurnRunner {
   readonly taps = new Taps();
-  private readonly urgent = new Queue<Delivery>();
+  private readonly actors = new LiveActors();
   /** Actors that have just ended, oldest first. */
   private readonly gone = new Map<string, { record: StoredRecord; history: Step[] }>();
 
-  constructor(private readonly setting: RunnerSetting) {}
-
-  /** Runs before any further message from outside. */
-  runNext(delivery: Delivery): void {
-    this.urgent.push(delivery);
-  }
+  constructor(private readonly shard: ShardState) {}
 
   /** Several deliveries make one turn. */
-  run(deliveries: Delivery[], arrivedAt?: number): void {
-    this.runOne(deliveries, arrivedAt);
-    this.runUrgent();
+  run(deliveries: Delivery[], arrivedAt?: number): TurnResult {
+    const [cause] = deliveries as [Delivery];
+    const now = this.shard.ports.clock.now();
+    const turn = new Turn(this.shard, now, arrivedAt ?? now);
+    const { caused } = turn;
+    let current: Delivery | undefined;
+    try {
+      let [handled, refusal] = [0, undefined as Failure | undefined];
+      for (const delivery of deliveries) {
+        refusal = dispatch((current = delivery), turn, this.actors);
+        for (; handled < caused.length; handled++) {
+          if (handled > MESSAGES_IN_TURN_MAX)
+            throw new Error(`a turn caused more than ${MESSAGES_IN_TURN_MAX} messages`);
+          dispatch((current = caused[handled] as Delivery), turn, this.actors);
+        }
+      }
+      current = undefined;
+      return "dryRun" in cause.message && cause.message.dryRun
+        ? this.answerDryRun(cause, turn, refusal)
+        : this.finish(turn);
+    } catch (error) {
+      this.undo(turn, [...deliveries, ...caused]);
+      const events = error instanceof StadionError ? [] : this.noteFailure(current ?? cause, error, now);
+      return this.answer(cause.reply, failureOf(error), events);
+    }
   }
 
-  runUrgent(): void {
-    for (let delivery = this.urgent.take(); delivery; delivery = this.urgent.take()) this.runOne([delivery]);
-  }
-
-  /** Says something that changes no record. It still waits for an append. */
-  speak(speech: Speech): void {
-    this.setting.committer.add({ written: new Map(), events: [], speech: [speech], bytes: 0 });
-  }
-
-  reply(route: ReplyRoute | undefined, body: unknown): void {
-    if (route) this.speak(() => this.setting.ports.bus.publish(route.subject, encode(body, route.encoding)));
+  /** An answer that changes no record. It still waits for an append. */
+  answer(route: ReplyRoute | undefined, body: unknown, events: StoredEvent[] = []): TurnResult {
+    const outbox = route ? [() => this.shard.ports.bus.publish(route.subject, encode(body, route.encoding))] : [];
+    return { written: new Map(), events, outbox, bytes: bytesOf(events), changes: [], followUps: [] };
   }
 
   inspect(address: Address): Inspection | undefined {
-    const { store, shard, settings, ports } = this.setting;
+    const { store, shard, settings, ports } = this.shard;
     const live = store.entries.get(keyOf(address));
     const { record, history = [] } = live ?? this.gone.get(keyOf(address)) ?? {};
     if (!record || record.state === "") return undefined;
@@ -68,68 +85,34 @@ export class TurnRunner {
     };
   }
 
-  private runOne(deliveries: Delivery[], arrivedAt?: number): void {
-    const { store, ports } = this.setting;
-    const [cause] = deliveries as [Delivery];
-    const now = ports.clock.now();
-    const turn = new RunningTurn(this.setting, now, arrivedAt ?? now);
-    const { inTurn } = turn;
-    let current: Delivery | undefined;
-    try {
-      let handled = 0;
-      for (const delivery of deliveries) {
-        dispatch((current = delivery), turn, store);
-        for (; handled < inTurn.length; handled++) {
-          if (handled > MESSAGES_IN_TURN_MAX)
-            throw new Error(`a turn caused more than ${MESSAGES_IN_TURN_MAX} messages`);
-          dispatch((current = inTurn[handled] as Delivery), turn, store);
-        }
-      }
-      current = undefined;
-      if ("dryRun" in cause.message && cause.message.dryRun) this.answerDryRun(cause, turn);
-      else this.finish(turn, this.encodeTurn(turn));
-    } catch (error) {
-      this.undo(turn, [...deliveries, ...inTurn]);
-      if (!(error instanceof StadionError)) this.noteTrouble(current ?? cause, error, now);
-      this.reply(cause.reply, failureOf(error));
-    }
-  }
-
-  private encodeTurn({ touched, events, speech }: RunningTurn): FinishedTurn {
-    const written = new Map<string, Written>();
-    let bytes = 0;
+  private finish({ touched, steps, events, outbox, followUps }: Turn): TurnResult {
+    const { store, ledger } = this.shard;
+    const [written, changes] = [new Map<string, Written>(), [] as RecordChange[]];
+    let bytes = bytesOf(events);
     for (const [key, { before }] of touched) {
-      const after = this.setting.store.entries.get(key)?.record;
-      const change: Change | undefined = after ?? (before && { ...before, data: null, version: 0 });
+      const after = store.entries.get(key)?.record;
+      const change = after ?? (before && { ...before, data: null, version: 0 });
       if (!change) continue;
-      const row = encodeChange(change);
-      written.set(key, { change, row, before, isEdit: after !== undefined && isEdit(before, after.data) });
-      bytes += row.length;
+      const each = writtenOf(change, before && ledger.committed(key));
+      written.set(key, each);
+      changes.push({ key, before, after });
+      bytes += each.row.length;
     }
-    for (const { message } of events) bytes += EVENT_OVERHEAD_BYTES + 3 * message.length;
     if (bytes > TURN_MAX.bytes || written.size > TURN_MAX.records) {
       const limit = `${TURN_MAX.records} records and ${TURN_MAX.bytes} bytes`;
       throw new Error(`a turn would write ${written.size} records of ${bytes} bytes; the limit is ${limit}`);
     }
-    return { written, events, speech, bytes };
-  }
 
-  private finish(turn: RunningTurn, finished: FinishedTurn): void {
-    const { store, committer } = this.setting;
-    for (const { key, actor, step } of turn.steps) {
-      const entry = store.entries.get(key) ?? turn.touched.get(key)?.entry;
+    for (const { key, actor, step } of steps) {
+      const entry = store.entries.get(key) ?? touched.get(key)?.entry;
       if (!entry || actor.kind === "Ticket") continue;
       entry.history = withStep(entry.history, step, actor.kind);
-      if (entry.trouble) entry.trouble = undefined;
+      if (entry.failures) entry.failures = undefined;
       if (!store.entries.has(key)) this.keepGone(key, entry.record, entry.history);
     }
-    if (this.taps.isWatched && turn.steps.length > 0) {
-      finished.speech.push(() => turn.steps.forEach(({ actor, step }) => this.taps.note(actor, step)));
-    }
-    committer.add(finished);
-    for (const delivery of turn.next ?? []) this.urgent.push(delivery);
-    for (const delivery of turn.posted ?? []) this.setting.post(delivery);
-    for (const delivery of turn.later ?? []) this.setting.postLater(delivery);
+    if (this.taps.isWatched && steps.length > 0)
+      outbox.push(() => steps.forEach(({ actor, step }) => this.taps.note(actor, step)));
+    return { written, events, outbox, bytes, changes, followUps };
   }
 
   private keepGone(key: string, record: StoredRecord, history: Step[]): void {
@@ -138,49 +121,49 @@ export class TurnRunner {
     if (this.gone.size > GONE_KEPT_MAX) this.gone.delete(this.gone.keys().next().value as string);
   }
 
-  private answerDryRun({ to, reply }: Delivery, turn: RunningTurn): void {
+  private answerDryRun({ to, reply }: Delivery, turn: Turn, refusal: Failure | undefined): TurnResult {
+    const { store, ledger, journal } = this.shard;
     const key = keyOf(to);
-    const before = turn.touched.get(key)?.before;
-    const after = this.setting.store.entries.get(key)?.record;
-    const record = after ?? before;
-    const refusal = turn.refusal;
-    this.undo(turn, [{ to }, ...turn.inTurn]);
-    if (refusal || !record) return this.reply(reply, refusal);
-    const unwritten = { ...record, version: record.version || (before?.version ?? 0) };
-    this.reply(reply, {
-      record: unwritten,
+    const after = store.entries.get(key)?.record;
+    const record = after ?? turn.touched.get(key)?.before;
+    this.undo(turn, [{ to }, ...turn.caused]);
+    if (refusal || !record) return this.answer(reply, refusal);
+    return this.answer(reply, {
+      record: { ...record, version: ledger.committed(key)?.version ?? 0 },
       removed: after ? undefined : true,
-      sequence: this.setting.lastSequence(),
+      sequence: journal.sequence,
     } satisfies RecordReply);
   }
 
   /** Records are never changed in place, so the old ones are put back, and their actors start again from them. */
-  private undo({ touched, restored: woken = [] }: RunningTurn, deliveries: { to: Address }[]): void {
-    const { store } = this.setting;
+  private undo({ touched, restored: woken = [] }: Turn, deliveries: { to: Address }[]): void {
+    const { store } = this.shard;
     for (const { to } of deliveries) {
       const entry = store.entries.get(keyOf(to));
       if (!entry?.actor) continue;
-      stopActor(entry.actor);
+      this.actors.stop(entry.actor);
       entry.actor = undefined;
     }
     for (const [key, { before, entry }] of [...touched].reverse()) {
       const restored = store.replace(key, before);
-      if (restored && entry) Object.assign(restored, { history: entry.history, trouble: entry.trouble });
+      if (restored && entry) Object.assign(restored, { history: entry.history, failures: entry.failures });
     }
     for (const key of woken) Object.assign(store.entries.get(key) ?? {}, { isRestored: true });
   }
 
-  private noteTrouble({ to, message }: Delivery, error: unknown, now: number): void {
-    const { store, ports, committer } = this.setting;
+  /** Returns the event of an actor that is now set aside. */
+  private noteFailure({ to, message }: Delivery, error: unknown, now: number): StoredEvent[] {
+    const { store, ports } = this.shard;
     ports.log.error({ err: error, actor: keyOf(to), message: message.type }, "a turn failed, and was undone");
     const entry = store.entries.get(keyOf(to));
-    if (!entry) return;
-    entry.trouble = { count: (entry.trouble?.count ?? 0) + 1, problem: messageOf(error).slice(0, 500), at: now };
-    if (entry.trouble.count !== TROUBLE_MAX) return;
-    const { kind, namespace, name, pool, data } = entry.record;
-    const uid = "meta" in data ? data.meta.uid : undefined;
-    const event = { about: { kind, namespace, name, pool }, uid, at: now, warning: true, reason: "SetAside" };
-    const events = [{ ...event, message: setAsideReason(entry, now) ?? "" }];
-    committer.add({ written: new Map(), events, speech: [], bytes: 2048 });
+    if (!entry) return [];
+    entry.failures = { count: (entry.failures?.count ?? 0) + 1, problem: messageOf(error).slice(0, 500), at: now };
+    if (entry.failures.count !== FAILURES_MAX) return [];
+    const event = { about: addressOf(entry.record), uid: uidOf(entry.record), at: now, warning: true };
+    return [{ ...event, reason: "SetAside", message: setAsideReason(entry, now) ?? "" }];
   }
+}
+
+function bytesOf(events: StoredEvent[]): number {
+  return events.reduce((bytes, { message }) => bytes + EVENT_OVERHEAD_BYTES + 3 * message.length, 0);
 }

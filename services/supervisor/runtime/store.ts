@@ -1,12 +1,9 @@
 import type { AnyActor } from "xstate";
 import type { ServerRecord } from "../../../actors/game-server/states.js";
-import { ACTORS } from "../../../actors/index.js";
 import { PoolInventory } from "../../../actors/pool/inventory/pool-inventory.js";
 import { keyOf, poolAddress, type Address, type RecordKind } from "../../../protocol/addresses.js";
 import type { RecordOf, StoredRecord } from "../../../protocol/records/index.js";
 import type { Step } from "./history.js";
-import { startRoot } from "./live-actors.js";
-import { Timetable } from "./timetable.js";
 
 export interface Entry {
   record: StoredRecord;
@@ -16,26 +13,14 @@ export interface Entry {
   isRestored?: boolean;
   history?: Step[];
   /** Turns that threw, in a row. */
-  trouble?: { count: number; problem: string; at: number };
+  failures?: { count: number; problem: string; at: number };
 }
 
-export interface PoolHome {
+/** What a shard keeps in memory of one pool, whether or not the pool has a record. */
+export interface PoolIndex {
   readonly key: string;
   readonly address: Address<"Pool">;
   readonly inventory: PoolInventory;
-  reviewedAt: number;
-  isReviewQueued: boolean;
-}
-
-export interface StoreListener {
-  serverChanged(before: ServerRecord | undefined, after: ServerRecord | undefined, home: PoolHome): void;
-  setChanged(
-    before: RecordOf<"GameServerSet"> | undefined,
-    after: RecordOf<"GameServerSet"> | undefined,
-    home: PoolHome,
-  ): void;
-  waiterChanged(home: PoolHome): void;
-  poolCameOrWent(home: PoolHome, exists: boolean): void;
 }
 
 const SECOND_MS = 1000;
@@ -43,31 +28,27 @@ const SECOND_MS = 1000;
 /** A shard's records as its last turn left them, with everything that is derived from them. */
 export class Store {
   readonly entries = new Map<string, Entry>();
-  readonly homes = new Map<string, PoolHome>();
-  readonly deadlines = new Timetable();
-  readonly root = startRoot();
+  readonly pools = new Map<string, PoolIndex>();
   answers = 0;
   /** The keys of answers, by the second in which they expire. */
   private readonly expiries = new Map<number, string[]>();
-  private lastHome: PoolHome | undefined;
-
-  constructor(private readonly listener: StoreListener) {}
+  private lastPool: PoolIndex | undefined;
 
   read<Kind extends RecordKind>(address: Address<Kind>): RecordOf<Kind> | undefined {
     return this.entries.get(keyOf(address))?.record as RecordOf<Kind> | undefined;
   }
 
-  homeOf(namespace: string, pool = ""): PoolHome {
-    const last = this.lastHome;
+  poolOf(namespace: string, pool = ""): PoolIndex {
+    const last = this.lastPool;
     if (last?.address.name === pool && last.address.namespace === namespace) return last;
     const address = poolAddress(namespace, pool);
     const key = keyOf(address);
-    let home = this.homes.get(key);
-    if (!home) {
-      home = { key, address, inventory: new PoolInventory(), reviewedAt: 0, isReviewQueued: false };
-      this.homes.set(key, home);
+    let index = this.pools.get(key);
+    if (!index) {
+      index = { key, address, inventory: new PoolInventory() };
+      this.pools.set(key, index);
     }
-    return (this.lastHome = home);
+    return (this.lastPool = index);
   }
 
   /** The one way in which a record changes, also when a turn is undone. */
@@ -83,16 +64,8 @@ export class Store {
     if (record.kind === "Answer") {
       this.answers += Number(after !== undefined) - Number(before !== undefined);
       if (after) this.noteExpiry(key, record.data.expiresAt);
-      return entry;
-    }
-    this.index(record, before, after);
-    this.scheduleDeadline(key, after);
+    } else this.index(record, before, after);
     return entry;
-  }
-
-  scheduleDeadline(key: string, record: StoredRecord | undefined, notBefore = 0): void {
-    const at = record && ACTORS.get(record.kind)?.deadline(record.data as never, record.state);
-    this.deadlines.set(key, at === undefined ? undefined : Math.max(at, notBefore));
   }
 
   /** An answer needs no removal in the journal: a load drops it just as this does. */
@@ -109,11 +82,11 @@ export class Store {
     }
   }
 
-  /** Requests for fleets that do not exist would otherwise leave their homes behind. */
-  dropEmptyHomes(): void {
-    this.lastHome = undefined;
-    for (const [key, { inventory }] of this.homes)
-      if (inventory.isEmpty && !this.entries.has(key)) this.homes.delete(key);
+  /** Requests for fleets that do not exist would otherwise leave their indexes behind. */
+  dropEmptyPools(): void {
+    this.lastPool = undefined;
+    for (const [key, { inventory }] of this.pools)
+      if (inventory.isEmpty && !this.entries.has(key)) this.pools.delete(key);
   }
 
   private noteExpiry(key: string, at: number): void {
@@ -125,22 +98,11 @@ export class Store {
 
   private index<Known extends StoredRecord>(record: Known, before: Known | undefined, after: Known | undefined): void {
     const { kind, namespace, name, pool } = record;
-    if (kind === "GameServer") {
-      const home = this.homeOf(namespace, pool);
-      const [was, is] = [before as ServerRecord | undefined, after as ServerRecord | undefined];
-      home.inventory.replaceServer(was, is);
-      this.listener.serverChanged(was, is, home);
-    } else if (kind === "GameServerSet") {
-      const home = this.homeOf(namespace, pool);
-      const [was, is] = [before, after] as (RecordOf<"GameServerSet"> | undefined)[];
-      home.inventory.replaceSet(name, is);
-      this.listener.setChanged(was, is, home);
-    } else if (kind === "Waiter") {
-      const home = this.homeOf(namespace, pool);
-      home.inventory.waiting.replace(before as RecordOf<"Waiter"> | undefined, after as RecordOf<"Waiter"> | undefined);
-      this.listener.waiterChanged(home);
-    } else if (kind === "Pool" && !(before && after)) {
-      this.listener.poolCameOrWent(this.homeOf(namespace, name), after !== undefined);
-    }
+    if (kind !== "GameServer" && kind !== "GameServerSet" && kind !== "Waiter") return;
+    const { inventory } = this.poolOf(namespace, pool);
+    if (kind === "GameServer")
+      inventory.replaceServer(before as ServerRecord | undefined, after as ServerRecord | undefined);
+    else if (kind === "GameServerSet") inventory.replaceSet(name, after as RecordOf<"GameServerSet"> | undefined);
+    else inventory.waiting.replace(before as RecordOf<"Waiter"> | undefined, after as RecordOf<"Waiter"> | undefined);
   }
 }

@@ -4,7 +4,7 @@ import type { Address } from "../../../protocol/addresses.js";
 import type { ReplyRoute } from "../../../protocol/codec.js";
 import { failure, type Failure } from "../../../protocol/errors.js";
 import type { Message } from "../../../protocol/messages/index.js";
-import type { DocumentData, StoredRecord } from "../../../protocol/records/index.js";
+import { isEdit, sequenceOf, type DocumentData, type StoredRecord } from "../../../protocol/records/index.js";
 
 const WRITES_REMEMBERED = 8;
 
@@ -18,7 +18,12 @@ export function notFound({ kind, name }: Address): Failure {
 }
 
 /** `done` and `pending` are resends: of a write that was answered, and of one whose answer is deferred. */
-export function checkWrite(write: Write, record: StoredRecord): "new" | "done" | "pending" | Failure {
+export function checkWrite(
+  write: Write,
+  record: StoredRecord,
+  committed: StoredRecord | undefined,
+  lastSequence: number,
+): "new" | "done" | "pending" | Failure {
   if (record.writes?.includes(write.writeId)) return "done";
   if (record.writes?.some((known) => known.startsWith(`${write.writeId} `))) return "pending";
   if (record.writes?.includes(refusedWrite(write.writeId))) {
@@ -31,11 +36,14 @@ export function checkWrite(write: Write, record: StoredRecord): "new" | "done" |
   if (write.type !== "api.update" && write.type !== "api.delete") return "new";
   if (write.uid !== uid) return failure("Conflict", `${what} was deleted and made again; read it again`);
   if (write.version === undefined) return "new";
-  // A version of 0 is a change that is not committed yet, and so later than any that a client has seen.
-  const isStale = record.edited === 0 || record.edited > write.version;
+  const isCommitted = committed?.data === record.data && committed.state === record.state;
+  // A gateway can read a batch before its writer hears that it is stored. The resend finds the version known.
+  if (!isCommitted && sequenceOf(write.version) > lastSequence) return "pending";
+  const isStale = !committed || isEdit(committed, record) || committed.edited > write.version;
+  const isLatest = isCommitted && committed.version === write.version;
   const writesStatus =
     write.type === "api.update" && ((write.state ?? record.state) !== record.state || write.occupancy !== undefined);
-  if (!isStale && !(writesStatus && record.version !== write.version)) return "new";
+  if (!isStale && (isLatest || !writesStatus)) return "new";
   return failure(
     "Conflict",
     "the object has been modified; please apply your changes to the latest version and try again",

@@ -1,7 +1,6 @@
 import { Admission, type Cancel, type Clock } from "../../lib/bus/index.js";
 import type { Committer } from "../commit/committer.js";
 import { Queue } from "./queue.js";
-import type { Upkeep } from "./upkeep.js";
 
 const QUEUED_BYTES_MAX = 64 * 1024 * 1024;
 
@@ -36,10 +35,14 @@ const WHILE_CALLED = { background: 4, requestsForEachMore: 4, lastsMs: 100 };
 
 type Work = () => void;
 
+interface TimedWork {
+  readonly nextDueAt: number;
+  queueWhatIsDue(now: number): void;
+}
+
 export interface SchedulerParts {
   clock: Clock;
   committer: Committer;
-  upkeep: Upkeep;
   load: Load;
   /** A fault outside any turn leaves memory in doubt, so the shard is loaded afresh. */
   failed(error: unknown): void;
@@ -48,7 +51,7 @@ export interface SchedulerParts {
 /** Does a shard's work in slices: requests first, then background work, then the commit. */
 export class Scheduler {
   isStopped = false;
-  private isStarted = false;
+  private timed: TimedWork | undefined;
   private takesBackground = true;
   private readonly requests = new Queue<{ work: Work; bytes: number }>();
   private background = new Queue<Work>();
@@ -66,8 +69,8 @@ export class Scheduler {
     return this.requests.size === 0;
   }
 
-  start(): void {
-    this.isStarted = true;
+  start(timed: TimedWork): void {
+    this.timed = timed;
     this.wake();
   }
 
@@ -103,7 +106,8 @@ export class Scheduler {
   }
 
   wake(): void {
-    if (this.isStarted && !this.isStopped) this.cancelSlice ??= this.parts.clock.after(0, () => this.runSlice());
+    const { timed } = this;
+    if (timed && !this.isStopped) this.cancelSlice ??= this.parts.clock.after(0, () => this.runSlice(timed));
   }
 
   /** Wakes if there is work that can be done. */
@@ -113,8 +117,8 @@ export class Scheduler {
     if ((this.requests.size > 0 && !committer.isFull) || (hasBackground && !committer.isBackedUp)) this.wake();
   }
 
-  private runSlice(): void {
-    const { committer, upkeep, load, clock, failed } = this.parts;
+  private runSlice(timed: TimedWork): void {
+    const { committer, load, clock, failed } = this.parts;
     try {
       let served = 0;
       for (; served < SLICE.requests && !committer.isFull; served++) {
@@ -124,7 +128,7 @@ export class Scheduler {
         request.work();
       }
       committer.flush();
-      upkeep.queueWhatIsDue(clock.now());
+      timed.queueWhatIsDue(clock.now());
       const share = this.backgroundShare(served);
       for (let done = 0; done < share && !committer.isBackedUp; done++) {
         const work = this.background.take() ?? this.idle.take();
@@ -137,7 +141,7 @@ export class Scheduler {
     }
     this.cancelSlice = undefined;
     this.resume();
-    this.setAlarm(upkeep.nextAt);
+    this.setAlarm(timed.nextDueAt);
   }
 
   private backgroundShare(requestsServed: number): number {

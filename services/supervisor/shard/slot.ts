@@ -1,22 +1,23 @@
 import { createActor, type Actor } from "xstate";
 import { shardChart, type ShardEvent } from "../../../actors/shard/chart.js";
+import { innermostState } from "../../../actors/state-names.js";
+import { backOffMs, jittered } from "../../../protocol/back-off.js";
 import { shardAddress } from "../../../protocol/addresses.js";
 import { messageOf } from "../../../protocol/errors.js";
 import type { Inspection } from "../../../protocol/messages/index.js";
 import type { Cancel } from "../../lib/bus/index.js";
 import { transitionOf, withStep, type Step } from "../runtime/history.js";
-import { innermostState } from "../runtime/live-actors.js";
 import { loadLedger } from "../commit/loader.js";
-import { RunningShard, type ShardSurroundings } from "./running-shard.js";
+import { RunningShard, type SharedByShards } from "./running-shard.js";
 import { FencedError, Writer } from "../commit/writer.js";
 
 export type SlotState = "Elsewhere" | "Fencing" | "Loading" | "Serving" | "HandingOver" | "BackingOff";
 
-const BACK_OFF_MS = { first: 100, most: 1000 };
+const BACK_OFF = { firstMs: 100, maxMs: 1000 };
 /** A hand-over that cannot commit gives up: nothing that it leaves unanswered was acknowledged. */
 const HAND_OVER_MS_MAX = 2000;
 
-interface Tenure {
+interface Ownership {
   writer: Writer;
   oldest: number;
   running?: RunningShard;
@@ -26,13 +27,13 @@ interface Tenure {
 export class ShardSlot {
   state: SlotState = "Elsewhere";
   private readonly actor: Actor<typeof shardChart>;
-  private tenure: Tenure | undefined;
+  private ownership: Ownership | undefined;
   private history: Step[] | undefined;
   private cancelTimer: Cancel | undefined;
 
   constructor(
     readonly shard: number,
-    private readonly around: ShardSurroundings,
+    private readonly shared: SharedByShards,
     private readonly changed: () => void,
   ) {
     const actions = {
@@ -41,25 +42,25 @@ export class ShardSlot {
       subscribe: () => this.running?.serve(),
       finishAndCommit: () => this.finishAndCommit(),
       dropAllMemory: () => this.dropAllMemory(),
-      startBackOff: ({ context }: { context: { setbacks: number } }) => this.startBackOff(context.setbacks),
+      startBackOff: ({ context }: { context: { failures: number } }) => this.startBackOff(context.failures),
     };
-    this.actor = createActor(shardChart.provide({ actions }), { input: { shard, setbacks: 0 } });
+    this.actor = createActor(shardChart.provide({ actions }), { input: { shard, failures: 0 } });
     this.actor.subscribe({
-      error: (error) => around.ports.log.fatal({ err: error, shard }, "a shard's lifecycle failed"),
+      error: (error) => shared.ports.log.fatal({ err: error, shard }, "a shard's lifecycle failed"),
     });
     this.actor.start();
   }
 
   get running(): RunningShard | undefined {
-    return this.tenure?.running;
+    return this.ownership?.running;
   }
 
   get isClaimed(): boolean {
-    return this.tenure !== undefined;
+    return this.ownership !== undefined;
   }
 
   send(event: ShardEvent): void {
-    const { clock, observer } = this.around.ports;
+    const { clock, observer } = this.shared.ports;
     const from = this.state;
     this.actor.send(event);
     const to = (this.state = innermostState(this.actor.getSnapshot().value) as SlotState);
@@ -84,20 +85,22 @@ export class ShardSlot {
     const history = (this.history ?? []).map((step) => transitionOf(shardAddress(this.shard), step));
     const context = {
       ...this.actor.getSnapshot().context,
-      sequence: this.tenure?.writer.sequence,
+      sequence: this.ownership?.writer.sequence,
       records: this.running?.store.entries.size,
     };
-    return { owner: this.around.settings.name, shard: this.shard, state: this.state, context, history };
+    return { owner: this.shared.settings.name, shard: this.shard, state: this.state, context, history };
   }
 
-  /** Sends `then` when the work is done, unless the tenure has ended meanwhile. */
-  private during(tenure: Tenure, work: Promise<void>, then: ShardEvent): void {
-    work.then(() => this.tenure === tenure && this.send(then)).catch((error: unknown) => this.lose(tenure, error));
+  /** Sends `then` when the work is done, unless the ownership has ended meanwhile. */
+  private during(ownership: Ownership, work: Promise<void>, then: ShardEvent): void {
+    work
+      .then(() => this.ownership === ownership && this.send(then))
+      .catch((error: unknown) => this.lose(ownership, error));
   }
 
-  private lose(tenure: Tenure, error: unknown): void {
-    if (this.tenure !== tenure) return;
-    const { log } = this.around.ports;
+  private lose(ownership: Ownership, error: unknown): void {
+    if (this.ownership !== ownership) return;
+    const { log } = this.shared.ports;
     if (error instanceof FencedError) log.warn({ shard: this.shard }, `gave up a shard: ${error.message}`);
     else
       log.error(
@@ -108,41 +111,44 @@ export class ShardSlot {
   }
 
   private appendFence(): void {
-    const { settings, ports } = this.around;
-    const tenure: Tenure = (this.tenure = { writer: new Writer(this.shard, settings.name, ports), oldest: 0 });
-    const claim = tenure.writer.claim().then((oldest) => void (tenure.oldest = oldest));
-    this.during(tenure, claim, { type: "shard.claimed" });
+    const { settings, ports } = this.shared;
+    const ownership: Ownership = (this.ownership = { writer: new Writer(this.shard, settings.name, ports), oldest: 0 });
+    const claim = ownership.writer.claim().then((oldest) => void (ownership.oldest = oldest));
+    this.during(ownership, claim, { type: "shard.claimed" });
   }
 
   private readJournal(): void {
-    const tenure = this.tenure as Tenure;
-    const { shard, around } = this;
+    const ownership = this.ownership as Ownership;
+    const { shard, shared } = this;
     const load = async (): Promise<void> => {
-      const ledger = await loadLedger(around.ports.journal, shard, { from: tenure.oldest, to: tenure.writer.sequence });
-      if (this.tenure !== tenure) return;
-      const owner = { lost: (error: unknown) => this.lose(tenure, error), inspect: () => this.inspect() };
-      tenure.running = new RunningShard(shard, ledger, tenure.writer, owner, around);
-      await tenure.running.load();
+      const ledger = await loadLedger(shared.ports.journal, shard, {
+        from: ownership.oldest,
+        to: ownership.writer.sequence,
+      });
+      if (this.ownership !== ownership) return;
+      const owner = { lost: (error: unknown) => this.lose(ownership, error), inspect: () => this.inspect() };
+      ownership.running = new RunningShard(shard, ledger, ownership.writer, owner, shared);
+      await ownership.running.load();
     };
-    this.during(tenure, load(), { type: "shard.loaded" });
+    this.during(ownership, load(), { type: "shard.loaded" });
   }
 
   private finishAndCommit(): void {
-    const tenure = this.tenure as Required<Tenure>;
-    this.cancelTimer = this.around.ports.clock.after(HAND_OVER_MS_MAX, () => this.send({ type: "shard.handedOver" }));
-    this.during(tenure, tenure.running.finish(), { type: "shard.handedOver" });
+    const ownership = this.ownership as Required<Ownership>;
+    this.cancelTimer = this.shared.ports.clock.after(HAND_OVER_MS_MAX, () => this.send({ type: "shard.handedOver" }));
+    this.during(ownership, ownership.running.finish(), { type: "shard.handedOver" });
   }
 
   private dropAllMemory(): void {
     this.cancelTimer?.();
-    this.tenure?.writer.stop();
-    this.tenure?.running?.stop();
-    this.tenure = undefined;
+    this.ownership?.writer.stop();
+    this.ownership?.running?.stop();
+    this.ownership = undefined;
   }
 
-  private startBackOff(setbacks: number): void {
-    const { clock, random } = this.around.ports;
-    const waitMs = Math.min(BACK_OFF_MS.first * 2 ** setbacks, BACK_OFF_MS.most) * (0.5 + random() / 2);
+  private startBackOff(failures: number): void {
+    const { clock, random } = this.shared.ports;
+    const waitMs = jittered(backOffMs(BACK_OFF, failures), random());
     this.cancelTimer = clock.after(Math.ceil(waitMs), () => this.send({ type: "deadline" }));
   }
 }

@@ -206,7 +206,7 @@ describe("with its Fleet", () => {
   test("a verdict is repeated until it is seen, and neither a cancel nor a repeated start changes it", () => {
     const run = runWith(check());
     run.answer("S");
-    run.advance(4000);
+    run.advance(6000);
     expect(run.verdicts()).toEqual(["Running", "Successful", "Successful", "Successful"]);
     run.send({ type: "analysis.reportSeen" });
     run.advance(20_000);

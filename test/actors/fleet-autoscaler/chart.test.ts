@@ -28,7 +28,7 @@ function autoscaler(policy: object, more = {}) {
 }
 const says = (response: object) => ({ status: 200, body: JSON.stringify({ response }) });
 
-test("it scales in the turn that shows an allocation, and ignores older news", () => {
+test("it scales in the turn that shows an allocation, and ignores an older view", () => {
   const scaler = autoscaler(buffer(2));
   scaler.see(2);
   scaler.sizes();

@@ -75,7 +75,9 @@ export class ServerChecks {
     const name = grant.gameServerName;
     ensure(guestsOf(grant).at(-1) === guest, "retry-is-safe", `${guest} got the answer of another request`);
     this.see(name, grant, `the answer to ${guest}`);
-    ensure(this.stored.has(guest), "acked-is-kept", `${guest} was granted ${name}, and a read does not show it`);
+    // One batch may hold both the grant and the removal of a server whose game has ended.
+    const isShown = this.stored.has(guest) || !this.world.get("GameServer", name);
+    ensure(isShown, "acked-is-kept", `${guest} was granted ${name}, and a read does not show it`);
   }
 
   /** The game has given up the match that it knows of, by Ready() or by Reserve(). */

@@ -1,0 +1,60 @@
+/** What a set tells its servers and its Fleet's users. */
+import { hashText, poolAddress, type Address } from "../../protocol/addresses.js";
+import type { GameServerSetData } from "../../protocol/records/index.js";
+import { LABEL_LENGTH_MAX } from "../../protocol/resources/index.js";
+import { announce, explain, reviewAt, send, type Effects } from "../effects.js";
+import type { Env } from "../env.js";
+import type { SetInventory } from "../pool/inventory/set-inventory.js";
+import type { Resize } from "./changes.js";
+import { first, STEP_MAX } from "./plan.js";
+
+const SUFFIX_LENGTH = 5;
+
+export function* announceOnFleet(env: Env, reason: string, message: string): Effects {
+  const { namespace, pool } = env.self;
+  const uid = env.read(poolAddress(namespace, pool))?.data.plan?.fleetUid;
+  if (pool && uid) yield { type: "event", reason, message, about: { kind: "Fleet", namespace, name: pool }, uid };
+}
+
+export function announceSize({ spec, status, routing }: GameServerSetData, { replicas, env }: Resize): Effects {
+  if (replicas === spec.replicas || (status.created === 0 && spec.replicas === 0)) return [];
+  const side = routing?.role === "active" ? "active" : "inactive";
+  const message = `Scaling ${side} GameServerSet ${env.self.name} from ${spec.replicas} to ${replicas}`;
+  return announceOnFleet(env, "ScalingGameServerSet", message);
+}
+
+/** A name is checked only in its own shard, so sets whose long names differ at the end must not share a stem. */
+function stemOf(set: string): string {
+  const room = LABEL_LENGTH_MAX - SUFFIX_LENGTH - 1;
+  if (set.length <= room) return `${set}-`;
+  const digest = hashText(set).toString(36);
+  return `${set.slice(0, room - digest.length)}${digest}-`;
+}
+
+function newServerAddress(env: Env): Address<"GameServer"> {
+  const stem = stemOf(env.self.name);
+  for (;;) {
+    const address = { ...env.self, kind: "GameServer", name: stem + env.newSuffix() } as const;
+    if (!env.read(address)) return address;
+  }
+}
+
+export function* startAndRetireServers({ spec, reason }: GameServerSetData, { decision, env }: Resize): Effects {
+  const { retire, mark, create } = decision;
+  if (reason) yield explain(reason.message);
+  for (const [server, why] of retire) yield send(server, { type: "server.retire", reason: why }, "later");
+  for (const server of mark)
+    yield send(server, { type: "server.mark", metadata: spec.allocationOverflow ?? {} }, "later");
+  for (let made = 0; made < create; made++)
+    yield send(newServerAddress(env), { type: "server.create", set: env.self.name }, "later");
+  if (create > 0) yield announce("SuccessfulCreate", `Created ${create} GameServers`);
+  if (retire.size > 0) yield announce("SuccessfulDelete", `Deleted ${retire.size} GameServers`);
+  if (decision.reviewAt !== undefined) yield reviewAt(decision.reviewAt);
+}
+
+/** Ends some more of the servers, matches included. */
+export function* deleteSome(set: SetInventory, owner: string): Effects {
+  const reason = { code: "Deleted", message: `its ${owner} was deleted` };
+  const left = set.all(["unplaced", "starting", "ready", "failed", "reserved", "allocated", "lost"]);
+  for (const server of first(left, STEP_MAX)) yield send(server, { type: "server.delete", reason }, "later");
+}

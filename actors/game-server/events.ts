@@ -1,0 +1,4 @@
+import type { ApiCreate, ApiDelete, ApiUpdate, ServerMessage, Wake } from "../../protocol/messages/index.js";
+import type { Delivered } from "../env.js";
+
+export type ServerEvent = Delivered<ServerMessage | ApiCreate | ApiUpdate | ApiDelete | Wake>;

@@ -1,0 +1,63 @@
+/** Brings what an earlier release stored up to today's format, as it is read. No other code knows of old formats. */
+import type { AnalysisRunData } from "./analysis.js";
+import type { FleetAutoscalerData } from "./autoscaler.js";
+import type { FleetData, FleetRun } from "./fleet.js";
+import type { HostData } from "./host.js";
+import type { PoolData, TicketData } from "./pool.js";
+import type { Change, StoredRecord } from "./record.js";
+
+/** Format 1 stored when to send a message again. */
+type Resending<Data> = Data & { resendAt?: number };
+type Run1 = Resending<Omit<FleetRun, "relevance">> & { standing: "counts" | "past" | "discarded" };
+
+function fleetFrom1({ attempt, runs, plan, shown, ...fleet }: FleetData): FleetData {
+  const { stage, ...rest } = attempt as typeof attempt & { stage: string };
+  const hasPassedPreview = stage === "ScalingUp" || stage === "PostAnalysis";
+  return {
+    ...fleet,
+    attempt: hasPassedPreview && !rest.abort && !rest.fastTrack ? { ...rest, checkpoint: true } : rest,
+    runs: (runs as unknown as Run1[]).map(({ standing, resendAt, ...run }) => ({
+      ...run,
+      relevance: standing === "counts" ? "current" : standing,
+    })),
+    plan: plan && { number: plan.number, body: plan.body, creates: plan.creates },
+    shown: shown && { number: shown.number, fingerprint: shown.fingerprint },
+  };
+}
+
+function dataFrom1(record: StoredRecord): StoredRecord["data"] {
+  switch (record.kind) {
+    case "Fleet":
+      return fleetFrom1(record.data);
+    case "Pool": {
+      const { resendAt, ...pool } = record.data as Resending<PoolData>;
+      return { ...pool, reportSeen: resendAt === undefined ? pool.reportNumber : 0 };
+    }
+    case "AnalysisRun": {
+      const { resendAt, ...run } = record.data as Resending<AnalysisRunData>;
+      return { ...run, verdictSeen: (run.status.completedAt !== undefined && resendAt === undefined) || undefined };
+    }
+    case "FleetAutoscaler": {
+      const { decision, ...autoscaler } = record.data as FleetAutoscalerData & { decision?: unknown };
+      return autoscaler;
+    }
+    case "Host": {
+      const { resendAt, ...host } = record.data as Resending<HostData>;
+      return host;
+    }
+    case "Ticket": {
+      const { sent, wakeAt, ...ticket } = record.data as TicketData & { sent: number; wakeAt: number };
+      return ticket;
+    }
+    default:
+      return record.data;
+  }
+}
+
+export function migrateChange(change: Change, format: number): Change {
+  return format > 1 || change.data === null ? change : ({ ...change, data: dataFrom1(change) } as StoredRecord);
+}
+
+export function migrateHeader<Header extends { format: number; gatewayRows?: number }>(header: Header): Header {
+  return header.format > 1 ? header : { ...header, gatewayRows: (header as { news?: number }).news };
+}
