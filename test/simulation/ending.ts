@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { RecordOf } from "../../protocol/records/index.js";
 import { ROLE_LABEL } from "../../protocol/resources/index.js";
 import { checkWaitIsExplained } from "./checks/waits.js";
-import { BUFFER, currentOf, FLEET, imageOf, neverReady, OTHER_FLEET } from "./fleets.js";
+import { BUFFER, currentOf, FLEET, gatesOf, imageOf, neverReady, OTHER_FLEET } from "./fleets.js";
 import { Broken, ensure, type Rule } from "./promises.js";
 import type { Stage } from "./stage.js";
 import type { Users } from "./users/index.js";
@@ -53,6 +53,21 @@ export class Ending {
       () => !administrators.hasOpenHost && "no host could be uncordoned",
       () => administrators.drain(),
     );
+  }
+
+  /** Few stories end at a gate by chance, so most of those that have gates get one more release. */
+  async reachGate(): Promise<void> {
+    const { world, dice, checks } = this.stage;
+    const { releases } = checks;
+    if (!gatesOf(releases.fleet.data) || releases.waitsForPerson() || dice.chance(0.3)) return;
+    this.users.operator.release(dice.pick(["good:1", "good:2", "good:3"]), this.roomBesideMatches());
+    await this.awaitAnswers();
+    for (let seconds = 0; seconds < 10 && !releases.waitsForPerson(); seconds++) await world.advance(1000);
+  }
+
+  private roomBesideMatches(): number {
+    const { world, dice } = this.stage;
+    return world.servers({ fleet: FLEET, state: "Allocated" }).length + dice.int(2, 5);
   }
 
   /** What holds while a release waits for a person. */
@@ -121,7 +136,7 @@ export class Ending {
     await this.waitOut(
       "always-converges",
       () => imageOf(releases.fleet.data.spec.template) !== "final:1" && "the last template was not taken",
-      () => operator.release("final:1", dice.pick([undefined, dice.int(0, 9), dice.int(4, 9)])),
+      () => operator.release("final:1", dice.chance(0.8) ? this.roomBesideMatches() : undefined),
     );
     const obstacle = (): string | undefined =>
       world

@@ -56,7 +56,7 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
       [2, "join as matches call Ready", () => matchmakers.join(games.finishSoon() ?? FLEET)],
       [6, "game", () => games.play()],
       [5, "operate", () => operator.operate()],
-      [2.5, "edit", () => administrators.edit()],
+      [4, "edit", () => administrators.edit()],
       [1, "delete", () => administrators.deleteServer()],
       [0.7, "fleet", () => administrators.deleteOrCreateFleet()],
       [0.8, "host", () => administrators.drain()],
@@ -71,6 +71,7 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
   const parts = [
     "awaitAnswers",
     "openAHost",
+    "reachGate",
     "checkStandstill",
     "outlastOutage",
     "converge",

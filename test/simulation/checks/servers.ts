@@ -47,6 +47,7 @@ interface History {
   /** A user or the game has asked for its end, provided that it has no more guests than this. */
   mayEndWith: number;
   process?: "running" | "ended";
+  isGone?: boolean;
 }
 
 export const guestsOf = ({ lists }: Pick<Sighting, "lists">): string[] => lists?.guests?.values ?? [];
@@ -75,9 +76,10 @@ export class ServerChecks {
     const name = grant.gameServerName;
     ensure(guestsOf(grant).at(-1) === guest, "retry-is-safe", `${guest} got the answer of another request`);
     this.see(name, grant, `the answer to ${guest}`);
-    // One batch may hold both the grant and the removal of a server whose game has ended.
-    const isShown = this.stored.has(guest) || !this.world.get("GameServer", name);
-    ensure(isShown, "acked-is-kept", `${guest} was granted ${name}, and a read does not show it`);
+    // A server may be granted and end within one batch, so that no watch shows the grant.
+    const { isGone, guests } = this.historyOf(name);
+    if (isGone) return this.checkHeld(name, { state: "gone" }, guests, "a watch");
+    ensure(this.stored.has(guest), "acked-is-kept", `${guest} was granted ${name}, and a read does not show it`);
   }
 
   /** The game has given up the match that it knows of, by Ready() or by Reserve(). */
@@ -202,7 +204,7 @@ export class ServerChecks {
   }
 
   private onRemoval({ name }: RecordOf<"GameServer">): void {
-    const { process, guests } = this.historyOf(name);
+    const { process, guests } = Object.assign(this.historyOf(name), { isGone: true });
     this.checkHeld(name, { state: "gone", lastStep: Infinity }, guests, "a watch");
     ensure(process !== "running", "no-leak", `${name} is gone, and its process still runs`);
   }
