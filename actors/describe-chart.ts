@@ -1,4 +1,4 @@
-import type { AnyStateMachine, AnyStateNode } from "xstate";
+import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from "xstate";
 import type { ChartState, ChartTransition } from "../protocol/chart.js";
 
 /** A machine's definition as plain data, for drawing. */
@@ -22,14 +22,7 @@ function describeState(node: AnyStateNode): ChartState {
   };
 }
 
-interface TransitionDefinition {
-  eventType: string;
-  target?: readonly AnyStateNode[];
-  guard?: unknown;
-  actions: readonly unknown[];
-}
-
-function describeTransition({ eventType, target, guard, actions }: TransitionDefinition): ChartTransition {
+function describeTransition({ eventType, target, guard, actions }: AnyTransitionDefinition): ChartTransition {
   return {
     ...(eventType && { event: eventType }),
     ...(target?.[0] && { target: idOf(target[0]) }),

@@ -3,7 +3,8 @@ export type ActorKind =
   "Fleet" | "Pool" | "GameServerSet" | "GameServer" | "Host" | "Ticket" | "FleetAutoscaler" | "AnalysisRun";
 
 /** Kinds that users write and nothing acts on. */
-export type DocumentKind = "Namespace" | "Secret" | "ConfigMap" | "AnalysisTemplate" | "Credential";
+export const DOCUMENT_KINDS = ["Namespace", "Secret", "ConfigMap", "AnalysisTemplate", "Credential"] as const;
+export type DocumentKind = (typeof DOCUMENT_KINDS)[number];
 
 /** `Answer` is a remembered allocation, `Waiter` one that waits for a server, and `Route` the pools that a Ticket asks. */
 export type RequestKind = "Answer" | "Waiter" | "Route";

@@ -92,15 +92,14 @@ export interface EventLine {
   count: number;
 }
 
-export type ReleaseAction = "promote" | "promoteFull" | "abort" | "retry" | "undo";
-
 export const RELEASE_REQUESTS = {
   promote: { verb: "promote" },
   promoteFull: { verb: "promote", full: true },
   abort: { verb: "abort" },
   retry: { verb: "retry" },
   undo: { verb: "undo" },
-} as const satisfies Record<ReleaseAction, object>;
+} as const;
+export type ReleaseAction = keyof typeof RELEASE_REQUESTS;
 
 export interface FleetView extends FleetRow {
   counts: StateCounts;

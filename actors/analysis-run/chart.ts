@@ -75,14 +75,10 @@ export const analysisRunChart = setup({
       }),
     ),
     recordMissingTemplate: assign(
-      on("record.found", (run, { address, env }) =>
-        conclude(
-          run,
-          "Error",
-          `AnalysisTemplate ${address.name} does not exist: apply it, then retry the release`,
-          env,
-        ),
-      ),
+      on("record.found", (run, { address, env }) => {
+        const message = `AnalysisTemplate ${address.name} does not exist: apply it, then retry the release`;
+        return conclude(run, "Error", message, env);
+      }),
     ),
     recordInvalidTemplates: assign(withEnv((run, env) => conclude(run, "Error", templateProblem(run) ?? "", env))),
     recordCancellation: assign(

@@ -13,10 +13,8 @@ const FLEET_CHECK_MS_MAX = 600_000;
 
 type Change = Partial<AnalysisRunData>;
 
-export function newRun(
-  { fleet, sets, labels, templates, args, dryRunMetrics }: AnalysisStart,
-  env: Env,
-): AnalysisRunData {
+export function newRun(start: AnalysisStart, env: Env): AnalysisRunData {
+  const { fleet, sets, labels, templates, args, dryRunMetrics } = start;
   const owner = { apiVersion: AGONES_API_VERSION, kind: "Fleet", ...fleet, controller: true };
   const ownership = { labels: { ...labels, [FLEET_LABEL]: fleet.name }, ownerReferences: [owner] };
   return {

@@ -1,4 +1,3 @@
-import type { Address } from "../../protocol/addresses.js";
 import type { HttpAnswered, RecordFound, SetStatus } from "../../protocol/messages/index.js";
 import type { AnalysisRunData, MetricTimer, RevisionSide } from "../../protocol/records/index.js";
 import { parseDuration, type AnalysisMetric } from "../../protocol/resources/index.js";
@@ -17,14 +16,8 @@ export function exactTimestampOf(time: number): string {
   return new Date(time).toISOString();
 }
 
-function askForSet(run: AnalysisRunData, side: RevisionSide, env: Env): Effect {
-  const set: Address = {
-    kind: "GameServerSet",
-    namespace: env.self.namespace,
-    name: run.sets[side],
-    pool: run.fleet.name,
-  };
-  return send(set, { type: "record.get" });
+function askForSet({ sets, fleet }: AnalysisRunData, side: RevisionSide, { self: { namespace } }: Env): Effect {
+  return send({ kind: "GameServerSet", namespace, name: sets[side], pool: fleet.name }, { type: "record.get" });
 }
 
 function statusOfSet({ record }: RecordFound): SetStatus | undefined {

@@ -16,19 +16,16 @@ const PROMETHEUS_TIMEOUT_SECONDS = 30;
 /** What a condition sees as `result`, or why there is none. */
 export type Reading = Outcome<unknown>;
 
+export function refusal(message: string): Outcome<never> {
+  return { ok: false, message };
+}
+
 function headersOf(written: WebProvider["headers"], defaults: Record<string, string>): Record<string, string> {
   return { ...defaults, ...Object.fromEntries((written ?? []).map(({ key, value }) => [key.toLowerCase(), value])) };
 }
 
-function webCall({
-  url,
-  method = "GET",
-  headers,
-  body,
-  jsonBody,
-  timeoutSeconds,
-  insecure,
-}: WebProvider): Omit<HttpCall, "id"> {
+function webCall(web: WebProvider): Omit<HttpCall, "id"> {
+  const { url, method = "GET", headers, body, jsonBody, timeoutSeconds, insecure } = web;
   const isJson = jsonBody !== undefined;
   return {
     url,
@@ -59,24 +56,19 @@ function parseJson(body: string): Outcome<unknown> {
 }
 
 function readWeb({ jsonPath }: WebProvider, status: number, body: string): Reading {
-  if (status < 200 || status > 299) return { ok: false, message: `the answer has status ${status}` };
+  if (status < 200 || status > 299) return refusal(`the answer has status ${status}`);
   const json = parseJson(body);
   if (!json.ok) return { ok: true, value: body };
   if (exceededLimit(json.value, Infinity)) {
-    return { ok: false, message: `the answer is nested deeper than ${RESOURCE_DEPTH_MAX} levels` };
+    return refusal(`the answer is nested deeper than ${RESOURCE_DEPTH_MAX} levels`);
   }
   if (!jsonPath) return json;
   const selected = selectJsonPath(jsonPath, json.value);
-  return selected.ok ? selected : { ok: false, message: `jsonPath ${jsonPath}: ${selected.message}` };
+  return selected.ok ? selected : refusal(`jsonPath ${jsonPath}: ${selected.message}`);
 }
 
-const sampleSchema = z.tuple([
-  z.number(),
-  z
-    .string()
-    .transform(parseNumber)
-    .pipe(z.custom<number>((value) => value !== undefined)),
-]);
+const isNumber = z.custom<number>((value) => value !== undefined);
+const sampleSchema = z.tuple([z.number(), z.string().transform(parseNumber).pipe(isNumber)]);
 const prometheusErrorSchema = z.object({ status: z.literal("error"), error: z.string() });
 const prometheusAnswerSchema = z.object({ data: z.object({ resultType: z.string(), result: z.unknown() }) });
 const PROMETHEUS_RESULTS = new Map<string, z.ZodType>([
@@ -88,19 +80,16 @@ function readPrometheus(status: number, body: string): Reading {
   const parsed = parseJson(body);
   const json = parsed.ok ? parsed.value : undefined;
   const refused = prometheusErrorSchema.safeParse(json).data;
-  if (refused) return { ok: false, message: `Prometheus refused the query: ${refused.error}` };
+  if (refused) return refusal(`Prometheus refused the query: ${refused.error}`);
   const answer = status === 200 ? prometheusAnswerSchema.safeParse(json).data?.data : undefined;
-  if (!answer) return { ok: false, message: `the answer (status ${status}) is not from Prometheus' query API` };
+  if (!answer) return refusal(`the answer (status ${status}) is not from Prometheus' query API`);
   const value = PROMETHEUS_RESULTS.get(answer.resultType)?.safeParse(answer.result).data;
   if (value !== undefined) return { ok: true, value };
-  return {
-    ok: false,
-    message: `the query gives a ${answer.resultType}: it must give a scalar, or a vector of numbers`,
-  };
+  return refusal(`the query gives a ${answer.resultType}: it must give a scalar, or a vector of numbers`);
 }
 
 export function readHttpResult({ web }: AnalysisProvider, result: HttpResult): Reading {
-  if ("problem" in result) return { ok: false, message: result.problem };
+  if ("problem" in result) return refusal(result.problem);
   return web ? readWeb(web, result.status, result.body) : readPrometheus(result.status, result.body);
 }
 
@@ -115,7 +104,7 @@ export function baselineOf(set: SetStatus | undefined): HealthBaseline {
 }
 
 export function readFleetHealth(name: string, set: SetStatus | undefined, baseline: HealthBaseline): Reading {
-  if (!set) return { ok: false, message: `GameServerSet ${name} does not exist` };
+  if (!set) return refusal(`GameServerSet ${name} does not exist`);
   // A repeated answer may be older than the baseline.
   const since = (total: "created" | "failures" | "allocations"): number => Math.max(0, set[total] - baseline[total]);
   const failures = since("failures");

@@ -8,6 +8,7 @@ import {
   RESOURCE_BYTES_MAX,
   type AnalysisRunSpec,
 } from "../../protocol/resources/index.js";
+import { refusal } from "./providers.js";
 
 type Request = NonNullable<AnalysisRunData["request"]>;
 
@@ -15,10 +16,6 @@ export const TOO_LARGE = `the templates, with their arguments, are larger than $
 
 export function missingTemplates({ templates, fetched }: Request): string[] {
   return templates.filter((name) => !fetched.some((template) => template.name === name));
-}
-
-function refusal(message: string): Outcome<never> {
-  return { ok: false, message };
 }
 
 /** The Fleet's value beats a template's. Templates that disagree, with no word from the Fleet, are an error. */

@@ -28,13 +28,10 @@ export function troublesOfAutoscaler({ name, data: { status } }: Autoscaler): Ca
   const { reason = "", message = reason, ableToScale } = status;
   const subject = `FleetAutoscaler ${name}`;
   if (reason === "AtMaximum") {
-    return [
-      {
-        code: "AutoscalerAtMaximum",
-        message: sentence(`${subject} is at its maximum: ${message.replace("at its maximum: ", "")}`),
-        nextStep: `Raise ${message.includes("maxCapacity") ? "maxCapacity" : "maxReplicas"} in its policy, if the hosts have room.`,
-      },
-    ];
+    const bound = message.includes("maxCapacity") ? "maxCapacity" : "maxReplicas";
+    const atMaximum = sentence(`${subject} is at its maximum: ${message.replace("at its maximum: ", "")}`);
+    const nextStep = `Raise ${bound} in its policy, if the hosts have room.`;
+    return [{ code: "AutoscalerAtMaximum", message: atMaximum, nextStep }];
   }
   if (WAITS.includes(reason)) return [{ code: "Waiting", message: sentence(`${subject} waits: ${message}`) }];
   if (ableToScale) return [];

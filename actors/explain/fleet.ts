@@ -55,15 +55,12 @@ function troublesOfSets({ name, namespace, data: { status } }: FleetRecord, serv
 
 function explainDeletion({ name, namespace }: FleetRecord, servers: Server[], facts: Facts): Cause[] {
   const matches = servers.filter(isInMatch).length;
-  const deleting: Cause =
-    matches > 0
-      ? {
-          code: "Deleting",
-          message: `It is draining: ${counted(matches, "match has", "matches have")} yet to finish.`,
-          nextStep: `Wait, or end them with ${command(`delete fleet ${name} --force`, namespace)}.`,
-        }
-      : { code: "Deleting", message: "It keeps its name until its last process has exited." };
-  return [...explainWaits(servers, facts), deleting];
+  const waits = explainWaits(servers, facts);
+  if (matches === 0)
+    return [...waits, { code: "Deleting", message: "It keeps its name until its last process has exited." }];
+  const message = `It is draining: ${counted(matches, "match has", "matches have")} yet to finish.`;
+  const nextStep = `Wait, or end them with ${command(`delete fleet ${name} --force`, namespace)}.`;
+  return [...waits, { code: "Deleting", message, nextStep }];
 }
 
 /** A fleet that matches its spec may still have no server to allocate. */

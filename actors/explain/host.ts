@@ -39,24 +39,16 @@ function explainClosure({ name, data: { spec } }: Host, servers: Server[]): Caus
   return [{ code: "Draining", message, nextStep }];
 }
 
+const WIDEN_PORTS = "Widen its agent's --port-range, or add a host.";
+
 function explainFullness({ data: { status } }: Host): Cause[] {
   const { capacity, free } = status;
-  const causes: Cause[] = [];
-  const isUsedUp = (resource: keyof typeof free): boolean =>
-    (capacity[resource] ?? 0) > 0 && (free[resource] ?? 0) <= 0;
-  if (isUsedUp("ports")) {
-    const message = `It has no free port: all ${capacity.ports} are taken.`;
-    causes.push({ code: "NoFreePort", message, nextStep: "Widen its agent's --port-range, or add a host." });
-  }
-  if (isUsedUp("memoryBytes")) {
-    causes.push({
-      code: "NotEnoughMemory",
-      message: "Its servers request all of its memory.",
-      nextStep: "Add a host.",
-    });
-  }
-  if (isUsedUp("cpuMillis")) {
-    causes.push({ code: "NotEnoughCpu", message: "Its servers request all of its CPU.", nextStep: "Add a host." });
-  }
-  return causes;
+  const shortages: [keyof typeof free, Cause["code"], message: string, nextStep: string][] = [
+    ["ports", "NoFreePort", `It has no free port: all ${capacity.ports} are taken.`, WIDEN_PORTS],
+    ["memoryBytes", "NotEnoughMemory", "Its servers request all of its memory.", "Add a host."],
+    ["cpuMillis", "NotEnoughCpu", "Its servers request all of its CPU.", "Add a host."],
+  ];
+  return shortages
+    .filter(([resource]) => (capacity[resource] ?? 0) > 0 && (free[resource] ?? 0) <= 0)
+    .map(([, code, message, nextStep]) => ({ code, message, nextStep }));
 }

@@ -26,18 +26,12 @@ export function explainRelease(fleet: FleetRecord, facts: Facts): Cause[] {
   if (status.phase === "Degraded") {
     const message = `Revision ${status.currentRevision} has made no progress for ${spec.progressDeadlineSeconds} s, which is its progressDeadlineSeconds.`;
     const canUndo = (status.currentRevision ?? 1) > 1;
-    causes.push({
-      code: "DeadlineExceeded",
-      message,
-      nextStep: `Remove what it waits for${canUndo ? `, or go back with ${rollout("undo")}` : ""}.`,
-    });
+    const nextStep = `Remove what it waits for${canUndo ? `, or go back with ${rollout("undo")}` : ""}.`;
+    causes.push({ code: "DeadlineExceeded", message, nextStep });
   }
   if (spec.paused) {
-    causes.push({
-      code: "Paused",
-      message: "Releases are halted, because spec.paused is set.",
-      nextStep: `${rollout("resume")} clears it.`,
-    });
+    const message = "Releases are halted, because spec.paused is set.";
+    causes.push({ code: "Paused", message, nextStep: `${rollout("resume")} clears it.` });
   }
   const decide = `Go on with ${rollout("promote")}, or give it up with ${rollout("abort")}.`;
   for (const { reason, startTime } of status.pauseConditions ?? []) {
@@ -60,11 +54,8 @@ export function explainRelease(fleet: FleetRecord, facts: Facts): Cause[] {
   }
   for (const run of runs.filter((each) => each.status === "Running" || each.status === "Pending")) {
     const nextStep = `Wait, or skip it with ${rollout("promote", " --full")}.${seeRun(run)}`;
-    causes.push({
-      code: "AnalysisRunning",
-      message: `Revision ${status.currentRevision} is under analysis ${run.name}.`,
-      nextStep,
-    });
+    const message = `Revision ${status.currentRevision} is under analysis ${run.name}.`;
+    causes.push({ code: "AnalysisRunning", message, nextStep });
   }
   if (causes.length === 0 && status.phase === "Progressing" && !isOnlyShort(fleet)) {
     const message = sentence(`${revision} is being rolled out: ${status.message ?? status.releaseState}`);

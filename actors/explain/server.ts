@@ -4,6 +4,7 @@ import type { Cause } from "../../protocol/explanation.js";
 import { ageOf, command, sentence, type Facts, type Finding } from "./facts.js";
 import { explainFailure, lastLinesOf } from "./failure.js";
 import { explainWaits, type Server } from "./servers.js";
+import { isOver } from "../game-server/states.js";
 
 interface End {
   reason?: Reason;
@@ -42,7 +43,7 @@ export function explainServer(server: Server, facts: Facts): Finding {
 
 function explainState(server: Server, facts: Facts): Cause[] {
   const { state, data } = server;
-  if (state !== "Shutdown" && state !== "Unhealthy" && state !== "Error") return [];
+  if (!isOver(state)) return [];
   const end = explainEnd(server, data, facts);
   if (state !== "Shutdown" || data.ended) return [end];
   const message = "Its process has been told to stop, and is killed if it outlasts terminationGracePeriodSeconds.";
@@ -55,9 +56,7 @@ function explainEnd({ namespace, name }: Address, { reason, exit }: End, facts: 
   }
   return {
     code: "Ended",
-    message: sentence(
-      reason ? `the reason for its end: ${reason.message}` : "the reason for its end is no longer kept",
-    ),
+    message: sentence(`the reason for its end${reason ? `: ${reason.message}` : " is no longer kept"}`),
     lastLines: lastLinesOf(exit),
     nextStep: `${command(`logs ${name}`, namespace)} has its output.`,
   };

@@ -21,13 +21,9 @@ export function explainWaits(servers: Server[], facts: Facts): Cause[] {
   const reachable = servers.filter(({ data }) => !silent.some(({ name }) => name === data.host));
   const inState = (...states: string[]): Server[] =>
     reachable.filter(({ state }) => states.includes(state)).sort((a, b) => a.data.since - b.data.since);
+  const serversOn = (host: string): Server[] => servers.filter(({ data }) => data.host === host);
   return [
-    ...silent.map((host) =>
-      explainSilence(
-        host,
-        servers.filter(({ data }) => data.host === host.name),
-      ),
-    ),
+    ...silent.map((host) => explainSilence(host, serversOn(host.name))),
     ...unplaced(inState("PortAllocation"), facts),
     ...notStarted(inState("Creating", "Starting"), facts),
     ...notReady(inState("Scheduled"), facts),

@@ -7,10 +7,8 @@ export function spareFor(bufferSize: string | number, used: number): number {
   return percent === undefined ? Number(bufferSize) : Math.ceil((used * 100) / (100 - percent)) - used;
 }
 
-export function planBuffer(
-  { bufferSize, minReplicas = 0, maxReplicas }: BufferPolicy,
-  fleet: FleetView,
-): ScalingDecision {
+export function planBuffer(policy: BufferPolicy, fleet: FleetView): ScalingDecision {
+  const { bufferSize, minReplicas = 0, maxReplicas } = policy;
   const { allocatedReplicas, reservedReplicas } = fleet.status;
   const demand = allocatedReplicas + fleet.waiting;
   const buffer = spareFor(bufferSize, demand);

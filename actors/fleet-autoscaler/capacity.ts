@@ -96,12 +96,8 @@ function withServerForWaiters(step: Step, { total, perNew, perRemoved, removable
   return heldCapacity + perNew.capacity > maxCapacity ? { ...step, limit: "maximum" } : { change: 1 - removable };
 }
 
-function supplyOfNewServer(
-  noun: "counter" | "list",
-  key: string,
-  { counters, lists }: FleetView["perServer"],
-): Supply | undefined {
-  const [counter, list] = [getOwn(counters, key), getOwn(lists, key)];
+function supplyOfNewServer(noun: "counter" | "list", key: string, { perServer }: FleetView): Supply | undefined {
+  const [counter, list] = [getOwn(perServer.counters, key), getOwn(perServer.lists, key)];
   const entry = noun === "counter" ? counter : list;
   const used = noun === "counter" ? counter?.count : list?.values?.length;
   return entry && { capacity: entry.capacity ?? 0, room: (entry.capacity ?? 0) - (used ?? 0) };
@@ -111,7 +107,7 @@ function supplyOfNewServer(
 export function planCapacity(noun: "counter" | "list", policy: CapacityPolicy, fleet: FleetView): ScalingDecision {
   const { key, bufferSize, minCapacity = 0, maxCapacity } = policy;
   const { replicas, readyReplicas, allocatedReplicas, reservedReplicas, counters, lists } = fleet.status;
-  const perNew = supplyOfNewServer(noun, key, fleet.perServer);
+  const perNew = supplyOfNewServer(noun, key, fleet);
   if (!perNew) {
     const message = `the fleet's template has no ${noun} "${key}": add it, or correct the policy's key`;
     return { outcome: "failed", reason: { code: "KeyMissing", message } };
@@ -139,9 +135,7 @@ export function planCapacity(noun: "counter" | "list", policy: CapacityPolicy, f
   const waiting = fleet.waiting > 0 ? ` (${fleet.waiting} for waiting requests)` : "";
   const facts = `${noun} "${key}" has ${total.room} of ${total.capacity} free, and ${roomWanted} should be${waiting}`;
   if (!limit) return { ...size, reason: { code: "KeepingBuffer", message: facts } };
-  const [code, bound] =
-    limit === "maximum"
-      ? ["AtMaximum", `maxCapacity is ${maxCapacity}`]
-      : ["AtMinimum", `minCapacity is ${minCapacity}`];
+  const code = limit === "maximum" ? "AtMaximum" : "AtMinimum";
+  const bound = limit === "maximum" ? `maxCapacity is ${maxCapacity}` : `minCapacity is ${minCapacity}`;
   return { ...size, limit, reason: { code, message: `at its ${limit}: ${facts}, but ${bound}` } };
 }

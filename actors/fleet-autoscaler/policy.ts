@@ -46,10 +46,8 @@ function planEntry(entry: Entry, memo: PolicyMemo, fleet: FleetView, now: number
     const [decision, inner] = planEntry(schedule.policy, memo, fleet, now);
     return [decision, { ...inner, window }];
   }
-  return [
-    { outcome: "failed", reason: { code: "UnknownPolicy", message: `this release cannot apply a ${type} policy` } },
-    {},
-  ];
+  const reason = { code: "UnknownPolicy", message: `this release cannot apply a ${type} policy` };
+  return [{ outcome: "failed", reason }, {}];
 }
 
 function prefixed(decision: ScalingDecision, prefix: string): ScalingDecision {

@@ -20,14 +20,11 @@ export function rememberSize(
 }
 
 /** Raises a decision to the largest size that still counts. */
-export function delayScaleDown(
-  decision: ScalingDecision,
-  { wanted, peaks: [peak] }: RecentSizes,
-  delayMs: number,
-): ScalingDecision {
+export function delayScaleDown(decision: ScalingDecision, recent: RecentSizes, delayMs: number): ScalingDecision {
+  const [peak] = recent.peaks;
   if (!peak || decision.outcome !== "size") return decision;
   const delay = `the scale-down delay of ${formatDuration(delayMs)}`;
-  const message = `${wanted} would do, but ${delay} keeps ${peak.replicas} until ${new Date(peak.until).toISOString()}`;
+  const message = `${recent.wanted} would do, but ${delay} keeps ${peak.replicas} until ${new Date(peak.until).toISOString()}`;
   return {
     ...decision,
     replicas: peak.replicas,

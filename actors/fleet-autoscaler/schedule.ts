@@ -5,10 +5,8 @@ import { parseDuration, type SchedulePolicy } from "../../protocol/resources/ind
 /** As in Agones, a period begins this long before its cron time, which lets servers start before players arrive. */
 const PERIOD_LEAD_MS = 90_000;
 
-function periodWindow(
-  { startCron, timezone, duration = "" }: NonNullable<SchedulePolicy["activePeriod"]>,
-  now: number,
-): ScheduleWindow {
+function periodWindow(period: NonNullable<SchedulePolicy["activePeriod"]>, now: number): ScheduleWindow {
+  const { startCron, timezone, duration = "" } = period;
   const durationMs = Math.ceil(parseDuration(duration) ?? 0);
   if (!startCron || durationMs <= 0) return { active: true };
   // The earliest period that has not ended. Where periods overlap, the next is found when this one ends.

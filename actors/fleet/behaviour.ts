@@ -199,12 +199,8 @@ export const fleetSetup = setup({
     resendPlan: perform(withEnv(pool.sendPlan)),
     commandRuns: perform((args) => {
       const { context, event } = args;
-      return runs.commandRuns(
-        context,
-        atRest(args).state,
-        event.env,
-        event.type === "publish" ? event.before : undefined,
-      );
+      const before = event.type === "publish" ? event.before : undefined;
+      return runs.commandRuns(context, atRest(args).state, event.env, before);
     }),
     tellFollowers: perform(
       on("publish", (data, { env, before, followersAsked }) =>

@@ -9,6 +9,7 @@ import type { Delivered, Env } from "../env.js";
 import { missingSets, planOf } from "./plan.js";
 import { revisionOf } from "./revisions.js";
 import { fleetCounts } from "./status-counts.js";
+import { counted } from "../../protocol/words.js";
 
 /**
  * An update is stored whatever the pool does, and waits briefly so that a read after it finds the new set. The others
@@ -89,11 +90,8 @@ export function takeReport(data: FleetData, report: PoolReport): FleetData {
 }
 
 export function matchesRunning(held: number, { self }: Env): Failure {
-  const servers = held === 1 ? "1 Allocated or Reserved server" : `${held} Allocated or Reserved servers`;
-  return failure(
-    "NotApplicable",
-    `fleet ${self.name} has ${servers}: use --drain to let the matches finish, or --force to end them`,
-  );
+  const remedy = "use --drain to let the matches finish, or --force to end them";
+  return failure("NotApplicable", `fleet ${self.name} has ${counted(held, "Allocated or Reserved server")}: ${remedy}`);
 }
 
 export function* refuseDeletion({ replies }: FleetData, { closeRefused = 0, env }: Delivered<PoolReport>): Effects {

@@ -123,12 +123,8 @@ export function abort(data: FleetData, cause: string, env: Env): FleetData {
   const size = sizeOf(data, current);
   const back = point(dismissRuns(data), { active: data.stable, stable: data.stable }, env.now);
   if (isCurrentStable(data)) return beginWait(back);
-  const { step } = data.attempt;
-  const attempt: Attempt = {
-    step: step && 0,
-    allocationsBefore: 0,
-    abort: { at: env.now, cause, run: failedRun(data)?.name, size },
-  };
+  const aborted = { at: env.now, cause, run: failedRun(data)?.name, size };
+  const attempt: Attempt = { step: data.attempt.step && 0, allocationsBefore: 0, abort: aborted };
   return beginWait({ ...withRevision(back, current.set, { previewOnly: true }), attempt });
 }
 

@@ -66,10 +66,8 @@ function startMissingRuns(data: FleetData, state: string): FleetData {
     if (!referenceFor(data, state, purpose) || runFor(data, purpose) || !isPoolUpToDate(data)) continue;
     const { set, number } = currentOf(data);
     const name = `${set}-${number}-${purpose}-${++runsStarted}`;
-    runs = [
-      ...runs,
-      { name, set, purpose, step: purpose === "step" ? data.attempt.step : undefined, relevance: "current" },
-    ];
+    const step = purpose === "step" ? data.attempt.step : undefined;
+    runs = [...runs, { name, set, purpose, step, relevance: "current" }];
   }
   return { ...data, runs, runsStarted };
 }

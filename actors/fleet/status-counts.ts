@@ -18,6 +18,7 @@ export function fleetCounts(data: FleetData, sets: SetReport[]): ReplicaCounts {
     !gatesOf(data) || name === data.active || (sharesPoolWithCanary(data) && name === currentOf(data).set);
   const parts = sets.map((set): ReplicaCounts => (countsInFull(set) ? set.status : heldPart(set)));
   const players = parts.flatMap((part) => part.players ?? []);
+  const total = (field: "count" | "capacity"): number => players.map((part) => part[field]).reduce(addCapped);
   return {
     replicas: sumOf(parts, (part) => part.replicas),
     readyReplicas: sumOf(parts, (part) => part.readyReplicas),
@@ -25,12 +26,6 @@ export function fleetCounts(data: FleetData, sets: SetReport[]): ReplicaCounts {
     allocatedReplicas: sumOf(parts, (part) => part.allocatedReplicas),
     counters: sumAggregates(parts.map(({ counters }) => counters)),
     lists: sumAggregates(parts.map(({ lists }) => lists)),
-    players:
-      players.length === 0
-        ? undefined
-        : players.reduce((sum, part) => ({
-            count: addCapped(sum.count, part.count),
-            capacity: addCapped(sum.capacity, part.capacity),
-          })),
+    players: players.length === 0 ? undefined : { count: total("count"), capacity: total("capacity") },
   };
 }

@@ -105,11 +105,8 @@ function conditionsOf(data: FleetData, [phase, message = ""]: Outlook, now: numb
   const active = revisionOf(data, data.active);
   const isAvailable = data.status.readyReplicas > 0 || active.counts?.freeTarget === 0;
   const isCompleted = isCurrentStable(data);
-  const progressReason = progress?.exceeded
-    ? "ProgressDeadlineExceeded"
-    : isCompleted
-      ? "ReleaseCompleted"
-      : "Releasing";
+  const releaseReason = isCompleted ? "ReleaseCompleted" : "Releasing";
+  const progressReason = progress?.exceeded ? "ProgressDeadlineExceeded" : releaseReason;
   return [
     isAvailable
       ? condition("Available", true, "ServersAvailable", "the fleet has a Ready server, or wants none")

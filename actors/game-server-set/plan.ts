@@ -138,11 +138,8 @@ export function planSet(
   const leavingReady = leaving.filter((server) => groupOf(server) === "ready").length;
   const isReplacing =
     create > 0 || starting.size > leaving.length - leavingReady || (unplaced.size > 0 && !data.waiting);
-  retireSome(
-    leaving,
-    isReplacing ? leaving.length - leavingReady + Math.max(0, ready.size - size.free) : leaving.length,
-    DRAINED,
-  );
+  const dispensable = leaving.length - leavingReady + Math.max(0, ready.size - size.free);
+  retireSome(leaving, isReplacing ? dispensable : leaving.length, DRAINED);
 
   return {
     create,

@@ -27,15 +27,11 @@ export function occupancyOver(
   const { counters, lists, players } = spec.template.spec;
   const parts = groups.map((group) => set.sums[group]);
   const started = groups.filter((group) => group === "ready" || group === "reserved" || group === "allocated");
+  const startedParts = started.map((group) => set.sums[group]);
   return {
     counters: OccupancySums.aggregate("counters", counters, parts, set.sums.allocated),
     lists: OccupancySums.aggregate("lists", lists, parts, set.sums.allocated),
-    players:
-      players &&
-      OccupancySums.total(
-        started.map((group) => set.sums[group]),
-        "players",
-      ),
+    players: players && OccupancySums.total(startedParts, "players"),
   };
 }
 

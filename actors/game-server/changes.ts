@@ -146,14 +146,8 @@ export function applyEdit(data: GameServerData, { meta: written, occupancy, env 
   const set = setOf(data, env);
   const inherited = set?.data.spec.template.metadata;
   const { uid, createdAt, deletedAt, generation, generateName } = data.meta;
-  const meta = {
-    ...ownMeta(written, { name: env.self.name, data }, set),
-    uid,
-    createdAt,
-    deletedAt,
-    generation,
-    generateName,
-  };
+  const own = ownMeta(written, { name: env.self.name, data }, set);
+  const meta = { ...own, uid, createdAt, deletedAt, generation, generateName };
   if (isSame(meta.labels, inherited?.labels ?? {})) meta.labels = undefined;
   if (isSame(meta.annotations, inherited?.annotations ?? {})) meta.annotations = undefined;
   return { meta: keepIfSame(data.meta, meta), ...occupancy };

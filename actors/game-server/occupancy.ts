@@ -72,20 +72,16 @@ export function applySdkCall(occupancy: Occupancy, call: OccupancyCall): Occupan
   return typeof after === "string" ? after : { lists: { ...occupancy.lists, [call.name]: after } };
 }
 
-function actOnCounter(
-  counter: CounterStatus,
-  { action, amount = 0, capacity = counter.capacity }: CounterAction,
-): Acted<CounterStatus> {
+function actOnCounter(counter: CounterStatus, change: CounterAction): Acted<CounterStatus> {
+  const { action, amount = 0, capacity = counter.capacity } = change;
   const wanted = Math.min(counter.count, capacity) + (action === "Decrement" ? -amount : amount);
   const count = Math.max(0, Math.min(wanted, capacity));
   return { value: { count, capacity }, cut: count !== wanted };
 }
 
 /** Deletes come before adds, so that a swap works on a full list. */
-function actOnList(
-  list: ListStatus,
-  { capacity = list.capacity, addValues = [], deleteValues }: ListAction,
-): Acted<ListStatus> {
+function actOnList(list: ListStatus, change: ListAction): Acted<ListStatus> {
+  const { capacity = list.capacity, addValues = [], deleteValues } = change;
   const deleted = new Set(deleteValues);
   const kept = list.values.slice(0, capacity);
   const values = [...new Set([...kept, ...addValues])].filter((value) => !deleted.has(value));

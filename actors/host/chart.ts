@@ -22,15 +22,8 @@ function resourcesOf({ ports, cpuMillis, memoryBytes }: Room): HostResources {
 export function statusFrom(heartbeat: HostHeartbeat, before?: HostData["status"]): HostData["status"] {
   const { labels, runtime, servers, heldServers, version } = heartbeat;
   const room = { capacity: resourcesOf(heartbeat.capacity), free: resourcesOf(heartbeat.free) };
-  return {
-    address: heartbeat.address ?? before?.address ?? "",
-    labels,
-    runtime,
-    ...room,
-    servers,
-    heldServers,
-    version,
-  };
+  const address = heartbeat.address ?? before?.address ?? "";
+  return { address, labels, runtime, ...room, servers, heldServers, version };
 }
 
 const CONSEQUENCES = {

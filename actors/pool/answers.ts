@@ -31,9 +31,8 @@ export interface Recalled {
 
 export function recall(name: string | undefined, env: Env): Recalled | undefined {
   const data = name === undefined ? undefined : env.read(answerAddress(name, env))?.data;
-  return (
-    data && { status: data.granted && (decode(data.granted) as AllocationStatus), refusedAttempt: data.refusedAttempt }
-  );
+  if (!data) return undefined;
+  return { status: data.granted && (decode(data.granted) as AllocationStatus), refusedAttempt: data.refusedAttempt };
 }
 
 export function keptForMs(shortLived: boolean | undefined, env: Env): number {
@@ -55,11 +54,8 @@ export function tellAskers(askers: Asker[], reply: AllocationReply, packed?: Uin
   );
 }
 
-export function grantTo(
-  { askers, answerName, shortLived }: ServerAllocate,
-  status: AllocationStatus,
-  env: Env,
-): Effect[] {
+export function grantTo(allocation: ServerAllocate, status: AllocationStatus, env: Env): Effect[] {
+  const { askers, answerName, shortLived } = allocation;
   if (answerName === undefined) return tellAskers(askers, status);
   // A ticket may ask again for as long as its attempt is fresh, whatever the setting.
   const isForTicket = askers.some((asker) => "ticket" in asker);

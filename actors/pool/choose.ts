@@ -142,11 +142,8 @@ export function explainMiss(poolName: string, spec: AllocationSpec, view: PoolVi
   const owner = poolName === LOOSE_POOL ? "without a fleet" : `of fleet ${poolName}`;
   if (total === 0) return `there are no servers ${owner}`;
   const audience = isPreviewAllocation(spec) ? "preview" : "ordinary";
-  const misses = spec.selectors
-    .slice(0, SELECTORS_EXPLAINED_MAX)
-    .map(
-      (selector, index) =>
-        (spec.selectors.length > 1 ? `selector ${index + 1}: ` : "") + missesOf(selector, audience, view),
-    );
+  const label = (index: number): string => (spec.selectors.length > 1 ? `selector ${index + 1}: ` : "");
+  const explained = spec.selectors.slice(0, SELECTORS_EXPLAINED_MAX);
+  const misses = explained.map((selector, index) => label(index) + missesOf(selector, audience, view));
   return `none of the ${total} servers ${owner} matches: ${misses.join("; ")}`;
 }

@@ -77,14 +77,11 @@ export function selectMatching(set: SetInventory, selector: AllocationSelector, 
 }
 
 /** The one value that a selector requires of a label, if it does. */
-export function requiredValue(
-  { matchLabels, matchExpressions }: AllocationSelector,
-  label: string,
-): string | undefined {
-  const pinned = matchExpressions?.find(
+export function requiredValue(selector: AllocationSelector, label: string): string | undefined {
+  const pinned = selector.matchExpressions?.find(
     ({ key, operator, values }) => key === label && operator === "In" && values?.length === 1,
   );
-  return matchLabels?.[label] ?? pinned?.values?.[0];
+  return selector.matchLabels?.[label] ?? pinned?.values?.[0];
 }
 
 export function isPreviewAllocation({ selectors }: AllocationSpec): boolean {

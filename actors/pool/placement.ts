@@ -92,12 +92,8 @@ export function planPlacement(question: PlacementQuestion): Placement {
   const { spec, count, offers, avoided } = question;
   const places = offers.map((offer) => {
     const siblings = question.siblingsOn(offer.name);
-    return {
-      offer,
-      siblings,
-      unlucky: Number(avoided?.has(offer.name) ?? false),
-      obstacle: obstacleAt(offer, siblings, question),
-    };
+    const unlucky = Number(avoided?.has(offer.name) ?? false);
+    return { offer, siblings, unlucky, obstacle: obstacleAt(offer, siblings, question) };
   });
   type Place = (typeof places)[number];
   const order = (left: Place, right: Place): number =>

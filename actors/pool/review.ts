@@ -38,12 +38,8 @@ export function heldInPool({ sets }: PoolInventory): number {
 /** A set that the plan leaves out gives no more Ready servers. Its matches can still be joined. */
 function leftOut({ name, data: { meta, routing } }: RecordOf<"GameServerSet">): PlannedSet {
   const role = routing?.role === "preview" ? "preview" : "retired";
-  const closed = {
-    revision: routing?.revision ?? 0,
-    role,
-    ready: "nobody",
-    allocated: routing?.allocated ?? "nobody",
-  } as const;
+  const { revision = 0, allocated = "nobody" } = routing ?? {};
+  const closed = { revision, role, ready: "nobody", allocated } as const;
   return { name, uid: meta.uid, annotations: meta.annotations, routing: closed, size: { rule: "none" } };
 }
 
@@ -116,13 +112,9 @@ function countOf(name: string, set: SetInventory, restartBefore: number | undefi
   };
 }
 
-export function sizesUnder(
-  plan: PoolPlan,
-  pool: PoolData,
-  { inventory, now }: Env,
-): SizingResult & { counts: SetCount[] } {
-  const counts = [...inventory.sets].map(([name, set]) => countOf(name, set, plan.sizing.restartBefore));
-  return { counts, ...sizeSets(plan, counts, pool.memo, now) };
+export function sizesUnder(plan: PoolPlan, pool: PoolData, env: Env): SizingResult & { counts: SetCount[] } {
+  const counts = [...env.inventory.sets].map(([name, set]) => countOf(name, set, plan.sizing.restartBefore));
+  return { counts, ...sizeSets(plan, counts, pool.memo, env.now) };
 }
 
 function isDeleting({ record }: SetInventory): boolean {

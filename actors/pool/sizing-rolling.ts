@@ -47,9 +47,7 @@ export function planRoll({ replicas, freeWanted, limits, incoming, outgoing, fal
 
   const oldFree = sumOf([...free.values()], (kept) => kept);
   const ceiling = Math.min(freeWanted, freeWanted + surge - oldFree);
-  free.set(
-    incoming.name,
-    Math.min(ceiling, frozenAt === undefined ? ceiling : Math.max(frozenAt, freeWanted - oldFree)),
-  );
+  const wanted = frozenAt === undefined ? ceiling : Math.max(frozenAt, freeWanted - oldFree);
+  free.set(incoming.name, Math.min(ceiling, wanted));
   return { free, readyFloor, surge };
 }

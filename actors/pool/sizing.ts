@@ -173,12 +173,8 @@ function holdReplacementsBack(size: SetSize, count: SetCount, servers: number): 
 function keepStrict(size: SetSize, count: SetCount, counts: SetCount[], replicas: number): void {
   const all = sumOf(counts, processesIn);
   const others = all - processesIn(count);
-  limitCreation(
-    size,
-    count,
-    others > 0 ? 0 : replicas - all,
-    others > 0
-      ? { code: "OlderProcessRunning", message: `${others} processes of another template have yet to exit` }
-      : { code: "ProcessStillEnding", message: `${count.ending} processes have yet to exit before others start` },
-  );
+  const older = { code: "OlderProcessRunning", message: `${others} processes of another template have yet to exit` };
+  const own = { code: "ProcessStillEnding", message: `${count.ending} processes have yet to exit before others start` };
+  if (others > 0) limitCreation(size, count, 0, older);
+  else limitCreation(size, count, replicas - all, own);
 }

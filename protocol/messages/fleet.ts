@@ -7,5 +7,3 @@ export interface FleetVerb {
   toRevision?: number;
   now?: boolean;
 }
-
-export type FleetMessage = FleetVerb;

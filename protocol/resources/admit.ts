@@ -67,15 +67,6 @@ const RULES: { [Kind in KindName]?: Rule<Kind> } = {
   Credential: admitCredential,
 };
 
-function applyRules<Kind extends KindName>(
-  kind: Kind,
-  resource: ResourceOfKind[Kind],
-  context: RuleContext<ResourceOfKind[Kind]>,
-): ResourceOfKind[Kind] {
-  const rule: Rule<Kind> | undefined = RULES[kind];
-  return rule ? rule(resource, context) : resource;
-}
-
 /** A wrong apiVersion is reported, and the rest is still checked as the kind that it names. */
 function identify({ kind: name, apiVersion }: JsonObject, at: Field): ResourceKind | undefined {
   const kind = RESOURCE_KINDS.find((each) => each.kind === name);
@@ -101,7 +92,7 @@ function writablePart({ status, ...object }: JsonObject, kind: ResourceKind): Js
   return { ...object, apiVersion: kind.apiVersion, metadata };
 }
 
-/** An update that blanks the type is more likely a client's slip than a wish for RollingUpdate. */
+/** An update that blanks the type is more likely a client's slip than a request for RollingUpdate. */
 function checkStrategyKept({ spec }: JsonObject, mustBeGiven: boolean, at: Field): void {
   const type = isJsonObject(spec) && isJsonObject(spec.strategy) ? spec.strategy.type : undefined;
   if (type !== "" && (type || !mustBeGiven)) return;
@@ -143,7 +134,8 @@ export function admit(object: unknown, options: AdmitOptions = {}): Admission {
   if (previous?.kind === "Fleet") checkStrategyKept(object, requireStrategy || isFromGoClient(object, previous), at);
   // An allocation is never stored, so it needs no name.
   if (kind.kind !== "GameServerAllocation") checkObjectMeta(shaped.metadata, kind.nameLengthMax, at.child("metadata"));
-  const resource = applyRules(kind.kind, shaped, { at, previous });
+  const rule = RULES[kind.kind] as Rule<KindName> | undefined;
+  const resource = rule ? rule(shaped, { at, previous }) : shaped;
   // Defaults add bytes, and what is stored must be admitted again at its next update.
   if (findings.problems.length > 0 || !checkSize(resource, at)) return refusal(findings, fieldValidation);
 

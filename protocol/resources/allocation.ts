@@ -4,7 +4,7 @@ import { counterStatusSchema, listStatusSchema, statusAddressSchema, statusPortS
 import { ALLOCATION_SELECTORS_MAX, LIST_CAPACITY_MAX, PRIORITIES_MAX } from "./limits.js";
 import {
   ALLOCATION_API_VERSION,
-  header,
+  resourceSchema,
   labelSelectorSchema,
   metadataPatchSchema,
   prioritySchema,
@@ -87,13 +87,10 @@ export const allocationStatusSchema = z.object({
 });
 export type AllocationStatus = z.infer<typeof allocationStatusSchema>;
 
-export const gameServerAllocationSchema = z
-  .object({
-    ...header(ALLOCATION_API_VERSION, "GameServerAllocation"),
-    spec: writtenAllocationSpecSchema.prefault({}).describe("Which server to take, and what to change on it."),
-    status: allocationStatusSchema.optional().describe("The answer."),
-  })
-  .describe("A request for one GameServer. It is answered, and not stored.");
+export const gameServerAllocationSchema = resourceSchema(ALLOCATION_API_VERSION, "GameServerAllocation", {
+  spec: writtenAllocationSpecSchema.prefault({}).describe("Which server to take, and what to change on it."),
+  status: allocationStatusSchema.optional().describe("The answer."),
+}).describe("A request for one GameServer. It is answered, and not stored.");
 export type GameServerAllocation = Omit<z.infer<typeof gameServerAllocationSchema>, "spec"> & { spec: AllocationSpec };
 
 export interface AllocationRequest {

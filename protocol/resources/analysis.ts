@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { flag, integer, intOrString, noted, refused, text, timestamp } from "./fields.js";
 import { ANALYSIS_METRICS_MAX } from "./limits.js";
-import { header, STADION_API_VERSION } from "./metadata.js";
+import { resourceSchema, STADION_API_VERSION } from "./metadata.js";
 import { analysisArgumentSchema, dryRunSchema } from "./strategy.js";
 
 const headersSchema = noted(z.array(z.object({ key: text, value: text })), { secret: true }).optional();
@@ -76,9 +76,9 @@ const analysisTemplateSpecSchema = z.object({
 });
 export type AnalysisTemplateSpec = z.infer<typeof analysisTemplateSpecSchema>;
 
-export const analysisTemplateSchema = z
-  .object({ ...header(STADION_API_VERSION, "AnalysisTemplate"), spec: analysisTemplateSpecSchema })
-  .describe("Measurements that decide whether a release goes on.");
+export const analysisTemplateSchema = resourceSchema(STADION_API_VERSION, "AnalysisTemplate", {
+  spec: analysisTemplateSpecSchema,
+}).describe("Measurements that decide whether a release goes on.");
 export type AnalysisTemplate = z.infer<typeof analysisTemplateSchema>;
 
 export const analysisPhaseSchema = z.enum([
@@ -131,11 +131,8 @@ export const analysisRunStatusSchema = z.object({
 });
 export type AnalysisRunStatus = z.infer<typeof analysisRunStatusSchema>;
 
-export const analysisRunSchema = z
-  .object({
-    ...header(STADION_API_VERSION, "AnalysisRun"),
-    spec: analysisRunSpecSchema,
-    status: analysisRunStatusSchema.optional(),
-  })
-  .describe("One run of AnalysisTemplates in a release, with its measurements.");
+export const analysisRunSchema = resourceSchema(STADION_API_VERSION, "AnalysisRun", {
+  spec: analysisRunSpecSchema,
+  status: analysisRunStatusSchema.optional(),
+}).describe("One run of AnalysisTemplates in a release, with its measurements.");
 export type AnalysisRun = z.infer<typeof analysisRunSchema>;

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { flag, int64, integer, intOrString, noted, portNumber, refused, text, timestamp } from "./fields.js";
 import { CHAIN_ENTRIES_MAX, REPLICAS_MAX } from "./limits.js";
-import { AUTOSCALING_API_VERSION, header } from "./metadata.js";
+import { AUTOSCALING_API_VERSION, resourceSchema } from "./metadata.js";
 
 const bufferPolicySchema = z.object({
   bufferSize: intOrString.describe("Servers to keep beyond the Allocated ones: a number, or 1% to 99% of the fleet."),
@@ -96,11 +96,8 @@ const fleetAutoscalerStatusSchema = z.object({
 });
 export type FleetAutoscalerStatus = z.infer<typeof fleetAutoscalerStatusSchema>;
 
-export const fleetAutoscalerSchema = z
-  .object({
-    ...header(AUTOSCALING_API_VERSION, "FleetAutoscaler"),
-    spec: fleetAutoscalerSpecSchema.describe("Which fleet to scale, and how."),
-    status: fleetAutoscalerStatusSchema.optional().describe("The last decision."),
-  })
-  .describe("Sets a Fleet's replicas to follow demand.");
+export const fleetAutoscalerSchema = resourceSchema(AUTOSCALING_API_VERSION, "FleetAutoscaler", {
+  spec: fleetAutoscalerSpecSchema.describe("Which fleet to scale, and how."),
+  status: fleetAutoscalerStatusSchema.optional().describe("The last decision."),
+}).describe("Sets a Fleet's replicas to follow demand.");
 export type FleetAutoscaler = z.infer<typeof fleetAutoscalerSchema>;

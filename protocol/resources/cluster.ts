@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { flag, int64, integer, text, textMap, texts, timestamp } from "./fields.js";
-import { header, STADION_API_VERSION } from "./metadata.js";
+import { resourceSchema, STADION_API_VERSION } from "./metadata.js";
 
 const hostSpecSchema = z.object({
   unschedulable: flag.optional().describe("True starts no more servers here."),
@@ -33,13 +33,10 @@ const hostStatusSchema = z.object({
 });
 export type HostStatus = z.infer<typeof hostStatusSchema>;
 
-export const hostSchema = z
-  .object({
-    ...header(STADION_API_VERSION, "Host"),
-    spec: hostSpecSchema.prefault({}),
-    status: hostStatusSchema.optional(),
-  })
-  .describe("A machine that runs an agent, and game servers.");
+export const hostSchema = resourceSchema(STADION_API_VERSION, "Host", {
+  spec: hostSpecSchema.prefault({}),
+  status: hostStatusSchema.optional(),
+}).describe("A machine that runs an agent, and game servers.");
 export type Host = z.infer<typeof hostSchema>;
 
 const shardStatusSchema = z.object({
@@ -49,9 +46,9 @@ const shardStatusSchema = z.object({
   sequence: int64.describe("The journal sequence of the shard's last batch."),
 });
 
-export const shardSchema = z
-  .object({ ...header(STADION_API_VERSION, "Shard"), status: shardStatusSchema.optional() })
-  .describe("A share of the actors, run by one supervisor at a time.");
+export const shardSchema = resourceSchema(STADION_API_VERSION, "Shard", {
+  status: shardStatusSchema.optional(),
+}).describe("A share of the actors, run by one supervisor at a time.");
 export type Shard = z.infer<typeof shardSchema>;
 
 const CREDENTIAL_ROLES = ["admin", "viewer", "allocator", "join", "host"] as const;
@@ -65,7 +62,7 @@ const credentialSpecSchema = z.object({
 });
 export type CredentialSpec = z.infer<typeof credentialSpecSchema>;
 
-export const credentialSchema = z
-  .object({ ...header(STADION_API_VERSION, "Credential"), spec: credentialSpecSchema })
-  .describe("Lets the holder of a token use the cluster.");
+export const credentialSchema = resourceSchema(STADION_API_VERSION, "Credential", {
+  spec: credentialSpecSchema,
+}).describe("Lets the holder of a token use the cluster.");
 export type Credential = z.infer<typeof credentialSchema>;

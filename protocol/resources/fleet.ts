@@ -3,7 +3,7 @@ import { analysisPhaseSchema } from "./analysis.js";
 import { flag, int64, integer, text, timestamp } from "./fields.js";
 import { gameServerSetSpecSchema, replicaCountsSchema } from "./game-server-set.js";
 import { REVISION_HISTORY_MAX } from "./limits.js";
-import { AGONES_API_VERSION, header } from "./metadata.js";
+import { AGONES_API_VERSION, resourceSchema } from "./metadata.js";
 import { strategySchema } from "./strategy.js";
 
 const fleetSpecSchema = gameServerSetSpecSchema.extend({
@@ -31,8 +31,6 @@ export const RELEASE_STATES = [
   "Inconclusive",
   "Aborted",
 ] as const;
-const releaseStateSchema = z.enum(RELEASE_STATES);
-export type ReleaseState = z.infer<typeof releaseStateSchema>;
 
 export const fleetPhaseSchema = z.enum(["Healthy", "Progressing", "Paused", "Degraded"]);
 export type FleetPhase = z.infer<typeof fleetPhaseSchema>;
@@ -58,7 +56,7 @@ export type RunSummary = z.infer<typeof runSummarySchema>;
 const fleetStatusSchema = replicaCountsSchema.extend({
   phase: fleetPhaseSchema.optional().describe("The release in one word."),
   message: text.optional().describe("What the fleet is waiting for."),
-  releaseState: releaseStateSchema.optional().describe("The state of the release chart."),
+  releaseState: z.enum(RELEASE_STATES).optional().describe("The state of the release chart."),
   observedGeneration: int64.optional().describe("The metadata.generation that this status reflects."),
   currentRevision: integer().optional().describe("The revision that matches spec.template."),
   stableRevision: integer().optional().describe("The last revision to finish a release."),
@@ -90,11 +88,8 @@ const fleetStatusSchema = replicaCountsSchema.extend({
 });
 export type FleetStatus = z.infer<typeof fleetStatusSchema>;
 
-export const fleetSchema = z
-  .object({
-    ...header(AGONES_API_VERSION, "Fleet"),
-    spec: fleetSpecSchema.describe("How many servers of which template, and how to release a new one."),
-    status: fleetStatusSchema.optional().describe("How many servers there are, and how far the release is."),
-  })
-  .describe("A warm pool of GameServers to allocate from.");
+export const fleetSchema = resourceSchema(AGONES_API_VERSION, "Fleet", {
+  spec: fleetSpecSchema.describe("How many servers of which template, and how to release a new one."),
+  status: fleetStatusSchema.optional().describe("How many servers there are, and how far the release is."),
+}).describe("A warm pool of GameServers to allocate from.");
 export type Fleet = z.infer<typeof fleetSchema>;

@@ -2,7 +2,13 @@ import { z } from "zod";
 import { int64, integer, text } from "./fields.js";
 import { gameServerTemplateSchema } from "./game-server.js";
 import { PRIORITIES_MAX, REPLICAS_MAX } from "./limits.js";
-import { AGONES_API_VERSION, header, metadataPatchSchema, prioritySchema, schedulingSchema } from "./metadata.js";
+import {
+  AGONES_API_VERSION,
+  metadataPatchSchema,
+  prioritySchema,
+  resourceSchema,
+  schedulingSchema,
+} from "./metadata.js";
 
 export const gameServerSetSpecSchema = z.object({
   replicas: integer(0, REPLICAS_MAX).default(0).describe("How many servers to keep, Allocated ones included."),
@@ -42,11 +48,8 @@ const gameServerSetStatusSchema = replicaCountsSchema.extend({
 });
 export type GameServerSetStatus = z.infer<typeof gameServerSetStatusSchema>;
 
-export const gameServerSetSchema = z
-  .object({
-    ...header(AGONES_API_VERSION, "GameServerSet"),
-    spec: gameServerSetSpecSchema.describe("How many servers of which template. The template cannot be changed."),
-    status: gameServerSetStatusSchema.optional().describe("How many servers there are."),
-  })
-  .describe("A number of GameServers made from one template. A Fleet has one for each revision.");
+export const gameServerSetSchema = resourceSchema(AGONES_API_VERSION, "GameServerSet", {
+  spec: gameServerSetSpecSchema.describe("How many servers of which template. The template cannot be changed."),
+  status: gameServerSetStatusSchema.optional().describe("How many servers there are."),
+}).describe("A number of GameServers made from one template. A Fleet has one for each revision.");
 export type GameServerSet = z.infer<typeof gameServerSetSchema>;

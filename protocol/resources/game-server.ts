@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { flag, int64, integer, portNumber, text, texts, timestamp } from "./fields.js";
 import { LIST_CAPACITY_MAX, PORTS_MAX } from "./limits.js";
-import { AGONES_API_VERSION, header, schedulingSchema, templateMetaSchema } from "./metadata.js";
+import { AGONES_API_VERSION, resourceSchema, schedulingSchema, templateMetaSchema } from "./metadata.js";
 import { podTemplateSchema } from "./pod.js";
 
 export const GAME_SERVER_STATES = [
@@ -154,12 +154,9 @@ const gameServerStatusSchema = z.object({
 });
 export type GameServerStatus = z.infer<typeof gameServerStatusSchema>;
 
-export const gameServerSchema = z
-  .object({
-    ...header(AGONES_API_VERSION, "GameServer"),
-    spec: gameServerSpecSchema.describe("What to run. Cannot be changed."),
-    status: gameServerStatusSchema.optional().describe("What is running, and where."),
-  })
-  .describe("One dedicated game server process, with its ports.");
+export const gameServerSchema = resourceSchema(AGONES_API_VERSION, "GameServer", {
+  spec: gameServerSpecSchema.describe("What to run. Cannot be changed."),
+  status: gameServerStatusSchema.optional().describe("What is running, and where."),
+}).describe("One dedicated game server process, with its ports.");
 /** As admitted and stored: with every default. */
 export type GameServer = Omit<z.infer<typeof gameServerSchema>, "spec"> & { spec: DefaultedGameServerSpec };

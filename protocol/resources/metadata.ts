@@ -70,16 +70,18 @@ interface Header<ApiVersion extends string, Kind extends string> {
   metadata: z.ZodPrefault<typeof objectMetaSchema>;
 }
 
-/** The fields that every resource begins with. */
-export function header<ApiVersion extends string, Kind extends string>(
+/** A kind's own fields, after those that every resource begins with. */
+export function resourceSchema<ApiVersion extends string, Kind extends string, Fields extends z.ZodRawShape>(
   apiVersion: ApiVersion,
   kind: Kind,
-): Header<ApiVersion, Kind> {
-  return {
+  fields: Fields,
+): z.ZodObject<Header<ApiVersion, Kind> & Fields> {
+  return z.object({
     apiVersion: z.literal(apiVersion).describe("The group and version of this object's schema."),
     kind: z.literal(kind).describe("What this object is."),
     metadata: objectMetaSchema.prefault({}).describe("Name, namespace, labels and annotations."),
-  };
+    ...fields,
+  });
 }
 
 export const AGONES_API_VERSION = "agones.dev/v1";

@@ -4,13 +4,7 @@ import type { JsonObject } from "./json.js";
 import { findKind, type ResourceKind } from "./kinds.js";
 import type { KindName } from "./resource.js";
 
-function annotate({
-  zodSchema,
-  jsonSchema,
-}: {
-  zodSchema: z.core.$ZodType;
-  jsonSchema: z.core.JSONSchema.BaseSchema;
-}): void {
+function annotate(zodSchema: z.core.$ZodType, jsonSchema: z.core.JSONSchema.BaseSchema): void {
   const note = fieldNotes.get(zodSchema);
   if (note?.ignored) jsonSchema.description = "Kubernetes only: kept, and ignored.";
   if (note?.refused) jsonSchema.description = `Refused: ${note.refused.reason}.`;
@@ -24,7 +18,8 @@ function annotate({
 
 /** A schema as OpenAPI 3.0, with nothing left as a reference. */
 export function toOpenApi(schema: z.ZodType): JsonObject {
-  return { ...z.toJSONSchema(schema, { target: "openapi-3.0", io: "input", reused: "inline", override: annotate }) };
+  const options = { target: "openapi-3.0", io: "input", reused: "inline" } as const;
+  return { ...z.toJSONSchema(schema, { ...options, override: (at) => annotate(at.zodSchema, at.jsonSchema) }) };
 }
 
 const schemas = new Map<KindName, JsonObject>();
@@ -32,11 +27,10 @@ const schemas = new Map<KindName, JsonObject>();
 /** What `kubectl explain` shows. The result is shared: do not change it. */
 export function openApiSchemaOf(kindOrName: ResourceKind | KindName): JsonObject {
   const { kind, group, version, schema } = typeof kindOrName === "string" ? findKind(kindOrName) : kindOrName;
-  let result = schemas.get(kind);
-  if (!result)
-    schemas.set(
-      kind,
-      (result = { ...toOpenApi(schema), "x-kubernetes-group-version-kind": [{ group, version, kind }] }),
-    );
+  const result = schemas.get(kind) ?? {
+    ...toOpenApi(schema),
+    "x-kubernetes-group-version-kind": [{ group, version, kind }],
+  };
+  schemas.set(kind, result);
   return result;
 }

@@ -26,10 +26,8 @@ function peak({ containers, initContainers = [] }: PodSpec, request: (container:
     duringInit = Math.max(duringInit, sidecars + request(container));
     if (isSidecar(container)) sidecars += request(container);
   }
-  return Math.max(
-    duringInit,
-    containers.reduce((sum, container) => sum + request(container), sidecars),
-  );
+  const afterInit = containers.reduce((sum, container) => sum + request(container), sidecars);
+  return Math.max(duringInit, afterInit);
 }
 
 export interface ResourceRequests {

@@ -37,12 +37,8 @@ export function checkSize(value: unknown, at: Field): boolean {
   const exceeded = exceededLimit(value);
   if (exceeded === "size") {
     const message = `Too long: may not be more than ${RESOURCE_BYTES_MAX / 1024} KiB as JSON`;
-    at.report(
-      "FieldValueTooLong",
-      undefined,
-      message,
-      "shorten its annotations and values, or ship large data in the image or artifact",
-    );
+    const remedy = "shorten its annotations and values, or ship large data in the image or artifact";
+    at.report("FieldValueTooLong", undefined, message, remedy);
   } else if (exceeded === "depth") {
     const message = `Too deep: may not be nested more than ${RESOURCE_DEPTH_MAX} levels`;
     at.report("FieldValueInvalid", undefined, message, "check the indentation and the brackets");

@@ -1,4 +1,3 @@
-import type { DocumentKind } from "../addresses.js";
 import type { RecordOf, StoredRecord, WritableMeta } from "../records/index.js";
 import {
   findKind,
@@ -10,18 +9,11 @@ import {
 } from "../resources/index.js";
 import { gameServerOf } from "./game-server.js";
 import { metadataOf } from "./metadata.js";
+import { DOCUMENT_KINDS } from "../addresses.js";
 
 /** The kinds of record that the API shows. */
 export type StoredKind = Extract<KindName, StoredRecord["kind"]>;
 export type ResourceRecord = Extract<StoredRecord, { kind: StoredKind }>;
-
-const DOCUMENT_KINDS: readonly string[] = [
-  "Namespace",
-  "Secret",
-  "ConfigMap",
-  "AnalysisTemplate",
-  "Credential",
-] satisfies DocumentKind[];
 
 function gameServerSetOf(record: RecordOf<"GameServerSet">): Pick<GameServerSet, "metadata" | "spec" | "status"> {
   const { spec, status, reason, routing } = record.data;
@@ -77,6 +69,6 @@ export function writeOf(resource: Resource): { meta: WritableMeta; spec: unknown
   const meta = Object.entries({ labels, annotations, ownerReferences, managedFields });
   return {
     meta: Object.fromEntries(meta.filter(([, value]) => Object.keys(value ?? {}).length > 0)),
-    spec: DOCUMENT_KINDS.includes(kind) ? content : (content as { spec: unknown }).spec,
+    spec: DOCUMENT_KINDS.some((each) => each === kind) ? content : (content as { spec: unknown }).spec,
   };
 }

@@ -53,10 +53,8 @@ async function startDev(options: DevOptions, lifetime: Lifetime): Promise<void> 
   lifetime.atEnd(() => (endsGames || lifetime.wasAskedToEnd) && endAllGames(data));
   const natsBinary = await lifetime.unlessEnded(findNatsServer(note));
   await endLeftovers(data);
-  const identity = await loadIdentity(
-    options,
-    hosts.flatMap(({ portRanges }) => Object.values(portRanges)),
-  );
+  const gamePorts = hosts.flatMap(({ portRanges }) => Object.values(portRanges));
+  const identity = await loadIdentity(options, gamePorts);
   await writeTlsFiles(tlsFolder(data), identity.authority, "stadion dev", ["localhost", LOOPBACK, "::1"]);
   const plan = planProcesses(options, identity, hosts);
   const separate = [...plan.nats, ...(isCluster ? plan.servers : []), ...plan.agents];
@@ -70,10 +68,8 @@ async function startDev(options: DevOptions, lifetime: Lifetime): Promise<void> 
   });
 
   function publish(): void {
-    writeJsonFile(
-      endpointsFile,
-      endpointsOf(plan, identity, (each) => children.pidOf(each) ?? process.pid),
-    );
+    const pidOf = (each: ProcessPlan): number => children.pidOf(each) ?? process.pid;
+    writeJsonFile(endpointsFile, endpointsOf(plan, identity, pidOf));
   }
 
   async function restart(dead: ProcessPlan): Promise<void> {

@@ -31,15 +31,9 @@ function needsOf(servers: number, natsNodes: number): NeededPort[] {
     Array.from({ length: count }, (_, index) => {
       return { key: `${listener}-${index}`, listener, standard: DEFAULT_PORTS[listener] + index * step };
     });
-  const routes = need("cluster", natsNodes > 1 ? natsNodes : 0);
+  const nats = [...need("nats", natsNodes), ...need("cluster", natsNodes > 1 ? natsNodes : 0)];
   // The defaults for http and grpc are neighbours.
-  return [
-    ...need("http", servers, 2),
-    ...need("grpc", servers, 2),
-    ...need("api", servers),
-    ...need("nats", natsNodes),
-    ...routes,
-  ];
+  return [...need("http", servers, 2), ...need("grpc", servers, 2), ...need("api", servers), ...nats];
 }
 
 async function firstInUse(needs: NeededPort[], portOf: (need: NeededPort) => number): Promise<NeededPort | undefined> {

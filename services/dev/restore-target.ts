@@ -1,13 +1,12 @@
 import { StadionError } from "../../protocol/errors.js";
 import { findNatsServer } from "../lib/nats-server/index.js";
 import { NATS_USERS } from "../lib/pki/index.js";
-import { lockFolder, readJsonFile } from "../lib/system/index.js";
+import { lockFolder, readJsonFile, type Lifetime } from "../lib/system/index.js";
 import { note } from "../lib/terminal/terminal.js";
 import type { RestoreTarget } from "../server/restore.js";
 import { Children, endLeftovers } from "./children.js";
 import { identityFile, type DevIdentity } from "./identity.js";
 import { planNats } from "./plan.js";
-import type { Lifetime } from "../lib/system/lifetime.js";
 import { waitForNatsCluster } from "./nats-peers.js";
 
 /** Uses the NATS of a running `dev`, or else runs the folder's own until the end. */

@@ -14,11 +14,8 @@ const QUEUE = "gateways";
 async function readSource(model: ReadModel, host: string, body: unknown): Promise<SourceReply | Failure> {
   const parsed = sourceRequestSchema.safeParse(body);
   if (!parsed.success) return failure("Invalid", "the request must name a server, a kind and a name");
-  const {
-    server: { namespace, name: serverName, uid },
-    kind,
-    name,
-  } = parsed.data;
+  const { kind, name } = parsed.data;
+  const { namespace, name: serverName, uid } = parsed.data.server;
   await model.sync();
   const server = model.get("GameServer", namespace, serverName);
   const isAllowed =
@@ -32,10 +29,8 @@ async function readSource(model: ReadModel, host: string, body: unknown): Promis
   const document = model.get(kind, namespace, name)?.data.spec as Pick<ConfigMap, "data" | "binaryData"> | undefined;
   if (!document) return {};
   const { data = {}, binaryData } = document;
-  return {
-    data:
-      kind === "Secret" ? data : { ...mapValues(data, (text) => Buffer.from(text).toString("base64")), ...binaryData },
-  };
+  if (kind === "Secret") return { data };
+  return { data: { ...mapValues(data, (text) => Buffer.from(text).toString("base64")), ...binaryData } };
 }
 
 /** Hosts keep these builds, so that an undo needs no download. Each also keeps those of its own servers. */
@@ -49,14 +44,11 @@ async function retainedArtifacts(model: ReadModel): Promise<ArtifactsReply> {
 }
 
 export function startHostSecrets({ nats, model }: GatewayContext): GatewayModule {
+  const serve = (topic: string, handle: Parameters<typeof answer>[2]): (() => void) =>
+    answer(nats, subjects.fromAnyHost(topic), handle, QUEUE);
   const cancels = [
-    answer(
-      nats,
-      subjects.fromAnyHost(hostTopics.secrets),
-      (body, subject) => readSource(model, hostOfSubject(subject), body),
-      QUEUE,
-    ),
-    answer(nats, subjects.fromAnyHost(hostTopics.artifacts), () => retainedArtifacts(model), QUEUE),
+    serve(hostTopics.secrets, (body, subject) => readSource(model, hostOfSubject(subject), body)),
+    serve(hostTopics.artifacts, () => retainedArtifacts(model)),
   ];
   return { stop: () => cancels.forEach((cancel) => cancel()) };
 }

@@ -80,14 +80,8 @@ function checkNodes(nodes: NodeAddress[]): void {
   }
 }
 
-async function newCluster({
-  out,
-  nats: nodes = [],
-  gateway,
-  apiPort,
-  shards,
-  storeDir,
-}: InitOptions): Promise<Cluster> {
+async function newCluster(options: InitOptions): Promise<Cluster> {
+  const { out, nats: nodes = [], gateway, apiPort, shards, storeDir } = options;
   checkNodes(nodes);
   if (existsSync(out) && readdirSync(out).length > 0) {
     const remedy = "give another --out, or --renew to issue new certificates for the cluster in it";

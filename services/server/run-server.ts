@@ -2,10 +2,9 @@ import path from "node:path";
 import { StadionError } from "../../protocol/errors.js";
 import { createLogger, type Logger } from "../lib/log/index.js";
 import { daysLeft, tlsFilesIn } from "../lib/pki/index.js";
-import { packageVersion, readJsonFile, machineName } from "../lib/system/index.js";
+import { machineName, packageVersion, readJsonFile, runUntilSignalled } from "../lib/system/index.js";
 import { connectionOptions, natsAccess, readFlagFile, type NatsOptions } from "../lib/bus/connection.js";
 import { SERVER_FILE, type ServerFile } from "./init.js";
-import { runUntilSignalled } from "../lib/system/lifetime.js";
 import { startServer, type ServerSettings, type RetentionOptions, type Role } from "./server.js";
 
 export interface ServerOptions extends NatsOptions, RetentionOptions {

@@ -11,10 +11,8 @@ import type { Field } from "../problems.js";
 import { checkLabelSelector, checkPriorities, checkServerMetadata, type RuleContext } from "./common.js";
 
 function checkRanges(ranges: CounterSelector, at: Field): void {
-  for (const [minKey, maxKey] of [
-    ["minCount", "maxCount"],
-    ["minAvailable", "maxAvailable"],
-  ] as const) {
+  for (const measure of ["Count", "Available"] as const) {
+    const [minKey, maxKey] = [`min${measure}`, `max${measure}`] as const;
     const { [minKey]: min = 0, [maxKey]: max = 0 } = ranges;
     if (max !== 0 && max < min)
       at.child(maxKey).invalid(max, `must be 0 (no limit), or at least ${minKey}`, `raise it to ${min} or more`);

@@ -5,7 +5,7 @@ import { SUBDOMAIN_LENGTH_MAX } from "../labels.js";
 import { MEASUREMENT_INTERVAL_MS_MIN } from "../limits.js";
 import { Findings, type Field, type Problem } from "../problems.js";
 import type { AnalysisArgument, AnalysisReference } from "../strategy.js";
-import { checkExactlyOne, checkHttpUrl, checkName, checkUnique, type RuleContext } from "./common.js";
+import { checkUniqueNames, checkExactlyOne, checkHttpUrl, checkName, checkUnique, type RuleContext } from "./common.js";
 
 /** A misspelt argument would be sent as it is, and a query that matches nothing can pass. */
 function checkBraces(text: string, at: Field): void {
@@ -13,9 +13,8 @@ function checkBraces(text: string, at: Field): void {
     at.secret().invalid(text, "has a {{ that begins no argument", "write {{args.NAME}}");
 }
 
-function checkArguments(args: AnalysisArgument[] | undefined, at: Field): void {
-  const names = args?.map(({ name }) => name) ?? [];
-  names.forEach((name, index) => {
+function checkArguments(args: AnalysisArgument[] = [], at: Field): void {
+  args.forEach(({ name }, index) => {
     if (!/^[\w.-]+$/.test(name))
       at.child(index, "name").invalid(
         name,
@@ -23,7 +22,7 @@ function checkArguments(args: AnalysisArgument[] | undefined, at: Field): void {
         "use a name such as max-rate",
       );
   });
-  checkUnique(names, (index) => at.child(index, "name"), "give each argument once");
+  checkUniqueNames(args, at, "give each argument once");
 }
 
 export function checkAnalysisReference(reference: AnalysisReference | undefined, at: Field): void {
@@ -145,10 +144,6 @@ export function admitAnalysisTemplate(
   const here = at.child("spec", "metrics");
   checkArguments(args, at.child("spec", "args"));
   metrics.forEach((metric, index) => checkMetric(metric, here.child(index)));
-  checkUnique(
-    metrics.map(({ name }) => name),
-    (index) => here.child(index, "name"),
-    "give each metric its own name",
-  );
+  checkUniqueNames(metrics, here, "give each metric its own name");
   return template;
 }

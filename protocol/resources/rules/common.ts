@@ -107,6 +107,11 @@ export function checkUnique(values: readonly string[], fieldOf: (index: number) 
   });
 }
 
+export function checkUniqueNames(items: readonly { name: string }[], at: Field, remedy: string): void {
+  const names = items.map(({ name }) => name);
+  checkUnique(names, (index) => at.child(index, "name"), remedy);
+}
+
 /** For objects such as a canary step, which have exactly one of several fields. */
 export function checkExactlyOne(object: object, keys: readonly string[], at: Field): void {
   const given = keys.filter((key) => key in object);

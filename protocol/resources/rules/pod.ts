@@ -4,7 +4,7 @@ import type { Container, EnvVar, PodSpec } from "../pod.js";
 import type { Volume } from "../pod-volumes.js";
 import type { Field } from "../problems.js";
 import { parseQuantity, type Quantity } from "../quantities.js";
-import { checkDnsLabel, checkExactlyOne, checkLabels, checkUnique } from "./common.js";
+import { checkUniqueNames, checkDnsLabel, checkExactlyOne, checkLabels, checkUnique } from "./common.js";
 
 const amount = (quantity: Quantity): number => parseQuantity(quantity) ?? 0;
 
@@ -91,11 +91,7 @@ function checkVolumes(volumes: Volume[], at: Field): void {
       at.child(index, "hostPath", "path").invalid(hostPath, "must be an absolute path", "start it with /");
     }
   });
-  checkUnique(
-    volumes.map(({ name }) => name),
-    (index) => at.child(index, "name"),
-    "give each volume its own name",
-  );
+  checkUniqueNames(volumes, at, "give each volume its own name");
 }
 
 function checkMounts({ volumeMounts = [] }: Container, volumes: Volume[], at: Field): void {

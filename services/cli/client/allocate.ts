@@ -61,12 +61,6 @@ function tableOf(status: AllocationStatus, isWide: boolean): string {
   const header = ["NAME", "STATE", "ADDRESS", "PORT", "NODE"];
   const row = [gameServerName, state, address, String(ports[0]?.port ?? ""), nodeName];
   const allPorts = ports.map(({ name, port }) => `${name}=${port}`).join(",");
-  return formatTable(
-    isWide || ports.length > 1
-      ? [
-          [...header, "PORTS"],
-          [...row, allPorts],
-        ]
-      : [header, row],
-  );
+  const showsPorts = isWide || ports.length > 1;
+  return formatTable([showsPorts ? [...header, "PORTS"] : header, showsPorts ? [...row, allPorts] : row]);
 }

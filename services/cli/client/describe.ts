@@ -13,11 +13,7 @@ import { kindOf, parseTargets, pathOf } from "./targets.js";
 import { note, print } from "../../lib/terminal/terminal.js";
 import { formatCause } from "./why.js";
 
-export interface DescribeOptions extends ClientOptions {
-  selector?: string;
-}
-
-export async function describe(words: string[], options: DescribeOptions): Promise<void> {
+export async function describe(words: string[], options: ClientOptions & { selector?: string }): Promise<void> {
   if (options.output && options.output !== "wide") return get(words, { ...options, headers: true });
   const targets = parseTargets(words);
   const api = await connect(options);

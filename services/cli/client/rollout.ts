@@ -17,45 +17,37 @@ export async function openFleet(words: string[], options: ClientOptions): Promis
   return { api, name, path: pathOf(kind, api.namespace, name) };
 }
 
-async function steer(
-  words: string[],
-  options: ClientOptions,
-  body: object,
-  say: (fleet: Fleet) => string,
-): Promise<void> {
+async function steer(words: string[], options: ClientOptions, body: object): Promise<Fleet> {
   const { api, path } = await openFleet(words, options);
-  const fleet = await api.request<Fleet>("POST", `${path}/rollout`, { body });
-  printOutcome(fleet, say(fleet), options.output);
+  return api.request<Fleet>("POST", `${path}/rollout`, { body });
 }
 
-export function promote(words: string[], options: ClientOptions & { full?: boolean }): Promise<void> {
-  return steer(words, options, { verb: "promote", full: options.full }, () =>
-    options.full ? "fully promoted" : "promoted",
-  );
+export async function promote(words: string[], options: ClientOptions & { full?: boolean }): Promise<void> {
+  const fleet = await steer(words, options, { verb: "promote", full: options.full });
+  printOutcome(fleet, options.full ? "fully promoted" : "promoted", options.output);
 }
 
-export function abort(words: string[], options: ClientOptions): Promise<void> {
-  return steer(
-    words,
-    options,
-    { verb: "abort" },
-    ({ status }) => `aborted: revision ${status?.activeRevision} takes new matches`,
-  );
+export async function abort(words: string[], options: ClientOptions): Promise<void> {
+  const fleet = await steer(words, options, { verb: "abort" });
+  printOutcome(fleet, `aborted: revision ${fleet.status?.activeRevision} takes new matches`, options.output);
 }
 
-export function retry(words: string[], options: ClientOptions): Promise<void> {
-  return steer(
-    words,
-    options,
-    { verb: "retry" },
-    ({ status }) => `is trying revision ${status?.currentRevision} again`,
-  );
+export async function retry(words: string[], options: ClientOptions): Promise<void> {
+  const fleet = await steer(words, options, { verb: "retry" });
+  printOutcome(fleet, `is trying revision ${fleet.status?.currentRevision} again`, options.output);
 }
 
-export function undo(words: string[], options: ClientOptions & { toRevision?: number; now?: boolean }): Promise<void> {
+export async function undo(
+  words: string[],
+  options: ClientOptions & { toRevision?: number; now?: boolean },
+): Promise<void> {
   // As in kubectl, revision 0 is the previous one.
-  const body = { verb: "undo", toRevision: options.toRevision || undefined, now: options.now };
-  return steer(words, options, body, describeUndo);
+  const fleet = await steer(words, options, {
+    verb: "undo",
+    toRevision: options.toRevision || undefined,
+    now: options.now,
+  });
+  printOutcome(fleet, describeUndo(fleet), options.output);
 }
 
 /** Unless it is fast-tracked, an undo is a release like any other, and the bad build serves until its gates are passed. */

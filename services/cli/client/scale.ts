@@ -6,11 +6,7 @@ import { printOutcome, type ApiObject } from "./output.js";
 import { kindOf, parseTarget, pathOf } from "./targets.js";
 import { warn } from "../../lib/terminal/terminal.js";
 
-export interface ScaleOptions extends ClientOptions {
-  replicas: number;
-}
-
-export async function scale(words: string[], options: ScaleOptions): Promise<void> {
+export async function scale(words: string[], options: ClientOptions & { replicas: number }): Promise<void> {
   const { kind, name } = parseTarget(words);
   if (!kind.subresources.includes("scale")) {
     throw new StadionError("Invalid", `a ${kind.kind} has no replicas: scale a fleet or a gameserverset`);

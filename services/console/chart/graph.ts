@@ -97,11 +97,8 @@ export function graphOf(
     const label = { text: arrow.id, ...size, layoutOptions: { "elk.edgeLabels.inline": "true" } };
     return { id: arrow.id, sources: [nodeIdOf(from)], targets: [nodeIdOf(to)], labels: [label] };
   });
-  const root = containerOf(
-    "chart",
-    outermost.map((state) => nodeOf(state, plan, style)),
-    INSET,
-  );
+  const nodes = outermost.map((state) => nodeOf(state, plan, style));
+  const root = containerOf("chart", nodes, INSET);
   const chosen = { "elk.direction": plan.direction, "elk.randomSeed": String(plan.seed) };
   return { ...root, edges, layoutOptions: { ...root.layoutOptions, ...OPTIONS, ...chosen } };
 }

@@ -62,11 +62,7 @@ async function layOutAlong(chart: ChartState, plan: Plan, style: Style, arrange:
   const edges = new Map(graph.edges?.map((edge) => [edge.id, edge]));
   const arrows = merged.map((arrow): PlacedArrow => {
     const { sections = [], labels = [] } = edges.get(arrow.id) ?? {};
-    const points = sections.flatMap(({ startPoint, bendPoints = [], endPoint }) => [
-      startPoint,
-      ...bendPoints,
-      endPoint,
-    ]);
+    const points = sections.flatMap((each) => [each.startPoint, ...(each.bendPoints ?? []), each.endPoint]);
     if (leadsBack(chart, arrow)) points.reverse();
     return { arrow, points, label: boxOf(labels[0]), lines: labelOf(chart, arrow, style.isDetailed) };
   });
@@ -76,14 +72,8 @@ async function layOutAlong(chart: ChartState, plan: Plan, style: Style, arrange:
   const states = outermost.flatMap(statesOf).map((state): PlacedState => {
     const [box, note] = [boxOf(nodes.get(nodeIdOf(state))), nodes.get(noteIdOf(state))];
     const title = titleOf(box, nameWidthOf(state, style), wires);
-    return {
-      ...box,
-      state,
-      isInitial: initials.has(state.id),
-      title,
-      body: bodyOf(state, style.isDetailed),
-      note: note && boxOf(note),
-    };
+    const body = bodyOf(state, style.isDetailed);
+    return { ...box, state, isInitial: initials.has(state.id), title, body, note: note && boxOf(note) };
   });
   return { ...boxOf(graph), states, arrows };
 }

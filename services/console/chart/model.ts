@@ -72,10 +72,6 @@ export function stateAfter(chart: ChartState, step: Transition): string {
   return passed?.type === "atomic" ? passed.name : step.from;
 }
 
-function distinct(texts: string[]): string[] {
-  return [...new Set(texts)];
-}
-
 function detailedLines({ event, guard, actions }: ChartTransition): Line[] {
   const guarded = guard === undefined ? "" : `[${guard}]`;
   const head: Line = event
@@ -93,14 +89,9 @@ export function labelOf(chart: ChartState, { transitions, source }: Arrow, isDet
   const isOnlyWay = source.transitions.length === 1 && !transitions[0]?.event && !transitions[0]?.guard;
   if (isOnlyWay) return [{ kind: "guard", text: "at once" }];
   if (isDetailed) return transitions.flatMap(detailedLines);
-  const events = distinct(transitions.flatMap(({ event }) => event ?? [])).map((text): Line => ({
-    kind: "event",
-    text,
-  }));
-  const lines = [
-    ...events,
-    ...transitions.filter(({ event }) => !event).flatMap((each) => detailedLines(each).slice(0, 1)),
-  ];
+  const events = new Set(transitions.flatMap(({ event }) => event ?? []));
+  const guards = transitions.filter(({ event }) => !event).flatMap((each) => detailedLines(each).slice(0, 1));
+  const lines = [...Array.from(events, (text): Line => ({ kind: "event", text })), ...guards];
   const [first, ...others] = lines as [Line, ...Line[]];
   if (others.length > 0) return [{ ...first, text: `${first.text} +${others.length}` }];
   const [{ event, guard }] = transitions as [ChartTransition];

@@ -111,11 +111,8 @@ export function ArrowShape({ placed: { points, arrow }, emphasis }: ArrowProps):
   );
 }
 
-export function ArrowLabel({
-  placed: { label, lines },
-  emphasis,
-  attention,
-}: ArrowProps & { attention: Attention }): VNode {
+export function ArrowLabel({ placed, emphasis, attention }: ArrowProps & { attention: Attention }): VNode {
+  const { label, lines } = placed;
   return (
     <g class={`label ${emphasis}`} transform={`translate(${label.x} ${label.y})`} tabindex={-1} {...attention}>
       <rect width={label.width} height={label.height} rx={4} />

@@ -32,14 +32,8 @@ export function useChart(kind: string): ChartState | undefined {
   return data?.[kind];
 }
 
-function Picture({
-  title,
-  chart,
-  state,
-  step,
-  counts,
-  isDetailed,
-}: StatechartProps & { chart: ChartState; isDetailed: boolean }): VNode {
+function Picture(props: StatechartProps & { chart: ChartState; isDetailed: boolean }): VNode {
+  const { title, chart, state, step, counts, isDetailed } = props;
   const { drawing, problem } = useDrawing(chart, isDetailed, counts !== undefined);
   const [hovered, setHovered] = useState<ChartState | Arrow>();
   const [focused, setFocused] = useState<ChartState | Arrow>();
@@ -49,11 +43,9 @@ function Picture({
   const isTall = drawing.width < TALL_WIDTH_MAX && drawing.height > drawing.width * 0.8;
   const inspected = hovered ?? focused;
   const path = pathTo(chart, state);
-  const described = inspected
-    ? [inspected]
-    : path
-        .toReversed()
-        .filter(({ entry, exit, transitions, description }) => description ?? entry[0] ?? exit[0] ?? transitions[0]);
+  const hasDetails = ({ entry, exit, transitions, description }: ChartState): unknown =>
+    description ?? entry[0] ?? exit[0] ?? transitions[0];
+  const described = inspected ? [inspected] : path.toReversed().filter(hasDetails);
   const taken = step && arrowTaken(chart, step);
   const attentionTo = (subject: ChartState | Arrow): Attention => ({
     onPointerEnter: () => setHovered(subject),

@@ -25,13 +25,11 @@ async function draw(chart: ChartState, isDetailed: boolean, isCounted: boolean):
   return layOut(chart, { isDetailed, isCounted, measure }, (graph) => worker.layout(graph));
 }
 
+type Outcome = { drawing?: Drawing; problem?: string };
+
 /** Laid out in a worker, once for each definition. */
-export function useDrawing(
-  chart: ChartState,
-  isDetailed: boolean,
-  isCounted: boolean,
-): { drawing?: Drawing; problem?: string } {
-  const [result, setResult] = useState<{ drawing?: Drawing; problem?: string }>({});
+export function useDrawing(chart: ChartState, isDetailed: boolean, isCounted: boolean): Outcome {
+  const [result, setResult] = useState<Outcome>({});
   useEffect(() => {
     let isWanted = true;
     const key = JSON.stringify([chart, isDetailed, isCounted]);

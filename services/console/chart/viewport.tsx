@@ -87,14 +87,10 @@ export function Viewport({ width, height, label, keptInView, children }: Viewpor
   function bringIntoSight({ target }: FocusEvent): void {
     if (!(target instanceof SVGGElement) || !target.matches(":focus-visible") || !frame.current) return;
     const [box, room] = [target.getBoundingClientRect(), frame.current.getBoundingClientRect()];
-    if (
-      box.left < room.left ||
-      box.top < room.top ||
-      box.left > room.right - PAN_STEP ||
-      box.top > room.bottom - PAN_STEP
-    ) {
-      pan(room.left + room.width / 3 - box.left, room.top + room.height / 3 - box.top);
-    }
+    const isOutside = (side: "left" | "top", end: number): boolean =>
+      box[side] < room[side] || box[side] > end - PAN_STEP;
+    if (!isOutside("left", room.right) && !isOutside("top", room.bottom)) return;
+    pan(room.left + room.width / 3 - box.left, room.top + room.height / 3 - box.top);
   }
 
   return (

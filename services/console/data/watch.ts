@@ -9,21 +9,12 @@ const REDRAW_MS = 100;
 const LINES_PER_SECOND_MAX = 400;
 const FLOOD_PAUSE_MS = 5000;
 
-/** Delivers an actor's transitions as they are committed, and says whether some are skipped for their rate. */
-export function useTransitions(actor: ActorName, hear: (transitions: Transition[]) => void): { isSampled: boolean } {
-  const path = apiPath(actor, "inspect", { watch: "true" });
-  return useStream(path, hear);
-}
-
-/** The same for a fleet's pool, with its sets and servers. */
-export function usePoolTransitions(
-  fleet: ActorName,
-  hear: (transitions: Transition[]) => void,
-): { isSampled: boolean } {
-  return useStream(apiPath({ ...fleet, kind: "Pool" }, "inspect", { watch: "true", members: "true" }), hear);
-}
-
-function useStream(path: string, hear: (transitions: Transition[]) => void): { isSampled: boolean } {
+/**
+ * Delivers an actor's transitions as they are committed, and says whether some are skipped for their rate.
+ * `withMembers` adds those of a pool's sets and servers.
+ */
+export function useTransitions(actor: ActorName, hear: (heard: Transition[]) => void, withMembers = false): boolean {
+  const path = apiPath(actor, "inspect", { watch: "true", ...(withMembers && { members: "true" }) });
   const [isSampled, setSampled] = useState(false);
   const listener = useRef(hear);
   listener.current = hear;
@@ -58,5 +49,5 @@ function useStream(path: string, hear: (transitions: Transition[]) => void): { i
     },
     [path],
   );
-  return { isSampled };
+  return isSampled;
 }

@@ -27,17 +27,12 @@ function ceilingOf(samples: Sample[], curves: Curve[]): number {
   return roundCeiling(Math.max(0, ...samples.flatMap((sample) => curves.map(({ field }) => sample[field]))));
 }
 
-function Curves({
-  samples,
-  curves,
-  width,
-  height,
-}: {
+interface PlotProps {
   samples: Sample[];
   curves: Curve[];
-  width: number;
-  height: number;
-}): VNode {
+}
+
+function Curves({ samples, curves, width, height }: PlotProps & { width: number; height: number }): VNode {
   const top = ceilingOf(samples, curves);
   const points = samples.length === 1 ? [...samples, ...samples] : samples;
   return (
@@ -71,7 +66,7 @@ export function Sparkline({ samples }: { samples: Sample[] }): VNode {
   );
 }
 
-export function Plot({ samples, curves }: { samples: Sample[]; curves: Curve[] }): VNode {
+export function Plot({ samples, curves }: PlotProps): VNode {
   const [frame, size] = useSize<HTMLDivElement>();
   const [pointedAt, setPointedAt] = useState<number>();
   const [width, height] = [size.width - MARGIN.left - MARGIN.right, size.height - MARGIN.top - MARGIN.bottom];

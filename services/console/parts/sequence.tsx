@@ -4,7 +4,7 @@ import type { Transition } from "../../../protocol/messages/index.js";
 import { actorPage, kindNamed, type ActorName } from "../data/addresses.js";
 import { formatExactTime } from "../data/format.js";
 import { mergeTransitions } from "../data/timeline.js";
-import { usePoolTransitions, useTransitions } from "../data/watch.js";
+import { useTransitions } from "../data/watch.js";
 import { Badge, Card, Empty } from "./basics.js";
 
 const LANES = ["Clients", "Fleet", "Pool", "Sets", "Servers", "Hosts"];
@@ -51,7 +51,7 @@ export function Sequence({ fleet }: { fleet: ActorName }): VNode {
   const [held, setHeld] = useState<Transition[]>();
   const hear = (heard: Transition[]): void => setMessages((known) => mergeTransitions(known, heard));
   useTransitions(fleet, hear);
-  const { isSampled } = usePoolTransitions(fleet, hear);
+  const isSampled = useTransitions({ ...fleet, kind: "Pool" }, hear, true);
   const shown = (held ?? messages).slice(-MESSAGES_SHOWN_MAX);
   const pause = (
     <button aria-pressed={held !== undefined} onClick={() => setHeld(held ? undefined : messages)}>

@@ -6,18 +6,13 @@ import { setQuery, useQuery } from "../data/router.js";
 import { foldRepeats, type Step } from "../data/timeline.js";
 import { Badge, Card, Empty } from "./basics.js";
 
-interface TimelineProps {
-  /** Oldest first. */
-  steps: Step[];
-  chosen: Step | undefined;
-}
-
 function senderText(sender: string): string {
   const actor = senderOf(sender);
   return actor ? `${actor.kind} ${actor.name}` : sender;
 }
 
-export function Timeline({ steps, chosen }: TimelineProps): VNode {
+/** `steps` has the oldest first. */
+export function Timeline({ steps, chosen }: { steps: Step[]; chosen: Step | undefined }): VNode {
   const list = useRef<HTMLOListElement>(null);
   const movesOnly = useQuery("moves") !== "";
   const rows = foldRepeats(

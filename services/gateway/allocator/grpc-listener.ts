@@ -73,9 +73,8 @@ export function grpcHandler(context: GatewayContext, serve: ServeWireCall): Hand
   function healthOf({ service = "" }: { service?: string }): string {
     // Agones answers for the health service's own name, so probes written for it ask for that.
     if (!["", ALLOCATION_SERVICE, "grpc.health.v1.Health"].includes(service)) return "SERVICE_UNKNOWN";
-    return !context.stopping.aborted && context.model.isConnected() && context.model.isReady()
-      ? "SERVING"
-      : "NOT_SERVING";
+    const isServing = !context.stopping.aborted && context.model.isConnected() && context.model.isReady();
+    return isServing ? "SERVING" : "NOT_SERVING";
   }
 
   const handlers: Record<string, Handler> = {

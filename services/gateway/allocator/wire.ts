@@ -114,14 +114,8 @@ export function wireFieldOf(field: string): string {
 
 /** Throws a `StadionError`. The spec has the shape of a GameServerAllocation's, and is not yet validated. */
 export function readWireRequest(body: unknown, form: WireForm): { namespace: unknown; spec: JsonObject } {
-  const {
-    namespace,
-    gameServerSelectors,
-    preferredGameServerSelectors,
-    requiredGameServerSelector,
-    metaPatch,
-    ...spec
-  } = READERS[form](body, "");
+  const { namespace, metaPatch, ...fields } = READERS[form](body, "");
+  const { gameServerSelectors, preferredGameServerSelectors, requiredGameServerSelector, ...spec } = fields;
   if (gameServerSelectors) spec["selectors"] = gameServerSelectors;
   if (preferredGameServerSelectors) spec["preferred"] = preferredGameServerSelectors;
   if (requiredGameServerSelector) spec["required"] = requiredGameServerSelector;

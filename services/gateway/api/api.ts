@@ -1,6 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { getOwn, type ResourceKind, type Verb } from "../../../protocol/resources/index.js";
-import type { Identity } from "../access.js";
 import type { GatewayContext, GatewayModule } from "../context.js";
 import { closedSignal, readBody, sendError, sendJson, sendText } from "../http/messages.js";
 import { ApiError, methodNotAllowed, noSuchPath } from "../http/status.js";
@@ -74,12 +73,7 @@ export function createApi(context: GatewayContext, modules: GatewayModule[]): Ga
     sendJson(response, 201, await allocator.createAllocation(create));
   }
 
-  async function serve(
-    request: IncomingMessage,
-    response: ServerResponse,
-    identity: Identity,
-    url: URL,
-  ): Promise<void> {
+  const serve: GatewayContext["serveApi"] = async (request, response, identity, url) => {
     if (identity.role === "join" || identity.role === "host") {
       throw new ApiError(403, "Forbidden", `a ${identity.role} credential is for agents, not for the API`);
     }
@@ -92,18 +86,8 @@ export function createApi(context: GatewayContext, modules: GatewayModule[]): Ga
     const handle = handlerOf(kind, path, verb);
 
     const { namespace, name } = path;
-    const call: Call = {
-      context,
-      request,
-      response,
-      query,
-      identity,
-      verb: verb as Verb,
-      kind,
-      namespace,
-      name,
-      body: NO_BODY,
-    };
+    const target = { verb: verb as Verb, kind, namespace, name };
+    const call: Call = { context, request, response, query, identity, ...target, body: NO_BODY };
     authorizeCall(call);
     if (request.method !== "GET") call.body = await readBody(request);
     if (kind.kind === "GameServerAllocation") return allocate(call);
@@ -113,7 +97,7 @@ export function createApi(context: GatewayContext, modules: GatewayModule[]): Ga
     // Authorized again, now that the model holds every revocation.
     authorizeCall(call);
     await handle(call);
-  }
+  };
 
   return (request, response, identity, url) =>
     serve(request, response, identity, url).catch((error: unknown) => sendError(response, error, context.log));

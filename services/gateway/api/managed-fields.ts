@@ -101,16 +101,15 @@ export interface FieldChange {
   written: Fields;
 }
 
+const isChanged = ({ before, after }: FieldChange, field: string): boolean =>
+  !isSame(valueAt(before, field), valueAt(after, field));
+
 export interface FieldConflict {
   owner: Manager;
   field: string;
 }
 
-export function conflictsOf(
-  owners: Owner[],
-  manager: Manager,
-  { before, after, written }: FieldChange,
-): FieldConflict[] {
+export function conflictsOf(owners: Owner[], manager: Manager, change: FieldChange): FieldConflict[] {
   // kubectl may move an object from client-side apply to server-side without forcing.
   const isConflicting = (owner: Owner): boolean =>
     !isSameManager(owner, manager) && !(manager.manager === "kubectl" && owner.manager === CLIENT_SIDE_APPLY);
@@ -118,17 +117,17 @@ export function conflictsOf(
     .filter(isConflicting)
     .flatMap((owner) =>
       [...owner.fields]
-        .filter((field) => written.has(field) && !isSame(valueAt(before, field), valueAt(after, field)))
+        .filter((field) => change.written.has(field) && isChanged(change, field))
         .map((field) => ({ owner, field: `.${pathOf(field).join(".")}` })),
     );
 }
 
 /** A manager that changes a field becomes its only owner. One that applies an unchanged value shares the field. */
-export function ownersAfter(owners: Owner[], manager: Manager, { before, after, written }: FieldChange): Owner[] {
-  const isChanged = (field: string): boolean => !isSame(valueAt(before, field), valueAt(after, field));
+export function ownersAfter(owners: Owner[], manager: Manager, change: FieldChange): Owner[] {
+  const { after, written } = change;
   const exists = (field: string): boolean => valueAt(after, field) !== undefined;
   const previous = owners.find((owner) => isSameManager(owner, manager));
-  const changed = new Set([...written].filter(isChanged));
+  const changed = new Set([...written].filter((field) => isChanged(change, field)));
   const claimed = manager.operation === "Apply" ? [...written] : [...(previous?.fields ?? []), ...changed];
   const fields = new Set(claimed.filter(exists));
   const isAsBefore = previous?.fields.size === fields.size && [...fields].every((field) => previous.fields.has(field));

@@ -40,11 +40,8 @@ export async function readServerLogs(
   const [latest] = answers
     .flatMap(({ host, reply }) => (isFailure(reply) ? [] : [{ host, reply }]))
     .sort((left, right) => right.reply.startedAt - left.reply.startedAt);
-  if (!latest)
-    throw noLogs(
-      name,
-      answers.flatMap(({ reply }) => (isFailure(reply) ? [reply.error] : [])),
-    );
+  const errors = answers.flatMap(({ reply }) => (isFailure(reply) ? [reply.error] : []));
+  if (!latest) throw noLogs(name, errors);
 
   return (async function* (): AsyncGenerator<Uint8Array> {
     let { reply } = latest;

@@ -75,15 +75,8 @@ function written(
 
 function sendCreate(call: Call, { resource }: Admitted): Promise<RecordReply | Failure> {
   const { name, generateName } = resource.metadata;
-  const uid = randomUUID();
-  const create: ApiCreate = {
-    type: "api.create",
-    writeId: randomUUID(),
-    dryRun: isDryRun(call),
-    uid,
-    generateName,
-    ...writeOf(resource),
-  };
+  const write = { writeId: randomUUID(), dryRun: isDryRun(call), uid: randomUUID() };
+  const create: ApiCreate = { type: "api.create", ...write, generateName, ...writeOf(resource) };
   return sendWrite(call, { kind: resource.kind, namespace: call.namespace, name } as Address, create);
 }
 
@@ -136,16 +129,8 @@ function occupancyAskedFor(
 
 function updateOf(call: Call, record: ResourceRecord, draft: Draft, version: number, admitted: Admitted): ApiUpdate {
   const { meta, spec } = writeOf(admitted.resource);
-  const { uid } = record.data.meta;
-  const update: ApiUpdate = {
-    type: "api.update",
-    writeId: randomUUID(),
-    dryRun: isDryRun(call),
-    uid,
-    version,
-    meta,
-    spec,
-  };
+  const write = { writeId: randomUUID(), dryRun: isDryRun(call), uid: record.data.meta.uid };
+  const update: ApiUpdate = { type: "api.update", ...write, version, meta, spec };
   if (record.kind !== "GameServer") return update;
   const state = admitted.requestedState === record.state ? undefined : admitted.requestedState;
   const occupancy = occupancyAskedFor(call, draft, version, admitted);

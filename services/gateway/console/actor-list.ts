@@ -1,6 +1,6 @@
 import type { StoredRecord } from "../../../protocol/records/index.js";
 import { shown } from "../../../protocol/resources/index.js";
-import { ApiError } from "../http/status.js";
+import { badRequest } from "../http/status.js";
 import { pageOf, textIn, type DataRequest } from "./data-request.js";
 import { LISTED_KINDS, type ActorRow, type ListedKind, type Page } from "../../../protocol/console.js";
 
@@ -35,9 +35,7 @@ export function listActors(request: DataRequest): Promise<Page<ActorRow>> {
   const { model } = request.context;
   const [namespace, set, state] = ["namespace", "set", "state"].map((name) => textIn(request, name));
   const kind = LISTED_KINDS.find((each) => each === textIn(request, "kind"));
-  if (!kind) {
-    throw new ApiError(400, "BadRequest", `kind is ${shown(textIn(request, "kind"))}: use ${LISTED_KINDS.join(", ")}`);
-  }
+  if (!kind) throw badRequest(`kind is ${shown(textIn(request, "kind"))}: use ${LISTED_KINDS.join(", ")}`);
   if (kind === "Shard") {
     const shards = model.store.shards.table.rows.valuesArray().sort((left, right) => +left.name - +right.name);
     return pageOf(request, shards, ({ name, state, since, owner }) => {

@@ -2,7 +2,7 @@ import { shown } from "../../../protocol/resources/index.js";
 import { TimeSlice } from "../../lib/system/time-slices.js";
 import type { Identity } from "../access.js";
 import type { GatewayContext } from "../context.js";
-import { ApiError } from "../http/status.js";
+import { badRequest } from "../http/status.js";
 import type { FleetTrends } from "./fleet-trends.js";
 import type { Page } from "../../../protocol/console.js";
 
@@ -24,7 +24,7 @@ export function numberIn(request: DataRequest, name: string, fallback: number, m
   const text = textIn(request, name);
   if (text === "") return fallback;
   if (/^\d+$/.test(text) && Number(text) <= max) return Number(text);
-  throw new ApiError(400, "BadRequest", `${name} is ${shown(text)}: use a whole number up to ${max}`);
+  throw badRequest(`${name} is ${shown(text)}: use a whole number up to ${max}`);
 }
 
 /** Hosts and shards have no namespace, and everybody may see them. */

@@ -15,6 +15,7 @@ import {
   type SetRow,
   type StateCounts,
 } from "../../../protocol/console.js";
+import { type ReadModel } from "../read-model/read-model.js";
 
 type FleetRecord = RecordOf<"Fleet">;
 
@@ -65,10 +66,7 @@ export async function readOverview(request: DataRequest): Promise<Overview> {
   };
 }
 
-async function census(
-  { context: { model } }: DataRequest,
-  fleet: FleetRecord,
-): Promise<Pick<FleetView, "counts" | "sets">> {
+async function census(model: ReadModel, fleet: FleetRecord): Promise<Pick<FleetView, "counts" | "sets">> {
   const sets = new Map<string | undefined, SetRow>();
   for (const set of model.list("GameServerSet", fleet.namespace)) {
     if (set.pool !== fleet.name) continue;
@@ -115,7 +113,7 @@ export async function readFleet(request: DataRequest): Promise<FleetView> {
   if (!fleet)
     throw new ApiError(404, "NotFound", `there is no fleet ${shown(name)} in the namespace ${shown(namespace)}`);
   const spanMs = 1000 * numberIn(request, "seconds", 300, KEPT_MS / 1000);
-  const { counts, sets } = await census(request, fleet);
+  const { counts, sets } = await census(context.model, fleet);
   const { strategy } = fleet.data.spec;
   const autoscalers = [...context.model.list("FleetAutoscaler", namespace)];
   return {

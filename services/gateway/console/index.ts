@@ -54,17 +54,13 @@ export function startConsole(context: GatewayContext): GatewayModule {
     },
   });
   const isPage = (path: string): boolean => PAGE_PATH.test(path);
+  const isData = (path: string): boolean => path.startsWith(`${API_ROOT}/`);
+  const isAsset = (path: string): boolean => path.startsWith(`${ASSETS_ROOT}/`);
   return {
     routes: [
       route(isPage, (...call) => servePage(context, ...call)),
-      route(
-        (path) => path.startsWith(`${API_ROOT}/`),
-        (...call) => serveData(context, trends, ...call),
-      ),
-      route(
-        (path) => path.startsWith(`${ASSETS_ROOT}/`),
-        (_request, response, { pathname }) => sendAsset(response, pathname.slice(ASSETS_ROOT.length + 1)),
-      ),
+      route(isData, (...call) => serveData(context, trends, ...call)),
+      route(isAsset, (_request, response, { pathname }) => sendAsset(response, pathname.slice(ASSETS_ROOT.length + 1))),
       { listeners: ["http"], path: isPage, handle: refusePlainHttp },
     ],
     stop: trends.stop,

@@ -1,17 +1,11 @@
 import { StadionError, type ErrorCode, type Failure } from "../../../protocol/errors.js";
 
-export interface StatusCause {
-  reason: string;
-  message: string;
-  field?: string;
-}
-
 export interface StatusDetails {
   name?: string;
   group?: string;
   kind?: string;
   uid?: string;
-  causes?: StatusCause[];
+  causes?: { reason: string; message: string; field?: string }[];
   retryAfterSeconds?: number;
 }
 

@@ -44,10 +44,8 @@ function addFleet(scrape: Exposition, { name, namespace, data: { spec, status } 
   }
 }
 
-function addAutoscaler(
-  scrape: Exposition,
-  { name, namespace, data: { spec, status } }: RecordOf<"FleetAutoscaler">,
-): void {
+function addAutoscaler(scrape: Exposition, { name, namespace, data }: RecordOf<"FleetAutoscaler">): void {
+  const { spec, status } = data;
   const labels = { ...fleetLabels(namespace, spec.fleetName), name };
   scrape.add("agones_fleet_autoscalers_able_to_scale", labels, status.ableToScale);
   scrape.add("agones_fleet_autoscalers_limited", labels, status.scalingLimited);
@@ -87,15 +85,8 @@ export function clusterMetrics(model: ReadModel): (scrape: Exposition) => void {
     scrape.addHistogram("agones_gameservers_node_count", {}, serversOnHosts);
     const emptiness = hosts.map(({ data }) => String(data.status.servers === 0));
     scrape.addEach("agones_nodes_count", {}, "empty", countEach(["true", "false"], emptiness));
-    scrape.addEach(
-      "stadion_hosts",
-      {},
-      "state",
-      countEach(
-        HOST_STATES,
-        hosts.map(({ state }) => state),
-      ),
-    );
+    const states = hosts.map(({ state }) => state);
+    scrape.addEach("stadion_hosts", {}, "state", countEach(HOST_STATES, states));
 
     const shards = model.store.shards.table.rows.valuesArray().map(({ state }) => state);
     scrape.addEach("stadion_shards", {}, "state", countEach(["Serving", "Loading", "Unowned"], shards));

@@ -3,10 +3,9 @@ import type { Msg, NatsConnection, Subscription } from "nats";
 import { decode, encode } from "../../../protocol/codec.js";
 import { failureOf } from "../../../protocol/errors.js";
 import { subjects } from "../../../protocol/subjects.js";
-import { CLUSTER_ACCESS_PATH } from "../../lib/pki/index.js";
+import { CLUSTER_ACCESS_PATH, type ClusterAccess } from "../../lib/pki/index.js";
 import type { GatewayContext, StartModule } from "../context.js";
 import { CALLOUT_SUBJECT, calloutAnswerer } from "./callout.js";
-import type { ClusterAccess } from "../../lib/pki/join-token.js";
 import { enrolHost } from "./joining.js";
 import { closeRevokedConnections } from "./revocation.js";
 

@@ -27,16 +27,9 @@ export class Shards {
   private readonly chains = new Map<number, Chain>();
 
   constructor(shardCount: number, era: number) {
+    const unowned = { namespace: "", version: 1, state: "Unowned", createdAt: era, sequence: 0 } as const;
     for (let shard = 0; shard < shardCount; shard++) {
-      const after: ShardRow = {
-        namespace: "",
-        name: String(shard),
-        version: 1,
-        state: "Unowned",
-        createdAt: era,
-        sequence: 0,
-      };
-      this.table.change({ version: 1, after });
+      this.table.change({ version: 1, after: { ...unowned, name: String(shard) } });
     }
   }
 

@@ -1,5 +1,4 @@
 import { isSame } from "../../../actors/metadata.js";
-import type { RecordKind, RequestKind } from "../../../protocol/addresses.js";
 import {
   type KeptKind,
   BATCH_CHANGES_MAX,
@@ -14,29 +13,15 @@ import { Events } from "./events.js";
 import { Namespaces } from "./namespaces.js";
 import { Shards } from "./shards.js";
 import { Table, type Row, type SetRecord } from "./table.js";
+import { DOCUMENT_KINDS } from "../../../protocol/addresses.js";
 
-export type ChangeListener = (
-  kind: KeptKind,
-  before: StoredRecord | undefined,
-  after: StoredRecord | undefined,
-) => void;
+export type ChangeListener = (kind: KeptKind, before?: StoredRecord, after?: StoredRecord) => void;
 
 /** How many changes a watch may fall behind, or resume from. */
 export const SERVER_HISTORY_LENGTH = 32_768;
 export const HISTORY_LENGTH = 4096;
 
-const PLAIN_KINDS: KeptKind[] = [
-  "Fleet",
-  "Pool",
-  "GameServerSet",
-  "Host",
-  "FleetAutoscaler",
-  "AnalysisRun",
-  "AnalysisTemplate",
-  "Secret",
-  "ConfigMap",
-  "Credential",
-];
+const PLAIN_ACTORS: KeptKind[] = ["Fleet", "Pool", "GameServerSet", "Host", "FleetAutoscaler", "AnalysisRun"];
 
 function derivedLabels({ data: { routing } }: SetRecord): unknown {
   return [routing?.role, routing?.revision, routing?.metadata];
@@ -58,7 +43,7 @@ export class Store {
   ) {
     this.namespaces = new Namespaces(era);
     this.shards = new Shards(shardCount, era);
-    for (const kind of PLAIN_KINDS) this.tables.set(kind, new Table(HISTORY_LENGTH));
+    for (const kind of [...PLAIN_ACTORS, ...DOCUMENT_KINDS]) this.tables.set(kind, new Table(HISTORY_LENGTH));
     this.tables.set("GameServer", new Table(SERVER_HISTORY_LENGTH));
     this.tables.set("Namespace", this.namespaces.table);
   }

@@ -129,13 +129,9 @@ export class Table<Of extends Row> {
     const rows = this.rows.clone();
     for (let position = this.history.end - 1; position >= from; position--) {
       const entry = this.history.at(position);
-      applyTo(rows, entry?.after, entry?.before);
+      if (entry?.before) rows.set(rowKey(entry.before.namespace, entry.before.name), entry.before);
+      else if (entry?.after) rows.delete(rowKey(entry.after.namespace, entry.after.name));
     }
     return rows;
   }
-}
-
-function applyTo<Of extends Row>(rows: Rows<Of>, from: Of | undefined, to: Of | undefined): void {
-  if (to) rows.set(rowKey(to.namespace, to.name), to);
-  else if (from) rows.delete(rowKey(from.namespace, from.name));
 }

@@ -5,8 +5,7 @@ import { backOffMs } from "../../../protocol/back-off.js";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
 import type { Logger } from "../log/index.js";
 import type { ClusterAccess } from "../pki/index.js";
-import { errorCode } from "../system/index.js";
-import type { Lifetime } from "../system/lifetime.js";
+import { errorCode, type Lifetime } from "../system/index.js";
 import { connectNats } from "./nats.js";
 
 const BACK_OFF = { firstMs: 50, maxMs: 250 };

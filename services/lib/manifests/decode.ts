@@ -1,13 +1,10 @@
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { lineFinder, ReadError } from "./documents.js";
+import { tooLarge, lineFinder, ReadError } from "./documents.js";
 import { MANIFEST_BYTES_MAX } from "./limits.js";
 
 /** The file as text whose lines end in \n. It is UTF-8, unless a byte order mark says UTF-16. */
 export function decode(bytes: Uint8Array): string {
-  if (bytes.length > MANIFEST_BYTES_MAX) {
-    const message = `the file is larger than ${MANIFEST_BYTES_MAX / 1024 / 1024} MiB`;
-    throw new ReadError(1, message, "split it into several files", "FieldValueTooLong");
-  }
+  if (bytes.length > MANIFEST_BYTES_MAX) throw tooLarge(1, `is larger than ${MANIFEST_BYTES_MAX / 1024 / 1024} MiB`);
   // Joining files leaves byte order marks at the start of lines, and Windows' `copy` adds a Ctrl-Z at the end.
   const whole = legacyHookDecode(bytes)
     .replace(/\r\r?\n|\r/g, "\n")

@@ -43,6 +43,11 @@ export class ReadError extends Error {
   }
 }
 
+/** The file passes one of the limits on its size. */
+export function tooLarge(line: number, excess: string, code: ProblemCode = "FieldValueTooLong"): ReadError {
+  return new ReadError(line, `the file ${excess}`, "split it into several files", code);
+}
+
 export function unreadable(file: string, error: unknown): UnreadableDocument {
   if (!(error instanceof ReadError)) throw error;
   const { line, code, message, remedy } = error;

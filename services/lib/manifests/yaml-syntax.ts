@@ -1,5 +1,5 @@
 import { Composer, CST, Lexer, Parser, visit, type Document, type Tags, type YAMLError } from "yaml";
-import { lineFinder, ReadError } from "./documents.js";
+import { tooLarge, lineFinder, ReadError } from "./documents.js";
 import { MANIFEST_DEPTH_MAX, MANIFEST_DOCUMENTS_MAX, MANIFEST_TOKENS_MAX } from "./limits.js";
 
 export const PLACEHOLDER_REMEDY = "render the template first; or, if this is meant as text, put it in quotes";
@@ -14,12 +14,7 @@ function tooDeep(line: number): ReadError {
 }
 
 export function tooManyDocuments(line: number): ReadError {
-  return new ReadError(
-    line,
-    `the file has more than ${MANIFEST_DOCUMENTS_MAX} documents`,
-    "split it into several files",
-    "FieldValueTooMany",
-  );
+  return tooLarge(line, `has more than ${MANIFEST_DOCUMENTS_MAX} documents`, "FieldValueTooMany");
 }
 
 interface Lexeme {
@@ -50,13 +45,7 @@ export function checkTokenCount(text: string): void {
   if (text.length * 2 < MANIFEST_TOKENS_MAX) return;
   const lexer = new Lexer().lex(text);
   for (let count = 0; !lexer.next().done; count++) {
-    if (count < MANIFEST_TOKENS_MAX) continue;
-    throw new ReadError(
-      1,
-      `the file has more than ${MANIFEST_TOKENS_MAX} words and signs`,
-      "split it into several files",
-      "FieldValueTooLong",
-    );
+    if (count >= MANIFEST_TOKENS_MAX) throw tooLarge(1, `has more than ${MANIFEST_TOKENS_MAX} words and signs`);
   }
 }
 

@@ -19,11 +19,8 @@ export async function askEveryNode<Data>(
 ): Promise<NodeAnswer<Data>[]> {
   const options = { strategy: RequestStrategy.Timer, maxWait: ANSWER_MS };
   const answers: NodeAnswer<Data>[] = [];
-  for await (const reply of await system.requestMany(
-    `$SYS.REQ.SERVER.PING.${report}`,
-    JSON.stringify(query),
-    options,
-  )) {
+  const replies = await system.requestMany(`$SYS.REQ.SERVER.PING.${report}`, JSON.stringify(query), options);
+  for await (const reply of replies) {
     const answer = reply.json<Partial<NodeAnswer<Data>>>();
     if (answer.server && answer.data) answers.push({ server: answer.server, data: answer.data });
     if (answers.length === nodeCount) break;

@@ -1,6 +1,7 @@
 export * from "./files.js";
 export * from "./folder-lock.js";
 export * from "./heap.js";
+export * from "./lifetime.js";
 export * from "./machine-name.js";
 export * from "./package.js";
 export * from "./ports.js";
