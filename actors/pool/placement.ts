@@ -29,13 +29,13 @@ export function needOf(spec: DefaultedGameServerSpec): Need {
 }
 
 /** Changes `room` in place. */
-export function takeRoom(room: Room, need: Need, times = 1): void {
+export function takeRoom(room: Room, need: Need): void {
   for (const [range, count] of Object.entries(need.ports)) {
     const free = getOwn(room.ports, range);
-    if (free !== undefined) room.ports[range] = free - count * times;
+    if (free !== undefined) room.ports[range] = free - count;
   }
-  if (room.cpuMillis !== undefined) room.cpuMillis -= need.cpuMillis * times;
-  if (room.memoryBytes !== undefined) room.memoryBytes -= need.memoryBytes * times;
+  if (room.cpuMillis !== undefined) room.cpuMillis -= need.cpuMillis;
+  if (room.memoryBytes !== undefined) room.memoryBytes -= need.memoryBytes;
 }
 
 export interface PlacementQuestion {

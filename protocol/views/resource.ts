@@ -20,22 +20,9 @@ function gameServerSetOf(record: RecordOf<"GameServerSet">): Pick<GameServerSet,
   const { replicas, readyReplicas, reservedReplicas, allocatedReplicas, shutdownReplicas } = status;
   const metadata = metadataOf(record);
   if (routing) metadata.annotations = { ...metadata.annotations, [REVISION_ANNOTATION]: String(routing.revision) };
-  return {
-    metadata,
-    spec,
-    status: {
-      replicas,
-      readyReplicas,
-      reservedReplicas,
-      allocatedReplicas,
-      shutdownReplicas,
-      players: status.players,
-      counters: status.counters,
-      lists: status.lists,
-      reason: reason?.code,
-      message: reason?.message,
-    },
-  };
+  const counts = { replicas, readyReplicas, reservedReplicas, allocatedReplicas, shutdownReplicas };
+  const sums = { players: status.players, counters: status.counters, lists: status.lists };
+  return { metadata, spec, status: { ...counts, ...sums, reason: reason?.code, message: reason?.message } };
 }
 
 function contentOf(record: ResourceRecord): object {

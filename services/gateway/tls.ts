@@ -1,7 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { createSecureContext } from "node:tls";
 import { messageOf, StadionError } from "../../protocol/errors.js";
-import type { Cancel } from "../lib/bus/index.js";
 import type { Logger } from "../lib/log/index.js";
 import type { TlsFiles } from "../lib/pki/index.js";
 
@@ -16,7 +15,7 @@ export interface TlsMaterial {
 export interface TlsSource {
   current(): TlsMaterial;
   /** Called when the files have changed, and the new key fits the new certificate. */
-  onReload(listener: (material: TlsMaterial) => void): Cancel;
+  onReload(listener: (material: TlsMaterial) => void): void;
 }
 
 const RELOAD_MS = 2000;
@@ -63,9 +62,6 @@ export async function followTlsFiles(files: TlsFiles, log: Logger, stopping: Abo
   stopping.addEventListener("abort", () => clearInterval(timer));
   return {
     current: () => material,
-    onReload(listener) {
-      listeners.add(listener);
-      return () => listeners.delete(listener);
-    },
+    onReload: (listener) => void listeners.add(listener),
   };
 }

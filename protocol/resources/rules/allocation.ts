@@ -28,16 +28,10 @@ function checkSelector(selector: AllocationSelector, at: Field): void {
 }
 
 export function admitAllocationSpec(written: z.infer<typeof writtenAllocationSpecSchema>, at: Field): AllocationSpec {
-  const {
-    selectors = [],
-    preferred = [],
-    required = { gameServerState: "Ready" },
-    multiClusterSetting,
-    ...spec
-  } = written;
+  const { selectors = [], preferred = [], required, multiClusterSetting, ...spec } = written;
   selectors.forEach((selector, index) => checkSelector(selector, at.child("selectors", index)));
   preferred.forEach((selector, index) => checkSelector(selector, at.child("preferred", index)));
-  if (written.required) checkSelector(required, at.child("required"));
+  if (required) checkSelector(required, at.child("required"));
   if (multiClusterSetting?.enabled) {
     at.child("multiClusterSetting", "enabled").forbidden(
       true,
@@ -54,7 +48,10 @@ export function admitAllocationSpec(written: z.infer<typeof writtenAllocationSpe
       : ["action", "add action: Increment or Decrement"];
     at.child("counters").entry(key).child(missing).required("action and amount go together", remedy);
   }
-  return { ...spec, selectors: selectors.length > 0 ? selectors : [...preferred, required] };
+  return {
+    ...spec,
+    selectors: selectors.length > 0 ? selectors : [...preferred, required ?? { gameServerState: "Ready" }],
+  };
 }
 
 export function admitAllocation(

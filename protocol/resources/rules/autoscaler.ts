@@ -142,11 +142,8 @@ function checkPolicy(policy: FleetAutoscalerPolicy, at: Field, notHere: PolicyTy
   if (key === "webhook" && webhook) checkWebhook(webhook, here);
   if (key === "schedule" && schedule) checkSchedule(schedule, here);
   if (key === "chain" && chain) {
-    checkUnique(
-      chain.map(({ id }) => id),
-      (index) => here.child(index, "id"),
-      "give each entry its own id",
-    );
+    const ids = chain.map(({ id }) => id);
+    checkUnique(ids, (index) => here.child(index, "id"), "give each entry its own id");
     chain.forEach((entry, index) => checkPolicy(entry, here.child(index), ["Chain"]));
   }
 }

@@ -79,11 +79,8 @@ function checkStep(step: CanaryStep, at: Field): void {
   }
   if (!step.setCanaryScale) return;
   const { matchTrafficWeight, ...sizes } = step.setCanaryScale;
-  checkExactlyOne(
-    matchTrafficWeight ? step.setCanaryScale : sizes,
-    ["replicas", "weight", "matchTrafficWeight"],
-    at.child("setCanaryScale"),
-  );
+  const given = matchTrafficWeight ? step.setCanaryScale : sizes;
+  checkExactlyOne(given, ["replicas", "weight", "matchTrafficWeight"], at.child("setCanaryScale"));
 }
 
 function checkCanary(canary: CanaryStrategy, at: Field): void {

@@ -47,11 +47,8 @@ function checkEnvVar({ name, value, valueFrom }: EnvVar, at: Field): void {
     );
   }
   if (value) at.child("valueFrom").forbidden(undefined, "may not be given together with value", "keep one of them");
-  checkExactlyOne(
-    valueFrom,
-    ["fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef"],
-    at.child("valueFrom"),
-  );
+  const sources = ["fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef"];
+  checkExactlyOne(valueFrom, sources, at.child("valueFrom"));
 }
 
 function checkContainer(container: Container, at: Field): void {
@@ -102,22 +99,17 @@ function checkMounts({ volumeMounts = [] }: Container, volumes: Volume[], at: Fi
   });
 }
 
-export function checkPodSpec(
-  { containers, initContainers = [], nodeSelector, volumes = [] }: PodSpec,
-  at: Field,
-): void {
+export function checkPodSpec(pod: PodSpec, at: Field): void {
+  const { containers, initContainers = [], nodeSelector, volumes = [] } = pod;
   if (containers.length === 0) at.child("containers").required("", "add a container for the game");
-  const all = everyContainer({ containers, initContainers });
+  const all = everyContainer(pod);
   const fieldOf = (index: number): Field =>
     index < initContainers.length
       ? at.child("initContainers", index)
       : at.child("containers", index - initContainers.length);
   all.forEach((container, index) => checkContainer(container, fieldOf(index)));
-  checkUnique(
-    all.map(({ name }) => name),
-    (index) => fieldOf(index).child("name"),
-    "give each container its own name",
-  );
+  const names = all.map(({ name }) => name);
+  checkUnique(names, (index) => fieldOf(index).child("name"), "give each container its own name");
   checkVolumes(volumes, at.child("volumes"));
   all.forEach((container, index) => checkMounts(container, volumes, fieldOf(index)));
   checkLabels(nodeSelector, at.child("nodeSelector"));

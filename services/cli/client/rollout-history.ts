@@ -20,6 +20,8 @@ export async function revisionsOf({ api, path }: FleetAccess): Promise<RevisionS
 
 export function revisionRows(revisions: RevisionSummary[], isWide = false): string[][] {
   const hasAnalyses = revisions.some(({ analyses }) => analyses.length > 0);
+  const verdictsOf = ({ analyses }: RevisionSummary): string =>
+    analyses.map((run) => `${run.purpose}=${run.verdict}`).join(",") || "<none>";
   const columns: [title: string, cell: (revision: RevisionSummary) => string | number, isShown?: boolean][] = [
     ["REVISION", ({ revision }) => revision],
     ["ROLE", ({ role }) => role],
@@ -29,11 +31,7 @@ export function revisionRows(revisions: RevisionSummary[], isWide = false): stri
     ["TARGET", ({ freeTarget }) => freeTarget],
     ["CREATED", ({ createdAt }) => (isWide ? createdAt : `${formatAge(Date.now() - Date.parse(createdAt))} ago`)],
     ["IMAGE", ({ images }) => images.join(",") || "<none>"],
-    [
-      "ANALYSIS",
-      ({ analyses }) => analyses.map((run) => `${run.purpose}=${run.verdict}`).join(",") || "<none>",
-      hasAnalyses,
-    ],
+    ["ANALYSIS", verdictsOf, hasAnalyses],
     ["SET", ({ set }) => set, isWide],
   ];
   const shown = columns.filter(([, , isShown = true]) => isShown);

@@ -4,7 +4,7 @@ import type { GatewayContext, GatewayModule } from "../context.js";
 import { closedSignal, readBody, sendError, sendJson, sendText } from "../http/messages.js";
 import { ApiError, methodNotAllowed, noSuchPath } from "../http/status.js";
 import { objectIn, placed } from "./body.js";
-import { authorizeCall, flagOf, isDryRun, type Call } from "./call.js";
+import { type Handler, authorizeCall, flagOf, isDryRun, type Call } from "./call.js";
 import { ALWAYS_EMPTY, discoveryDocument } from "./discovery.js";
 import { notFound } from "./errors.js";
 import { openApiDocument } from "./openapi.js";
@@ -14,11 +14,8 @@ import { VERBS } from "./verbs.js";
 
 const NO_BODY = Buffer.alloc(0);
 
-function verbOf(
-  method: string | undefined,
-  { name, subresource, isWatch }: ResourcePath,
-  query: URLSearchParams,
-): Verb | undefined {
+function verbOf(method: string | undefined, path: ResourcePath, query: URLSearchParams): Verb | undefined {
+  const { name, subresource, isWatch } = path;
   if (method === "GET") return !subresource && (isWatch || flagOf(query, "watch")) ? "watch" : name ? "get" : "list";
   if (isWatch) return undefined;
   if (method === "DELETE") return name ? "delete" : "deletecollection";
@@ -27,11 +24,7 @@ function verbOf(
   return method === "PATCH" && name ? "patch" : undefined;
 }
 
-function handlerOf(
-  kind: ResourceKind,
-  path: ResourcePath,
-  verb: Verb | undefined,
-): (call: Call) => void | Promise<void> {
+function handlerOf(kind: ResourceKind, path: ResourcePath, verb: Verb | undefined): Handler {
   const subresource = getOwn(SUBRESOURCES, path.subresource);
   if (path.subresource && !subresource?.kinds.includes(kind.kind)) throw noSuchPath();
   const mayLackNamespace = verb === "list" || verb === "watch" ? !path.name : false;

@@ -23,6 +23,8 @@ export interface Call {
   body: Buffer;
 }
 
+export type Handler = (call: Call) => void | Promise<void>;
+
 export function authorizeCall({ context, identity, verb, kind, namespace, name }: Call): void {
   context.authorize(identity, verb, kind.kind, kind.kind === "Namespace" ? name : namespace);
 }

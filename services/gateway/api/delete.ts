@@ -66,13 +66,10 @@ function optionsOf(call: Call): DeleteOptions {
     );
   }
   const { gracePeriodSeconds, preconditions, orphanDependents, propagationPolicy, dryRun } = parsed.data;
-  if (
-    (orphanDependents || propagationPolicy === "Orphan") &&
-    ["Fleet", "GameServerSet", "Namespace"].includes(kind.kind)
-  ) {
-    throw badRequest(
-      `a ${kind.kind}'s servers cannot be orphaned: to let matches finish, delete the Fleet with ?matches=drain`,
-    );
+  const hasServers = ["Fleet", "GameServerSet", "Namespace"].includes(kind.kind);
+  if (hasServers && (orphanDependents || propagationPolicy === "Orphan")) {
+    const remedy = "to let matches finish, delete the Fleet with ?matches=drain";
+    throw badRequest(`a ${kind.kind}'s servers cannot be orphaned: ${remedy}`);
   }
   return {
     dryRun: isDryRun(call) || Boolean(dryRun?.length),

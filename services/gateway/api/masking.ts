@@ -16,10 +16,6 @@ export function masked(value: unknown, key = ""): unknown {
   if (Array.isArray(value)) return value.map((item) => masked(item, key));
   if (!isJsonObject(value)) return value;
   const members = Object.entries(value).filter(([name]) => !LEFT_OUT.includes(name));
-  return Object.fromEntries(
-    members.map(([name, member]) => [
-      name,
-      name === "value" && VALUE_LISTS.includes(key) ? HIDDEN : masked(member, name),
-    ]),
-  );
+  const isHidden = (name: string): boolean => name === "value" && VALUE_LISTS.includes(key);
+  return Object.fromEntries(members.map(([name, member]) => [name, isHidden(name) ? HIDDEN : masked(member, name)]));
 }

@@ -22,23 +22,15 @@ import {
 
 const MANAGER_LENGTH_MAX = 128;
 
-export function managerOf(
-  { query, request, kind }: Call,
-  operation: Manager["operation"],
-  subresource?: string,
-): Manager {
+export function managerOf(call: Call, operation: Manager["operation"], subresource?: string): Manager {
+  const { query, request, kind } = call;
   const named = query.get("fieldManager") ?? "";
   if (named.length > MANAGER_LENGTH_MAX)
     throw badRequest(`fieldManager may have at most ${MANAGER_LENGTH_MAX} characters`);
   if (!named && operation === "Apply") throw badRequest("fieldManager is required for apply: add ?fieldManager=NAME");
   const manager = named || request.headers["user-agent"]?.split("/")[0]?.slice(0, MANAGER_LENGTH_MAX) || "unknown";
-  return {
-    manager,
-    operation,
-    apiVersion: kind.apiVersion,
-    time: timestampOf(Date.now()),
-    ...(subresource && { subresource }),
-  };
+  const time = timestampOf(Date.now());
+  return { manager, operation, apiVersion: kind.apiVersion, time, ...(subresource && { subresource }) };
 }
 
 function applyConflict(conflicts: FieldConflict[]): ApiError {

@@ -49,7 +49,6 @@ export function parseResourcePath(path: string): ResourcePath | undefined {
   if (isWatch) segments.shift();
   const [, namespace = ""] = segments[0] === "namespaces" && segments.length > 2 ? segments.splice(0, 2) : [];
   const [plural, name = "", subresource = "", extra] = segments;
-  return plural === undefined || extra !== undefined
-    ? undefined
-    : { apiVersion, plural, namespace, name, subresource, isWatch };
+  if (plural === undefined || extra !== undefined) return undefined;
+  return { apiVersion, plural, namespace, name, subresource, isWatch };
 }

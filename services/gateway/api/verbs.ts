@@ -1,7 +1,7 @@
 import type { Verb } from "../../../protocol/resources/index.js";
 import { sendJson } from "../http/messages.js";
 import { metadataIn, objectIn } from "./body.js";
-import type { Call } from "./call.js";
+import type { Call, Handler } from "./call.js";
 import { serveDelete, serveDeleteCollection } from "./delete.js";
 import { serveGet, serveList } from "./list.js";
 import { patchIn } from "./patch.js";
@@ -16,7 +16,7 @@ function sendWritten(call: Call, written: Written): void {
   });
 }
 
-export const VERBS: Record<Verb, (call: Call) => void | Promise<void>> = {
+export const VERBS: Record<Verb, Handler> = {
   get: serveGet,
   list: serveList,
   watch: serveWatch,

@@ -24,7 +24,7 @@ interface VisibleChange {
 }
 
 /** What a change looks like through a filter: an object that starts or stops matching is added or deleted. */
-function sight(
+function throughFilter(
   filter: Filter,
   { before, after, set }: Omit<Entry<Row>, "version">,
   setBefore = set,
@@ -37,10 +37,10 @@ function sight(
 /** Yields undefined for each row that it passes over, so that the caller can yield in a long scan. */
 function* visibleChanges(filter: Filter, entry: Entry<Row>): Generator<VisibleChange | undefined, void, void> {
   const { relabel, set } = entry;
-  if (!relabel || !set) return yield sight(filter, entry);
+  if (!relabel || !set) return yield throughFilter(filter, entry);
   for (const server of scan(relabel.servers, filter.prefix || rowKey(set.namespace, ""))) {
     const isMember = server.namespace === set.namespace && (server as RecordOf<"GameServer">).data.set === set.name;
-    yield isMember ? sight(filter, { before: server, after: server, set }, relabel.setBefore) : undefined;
+    yield isMember ? throughFilter(filter, { before: server, after: server, set }, relabel.setBefore) : undefined;
   }
 }
 

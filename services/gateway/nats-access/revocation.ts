@@ -24,12 +24,8 @@ function isStillAdmitted({ model, options }: GatewayContext, natsUser: string): 
 
 async function sweepAccount(context: GatewayContext, system: NatsConnection, account: string): Promise<void> {
   for (let offset = 0, hasMore = true; hasMore; offset += PAGE_SIZE) {
-    const pages = await askEveryNode<Connections>(system, "CONNZ", {
-      acc: account,
-      auth: true,
-      offset,
-      limit: PAGE_SIZE,
-    });
+    const query = { acc: account, auth: true, offset, limit: PAGE_SIZE };
+    const pages = await askEveryNode<Connections>(system, "CONNZ", query);
     hasMore = pages.some(({ data }) => data.connections?.length === PAGE_SIZE);
     const candidates = pages
       .flatMap(({ server, data }) => (data.connections ?? []).map((each) => ({ ...each, node: server.id })))

@@ -83,10 +83,6 @@ export class ReadModel {
     return scan(this.store.table(kind).rows.clone(), namespace ? rowKey(namespace, "") : "");
   }
 
-  count(kind: KeptKind): number {
-    return this.store.table(kind).size;
-  }
-
   setOf({ namespace, data }: RecordOf<"GameServer">): SetRecord | undefined {
     return data.set === undefined ? undefined : this.get("GameServerSet", namespace, data.set);
   }

@@ -36,10 +36,8 @@ function reasonToSkip({ kind: name, apiVersion }: JsonObject): string | undefine
   const isOwnGroup = /agones|stadion/i.test(group) || closestSpelling(group, OWN_GROUPS) !== undefined;
   // Other projects also have kinds named Fleet, Host or GameServer. Their API groups always contain a dot.
   const isOwnKind = kind && (isOwnGroup || !group.includes(".") || kind.otherApiVersions.includes(apiVersion));
-  if (isOwnKind)
-    return kind.verbs.some((verb) => verb === "create" || verb === "update")
-      ? undefined
-      : "only the cluster writes this kind";
+  const isWritable = kind?.verbs.some((verb) => verb === "create" || verb === "update");
+  if (isOwnKind) return isWritable ? undefined : "only the cluster writes this kind";
   return isOwnGroup ? undefined : `Stadion has no such kind in ${shown(apiVersion)}`;
 }
 
@@ -67,12 +65,8 @@ export function checkDocument(document: ManifestDocument, fieldValidation?: Fiel
   const { file, line, value } = document;
   const reason = isJsonObject(value) && reasonToSkip(value);
   if (reason) {
-    return {
-      file,
-      line,
-      verdict: "skipped",
-      notices: [{ file, line, code: "skipped-kind", message: `skipped ${title(value)}: ${reason}` }],
-    };
+    const notice: Notice = { file, line, code: "skipped-kind", message: `skipped ${title(value)}: ${reason}` };
+    return { file, line, verdict: "skipped", notices: [notice] };
   }
   const admission = admit(value, { fieldValidation });
   if (!admission.ok) {
@@ -96,13 +90,9 @@ export function checkDocument(document: ManifestDocument, fieldValidation?: Fiel
 }
 
 /** A verdict on each document of a file. It needs no cluster, and never throws. */
-export function checkManifests(
-  bytes: Uint8Array,
-  fileName: string,
-  options: { fieldValidation?: FieldValidation } = {},
-): CheckedManifest[] {
+export function checkManifests(bytes: Uint8Array, fileName: string): CheckedManifest[] {
   return readManifests(bytes, fileName).map((document) => {
-    if (document.ok) return checkDocument(document, options.fieldValidation);
+    if (document.ok) return checkDocument(document);
     const { file, line, problems } = document;
     return { file, line, verdict: "refused", problems, notices: [] };
   });

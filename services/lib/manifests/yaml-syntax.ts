@@ -5,12 +5,8 @@ import { MANIFEST_DEPTH_MAX, MANIFEST_DOCUMENTS_MAX, MANIFEST_TOKENS_MAX } from 
 export const PLACEHOLDER_REMEDY = "render the template first; or, if this is meant as text, put it in quotes";
 
 function tooDeep(line: number): ReadError {
-  return new ReadError(
-    line,
-    `the file is nested more than ${MANIFEST_DEPTH_MAX} levels`,
-    "check the brackets and the indentation",
-    "FieldValueInvalid",
-  );
+  const message = `the file is nested more than ${MANIFEST_DEPTH_MAX} levels`;
+  return new ReadError(line, message, "check the brackets and the indentation", "FieldValueInvalid");
 }
 
 export function tooManyDocuments(line: number): ReadError {

@@ -12,11 +12,11 @@ export function hostAndPort(host: string, portNumber: number): string {
   return `${host.includes(":") ? `[${host}]` : host}:${portNumber}`;
 }
 
-export function canListen(port: number, host = LOOPBACK): Promise<boolean> {
+export function canListen(port: number): Promise<boolean> {
   return new Promise((resolve) => {
     const server = createServer();
     server.once("error", () => resolve(false));
-    server.listen(port, host, () => server.close(() => resolve(true)));
+    server.listen(port, LOOPBACK, () => server.close(() => resolve(true)));
   });
 }
 

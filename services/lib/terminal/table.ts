@@ -20,6 +20,6 @@ export function formatTable(rows: readonly (readonly string[])[], gap?: number):
   return new Columns(gap).format(rows);
 }
 
-export function indent(text: string, spaces = 2): string {
-  return text.replace(/^(?=.)/gm, " ".repeat(spaces));
+export function indent(text: string): string {
+  return text.replace(/^(?=.)/gm, "  ");
 }
