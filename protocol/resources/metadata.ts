@@ -64,7 +64,7 @@ export const prioritySchema = z.object({
 });
 export type Priority = z.infer<typeof prioritySchema>;
 
-interface Header<ApiVersion extends string, Kind extends string> {
+export interface Header<ApiVersion extends string, Kind extends string> {
   apiVersion: z.ZodLiteral<ApiVersion>;
   kind: z.ZodLiteral<Kind>;
   metadata: z.ZodPrefault<typeof objectMetaSchema>;
