@@ -8,3 +8,7 @@ export const LOG_ENDING_PREFIX = "[stadion] ";
 
 /** A Host's message while its silence may be the control plane's own fault. */
 export const HOSTS_IN_DOUBT = "Most hosts fell silent together, so none is given up: check NATS and the network";
+
+export function mebibytes(bytes: number): string {
+  return `${(bytes / 2 ** 20).toFixed(1)} MiB`;
+}

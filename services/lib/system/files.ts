@@ -1,4 +1,14 @@
-import { closeSync, fsyncSync, mkdirSync, openSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  existsSync,
+  fsyncSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import path from "node:path";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
 
@@ -7,18 +17,46 @@ export function errorCode(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException | undefined)?.code;
 }
 
-/** Readable by the owner alone. A reader, or a crash, finds the old content or the new and never a part. */
-export function writePrivateFile(file: string, content: string | Uint8Array): void {
-  mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 });
+const DISK_PROBLEMS: Record<string, string> = {
+  ENOSPC: "its disk is full: free some space",
+  EDQUOT: "this user's disk quota is used up: free some space",
+  EROFS: "its disk is read-only",
+  EIO: "its disk reports errors",
+};
+
+/** What is wrong with the disk, if that caused the error. */
+export function diskProblem(error: unknown): string | undefined {
+  return DISK_PROBLEMS[errorCode(error) ?? ""] ?? (error instanceof Error ? diskProblem(error.cause) : undefined);
+}
+
+/** Names the file, which the system's own error about a write does not. */
+export function writeError(file: string, cause: unknown): StadionError {
+  const problem = diskProblem(cause);
+  return new StadionError(problem ? "Unavailable" : "Invalid", `cannot write ${file}: ${problem ?? messageOf(cause)}`, {
+    cause,
+  });
+}
+
+/**
+ * Readable by the owner alone. A reader, or a crash, finds the old content or the new and never a part. Without
+ * `sync` that holds for a killed process, but not for a power cut. A failure leaves the old content and no draft.
+ */
+export function writePrivateFile(file: string, content: string | Uint8Array, { sync = true } = {}): void {
   const draft = `${file}.${process.pid}.draft`;
-  const descriptor = openSync(draft, "w", 0o600);
   try {
-    writeFileSync(descriptor, content);
-    fsyncSync(descriptor);
-  } finally {
-    closeSync(descriptor);
+    mkdirSync(path.dirname(file), { recursive: true, mode: 0o700 });
+    const descriptor = openSync(draft, "w", 0o600);
+    try {
+      writeFileSync(descriptor, content);
+      if (sync) fsyncSync(descriptor);
+    } finally {
+      closeSync(descriptor);
+    }
+    renameSync(draft, file);
+  } catch (error) {
+    if (existsSync(draft)) rmSync(draft);
+    throw writeError(file, error);
   }
-  renameSync(draft, file);
 }
 
 /** Makes the folder unless it exists. A new one tells git to ignore it, as it is often made inside a repository. */

@@ -1,3 +1,4 @@
+export * from "./disk.js";
 export * from "./files.js";
 export * from "./folder-lock.js";
 export * from "./heap.js";

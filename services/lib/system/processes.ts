@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { errorCode } from "./files.js";
 import { comesTrue } from "./waiting.js";
 
@@ -11,12 +11,18 @@ export interface ProcessIdentity {
 
 let bootId: string | undefined;
 
+/** Such an error says nothing about the process that was asked for. */
+function isOutOfResources(error: unknown): boolean {
+  return ["EMFILE", "ENFILE", "ENOMEM", "EAGAIN"].includes(errorCode(error) ?? "");
+}
+
 /** Undefined for a process that has gone, and for a zombie: where nothing reaps orphans, those stay for ever. */
 export function statOnLinux(pid: number): { group: number; ticksSinceBoot: string } | undefined {
   let stat: string;
   try {
     stat = readFileSync(`/proc/${pid}/stat`, "utf8");
-  } catch {
+  } catch (error) {
+    if (isOutOfResources(error)) throw error;
     return undefined;
   }
   // The program's name comes in parentheses, and may itself hold spaces and parentheses.
@@ -39,25 +45,40 @@ function startElsewhere(pid: number): string | undefined {
   return line.startsWith("Z") ? undefined : line.replace(/^\S+\s+/, "");
 }
 
-/** Undefined if no such process runs. */
+/** Undefined if no such process runs. Throws if this process lacks the descriptors or the memory to look. */
 export function identify(pid: number): ProcessIdentity | undefined {
   try {
     const startedAt = process.platform === "linux" ? startOnLinux(pid) : startElsewhere(pid);
     return startedAt ? { pid, startedAt } : undefined;
-  } catch {
+  } catch (error) {
+    if (isOutOfResources(error)) throw error;
     return undefined;
   }
 }
 
+/** A process that cannot be looked at is not taken for dead. */
 export function isRunning({ pid, startedAt }: ProcessIdentity): boolean {
-  return identify(pid)?.startedAt === startedAt;
+  try {
+    return identify(pid)?.startedAt === startedAt;
+  } catch {
+    return true;
+  }
 }
 
 export function signalProcess(identity: ProcessIdentity, signal: NodeJS.Signals): void {
   try {
-    if (isRunning(identity)) process.kill(identity.pid, signal);
+    if (identify(identity.pid)?.startedAt === identity.startedAt) process.kill(identity.pid, signal);
   } catch (error) {
     if (errorCode(error) !== "ESRCH") throw error;
+  }
+}
+
+/** When the host runs out of memory, the system ends the processes with the highest adjustment first. At most 1000. */
+export function preferForOomKill(pid: number, adjustment: number): void {
+  try {
+    writeFileSync(`/proc/${pid}/oom_score_adj`, String(adjustment));
+  } catch {
+    // The process has gone already, or the system has no such setting.
   }
 }
 
