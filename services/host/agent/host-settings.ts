@@ -1,6 +1,7 @@
 import path from "node:path";
 import { StadionError } from "../../../protocol/errors.js";
 import { packageRoot, DEFAULT_GAME_PORTS, type PortRange } from "../../lib/system/index.js";
+import { machineCapacity } from "./machine-capacity.js";
 import type { AgentOptions, RuntimeName } from "./options.js";
 import type { ImageCommand } from "./inputs/image-commands.js";
 
@@ -43,6 +44,8 @@ function portRangesOf(given: [string, PortRange][] = []): Record<string, PortRan
 
 export function hostSettings(options: HostOptions, name: string, dataDir: string, dev = false): HostSettings {
   const { cpu, memory } = options;
+  // Dev's hosts share one machine, and simulated servers take none of it.
+  const whole = dev || options.runtime === "simulated" ? undefined : machineCapacity();
   return {
     name,
     dataDir: path.resolve(dataDir),
@@ -51,7 +54,10 @@ export function hostSettings(options: HostOptions, name: string, dataDir: string
     portRanges: portRangesOf(options.portRange),
     labels: Object.fromEntries(options.label ?? []),
     images: [...(options.image ?? []), EXAMPLE_GAME],
-    capacity: { cpuMillis: cpu && Math.round(cpu * 1000), memoryBytes: memory && Math.round(memory) },
+    capacity: {
+      cpuMillis: cpu === undefined ? whole?.cpuMillis : Math.round(cpu * 1000),
+      memoryBytes: memory === undefined ? whole?.memoryBytes : Math.round(memory),
+    },
     gameUser: options.gameUser,
     relayImage: options.relayImage,
     dev,
