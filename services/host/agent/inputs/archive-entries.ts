@@ -17,6 +17,8 @@ type Visit = (entry: ArchiveEntry) => Promise<void>;
 const ANYONE_MAY_RUN = 0o111;
 const [TYPE_BITS, SYMLINK_TYPE] = [0o170000, 0o120000];
 const LINK_BYTES_MAX = 4096;
+/** By their first bytes. */
+const UNSUPPORTED = { zstd: "\x28\xb5\x2f\xfd", xz: "\xfd7zXZ", bzip2: "BZh91AY&", "7-Zip": "7z\xbc\xaf" };
 
 function tarEntry(entry: ReadEntry): ArchiveEntry {
   const { path, type, mode = 0, linkpath: target = "" } = entry;
@@ -27,32 +29,23 @@ function tarEntry(entry: ReadEntry): ArchiveEntry {
   return { path, kind: "file", isProgram: (mode & ANYONE_MAY_RUN) !== 0, content: entry };
 }
 
-async function visitTar(file: string, visit: Visit): Promise<void> {
-  const source = createReadStream(file);
-  let current: ReadEntry | undefined;
+function visitTar(file: string, visit: Visit): Promise<void> {
   let visited: Promise<void> = Promise.resolve();
-  try {
-    await new Promise((resolve, reject) => {
-      const parser = new Parser({ strict: true });
-      parser.on("entry", (entry: ReadEntry) => {
-        visited = visited.then(async () => {
-          await visit(tarEntry((current = entry)));
-          entry.resume();
-        });
-        visited.catch(reject);
+  return new Promise((resolve, reject) => {
+    const parser = new Parser({ strict: true, zstd: false, brotli: false });
+    parser.on("entry", (entry: ReadEntry) => {
+      visited = visited.then(async () => {
+        await visit(tarEntry(entry));
+        entry.resume();
       });
-      parser.on("ignoredEntry", ({ path }: ReadEntry) =>
-        reject(new Error(`"${path}" is of a kind that is not supported`)),
-      );
-      parser.on("error", reject).on("end", () => resolve(visited));
-      source.on("error", reject).pipe(parser);
+      visited.catch(reject);
     });
-  } finally {
-    source.destroy();
-    // A file that is being written must be closed before its folder is removed.
-    current?.destroy();
-    await visited.catch(() => {});
-  }
+    parser.on("ignoredEntry", ({ path }: ReadEntry) =>
+      reject(new Error(`"${path}" is of a kind that is not supported`)),
+    );
+    parser.on("error", reject).on("end", () => resolve(visited));
+    createReadStream(file).on("error", reject).pipe(parser);
+  });
 }
 
 async function zipEntry(zip: yauzl.ZipFile, entry: yauzl.Entry): Promise<ArchiveEntry> {
@@ -82,9 +75,15 @@ async function visitZip(file: string, visit: Visit): Promise<void> {
   }).finally(() => zip.close());
 }
 
-/** Visits the entries of a zip, tar or gzipped tar, one at a time. The content tells which it is, not the name. */
+/**
+ * Visits the entries of a zip, tar or gzipped tar, one at a time. The content tells which it is, not the name. After a
+ * failure files may still be open, so the process must exit.
+ */
 export async function visitArchive(file: string, visit: Visit): Promise<void> {
   const handle = await open(file);
-  const { buffer } = await handle.read(Buffer.alloc(4), 0, 4, 0).finally(() => handle.close());
-  return (buffer.toString("latin1") === "PK\x03\x04" ? visitZip : visitTar)(file, visit);
+  const { buffer } = await handle.read(Buffer.alloc(8), 0, 8, 0).finally(() => handle.close());
+  const startsWith = (magic: string): boolean => buffer.toString("latin1").startsWith(magic);
+  const [format] = Object.entries(UNSUPPORTED).find(([, magic]) => startsWith(magic)) ?? [];
+  if (format) throw new Error(`it is compressed with ${format}, which is not supported`);
+  return (startsWith("PK\x03\x04") ? visitZip : visitTar)(file, visit);
 }

@@ -1,9 +1,15 @@
+import { fork } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, readdirSync, renameSync, statSync, utimesSync } from "node:fs";
 import { mkdtemp, rename, rm } from "node:fs/promises";
 import path from "node:path";
-import { messageOf } from "../../../../protocol/errors.js";
 import type { Artifact } from "../../../../protocol/resources/index.js";
-import { download, mebibytes, safeUrl } from "./download.js";
+import { mebibytes } from "../../../../protocol/words.js";
+import { packageRoot } from "../../../lib/system/index.js";
+import { DISK_REMEDY, download, safeUrl } from "./download.js";
+import type { UnpackResult } from "./unpack-main.js";
+
+const UNPACK_MAIN = path.join(packageRoot, "dist/services/host/agent/inputs/unpack-main.js");
 
 /** Each line of progress is a write to every waiting server's record. */
 const PROGRESS_EVERY_MS = 2000;
@@ -19,6 +25,20 @@ interface Job {
 }
 
 const remove = (target: string): Promise<void> => rm(target, { recursive: true, force: true });
+
+/** Settles only when the process has gone, so that nothing is written to a folder that is being removed. */
+async function unpackApart(archive: string, folder: string, signal: AbortSignal): Promise<UnpackResult> {
+  signal.throwIfAborted();
+  const child = fork(UNPACK_MAIN, [archive, folder], { execArgv: ["--max-old-space-size=512"], stdio: "ignore" });
+  const kill = (): void => void child.kill("SIGKILL");
+  let result: UnpackResult | undefined;
+  child.once("message", (message: UnpackResult) => (result = message));
+  signal.addEventListener("abort", kill);
+  await once(child, "close").finally(() => signal.removeEventListener("abort", kill));
+  signal.throwIfAborted();
+  const message = child.signalCode ? `unpacking was ended by ${child.signalCode}` : "it is damaged or cut short";
+  return result ?? { error: { message, isDueToDisk: false } };
+}
 
 /** A host's unpacked builds, each in a folder named by its digest. A folder that exists is whole. */
 export class ArtifactStore {
@@ -58,10 +78,10 @@ export class ArtifactStore {
     return readdirSync(this.folder).filter((name) => !name.startsWith(UNFINISHED));
   }
 
-  async prune(wanted: ReadonlySet<string>, now = Date.now()): Promise<void> {
+  async prune(wanted: ReadonlySet<string>, { now = Date.now(), keepMs = UNUSED_ARTIFACT_MS } = {}): Promise<void> {
     for (const digest of this.digests()) {
       const build = path.join(this.folder, digest);
-      if (wanted.has(digest) || now - statSync(build).mtimeMs < UNUSED_ARTIFACT_MS) continue;
+      if (wanted.has(digest) || Math.abs(now - statSync(build).mtimeMs) < keepMs) continue;
       const renamed = path.join(this.folder, UNFINISHED + digest);
       renameSync(build, renamed);
       await remove(renamed);
@@ -100,11 +120,13 @@ export class ArtifactStore {
     try {
       await download(artifact, archive, progress, signal);
       report(`unpacking ${name}`);
-      const { unpack } = await import("./unpack.js");
-      await unpack(archive, build, signal).catch((error: unknown) => {
-        const remedy = "give a .tar, .tar.gz or .zip whose paths and links stay inside it";
-        throw new Error(`cannot unpack ${name} (${messageOf(error)}): ${remedy}`, { cause: error });
-      });
+      const { error } = await unpackApart(archive, build, signal);
+      if (error) {
+        const remedy = error.isDueToDisk
+          ? DISK_REMEDY
+          : "give a .tar, .tar.gz or .zip whose paths and links stay inside it";
+        throw new Error(`cannot unpack ${name} (${error.message}): ${remedy}`);
+      }
       await rename(build, target).catch((error: unknown) => {
         if (!existsSync(target)) throw error;
       });

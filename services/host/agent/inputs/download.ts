@@ -1,15 +1,15 @@
 import { createHash } from "node:crypto";
 import { createWriteStream } from "node:fs";
+import path from "node:path";
 import { pipeline } from "node:stream/promises";
 import { messageOf } from "../../../../protocol/errors.js";
 import type { Artifact } from "../../../../protocol/resources/index.js";
+import { diskProblem } from "../../../lib/system/files.js";
+import { diskGuard } from "./disk-guard.js";
 
+export const DISK_REMEDY = "free some space on the host, or give it a larger disk";
 export const ARTIFACT_BYTES_MAX = 64 * 2 ** 30;
 const STALL_MS = 60_000;
-
-export function mebibytes(bytes: number): string {
-  return `${(bytes / 2 ** 20).toFixed(1)} MiB`;
-}
 
 /** Without its password and its query, where signed addresses keep their secret. */
 export function safeUrl(url: string): string {
@@ -41,6 +41,7 @@ export async function download(
   const stall = setTimeout(() => stalled.abort(new Error(`nothing came for ${STALL_MS / 1000} s`)), STALL_MS);
   const abort = (): void => stalled.abort(signal.reason);
   signal.addEventListener("abort", abort);
+  const checkDisk = diskGuard(path.dirname(file));
   const hash = createHash("sha256");
   try {
     const { ok, status, body, headers } = await request(url, stalled.signal);
@@ -55,6 +56,7 @@ export async function download(
         bytes += chunk.length;
         if (Math.max(bytes, total ?? 0) > ARTIFACT_BYTES_MAX)
           throw new Error(`it is over ${ARTIFACT_BYTES_MAX / 2 ** 30} GiB`);
+        checkDisk(chunk.length);
         stall.refresh();
         hash.update(chunk);
         progress(bytes, total);
@@ -64,7 +66,8 @@ export async function download(
     await pipeline(counted, createWriteStream(file, { mode: 0o600 }));
   } catch (error) {
     const reason = messageOf((error as Error).cause ?? error);
-    throw new Error(`cannot download ${safeUrl(url)} (${reason}): check spec.artifact.url`, { cause: error });
+    const remedy = diskProblem(error) ? DISK_REMEDY : "check spec.artifact.url";
+    throw new Error(`cannot download ${safeUrl(url)} (${reason}): ${remedy}`, { cause: error });
   } finally {
     clearTimeout(stall);
     signal.removeEventListener("abort", abort);

@@ -1,9 +1,12 @@
 import { chmod, link, lstat, mkdir, open, readlink, rm, symlink } from "node:fs/promises";
 import path from "node:path";
 import { visitArchive, type ArchiveEntry } from "./archive-entries.js";
+import { CHECK_EVERY_BYTES, diskGuard } from "./disk-guard.js";
 import { ARTIFACT_BYTES_MAX } from "./download.js";
 
 const ARTIFACT_ENTRIES_MAX = 500_000;
+/** About what an empty file or a folder takes. */
+const ENTRY_BYTES = 4096;
 const LINK_HOPS_MAX = 40;
 
 const outside = (name: string): Error => new Error(`"${name}" points outside the archive's folder`);
@@ -32,9 +35,10 @@ async function staysInside(folder: string, start: string): Promise<boolean> {
 }
 
 /** Files come out read-only, since every server of the build shares them. Throws for an entry that leads outside. */
-export async function unpack(archive: string, folder: string, signal: AbortSignal): Promise<void> {
+export async function unpack(archive: string, folder: string): Promise<void> {
   const symlinks = new Map<string, { name: string; target: string }>();
   const folders = new Set<string>();
+  const checkDisk = diskGuard(folder);
   let [entries, bytes] = [0, 0];
 
   async function makeFolder(place: string): Promise<void> {
@@ -49,10 +53,14 @@ export async function unpack(archive: string, folder: string, signal: AbortSigna
     const file = await open(place, "wx");
     try {
       for await (const chunk of content) {
-        signal.throwIfAborted();
         bytes += chunk.length;
         if (bytes > ARTIFACT_BYTES_MAX) throw new Error(`it holds over ${ARTIFACT_BYTES_MAX / 2 ** 30} GiB`);
-        await file.appendFile(chunk);
+        // A chunk that was compressed well may be many megabytes.
+        for (let start = 0; start < chunk.length; start += CHECK_EVERY_BYTES) {
+          const piece = chunk.subarray(start, start + CHECK_EVERY_BYTES);
+          checkDisk(piece.length);
+          await file.appendFile(piece);
+        }
       }
       await file.chmod(isProgram ? 0o555 : 0o444);
       // The folder is trusted for good once it has its name, also after a power cut.
@@ -64,7 +72,7 @@ export async function unpack(archive: string, folder: string, signal: AbortSigna
 
   await makeFolder(folder);
   await visitArchive(archive, async (entry) => {
-    signal.throwIfAborted();
+    checkDisk(ENTRY_BYTES);
     if (++entries > ARTIFACT_ENTRIES_MAX) throw new Error(`it has over ${ARTIFACT_ENTRIES_MAX} entries`);
     const place = placeOf(folder, entry.path);
     if (entry.kind === "folder") return makeFolder(place);

@@ -3,10 +3,12 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import type { ServerResponse } from "node:http";
 import path from "node:path";
 import { crc32, gzipSync } from "node:zlib";
+import fc from "fast-check";
 import { Header, type HeaderData } from "tar";
 import { expect, test } from "vitest";
 import { ArtifactStore, UNUSED_ARTIFACT_MS } from "../../../../services/host/agent/inputs/artifact-store.js";
 import { temporaryFolder } from "../../../support/folder.js";
+import { CAN_MOUNT, smallDisk } from "../../../support/small-disk.js";
 import { until } from "../../../support/wait.js";
 import { serveWeb } from "../../../support/web-server.js";
 
@@ -58,8 +60,8 @@ const GOOD = tarOf(
 async function serve(
   archive: Buffer,
   respond: (response: ServerResponse) => unknown = (response) => response.end(archive),
+  root = temporaryFolder(),
 ) {
-  const root = temporaryFolder();
   const store = new ArtifactStore(root);
   const seen = { requests: 0, notes: [] as string[] };
   const url = await serveWeb((response) => (seen.requests++, respond(response)));
@@ -108,6 +110,14 @@ test.each<[string, Buffer, string]>([
   ["half an archive", GOOD.subarray(0, 200_000), "cannot unpack"],
   ["half a compressed archive", gzipSync(GOOD).subarray(0, 300), "cannot unpack"],
   ["a web page", Buffer.from("<html>Sign in</html>"), "give a .tar, .tar.gz or .zip"],
+  ["a .tar.zst", Buffer.concat([Buffer.from("28b52ffd", "hex"), GOOD]), "compressed with zstd"],
+  ["a file of zeros only", gzipSync(tarOf({ path: "zeros", text: "\0".repeat(30e6) })), "decompression ratio"],
+  ["a .tar.xz", Buffer.concat([Buffer.from("fd377a585a00", "hex"), GOOD]), "compressed with xz"],
+  [
+    "a name that is too long",
+    tarOf({ path: "x", type: "NextFileHasLongPath", text: "n".repeat(5000) }, { path: "y" }),
+    "too long",
+  ],
   ["an empty file", Buffer.alloc(0), "cannot unpack"],
 ])("%s is refused, and leaves nothing", async (_what, archive, message) => {
   const { root, fetch } = await serve(archive);
@@ -134,6 +144,33 @@ test.each<[string, (response: ServerResponse) => unknown, RegExp]>([
   expect(await fetch()).toBe(path.join(root, digestOf(GOOD)));
 });
 
+test("an archive with any bytes changed is unpacked, or refused with a reason", async () => {
+  const small = tarOf({ path: "a/b", text: "hello" }, link("c", "a"));
+  const change = fc.array(fc.tuple(fc.nat(), fc.nat(255)), { minLength: 1, maxLength: 4 });
+  const archives = fc.constantFrom(small, gzipSync(small), zipOf("a/b", "hello"));
+  for (const [whole, changes] of fc.sample(fc.tuple(archives, change), { seed: 1, numRuns: 8 })) {
+    const archive = Buffer.from(whole);
+    for (const [position, byte] of changes) archive[position % archive.length] = byte;
+    const { root, fetch } = await serve(archive);
+    const error = await fetch().then(
+      () => undefined,
+      ({ message }: Error) => message,
+    );
+    if (error) expect(error).toMatch(/^cannot unpack .*\(.+\): give a /s);
+    expect(readdirSync(root)).toEqual(error ? [] : [digestOf(archive)]);
+  }
+});
+
+test.skipIf(!CAN_MOUNT).each([
+  ["download", (archive: Buffer) => archive],
+  ["unpack", (archive: Buffer) => gzipSync(archive, { level: 1 })],
+])("a build that is too large to %s stops before the disk is full (needs root)", async (step, pack) => {
+  const archive = pack(tarOf({ path: "large", text: "sand".repeat(7e6) }));
+  const { root, fetch } = await serve(archive, undefined, smallDisk(20).folder);
+  await expect(fetch()).rejects.toThrow(new RegExp(`cannot ${step} .* left with only (?!0.0).* free some space`));
+  expect(readdirSync(root)).toEqual([]);
+});
+
 test("a download is given up when its last server is", async () => {
   const { root, seen, fetch } = await serve(GOOD, (response) => response.write("slow"));
   const abort = new AbortController();
@@ -149,9 +186,9 @@ test("a build goes only when nothing names it and it has lain unused", async () 
   await fetch();
   const later = Date.now() + 2 * UNUSED_ARTIFACT_MS;
   await store.prune(new Set());
-  await store.prune(new Set([digestOf(GOOD)]), later);
+  await store.prune(new Set([digestOf(GOOD)]), { now: later });
   expect(store.digests()).toHaveLength(1);
-  await store.prune(new Set(), later);
+  await store.prune(new Set(), { now: later });
   expect(store.digests()).toEqual([]);
 });
 

@@ -1,0 +1,30 @@
+/** Unpacks one archive, in a process of its own, so that no archive can crash or stall the agent. */
+import { getPriority, setPriority } from "node:os";
+import { messageOf } from "../../../../protocol/errors.js";
+import { diskProblem } from "../../../lib/system/files.js";
+import { preferForOomKill } from "../../../lib/system/processes.js";
+import { unpack } from "./unpack.js";
+
+export interface UnpackResult {
+  error?: { message: string; isDueToDisk: boolean };
+}
+
+/** The matches on the host come first. */
+const NICENESS = 10;
+const OOM_SCORE_ADJUSTMENT = 1000;
+
+function finish(result: UnpackResult): void {
+  process.send?.(result, () => process.exit(0));
+}
+
+function fail(error: unknown): void {
+  finish({ error: { message: messageOf(error), isDueToDisk: diskProblem(error) !== undefined } });
+}
+
+const [archive = "", folder = ""] = process.argv.slice(2);
+process.on("uncaughtException", fail).on("disconnect", () => process.exit(1));
+// If the archive leaves a stream waiting for ever, this process then has nothing to do, and exits.
+process.channel?.unref();
+setPriority(Math.max(NICENESS, getPriority()));
+preferForOomKill(process.pid, OOM_SCORE_ADJUSTMENT);
+unpack(archive, folder).then(() => finish({}), fail);
