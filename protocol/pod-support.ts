@@ -114,7 +114,7 @@ export function unhonouredFields(spec: GameServerSpec, runtime: string): Unhonou
       for (const kind of keysInUse(volume).filter((key) => !VOLUME_KINDS.includes(key))) {
         report(["template", "spec", "volumes", index, kind], "is not supported, so the volume is an empty folder");
       }
-      for (const key of keysInUse(volume.emptyDir))
+      for (const key of keysInUse(volume.emptyDir).filter((key) => key !== "sizeLimit"))
         report(["template", "spec", "volumes", index, "emptyDir", key], "is ignored");
     });
     if (keysInUse(pod).includes("securityContext")) report(["template", "spec", "securityContext"], "is ignored");

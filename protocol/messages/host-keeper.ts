@@ -7,7 +7,7 @@ import type { ServerView } from "./host-link.js";
 import type { Fault, KeptServer, Placement, ServerFacts } from "./host-runtime.js";
 
 /** Raise it when keepers learn something that new servers need. Keepers of another number get no new servers. */
-export const KEEPER_PROTOCOL = 2;
+export const KEEPER_PROTOCOL = 3;
 
 /** A keeper's one argument. It shows in the process list, so it holds no secret. */
 export interface KeeperSettings {
@@ -55,6 +55,8 @@ export type KeeperCommand =
    * every server of a dead one. Without, it is one that gets no new servers, and exits after its last.
    */
   | { type: "hello"; adoptAllBut?: string[] }
+  /** Answered with `pong`, from protocol 3 on. */
+  | { type: "ping" }
   | { type: "place"; placement: Placement; view: ServerView; host: HostProfile }
   | { type: "start"; uid: string; supplies: StartInputs }
   /** Ends a server whose inputs cannot be fetched. Ignored once it has been started. */
@@ -68,6 +70,9 @@ export type KeeperCommand =
 export type KeeperEvent =
   | { type: "servers"; servers: KeptServer[] }
   | { type: "changed"; uid: string; facts: ServerFacts }
+  | { type: "pong" }
+  /** Answers `place` when the keeper lacks something that another host may have. It has kept nothing. */
+  | { type: "refused"; uid: string; fault: Fault }
   | { type: "portsBusy"; uid: string; ports: number[] };
 
 /** "true" on a GameServer: start no process, and serve the SDK on `spec.sdkServer`'s ports to a game run by hand. */

@@ -60,7 +60,7 @@ export const serverReportSchema = z.object({
   steps: z.array(z.object({ number: count, sdk: sdkCallSchema })).optional(),
   /**
    * Why it was refused, or what is wrong for good: HealthCheckFailed, StartFailed, Crashed, OOMKilled, ProcessMissing,
-   * KeeperLost. Absent when the game exited with code 0 or was stopped.
+   * KeeperLost, StorageLimitExceeded. Absent when the game exited with code 0 or was stopped.
    */
   fault: reason.optional(),
   exit: z.object({ code: z.number().optional(), signal: text.optional(), lastLines: text.optional() }).optional(),
@@ -95,6 +95,9 @@ const room = z.object({
 });
 export type Room = z.infer<typeof room>;
 
+/** A host whose heartbeats have this problem counts as silent: its games cannot hear of an allocation. */
+export const KEEPER_SILENT = "KeeperSilent";
+
 export const HEARTBEAT_BYTES_MAX = 64 * 1024;
 
 /** On the host's heartbeat topic: every second, and soon after its room or its settings change. */
@@ -117,5 +120,7 @@ export const hostHeartbeatSchema = z.object({
   shards: z.array(count),
   cordoned: z.boolean(),
   draining: z.boolean(),
+  /** Why the host takes no server now: NotEnoughDisk or KeeperSilent. */
+  problem: reason.optional(),
 });
 export type HostHeartbeat = z.infer<typeof hostHeartbeatSchema>;

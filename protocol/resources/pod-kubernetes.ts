@@ -45,7 +45,7 @@ const probe = object(
 export const kubernetesHookFields = ignored({ httpGet: actions.httpGet, tcpSocket: actions.tcpSocket });
 export const kubernetesLifecycleFields = ignored({ stopSignal: text });
 export const kubernetesMountFields = ignored(each(text, "mountPropagation recursiveReadOnly subPathExpr"));
-export const kubernetesEmptyDirFields = ignored({ medium: text, sizeLimit: quantity });
+export const kubernetesEmptyDirFields = ignored({ medium: text });
 
 const security = {
   ...each(whole, "runAsUser runAsGroup"),

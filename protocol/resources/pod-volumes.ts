@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { flag, integer, text } from "./fields.js";
+import { flag, integer, quantity, text } from "./fields.js";
 import { kubernetesEmptyDirFields, kubernetesMountFields, kubernetesVolumeFields } from "./pod-kubernetes.js";
 
 const fileMode = integer(0, 0o777);
@@ -18,7 +18,13 @@ export const volumeSchema = z.object({
   name: text,
   secret: fileProjectionSchema.extend({ secretName: text.optional() }).optional(),
   configMap: fileProjectionSchema.extend({ name: text.optional() }).optional(),
-  emptyDir: z.object(kubernetesEmptyDirFields).optional().describe("A folder that lasts as long as the server."),
+  emptyDir: z
+    .object({
+      sizeLimit: quantity.optional().describe("A server whose folder grows past this is ended."),
+      ...kubernetesEmptyDirFields,
+    })
+    .optional()
+    .describe("A folder that lasts as long as the server."),
   hostPath: z.object({ path: text, type: text.optional() }).optional().describe("A file or folder of the host."),
   ...kubernetesVolumeFields,
 });

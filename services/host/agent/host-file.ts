@@ -1,6 +1,10 @@
 import path from "node:path";
+import { messageOf } from "../../../protocol/errors.js";
+import type { Logger } from "../../lib/log/index.js";
 import { readJsonFile, writeJsonFile } from "../../lib/system/index.js";
 import type { HostSettings } from "./core/runtime.js";
+
+const WRITE_AGAIN_MS = 1000;
 
 interface Content {
   session?: number;
@@ -10,16 +14,32 @@ interface Content {
 /** The agent's own state on disk, which it reads again after a restart. */
 export class HostFile {
   private readonly file: string;
+  private retry?: NodeJS.Timeout;
   content: Content;
 
-  constructor(dataDir: string) {
+  constructor(
+    dataDir: string,
+    private readonly log: Logger,
+  ) {
     this.file = path.join(dataDir, "host.json");
     this.content = readJsonFile<Content>(this.file) ?? {};
   }
 
+  /** Never throws: a full disk must not keep a host from being drained. The write is repeated until it succeeds. */
   update(change: Content): void {
     this.content = { ...this.content, ...change };
-    writeJsonFile(this.file, this.content);
+    clearTimeout(this.retry);
+    try {
+      writeJsonFile(this.file, this.content);
+      this.retry = undefined;
+    } catch (error) {
+      if (!this.retry) this.log.error(messageOf(error));
+      this.retry = setTimeout(() => this.update({}), WRITE_AGAIN_MS).unref();
+    }
+  }
+
+  close(): void {
+    clearTimeout(this.retry);
   }
 
   /** Higher than the last, even if the folder was wiped or the clock was set back. */

@@ -2,11 +2,13 @@ import { readdir, rm, stat } from "node:fs/promises";
 import path from "node:path";
 import { failure, type Failure } from "../../../protocol/errors.js";
 import type { LogReply, LogRequest } from "../../../protocol/messages/host-requests.js";
+import { shareOfDisk } from "../../lib/system/index.js";
 import { GameLogs, logFolderPrefix, type LogSummary } from "../keeper/index.js";
 
 export const LOG_KEEP_MS = 24 * 3_600_000;
 /** For the logs of all the servers that have ended on one host. */
 const ENDED_LOGS_BYTES_MAX = 2 ** 30;
+const ENDED_LOGS_DISK_SHARE = 0.1;
 const ENDED_LOGS_MAX = 10_000;
 const REPLY_BYTES_MAX = 256 * 1024;
 
@@ -14,6 +16,11 @@ function endingOf({ endedAt, fault, exit }: LogSummary): string | undefined {
   if (endedAt === undefined) return undefined;
   const how = exit?.signal ? ` by ${exit.signal}` : exit?.code === undefined ? "" : ` with code ${exit.code}`;
   return `the server ended at ${new Date(endedAt).toISOString()}${how}${fault ? ` (${fault.code}: ${fault.message})` : ""}`;
+}
+
+/** One that has not ended is the newest, even if the clock was set back before it started. */
+function newestFirst(left: LogSummary, right: LogSummary): number {
+  return Number(left.endedAt !== undefined) - Number(right.endedAt !== undefined) || right.startedAt - left.startedAt;
 }
 
 function summaryOf(logs: GameLogs): LogSummary | undefined {
@@ -42,7 +49,7 @@ export class LogStore {
           ? [{ logs, summary }]
           : [];
       })
-      .sort((left, right) => right.summary.startedAt - left.summary.startedAt);
+      .sort((left, right) => newestFirst(left.summary, right.summary));
     if (!found) return failure("NotFound", `the host has no log of "${name}"`);
     const { logs, summary } = found;
     if (container !== undefined && !summary.containers.includes(container)) {
@@ -55,8 +62,12 @@ export class LogStore {
     return { uid: summary.server.uid, startedAt: summary.startedAt, ...chunk, ending: endingOf(summary) };
   }
 
+  endedBytesMax(): number {
+    return shareOfDisk(this.folder, ENDED_LOGS_DISK_SHARE, ENDED_LOGS_BYTES_MAX);
+  }
+
   /** Removes logs that are too old, then the oldest until the rest fit. `live` names the folders of servers that the host still has. */
-  async prune(live: () => Set<string>, now = Date.now(), bytesMax = ENDED_LOGS_BYTES_MAX): Promise<void> {
+  async prune(live: () => Set<string>, now = Date.now(), bytesMax = this.endedBytesMax()): Promise<void> {
     const entries = await readdir(this.folder, { withFileTypes: true });
     const folders = entries.filter((entry) => entry.isDirectory()).map(({ name }) => path.join(this.folder, name));
     const inUse = live();
@@ -67,8 +78,8 @@ export class LogStore {
       this.ended.set(folder, { endedAt, bytes: files.reduce((sum, { size }) => sum + size, 0) });
     }
     let bytesKept = 0;
-    const newestFirst = [...this.ended].sort(([, left], [, right]) => right.endedAt - left.endedAt);
-    for (const [index, [folder, { endedAt, bytes }]] of newestFirst.entries()) {
+    const byAge = [...this.ended].sort(([, left], [, right]) => right.endedAt - left.endedAt);
+    for (const [index, [folder, { endedAt, bytes }]] of byAge.entries()) {
       bytesKept += bytes;
       if (now - endedAt <= LOG_KEEP_MS && bytesKept <= bytesMax && index < ENDED_LOGS_MAX) continue;
       await rm(folder, { recursive: true, force: true });

@@ -4,6 +4,7 @@ import type { Logger } from "../../lib/log/index.js";
 import type { Capacity } from "./core/host-resources.js";
 import type { PortRanges } from "./core/port-table.js";
 import type { Runtime } from "./core/runtime.js";
+import type { ServerTableOptions } from "./core/server-table.js";
 import type { ImageCommand } from "./inputs/image-commands.js";
 
 export type RuntimeName = "process" | "container" | "simulated";
@@ -42,5 +43,6 @@ export interface Agent {
 export interface OpenHost {
   runtime: Runtime;
   startingMax?: number;
+  problem?: ServerTableOptions["problem"];
   close: Agent["stop"];
 }

@@ -6,6 +6,7 @@ import { hostTopics, subjects } from "../../../protocol/subjects.js";
 import { addressesOf } from "../../../protocol/views/game-server.js";
 import { answer, ask } from "../../lib/bus/index.js";
 import { findEngine, HostLayout, removeLeftovers } from "../keeper/index.js";
+import { DiskWatch } from "./disk-watch.js";
 import type { HostFile } from "./host-file.js";
 import { chooseGameUser } from "./keepers/game-user.js";
 import { KeeperRuntime } from "./keepers/keeper-runtime.js";
@@ -16,6 +17,7 @@ import { imageCommands } from "./inputs/image-commands.js";
 import { createInputFetcher } from "./inputs/fetch-inputs.js";
 
 const PRUNE_EVERY_MS = 60_000;
+const SHORT_LOGS_DIVISOR = 10;
 const STARTS_PER_CORE = 2;
 
 /** A host that runs real games: its keepers, its builds and its logs. */
@@ -51,20 +53,25 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
   }
   await pruneContainers();
 
-  async function prune(): Promise<void> {
+  /** On a disk that is short, ended servers keep fewer logs, and a build that nothing names goes at once. */
+  async function prune({ isShort = false } = {}): Promise<void> {
     await pruneContainers();
-    await logs.prune(() => new Set(runtime.placements().map(({ server }) => layout.logsOf(server))));
+    const live = (): Set<string> => new Set(runtime.placements().map(({ server }) => layout.logsOf(server)));
+    await logs.prune(live, Date.now(), logs.endedBytesMax() / (isShort ? SHORT_LOGS_DIVISOR : 1));
     if (artifacts.digests().length === 0) return;
-    const reply = await ask<ArtifactsReply>(
-      nats,
-      subjects.fromHost(name, hostTopics.artifacts),
-      {},
-      "the control plane",
-    );
+    const subject = subjects.fromHost(name, hostTopics.artifacts);
+    const reply = await ask<ArtifactsReply>(nats, subject, {}, "the control plane");
     if (isFailure(reply)) return;
     const inUse = runtime.placements().flatMap(({ spec }) => spec.artifact?.sha256 ?? []);
-    await artifacts.prune(new Set([...reply.digests, ...inUse].map((digest) => digest.toLowerCase())));
+    const wanted = new Set([...reply.digests, ...inUse].map((digest) => digest.toLowerCase()));
+    await artifacts.prune(wanted, isShort ? { keepMs: 0 } : {});
   }
+  const disk = new DiskWatch({
+    layout,
+    log,
+    placements: () => runtime.placements(),
+    makeRoom: () => prune({ isShort: true }),
+  });
   const pruning = setInterval(() => {
     prune().catch((error: unknown) => log.warn({ err: error }, "could not remove old logs and builds"));
   }, PRUNE_EVERY_MS);
@@ -75,6 +82,10 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
   return {
     runtime,
     startingMax: STARTS_PER_CORE * availableParallelism(),
+    problem() {
+      const shortage = disk.problem();
+      return runtime.checkKeepers() ?? shortage;
+    },
     close(how) {
       clearInterval(pruning);
       stopAnswering();

@@ -5,6 +5,7 @@ import { createLogger } from "../../lib/log/index.js";
 import { hostCredentialName, privateInbox } from "../../lib/pki/index.js";
 import { lockFolder, packageVersion, machineName } from "../../lib/system/index.js";
 import { connectionOptions, natsAccess, openNats } from "../../lib/bus/connection.js";
+import { useReserveIfFull } from "./disk-reserve.js";
 import { hostSettings, type HostOptions } from "./host-settings.js";
 import { hostIdentity, type JoinOptions } from "./join.js";
 import { runUntilSignalled } from "../../lib/system/lifetime.js";
@@ -32,6 +33,7 @@ export function runAgent(options: AgentFlags): Promise<never> {
     const settings = hostSettings(options, "", options.data);
     // Before joining, which would leave a credential for a host that cannot work.
     if (options.runtime === "container") await findEngine();
+    useReserveIfFull(options.data);
     const holder = lockFolder(options.data);
     if (holder) {
       const remedy = "stop it, or give another --data";

@@ -7,6 +7,7 @@ import { HostLayout } from "../keeper/index.js";
 import { silentLogger } from "../../lib/log/index.js";
 import { packageVersion } from "../../lib/system/index.js";
 import { startAgentCore } from "./core/agent-core.js";
+import { useReserveIfFull } from "./disk-reserve.js";
 import { HostFile } from "./host-file.js";
 import { hostLabels } from "./host-labels.js";
 import { liveKeepers } from "./keepers/keeper-link.js";
@@ -15,8 +16,8 @@ import type { Agent, AgentOptions, OpenHost } from "./options.js";
 import { openRealHost } from "./real-host.js";
 import { simulatedServersFile, StoredSimulatedRuntime } from "./simulated/stored-runtime.js";
 
-function openSimulatedHost({ nats, name, dataDir }: AgentOptions, hostFile: HostFile): OpenHost {
-  const runtime = new StoredSimulatedRuntime(systemClock, dataDir, hostFile);
+function openSimulatedHost({ nats, name, dataDir, log }: AgentOptions, hostFile: HostFile): OpenHost {
+  const runtime = new StoredSimulatedRuntime(systemClock, dataDir, hostFile, log);
   const stopAnswering = answer(nats, subjects.toHost(name, hostTopics.logs), () =>
     failure("NotApplicable", "a simulated server has no process, and so no log"),
   );
@@ -33,7 +34,8 @@ function openSimulatedHost({ nats, name, dataDir }: AgentOptions, hostFile: Host
 export async function startAgent(given: AgentOptions): Promise<Agent> {
   const options = { ...given, dataDir: path.resolve(given.dataDir), version: given.version ?? packageVersion };
   mkdirSync(options.dataDir, { recursive: true, mode: 0o700 });
-  const hostFile = new HostFile(options.dataDir);
+  useReserveIfFull(options.dataDir);
+  const hostFile = new HostFile(options.dataDir, options.log);
   const session = hostFile.nextSession();
   const host =
     options.runtime === "simulated" ? openSimulatedHost(options, hostFile) : await openRealHost(options, hostFile);
@@ -45,10 +47,12 @@ export async function startAgent(given: AgentOptions): Promise<Agent> {
     clock: systemClock,
     runtime: host.runtime,
     startingMax: host.startingMax,
+    problem: host.problem,
   });
   return {
     stop(how) {
       core.stop();
+      hostFile.close();
       return host.close(how);
     },
   };

@@ -1,11 +1,11 @@
 /**
- * A game writes straight to its log file, not to a pipe, so that it plays on when its keeper dies. A full log's end is
- * copied to `<container>.<bytes written so far>.old`, and the log is emptied. Readers count bytes from the first one
- * ever written, so they keep their place.
+ * A container's output is appended to `<container>.log`. A full log is renamed to `<container>.<bytes so far>.old`,
+ * and replaces the one before it. Readers count bytes from the first one ever written, so they keep their place.
  */
+import { randomBytes } from "node:crypto";
 import {
+  appendFileSync,
   closeSync,
-  mkdirSync,
   openSync,
   readdirSync,
   readSync,
@@ -13,17 +13,19 @@ import {
   rmSync,
   statSync,
   truncateSync,
-  writeFileSync,
 } from "node:fs";
 import path from "node:path";
+import { messageOf } from "../../../protocol/errors.js";
 import type { ServerRef } from "../../../protocol/messages/host-link.js";
 import type { Placement, ServerFacts } from "../../../protocol/messages/host-runtime.js";
 import { everyContainer } from "../../../protocol/pod-support.js";
-import { readJsonFile } from "../../lib/system/index.js";
+import { diskProblem, errorCode, readJsonFile, shareOfDisk, writePrivateFile } from "../../lib/system/index.js";
 import { replaceFile } from "./game-store.js";
 
-/** Each container has at most two files of about this size. */
+/** Each container has at most two files of about this size, or of this share of a small disk. */
 export const LOG_FILE_BYTES_MAX = 5 * 2 ** 20;
+const LOG_FILE_DISK_SHARE = 0.02;
+const PIPE_SUFFIX = ".pipe";
 const LAST_LINES_BYTES_MAX = 2048;
 
 export interface LogSummary extends Pick<ServerFacts, "fault" | "exit"> {
@@ -45,33 +47,51 @@ function sizeOf(file: string): number {
   return statSync(file, { throwIfNoEntry: false })?.size ?? 0;
 }
 
+/** Empty for a file that has just been renamed. */
 function readPart(file: string, position: number, length: number): Buffer {
-  if (length <= 0) return Buffer.alloc(0);
-  const descriptor = openSync(file, "r");
+  const buffer = Buffer.allocUnsafe(Math.max(0, length));
+  let descriptor: number | undefined;
   try {
-    const buffer = Buffer.allocUnsafe(length);
-    return buffer.subarray(0, readSync(descriptor, buffer, 0, length, position));
+    descriptor = openSync(file, "r");
+    return buffer.subarray(0, length > 0 ? readSync(descriptor, buffer, 0, length, position) : 0);
+  } catch (error) {
+    if (errorCode(error) === "ENOENT") return Buffer.alloc(0);
+    throw error;
   } finally {
-    closeSync(descriptor);
+    if (descriptor !== undefined) closeSync(descriptor);
   }
 }
 
 /** The output of one server's containers. It stays when the server is gone. */
 export class GameLogs {
   private readonly summaryFile: string;
+  private fileBytesMax?: number;
+  /** By container: output that could not be written, which the log has not yet mentioned. */
+  private readonly lost = new Map<string, { bytes: number; reason: string }>();
 
   constructor(readonly folder: string) {
     this.summaryFile = path.join(folder, "summary.json");
   }
 
-  /** Writers append to this file. */
+  static containerOf(file: string): string {
+    return path.basename(file).split(".")[0] ?? "";
+  }
+
+  /** A path for a named pipe whose output goes to the container's log. */
+  newPipe(container: string): string {
+    return path.join(this.folder, `${container}.${randomBytes(4).toString("hex")}${PIPE_SUFFIX}`);
+  }
+
+  pipes(): string[] {
+    return this.filesEndingIn(PIPE_SUFFIX);
+  }
+
   fileOf(container: string): string {
     return path.join(this.folder, `${container}.log`);
   }
 
   begin({ server, spec }: Placement): void {
     const names = everyContainer(spec.template.spec).map(({ name }) => name);
-    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
     const summary: LogSummary = { server, gameContainer: spec.container, containers: names, startedAt: Date.now() };
     replaceFile(this.summaryFile, summary);
   }
@@ -79,7 +99,6 @@ export class GameLogs {
   finish({ fault, exit }: ServerFacts): void {
     const summary = this.summary();
     if (!summary) return;
-    for (const container of summary.containers) this.trim(container);
     replaceFile(this.summaryFile, { ...summary, endedAt: Date.now(), fault, exit });
   }
 
@@ -87,17 +106,33 @@ export class GameLogs {
     return readJsonFile(this.summaryFile);
   }
 
-  trim(container: string): void {
+  /** Never throws. What the disk does not take is dropped, and the log says so once there is room. */
+  append(container: string, data: Buffer): void {
     const file = this.fileOf(container);
-    const size = sizeOf(file);
-    if (size <= LOG_FILE_BYTES_MAX) return;
-    const older = this.olderPart(container);
-    const kept = readPart(file, size - LOG_FILE_BYTES_MAX, LOG_FILE_BYTES_MAX);
-    // Before the copy is written: less output falls in the gap, and it works on a full disk.
-    truncateSync(file);
-    writeFileSync(`${file}.draft`, kept, { mode: 0o600 });
-    renameSync(`${file}.draft`, path.join(this.folder, `${container}.${(older?.end ?? 0) + size}.old`));
-    if (older) rmSync(older.file);
+    const lost = this.lost.get(container);
+    try {
+      const size = sizeOf(file);
+      this.fileBytesMax ??= shareOfDisk(this.folder, LOG_FILE_DISK_SHARE, LOG_FILE_BYTES_MAX);
+      if (size >= this.fileBytesMax) this.rotate(container, size, (older) => renameSync(file, older));
+      const notice = lost ? `\n[stadion: up to ${lost.bytes} bytes of output were lost here: ${lost.reason}]\n` : "";
+      appendFileSync(file, lost ? Buffer.concat([Buffer.from(notice), data]) : data, { mode: 0o600 });
+      this.lost.delete(container);
+    } catch (error) {
+      const reason = diskProblem(error) ? "the host's disk took no writes" : messageOf(error);
+      this.lost.set(container, { bytes: (lost?.bytes ?? 0) + data.length, reason });
+    }
+  }
+
+  /** For a game that holds its log open, and so would go on writing to a renamed one. A few lines may be lost. */
+  trim(): void {
+    for (const file of this.filesEndingIn(".log")) {
+      const size = sizeOf(file);
+      if (size <= 1.5 * LOG_FILE_BYTES_MAX) continue;
+      const kept = readPart(file, size - LOG_FILE_BYTES_MAX, LOG_FILE_BYTES_MAX);
+      // Before the copy is written: less output falls in the gap, and it works on a full disk.
+      truncateSync(file);
+      this.rotate(GameLogs.containerOf(file), size, (older) => writePrivateFile(older, kept, { sync: false }));
+    }
   }
 
   /** From `offset`, or from the oldest byte that is left. A negative offset counts back from the end. */
@@ -112,6 +147,8 @@ export class GameLogs {
       older && from < currentStart
         ? readPart(older.file, from - oldest, Math.min(lengthMax, currentStart - from))
         : readPart(file, from - currentStart, Math.min(lengthMax, end - from));
+    // The writer is another process, and may have renamed the files meanwhile.
+    if (this.olderPart(container)?.end !== older?.end) return this.read(container, offset, lengthMax);
     return { data, next: from + data.length, end };
   }
 
@@ -123,11 +160,20 @@ export class GameLogs {
     return (isCut ? text.slice(text.trimEnd().indexOf("\n") + 1) : text).trimEnd();
   }
 
+  private rotate(container: string, size: number, move: (older: string) => void): void {
+    const older = this.olderPart(container);
+    move(path.join(this.folder, `${container}.${(older?.end ?? 0) + size}.old`));
+    if (older) rmSync(older.file);
+  }
+
   private olderPart(container: string): { file: string; end: number } | undefined {
-    const parts = readdirSync(this.folder).flatMap((name) => {
-      const [owner, end, suffix] = name.split(".");
-      return owner === container && suffix === "old" ? [{ file: path.join(this.folder, name), end: Number(end) }] : [];
-    });
-    return parts.sort((left, right) => right.end - left.end)[0];
+    return this.filesEndingIn(".old")
+      .filter((file) => GameLogs.containerOf(file) === container)
+      .map((file) => ({ file, end: Number(file.split(".").at(-2)) }))
+      .sort((left, right) => right.end - left.end)[0];
+  }
+
+  private filesEndingIn(suffix: string): string[] {
+    return readdirSync(this.folder).flatMap((name) => (name.endsWith(suffix) ? path.join(this.folder, name) : []));
   }
 }

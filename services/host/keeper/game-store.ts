@@ -1,11 +1,12 @@
-import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, rmSync } from "node:fs";
 import path from "node:path";
 import type { HostProfile, StartInputs } from "../../../protocol/messages/host-keeper.js";
 import type { ServerView } from "../../../protocol/messages/host-link.js";
 import type { Placement, ServerFacts } from "../../../protocol/messages/host-runtime.js";
-import { readJsonFile } from "../../lib/system/index.js";
-import { attempt } from "./error-log.js";
+import { readJsonFile, writePrivateFile } from "../../lib/system/index.js";
+import { attempt, logError } from "./error-log.js";
 import type { HostLayout } from "./layout.js";
+import { Poller } from "./timers.js";
 
 /** Written once. */
 export interface GameOrigin {
@@ -25,6 +26,8 @@ export interface GameState {
   hasCalledShutdown?: boolean;
   /** When the grace period ends, once the server has been told to stop. */
   killAt?: number;
+  /** The same time on the monotonic clock, which counts if it is present. */
+  killAtMonotonic?: number;
   /** What the launcher needs to find the game again. */
   pod?: unknown;
 }
@@ -35,14 +38,18 @@ interface Parts {
   supplies: StartInputs;
 }
 
-/** Whole or not at all. It is not synced: this must survive a killed keeper, and no game survives a lost host. */
+/** Not synced: this must survive a killed keeper, and no game survives a lost host. */
 export function replaceFile(file: string, value: unknown): void {
-  writeFileSync(`${file}.draft`, JSON.stringify(value), { mode: 0o600 });
-  renameSync(`${file}.draft`, file);
+  writePrivateFile(file, JSON.stringify(value), { sync: false });
 }
+
+const SAVE_AGAIN_MS = 1000;
+const unsaved = new Poller<GameStore>(SAVE_AGAIN_MS, (store) => store.saveState());
 
 /** One server's records on the host's disk, from which another keeper can take it over. */
 export class GameStore {
+  private state?: GameState;
+
   constructor(private readonly folder: string) {}
 
   static all(layout: HostLayout): GameStore[] {
@@ -50,8 +57,19 @@ export class GameStore {
   }
 
   write<Part extends keyof Parts>(part: Part, content: Parts[Part]): void {
-    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
     replaceFile(this.fileOf(part), content);
+  }
+
+  /** Never throws. While the disk is full the keeper serves the game from memory, and tries again. */
+  saveState(state = this.state): void {
+    this.state = state;
+    try {
+      if (state) this.write("state", state);
+      unsaved.delete(this);
+    } catch (error) {
+      logError("save a server's state", error);
+      unsaved.add(this);
+    }
   }
 
   /** Undefined also for a file that a power cut has corrupted. */
@@ -60,6 +78,7 @@ export class GameStore {
   }
 
   remove(part?: keyof Parts): void {
+    if (!part) unsaved.delete(this);
     const target = part ? this.fileOf(part) : this.folder;
     attempt("remove a server's record", () => rmSync(target, { recursive: true, force: true }));
   }

@@ -1,5 +1,4 @@
 import { mkdirSync } from "node:fs";
-import { rm } from "node:fs/promises";
 import { messageOf } from "../../../protocol/errors.js";
 import type { StartInputs } from "../../../protocol/messages/host-keeper.js";
 import type { ServerView } from "../../../protocol/messages/host-link.js";
@@ -13,10 +12,13 @@ import {
   type ServerFacts,
   type Step,
 } from "../../../protocol/messages/host-runtime.js";
-import { everyContainer, unhonouredFields } from "../../../protocol/pod-support.js";
+import { unhonouredFields } from "../../../protocol/pod-support.js";
 import { DEFAULT_GRACE_SECONDS } from "../../../protocol/resources/game-server-defaults.js";
+import { diskSpace } from "../../lib/system/index.js";
 import { attachedLauncher } from "./attached-launcher.js";
+import type { DescriptorBudget } from "./descriptors.js";
 import { attempt, logError } from "./error-log.js";
+import { removeFolder } from "./server-folder.js";
 import { GameLogs } from "./game-logs.js";
 import { GameStore, type GameOrigin, type GameState } from "./game-store.js";
 import { HealthCheck } from "./health.js";
@@ -27,17 +29,15 @@ import { faultOfExit, withoutSecrets } from "./pod/exits.js";
 import { PodRun } from "./pod/pod-run.js";
 import { SdkServer } from "./sdk/server.js";
 import { SdkSession, type SdkGame } from "./sdk/session.js";
-import { Poller } from "./timers.js";
+import { monotonicMs } from "./timers.js";
 
-const TRIM_LOGS_EVERY_MS = 250;
 const TEXT_LENGTH_MAX = 2000;
+const MAY_BE_DUE_TO_DISK = ["StartFailed", "Crashed", "HealthCheckFailed"];
 const NO_INPUTS: StartInputs = { secrets: {}, configMaps: {}, commands: {}, path: "" };
 const KEEPER_LOST: Fault = {
   code: "KeeperLost",
   message: "the game's keeper died, so the game might not hear of an allocation",
 };
-
-const logTrimmer = new Poller<Game>(TRIM_LOGS_EVERY_MS, (game) => game.trimLogs());
 
 /** One server in a keeper: its containers, and its state, which is written to disk before it is reported. */
 export class Game implements SdkGame {
@@ -46,7 +46,7 @@ export class Game implements SdkGame {
   private readonly folder: string;
   private readonly health: HealthCheck;
   private readonly session = new SdkSession(this);
-  private readonly sdkServer = new SdkServer(this.session);
+  private readonly sdkServer: SdkServer;
   private readonly notes = new Set<string>();
   private inputs = NO_INPUTS;
   private run?: PodRun;
@@ -56,10 +56,13 @@ export class Game implements SdkGame {
   constructor(
     readonly origin: GameOrigin,
     private readonly state: GameState,
-    layout: HostLayout,
+    private readonly layout: HostLayout,
+    descriptors: DescriptorBudget,
     private readonly report: (facts: ServerFacts) => void,
   ) {
     const { server, spec } = origin.placement;
+    this.sdkServer = new SdkServer(this.session, descriptors);
+    if (this.hasEnded) this.sdkServer.close();
     this.store = new GameStore(layout.server(server.uid));
     this.logs = new GameLogs(layout.logsOf(server));
     this.folder = layout.game(server.uid);
@@ -70,20 +73,26 @@ export class Game implements SdkGame {
     return this.state.facts.phase === "ended";
   }
 
+  get isStopping(): boolean {
+    return this.state.killAt !== undefined;
+  }
+
   kept(): KeptServer {
     return { placement: this.origin.placement, view: this.state.view, facts: this.state.facts };
   }
 
-  /** A server that no other keeper could take over is not started. */
+  /** Throws, and keeps nothing, if the disk does not take a record from which another keeper could take over. */
   accept(): void {
     try {
       this.store.write("origin", this.origin);
       this.store.write("state", this.state);
       this.logs.begin(this.origin.placement);
-      this.change({});
     } catch (error) {
-      this.fail({ code: "StartFailed", message: `the host cannot write to its data folder: ${messageOf(error)}` });
+      this.sdkServer.close();
+      this.forget();
+      throw error;
     }
+    this.report(this.state.facts);
   }
 
   start(inputs: StartInputs): void {
@@ -110,7 +119,7 @@ export class Game implements SdkGame {
     if (state.facts.note && state.facts.phase === "running") this.notes.add(state.facts.note);
     this.run = this.createRun();
     const hasGame = await this.run.adopt(state.pod).catch((error: unknown) => logError("adopt a server", error));
-    if (state.killAt !== undefined) return this.run.stop(state.killAt);
+    if (state.killAt !== undefined) return this.run.stop(this.graceLeftMs());
     if (!hasGame || state.facts.phase !== "running") return this.gameExited({}, false);
     this.isDisconnected = !this.origin.isAttached;
     this.health.startOnPing();
@@ -136,21 +145,16 @@ export class Game implements SdkGame {
     if (this.hasEnded) return;
     const { terminationGracePeriodSeconds = DEFAULT_GRACE_SECONDS } = this.origin.placement.spec.template.spec;
     const isFirst = this.state.killAt === undefined;
-    const killAt = Date.now() + (graceSeconds ?? terminationGracePeriodSeconds) * 1000;
-    this.state.killAt = Math.min(killAt, this.state.killAt ?? Infinity);
+    const graceMs = Math.min((graceSeconds ?? terminationGracePeriodSeconds) * 1000, this.graceLeftMs());
+    Object.assign(this.state, { killAt: Date.now() + graceMs, killAtMonotonic: monotonicMs() + graceMs });
     this.save();
     this.health.stop();
-    if (this.run) this.run.stop(this.state.killAt);
+    if (this.run) this.run.stop(graceMs);
     else if (isFirst) void this.end();
   }
 
   forget(): void {
     this.store.remove();
-  }
-
-  trimLogs(): void {
-    for (const { name } of everyContainer(this.origin.placement.spec.template.spec))
-      attempt("trim a log", () => this.logs.trim(name));
   }
 
   view(): ServerView {
@@ -174,9 +178,24 @@ export class Game implements SdkGame {
     this.health.ping();
   }
 
+  reachedLimit(text: string): void {
+    this.health.excuse();
+    this.addNote(text);
+  }
+
+  private addNote(text: string): void {
+    if (this.notes.has(text)) return;
+    this.notes.add(text);
+    if (this.state.facts.phase === "running") this.change({ note: this.note() });
+  }
+
+  private graceLeftMs(): number {
+    const { killAt = Infinity, killAtMonotonic } = this.state;
+    return killAtMonotonic === undefined ? killAt - Date.now() : killAtMonotonic - monotonicMs();
+  }
+
   private createRun(): PodRun {
     const { origin, inputs, folder, logs } = this;
-    logTrimmer.add(this);
     return new PodRun(
       origin.isAttached ? attachedLauncher : launcherFor(origin.runtime),
       {
@@ -191,10 +210,7 @@ export class Game implements SdkGame {
           this.save();
         },
         progress: (note) => this.state.facts.phase === "accepted" && this.change({ note }),
-        addNote: (text) => {
-          this.notes.add(text);
-          if (this.state.facts.phase === "running") this.change({ note: this.note() });
-        },
+        addNote: (text) => this.addNote(text),
       },
       {
         gameStarted: () => this.gameStarted(),
@@ -203,6 +219,10 @@ export class Game implements SdkGame {
           if (container) this.change({ exit: { lastLines: this.lastLines(container) } });
           this.recordFault(fault);
           this.stop();
+        },
+        overLimit: (fault) => {
+          this.recordFault(fault);
+          this.stop(0);
         },
         ended: () => void this.end(),
       },
@@ -235,10 +255,7 @@ export class Game implements SdkGame {
 
   private async end(): Promise<void> {
     this.sdkServer.close();
-    logTrimmer.delete(this);
-    await rm(this.folder, { recursive: true, force: true }).catch((error: unknown) =>
-      logError("remove a folder", error),
-    );
+    await removeFolder(this.folder).catch((error: unknown) => logError("remove a folder", error));
     this.store.remove("supplies");
     attempt("close a log", () => this.logs.finish(this.state.facts));
     this.change({ phase: "ended", note: this.note() });
@@ -247,8 +264,10 @@ export class Game implements SdkGame {
   /** The first fault is kept. Only KeeperLost may be replaced, since a held server survives it. */
   private recordFault({ code, message }: Fault): void {
     const { fault } = this.state.facts;
-    if (!fault || fault.code === KEEPER_LOST.code)
-      this.change({ fault: { code, message: message.slice(0, TEXT_LENGTH_MAX) } });
+    if (fault && fault.code !== KEEPER_LOST.code) return;
+    const shortage = MAY_BE_DUE_TO_DISK.includes(code) && diskSpace(this.layout.dataDir)?.shortage;
+    const text = shortage ? `${message}, while its host's disk had ${shortage}` : message;
+    this.change({ fault: { code, message: text.slice(0, TEXT_LENGTH_MAX) } });
   }
 
   /** Most SDKs never reopen a broken watch. A match does not need one, but a free server would miss its allocation. */
@@ -274,6 +293,6 @@ export class Game implements SdkGame {
   }
 
   private save(): void {
-    attempt("save a server's state", () => this.store.write("state", this.state));
+    this.store.saveState(this.state);
   }
 }

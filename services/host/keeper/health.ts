@@ -1,10 +1,15 @@
 import type { Health } from "../../../protocol/resources/index.js";
+import { hasFreeDescriptor } from "./descriptors.js";
 import { after, type Cancel } from "./timers.js";
 
-/** Counts checks that found no ping, not seconds, so no game fails because its keeper was paused. */
+/** A check that runs later than this follows a pause of the keeper, and pings may be waiting unread. */
+const LATE_MS = 100;
+
+/** Counts the periods in which the keeper listened and heard no ping. Any other period is left out. */
 export class HealthCheck {
   private hasPinged = false;
   private startsOnPing = false;
+  private mayHaveMissedPing = false;
   private misses = 0;
   private cancel?: Cancel;
 
@@ -30,19 +35,29 @@ export class HealthCheck {
     this.checkIn(this.health.periodSeconds);
   }
 
+  /** The keeper has refused a connection or a call of the game, which may have been a ping. */
+  excuse(): void {
+    this.mayHaveMissedPing = true;
+  }
+
   stop(): void {
     this.startsOnPing = false;
     this.cancel?.();
   }
 
   private checkIn(seconds: number): void {
-    if (!this.health.disabled) this.cancel = after(seconds * 1000, () => this.check());
+    if (this.health.disabled) return;
+    const dueAt = performance.now() + seconds * 1000;
+    this.cancel = after(seconds * 1000, () => this.check(performance.now() - dueAt > LATE_MS));
   }
 
-  private check(): void {
+  private check(isLate: boolean): void {
     const { periodSeconds, failureThreshold } = this.health;
-    this.misses = this.hasPinged ? 0 : this.misses + 1;
+    const cannotAccept = !hasFreeDescriptor();
+    if (this.hasPinged) this.misses = 0;
+    else if (!isLate && !cannotAccept && !this.mayHaveMissedPing) this.misses++;
     this.hasPinged = false;
+    this.mayHaveMissedPing = cannotAccept;
     if (this.misses < failureThreshold) return this.checkIn(periodSeconds);
     this.fail(
       `the game did not call Health for ${failureThreshold} x ${periodSeconds} s: ` +

@@ -1,6 +1,7 @@
 /** What an agent shares with its keepers. The keeper itself runs from main.ts, in a process of its own. */
 export { findEngine } from "./container/engine.js";
 export { removeLeftovers } from "./container/leftovers.js";
+export { folderBytes } from "./server-folder.js";
 export { GameLogs, LOG_FILE_BYTES_MAX, type LogSummary } from "./game-logs.js";
 export { HostLayout, logFolderPrefix, socketName } from "./layout.js";
 export { jsonLines } from "./json-lines.js";

@@ -1,4 +1,5 @@
 import type { Socket } from "node:net";
+import { messageOf } from "../../../protocol/errors.js";
 import {
   ATTACH_ANNOTATION,
   FIXED_SDK_PORTS_ANNOTATION,
@@ -7,6 +8,7 @@ import {
   type KeeperSettings,
 } from "../../../protocol/messages/host-keeper.js";
 import { boundPorts } from "./bound-ports.js";
+import { DescriptorBudget } from "./descriptors.js";
 import { logError } from "./error-log.js";
 import { Game } from "./game.js";
 import { GameStore, type GameOrigin, type GameState } from "./game-store.js";
@@ -18,6 +20,7 @@ type Send = (event: KeeperEvent) => void;
 /** The parent of a host's games. It does what its agent says, and goes on serving the games while there is none. */
 export class Keeper {
   private readonly games = new Map<string, Game>();
+  private readonly descriptors = new DescriptorBudget();
   private readonly layout: HostLayout;
   private agent?: { socket: Socket; send: Send };
   /** Commands take effect in order, those of a dead agent before the first of the next. */
@@ -64,6 +67,8 @@ export class Keeper {
         this.isRetired = !command.adoptAllBut;
         if (command.adoptAllBut) await this.adoptAllBut(command.adoptAllBut);
         return answer({ type: "servers", servers: [...this.games.values()].map((game) => game.kept()) });
+      case "ping":
+        return answer({ type: "pong" });
       case "place":
         return this.place(command, answer);
       case "start":
@@ -88,6 +93,8 @@ export class Keeper {
   ): Promise<void> {
     const { uid } = placement.server;
     if (this.games.has(uid) || this.isQuitting) return;
+    const refusal = this.descriptors.refuseServer();
+    if (refusal) return answer({ type: "refused", uid, fault: refusal });
     const isAttached = view.annotations[ATTACH_ANNOTATION] === "true";
     const hasFixedSdkPorts = view.annotations[FIXED_SDK_PORTS_ANNOTATION] === "true";
     // An attached game may be running already, and is then the program that has its port.
@@ -95,7 +102,12 @@ export class Keeper {
     if (ports.length > 0) return answer({ type: "portsBusy", uid, ports });
     const { id, runtime } = this.settings;
     const state: GameState = { keeper: id, view, facts: { phase: "accepted", steps: [] } };
-    this.add({ placement, host, runtime, isAttached, hasFixedSdkPorts }, state).accept();
+    try {
+      this.add({ placement, host, runtime, isAttached, hasFixedSdkPorts }, state).accept();
+    } catch (error) {
+      this.games.delete(uid);
+      answer({ type: "refused", uid, fault: { code: "NotEnoughDisk", message: `the host ${messageOf(error)}` } });
+    }
   }
 
   private async adoptAllBut(liveKeepers: string[]): Promise<void> {
@@ -115,7 +127,7 @@ export class Keeper {
 
   private add(origin: GameOrigin, state: GameState): Game {
     const { uid } = origin.placement.server;
-    const game = new Game(origin, state, this.layout, (facts) => {
+    const game = new Game(origin, state, this.layout, this.descriptors, (facts) => {
       this.agent?.send({ type: "changed", uid, facts });
       if (facts.phase === "ended") this.enqueue("end a server");
     });

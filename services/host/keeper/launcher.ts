@@ -28,6 +28,8 @@ export interface Pod {
   find(container: Container): Promise<RunningContainer | undefined>;
   /** Runs a lifecycle hook's command beside the container. */
   exec(container: Container, command: string[]): Promise<Exit>;
+  /** What the container has written outside its volumes. Never rejects. */
+  diskBytes(container: Container): Promise<number>;
   /** Leaves nothing running or listening. The keeper then removes `folder`. */
   remove(): Promise<void>;
 }

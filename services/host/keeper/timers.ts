@@ -29,3 +29,8 @@ export class Poller<Member> {
     this.timer = undefined;
   }
 }
+
+/** Setting the wall clock does not move it. Unlike `performance.now`, all processes share it until the host reboots. */
+export function monotonicMs(): number {
+  return Number(process.hrtime.bigint()) / 1e6;
+}

@@ -58,6 +58,7 @@ export function startAgentCore(options: AgentCoreOptions): AgentCore {
       labels,
       shards: [...links].filter(([, link]) => link.servers.size > 0).map(([shard]) => shard),
       ...table.summary(),
+      problem: options.problem?.(),
     };
     bus.publish(subjects.fromHost(name, hostTopics.heartbeat), encode(heartbeat));
   }

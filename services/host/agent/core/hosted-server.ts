@@ -35,6 +35,12 @@ export function isAheadOf(hosted: HostedServer, { allocations, lastStep }: Serve
   return isAlive(hosted) && (hosted.view.allocations > allocations || hosted.view.lastStep > lastStep);
 }
 
+/** The game has called Allocate or Reserve, and may be in a match, but the view was decided without that call. */
+export function hasUnseenHold(hosted: HostedServer, view: ServerView): boolean {
+  const steps = isAlive(hosted) && !hosted.isStopping ? stepsAfter(hosted.facts.steps, view) : [];
+  return steps.some(({ sdk }) => sdk.call === "allocate" || sdk.call === "reserve");
+}
+
 const truncated = (text: string): string => text.slice(0, REPORT_TEXT_LENGTH_MAX);
 
 export function reportOf({ server, attempt, placement, facts, view }: HostedServer): ServerReport | undefined {

@@ -1,5 +1,5 @@
 import type { ServerView } from "../../../../protocol/messages/host-link.js";
-import type { KeptServer, Placement, ServerFacts } from "../../../../protocol/messages/host-runtime.js";
+import type { Fault, KeptServer, Placement, ServerFacts } from "../../../../protocol/messages/host-runtime.js";
 
 export interface HostSettings {
   cordoned: boolean;
@@ -11,6 +11,8 @@ export interface RuntimeListener {
   changed(uid: string, facts: ServerFacts): void;
   /** Answers `place` when another program has bound some of the ports. The runtime has kept nothing. */
   portsBusy(uid: string, ports: number[]): void;
+  /** Answers `place` when the host lacks something else that the server needs. The runtime has kept nothing. */
+  refused(uid: string, fault: Fault): void;
 }
 
 /** Everything on a host that outlives its agent. Each method is harmless to repeat, and ignores an unknown uid. */

@@ -1,10 +1,10 @@
 import type { CommandBatch, HostCommand, ServerView } from "../../../../protocol/messages/host-link.js";
-import type { HostHeartbeat } from "../../../../protocol/messages/host-reports.js";
+import { KEEPER_SILENT, type HostHeartbeat } from "../../../../protocol/messages/host-reports.js";
 import { isHeldView, type Fault, type ServerFacts } from "../../../../protocol/messages/host-runtime.js";
 import { getOwn, type DefaultedGameServerSpec, type Labels } from "../../../../protocol/resources/index.js";
 import type { Cancel, Clock } from "../../../lib/bus/index.js";
 import { HostResources, type Capacity } from "./host-resources.js";
-import { isAheadOf, isAlive, isRecorded, type HostedServer } from "./hosted-server.js";
+import { hasUnseenHold, isAheadOf, isAlive, isRecorded, type HostedServer } from "./hosted-server.js";
 import type { PortRanges } from "./port-table.js";
 import type { HostSettings, Runtime } from "./runtime.js";
 import type { ShardLink } from "./shard-link.js";
@@ -22,6 +22,8 @@ export interface ServerTableOptions {
   capacity?: Capacity;
   /** How many games may be starting at once. Default: any number. */
   startingMax?: number;
+  /** What is wrong with the host as a whole. Asked for each heartbeat and each start. */
+  problem?(): Fault | undefined;
 }
 
 type Command<Type> = Extract<HostCommand, { type: Type }>;
@@ -51,6 +53,7 @@ export class ServerTable {
     const kept = this.runtime.attach({
       changed: (uid, facts) => this.receive(uid, facts),
       portsBusy: (uid, ports) => this.placeElsewhere(uid, ports),
+      refused: (uid, fault) => this.refuse(uid, fault),
     });
     this.settings = kept.settings ?? { cordoned: false, draining: false };
     for (const { placement, view, facts } of kept.servers) {
@@ -118,6 +121,9 @@ export class ServerTable {
   private refusalOf(spec: DefaultedGameServerSpec): Fault | undefined {
     if (this.settings.draining) return { code: "HostDraining", message: "the host is being drained" };
     if (this.settings.cordoned) return { code: "HostCordoned", message: "the host is cordoned" };
+    // A keeper that is slow to answer is waited for, as a silent host is.
+    const problem = this.options.problem?.();
+    if (problem && problem.code !== KEEPER_SILENT) return problem;
     for (const [key, value] of Object.entries(spec.template.spec.nodeSelector ?? {})) {
       if (getOwn(this.options.labels ?? {}, key) === value) continue;
       return { code: "NodeSelector", message: `the host lacks the label ${key}=${value} that nodeSelector asks for` };
@@ -126,14 +132,27 @@ export class ServerTable {
   }
 
   private placeElsewhere(uid: string, busyPorts: number[]): void {
-    const hosted = this.servers.get(uid);
-    if (this.isStopped || hosted?.facts.phase !== "placing" || !hosted.placement) return;
-    const { spec } = hosted.placement;
-    this.release(hosted);
-    hosted.placement = undefined;
+    const spec = this.servers.get(uid)?.placement?.spec;
+    const hosted = this.unplace(uid);
+    if (!hosted || !spec) return;
     for (const port of busyPorts) this.avoid(port);
     if (hosted.isStopping) this.close(hosted, "ended");
     else this.place(hosted, spec);
+  }
+
+  private refuse(uid: string, fault: Fault): void {
+    const hosted = this.unplace(uid);
+    if (hosted?.isStopping) this.close(hosted, "ended");
+    else if (hosted) this.close(hosted, "refused", fault);
+  }
+
+  /** Frees what was claimed for a server that the runtime did not take. */
+  private unplace(uid: string): HostedServer | undefined {
+    const hosted = this.servers.get(uid);
+    if (this.isStopped || hosted?.facts.phase !== "placing" || !hosted.placement) return undefined;
+    this.release(hosted);
+    hosted.placement = undefined;
+    return hosted;
   }
 
   private avoid(port: number): void {
@@ -156,7 +175,8 @@ export class ServerTable {
       return this.close(missing, "ended", command.type === "update" ? fault : undefined);
     }
     // The shard decides again once it has heard what the host knows, which may be that a match is running.
-    if (isAheadOf(hosted, view)) return this.linkTo(shard).report(hosted);
+    if (isAheadOf(hosted, view) || (command.type === "stop" && hasUnseenHold(hosted, view)))
+      return this.linkTo(shard).report(hosted);
     this.show(hosted, view, shard, sequence);
     if (command.type === "update") return;
     if (hosted.facts.phase === "refused") return this.close(hosted, "ended");

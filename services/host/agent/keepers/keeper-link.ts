@@ -22,9 +22,13 @@ import {
   writeJsonFile,
   type ProcessIdentity,
 } from "../../../lib/system/index.js";
+import { useReserveIfFull } from "../disk-reserve.js";
 
 const KEEPER_MAIN = path.join(packageRoot, "dist/services/host/keeper/main.js");
 const SOCKET_PATH_BYTES_MAX = 100;
+/** A little under the time between two heartbeats, so that each finds the answer to the probe of the one before. */
+const PROBE_WAIT_MS = 900;
+const PING_PROTOCOL = 3;
 const ANSWER_WAIT_MS = 60_000;
 /** A keeper needs no more than these to find programs and a container engine. */
 const KEEPER_VARIABLES = /^(PATH|HOME|XDG_RUNTIME_DIR|CONTAINER_HOST|DOCKER_.*)$/;
@@ -57,6 +61,7 @@ export function liveKeepers(layout: HostLayout): KeeperRecord[] {
 
 export async function spawnKeeper(layout: HostLayout, runtime: string, version: string): Promise<KeeperRecord> {
   const settings: KeeperSettings = { id: randomBytes(4).toString("hex"), dataDir: layout.dataDir, runtime };
+  useReserveIfFull(layout.dataDir);
   const errors = openSync(keeperLogFile(layout), "a", 0o600);
   try {
     const child = spawn(process.execPath, [KEEPER_MAIN, JSON.stringify(settings)], {
@@ -75,7 +80,13 @@ export async function spawnKeeper(layout: HostLayout, runtime: string, version: 
       runtime,
       protocol: KEEPER_PROTOCOL,
     };
-    writeJsonFile(path.join(layout.keepers, `${settings.id}.json`), record);
+    try {
+      writeJsonFile(path.join(layout.keepers, `${settings.id}.json`), record);
+    } catch (error) {
+      // No later agent could find it.
+      child.kill("SIGKILL");
+      throw error;
+    }
     return record;
   } finally {
     closeSync(errors);
@@ -105,6 +116,9 @@ export interface LinkListener {
 /** An agent's connection to one keeper. */
 export class KeeperLink {
   readonly send: (command: KeeperCommand) => void;
+  /** When it was sent a probe, if it has said nothing since. */
+  private probedAt?: number;
+  private nextProbeAt = 0;
   private onHelloReply?: (servers: KeptServer[] | undefined) => void;
 
   private constructor(
@@ -113,6 +127,7 @@ export class KeeperLink {
     listener: LinkListener,
   ) {
     this.send = jsonLines<KeeperEvent, KeeperCommand>(socket, (event) => {
+      this.probedAt = undefined;
       listener.receive(this, event);
       if (event.type === "servers") this.onHelloReply?.(event.servers);
     });
@@ -137,6 +152,17 @@ export class KeeperLink {
     return !this.socket.destroyed;
   }
 
+  /** False if an earlier probe has gone unanswered for too long. Sends the next when it is due. */
+  probe(): boolean {
+    const now = performance.now();
+    if (this.probedAt !== undefined) return now - this.probedAt < PROBE_WAIT_MS;
+    if (now < this.nextProbeAt) return true;
+    [this.probedAt, this.nextProbeAt] = [now, now + PROBE_WAIT_MS];
+    // A keeper of an earlier protocol is always a retired one, and answers only this.
+    this.send({ type: (this.record.protocol ?? 0) >= PING_PROTOCOL ? "ping" : "hello" });
+    return true;
+  }
+
   /** False if the keeper went away first. */
   hello(adoptAllBut?: string[]): Promise<boolean> {
     return new Promise((resolve, reject) => {
@@ -157,7 +183,11 @@ export class KeeperLink {
   }
 }
 
-function silent({ process: { pid } }: KeeperRecord): StadionError {
-  const remedy = "kill that process alone, and a new keeper adopts its games";
-  return new StadionError("Unavailable", `the keeper with pid ${pid} does not answer: ${remedy}`);
+export function silenceOf({ process: { pid } }: KeeperRecord): string {
+  const remedy = `resume it with \`kill -CONT ${pid}\`, or kill that process alone, and a new keeper adopts its games`;
+  return `the keeper with pid ${pid} does not answer: ${remedy}`;
+}
+
+function silent(record: KeeperRecord): StadionError {
+  return new StadionError("Unavailable", silenceOf(record));
 }

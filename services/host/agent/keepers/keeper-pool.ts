@@ -1,12 +1,14 @@
 import { chmodSync, mkdirSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { backOffMs, type BackOffPolicy } from "../../../../protocol/back-off.js";
-import { StadionError } from "../../../../protocol/errors.js";
+import { messageOf, StadionError } from "../../../../protocol/errors.js";
 import { KEEPER_PROTOCOL, type KeeperEvent } from "../../../../protocol/messages/host-keeper.js";
+import { KEEPER_SILENT } from "../../../../protocol/messages/host-reports.js";
+import type { Fault } from "../../../../protocol/messages/host-runtime.js";
 import type { HostLayout } from "../../keeper/index.js";
 import type { Logger } from "../../../lib/log/index.js";
 import { comesTrue, endProcess, isRunning, signalProcess } from "../../../lib/system/index.js";
-import { KeeperLink, keeperLogFile, liveKeepers, spawnKeeper, type KeeperRecord } from "./keeper-link.js";
+import { KeeperLink, keeperLogFile, liveKeepers, silenceOf, spawnKeeper, type KeeperRecord } from "./keeper-link.js";
 
 const CONNECT_ATTEMPTS = 3;
 const RECOVERY: BackOffPolicy = { firstMs: 100, maxMs: 2000 };
@@ -34,6 +36,8 @@ export class KeeperPool {
   current?: KeeperLink;
   private readonly links = new Map<string, KeeperLink>();
   private recovery: Promise<void> = Promise.resolve();
+  /** Why the last attempt to start a keeper failed. */
+  private failure?: string;
   private state: "opening" | "open" | "closed" = "opening";
 
   constructor(
@@ -51,6 +55,14 @@ export class KeeperPool {
   async open(): Promise<void> {
     await this.connectAll();
     this.state = "open";
+  }
+
+  /** Call about once a second. Says why the host's games may not hear what they are sent. */
+  check(): Fault | undefined {
+    const [silent] = [...this.links.values()].filter((link) => !link.probe());
+    if (silent) return { code: KEEPER_SILENT, message: silenceOf(silent.record) };
+    if (this.current) return undefined;
+    return { code: KEEPER_SILENT, message: `the host has no keeper: ${this.failure ?? "a new one is starting"}` };
   }
 
   /** Leaves the keepers and their games running. */
@@ -129,9 +141,11 @@ export class KeeperPool {
       await sleep(backOffMs(RECOVERY, attempt));
       try {
         if (this.state === "open") await this.connectAll();
+        this.failure = undefined;
         return;
       } catch (error) {
-        this.options.log.error({ err: error }, "the host has no keeper, and starts no games");
+        if (!this.failure) this.options.log.error({ err: error }, "the host has no keeper, and starts no games");
+        this.failure = messageOf(error);
       }
     }
   }

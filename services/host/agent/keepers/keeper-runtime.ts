@@ -7,7 +7,7 @@ import {
   type StartInputs,
 } from "../../../../protocol/messages/host-keeper.js";
 import type { ServerView } from "../../../../protocol/messages/host-link.js";
-import type { KeptServer, Placement, ServerFacts } from "../../../../protocol/messages/host-runtime.js";
+import type { Fault, KeptServer, Placement, ServerFacts } from "../../../../protocol/messages/host-runtime.js";
 import type { HostSettings, Runtime, RuntimeListener } from "../core/runtime.js";
 import type { HostFile } from "../host-file.js";
 import type { InputFetcher } from "../inputs/fetch-inputs.js";
@@ -58,6 +58,10 @@ export class KeeperRuntime implements Runtime {
     this.listener = undefined;
     for (const entry of this.entries.values()) entry.fetching?.abort();
     await (endGames ? this.pool.quit() : this.pool.close());
+  }
+
+  checkKeepers(): Fault | undefined {
+    return this.pool.check();
   }
 
   placements(): Placement[] {
@@ -123,6 +127,7 @@ export class KeeperRuntime implements Runtime {
   }
 
   private receive(keeper: KeeperLink, event: KeeperEvent): void {
+    if (event.type === "pong") return;
     if (event.type === "servers") {
       for (const kept of event.servers) this.find(keeper, kept);
       return;
@@ -131,7 +136,8 @@ export class KeeperRuntime implements Runtime {
     if (!entry) return;
     if (event.type === "changed") return this.update(entry, event.facts);
     this.entries.delete(event.uid);
-    this.listener?.portsBusy(event.uid, event.ports);
+    if (event.type === "refused") this.listener?.refused(event.uid, event.fault);
+    else this.listener?.portsBusy(event.uid, event.ports);
   }
 
   private find(keeper: KeeperLink, { placement, view, facts }: KeptServer): void {

@@ -1,9 +1,12 @@
-import { appendFileSync, existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync, rmSync } from "node:fs";
 import path from "node:path";
+import { messageOf } from "../../../../protocol/errors.js";
 import type { ServerView } from "../../../../protocol/messages/host-link.js";
 import { stepsAfter, type Placement } from "../../../../protocol/messages/host-runtime.js";
 import type { DefaultedGameServerSpec } from "../../../../protocol/resources/index.js";
 import type { Clock } from "../../../lib/bus/index.js";
+import type { Logger } from "../../../lib/log/index.js";
+import { writePrivateFile } from "../../../lib/system/index.js";
 import type { HostSettings } from "../core/runtime.js";
 import type { HostFile } from "../host-file.js";
 import { SimulatedRuntime } from "./simulated-runtime.js";
@@ -29,17 +32,20 @@ export class StoredSimulatedRuntime extends SimulatedRuntime {
   private readonly specNumbers = new Map<DefaultedGameServerSpec, number>();
   private unwritten: string[] = [];
   private lineCount = 0;
+  /** True until the file has been written afresh, and after a write has failed. */
+  private isStale = true;
 
   constructor(
     clock: Clock,
     dataDir: string,
     private readonly hostFile: HostFile,
+    private readonly log: Logger,
   ) {
     super(clock);
     this.file = simulatedServersFile(dataDir);
     this.settings = hostFile.content.settings;
     if (existsSync(this.file)) this.load();
-    this.rewrite();
+    this.write();
   }
 
   override keepSettings(settings: HostSettings): void {
@@ -102,10 +108,16 @@ export class StoredSimulatedRuntime extends SimulatedRuntime {
   }
 
   private write(): void {
-    if (this.unwritten.length === 0) return;
+    if (this.unwritten.length === 0 && !this.isStale) return;
     this.lineCount += this.unwritten.length;
-    if (this.lineCount > 2 * this.games.size + SPARE_LINES) this.rewrite();
-    else appendFileSync(this.file, this.unwritten.join(""));
+    try {
+      if (this.isStale || this.lineCount > 2 * this.games.size + SPARE_LINES) this.rewrite();
+      else appendFileSync(this.file, this.unwritten.join(""));
+      this.isStale = false;
+    } catch (error) {
+      if (!this.isStale) this.log.error(`the simulated servers are not being saved: ${messageOf(error)}`);
+      this.isStale = true;
+    }
     this.unwritten = [];
   }
 
@@ -113,8 +125,7 @@ export class StoredSimulatedRuntime extends SimulatedRuntime {
     this.specNumbers.clear();
     const alive = [...this.games.values()].filter(({ facts }) => facts.phase !== "ended");
     const lines = alive.flatMap(({ placement, view }) => this.linesOf(placement, view));
-    writeFileSync(`${this.file}.draft`, lines.map((line) => `${JSON.stringify(line)}\n`).join(""), { mode: 0o600 });
-    renameSync(`${this.file}.draft`, this.file);
+    writePrivateFile(this.file, lines.map((line) => `${JSON.stringify(line)}\n`).join(""), { sync: false });
     this.lineCount = lines.length;
   }
 }

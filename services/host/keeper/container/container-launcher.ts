@@ -77,6 +77,10 @@ class ContainerPod implements Pod {
     }
   }
 
+  async diskBytes({ name }: Container): Promise<number> {
+    return (await this.started.get(name)?.diskBytes()) ?? 0;
+  }
+
   async remove(): Promise<void> {
     this.sockets?.close();
     this.sockets = undefined;
@@ -121,7 +125,9 @@ class ContainerPod implements Pod {
   }
 
   private track(part: string, id: string): EngineContainer {
-    const log = { file: this.context.logs.fileOf(part), bookmark: path.join(this.context.folder, `${part}.logged`) };
+    const { logs, folder } = this.context;
+    const append = (frames: Buffer[]): void => logs.append(part, Buffer.concat(frames));
+    const log = { append, bookmark: path.join(folder, `${part}.logged`) };
     const container = new EngineContainer(this.engine, id, log);
     this.started.set(part, container);
     return container;

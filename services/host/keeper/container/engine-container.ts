@@ -3,7 +3,7 @@ import { finished } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Exit, RunningContainer } from "../launcher.js";
 import { statusOf, type Engine } from "./engine.js";
-import { appendToLog, copyOutput, framesOf, type LogCopy } from "./output.js";
+import { copyOutput, framesOf, type LogCopy } from "./output.js";
 
 const RETRY_MS = 500;
 const LAST_OUTPUT_WAIT_MS = 10_000;
@@ -32,12 +32,19 @@ export class EngineContainer implements RunningContainer {
     void this.deliver(signal);
   }
 
+  /** The size of its writable layer, or 0 while the engine does not say. */
+  async diskBytes(): Promise<number> {
+    const filters = { id: [this.id] };
+    const found = await this.engine.api.listContainers({ size: true, filters }).catch(() => []);
+    return (found.find(({ Id }) => Id === this.id) as { SizeRw?: number } | undefined)?.SizeRw ?? 0;
+  }
+
   /** Runs a command inside it. The output goes to its log. */
   async exec(command: string[]): Promise<Exit> {
     const { api, streams } = this.engine;
     const exec = await api.getContainer(this.id).exec({ Cmd: command, AttachStdout: true, AttachStderr: true });
     const output = await streams.getExec(exec.id).start({ Detach: false, Tty: false });
-    for await (const frames of framesOf(output)) appendToLog(this.log.file, frames);
+    for await (const frames of framesOf(output)) this.log.append(frames);
     for (; ; await sleep(EXEC_POLL_MS)) {
       const { Running, ExitCode } = await exec.inspect();
       if (!Running) return { code: ExitCode ?? undefined };

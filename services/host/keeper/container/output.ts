@@ -1,9 +1,12 @@
-import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import type Docker from "dockerode";
 import { attempt } from "../error-log.js";
 
 const HEADER_BYTES = 8;
 const NANOSECONDS = 1_000_000_000n;
+
+const nowInNanoseconds = (): bigint => BigInt(Date.now()) * 1_000_000n;
+const isFuture = (time: bigint): boolean => time > nowInNanoseconds() + NANOSECONDS;
 
 /** The engine frames output: a byte for the stream, three of zero, and the length. Yields what each read completes. */
 export async function* framesOf(stream: AsyncIterable<string | Buffer>): AsyncGenerator<Buffer[]> {
@@ -31,19 +34,21 @@ export function splitTime(frame: Buffer): { time?: bigint; text: Buffer } {
   return { time, text: frame.subarray(stamp.length) };
 }
 
-export function appendToLog(file: string, frames: Buffer[]): void {
-  attempt("write a log", () => appendFileSync(file, Buffer.concat(frames), { mode: 0o600 }));
-}
-
 export interface LogCopy {
-  file: string;
+  append(frames: Buffer[]): void;
   /** Holds the time of the last line copied, so that neither a new keeper nor a new connection repeats a line. */
   bookmark: string;
+  /** The same in memory, since the disk may be full. */
+  copiedUntil?: bigint;
 }
 
 /** Copies the lines that are new, until the container stops or the engine hangs up. */
 export async function copyOutput(container: Docker.Container, to: LogCopy, abortSignal: AbortSignal): Promise<void> {
-  const copiedUntil = BigInt(existsSync(to.bookmark) ? readFileSync(to.bookmark, "utf8").replace(/\D/g, "") : 0);
+  const marked =
+    to.copiedUntil ?? BigInt(existsSync(to.bookmark) ? readFileSync(to.bookmark, "utf8").replace(/\D/g, "") : 0);
+  // A time in the future is from before the clock was set back: neither a mark to wait for, nor a new line.
+  const copiedUntil = isFuture(marked) ? nowInNanoseconds() : marked;
+  to.copiedUntil = copiedUntil;
   const since = Number(copiedUntil / NANOSECONDS);
   const stream = await container.logs({
     follow: true,
@@ -53,14 +58,18 @@ export async function copyOutput(container: Docker.Container, to: LogCopy, abort
     since,
     abortSignal,
   });
-  let latest = copiedUntil;
   for await (const frames of framesOf(stream)) {
-    const lines = frames.map(splitTime).filter(({ time }) => time === undefined || time > copiedUntil);
-    for (const { time = 0n } of lines) if (time > latest) latest = time;
-    appendToLog(
-      to.file,
-      lines.map(({ text }) => text),
-    );
-    attempt("mark a log", () => writeFileSync(to.bookmark, String(latest)));
+    const texts: Buffer[] = [];
+    for (const { time, text } of frames.map(splitTime)) {
+      const isCopied = time !== undefined && (isFuture(time) || (time <= copiedUntil && !isFuture(copiedUntil)));
+      if (isCopied) continue;
+      texts.push(text);
+      // Standard output and standard error are stamped apart, so a line may be slightly older than the one before it.
+      const last = to.copiedUntil ?? 0n;
+      if (time !== undefined && (time > last || isFuture(last))) to.copiedUntil = time;
+    }
+    if (texts.length === 0) continue;
+    to.append(texts);
+    attempt("mark a log", () => writeFileSync(to.bookmark, String(to.copiedUntil ?? copiedUntil)));
   }
 }

@@ -8,6 +8,7 @@ import { logError } from "../error-log.js";
 import type { Exit, Launcher, Pod, PodContext, RunningContainer } from "../launcher.js";
 import { after, type Cancel } from "../timers.js";
 import { describeExit } from "./exits.js";
+import { watchStorage } from "./storage-limits.js";
 
 const RESTART: BackOffPolicy = { firstMs: 500, maxMs: 30_000 };
 /** The signal is delayed this long, so that the game's watch shows the stop first. */
@@ -18,6 +19,8 @@ export interface PodEvents {
   gameExited(exit: Exit, othersRun: boolean): void;
   /** `container` names the log that may explain it. */
   failed(fault: Fault, container?: string): void;
+  /** The server is to be killed, with no grace period. */
+  overLimit(fault: Fault): void;
   /** Nothing of the server runs any more. */
   ended(): void;
 }
@@ -50,7 +53,7 @@ export class PodRun {
   async start(): Promise<void> {
     let current: Container | undefined;
     try {
-      await this.launching(async () => (this.pod = await this.launcher.open(this.context)));
+      void this.enforceStorage(await this.launching(async () => (this.pod = await this.launcher.open(this.context))));
       for (current of this.initContainers) await this.startInitContainer(current);
       for (current of this.containers) await this.startContainer(current);
     } catch (error) {
@@ -62,6 +65,7 @@ export class PodRun {
   async adopt(saved: unknown): Promise<boolean> {
     return this.launching(async () => {
       const pod = (this.pod = await this.launcher.adopt(this.context, saved));
+      void this.enforceStorage(pod);
       let hasGame = false;
       for (const container of [...this.initContainers, ...this.containers]) {
         const found = await pod.find(container);
@@ -74,9 +78,9 @@ export class PodRun {
   }
 
   /** A later call may move the time of the kill. */
-  stop(killAt: number): void {
+  stop(graceMs: number): void {
     this.cancelKill?.();
-    this.cancelKill = after(killAt - Date.now(), this.endGrace);
+    this.cancelKill = after(graceMs, this.endGrace);
     if (this.isStopping) return;
     this.stopping.abort();
     void this.shutDown();
@@ -84,6 +88,11 @@ export class PodRun {
 
   private get isStopping(): boolean {
     return this.stopping.signal.aborted;
+  }
+
+  private async enforceStorage(pod: Pod): Promise<void> {
+    const message = await watchStorage(this.context, pod);
+    if (message && !this.isStopping) this.events.overLimit({ code: "StorageLimitExceeded", message });
   }
 
   private isGame({ name }: Container): boolean {

@@ -33,7 +33,7 @@ export function makeFolder(folder: string, user: GameUser | undefined): void {
   if (user) chownSync(folder, user.uid, user.gid);
 }
 
-function folderOf({ folder }: VolumeContext, volume: Volume): string {
+export function folderOf({ folder }: VolumeContext, volume: Volume): string {
   return volume.hostPath?.path ?? inside(path.join(folder, "volumes"), volume.name, "a volume's name");
 }
 

@@ -1,17 +1,18 @@
 import { spawn, type SpawnOptions } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, openSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { identify, isRunning, type ProcessIdentity } from "../../../lib/system/index.js";
+import { identify, isRunning, preferForOomKill, type ProcessIdentity } from "../../../lib/system/index.js";
+import { attempt, logError } from "../error-log.js";
 import type { Exit, RunningContainer } from "../launcher.js";
 import { Poller } from "../timers.js";
-import { HAS_PROCESS_TABLE, liveProcesses, ownMemoryBytes } from "./process-table.js";
+import { exceedsMemory } from "./memory-limit.js";
+import { HAS_PROCESS_TABLE, liveProcesses } from "./process-table.js";
 
 const EMPTY_POLL_MS = 50;
 const ADOPTED_POLL_MS = 250;
 const MEMORY_POLL_MS = 500;
 /** When the host runs out of memory, the system ends a game before it ends a keeper or an agent. */
-const OOM_SCORE_ADJUSTMENT = "500";
+const OOM_SCORE_ADJUSTMENT = 500;
 
 /** Whether any process got the signal. A negative id names a group. */
 export function send(id: number, signal: NodeJS.Signals | 0): boolean {
@@ -22,54 +23,52 @@ export function send(id: number, signal: NodeJS.Signals | 0): boolean {
   }
 }
 
-const limited = new Poller<ProcessGroup>(MEMORY_POLL_MS, (group) => group.checkMemory());
+const limited = new Poller<ProcessGroup>(MEMORY_POLL_MS, (group) => void group.checkMemory());
+
+export interface GroupOptions {
+  memoryLimit?: number;
+  /** Awaited before the exit is reported, so that the last lines are in the log. */
+  flushOutput(): Promise<void>;
+}
 
 /** A container under the process runtime: a process that leads its own group, with all that it starts. */
 export class ProcessGroup implements RunningContainer {
   readonly exited: Promise<Exit>;
   private isTerminating = false;
   private isOutOfMemory = false;
+  private isCheckingMemory = false;
   private hasEnded = false;
 
   private constructor(
     readonly leader: ProcessIdentity,
     leaderExit: Promise<Exit>,
-    private readonly memoryLimit?: number,
+    private readonly options: GroupOptions,
   ) {
-    if (memoryLimit) limited.add(this);
+    if (options.memoryLimit) limited.add(this);
     this.exited = leaderExit.then((exit) => this.waitForMembers(exit));
   }
 
   /** Throws the system's error, whose message may quote an argument. */
-  static async spawn(
-    argv: string[],
-    options: SpawnOptions,
-    logFile: string,
-    memoryLimit?: number,
-  ): Promise<ProcessGroup> {
+  static async spawn(argv: string[], how: SpawnOptions, options: GroupOptions): Promise<ProcessGroup> {
     const [program = "", ...args] = argv;
-    const log = openSync(logFile, "a", 0o600);
-    try {
-      const child = spawn(program, args, { ...options, detached: true, stdio: ["ignore", log, log] });
-      const { pid } = child;
-      if (pid === undefined) throw (await once(child, "error"))[0];
-      const exit = new Promise<Exit>((resolve) =>
-        child.once("exit", (code, signal) => resolve({ code: code ?? undefined, signal: signal ?? undefined })),
-      );
-      preferForOomKill(pid);
-      return new ProcessGroup(identify(pid) ?? { pid, startedAt: "" }, exit, memoryLimit);
-    } finally {
-      closeSync(log);
-    }
+    const child = spawn(program, args, { ...how, detached: true });
+    const { pid } = child;
+    if (pid === undefined) throw (await once(child, "error"))[0];
+    const exit = new Promise<Exit>((resolve) =>
+      child.once("exit", (code, signal) => resolve({ code: code ?? undefined, signal: signal ?? undefined })),
+    );
+    preferForOomKill(pid, OOM_SCORE_ADJUSTMENT);
+    const leader = attempt("identify a process", () => identify(pid)) ?? { pid, startedAt: "" };
+    return new ProcessGroup(leader, exit, options);
   }
 
-  static adopt(leader: ProcessIdentity, memoryLimit?: number): ProcessGroup | undefined {
+  static adopt(leader: ProcessIdentity, options: GroupOptions): ProcessGroup | undefined {
     if (!isRunning(leader)) return undefined;
     const untilGone = async (): Promise<Exit> => {
       while (isRunning(leader)) await sleep(ADOPTED_POLL_MS);
       return {};
     };
-    return new ProcessGroup(leader, untilGone(), memoryLimit);
+    return new ProcessGroup(leader, untilGone(), options);
   }
 
   signal(signal: "SIGTERM" | "SIGKILL"): void {
@@ -80,11 +79,18 @@ export class ProcessGroup implements RunningContainer {
     send(-this.leader.pid, "SIGCONT");
   }
 
-  checkMemory(): void {
-    const members = liveProcesses().filter(({ group }) => group === this.leader.pid);
-    if (members.reduce((sum, { pid }) => sum + ownMemoryBytes(pid), 0) <= (this.memoryLimit ?? Infinity)) return;
-    this.isOutOfMemory = true;
-    this.signal("SIGKILL");
+  async checkMemory(): Promise<void> {
+    if (this.isCheckingMemory) return;
+    this.isCheckingMemory = true;
+    try {
+      if (!(await exceedsMemory(this.leader.pid, this.options.memoryLimit ?? Infinity))) return;
+      this.isOutOfMemory = true;
+      this.signal("SIGKILL");
+    } catch (error) {
+      logError("measure a game's memory", error);
+    } finally {
+      this.isCheckingMemory = false;
+    }
   }
 
   private async waitForMembers(exit: Exit): Promise<Exit> {
@@ -93,19 +99,13 @@ export class ProcessGroup implements RunningContainer {
     while (this.hasMembers()) await sleep(EMPTY_POLL_MS);
     this.hasEnded = true;
     limited.delete(this);
+    await this.options.flushOutput();
     return this.isOutOfMemory ? { ...exit, outOfMemory: true } : exit;
   }
 
   private hasMembers(): boolean {
     const { pid } = this.leader;
-    return send(-pid, 0) && (!HAS_PROCESS_TABLE || liveProcesses().some(({ group }) => group === pid));
-  }
-}
-
-function preferForOomKill(pid: number): void {
-  try {
-    writeFileSync(`/proc/${pid}/oom_score_adj`, OOM_SCORE_ADJUSTMENT);
-  } catch {
-    // The process has gone already, or the system has no such setting.
+    const isListed = (): boolean => liveProcesses().some(({ group }) => group === pid);
+    return send(-pid, 0) && (!HAS_PROCESS_TABLE || (attempt("list processes", isListed) ?? true));
   }
 }

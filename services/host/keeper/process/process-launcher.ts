@@ -6,12 +6,15 @@ import type { Container } from "../../../../protocol/resources/index.js";
 import { getOwn } from "../../../../protocol/resources/json.js";
 import { memoryLimitBytes } from "../../../../protocol/resources/pod-requests.js";
 import { comesTrue, errorCode, type ProcessIdentity } from "../../../lib/system/index.js";
+import { folderBytes } from "../server-folder.js";
 import type { Exit, Launcher, Pod, PodContext } from "../launcher.js";
 import { environmentOf, expand, portVariables } from "../pod/environment.js";
 import { createVolumes } from "../pod/volumes.js";
 import type { Listener } from "../sdk/loopback.js";
 import { shareFixedPort } from "./fixed-sdk-ports.js";
-import { ProcessGroup, send } from "./process-group.js";
+import { LogCopier } from "./log-copier.js";
+import { PodOutput } from "./pod-output.js";
+import { ProcessGroup, send, type GroupOptions } from "./process-group.js";
 import { hasVariable, liveProcesses } from "./process-table.js";
 import { listenAgain, listenAnywhere } from "./sdk-ports.js";
 import { WorkingFolder } from "./working-folder.js";
@@ -33,16 +36,21 @@ interface Saved {
   grpcPort: number;
   httpPort: number;
   leaders: Record<string, ProcessIdentity>;
+  /** The name of the log copier. Absent for a game that writes straight to its log. */
+  copier?: string;
 }
 
 class ProcessPod implements Pod {
   readonly listeners: Listener[] = [];
   private readonly hooks = new Set<ProcessGroup>();
+  readonly output: PodOutput;
 
   constructor(
     private readonly context: PodContext,
     readonly saved: Saved = { grpcPort: 0, httpPort: 0, leaders: {} },
-  ) {}
+  ) {
+    this.output = new PodOutput(context, LogCopier.named(saved.copier));
+  }
 
   async run(container: Container): Promise<ProcessGroup | undefined> {
     const { name, image = "", command, args = [] } = container;
@@ -62,7 +70,7 @@ class ProcessPod implements Pod {
 
   async find(container: Container): Promise<ProcessGroup | undefined> {
     const leader = getOwn(this.saved.leaders, container.name);
-    return leader && ProcessGroup.adopt(leader, memoryLimitBytes(container));
+    return leader && ProcessGroup.adopt(leader, this.groupOptions(memoryLimitBytes(container)));
   }
 
   async exec(container: Container, command: string[]): Promise<Exit> {
@@ -71,6 +79,10 @@ class ProcessPod implements Pod {
     const hook = await this.spawn(container, [], escaped);
     this.hooks.add(hook);
     return hook.exited.finally(() => this.hooks.delete(hook));
+  }
+
+  diskBytes(container: Container): Promise<number> {
+    return folderBytes(new WorkingFolder(this.context, container).path);
   }
 
   async shareFixedSdkPorts(): Promise<void> {
@@ -91,7 +103,11 @@ class ProcessPod implements Pod {
       const strays = liveProcesses().filter(({ pid }) => hasVariable(pid, SERVER_VARIABLE, this.context.folder));
       for (const { pid } of strays) send(pid, "SIGKILL");
       return strays.length === 0;
-    }, STRAY_WAIT_MS);
+    }, STRAY_WAIT_MS).finally(() => this.output.close());
+  }
+
+  private groupOptions(memoryLimit?: number): GroupOptions {
+    return { memoryLimit, flushOutput: () => this.output.flush() };
   }
 
   /** Mount paths are rewritten only in the manifest's arguments. Those of the host's --image name the host's own files. */
@@ -119,15 +135,21 @@ class ProcessPod implements Pod {
     });
     const argv = [...ofHost, ...ofManifest.map(folder.rewrite)].map((word) => expand(word, environment));
     const options = { ...context.host.user, cwd: folder.cwd(), env: Object.fromEntries(environment) };
-    try {
-      return await ProcessGroup.spawn(argv, options, context.logs.fileOf(container.name), memoryLimit);
-    } catch (error) {
-      const code = errorCode(error) ?? "an unknown error";
-      const problem = getOwn(SPAWN_PROBLEMS, code) ?? code;
-      throw new Error(`cannot run "${ofHost[0] ?? ofManifest[0]}" for "${container.name}": ${problem}`, {
-        cause: error,
-      });
-    }
+    return this.output.open(container.name, async (output) => {
+      try {
+        return await ProcessGroup.spawn(
+          argv,
+          { ...options, stdio: ["ignore", output, output] },
+          this.groupOptions(memoryLimit),
+        );
+      } catch (error) {
+        const code = errorCode(error) ?? "an unknown error";
+        const problem = getOwn(SPAWN_PROBLEMS, code) ?? code;
+        throw new Error(`cannot run "${ofHost[0] ?? ofManifest[0]}" for "${container.name}": ${problem}`, {
+          cause: error,
+        });
+      }
+    });
   }
 }
 
@@ -139,7 +161,7 @@ export const processLauncher: Launcher = {
       pod.listeners.push(grpc);
       const http = await listenAnywhere(context, context.sdk.acceptHttp);
       pod.listeners.push(http);
-      Object.assign(pod.saved, { grpcPort: grpc.port, httpPort: http.port });
+      Object.assign(pod.saved, { grpcPort: grpc.port, httpPort: http.port, copier: LogCopier.named().name });
       await pod.shareFixedSdkPorts();
       const { user } = context.host;
       createVolumes(context, user);
@@ -156,6 +178,7 @@ export const processLauncher: Launcher = {
 
   async adopt(context, saved) {
     const pod = new ProcessPod(context, saved as Saved | undefined);
+    pod.output.adopt({ writesToFiles: !pod.saved.copier });
     if (!saved) return pod;
     pod.listeners.push(await listenAgain(pod.saved.grpcPort, context.sdk.acceptGrpc));
     pod.listeners.push(await listenAgain(pod.saved.httpPort, context.sdk.acceptHttp));

@@ -33,12 +33,6 @@ export function liveProcesses({ fresh = false } = {}): ProcessEntry[] {
   return entries;
 }
 
-/** Memory that the system cannot take back: not the program's files, which servers of one build share. */
-export function ownMemoryBytes(pid: number): number {
-  const sizes = readProcessFile(pid, "status").matchAll(/^(?:RssAnon|RssShmem|VmSwap):\s*(\d+) kB/gm);
-  return [...sizes].reduce((sum, [, kibibytes]) => sum + Number(kibibytes) * 1024, 0);
-}
-
 export function hasVariable(pid: number, name: string, value: string): boolean {
   return `\0${readProcessFile(pid, "environ")}`.includes(`\0${name}=${value}\0`);
 }

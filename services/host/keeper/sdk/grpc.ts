@@ -1,6 +1,9 @@
 import path from "node:path";
 import {
   Server,
+  ServerInterceptingCall,
+  type ServerInterceptor,
+  type status,
   type handleClientStreamingCall,
   type handleServerStreamingCall,
   type handleUnaryCall,
@@ -22,13 +25,34 @@ const definitions = loadSync(["sdk.proto", "alpha.proto", "beta.proto"], {
   defaults: true,
 });
 
+function statusOf(error: unknown): { code: status; details: string } {
+  const { code, message } = sdkErrorOf(error);
+  return { code, details: message };
+}
+
+/** Counts each call from its first byte, since one whose request is unfinished takes memory too. */
+function countCalls({ limits }: SdkSession): ServerInterceptor {
+  return (_method, call) =>
+    new ServerInterceptingCall(call, {
+      start(next) {
+        try {
+          next({ onCancel: limits.enter("calls") });
+        } catch (error) {
+          call.sendStatus(statusOf(error));
+        }
+      },
+    });
+}
+
 function unaryHandlers(session: SdkSession, calls: Record<string, UnaryCall>): UntypedServiceImplementation {
   return mapValues(calls, (call): handleUnaryCall<Fields, object> => {
     return ({ request }, respond) => {
-      (async () => call(session, request))().then(
-        (reply) => respond(null, reply),
-        (error: unknown) => respond({ code: sdkErrorOf(error).code, details: sdkErrorOf(error).message }),
-      );
+      session.limits
+        .run(() => call(session, request))
+        .then(
+          (reply) => respond(null, reply),
+          (error: unknown) => respond(statusOf(error)),
+        );
     };
   });
 }
@@ -39,10 +63,18 @@ export function createGrpcSdk(session: SdkSession): Server {
     stream.on("end", () => respond(null, {}));
   };
   const WatchGameServer: handleServerStreamingCall<Fields, object> = (stream) => {
-    const unwatch = session.watch((gameServer, sent) => stream.write(gameServer, sent));
-    stream.on("cancelled", unwatch).on("close", unwatch).on("error", unwatch);
+    try {
+      const unwatch = session.watch((gameServer, sent) => stream.write(gameServer, sent));
+      stream.on("cancelled", unwatch).on("close", unwatch).on("error", unwatch);
+    } catch (error) {
+      stream.emit("error", statusOf(error));
+    }
   };
-  const server = new Server({ "grpc.enable_channelz": 0, "grpc.max_receive_message_length": PENDING_BYTES_MAX });
+  const server = new Server({
+    "grpc.enable_channelz": 0,
+    "grpc.max_receive_message_length": PENDING_BYTES_MAX,
+    interceptors: [countCalls(session)],
+  });
   const add = (name: string, handlers: UntypedServiceImplementation): void =>
     server.addService(definitions[name] as ServiceDefinition, handlers);
   add("agones.dev.sdk.SDK", { ...unaryHandlers(session, STABLE_CALLS), Health, WatchGameServer });

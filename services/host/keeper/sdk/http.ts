@@ -1,4 +1,5 @@
 import { createServer, IncomingMessage, type Server, type ServerResponse } from "node:http";
+import type { Socket } from "node:net";
 import { status } from "@grpc/grpc-js";
 import { WebSocketServer } from "ws";
 import { ALPHA_CALLS, BETA_CALLS, LIST_FIELDS, STABLE_CALLS, type Fields, type UnaryCall } from "./calls.js";
@@ -6,9 +7,11 @@ import { SdkError, sdkErrorOf } from "./errors.js";
 import { PENDING_BYTES_MAX, type SdkSession } from "./session.js";
 
 const WATCH_PATH = "/watch/gameserver";
+const POLICY_VIOLATION = 1008;
 const JSON_TYPE = { "content-type": "application/json" };
 const HTTP_STATUS: Partial<Record<status, number>> = {
   [status.INVALID_ARGUMENT]: 400,
+  [status.FAILED_PRECONDITION]: 400,
   [status.NOT_FOUND]: 404,
   [status.RESOURCE_EXHAUSTED]: 429,
   [status.UNIMPLEMENTED]: 501,
@@ -23,6 +26,8 @@ interface Exchange {
   /** The part of the path that the route captured. */
   name: string;
   query: URLSearchParams;
+  /** Runs the function when the response has been sent, or its connection has closed. */
+  whenOver(run: () => void): void;
 }
 type Handler = (exchange: Exchange) => void | Promise<void>;
 type ToRequest = (body: Fields, name: string, query: URLSearchParams) => Fields;
@@ -53,8 +58,10 @@ async function readBody(request: IncomingMessage): Promise<Fields> {
 }
 
 function unary(call: UnaryCall, toRequest: ToRequest = (body) => body): Handler {
-  return async ({ session, request, response, name, query }) =>
-    reply(response, 200, await call(session, toRequest(await readBody(request), name, query)));
+  return async ({ session, request, response, name, query }) => {
+    const fields = toRequest(await readBody(request), name, query);
+    reply(response, 200, await session.limits.run(() => call(session, fields)));
+  };
 }
 
 const named: ToRequest = (body, name) => ({ ...body, name });
@@ -76,12 +83,9 @@ const health: Handler = ({ session, request, response }) => {
   request.on("end", () => (hasPinged ? reply(response, 200, {}) : response.writeHead(400).end()));
 };
 
-const watch: Handler = ({ session, response }) => {
-  response.writeHead(200, JSON_TYPE);
-  response.on(
-    "close",
-    session.watch((result, sent) => response.write(`${JSON.stringify({ result })}\n`, sent)),
-  );
+const watch: Handler = ({ session, response, whenOver }) => {
+  response.setHeader("content-type", JSON_TYPE["content-type"]);
+  whenOver(session.watch((result, sent) => response.write(`${JSON.stringify({ result })}\n`, sent)));
 };
 
 const ROUTES: [method: string, path: string | RegExp, handler: Handler][] = [
@@ -125,14 +129,25 @@ function decodeName(escaped: string): string {
   }
 }
 
+/** A response that is queued behind another on its connection gets no close event of its own. */
+function onClose(socket: Socket, response: ServerResponse, run: () => void): void {
+  socket.setMaxListeners(0).once("close", run);
+  response.once("close", () => {
+    socket.off("close", run);
+    run();
+  });
+}
+
 async function route(session: SdkSession, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  const whenOver = (run: () => void): void => onClose(request.socket, response, run);
+  whenOver(session.limits.enter("calls"));
   const [path = "", search] = (request.url ?? "").split("?");
   const onPath = ROUTES.filter(([, pattern]) => (typeof pattern === "string" ? pattern === path : pattern.test(path)));
   if (onPath.length === 0) throw new SdkError("Not Found", status.NOT_FOUND);
   const [, pattern, handler] = onPath.find(([method]) => method === request.method) ?? [];
   if (!handler) throw new SdkError("Method Not Allowed", status.UNIMPLEMENTED);
   const name = pattern instanceof RegExp ? decodeName(pattern.exec(path)?.[1] ?? "") : "";
-  await handler({ session, request, response, name, query: new URLSearchParams(search) });
+  await handler({ session, request, response, name, query: new URLSearchParams(search), whenOver });
 }
 
 const webSockets = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: PENDING_BYTES_MAX });
@@ -158,8 +173,15 @@ export function createHttpSdk(session: SdkSession): Server {
   return server.on("upgrade", (request, socket, head) => {
     if (request.url?.split("?")[0] !== WATCH_PATH) return void socket.end("HTTP/1.1 404 Not Found\r\n\r\n");
     webSockets.handleUpgrade(request, socket, head, (webSocket) => {
-      const unwatch = session.watch((result, sent) => webSocket.send(JSON.stringify({ result }), sent));
-      webSocket.on("close", unwatch).on("error", unwatch);
+      webSocket.on("error", () => webSocket.terminate());
+      try {
+        webSocket.on(
+          "close",
+          session.watch((result, sent) => webSocket.send(JSON.stringify({ result }), sent)),
+        );
+      } catch (error) {
+        webSocket.close(POLICY_VIOLATION, sdkErrorOf(error).message);
+      }
     });
   });
 }

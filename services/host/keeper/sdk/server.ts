@@ -1,12 +1,10 @@
 import type { Server as HttpServer } from "node:http";
 import type { Duplex } from "node:stream";
 import { ServerCredentials, type ConnectionInjector } from "@grpc/grpc-js";
+import type { DescriptorBudget } from "../descriptors.js";
 import { createGrpcSdk } from "./grpc.js";
 import { createHttpSdk } from "./http.js";
 import type { SdkSession } from "./session.js";
-
-/** A game that leaks connections must not use up the file descriptors that the keeper needs for the others. */
-const SDK_CONNECTIONS_MAX = 256;
 
 /** Takes one game's connections to the SDK, from whatever listener or relay its launcher has. */
 export class SdkServer {
@@ -15,7 +13,12 @@ export class SdkServer {
   private http?: HttpServer;
   private isClosed = false;
 
-  constructor(private readonly session: SdkSession) {}
+  constructor(
+    private readonly session: SdkSession,
+    private readonly descriptors: DescriptorBudget,
+  ) {
+    descriptors.add(this.connections);
+  }
 
   readonly acceptGrpc = (connection: Duplex): void => {
     if (!this.admit(connection)) return;
@@ -31,13 +34,16 @@ export class SdkServer {
 
   close(): void {
     this.isClosed = true;
+    this.descriptors.delete(this.connections);
     this.session.close();
     this.grpc?.destroy();
     for (const connection of this.connections) connection.destroy();
   }
 
   private admit(connection: Duplex): boolean {
-    if (this.isClosed || this.connections.size >= SDK_CONNECTIONS_MAX) {
+    const refusal = this.descriptors.refuseConnection(this.connections.size);
+    if (refusal) this.session.game.reachedLimit(refusal);
+    if (this.isClosed || refusal) {
       connection.destroy();
       return false;
     }

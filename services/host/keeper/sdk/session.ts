@@ -1,9 +1,10 @@
 import { status } from "@grpc/grpc-js";
 import type { ServerView } from "../../../../protocol/messages/host-link.js";
 import type { SdkCall } from "../../../../protocol/messages/host-reports.js";
-import type { Step } from "../../../../protocol/messages/host-runtime.js";
+import { isLeavingView, type Step } from "../../../../protocol/messages/host-runtime.js";
 import type { GameOrigin } from "../game-store.js";
 import { after } from "../timers.js";
+import { CallLimits } from "./call-limits.js";
 import { SdkError } from "./errors.js";
 import { gameServerMessage, type GameServerMessage } from "./game-server-message.js";
 
@@ -14,7 +15,8 @@ export const PENDING_STEPS_MAX = 1000;
 export const PENDING_BYTES_MAX = 128 * 1024;
 /** Past the bounds, a game can still say that it is ready or done. */
 const LIFECYCLE_STEPS_MAX = PENDING_STEPS_MAX + 100;
-const UNSENT_UPDATES_MAX = 64;
+const LEAVING = "the server is shutting down, so it cannot be allocated or reserved";
+const UNSENT_UPDATES_MAX = 16;
 
 /** What the SDK needs of a game. */
 export interface SdkGame {
@@ -24,6 +26,10 @@ export interface SdkGame {
   /** Keeps the call on disk, reports it, and returns its number. */
   addStep(call: SdkCall): number;
   ping(): void;
+  /** Something of the game's was refused or delayed. The text names the limit. */
+  reachedLimit(text: string): void;
+  /** True once the server has been told to stop. */
+  readonly isStopping: boolean;
 }
 
 /** Sends one update, and calls `sent` when it has left. */
@@ -33,6 +39,8 @@ export type WatchWriter = (gameServer: GameServerMessage, sent: () => void) => v
 export class SdkSession {
   private readonly waiters = new Map<number, (error?: SdkError) => void>();
   private readonly watchers = new Set<() => void>();
+
+  readonly limits = new CallLimits((text) => this.game.reachedLimit(text));
 
   constructor(readonly game: SdkGame) {}
 
@@ -57,13 +65,17 @@ export class SdkSession {
 
   /** Resolves once the record has the call, and the view shows its effect. */
   commit(call: SdkCall): Promise<void> {
+    const holds = call.call === "allocate" || call.call === "reserve";
+    const isLeaving = (): boolean => this.game.isStopping || isLeavingView(this.game.view());
+    if (holds && isLeaving()) return Promise.reject(new SdkError(LEAVING, status.FAILED_PRECONDITION));
     const number = this.post(call);
     return new Promise((resolve, reject) => {
-      const late = `the control plane has not answered in ${COMMIT_WAIT_MS / 1000} s. The call is kept, and applied when it returns: do not repeat it`;
+      const late = `the control plane has not answered in ${COMMIT_WAIT_MS / 1000} s. The call is kept, and applied when it returns, unless the server has been deleted or has failed by then: do not repeat it`;
       const settle = (error?: SdkError): void => {
         cancel();
         this.waiters.delete(number);
         if (error) reject(error);
+        else if (holds && isLeaving()) reject(new SdkError(LEAVING, status.FAILED_PRECONDITION));
         else resolve();
       };
       // Not UNAVAILABLE, which clients retry by themselves.
@@ -72,8 +84,9 @@ export class SdkSession {
     });
   }
 
-  /** Writes the server now and after each change. A reader that falls behind skips to the latest. */
+  /** Writes the server now and after each change. A reader that falls behind skips to the latest. May throw. */
   watch(write: WatchWriter): () => void {
+    const leave = this.limits.enter("watches");
     let unsent = 0;
     let isBehind = false;
     const update = (): void => {
@@ -87,7 +100,10 @@ export class SdkSession {
     };
     this.watchers.add(update);
     update();
-    return () => void this.watchers.delete(update);
+    return () => {
+      leave();
+      this.watchers.delete(update);
+    };
   }
 
   viewChanged(): void {

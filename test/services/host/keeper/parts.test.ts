@@ -56,6 +56,8 @@ describe("on a fake clock", () => {
       pendingSteps: () => steps,
       addStep: (sdk) => steps.push({ number: steps.length + 1, sdk }),
       ping() {},
+      reachedLimit() {},
+      isStopping: false,
     });
     return { session, steps, game };
   }
@@ -132,11 +134,11 @@ describe("a host's commands for images", () => {
 });
 
 describe("logs", () => {
-  test("a reader keeps its place when a log is trimmed", () => {
+  test("a reader keeps its place when a log is rotated", () => {
     const logs = new GameLogs(temporaryFolder());
     appendFileSync(logs.fileOf("game"), `${"x".repeat(LOG_FILE_BYTES_MAX)}\nread\nunread\n`);
     const { next } = logs.read("game", LOG_FILE_BYTES_MAX + 1, 5);
-    logs.trim("game");
+    logs.append("game", Buffer.alloc(0));
     appendFileSync(logs.fileOf("game"), "later\n");
     const first = logs.read("game", next, 100);
     expect(`${first.data}${logs.read("game", first.next, 100).data}`).toBe("unread\nlater\n");

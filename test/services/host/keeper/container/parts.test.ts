@@ -1,12 +1,13 @@
 import { Readable } from "node:stream";
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import type { Placement } from "../../../../../protocol/messages/host-runtime.js";
 import { defaultGameServerSpec } from "../../../../../protocol/resources/index.js";
 import { limitsOf, portBindings } from "../../../../../services/host/keeper/container/configs.js";
 import { engineSocket } from "../../../../../services/host/keeper/container/engine.js";
-import { framesOf, splitTime } from "../../../../../services/host/keeper/container/output.js";
+import { copyOutput, framesOf, splitTime } from "../../../../../services/host/keeper/container/output.js";
 import { loginsFor, loginsIn, parseImage } from "../../../../../services/host/keeper/container/registries.js";
+import { temporaryFolder } from "../../../../support/folder.js";
 
 const base64 = (text: string) => Buffer.from(text).toString("base64");
 
@@ -96,6 +97,32 @@ describe("the engine's output", () => {
     ["1970-01-01T01:00:01.5+01:00 zoned\n", 1_500_000_000n, "zoned\n"],
     ["no time\n", undefined, "no time\n"],
   ])("%j", (frame, time, text) => expect(splitTime(Buffer.from(frame))).toEqual({ time, text: Buffer.from(text) }));
+
+  test("after the clock is set back an hour, lines are copied once each, also on a new connection", async () => {
+    vi.useFakeTimers({ toFake: ["Date"] });
+    onTestFinished(() => void vi.useRealTimers());
+    const frames: Buffer[] = [];
+    const copied: string[] = [];
+    const container: any = { logs: async () => Readable.from([...frames]) };
+    const to = {
+      append: (texts: Buffer[]) => copied.push(...texts.map(String)),
+      bookmark: `${temporaryFolder()}/mark`,
+    };
+    for (const [text, stepMs] of [
+      ["a", 0],
+      ["b", -3_600_000],
+      ["c", 5000],
+      ["d", 5000],
+    ] as const) {
+      vi.setSystemTime(Date.now() + stepMs);
+      await copyOutput(container, to, new AbortController().signal);
+      vi.setSystemTime(Date.now() + 10);
+      const line = Buffer.from(`${new Date().toISOString()} ${text}`);
+      frames.push(Buffer.concat([Buffer.from([1, 0, 0, 0, 0, 0, 0, line.length]), line]));
+      await copyOutput(container, to, new AbortController().signal);
+    }
+    expect(copied).toEqual(["a", "b", "c", "d"]);
+  });
 });
 
 describe("a container's settings", () => {

@@ -1,0 +1,66 @@
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import path from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { liveProcesses, readProcessFile } from "../../../../../services/host/keeper/process/process-table.js";
+import { endProcess, identify, signalProcess } from "../../../../../services/lib/system/index.js";
+import { temporaryFolder } from "../../../../support/folder.js";
+import { specWith, type LoneHost } from "../../../../support/lone-host.js";
+import { faultsOf, logged, NO_HEALTH, sh, useHosts } from "../../../../support/use-hosts.js";
+import { until } from "../../../../support/wait.js";
+
+const newHost = useHosts();
+const withoutEnding = (log: string) => log.replace(/\[stadion\].*\n$/, "");
+const numbers = (count: number) => Array.from({ length: count }, (_, index) => `${index + 1}\n`).join("");
+const copiersOf = (host: LoneHost) =>
+  liveProcesses({ fresh: true }).filter(({ pid }) => {
+    const command = readProcessFile(pid, "cmdline");
+    return command.includes("log-copier") && command.includes(host.dataDir);
+  });
+
+test.for([true, false])(
+  "a game can open its own output by name, and loses no line (dev: %s)",
+  async (dev, { skip }) => {
+    skip(!dev && process.getuid?.() !== 0, "it needs root");
+    const host = await newHost({ dev });
+    const game = host.start(specWith(sh("set -e; echo a; echo b > /dev/stdout; echo c > /dev/stderr; echo d >&2")));
+    expect((await game.ended()).fault).toBeUndefined();
+    expect(withoutEnding(await game.log())).toBe("a\nb\nc\nd\n");
+  },
+);
+
+test("a game that uses /dev/stdout as its log file has every line kept past 5 MiB", async () => {
+  const host = await newHost();
+  const game = host.start(specWith(sh("exec 3> /dev/stdout; seq 900000 >&3; sleep 0.6; seq 900001 1200000 >&3")));
+  await game.ended();
+  expect(withoutEnding(await game.log()) === numbers(1_200_000)).toBe(true);
+});
+
+test.skipIf(process.platform !== "linux").each(["stopped keeper", "dead keeper", "dead log copier"])(
+  "a game with a %s writes on, and loses no line (Linux only)",
+  async (fault) => {
+    const host = await newHost();
+    const [go, done] = ["go", "done"].map((name) => path.join(temporaryFolder(), name)) as [string, string];
+    const script = `echo up; until [ -e ${go} ]; do sleep 0.05; done; seq 100000; echo > ${done}; sleep 600`;
+    const game = host.start(specWith(sh(script), {}, NO_HEALTH), { state: "Allocated" });
+    await logged(game, "up");
+    const keeper = host.keepers()[0]!;
+    onTestFinished(() => signalProcess(keeper, "SIGCONT"));
+    await host.stopAgent();
+
+    if (fault === "stopped keeper") signalProcess(keeper, "SIGSTOP");
+    else await endProcess(fault === "dead keeper" ? keeper : identify(copiersOf(host)[0]!.pid)!, 0, "SIGKILL");
+    writeFileSync(go, "");
+    await until(() => readFileSync(done), "the game has written it all");
+    signalProcess(keeper, "SIGCONT");
+    await host.startAgent();
+
+    await game.stop(0);
+    expect(withoutEnding(await game.log()) === `up\n${numbers(100_000)}`).toBe(true);
+    expect(faultsOf(game)).toEqual([]);
+    await host.stopAgent(true);
+    await until(() => copiersOf(host).length === 0, "the log copier has gone");
+    expect(readdirSync(host.dataDir, { recursive: true }).filter((file) => /\.(pipe|sock)$/.test(`${file}`))).toEqual(
+      [],
+    );
+  },
+);
