@@ -14,7 +14,7 @@ export interface HostOffer {
   labels: Labels;
   free: Room;
   servers: number;
-  closed?: "silent" | "cordoned";
+  closed?: "silent" | "cordoned" | "shortOfDisk";
 }
 
 export interface HostsView {

@@ -12,3 +12,8 @@ export const HOSTS_IN_DOUBT = "Most hosts fell silent together, so none is given
 export function mebibytes(bytes: number): string {
   return `${(bytes / 2 ** 20).toFixed(1)} MiB`;
 }
+
+/** Part of the message of a failure that the host's disk may have caused. */
+export const HOST_SHORT_OF_DISK = "its host was short of disk";
+/** Begins each of a server's notes about a limit of the SDK that its game has reached. */
+export const SDK_LIMIT_REACHED = "the game reached an SDK limit";

@@ -1,5 +1,6 @@
 import type { Reason, ServerExit } from "../../protocol/records/index.js";
 import type { Cause } from "../../protocol/explanation.js";
+import { HOST_SHORT_OF_DISK } from "../../protocol/words.js";
 import { command, sentence, type Facts } from "./facts.js";
 
 export interface ServerFailure {
@@ -13,6 +14,8 @@ const LAST_LINES_MAX = 10;
 
 export const CALL_READY =
   "The game must connect to the Agones SDK on AGONES_SDK_GRPC_PORT or AGONES_SDK_HTTP_PORT, and call Ready().";
+
+export const FREE_DISK = "Free some space on the host. resources.limits.ephemeral-storage bounds what a game may take.";
 
 export function lastLinesOf(exit: ServerExit | undefined): string | undefined {
   return exit?.lastLines?.trimEnd().split(/\r?\n/).slice(-LAST_LINES_MAX).join("\n") || undefined;
@@ -28,6 +31,7 @@ export function explainFailure(opening: string, failure: ServerFailure, facts: F
     lastLines: lastLinesOf(exit),
     nextStep,
   });
+  if (reason.message.includes(HOST_SHORT_OF_DISK)) return cause("NotEnoughDisk", FREE_DISK);
   switch (reason.code) {
     case "Crashed":
       return cause("GameExits", `Fix the game, its command or its environment. ${readLogs}`);
@@ -40,6 +44,8 @@ export function explainFailure(opening: string, failure: ServerFailure, facts: F
       );
     case "OOMKilled":
       return cause("OutOfMemory", `Raise resources.limits.memory in the template, or find the leak. ${readLogs}`);
+    case "StorageLimitExceeded":
+      return cause("OutOfStorage", `Raise that limit in the template, or have the game write less. ${readLogs}`);
     case "StartFailed":
       return cause("CannotStart", "Check the template's command, image and env, and the agent's --image mappings.");
     case "NeverReady":

@@ -2,6 +2,7 @@ import type { RecordOf } from "../../protocol/records/index.js";
 import { counted } from "../../protocol/words.js";
 import type { Cause } from "../../protocol/explanation.js";
 import { command, type Facts, type Finding } from "./facts.js";
+import { FREE_DISK } from "./failure.js";
 import { isInMatch, isSilent, describeCounts, explainSilence, type Server } from "./servers.js";
 
 type Host = RecordOf<"Host">;
@@ -48,7 +49,10 @@ function explainFullness({ data: { status } }: Host): Cause[] {
     ["memoryBytes", "NotEnoughMemory", "Its servers request all of its memory.", "Add a host."],
     ["cpuMillis", "NotEnoughCpu", "Its servers request all of its CPU.", "Add a host."],
   ];
-  return shortages
+  const usedUp = shortages
     .filter(([resource]) => (capacity[resource] ?? 0) > 0 && (free[resource] ?? 0) <= 0)
     .map(([, code, message, nextStep]) => ({ code, message, nextStep }));
+  if (!status.problem) return usedUp;
+  const message = `It takes no new server: ${status.problem.message}.`;
+  return [{ code: "NotEnoughDisk", message, nextStep: FREE_DISK }, ...usedUp];
 }

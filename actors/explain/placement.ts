@@ -27,12 +27,22 @@ const ADVICE = new Map<string, Advice>([
     { code: "NotEnoughMemory", nextStep: "Add a host, or lower resources.requests.memory in the template." },
   ],
   ["NotEnoughCpu", { code: "NotEnoughCpu", nextStep: "Add a host, or lower resources.requests.cpu in the template." }],
+  [
+    "NotEnoughDisk",
+    { code: "NotEnoughDisk", nextStep: 'Free some space, or add a host. "stadion why host HOST" says what takes it.' },
+  ],
   ["NoMatchingLabel", LABEL],
   ["NodeSelector", LABEL],
   ["HostsCordoned", CLOSED],
   ["HostCordoned", CLOSED],
   ["HostDraining", CLOSED],
-  ["HostsSilent", { code: "SilentHost", nextStep: 'Bring an agent back. "stadion get hosts" shows which are silent.' }],
+  [
+    "HostsSilent",
+    {
+      code: "SilentHost",
+      nextStep: 'Bring a host back. "stadion get hosts" shows which are silent, and "stadion why host HOST" why.',
+    },
+  ],
 ]);
 
 export function explainUnplaced(servers: number, reason: Reason): Cause {

@@ -1,6 +1,7 @@
 import type { Address } from "../../protocol/addresses.js";
 import type { Reason, ServerExit } from "../../protocol/records/index.js";
 import type { Cause } from "../../protocol/explanation.js";
+import { SDK_LIMIT_REACHED } from "../../protocol/words.js";
 import { ageOf, command, sentence, type Facts, type Finding } from "./facts.js";
 import { explainFailure, lastLinesOf } from "./failure.js";
 import { explainWaits, type Server } from "./servers.js";
@@ -22,6 +23,7 @@ export interface Traces {
 const FAULTS = [
   "Crashed",
   "OOMKilled",
+  "StorageLimitExceeded",
   "StartFailed",
   "NeverReady",
   "HealthCheckFailed",
@@ -37,8 +39,13 @@ export function explainServer(server: Server, facts: Facts): Finding {
   const { name, state, data } = server;
   const where = data.host ? `, on ${data.host}` : "";
   const summary = `GameServer ${name} has been ${state} for ${ageOf(data.since, facts)}${where}.`;
-  const causes = [...explainState(server, facts), ...explainWaits([server], facts)];
+  const causes = [...explainState(server, facts), ...explainWaits([server], facts), ...explainSdkLimits(server)];
   return { summary, causes: causes.length > 0 ? causes : [explainHealthy(server, facts)] };
+}
+
+function explainSdkLimits({ data }: Server): Cause[] {
+  const notes = data.hostNote?.split("; ").filter((note) => note.startsWith(SDK_LIMIT_REACHED)) ?? [];
+  return notes.map((note) => ({ code: "SdkLimit", message: sentence(note) }));
 }
 
 function explainState(server: Server, facts: Facts): Cause[] {

@@ -82,6 +82,11 @@ const CONSEQUENCES: Record<string, string> = {
 /** `servers` are those on it that the question is about. */
 export function explainSilence({ name, state, data }: RecordOf<"Host">, servers: Server[]): Cause {
   const doubt = data.status.message === HOSTS_IN_DOUBT ? ` ${HOSTS_IN_DOUBT}.` : "";
+  const { problem } = data.status;
+  if (problem) {
+    const message = `Host ${name} counts as silent: its agent reports, but its keeper does not. It has ${describeCounts(servers)}. ${CONSEQUENCES[state]}${doubt}`;
+    return { code: "SilentHost", message, nextStep: sentence(problem.message) };
+  }
   return {
     code: "SilentHost",
     message: `Host ${name} is silent: no heartbeat comes from its agent. It has ${describeCounts(servers)}. ${CONSEQUENCES[state]}${doubt}`,

@@ -15,6 +15,7 @@ import { isSame, keepIfSame } from "../metadata.js";
 import type { Delivered, Env, Got } from "../env.js";
 import { applyAllocationActions, applySdkCall } from "./occupancy.js";
 import type { ServerEvent } from "./events.js";
+import { wasGivenUpAsFree } from "./states.js";
 
 type Change = Partial<GameServerData>;
 
@@ -200,9 +201,11 @@ export function fail(data: GameServerData, event: ServerEvent): Change {
 /** A server that failed keeps that reason: it says more than its removal does. */
 export function beginShutdown(data: GameServerData, event: ServerEvent): Change {
   const { now } = event.env;
+  // A user's delete is final, which the reason that it replaces is not.
+  const isOverruled = wasGivenUpAsFree(data) && ["api.delete", "api.update", "server.delete"].includes(event.type);
   return {
     meta: merged(data.meta, { deletedAt: now }),
-    reason: data.reason ?? reasonToEnd(data, event),
+    reason: data.reason && !isOverruled ? data.reason : reasonToEnd(data, event),
     graceSeconds: event.type === "api.delete" ? event.graceSeconds : undefined,
     since: now,
     expiresAt: undefined,

@@ -6,7 +6,7 @@ import { openPool } from "../pool/open.js";
 import * as change from "./changes.js";
 import * as effect from "./effects.js";
 import type { ServerEvent } from "./events.js";
-import { isHeld } from "./states.js";
+import { isHeld, wasGivenUpAsFree } from "./states.js";
 
 const { on, withEnv, perform } = behaviourOf<GameServerData, ServerEvent>();
 
@@ -28,9 +28,21 @@ const whileFree = {
   "server.retire": "#GameServer.Shutdown",
   "host.absent": "#GameServer.Unhealthy",
 } as const;
-/** After a restore, a server that seemed free may be given up before its host has said that it holds a match. */
+/** A server that seemed free may be given up before its host has said that it holds a match: after silence, or a restore. */
 const unlessInMatch = {
   "host.wasAhead": { guard: "isHeldOnHost", target: "Live.Held.Allocated", actions: ["catchUp", "cancelShutdown"] },
+  "host.accepted": { actions: "notePorts" },
+  "host.started": { actions: "noteStart" },
+  "sdk.allocate": {
+    guard: "wasGivenUpAsFree",
+    target: "Live.Held.Allocated",
+    actions: ["noteStep", "cancelShutdown", "stampAllocation", "announceSelfAllocated"],
+  },
+  "sdk.reserve": {
+    guard: "mayStillReserve",
+    target: "Live.Held.Reserved",
+    actions: ["noteStep", "cancelShutdown"],
+  },
 } as const;
 const unlessStray = { guard: "isStrayInFleet", target: "#GameServer.Shutdown" } as const;
 const failed = {
@@ -54,6 +66,8 @@ export const gameServerChart = setup({
     hasDevAddress: withEnv((data, env) => change.devAddressOf(data, env) !== undefined),
     // A call made before the game heard of its latest allocation must not free that match.
     knowsEveryAllocation: on(["sdk.ready", "sdk.reserve"], (data, call) => call.allocations >= data.allocations),
+    wasGivenUpAsFree: ({ context }) => wasGivenUpAsFree(context),
+    mayStillReserve: on("sdk.reserve", (data, call) => wasGivenUpAsFree(data) && call.allocations >= data.allocations),
     wasHeldOnHost: on("host.wasAhead", (data, seen) => isHeld(seen.state) || seen.allocations > data.allocations),
     isHeldOnHost: on("host.wasAhead", (_data, { state }) => isHeld(state)),
     wasReadyOnHost: on("host.wasAhead", (_data, { state }) => state === "Ready"),
@@ -266,7 +280,7 @@ export const gameServerChart = setup({
     Error: { entry: ["fail", "reportError"], ...failed },
     Shutdown: {
       entry: ["beginShutdown", "reportShutdown"],
-      on: unlessInMatch,
+      on: { ...unlessInMatch, "api.delete": { guard: "wasGivenUpAsFree", actions: "beginShutdown" } },
       always: { guard: "hasNoProcess", target: "Gone" },
     },
     Gone: { type: "final" },

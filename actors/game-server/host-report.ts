@@ -1,5 +1,5 @@
 import type { HostEvent, SdkStep, ServerReport } from "../../protocol/messages/index.js";
-import { isOver, type ServerRecord } from "./states.js";
+import { isOver, wasGivenUpAsFree, type ServerRecord } from "./states.js";
 
 /** What a host's report says that the record does not, in the order in which it happened. Repeats yield nothing. */
 export function eventsInReport(
@@ -18,7 +18,9 @@ export function eventsInReport(
   const events: (HostEvent | SdkStep)[] = [];
   const { seen, steps = [], fault, exit, ports, note } = report;
   const hasRun = report.phase === "running" || steps.length > 0;
-  if (!isOver(state)) {
+  const mayBeHeld =
+    wasGivenUpAsFree(data) && steps.some(({ sdk }) => sdk.call === "allocate" || sdk.call === "reserve");
+  if (!isOver(state) || mayBeHeld) {
     if (ports && !data.ports) events.push({ type: "host.accepted", host: host.name, address: host.address, ports });
     if (data.ports && host.address && host.address !== data.address)
       events.push({ type: "host.readdressed", address: host.address });

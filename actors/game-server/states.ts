@@ -33,3 +33,10 @@ export function isHeld(state: string): boolean {
 export function isOver(state: string): boolean {
   return state === "Shutdown" || state === "Unhealthy" || state === "Error";
 }
+
+const GIVEN_UP_AS_FREE = ["HostSilent", "ScaledDown", "Restarted", "HostDrained"];
+
+/** It is ending only because it seemed free, so it stays if its game turns out to have called Allocate or Reserve. */
+export function wasGivenUpAsFree({ reason, ended }: ServerRecord["data"]): boolean {
+  return !ended && GIVEN_UP_AS_FREE.includes(reason?.code ?? "");
+}

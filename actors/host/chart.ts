@@ -2,13 +2,14 @@ import { assign, setup } from "xstate";
 import { shardAddress } from "../../protocol/addresses.js";
 import { failure } from "../../protocol/errors.js";
 import type { ApiDelete, ApiUpdate, HostHeartbeat, HostMessage, Room, Wake } from "../../protocol/messages/index.js";
+import { KEEPER_SILENT } from "../../protocol/messages/host-reports.js";
 import type { HostData } from "../../protocol/records/index.js";
 import type { HostResources, HostSpec } from "../../protocol/resources/index.js";
 import { HOSTS_IN_DOUBT } from "../../protocol/words.js";
 import { behaviourOf } from "../behaviour.js";
 import { announce, refuse, send, warn, type Effects } from "../effects.js";
 import type { Delivered, Env, Got } from "../env.js";
-import { afterUpdate, keepIfSame } from "../metadata.js";
+import { afterUpdate, isSame, keepIfSame } from "../metadata.js";
 import { isAbsent, isLost } from "./directory.js";
 
 type Event = Delivered<HostMessage | ApiUpdate<HostSpec> | ApiDelete | Wake>;
@@ -20,10 +21,19 @@ function resourcesOf({ ports, cpuMillis, memoryBytes }: Room): HostResources {
 }
 
 export function statusFrom(heartbeat: HostHeartbeat, before?: HostData["status"]): HostData["status"] {
-  const { labels, runtime, servers, heldServers, version } = heartbeat;
+  const { labels, runtime, servers, heldServers, version, problem } = heartbeat;
   const room = { capacity: resourcesOf(heartbeat.capacity), free: resourcesOf(heartbeat.free) };
-  const address = heartbeat.address ?? before?.address ?? "";
-  return { address, labels, runtime, ...room, servers, heldServers, version };
+  return {
+    address: heartbeat.address ?? before?.address ?? "",
+    labels,
+    runtime,
+    ...room,
+    servers,
+    heldServers,
+    version,
+    // A keeper that is late for a moment is not worth a write. If that lasts, the host becomes Silent.
+    ...(problem && problem.code !== KEEPER_SILENT && { problem }),
+  };
 }
 
 const CONSEQUENCES = {
@@ -76,6 +86,11 @@ export const hostChart = setup({
     noteHeartbeat: assign(
       on("host.heard", ({ status }, { heartbeat }) => ({ status: keepIfSame(status, statusFrom(heartbeat, status)) })),
     ),
+    noteProblem: assign(
+      on("host.unheard", ({ status }, { problem }) => ({
+        status: isSame(status.problem, problem) ? status : { ...status, problem },
+      })),
+    ),
     showSilent: assign(show(CONSEQUENCES.Silent)),
     showInDoubt: assign(show(HOSTS_IN_DOUBT)),
     showAbsent: assign(show(CONSEQUENCES.Absent)),
@@ -110,7 +125,7 @@ export const hostChart = setup({
     Ready: {
       on: {
         "host.heard": { actions: ["noteHeartbeat", "configureAgent"] },
-        "host.unheard": "Unheard",
+        "host.unheard": { target: "Unheard", actions: "noteProblem" },
         "api.delete": { actions: "refuseWhileRunning" },
       },
     },
@@ -119,6 +134,7 @@ export const hostChart = setup({
       initial: "Silent",
       on: {
         "host.heard": { target: "Ready", actions: ["noteHeartbeat", "configureAgent", "announceReady"] },
+        "host.unheard": { actions: "noteProblem" },
         "api.delete": "Deleting",
       },
       states: {

@@ -1,4 +1,5 @@
 import type { HostHeartbeat, Liveness, Silence, SilenceLimits } from "../../protocol/messages/index.js";
+import { KEEPER_SILENT } from "../../protocol/messages/host-reports.js";
 import type { StoredRecord } from "../../protocol/records/index.js";
 
 const DEFAULT_SILENCE_LIMITS: SilenceLimits = { silentMs: 5000, absentMs: 30_000, lostMs: 300_000 };
@@ -15,6 +16,8 @@ export interface KnownHost {
   liveness: Liveness;
   inDoubt: boolean;
   heardAt: number;
+  /** When its agent last said that its keeper does not answer. Such a heartbeat does not move `heardAt`. */
+  keeperSilentAt?: number;
   /** Its silence began before this supervisor listened, so it says nothing of the network now. */
   wasGivenUp?: boolean;
 }
@@ -56,8 +59,10 @@ export class HostDirectory {
     return this.hosts.get(name);
   }
 
-  silenceOf({ heardAt, inDoubt }: KnownHost): Silence {
-    return { silentMs: this.listenedMs - heardAt, inDoubt, limits: this.limits };
+  silenceOf({ heardAt, inDoubt, heartbeat, keeperSilentAt = -Infinity }: KnownHost): Silence {
+    const { listenedMs, limits } = this;
+    const problem = listenedMs - keeperSilentAt < limits.silentMs ? heartbeat?.problem : undefined;
+    return { silentMs: listenedMs - heardAt, inDoubt, limits, problem };
   }
 
   forget(name: string): void {
@@ -72,6 +77,12 @@ export class HostDirectory {
     // A host that was set up anew may count its sessions from lower down, but only once the old agent is silent.
     if (last && heartbeat.session < last.session && host.liveness === "Ready") return undefined;
     host.heartbeat = { ...heartbeat, address: heartbeat.address || last?.address };
+    host.keeperSilentAt = heartbeat.problem?.code === KEEPER_SILENT ? this.listenedMs : undefined;
+    if (host.keeperSilentAt !== undefined) {
+      // A supervisor that has just started must not give the keeper's servers out for another few seconds.
+      if (!last) host.heardAt = Math.min(host.heardAt, this.listenedMs - this.limits.silentMs);
+      return host;
+    }
     return Object.assign(host, { liveness: "Ready", inDoubt: false, heardAt: this.listenedMs, wasGivenUp: false });
   }
 

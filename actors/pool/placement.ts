@@ -60,6 +60,7 @@ function obstacleAt(offer: HostOffer, siblings: number, { spec, avoided }: Place
       return { code: "NoMatchingLabel", message: `without the label ${key}=${value}` };
   }
   if (offer.closed === "silent") return { code: "HostsSilent", message: "silent" };
+  if (offer.closed === "shortOfDisk") return { code: "NotEnoughDisk", message: "short of disk" };
   if (offer.closed) return { code: "HostsCordoned", message: "cordoned" };
   const need = needOf(spec);
   for (const [range, count] of Object.entries(need.ports)) {

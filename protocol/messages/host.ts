@@ -15,6 +15,8 @@ export interface Silence {
   /** So many hosts fell silent together that the fault may be ours. */
   inDoubt: boolean;
   limits: SilenceLimits;
+  /** If the agent still reports, and the host is silent only because its keeper is. */
+  problem?: HostHeartbeat["problem"];
 }
 
 export type HostMessage =

@@ -30,6 +30,10 @@ const hostStatusSchema = z.object({
   heldServers: integer().describe("Servers that are Allocated or Reserved."),
   version: text.describe("The version of the agent."),
   message: text.optional(),
+  problem: z
+    .object({ code: text, message: text })
+    .optional()
+    .describe("What its agent says is wrong: NotEnoughDisk or KeeperSilent."),
 });
 export type HostStatus = z.infer<typeof hostStatusSchema>;
 

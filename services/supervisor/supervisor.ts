@@ -182,8 +182,9 @@ export class Supervisor {
     if (!parsed.success || problem)
       return this.ports.log.warn({ host: name, problem }, "a host's heartbeat cannot be read");
     const before = this.directory.find(name);
-    const hasChanged = before?.liveness !== "Ready" || before.heartbeat?.session !== parsed.data.session;
+    const [liveness, session] = [before?.liveness, before?.heartbeat?.session];
     const host = this.directory.hear(name, parsed.data);
+    const hasChanged = host?.liveness !== liveness || session !== parsed.data.session;
     if (host) for (const { running } of this.slots) running?.observeHost(host, hasChanged);
   }
 }

@@ -43,6 +43,20 @@ describe("placement", () => {
     await world.untilCensus({ Ready: 4 });
   });
 
+  test("a host that is short of disk takes no server until it has room", async () => {
+    let isShort = true;
+    const problem = () => (isShort ? { code: "NotEnoughDisk", message: "only 1 MiB free" } : undefined);
+    const world = await World.start({ hosts: [{ problem }] });
+    await world.apply(fleet("arena", 1));
+    await world.advance(3000);
+    expect(setOf(world).reason).toEqual({
+      code: "NotEnoughDisk",
+      message: "0 of 1 hosts can take a server: 1 short of disk",
+    });
+    isShort = false;
+    await world.untilCensus({ Ready: 1 });
+  });
+
   test("a Static port allows one server on each host", async () => {
     const world = await World.start({ hosts: 2 });
     await world.apply(
@@ -98,6 +112,68 @@ describe("a silent host", () => {
     expect(world.get("GameServer", match)!.data.lost).toBeUndefined();
     const reasons = world.journal.events.filter(({ about }) => about.name === "host-0").map(({ reason }) => reason);
     expect(reasons).toEqual(["HostSilent", "HostAbsent", "HostLost", "HostReady"]);
+  });
+
+  test("is one whose keeper does not answer, also to a new supervisor, and its record names the keeper", async () => {
+    const { world } = await withMatchOnEachHost();
+    const silence = { code: "KeeperSilent", message: "the keeper with pid 7 does not answer" };
+    let problem: typeof silence | undefined;
+    const host = () => world.get("Host", "host-0")!;
+    world.startHost("host-0", { problem: () => problem });
+    await world.advance(2000);
+    problem = silence;
+    await world.advance(3000);
+    expect([host().state, host().data.status.problem]).toEqual(["Ready", undefined]);
+    await world.advance(4000);
+    expect([host().state, host().data.status.problem]).toEqual(["Silent", silence]);
+
+    await world.restartControlPlane();
+    await world.advance(1500);
+    for (let tries = 0; tries < 3; tries++) await world.allocate("arena");
+    expect(hostsOf(world)).toEqual(["host-0"]);
+
+    problem = undefined;
+    await world.until(() => host().state === "Ready" && !host().data.status.problem, "the host to return");
+    problem = silence;
+    await world.until(() => host().state === "Silent", "the keeper's next silence");
+    world.killAgent("host-0");
+    await world.until(() => !host().data.status.problem, "the agent's silence to take its place");
+  });
+
+  test.each([
+    ["Allocated", { call: "allocate" }],
+    ["Reserved", { call: "reserve", seconds: 0 }],
+  ] as const)("keeps a server that its game made %s meanwhile, unless a user deleted it", async (state, call) => {
+    const world = await World.start({ hosts: 1 });
+    await world.apply(fleet("arena", 3));
+    await world.untilCensus({ Ready: 3 });
+    const [kept, deleted] = world.servers();
+    const runtime = world.runtimeOf(kept!);
+    world.killAgent("host-0");
+    for (const server of [kept, deleted]) runtime.call(server!.data.meta.uid, call);
+    await world.advance(40_000);
+    expect(world.get("GameServer", kept!.name)!.state).toBe("Shutdown");
+    await world.delete("GameServer", deleted!.name);
+
+    world.startHost("host-0");
+    await world.untilCensus({ [state]: 1, Ready: 2 });
+    expect(world.get("GameServer", kept!.name)).toMatchObject({ state });
+    expect(world.get("GameServer", kept!.name)!.data.meta.deletedAt).toBeUndefined();
+    expect(runtime.find(kept!.data.meta.uid)).toMatchObject({ facts: { phase: "running" }, view: { state } });
+    expect(runtime.running()).toHaveLength(3);
+  });
+
+  test("keeps a server that allocated itself before the host could say that it had started", async () => {
+    const world = await World.start({ hosts: 1, behaviours: () => ({ startMs: 10_000 }) });
+    await world.apply(fleet("arena", 1));
+    await world.untilCensus({ Starting: 1 });
+    const [server] = world.servers();
+    world.killAgent("host-0");
+    await world.advance(40_000);
+    world.runtimeOf(server!).call(server!.data.meta.uid, { call: "allocate" });
+    world.startHost("host-0");
+    await world.untilCensus({ Allocated: 1 });
+    expect(world.get("GameServer", server!.name)!.data.startedAt).toBeDefined();
   });
 
   test("is not given up when most hosts fell silent with it", async () => {

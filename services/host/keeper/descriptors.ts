@@ -51,10 +51,10 @@ export class DescriptorBudget {
   refuseConnection(count: number): string | undefined {
     if (count < CONNECTIONS_MIN) return undefined;
     const remedy = "close those that it does not use";
-    if (count >= CONNECTIONS_MAX) return `the game reached its limit of ${CONNECTIONS_MAX} SDK connections: ${remedy}`;
+    if (count >= CONNECTIONS_MAX) return `it may have ${CONNECTIONS_MAX} SDK connections, so ${remedy}`;
     if (this.free() > this.limit * FREE_SHARE_MIN) return undefined;
     const share = `its share of the keeper's ${this.limit} file descriptors`;
-    return `the game was refused SDK connections past ${share}, which is at least ${CONNECTIONS_MIN}: ${remedy}, or ${REMEDY}`;
+    return `its SDK connections took ${share}, which is at least ${CONNECTIONS_MIN}, so ${remedy}, or ${REMEDY}`;
   }
 
   private free(): number {

@@ -14,6 +14,7 @@ import {
 } from "../../../protocol/messages/host-runtime.js";
 import { unhonouredFields } from "../../../protocol/pod-support.js";
 import { DEFAULT_GRACE_SECONDS } from "../../../protocol/resources/game-server-defaults.js";
+import { HOST_SHORT_OF_DISK, SDK_LIMIT_REACHED } from "../../../protocol/words.js";
 import { diskSpace } from "../../lib/system/index.js";
 import { attachedLauncher } from "./attached-launcher.js";
 import type { DescriptorBudget } from "./descriptors.js";
@@ -180,7 +181,7 @@ export class Game implements SdkGame {
 
   reachedLimit(text: string): void {
     this.health.excuse();
-    this.addNote(text);
+    this.addNote(`${SDK_LIMIT_REACHED}: ${text}`);
   }
 
   private addNote(text: string): void {
@@ -266,7 +267,7 @@ export class Game implements SdkGame {
     const { fault } = this.state.facts;
     if (fault && fault.code !== KEEPER_LOST.code) return;
     const shortage = MAY_BE_DUE_TO_DISK.includes(code) && diskSpace(this.layout.dataDir)?.shortage;
-    const text = shortage ? `${message}, while its host's disk had ${shortage}` : message;
+    const text = shortage ? `${message}, while ${HOST_SHORT_OF_DISK}, with ${shortage}` : message;
     this.change({ fault: { code, message: text.slice(0, TEXT_LENGTH_MAX) } });
   }
 

@@ -3,7 +3,7 @@ import type { HostDirectory, KnownHost } from "../../../actors/host/directory.js
 import { needOf, takeRoom } from "../../../actors/pool/placement.js";
 import type { HostOffer, HostAvailability, HostsView } from "../../../actors/env.js";
 import { keyOf } from "../../../protocol/addresses.js";
-import { MESSAGE_VERSION, type HostCommand } from "../../../protocol/messages/index.js";
+import { MESSAGE_VERSION, type HostCommand, type HostHeartbeat } from "../../../protocol/messages/index.js";
 import { hostTopics, subjects } from "../../../protocol/subjects.js";
 import { specOf } from "../../../protocol/views/game-server.js";
 import type { SupervisorPorts } from "../ports.js";
@@ -18,6 +18,11 @@ import { SyncQueue } from "./sync-queue.js";
 const SYNC_EVERY_MS = 5 * 60_000;
 /** Per host and batch. More wait for the next batch, so that a change of role does not stall allocations. */
 const COMMANDS_MAX = 1024;
+
+function closureOf({ cordoned, draining, problem }: HostHeartbeat): HostOffer["closed"] {
+  if (cordoned || draining) return "cordoned";
+  return problem?.code === "NotEnoughDisk" ? "shortOfDisk" : undefined;
+}
 
 /** One shard's side of its conversations with the hosts: what it owes each, and what it may assume of each. */
 export class HostLinks implements HostsView {
@@ -143,8 +148,7 @@ export class HostLinks implements HostsView {
       const unseen = link ? [...link.starting.values(), ...link.accepted] : [];
       const free = { ...heartbeat.free, ports: { ...heartbeat.free.ports } };
       for (const need of unseen) takeRoom(free, need);
-      const closed =
-        liveness !== "Ready" ? "silent" : heartbeat.cordoned || heartbeat.draining ? "cordoned" : undefined;
+      const closed = liveness === "Ready" ? closureOf(heartbeat) : "silent";
       return { name, labels: heartbeat.labels, free, servers: heartbeat.servers + unseen.length, closed };
     });
   }

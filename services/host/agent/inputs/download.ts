@@ -4,10 +4,11 @@ import path from "node:path";
 import { pipeline } from "node:stream/promises";
 import { messageOf } from "../../../../protocol/errors.js";
 import type { Artifact } from "../../../../protocol/resources/index.js";
+import { HOST_SHORT_OF_DISK } from "../../../../protocol/words.js";
 import { diskProblem } from "../../../lib/system/files.js";
 import { diskGuard } from "./disk-guard.js";
 
-export const DISK_REMEDY = "free some space on the host, or give it a larger disk";
+export const DISK_REMEDY = `${HOST_SHORT_OF_DISK}, so free some space there`;
 export const ARTIFACT_BYTES_MAX = 64 * 2 ** 30;
 const STALL_MS = 60_000;
 

@@ -23,7 +23,7 @@ export class CallLimits {
   enter(kind: "calls" | "watches"): () => void {
     const limit = kind === "calls" ? OPEN_CALLS_MAX : WATCHES_MAX;
     if (this.open[kind] >= limit) {
-      const message = `the game reached its limit of ${limit} ${kind} open on the SDK: close those that it does not use`;
+      const message = `a game may have ${limit} ${kind} open, so close those that it does not use`;
       this.reached(message);
       throw new SdkError(message, status.RESOURCE_EXHAUSTED);
     }
@@ -51,9 +51,7 @@ export class CallLimits {
   }
 
   private pause(): void {
-    this.reached(
-      `the game's SDK calls reached their limit of ${BUSY_MS_MAX} ms a second, and were delayed: call less often`,
-    );
+    this.reached(`its calls took the keeper over ${BUSY_MS_MAX} ms a second and were delayed, so call less often`);
     this.nextWindow = sleep(Math.max(0, this.windowEnd - performance.now())).then(() => {
       this.nextWindow = undefined;
       this.windowEnd = 0;

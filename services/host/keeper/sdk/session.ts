@@ -70,7 +70,7 @@ export class SdkSession {
     if (holds && isLeaving()) return Promise.reject(new SdkError(LEAVING, status.FAILED_PRECONDITION));
     const number = this.post(call);
     return new Promise((resolve, reject) => {
-      const late = `the control plane has not answered in ${COMMIT_WAIT_MS / 1000} s. The call is kept, and applied when it returns, unless the server has been deleted or has failed by then: do not repeat it`;
+      const late = `the control plane has not answered in ${COMMIT_WAIT_MS / 1000} s. The call is kept, and applied when it returns, unless the server has by then been deleted, failed or reached its lifetime: do not repeat it`;
       const settle = (error?: SdkError): void => {
         cancel();
         this.waiters.delete(number);
