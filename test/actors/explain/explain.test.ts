@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { explain, type Facts } from "../../../actors/explain/index.js";
+import { HOST_SHORT_OF_DISK, SDK_LIMIT_REACHED } from "../../../protocol/words.js";
 
 const NOW = 1_000_000;
 const server = { kind: "GameServer", namespace: "eu", name: "arena-1" } as const;
@@ -35,4 +36,17 @@ test("of the servers that had one name the last is explained, by its failure and
 
 test("without a trace there is no explanation", () => {
   expect(explain(server, factsOf([]))).toBeUndefined();
+});
+
+test("a crash on a host that was short of disk is not blamed on the game", () => {
+  const reason = { code: "Crashed", message: `the game exited with code 1, while ${HOST_SHORT_OF_DISK}` };
+  expect(explain(server, factsOf([]), { record: { reason } })!.causes).toMatchObject([{ code: "NotEnoughDisk" }]);
+});
+
+test("a server that has reached a limit of the SDK is not called well", () => {
+  const hostNote = `a field is ignored; ${SDK_LIMIT_REACHED}: it may have 256 SDK connections`;
+  const record: any = { ...server, state: "Allocated", data: { since: NOW, hostNote } };
+  expect(explain(server, { ...factsOf([]), get: () => record })!.causes).toEqual([
+    { code: "SdkLimit", message: "The game reached an SDK limit: it may have 256 SDK connections." },
+  ]);
 });

@@ -1,7 +1,7 @@
 import { spawn, spawnSync } from "node:child_process";
 import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import path from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { KEEPER_PROTOCOL } from "../../../protocol/messages/host-keeper.js";
 import { endProcess, identify, packageRoot, packageVersion } from "../../../services/lib/system/index.js";
 import { temporaryFolder } from "../../support/folder.js";
@@ -65,5 +65,24 @@ test.skipIf(!library).each([3600, -3600])(
     expect((await gameStatus(port)).state).toBe("Allocated");
     expect(faultsOf(match)).toEqual([]);
     await patient.stop(0);
+  },
+);
+
+test.each([3600, -3600])(
+  "a step of %i s on an agent's clock stalls nothing, also across its restart",
+  async (seconds) => {
+    const host = await newHost();
+    const match = host.start(specWith({ command: EXAMPLE_GAME }));
+    const port = await match.ready();
+    vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + seconds * 1000, shouldAdvanceTime: true });
+    onTestFinished(() => void vi.useRealTimers());
+
+    match.allocate();
+    await until(async () => (await gameStatus(port)).state === "Allocated", "the match has begun");
+    await host.stopAgent();
+    await host.startAgent();
+    await host.start(specWith({ command: EXAMPLE_GAME })).ready();
+    expect(host.heartbeat()).toMatchObject({ servers: 2, heldServers: 1 });
+    expect(faultsOf(match)).toEqual([]);
   },
 );

@@ -10,7 +10,7 @@ import { errorCode } from "../../../lib/system/files.js";
 import { attempt, logError } from "../error-log.js";
 import { GameLogs } from "../game-logs.js";
 import { jsonLines } from "../json-lines.js";
-import type { CopyRequest } from "./log-copier.js";
+import type { CopyReply, CopyRequest } from "./log-copier.js";
 
 const FIRST_KEEPER_WAIT_MS = 30_000;
 
@@ -47,7 +47,7 @@ function follow(pipe: string): void {
   });
 }
 
-function copy({ pipe }: CopyRequest): void {
+function copy(pipe: string): void {
   try {
     if (!flushers.has(pipe)) follow(pipe);
     flushers.get(pipe)?.();
@@ -61,9 +61,9 @@ const firstKeeperWait = setTimeout(exitIfDone, FIRST_KEEPER_WAIT_MS);
 const server = createServer((socket) => {
   clearTimeout(firstKeeperWait);
   keepers++;
-  const answer = jsonLines<CopyRequest, CopyRequest>(socket, (request) => {
-    copy(request);
-    answer(request);
+  const answer = jsonLines<CopyRequest, CopyReply>(socket, ({ id, pipe }) => {
+    if (pipe) copy(pipe);
+    answer({ id, pid: process.pid });
   });
   socket.on("close", () => {
     keepers--;
@@ -71,6 +71,7 @@ const server = createServer((socket) => {
   });
 });
 const socketFile = process.argv[2] ?? "";
+process.title = "stadion-log-copier";
 rmSync(socketFile, { force: true });
 // A socket's whole path may have no more than about 100 bytes.
 process.chdir(path.dirname(socketFile));

@@ -11,19 +11,28 @@ import type { GameUser } from "../../../../protocol/messages/host-keeper.js";
 import { comesTrue, packageRoot } from "../../../lib/system/index.js";
 import { logError } from "../error-log.js";
 import { jsonLines } from "../json-lines.js";
-import { after } from "../timers.js";
+import { after, Poller } from "../timers.js";
+import { send as sendSignal } from "./process-group.js";
 
 const COPIER_MAIN = path.join(packageRoot, "dist/services/host/keeper/process/log-copier-main.js");
 const ANSWER_WAIT_MS = 30_000;
+const PROBE_EVERY_MS = 1000;
+/** Games block once their pipes are full, so a copier that misses this many probes is replaced. */
+const PROBES_MISSED_MAX = 5;
 const RESTART: BackOffPolicy = { firstMs: 100, maxMs: 5000 };
 
 /**
- * Asks a copier to follow the pipe from now on. It answers with the request, once all that the pipe held is in the
- * log. A copier outlives an upgrade, so only add to this.
+ * Asks a copier to follow the pipe from now on. It answers once all that the pipe held is in the log. Without a pipe
+ * it only answers. A copier outlives an upgrade, so only add to these.
  */
 export interface CopyRequest {
   id: number;
-  pipe: string;
+  pipe?: string;
+}
+
+export interface CopyReply {
+  id: number;
+  pid: number;
 }
 
 async function dial(name: string): Promise<Socket | undefined> {
@@ -38,10 +47,14 @@ async function dial(name: string): Promise<Socket | undefined> {
 export class LogCopier {
   private static readonly ownName = `logs-${randomBytes(4).toString("hex")}.sock`;
   private static readonly byName = new Map<string, LogCopier>();
+  private static readonly inUse = new Poller<LogCopier>(PROBE_EVERY_MS, (copier) => copier.probe());
   private readonly pipes = new Set<string>();
   private readonly unanswered = new Map<number, { pipe: string; resolve(isAnswered: boolean): void }>();
   private lastId = 0;
   private send?: (request: CopyRequest) => void;
+  /** Known while the connection is open, which shows that no other process has taken the number. */
+  private pid?: number;
+  private probesMissed = 0;
   private isConnecting = false;
 
   /** `name` is that of its socket in the keeper's working folder. */
@@ -63,7 +76,7 @@ export class LogCopier {
     const descriptor = openSync(pipe, "r+");
     if (await this.copy(pipe)) return descriptor;
     closeSync(descriptor);
-    this.pipes.delete(pipe);
+    this.forget(pipe);
     rmSync(pipe, { force: true });
     throw new Error("the host's log copier does not answer: see keepers/errors.log in its data folder");
   }
@@ -72,6 +85,7 @@ export class LogCopier {
   copy(pipe: string): Promise<boolean> {
     const id = ++this.lastId;
     this.pipes.add(pipe);
+    LogCopier.inUse.add(this);
     return new Promise((resolve) => {
       const settle = (isAnswered: boolean): void => {
         cancel();
@@ -88,6 +102,14 @@ export class LogCopier {
   /** A copier that replaces this one need not follow the pipe. */
   forget(pipe: string): void {
     this.pipes.delete(pipe);
+    if (this.pipes.size === 0) LogCopier.inUse.delete(this);
+  }
+
+  private probe(): void {
+    if (this.pid === undefined) return;
+    if (this.probesMissed++ < PROBES_MISSED_MAX) return this.send?.({ id: 0 });
+    logError("reach the log copier", `pid ${this.pid} did not answer, and is replaced`);
+    sendSignal(this.pid, "SIGKILL");
   }
 
   private async reconnect(): Promise<void> {
@@ -119,10 +141,13 @@ export class LogCopier {
   }
 
   private use(socket: Socket): void {
-    const send = jsonLines<CopyRequest, CopyRequest>(socket, ({ id }) => this.unanswered.get(id)?.resolve(true));
+    const send = jsonLines<CopyReply, CopyRequest>(socket, ({ id, pid }) => {
+      [this.pid, this.probesMissed] = [pid, 0];
+      this.unanswered.get(id)?.resolve(true);
+    });
     this.send = send;
     socket.on("close", () => {
-      this.send = undefined;
+      this.send = this.pid = undefined;
       after(RESTART.firstMs, () => void this.reconnect());
     });
     for (const pipe of this.pipes) send({ id: 0, pipe });

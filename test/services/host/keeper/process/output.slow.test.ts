@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { liveProcesses, readProcessFile } from "../../../../../services/host/keeper/process/process-table.js";
@@ -12,10 +12,15 @@ const newHost = useHosts();
 const withoutEnding = (log: string) => log.replace(/\[stadion\].*\n$/, "");
 const numbers = (count: number) => Array.from({ length: count }, (_, index) => `${index + 1}\n`).join("");
 const copiersOf = (host: LoneHost) =>
-  liveProcesses({ fresh: true }).filter(({ pid }) => {
-    const command = readProcessFile(pid, "cmdline");
-    return command.includes("log-copier") && command.includes(host.dataDir);
-  });
+  liveProcesses({ fresh: true })
+    .filter(({ pid }) => readProcessFile(pid, "cmdline").startsWith("stadion-log-copier"))
+    .flatMap(({ pid }) => {
+      try {
+        return readlinkSync(`/proc/${pid}/cwd`).startsWith(host.dataDir) ? (identify(pid) ?? []) : [];
+      } catch {
+        return [];
+      }
+    });
 
 test.for([true, false])(
   "a game can open its own output by name, and loses no line (dev: %s)",
@@ -35,7 +40,9 @@ test("a game that uses /dev/stdout as its log file has every line kept past 5 Mi
   expect(withoutEnding(await game.log()) === numbers(1_200_000)).toBe(true);
 });
 
-test.skipIf(process.platform !== "linux").each(["stopped keeper", "dead keeper", "dead log copier"])(
+test
+  .skipIf(process.platform !== "linux")
+  .each(["stopped keeper", "dead keeper", "stopped log copier", "dead log copier"])(
   "a game with a %s writes on, and loses no line (Linux only)",
   async (fault) => {
     const host = await newHost();
@@ -47,8 +54,9 @@ test.skipIf(process.platform !== "linux").each(["stopped keeper", "dead keeper",
     onTestFinished(() => signalProcess(keeper, "SIGCONT"));
     await host.stopAgent();
 
-    if (fault === "stopped keeper") signalProcess(keeper, "SIGSTOP");
-    else await endProcess(fault === "dead keeper" ? keeper : identify(copiersOf(host)[0]!.pid)!, 0, "SIGKILL");
+    const victim = fault.endsWith("keeper") ? keeper : copiersOf(host)[0]!;
+    if (fault.startsWith("stopped")) signalProcess(victim, "SIGSTOP");
+    else await endProcess(victim, 0, "SIGKILL");
     writeFileSync(go, "");
     await until(() => readFileSync(done), "the game has written it all");
     signalProcess(keeper, "SIGCONT");
