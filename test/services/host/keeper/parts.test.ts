@@ -1,4 +1,4 @@
-import { appendFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { appendFileSync, closeSync, existsSync, mkdirSync, openSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import fc from "fast-check";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
@@ -143,6 +143,17 @@ describe("logs", () => {
     const first = logs.read("game", next, 100);
     expect(`${first.data}${logs.read("game", first.next, 100).data}`).toBe("unread\nlater\n");
     expect(logs.lastLines("game")).toBe("read\nunread\nlater");
+  });
+
+  test("the log of a game that holds it open is cut down in place", () => {
+    const logs = new GameLogs(temporaryFolder());
+    const held = openSync(logs.fileOf("game"), "a");
+    appendFileSync(held, `${"x".repeat(2 * LOG_FILE_BYTES_MAX)}\nbefore\n`);
+    logs.trim();
+    appendFileSync(held, "after\n");
+    closeSync(held);
+    expect(logs.read("game", 0, Infinity).data).toHaveLength(LOG_FILE_BYTES_MAX);
+    expect(logs.lastLines("game")).toBe("before\nafter");
   });
 
   test("those of ended servers go after a day, or oldest first when they do not fit", async () => {
