@@ -47,7 +47,10 @@ export function behaviourOf<Data extends object, Event extends { type: string; e
     perform: (effectsOf) =>
       sendParent<Data, Event, undefined, EffectsEvent, Event, never, never>((args): EffectsEvent => {
         const effects = effectsOf(args);
-        return { type: "effects", effects: "type" in effects ? [effects] : [...effects] };
+        return {
+          type: "effects",
+          effects: Array.isArray(effects) ? (effects as Effect[]) : "type" in effects ? [effects] : [...effects],
+        };
       }),
   };
 }

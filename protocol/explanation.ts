@@ -5,6 +5,9 @@ export const EXPLAINED_KINDS: readonly KindName[] = ["Fleet", "GameServerSet", "
 /** Programs match on these; people read the message. */
 export type CauseCode =
   | "AllIsWell"
+  | "NotServed"
+  | "SetAside"
+  | "Behind"
   | "NoHost"
   | "NoFreePort"
   | "NotEnoughMemory"

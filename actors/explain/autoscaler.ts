@@ -1,6 +1,7 @@
 import type { RecordOf } from "../../protocol/records/index.js";
 import type { Cause } from "../../protocol/explanation.js";
-import { command, sentence, type Finding } from "./facts.js";
+import { behind } from "./behind.js";
+import { command, sentence, type Facts, type Finding } from "./facts.js";
 
 type Autoscaler = RecordOf<"FleetAutoscaler">;
 
@@ -13,12 +14,19 @@ const REMEDIES = new Map([
   ["WebhookWrong", "The webhook must answer with status 200 and a response, as for Agones."],
 ]);
 
-export function explainAutoscaler(autoscaler: Autoscaler): Finding {
+export function explainAutoscaler(autoscaler: Autoscaler, facts: Facts): Finding {
   const { name, namespace, data } = autoscaler;
   const { fleetName } = data.spec;
   const { ableToScale, desiredReplicas, message = "it follows its policy" } = data.status;
   const does = ableToScale ? `sizes fleet ${fleetName} at ${desiredReplicas}` : `leaves fleet ${fleetName} as it is`;
   const troubles = troublesOfAutoscaler(autoscaler);
+  const since = data.soughtSince ?? Date.parse(data.status.lastScaleTime ?? "");
+  const wait =
+    autoscaler.state === "Scaling"
+      ? `take the size ${desiredReplicas}`
+      : autoscaler.state === "SeekingFleet" && "answer";
+  if (wait && troubles.length === 0)
+    troubles.push(behind(autoscaler, `fleet ${fleetName} to ${wait}`, since || data.meta.createdAt, facts));
   const nextStep = `${command(`why fleet ${fleetName}`, namespace)} explains its fleet.`;
   const allIsWell: Cause = { code: "AllIsWell", message: sentence(`all is well: ${message}`), nextStep };
   return { summary: `FleetAutoscaler ${name} ${does}.`, causes: troubles.length > 0 ? troubles : [allIsWell] };

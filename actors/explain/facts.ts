@@ -12,9 +12,23 @@ export interface Facts {
   list<Kind extends ExplainedKind>(kind: Kind, namespace?: string): Iterable<RecordOf<Kind>>;
   /** Oldest first. */
   eventsAbout(address: Address): StoredEvent[];
+  /** What is wrong with the actor or its shard, as it was seen just now. A record alone says only how things once were. */
+  outageOf(actor: Address): Outage | undefined;
 }
 
-export type Finding = Pick<Explanation, "summary" | "causes">;
+export interface Outage {
+  shard: number;
+  /** The supervisor that last wrote to the shard. */
+  owner?: string;
+  problem: string;
+  /** The shard answers, and it is this actor alone that does not work. */
+  isSetAside?: boolean;
+}
+
+export interface Finding extends Pick<Explanation, "summary" | "causes"> {
+  /** Other actors whose records it takes to be up to date. */
+  restsOn?: Address[];
+}
 
 export function ageOf(time: number, { now }: Facts): string {
   return formatAge(now - time);

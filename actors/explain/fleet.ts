@@ -2,8 +2,9 @@ import { counted } from "../../protocol/words.js";
 import { troublesOfAutoscaler } from "./autoscaler.js";
 import type { Cause } from "../../protocol/explanation.js";
 import { command, type Facts, type Finding } from "./facts.js";
+import { behind, lastChangeOf, shortfallOf } from "./behind.js";
 import { explainRelease, type FleetRecord } from "./release.js";
-import { explainWaits, isInMatch, describeCounts, type Server } from "./servers.js";
+import { explainWaits, isInMatch, describeCounts, hostsOf, type Server } from "./servers.js";
 import { troublesOf } from "./set.js";
 
 export function explainFleet(fleet: FleetRecord, facts: Facts): Finding {
@@ -30,6 +31,8 @@ export function explainFleet(fleet: FleetRecord, facts: Facts): Finding {
     ...scaling,
     ...(scaling.length > 0 ? [] : explainShortage(fleet, servers, autoscalers[0]?.name)),
   ];
+  const wait = causes.length === 0 && unexplainedWait(fleet, servers, facts);
+  if (wait) causes.push(behind(fleet, wait, lastChangeOf(fleet, servers, facts), facts));
   const allIsWell: Cause = {
     code: "AllIsWell",
     message: `All is well: revision ${data.status.activeRevision} takes all new matches.`,
@@ -37,7 +40,17 @@ export function explainFleet(fleet: FleetRecord, facts: Facts): Finding {
   return {
     summary: `Fleet ${name} is ${data.status.phase ?? "Progressing"}. ${counts}`,
     causes: causes.length > 0 ? causes : [allIsWell],
+    restsOn: [...autoscalers, ...hostsOf(servers, facts)],
   };
+}
+
+function unexplainedWait({ data }: FleetRecord, servers: Server[], facts: Facts): string | undefined {
+  // An older revision's Ready servers are kept for an undo, and are not among the replicas.
+  const counting = servers.filter((server) => server.state !== "Ready" || server.data.set === data.active);
+  const shortfall = shortfallOf(counting, data.spec.replicas, facts);
+  if (shortfall) return shortfall;
+  if (data.report?.waiting) return `a server that suits ${counted(data.report.waiting, "waiting request")}`;
+  return data.status.phase === "Healthy" ? undefined : "its pool to report";
 }
 
 function troublesOfSets({ name, namespace, data: { status } }: FleetRecord, servers: Server[], facts: Facts): Cause[] {

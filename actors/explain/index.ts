@@ -1,13 +1,15 @@
 import type { Address } from "../../protocol/addresses.js";
 import { explainAutoscaler } from "./autoscaler.js";
 import type { Explanation } from "../../protocol/explanation.js";
-import type { ExplainedKind, Facts, Finding } from "./facts.js";
+import type { ExplainedKind, Facts, Finding, Outage } from "./facts.js";
 import { explainFleet } from "./fleet.js";
 import { explainHost } from "./host.js";
+import { actorsBehind, explainOutages } from "./outages.js";
 import { explainGoneServer, explainServer, type Traces } from "./server.js";
 import { explainSet } from "./set.js";
 
-export type { ExplainedKind, Facts, Traces };
+export { actorsBehind };
+export type { ExplainedKind, Facts, Outage, Traces };
 
 /** Why an object is as it is, and what to do next. Undefined if there is no trace of it. */
 export function explain(address: Address<ExplainedKind>, facts: Facts, traces: Traces = {}): Explanation | undefined {
@@ -26,5 +28,9 @@ export function explain(address: Address<ExplainedKind>, facts: Facts, traces: T
     about("Host", explainHost) ??
     about("FleetAutoscaler", explainAutoscaler) ??
     (kind === "GameServer" ? explainGoneServer(address, traces, facts) : undefined);
-  return finding && { kind, namespace, name, ...finding };
+  if (!finding) return undefined;
+  const outages = explainOutages([...actorsBehind(address, facts), ...(finding.restsOn ?? [])], facts);
+  if (outages.length === 0) return { kind, namespace, name, summary: finding.summary, causes: finding.causes };
+  const causes = [...outages, ...finding.causes.filter(({ code }) => code !== "AllIsWell")];
+  return { kind, namespace, name, summary: `This may be out of date: ${finding.summary}`, causes };
 }

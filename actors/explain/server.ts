@@ -4,7 +4,7 @@ import type { Cause } from "../../protocol/explanation.js";
 import { SDK_LIMIT_REACHED } from "../../protocol/words.js";
 import { ageOf, command, sentence, type Facts, type Finding } from "./facts.js";
 import { explainFailure, lastLinesOf } from "./failure.js";
-import { explainWaits, type Server } from "./servers.js";
+import { explainWaits, hostsOf, type Server } from "./servers.js";
 import { isOver } from "../game-server/states.js";
 
 interface End {
@@ -40,7 +40,11 @@ export function explainServer(server: Server, facts: Facts): Finding {
   const where = data.host ? `, on ${data.host}` : "";
   const summary = `GameServer ${name} has been ${state} for ${ageOf(data.since, facts)}${where}.`;
   const causes = [...explainState(server, facts), ...explainWaits([server], facts), ...explainSdkLimits(server)];
-  return { summary, causes: causes.length > 0 ? causes : [explainHealthy(server, facts)] };
+  return {
+    summary,
+    causes: causes.length > 0 ? causes : [explainHealthy(server, facts)],
+    restsOn: hostsOf([server], facts),
+  };
 }
 
 function explainSdkLimits({ data }: Server): Cause[] {

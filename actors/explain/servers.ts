@@ -16,8 +16,7 @@ export function isInMatch({ state }: Server): boolean {
 
 /** What keeps any of these servers from being Ready and reachable: one cause for each kind of wait. */
 export function explainWaits(servers: Server[], facts: Facts): Cause[] {
-  const hostNames = new Set(servers.flatMap(({ data }) => data.host ?? []));
-  const silent = [...hostNames].flatMap((name) => facts.get("Host", "", name) ?? []).filter(isSilent);
+  const silent = hostsOf(servers, facts).filter(isSilent);
   const reachable = servers.filter(({ data }) => !silent.some(({ name }) => name === data.host));
   const inState = (...states: string[]): Server[] =>
     reachable.filter(({ state }) => states.includes(state)).sort((a, b) => a.data.since - b.data.since);
@@ -28,6 +27,11 @@ export function explainWaits(servers: Server[], facts: Facts): Cause[] {
     ...notStarted(inState("Creating", "Starting"), facts),
     ...notReady(inState("Scheduled"), facts),
   ];
+}
+
+export function hostsOf(servers: Server[], facts: Facts): RecordOf<"Host">[] {
+  const names = new Set(servers.flatMap(({ data }) => data.host ?? []));
+  return [...names].flatMap((name) => facts.get("Host", "", name) ?? []);
 }
 
 export function isSilent({ state }: RecordOf<"Host">): boolean {

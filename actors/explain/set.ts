@@ -3,8 +3,9 @@ import { formatAge } from "../../protocol/resources/index.js";
 import { counted } from "../../protocol/words.js";
 import type { Cause } from "../../protocol/explanation.js";
 import { ageOf, command, sentence, type Facts, type Finding } from "./facts.js";
+import { behind, lastChangeOf, shortfallOf } from "./behind.js";
 import { explainFailure } from "./failure.js";
-import { explainWaits, describeCounts, type Server } from "./servers.js";
+import { explainWaits, describeCounts, hostsOf, type Server } from "./servers.js";
 
 export type ServerSet = RecordOf<"GameServerSet">;
 
@@ -28,10 +29,13 @@ export function explainSet(set: ServerSet, facts: Facts): Finding {
     return { summary, causes: [{ code: "Deleting", message: "It is being deleted, and goes with its last server." }] };
   }
   const causes = troublesOf(set, servers, facts);
-  if (causes.length > 0) return { summary, causes };
+  const restsOn = hostsOf(servers, facts);
+  const shortfall = causes.length === 0 && shortfallOf(servers, data.spec.replicas, facts);
+  if (shortfall) causes.push(behind(set, shortfall, lastChangeOf(set, servers, facts), facts));
+  if (causes.length > 0) return { summary, causes, restsOn };
   const message = sentence(`All is well: ${data.reason?.message ?? "it has the servers that it should have"}`);
   const nextStep = pool ? `${command(`why fleet ${pool}`, namespace)} explains its fleet.` : undefined;
-  return { summary, causes: [{ code: "AllIsWell", message, nextStep }] };
+  return { summary, causes: [{ code: "AllIsWell", message, nextStep }], restsOn };
 }
 
 export function troublesOf(set: ServerSet, servers: Server[], facts: Facts): Cause[] {

@@ -50,7 +50,7 @@ export const fleetAutoscalerChart = setup({
     noteFleet: assign(on("autoscaler.fleetSeen", following.noteFleet)),
     forgetFleet: assign({ seenNumber: 0 }),
     forgetDecisions: assign(following.forgetDecisions),
-    forgetAnswers: assign(withEnv(deciding.forgetAnswers)),
+    forgetAnswers: assign(deciding.forgetAnswers),
     noteAnswer: assign(on("http.answered", deciding.noteAnswer)),
     consultPolicy: raise(withEnv(deciding.consultPolicy)),
     rememberAnswer: assign(on("policy.answered", deciding.rememberAnswer)),

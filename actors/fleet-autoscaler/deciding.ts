@@ -61,9 +61,9 @@ export function noteAnswer({ spec, memos }: FleetAutoscalerData, { id, result, e
   return { memos: answered };
 }
 
-/** After a load, calls that were out are lost, and answers may be as old as the outage. */
-export function forgetAnswers({ memos }: FleetAutoscalerData): Change {
-  return { memos: memos.map(({ window }) => ({ window })) };
+/** After a load, calls that were out are lost, answers may be as old as the outage, and the clock may have been set. */
+export function forgetAnswers(): Change {
+  return { memos: [] };
 }
 
 export function nextDeadline({ followAt, fleet, memos, recent, order }: FleetAutoscalerData): number {

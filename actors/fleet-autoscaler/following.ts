@@ -22,11 +22,11 @@ function fleetAddress({ spec }: FleetAutoscalerData, env: Env): Address<"Fleet">
 }
 
 export function follow(data: FleetAutoscalerData, env: Env, seen?: number): Effect {
-  return send(fleetAddress(data, env), { type: "fleet.follow", until: env.now + FOLLOW_LEASE_MS, seen });
+  return send(fleetAddress(data, env), { type: "fleet.follow", leaseMs: FOLLOW_LEASE_MS, seen });
 }
 
 export function stopFollowing(data: FleetAutoscalerData, env: Env): Effect {
-  return send(fleetAddress(data, env), { type: "fleet.follow", until: 0 });
+  return send(fleetAddress(data, env), { type: "fleet.follow", leaseMs: 0 });
 }
 
 /** Often at first, because a Fleet is usually applied a moment after its autoscaler; then ever more rarely. */

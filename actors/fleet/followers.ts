@@ -20,11 +20,11 @@ function withFollower(data: FleetData, follower: Follower): FleetData {
   return { ...data, followers: isKnown ? followers : [...followers, follower] };
 }
 
-export function follow(data: FleetData, { until, seen, env: { sender } }: Delivered<FleetFollow>): FleetData {
+export function follow(data: FleetData, { leaseMs, seen, env: { sender, now } }: Delivered<FleetFollow>): FleetData {
   if (typeof sender === "string") return data;
   const known = data.followers.find(({ name }) => name === sender.name);
   if (seen !== undefined) return known ? withFollower(data, { ...known, seen }) : data;
-  return withFollower(data, { ...known, name: sender.name, until });
+  return withFollower(data, { ...known, name: sender.name, until: now + leaseMs });
 }
 
 /** Only a follower may scale, so a late message of an autoscaler that has been deleted changes nothing. */

@@ -92,9 +92,9 @@ function sizingOf(data: FleetData, planned: Revision[]): Sizing {
   }
   if (strategy.type === "Recreate" && strategy.recreate?.strict) sizing.strict = true;
   // It stays after the restart is done, for held servers that return to Ready.
-  if (data.restart?.phase === "replacing" || data.restart?.phase === "done") {
+  if (data.restart?.restartBefore !== undefined) {
     const order = new Set([data.stable, currentOf(data).set, ...planned.map(({ set }) => set)]);
-    sizing.restartBefore = Date.parse(data.restart.at);
+    sizing.restartBefore = data.restart.restartBefore;
     sizing.restart = { maxUnavailable: restartAllowanceOf(data), order: [...order] };
   }
   sizing.allocatedSeen = data.followers.find(({ allocatedSeen }) => allocatedSeen !== undefined)?.allocatedSeen;

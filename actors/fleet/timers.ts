@@ -43,14 +43,26 @@ function advanceRestart(data: FleetData, now: number): FleetData {
   const restart = data.restart?.at === at ? data.restart : { at, phase: "waiting" as const };
   const active = revisionOf(data, data.active);
   if (restart.phase === "waiting" && now >= Date.parse(at)) {
-    return { ...data, restart: { at, phase: "replacing", allocationsBefore: active.counts?.ordinaryAllocations } };
+    return {
+      ...data,
+      restart: {
+        at,
+        phase: "replacing",
+        restartBefore: Date.parse(at),
+        allocationsBefore: active.counts?.ordinaryAllocations,
+      },
+    };
   }
   if (restart.phase !== "replacing" || !isPoolUpToDate(data)) return { ...data, restart };
   const { ready = 0, unplaced = 0, freeTarget = 0 } = active.counts ?? {};
   // Servers for which no host has room would hold the restart up for ever.
   const isRefilled = hasFilled(active, restart.allocationsBefore ?? 0) || (ready > 0 && ready + unplaced >= freeTarget);
   if (!isRefilled || data.revisions.some(({ counts }) => counts?.stale)) return data;
-  return { ...data, restart: { at, phase: "done" }, status: { ...data.status, restartedAt: at } };
+  return {
+    ...data,
+    restart: { at, phase: "done", restartBefore: restart.restartBefore },
+    status: { ...data.status, restartedAt: at },
+  };
 }
 
 /** A new peak is progress. A crash loop reaches the same peak again and again, and is not. */

@@ -8,8 +8,8 @@ import type { AllocationStatus } from "../../protocol/resources/index.js";
 import { put, send, type Effect } from "../effects.js";
 import type { Env } from "../env.js";
 
-/** A pool drops a ticket's attempt that is older than this, so its refusals need be kept only a little longer. */
-export const ATTEMPT_AGE_MS_MAX = 60_000;
+/** How long a ticket's answer is kept at least. Once one has expired, the shard drops attempts that are older. */
+const FOR_TICKET_MS = 120_000;
 /** Only the latest retries of a waiting request are answered: earlier ones have timed out. */
 export const ASKERS_MAX = 8;
 
@@ -57,9 +57,9 @@ export function tellAskers(askers: Asker[], reply: AllocationReply, packed?: Uin
 export function grantTo(allocation: ServerAllocate, status: AllocationStatus, env: Env): Effect[] {
   const { askers, answerName, shortLived } = allocation;
   if (answerName === undefined) return tellAskers(askers, status);
-  // A ticket may ask again for as long as its attempt is fresh, whatever the setting.
+  // A ticket may ask again, whatever the setting.
   const isForTicket = askers.some((asker) => "ticket" in asker);
-  const forMs = isForTicket ? Math.max(env.rememberMs, 2 * ATTEMPT_AGE_MS_MAX) : keptForMs(shortLived, env);
+  const forMs = isForTicket ? Math.max(env.rememberMs, FOR_TICKET_MS) : keptForMs(shortLived, env);
   const packed = pack(status);
   return [remember(answerName, packed, forMs, env), ...tellAskers(askers, status, packed)];
 }
@@ -69,7 +69,7 @@ export function refuseTo(askers: Asker[], answerName: string | undefined, reply:
   const attempts = askers.flatMap((asker) => ("ticket" in asker ? asker.attempt : []));
   if (answerName === undefined || attempts.length === 0) return tellAskers(askers, reply);
   const refusedAttempt = Math.max(...attempts, recall(answerName, env)?.refusedAttempt ?? 0);
-  const refusal = put(answerAddress(answerName, env), { expiresAt: env.now + 2 * ATTEMPT_AGE_MS_MAX, refusedAttempt });
+  const refusal = put(answerAddress(answerName, env), { expiresAt: env.now + FOR_TICKET_MS, refusedAttempt });
   return [refusal, ...tellAskers(askers, reply)];
 }
 
@@ -77,7 +77,11 @@ export function unallocated(reason: string): AllocationStatus {
   return { state: "UnAllocated", reason };
 }
 
-export const PAST_DEADLINE: AllocationStatus = unallocated("the request's deadline has passed");
+/** It has the time, so that a caller whose clock is behind ours can tell, and ask again. */
+export function pastDeadline({ now }: Env): AllocationStatus {
+  return { ...unallocated("the request's deadline has passed"), clusterTime: now };
+}
+
 export const TOO_MANY_UNANSWERED: Failure = failure(
   "Busy",
   "this shard holds as many unanswered requests as it may; retry shortly",

@@ -30,7 +30,6 @@ export const poolChart = setup({
   types: { context: {} as PoolData, events: {} as PoolEvent, input: {} as PoolData },
   guards: {
     wasAnsweredBefore: onRequest(({ outcome }) => outcome === "repeat"),
-    isStaleAttempt: onRequest(({ outcome }) => outcome === "drop"),
     countsTowardsCanaryShare: onRequest(({ credit }) => credit !== undefined),
     hasMatchingServer: onRequest(({ outcome }) => outcome === "grant"),
     serverIsOverfull: onRequest(({ outcome }) => outcome === "overfull"),
@@ -96,11 +95,7 @@ export const poolChart = setup({
   on: {
     restored: { actions: "assignNext" },
     "pool.assign": { actions: "assignAgain" },
-    "pool.allocate": [
-      { guard: "wasAnsweredBefore", actions: "repeatAnswer" },
-      { guard: "isStaleAttempt" },
-      { actions: "sayClosed" },
-    ],
+    "pool.allocate": [{ guard: "wasAnsweredBefore", actions: "repeatAnswer" }, { actions: "sayClosed" }],
     "pool.plan": [
       { guard: "isNewPlanToEnd", target: ".Closing.Ending", actions: takePlan },
       { guard: "isNewPlanToDrain", target: ".Closing.Draining", actions: takePlan },

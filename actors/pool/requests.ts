@@ -11,8 +11,7 @@ import { isSame } from "../metadata.js";
 import {
   answerNames,
   ASKERS_MAX,
-  ATTEMPT_AGE_MS_MAX,
-  PAST_DEADLINE,
+  pastDeadline,
   recall,
   refuseTo,
   tellAskers,
@@ -31,7 +30,7 @@ type Request = Got<"pool.allocate">;
 
 /** A `server` is granted or, if it is overfull, replaced. A `reply` is repeated, or is a refusal. */
 export interface Decision {
-  outcome: "repeat" | "drop" | "grant" | "overfull" | "wait" | "refuse";
+  outcome: "repeat" | "grant" | "overfull" | "wait" | "refuse";
   server?: ServerRecord;
   reply?: AllocationReply;
   /** The canary's credit after a grant that counts towards its share. */
@@ -57,12 +56,11 @@ function earlierWait(event: Request): Waiter | undefined {
   return name === undefined ? undefined : event.env.read(waiterAddress(name, event.env));
 }
 
-/** For a copy of a request that has been dealt with, or may have been. */
+/** For a copy of a request that has been answered. */
 function decideOnCopy(event: Request): Decision | undefined {
   const { request, ticket, env } = event;
   const remembered = recall(answerNameOf(event), env);
   if (remembered?.status) return { outcome: "repeat", reply: remembered.status };
-  if (ticket && env.now - ticket.sentAt > ATTEMPT_AGE_MS_MAX) return { outcome: "drop" };
   if (!ticket || ticket.attempt > (remembered?.refusedAttempt ?? -1)) return undefined;
   return { outcome: "repeat", reply: unallocated(explainMiss(env.self.name, request.spec, env)) };
 }
@@ -71,7 +69,8 @@ export function decide(pool: PoolData, event: Request): Decision {
   const { request, ticket, env } = event;
   const onCopy = decideOnCopy(event);
   if (onCopy) return onCopy;
-  if (request.deadline !== undefined && request.deadline <= env.now) return { outcome: "refuse", reply: PAST_DEADLINE };
+  if (request.deadline !== undefined && request.deadline <= env.now)
+    return { outcome: "refuse", reply: pastDeadline(env) };
   if (earlierWait(event)) return { outcome: "wait" };
   if ((ticket || request.requestId !== undefined) && !env.canRemember())
     return { outcome: "refuse", reply: TOO_MANY_ANSWERS };

@@ -4,7 +4,7 @@ import type { PoolData } from "../../protocol/records/index.js";
 import { remove, reviewAt, type Effect, type Effects } from "../effects.js";
 import type { Env } from "../env.js";
 import { wouldOutgrow } from "../game-server/changes.js";
-import { PAST_DEADLINE, refuseTo, unallocated } from "./answers.js";
+import { pastDeadline, refuseTo, unallocated } from "./answers.js";
 import { chooseServer, explainMiss } from "./choose.js";
 import type { Waiter } from "./inventory/wait-queue.js";
 import { handOver, overfull, type Decision } from "./requests.js";
@@ -19,7 +19,7 @@ export type WaiterDecision = Decision & { waiter?: Waiter };
 export function decideOnWaiting(pool: PoolData, env: Env): WaiterDecision {
   for (const waiter of env.inventory.waiting.heads()) {
     const { request, expiresAt } = waiter.data;
-    if ((request.deadline ?? Infinity) <= env.now) return { outcome: "refuse", waiter, reply: PAST_DEADLINE };
+    if ((request.deadline ?? Infinity) <= env.now) return { outcome: "refuse", waiter, reply: pastDeadline(env) };
     // After a long outage its caller has surely gone.
     if (expiresAt + SYNC_WAIT_MS <= env.now)
       return { outcome: "refuse", waiter, reply: unallocated("no server came free in time") };

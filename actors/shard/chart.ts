@@ -10,6 +10,8 @@ export interface ShardLife {
 export type ShardEvent =
   | { type: "shard.assigned" }
   | { type: "shard.unassigned" }
+  /** It is given up and taken again, since a load moves its stored times to the new clock. */
+  | { type: "shard.clockWasSet" }
   | { type: "shard.claimed" }
   | { type: "shard.loaded" }
   | { type: "shard.handedOver" }
@@ -46,7 +48,10 @@ export const shardChart = setup({
       states: {
         Fencing: { entry: "appendFence", on: { "shard.claimed": "Loading" } },
         Loading: { entry: "readJournal", on: { "shard.loaded": "Serving" } },
-        Serving: { entry: ["subscribe", "clearFailures"], on: { "shard.unassigned": "HandingOver" } },
+        Serving: {
+          entry: ["subscribe", "clearFailures"],
+          on: { "shard.unassigned": "HandingOver", "shard.clockWasSet": "HandingOver" },
+        },
         HandingOver: {
           entry: "finishAndCommit",
           on: { "shard.handedOver": "#Shard.Elsewhere", "shard.unassigned": {} },

@@ -6,7 +6,7 @@ import type { TicketData } from "../../protocol/records/index.js";
 import { behaviourOf } from "../behaviour.js";
 import { DEFER_REPLY, put, remove, send, type Effect, type Effects } from "../effects.js";
 import type { Delivered, Env, Got } from "../env.js";
-import { answerNames, ASKERS_MAX, keptForMs, pack, PAST_DEADLINE, remember, unallocated } from "../pool/answers.js";
+import { answerNames, ASKERS_MAX, keptForMs, pack, pastDeadline, remember, unallocated } from "../pool/answers.js";
 
 type Event = Delivered<TicketOpen | TicketAnswered | Wake>;
 type Answered = Got<"ticket.answered">;
@@ -47,7 +47,7 @@ function* askPool(ticket: TicketData, event: Event): Effects {
       waitSeconds: waitSecondsAt(ticket, env.now),
     },
     shortLived,
-    ticket: { uid, attempt, sentAt: env.now },
+    ticket: { uid, attempt },
   });
 }
 
@@ -76,7 +76,7 @@ function* rememberGrant({ shortLived }: TicketData, { reply, env }: Answered): E
 }
 
 function refusalOf(ticket: TicketData, env: Env): AllocationReply {
-  if (isLate(ticket, env)) return PAST_DEADLINE;
+  if (isLate(ticket, env)) return pastDeadline(env);
   const others = ticket.stopCount - ticket.refusals.length;
   if (ticket.stopCount === 0)
     return unallocated(`no fleet or server in namespace "${env.self.namespace}" can match the selectors`);
@@ -93,7 +93,10 @@ export const ticketChart = setup({
     wasGranted: on("ticket.answered", (ticket, { uid, reply }) => {
       return uid === ticket.uid && !isFailure(reply) && reply.state === "Allocated";
     }),
-    poolWasBusy: on("ticket.answered", (ticket, answered) => isCurrent(ticket, answered) && isFailure(answered.reply)),
+    poolWasBusyOrLate: on("ticket.answered", (ticket, answered) => {
+      const { reply } = answered;
+      return isCurrent(ticket, answered) && (isFailure(reply) || reply.clusterTime !== undefined);
+    }),
     wasRefused: on("ticket.answered", isCurrent),
     roundWasTooQuick: withEnv(
       ({ attempt, stopCount, restsUntil = 0 }, { now }) => attempt % stopCount === 0 && now < restsUntil,
@@ -137,7 +140,7 @@ export const ticketChart = setup({
         resend: { actions: "askPool" },
         "ticket.answered": [
           { guard: "wasGranted", target: "Granted", actions: ["rememberGrant", "passAnswerOn"] },
-          { guard: "poolWasBusy", target: "Refused", actions: "passAnswerOn" },
+          { guard: "poolWasBusyOrLate", target: "Refused", actions: "passAnswerOn" },
           { guard: "wasRefused", target: "Choosing", actions: "moveOn" },
         ],
       },

@@ -10,7 +10,7 @@ export interface PoolAllocate {
   request: AllocationRequest;
   /** True for an id that a gateway made up: it is remembered only for as long as the gateway may resend. */
   shortLived?: boolean;
-  ticket?: { uid: string; attempt: number; sentAt: number };
+  ticket?: { uid: string; attempt: number };
 }
 
 /** From a gateway, to the Ticket that is named after the request's id. Answered with an `AllocationReply`. */

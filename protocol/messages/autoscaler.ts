@@ -1,9 +1,9 @@
 import type { FleetStatus, GameServerTemplate, Labels } from "../resources/index.js";
 
-/** From an autoscaler, now and then: asks for `autoscaler.fleetSeen` at once, and on each change until `until`. */
+/** From an autoscaler, now and then: asks for `autoscaler.fleetSeen` at once, and on each change for `leaseMs`. */
 export interface FleetFollow {
   type: "fleet.follow";
-  until: number;
+  leaseMs: number;
   /** In answer to a repeat: the number that it has now. Nothing is sent in return. */
   seen?: number;
 }

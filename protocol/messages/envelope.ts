@@ -11,4 +11,6 @@ export interface Envelope<Body = Message> {
   /** The sending actor, or a word for anyone else, such as "gateway". */
   from: Address | string;
   message: Body;
+  /** From an actor: the journal sequence of the batch that sent it. It tells the message's age without a clock. */
+  sentIn?: number;
 }

@@ -23,6 +23,11 @@ export interface BatchHeader {
   owner: string;
   ownedSince: number;
   at: number;
+  /**
+   * The sum of all steps that the clocks of the shard's owners have taken. Where it differs from the last batch's, the
+   * times in all earlier records are behind by the difference.
+   */
+  clockShift?: number;
   /** Only this many rows, at the start, are for gateways: the rest are requests' records and rewrites. All, if absent. */
   gatewayRows?: number;
   events?: StoredEvent[];
@@ -79,7 +84,7 @@ function changeOf([kind, namespace, name, pool, state, stored, version, edited, 
 }
 
 function batchOf(header: StoredHeader, sequence: number, bytes: number): Batch {
-  const { format, shard, previous, owner, ownedSince, at, gatewayRows } = header;
+  const { format, shard, previous, owner, ownedSince, at, clockShift, gatewayRows } = header;
   if (format > FORMAT_VERSION) {
     throw new StadionError(
       "UnsupportedVersion",
@@ -87,7 +92,21 @@ function batchOf(header: StoredHeader, sequence: number, bytes: number): Batch {
     );
   }
   const [oldest, events] = [header.oldest || sequence, header.events?.map(eventFromTuple)];
-  return { format, shard, previous, oldest, owner, ownedSince, at, gatewayRows, events, sequence, bytes, changes: [] };
+  return {
+    format,
+    shard,
+    previous,
+    oldest,
+    owner,
+    ownedSince,
+    at,
+    clockShift,
+    gatewayRows,
+    events,
+    sequence,
+    bytes,
+    changes: [],
+  };
 }
 
 export function decodeBatch(bytes: Uint8Array, sequence: number, rows: "all" | "forGateways" = "all"): Batch {

@@ -124,8 +124,13 @@ export interface FleetData {
   attempt: Attempt;
   /** The active set was made so without being filled, and has not filled since. */
   neverFilled?: boolean;
-  /** `spec.restartAt`, and how far it has got. */
-  restart?: { at: string; phase: "waiting" | "replacing" | "done" | "cancelled"; allocationsBefore?: number };
+  /** `spec.restartAt`, and how far it has got. `restartBefore` is that time as a number, from when it has come. */
+  restart?: {
+    at: string;
+    phase: "waiting" | "replacing" | "done" | "cancelled";
+    restartBefore?: number;
+    allocationsBefore?: number;
+  };
   close?: PoolPlan["close"];
 
   /** The last plan, without templates; `creates` names the sets whose template goes with it. */

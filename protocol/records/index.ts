@@ -9,3 +9,4 @@ export type * from "./meta.js";
 export type * from "./pool.js";
 export * from "./record.js";
 export { inServerShape } from "./tuples.js";
+export * from "./times.js";

@@ -10,7 +10,7 @@ import type { Change, StoredRecord } from "./record.js";
 type Resending<Data> = Data & { resendAt?: number };
 type Run1 = Resending<Omit<FleetRun, "relevance">> & { standing: "counts" | "past" | "discarded" };
 
-function fleetFrom1({ attempt, runs, plan, shown, ...fleet }: FleetData): FleetData {
+function fleetFrom1({ attempt, runs, plan, shown, restart, ...fleet }: FleetData): FleetData {
   const { stage, ...rest } = attempt as typeof attempt & { stage: string };
   const hasPassedPreview = stage === "ScalingUp" || stage === "PostAnalysis";
   return {
@@ -20,6 +20,10 @@ function fleetFrom1({ attempt, runs, plan, shown, ...fleet }: FleetData): FleetD
       ...run,
       relevance: standing === "counts" ? "current" : standing,
     })),
+    restart:
+      restart?.phase === "replacing" || restart?.phase === "done"
+        ? { ...restart, restartBefore: Date.parse(restart.at) }
+        : restart,
     plan: plan && { number: plan.number, body: plan.body, creates: plan.creates },
     shown: shown && { number: shown.number, fingerprint: shown.fingerprint },
   };

@@ -84,6 +84,10 @@ export const allocationStatusSchema = z.object({
   counters: z.record(text, counterStatusSchema).optional(),
   lists: z.record(text, listStatusSchema).optional(),
   reason: text.optional().describe("Why no server was given."),
+  clusterTime: z
+    .number()
+    .optional()
+    .describe("Only if the deadline had passed: the cluster's clock, in Unix milliseconds."),
 });
 export type AllocationStatus = z.infer<typeof allocationStatusSchema>;
 

@@ -43,7 +43,7 @@ export function createClientWith(
         namespace = defaults.namespace ?? "default",
         requestId = ports.newUid(),
         waitSeconds = 0,
-        deadline = Math.ceil(ports.clock.now() + waitSeconds * 1000 + timeoutMs),
+        deadline = Math.ceil(ports.clock.wall() + waitSeconds * 1000 + timeoutMs),
         signal,
         ...spec
       } = options;
@@ -55,7 +55,7 @@ export function createClientWith(
       if (!Number.isFinite(deadline)) check(requestId, "deadline", deadline, "must be a time in Unix milliseconds");
 
       let isDirect = fleet !== undefined;
-      function compose(waitLeft: number, cause?: ResendCause, until: number = deadline): Attempt {
+      function compose(waitLeft: number, until: number, cause?: ResendCause): Attempt {
         // Nobody listens for a fleet that is moving, or that does not exist. A gateway can tell which.
         if (cause) isDirect = !isDirect || cause === "busy";
         const body = { ...spec, requestId, waitSeconds: waitLeft || undefined, deadline: until };
@@ -71,7 +71,7 @@ export function createClientWith(
       if (!isFailure(reply)) return Object.assign(reply, { requestId }) as Allocation;
       if (signal?.aborted) {
         // Sending the request again with an expired deadline removes it from the queue.
-        const withdrawal = (): Attempt => compose(0, undefined, 1);
+        const withdrawal = (): Attempt => compose(0, 1);
         if (waitSeconds > 0) sender.send({ compose: withdrawal, waitSeconds: 0, deadline: 1, retriesBusy: false });
         throw signal.reason;
       }

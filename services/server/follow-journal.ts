@@ -26,9 +26,9 @@ export async function followJournal(
   lifetime.atEnd(() => serving.stopAll());
 
   function logError(message: string): void {
-    if (Date.now() < remindAt) return;
+    if (performance.now() < remindAt) return;
     log.error(message);
-    remindAt = Date.now() + REMINDER_MS;
+    remindAt = performance.now() + REMINDER_MS;
   }
 
   async function check(): Promise<void> {

@@ -43,7 +43,7 @@ export class Supervisor {
   ) {
     const { bus, journal } = ports;
     this.id = ports.newUid();
-    this.load = new Load(settings.queuedMax);
+    this.load = new Load(settings.queuedMax, ports.clock);
     this.membership = new Membership(this.id, journal.shardCount, settings.alone);
     this.directory = new HostDirectory(settings.silence);
     const shared = { ports, settings, directory: this.directory, load: this.load, pace: new ReviewPace() };
@@ -136,7 +136,7 @@ export class Supervisor {
     }
     // Spread over the second, so that the shards do not all append at once.
     this.beats++;
-    for (const { shard, running } of this.slots) if ((shard + this.beats) % BEATS_PER_TICK === 0) running?.tick();
+    for (const slot of this.slots) if ((slot.shard + this.beats) % BEATS_PER_TICK === 0) slot.tick();
   }
 
   private rebalance(mayProbe: boolean): void {

@@ -1,5 +1,4 @@
 /** Each file in deploy/ is read by its own tool, and held against what `stadion` really takes and writes. */
-import { spawnSync } from "node:child_process";
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
@@ -8,10 +7,9 @@ import { parseAllDocuments, stringify } from "yaml";
 import { agentFlags, serverFlags } from "../../services/cli/run/flags.js";
 import { NATS_VERSION_MIN } from "../../services/lib/nats-server/index.js";
 import { packageRoot, packageVersion, readJsonFile, DEFAULT_PORTS } from "../../services/lib/system/index.js";
-import { runStadion, spawnCommand } from "../support/command.js";
+import { isOnPath, runStadion, spawnCommand } from "../support/command.js";
 
 const read = (file: string) => readFileSync(path.resolve(packageRoot, file), "utf8");
-const isOnPath = (program: string) => spawnSync("sh", ["-c", `command -v ${program}`]).status === 0;
 const run = (program: string, args: string[], env?: NodeJS.ProcessEnv) =>
   spawnCommand(program, args, { cwd: packageRoot, env }).ended;
 const QUIET_SUCCESS = { code: 0, stderr: "" };

@@ -3,12 +3,13 @@ import { expect, test } from "vitest";
 import { explain, type Facts } from "../../actors/explain/index.js";
 import { fleet, World } from "../support/world.js";
 
-function causesOfFleet(world: World) {
+function causesOfFleet(world: World, outageOf: Facts["outageOf"] = () => undefined) {
   const facts = {
     now: world.clock.now(),
     get: (kind, _namespace, name) => world.get(kind, name),
     list: (kind) => world.all(kind),
     eventsAbout: () => [],
+    outageOf,
   } as Facts;
   return explain({ kind: "Fleet", namespace: "default", name: "arena" }, facts)!.causes;
 }
@@ -36,3 +37,34 @@ test("a fleet says why the servers of its silent hosts are not replaced", async 
   await world.advance(40_000);
   expect(causesOfFleet(world)[0]).toMatchObject({ code: "SilentHost", message: expect.stringContaining("together") });
 });
+
+test("a fleet that is short for no known cause says what it waits for, and since when", async () => {
+  const world = await World.start();
+  await world.apply(fleet("arena", 2));
+  await world.untilCensus({ Ready: 2 });
+  await world.advance(1000);
+  expect(causesOfFleet(world).map(({ code }) => code)).toEqual(["AllIsWell"]);
+  await world.apply(fleet("arena", 5));
+  world.killSupervisor("supervisor-0");
+  await world.advance(60_000);
+  expect(causesOfFleet(world)).toMatchObject([
+    {
+      code: "Behind",
+      message: expect.stringMatching(/3 more servers to be Ready.*since 2030-01-01T00:00:0.*\(6\ds\)/),
+    },
+  ]);
+});
+
+test.each(["Fleet", "Pool", "Host"])(
+  "a fleet is not called well while the shard of its %s is not at work",
+  async (kind) => {
+    const world = await World.start();
+    await world.apply(fleet("arena", 2));
+    await world.untilCensus({ Ready: 2 });
+    await world.advance(1000);
+    const causes = causesOfFleet(world, (actor) =>
+      actor.kind === kind ? { shard: 3, problem: "it is silent" } : undefined,
+    );
+    expect(causes).toMatchObject([{ code: "NotServed", message: expect.stringContaining("Shard 3") }]);
+  },
+);

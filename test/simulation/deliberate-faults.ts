@@ -180,6 +180,18 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
     breaks: "retry-is-safe",
     make: () => ({ settings: { rememberMs: 60_000 } }),
   },
+  "stored times stay as they were when the clock is set": {
+    breaks: "retry-is-safe",
+    make: () => ({
+      wrapPorts: (ports) => ({
+        ...ports,
+        journal: {
+          ...ports.journal,
+          read: (shard, range, each) => ports.journal.read(shard, range, (batch) => each({ ...batch, clockShift: 0 })),
+        },
+      }),
+    }),
+  },
   "a pool never hears that the fleet's size has changed": {
     breaks: "always-converges",
     make() {

@@ -25,6 +25,8 @@ export class Faults {
       [2, `freeze ${supervisor}`, () => running && this.freeze(running.process)],
       [2, `cut off ${supervisor}`, () => running && this.cutOff(running.process, 6000)],
       [2, `stop ${supervisor}`, () => this.stopSupervisor(supervisor)],
+      [2, `set the clock of ${supervisor}`, () => running && this.setClock(running.process)],
+      [0.5, `set the clock of ${host.name}`, () => this.setClock(host.process)],
       [1, "a journal election", () => this.holdElection()],
       [2, `kill the agent of ${host.name}`, () => this.killAgent(host.name)],
       [1, `cut off ${host.name}`, () => this.cutOff(host.process, dice.pick([8000, 45_000]))],
@@ -60,6 +62,11 @@ export class Faults {
   private cutOff(process: Process, longestMs: number): void {
     process.isCutOff = true;
     this.forAWhile(longestMs, () => (process.isCutOff = false));
+  }
+
+  private setClock(process: Process): void {
+    process.clockAheadMs = this.stage.dice.pick([-3_600_000, -120_000, 120_000, 3_600_000]);
+    this.forAWhile(20_000, () => (process.clockAheadMs = 0));
   }
 
   private freeze(process: Process): void {

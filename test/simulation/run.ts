@@ -1,6 +1,7 @@
 /** One seed picks a cluster, its fleets, what their users do, and what fails. */
 import { messageOf } from "../../protocol/errors.js";
 import type { World, WorldOptions } from "../support/world.js";
+import { checkCalmIsTrue } from "./checks/waits.js";
 import { Ending } from "./ending.js";
 import { Faults } from "./faults.js";
 import { ANALYSIS_TEMPLATE, autoscaler, drawFleet, FLEET, OTHER_FLEET, otherFleet, STRATEGIES } from "./fleets.js";
@@ -64,6 +65,7 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
     ]);
     tell(`${name}: ${act()}`);
     await world.advance(dice.pick([0, 1, 3, 20, 150, 600, 1500]));
+    checkCalmIsTrue(world);
   }
   faults.heal();
 

@@ -1,4 +1,4 @@
-import { spawn, type ChildProcess } from "node:child_process";
+import { spawnSync, spawn, type ChildProcess } from "node:child_process";
 import path from "node:path";
 import { packageRoot } from "../../services/lib/system/index.js";
 
@@ -64,3 +64,5 @@ export function spawnStadion(args: string[], options?: CommandOptions): RunningC
 export function runStadion(args: string[], options?: CommandOptions): Promise<CommandResult> {
   return spawnStadion(args, options).ended;
 }
+
+export const isOnPath = (program: string): boolean => spawnSync("sh", ["-c", `command -v ${program}`]).status === 0;

@@ -10,7 +10,7 @@ const PLAIN_INTERVAL_MS = 2000;
 /** What a slow command is waiting for, on standard error: redrawn in place in a terminal, as plain lines elsewhere. */
 export class Progress {
   private readonly isLive = process.stderr.isTTY && process.env.TERM !== "dumb";
-  private readonly startedAt = Date.now();
+  private readonly startedAt = performance.now();
   private readonly timer = setInterval(() => this.draw(), this.isLive ? FRAME_MS : PLAIN_INTERVAL_MS).unref();
   private headline = "";
   private details: string[] = [];
@@ -49,7 +49,7 @@ export class Progress {
       return;
     }
     const spinner = SPINNER[this.frame++ % SPINNER.length];
-    const head = `${spinner} ${formatAge(Date.now() - this.startedAt)}  ${this.headline}`;
+    const head = `${spinner} ${formatAge(performance.now() - this.startedAt)}  ${this.headline}`;
     drawFooter([head, ...this.details]);
   }
 }

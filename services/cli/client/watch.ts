@@ -30,9 +30,9 @@ export class Outage {
   /** Resolves when it is time for another try, or throws `error`. */
   async waitOrThrow(error: unknown): Promise<void> {
     const isTemporary = error instanceof UnreachableError || hasStatus(error, 503) || hasStatus(error, 504);
-    if (!isTemporary || Date.now() - (this.since ?? Date.now()) > OUTAGE_MS_MAX) throw error;
+    if (!isTemporary || performance.now() - (this.since ?? performance.now()) > OUTAGE_MS_MAX) throw error;
     if (this.since === undefined) warn(`${messageOf(error)} Trying for another ${OUTAGE_MS_MAX / 1000} s.`);
-    this.since ??= Date.now();
+    this.since ??= performance.now();
     await sleep(backOffMs(OUTAGE_BACK_OFF, this.failures++));
   }
 }
@@ -84,7 +84,7 @@ export async function* watch<Item>(
 
 /** Asks `isDone` ever less often. False if `timeoutMs` passes first; 0 is no limit. */
 export async function pollUntil(isDone: () => Promise<boolean>, timeoutMs = 0): Promise<boolean> {
-  const deadline = timeoutMs > 0 ? Date.now() + timeoutMs : Infinity;
+  const deadline = timeoutMs > 0 ? performance.now() + timeoutMs : Infinity;
   const outage = new Outage();
   for (let attempt = 0; ; attempt++) {
     try {
@@ -93,7 +93,7 @@ export async function pollUntil(isDone: () => Promise<boolean>, timeoutMs = 0): 
     } catch (error) {
       await outage.waitOrThrow(error);
     }
-    if (Date.now() >= deadline) return false;
-    await sleep(Math.min(backOffMs(POLL_BACK_OFF, attempt), deadline - Date.now()));
+    if (performance.now() >= deadline) return false;
+    await sleep(Math.min(backOffMs(POLL_BACK_OFF, attempt), deadline - performance.now()));
   }
 }

@@ -4,7 +4,7 @@ import { apiPath, type ActorName } from "../data/addresses.js";
 import { usePoll } from "../data/api.js";
 import { sentence } from "../data/format.js";
 
-const ROUTINE = ["Starting", "Waiting", "Releasing", "AnalysisRunning", "Ended", "NoReplicas", "Deleting"];
+const ROUTINE = ["Starting", "Waiting", "Behind", "Releasing", "AnalysisRunning", "Ended", "NoReplicas", "Deleting"];
 const WHY_EVERY_MS = 3000;
 
 /** What `stadion why` says, unless that is that all is well. */

@@ -70,8 +70,11 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
       waitSeconds,
       deadline,
       retriesBusy: false,
-      compose(waitLeft) {
-        const asked = waitLeft === waitSeconds ? request : { ...request, waitSeconds: waitLeft };
+      compose(waitLeft, until) {
+        const asked =
+          waitLeft === waitSeconds && until === deadline
+            ? request
+            : { ...request, waitSeconds: waitLeft, deadline: until };
         const message: Envelope["message"] = stops
           ? { type: "ticket.open", request: asked, shortLived, stops }
           : { type: "pool.allocate", request: asked, shortLived };
@@ -83,7 +86,7 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
   async function forward(namespace: string, asked: AllocationRequest, onHangUp?: OnHangUp): Promise<AllocationReply> {
     const { spec, waitSeconds = 0, requestId = ports.newUid() } = asked;
     const patienceMs = Math.ceil(waitSeconds * 1000) + ANSWER_MS;
-    const deadline = Math.min(asked.deadline ?? Infinity, clock.now() + patienceMs);
+    const deadline = Math.min(asked.deadline ?? Infinity, clock.wall() + patienceMs);
     const isAnonymous = asked.requestId === undefined;
     const shortLived = isAnonymous && patienceMs < SHORT_LIVED_MS;
 

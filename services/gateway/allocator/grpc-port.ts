@@ -56,9 +56,9 @@ export async function listenForGrpc(context: GatewayContext, serve: ServeWireCal
     async close() {
       server.close();
       for (const session of sessions) session.close();
-      const giveUpAt = Date.now() + FINISH_MS_MAX;
+      const giveUpAt = performance.now() + FINISH_MS_MAX;
       do await pause(systemClock, 10);
-      while (unanswered > 0 && Date.now() < giveUpAt);
+      while (unanswered > 0 && performance.now() < giveUpAt);
       for (const socket of sockets) socket.destroy();
     },
   };

@@ -65,14 +65,14 @@ export function openStream(call: Call, type: string, timeoutMs = Infinity): Open
   }
   const ended = new AbortController();
   const end = (): void => ended.abort();
-  const endAt = Date.now() + timeoutMs;
+  const endAt = performance.now() + timeoutMs;
   function isOpen(): boolean {
     try {
       authorizeCall(call);
     } catch {
       end();
     }
-    if (response.destroyed || context.stopping.aborted || Date.now() >= endAt) end();
+    if (response.destroyed || context.stopping.aborted || performance.now() >= endAt) end();
     return !ended.signal.aborted;
   }
 

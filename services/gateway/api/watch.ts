@@ -111,7 +111,7 @@ export async function serveWatch(call: Call): Promise<void> {
     if (wantsInitialEnd) sendBookmark(snapshot.version, INITIAL_EVENTS_END);
   }
 
-  let bookmarkAt = Date.now() + BOOKMARK_MS;
+  let bookmarkAt = performance.now() + BOOKMARK_MS;
   while (stream.isOpen()) {
     if (position === undefined || position < history.start || !history.isOpen()) {
       send("ERROR", expired("too old resource version: list again, and watch from the list's version").toStatus());
@@ -123,14 +123,14 @@ export async function serveWatch(call: Call): Promise<void> {
         if (slices.isDue() && !(await flushAndYield())) return slices.end();
       }
     }
-    if (position === history.end && Date.now() >= bookmarkAt) {
+    if (position === history.end && performance.now() >= bookmarkAt) {
       if (wantsBookmarks) sendBookmark(store.version);
-      bookmarkAt = Date.now() + BOOKMARK_MS;
+      bookmarkAt = performance.now() + BOOKMARK_MS;
     }
     await slices.flush(async () => {
       await sleep(GATHER_MS);
       const isIdle = position === history.end && history.isOpen() && !stream.signal.aborted;
-      if (isIdle) await nextEntry(history, stream.signal, bookmarkAt - Date.now());
+      if (isIdle) await nextEntry(history, stream.signal, bookmarkAt - performance.now());
     });
   }
   if (wantsBookmarks && position === history.end && history.isOpen()) sendBookmark(store.version);

@@ -145,7 +145,7 @@ function updateOf(call: Call, record: ResourceRecord, draft: Draft, version: num
  */
 export async function update(call: Call, edit: (live: Resource) => Draft, ifAbsent?: () => Draft): Promise<Written> {
   const { kind, name, context } = call;
-  const giveUpAt = Date.now() + RETRY_MS_MAX;
+  const giveUpAt = performance.now() + RETRY_MS_MAX;
   for (let attempt = 0; ; attempt++) {
     const record = findRecord(call);
     const set = setOf(call, record);
@@ -169,7 +169,7 @@ export async function update(call: Call, edit: (live: Resource) => Draft, ifAbse
       : sendCreate(call, admitted));
     if (!isFailure(reply)) return written(call, admitted, reply, record, set);
     const lostRace = reply.error.code === (isStored ? "Conflict" : "AlreadyExists");
-    if (!lostRace || Date.now() >= giveUpAt || call.response.destroyed) throw refusedByActor(kind, name, reply);
+    if (!lostRace || performance.now() >= giveUpAt || call.response.destroyed) throw refusedByActor(kind, name, reply);
     await sleep(jittered(backOffMs(RACE_BACK_OFF, attempt), Math.random()));
     await context.model.sync();
   }

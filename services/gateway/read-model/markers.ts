@@ -23,7 +23,7 @@ export class Markers {
   /** The sequence of a marker appended after this call. One in flight is too early, so callers share the next. */
   next(): Promise<number> {
     if (this.queued) return this.queued;
-    const giveUpAt = Date.now() + APPEND_MS_MAX;
+    const giveUpAt = performance.now() + APPEND_MS_MAX;
     const queued = this.inFlight.then(() => {
       this.queued = undefined;
       return this.append(giveUpAt);
@@ -42,7 +42,7 @@ export class Markers {
         if (this.appended++ % PURGE_EVERY === 0) this.purgeBelow(seq);
         return seq;
       } catch (error) {
-        if (Date.now() >= giveUpAt || this.nats.isClosed()) {
+        if (performance.now() >= giveUpAt || this.nats.isClosed()) {
           const why = error instanceof NatsError && error.code === "503" ? "it has no leader" : messageOf(error);
           throw new StadionError("Unavailable", `the journal takes no writes (${why}): check NATS' health and disk`);
         }

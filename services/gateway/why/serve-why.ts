@@ -1,14 +1,21 @@
 import { text } from "node:stream/consumers";
-import type { Address } from "../../../protocol/addresses.js";
+import { keyOf, shardOf, type Address } from "../../../protocol/addresses.js";
 import { isFailure, StadionError } from "../../../protocol/errors.js";
 import { LOG_ENDING_PREFIX } from "../../../protocol/words.js";
 import type { Inspection } from "../../../protocol/messages/index.js";
-import { explain, type ExplainedKind, type Facts, type Traces } from "../../../actors/explain/index.js";
+import {
+  actorsBehind,
+  explain,
+  type ExplainedKind,
+  type Facts,
+  type Outage,
+  type Traces,
+} from "../../../actors/explain/index.js";
 import { findRecord, type Call } from "../api/call.js";
 import { notFound } from "../api/errors.js";
 import { readServerLogs } from "../api/server-logs.js";
 import { sendJson } from "../http/messages.js";
-import type { ReadModel } from "../read-model/read-model.js";
+import type { GatewayContext } from "../context.js";
 
 /** The question is often asked while something is down, so the shard and the hosts get only this long. */
 const ANSWER_MS = 2000;
@@ -19,17 +26,43 @@ export async function serveWhy(call: Call): Promise<void> {
   const address = { kind: kind.kind as ExplainedKind, namespace, name };
   const isGoneServer = kind.kind === "GameServer" && !findRecord(call);
   const [record, log] = isGoneServer ? await Promise.all([askForLastRecord(call, address), readLogEnd(call)]) : [];
-  const explanation = explain(address, factsOf(context.model), { record, log });
+  const problems = new Map(
+    await Promise.all(actorsBehind(address, context.model).map((actor) => probe(context, actor))),
+  );
+  const explanation = explain(address, factsOf(context, problems), { record, log });
   if (!explanation) throw notFound(kind, name);
   sendJson(call.response, 200, explanation);
 }
 
-function factsOf(model: ReadModel): Facts {
+type Problem = Pick<Outage, "problem" | "isSetAside">;
+
+/** An inspection is answered only after an append, so an answer shows that the shard runs and can commit. */
+async function probe({ actors }: GatewayContext, actor: Address): Promise<[string, Problem | undefined]> {
+  const reply = await actors.ask<Inspection>(actor, { type: "actor.inspect" }, { timeoutMs: ANSWER_MS });
+  if (!isFailure(reply))
+    return [keyOf(actor), reply.setAside ? { problem: reply.setAside, isSetAside: true } : undefined];
+  const { code, message } = reply.error;
+  const problem = code === "Busy" ? message : `it gave no answer within ${ANSWER_MS / 1000} s`;
+  return [keyOf(actor), code === "NotFound" ? undefined : { problem }];
+}
+
+/** An actor that was not probed is judged by the supervisors' heartbeats. */
+function factsOf({ model, shardCount }: GatewayContext, probed: Map<string, Problem | undefined>): Facts {
   return {
     now: Date.now(),
     get: (kind, namespace, name) => model.get(kind, namespace, name),
     list: (kind, namespace) => model.list(kind, namespace),
     eventsAbout: (address) => model.eventsAbout(address).map(({ event }) => event),
+    outageOf(actor) {
+      const shard = shardOf(actor, shardCount);
+      const { state, owner } = model.store.shards.table.get("", String(shard)) ?? {};
+      const unserved =
+        state === "Serving"
+          ? undefined
+          : { problem: state === "Loading" ? "it is being loaded" : "no supervisor has it" };
+      const found = probed.has(keyOf(actor)) ? probed.get(keyOf(actor)) : unserved;
+      return found && { shard, owner, ...found };
+    },
   };
 }
 

@@ -1,7 +1,7 @@
 import type { NatsConnection } from "nats";
 import { keyOf } from "../../../protocol/addresses.js";
 import { StadionError } from "../../../protocol/errors.js";
-import { decodeBatch, type Batch, type StoredRecord } from "../../../protocol/records/index.js";
+import { decodeBatch, shiftTimes, type Batch, type StoredRecord } from "../../../protocol/records/index.js";
 import { subjects } from "../../../protocol/subjects.js";
 import { natsJournal, readRange, requireEra, type JournalInfo } from "../journal/index.js";
 import { packageVersion } from "../system/index.js";
@@ -14,19 +14,23 @@ class ShardReading {
   readonly records = new Map<string, StoredRecord>();
   last: Pick<Batch, "sequence" | "oldest"> | undefined;
   private unbrokenFrom = Infinity;
+  private clockShift = 0;
 
   /** What the last batch still needs lies in batches that were read with none missing between them. */
   get isWhole(): boolean {
     return this.last !== undefined && this.unbrokenFrom <= this.last.oldest;
   }
 
-  apply({ sequence, previous, oldest, changes }: Batch): void {
+  apply({ sequence, previous, oldest, clockShift = 0, changes }: Batch): void {
     if (previous !== this.last?.sequence) {
       // Batches were purged before they were read, and they may have held removals.
       this.records.clear();
       this.unbrokenFrom = sequence;
     }
     this.last = { sequence, oldest };
+    const step = clockShift - this.clockShift;
+    if (step !== 0) for (const [key, record] of this.records) this.records.set(key, shiftTimes(record, step));
+    this.clockShift = clockShift;
     for (const change of changes) {
       if (change.data === null) this.records.delete(keyOf(change));
       else this.records.set(keyOf(change), change);

@@ -3,6 +3,7 @@ import { backOffMs, jittered } from "../../../protocol/back-off.js";
 import { decode } from "../../../protocol/codec.js";
 import { failure, isFailure, messageOf, type Failure } from "../../../protocol/errors.js";
 import type { AllocationReply } from "../../../protocol/messages/index.js";
+import type { AllocationStatus } from "../../../protocol/resources/index.js";
 import { hasNoResponders, Inbox, type PendingRequest } from "./inbox.js";
 import type { Cancel } from "./ports.js";
 import { systemPorts, type SenderPorts } from "./sender-ports.js";
@@ -16,10 +17,13 @@ export interface Attempt {
 }
 
 export interface AllocationCall {
-  /** Makes each attempt. All must carry the same request id. `waitSeconds` is what is left of the wait. */
-  compose(waitSeconds: number, cause?: ResendCause): Attempt;
+  /**
+   * Makes each attempt. All must carry the same request id. `waitSeconds` is what is left of the wait, and `deadline`
+   * is by the cluster's clock.
+   */
+  compose(waitSeconds: number, deadline: number, cause?: ResendCause): Attempt;
   waitSeconds: number;
-  /** Unix milliseconds. The attempts carry it, so that none takes a server after the sender has given up. */
+  /** By our wall clock. The attempts carry it, so that none takes a server after the sender has given up. */
   deadline: number;
   /** False passes `Busy` on to the caller. */
   retriesBusy: boolean;
@@ -52,6 +56,15 @@ const LATE_ANSWER_MS = 1000;
 /** How long a refusal is held back in case an earlier attempt, still on its way, takes a server. */
 const HOLD_REFUSAL_MS = 300;
 
+/** Nothing shows when a clock that was ahead has been put right, so the difference is measured anew this often. */
+const CLOCK_LEAD_KEPT_MS = 60_000;
+
+/** How far the cluster's clock was last seen to be ahead of ours. */
+interface ClockLead {
+  milliseconds: number;
+  until: number;
+}
+
 /** One request through all its attempts. Each attempt has its own reply subject, and all stay open. */
 class Exchange implements PendingRequest {
   subject = "";
@@ -63,26 +76,30 @@ class Exchange implements PendingRequest {
   private cause: ResendCause = "silence";
   private busy: Failure | undefined;
   private readonly waitUntil: number;
+  private readonly expiresAt: number;
   private readonly giveUpAt: number;
 
   constructor(
     private readonly nats: NatsConnection,
     private readonly ports: SenderPorts,
+    private readonly lead: ClockLead,
     private readonly replyPrefix: string,
     private readonly call: AllocationCall,
     private readonly settled: (reply: AllocationReply) => void,
   ) {
     const now = this.ports.clock.now();
     this.waitUntil = now + call.waitSeconds * 1000;
-    this.giveUpAt = Math.max(now, call.deadline) + LATE_ANSWER_MS;
+    this.expiresAt = now + call.deadline - this.ports.clock.wall();
+    this.giveUpAt = Math.max(now, this.expiresAt) + LATE_ANSWER_MS;
   }
 
   send(cause?: ResendCause): void {
     const now = this.ports.clock.now();
-    if (cause && now >= this.call.deadline) return this.after(this.giveUpAt - now, () => this.giveUp());
+    if (cause && now >= this.expiresAt) return this.after(this.giveUpAt - now, () => this.giveUp());
     const waitSeconds = cause ? Math.max(0, Math.ceil((this.waitUntil - now) / 1000)) : this.call.waitSeconds;
     try {
-      const { subject, payload } = this.call.compose(waitSeconds, cause);
+      const deadline = this.call.deadline + (now < this.lead.until ? this.lead.milliseconds : 0);
+      const { subject, payload } = this.call.compose(waitSeconds, deadline, cause);
       this.subject = subject;
       this.nats.publish(subject, payload, { reply: this.replyPrefix + ++this.attempts });
     } catch (error) {
@@ -122,7 +139,15 @@ class Exchange implements PendingRequest {
     this.settled(reply);
   }
 
-  private refuse(reply: AllocationReply): void {
+  private refuse(reply: AllocationStatus): void {
+    const now = this.ports.clock.now();
+    const leftMs = this.expiresAt - now;
+    // It was late by the cluster's clock, and is not by ours.
+    if (reply.clusterTime !== undefined && leftMs > LATE_ANSWER_MS) {
+      this.lead.milliseconds = reply.clusterTime + leftMs - this.call.deadline;
+      this.lead.until = now + CLOCK_LEAD_KEPT_MS;
+      return this.backOff("busy");
+    }
     if (this.answers >= this.attempts) return this.finish(reply);
     this.after(HOLD_REFUSAL_MS, () => this.finish(reply));
   }
@@ -163,6 +188,7 @@ function readReply(bytes: Uint8Array): AllocationReply {
 /** Sends allocation requests until they are answered. */
 export function createAllocationSender(nats: NatsConnection, ports = systemPorts): AllocationSender {
   const inbox = new Inbox<Exchange>(nats);
+  const lead: ClockLead = { milliseconds: 0, until: 0 };
   const abandoned = failure("Unavailable", "the request was abandoned before its answer came");
 
   async function followConnection(): Promise<void> {
@@ -184,7 +210,7 @@ export function createAllocationSender(nats: NatsConnection, ports = systemPorts
       const { id, replyPrefix } = inbox.next();
       const reply = new Promise<AllocationReply>((resolve) => {
         if (inbox.failure) return resolve(inbox.failure);
-        const exchange = new Exchange(nats, ports, replyPrefix, call, (answer) => {
+        const exchange = new Exchange(nats, ports, lead, replyPrefix, call, (answer) => {
           inbox.pending.delete(id);
           resolve(answer);
         });

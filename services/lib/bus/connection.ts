@@ -57,15 +57,15 @@ export async function keepTrying<Value>(
   lifetime: Lifetime,
   backOff = BACK_OFF,
 ): Promise<Value> {
-  let warnAt = Date.now() + QUIET_MS;
+  let warnAt = performance.now() + QUIET_MS;
   for (let failures = 0; ; await sleep(backOffMs(backOff, failures++))) {
     try {
       return await lifetime.unlessEnded(attempt());
     } catch (error) {
       if (error instanceof StadionError || lifetime.signal.aborted) throw error;
-      if (Date.now() < warnAt) continue;
+      if (performance.now() < warnAt) continue;
       log.warn(`waiting for ${waitingFor} (${messageOf(error)})`);
-      warnAt = Date.now() + REMINDER_MS;
+      warnAt = performance.now() + REMINDER_MS;
     }
   }
 }

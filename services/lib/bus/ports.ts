@@ -18,8 +18,10 @@ export interface Bus {
 }
 
 export interface Clock {
-  /** Unix milliseconds. */
+  /** Milliseconds that never jump, for measuring how long something takes. */
   now(): number;
+  /** Unix milliseconds by the machine's clock, which may be set forward or back at any moment. */
+  wall(): number;
   /** With 0, runs once the input that has already arrived is handled. */
   after(milliseconds: number, run: () => void): Cancel;
 }
@@ -27,7 +29,8 @@ export interface Clock {
 const TIMER_MS_MAX = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
-  now: () => Date.now(),
+  now: () => Math.floor(performance.timeOrigin + performance.now()),
+  wall: () => Date.now(),
   after(milliseconds, run) {
     if (milliseconds <= 0) {
       const immediate = setImmediate(run);

@@ -14,8 +14,8 @@ export interface ShardJournal {
   readonly era: number;
   /** Never rejects. */
   append(shard: number, batch: Uint8Array, options: { id: string; after: number }): Promise<AppendResult>;
-  /** The shard's last batch, from the stream's leader. */
-  last(shard: number): Promise<{ id: string; batch: Batch } | undefined>;
+  /** The shard's last batch, from the stream's leader, and its age by the journal's own clock. */
+  last(shard: number): Promise<{ id: string; batch: Batch; ageMs: number } | undefined>;
   /** Calls `each` for the shard's batches from `from` to `to`, both of which exist, in order. */
   read(shard: number, range: { from: number; to: number }, each: (batch: Batch) => void): Promise<void>;
   /** Discards the shard's batches below `sequence`. */

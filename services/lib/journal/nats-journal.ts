@@ -1,4 +1,4 @@
-import { headers, NatsError, type ApiError, type NatsConnection } from "nats";
+import { headers, NatsError, type ApiError, type NatsConnection, type StoredMsg } from "nats";
 import { decode } from "../../../protocol/codec.js";
 import { messageOf } from "../../../protocol/errors.js";
 import { decodeBatch } from "../../../protocol/records/index.js";
@@ -23,10 +23,9 @@ export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalIn
   /** The last batch of each shard that was acknowledged, in time or not. */
   const acknowledged = new Map<number, { id: string; after: number; result: AppendResult }>();
 
-  async function lastBatch(shard: number): ReturnType<ShardJournal["last"]> {
+  async function lastMessage(shard: number): Promise<StoredMsg | undefined> {
     try {
-      const message = await (await manager).streams.getMessage(STREAM, { last_by_subj: subjects.journalShard(shard) });
-      return { id: message.header.get(BATCH_ID), batch: decodeBatch(message.data, message.seq) };
+      return await (await manager).streams.getMessage(STREAM, { last_by_subj: subjects.journalShard(shard) });
     } catch (error) {
       if (error instanceof NatsError && error.api_error?.err_code === NO_MESSAGE_FOUND) return undefined;
       throw error;
@@ -75,7 +74,12 @@ export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalIn
     },
 
     // Every claim, and every refused append, comes through here: no supervisor runs a shard of another era's journal.
-    last: async (shard) => (await Promise.all([lastBatch(shard), requireEra(nats, era)]))[0],
+    async last(shard) {
+      const [message, { stream }] = await Promise.all([lastMessage(shard), requireEra(nats, era)]);
+      if (!message) return undefined;
+      const ageMs = Date.parse(stream.ts ?? "") - message.time.getTime();
+      return { id: message.header.get(BATCH_ID), batch: decodeBatch(message.data, message.seq), ageMs };
+    },
 
     read: (shard, range, each) =>
       readRange(nats, { subject: subjects.journalShard(shard), ...range }, ({ sequence, data }) =>

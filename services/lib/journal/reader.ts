@@ -54,7 +54,7 @@ export function readStream(
     if (stopped || nats.isClosed()) return;
     const inbox = createInbox();
     let delivered = 0;
-    let heardAt = Date.now();
+    let heardAt = performance.now();
     const current = nats.subscribe(inbox, { callback: (error, message) => (error ? undefined : receive(message)) });
     subscription = current;
     watchSilence();
@@ -63,19 +63,19 @@ export function readStream(
       // Judged after the next read of the socket, where a busy process may have messages waiting.
       silence = setTimeout(
         () => setImmediate(judgeSilence),
-        Math.min(heardAt - Date.now(), 0) + SILENCE_MS_MAX,
+        Math.min(heardAt - performance.now(), 0) + SILENCE_MS_MAX,
       ).unref();
     }
 
     function judgeSilence(): void {
       if (subscription !== current) return;
-      if (Date.now() - heardAt >= SILENCE_MS_MAX) open();
+      if (performance.now() - heardAt >= SILENCE_MS_MAX) open();
       else watchSilence();
     }
 
     function receive(message: Msg): void {
       if (subscription !== current) return;
-      heardAt = Date.now();
+      heardAt = performance.now();
       failures = 0;
       if (message.subject === inbox) return answerControl(message);
       const [sequence, count] = positionOf(message.reply ?? "");

@@ -52,6 +52,7 @@ interface ClosedBatch extends Pending {
   rewrites: Uint8Array[];
   place: Place;
   oldest: Place;
+  closedAt: number;
 }
 
 /** A batch is closed once it has passed one of these, so it holds at most this much and one more turn. */
@@ -79,6 +80,7 @@ export class Committer {
   private inFlight = false;
   private isForced = false;
   private stopped = false;
+  private lastClosedAt = 0;
 
   constructor(private readonly parts: CommitterParts) {}
 
@@ -93,6 +95,11 @@ export class Committer {
 
   get isIdle(): boolean {
     return !this.inFlight && this.closed.length === 0 && !this.isOpenBatchWanted();
+  }
+
+  /** Every turn before this time is committed. */
+  get committedUntil(): number {
+    return this.isIdle ? this.parts.clock.now() : this.lastClosedAt;
   }
 
   stop(): void {
@@ -156,12 +163,21 @@ export class Committer {
     const rewrites = ledger.rewrite(place, { wantedBytes, roomBytes: BATCH_BYTES_MAX - batch.bytes, now: clock.now() });
     const outbox = [...batch.outbox, ...hosts.takeCommands()];
     const { written, events, bytes } = batch;
-    this.closed.push({ written, events, bytes, outbox, rewrites, place, oldest: ledger.oldest ?? place });
+    this.closed.push({
+      written,
+      events,
+      bytes,
+      outbox,
+      rewrites,
+      place,
+      oldest: ledger.oldest ?? place,
+      closedAt: clock.now(),
+    });
     this.open = emptyBatch();
     this.isForced = false;
   }
 
-  private async commit({ written, events, outbox, rewrites, place, oldest }: ClosedBatch): Promise<void> {
+  private async commit({ written, events, outbox, rewrites, place, oldest, closedAt }: ClosedBatch): Promise<void> {
     // No gateway keeps the records of requests, so they come last, where it need not decode them.
     const [forGateways, ofRequests]: [Written[], Written[]] = [[], []];
     for (const each of written.values()) (isRequestRecord(each.change.kind) ? ofRequests : forGateways).push(each);
@@ -175,6 +191,7 @@ export class Committer {
     if (this.stopped) return;
 
     place.sequence = sequence;
+    this.lastClosedAt = closedAt;
     ordered.forEach(({ change, line }, position) => {
       if (!line || change.data === null) return;
       const { kind, namespace, name, pool, state, data, writes } = change;

@@ -1,5 +1,5 @@
 import type { RecordKind } from "../../../protocol/addresses.js";
-import { encodeChange, type StoredRecord } from "../../../protocol/records/index.js";
+import { encodeChange, sequenceOf, shiftTimes, type StoredRecord } from "../../../protocol/records/index.js";
 
 /** A batch's place in the journal. */
 export interface Place {
@@ -35,6 +35,8 @@ const REWRITES_MAX = 512;
  * compaction writes the oldest records again until that stretch is at most twice the size of the live records.
  */
 export class Ledger {
+  /** The last batch that held an answer which has since expired. */
+  forgottenThrough = 0;
   private readonly lines = new Map<string, Line>();
   private oldestLine: Line | undefined;
   private newestLine: Line | undefined;
@@ -92,8 +94,14 @@ export class Ledger {
   remove(key: string): void {
     const line = this.lines.get(key);
     if (!line) return;
+    if (line.kind === "Answer")
+      this.forgottenThrough = Math.max(this.forgottenThrough, sequenceOf(line.committed?.version ?? 0));
     this.unlink(line);
     this.lines.delete(key);
+  }
+
+  shiftTimes(milliseconds: number): void {
+    for (const line of this.lines.values()) line.committed &&= shiftTimes(line.committed, milliseconds);
   }
 
   /** Moves some of the oldest records to `place`, and returns them encoded, their versions unchanged. */

@@ -11,11 +11,15 @@ export async function loadLedger(
 ): Promise<Ledger> {
   const ledger = new Ledger();
   let previous: number | undefined;
+  let clockShift = 0;
 
   function apply(batch: Batch): void {
     const follows = previous === undefined ? batch.sequence === range.from : batch.previous === previous;
     if (!follows) throw gap(batch.sequence);
     previous = batch.sequence;
+    const step = (batch.clockShift ?? 0) - clockShift;
+    if (step !== 0) ledger.shiftTimes(step);
+    clockShift += step;
     const place = ledger.beginBatch(batch.sequence);
     const bytesEach = Math.ceil(batch.bytes / batch.changes.length);
     for (const change of batch.changes) {

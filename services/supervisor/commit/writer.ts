@@ -3,6 +3,7 @@ import { messageOf } from "../../../protocol/errors.js";
 import { encodeBatch, FORMAT_VERSION, type BatchHeader } from "../../../protocol/records/index.js";
 import { pause } from "../../lib/bus/index.js";
 import type { SupervisorPorts } from "../ports.js";
+import { OWN_STEP_MS_MIN, stepSince } from "./clock-steps.js";
 
 export class FencedError extends Error {
   override readonly name = "FencedError";
@@ -18,6 +19,7 @@ export class Writer {
   sequence = 0;
   /** Why the journal takes no writes, once that is more than a passing election. */
   stalledBy: string | undefined;
+  private clockShift = 0;
   private stopped = false;
   private batches = 0;
   private readonly ownership: string;
@@ -36,10 +38,22 @@ export class Writer {
     this.stopped = true;
   }
 
-  /** Fences the last owner with an empty batch, and returns the sequence from which the live records lie. */
-  async claim(): Promise<number> {
+  /**
+   * Fences the last owner with an empty batch, and returns the sequence from which the live records lie. `before` is
+   * this process's last writer of the shard, whose clock can be compared with ours exactly.
+   */
+  async claim(before?: Writer): Promise<number> {
+    const { clock, journal, log } = this.ports;
     for (let tries = 1; ; tries++) {
-      const last = (await this.ports.journal.last(this.shard))?.batch;
+      const { id = "", batch: last, ageMs = 0 } = (await journal.last(this.shard)) ?? {};
+      const isOwn = before !== undefined && id.startsWith(`${before.ownership}.`);
+      const step = isOwn ? clock.now() - before.ports.clock.now() : last ? stepSince(clock.now() - last.at, ageMs) : 0;
+      this.clockShift = (last?.clockShift ?? 0) + (Math.abs(step) < OWN_STEP_MS_MIN ? 0 : step);
+      if (Math.abs(step) >= OWN_STEP_MS_MIN)
+        log.warn(
+          { shard: this.shard, stepMs: step },
+          "the clock differs from the last owner's: deadlines move with it",
+        );
       this.sequence = last?.sequence ?? 0;
       try {
         const sequence = await this.append({ oldest: last?.oldest ?? 0 }, []);
@@ -57,12 +71,23 @@ export class Writer {
     const { journal, clock, observer, log } = this.ports;
     const at = clock.now();
     const { oldest, gatewayRows, events } = content;
-    const bytes = encodeBatch(
-      { format: FORMAT_VERSION, shard, previous: after, owner, ownedSince, at, oldest, gatewayRows, events },
-      rows,
-    );
+    const clockShift = this.clockShift || undefined;
     const id = `${this.ownership}.${++this.batches}`;
     for (let attempt = 0; !this.stopped; attempt++) {
+      // Each copy has its own time, by which the next owner compares our clock with the journal's.
+      const header = {
+        format: FORMAT_VERSION,
+        shard,
+        previous: after,
+        owner,
+        ownedSince,
+        at: clock.now(),
+        clockShift,
+        oldest,
+        gatewayRows,
+        events,
+      };
+      const bytes = encodeBatch(header, rows);
       const result = await journal.append(shard, bytes, { id, after });
       const outcome = result.outcome === "refused" ? await this.findOutWhy(id, after) : result;
       if (outcome.outcome === "stored") {

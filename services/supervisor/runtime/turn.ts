@@ -14,6 +14,8 @@ export interface Delivery {
   from: Address | string;
   message: Message;
   reply?: ReplyRoute;
+  /** As in its envelope. */
+  sentIn?: number;
 }
 
 /** The handling of one message of a turn. */

@@ -88,7 +88,11 @@ export class Intake {
     this.admit(reply, data.length, (arrivedAt) => {
       const envelope = this.readEnvelope(data);
       if (isFailure(envelope)) this.parts.refuse(reply, envelope);
-      else this.parts.deliver({ to: envelope.to, from: envelope.from, message: envelope.message, reply }, arrivedAt);
+      else
+        this.parts.deliver(
+          { to: envelope.to, from: envelope.from, message: envelope.message, reply, sentIn: envelope.sentIn },
+          arrivedAt,
+        );
     });
   }
 

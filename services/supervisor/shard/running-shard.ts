@@ -57,6 +57,8 @@ export class RunningShard {
     private readonly shared: SharedByShards,
   ) {
     const { ports, settings, directory, load, pace } = shared;
+    // An earlier owner may have forgotten any answer.
+    ledger.forgottenThrough = writer.sequence;
     const { store } = this;
     const { clock } = ports;
     const failed = (error: unknown): void => owner.lost(error);
@@ -71,7 +73,7 @@ export class RunningShard {
       busyBecause: (isNewRequest) => {
         if (writer.stalledBy) return `the journal takes no writes (${writer.stalledBy}): check NATS and its disks`;
         if (this.scheduler.isStopped) return "the shard is moving to another supervisor; retry";
-        return load.isOver(isNewRequest, ports.clock.now())
+        return load.isOver(isNewRequest)
           ? "the supervisor has more requests than it can queue; retry shortly"
           : undefined;
       },
@@ -169,7 +171,7 @@ export class RunningShard {
     this.links.tick(now);
     this.listener.judgeSilence();
     for (const host of directory.all()) this.tellHostActor(host);
-    this.store.expireAnswers(now, (key) => this.ledger.remove(key));
+    this.store.expireAnswers(this.committer.committedUntil, (key) => this.ledger.remove(key));
     this.store.dropEmptyPools();
     this.worker.runner.taps.publish(ports.bus, now);
     this.purger.tick(now);
@@ -202,7 +204,9 @@ export class RunningShard {
   private deliver(delivery: Delivery, arrivedAt: number): void {
     const { to, from, message, reply } = delivery;
     const { worker, shard } = this;
-    if (message.type === "pool.allocate") this.shared.load.calledAt = arrivedAt;
+    if (message.type === "pool.allocate") this.shared.load.noteCall();
+    // This may be a late copy of an attempt whose answer is no longer remembered. A ticket that still waits asks again.
+    if (message.type === "pool.allocate" && (delivery.sentIn ?? Infinity) < this.ledger.forgottenThrough) return;
     if (message.type === "actor.inspect") {
       worker.answer(reply, (to.kind === "Shard" ? this.owner.inspect() : worker.runner.inspect(to)) ?? notFound(to));
     } else if (message.type === "actor.tap") {

@@ -9,11 +9,22 @@ export class Load {
   messages = 0;
   bytes = 0;
   /** When a matchmaker's request last came. */
-  calledAt = -Infinity;
+  private calledAt = -Infinity;
   private readonly admission: Admission;
 
-  constructor(private readonly messagesMax: number) {
+  constructor(
+    private readonly messagesMax: number,
+    private readonly clock: Clock,
+  ) {
     this.admission = new Admission(messagesMax);
+  }
+
+  get isBeingCalled(): boolean {
+    return this.clock.now() - this.calledAt <= WHILE_CALLED.lastsMs;
+  }
+
+  noteCall(): void {
+    this.calledAt = this.clock.now();
   }
 
   add(bytes: number, sign: 1 | -1): void {
@@ -22,8 +33,10 @@ export class Load {
   }
 
   /** Messages between actors finish work that was already admitted, so new requests are turned away first. */
-  isOver(isNewRequest: boolean, now: number): boolean {
-    const isFull = isNewRequest ? this.admission.refuses(this.messages, now) : this.messages >= 2 * this.messagesMax;
+  isOver(isNewRequest: boolean): boolean {
+    const isFull = isNewRequest
+      ? this.admission.refuses(this.messages, this.clock.now())
+      : this.messages >= 2 * this.messagesMax;
     return isFull || this.bytes >= QUEUED_BYTES_MAX;
   }
 }
@@ -145,8 +158,7 @@ export class Scheduler {
   }
 
   private backgroundShare(requestsServed: number): number {
-    const { load, clock } = this.parts;
-    if (Math.abs(clock.now() - load.calledAt) > WHILE_CALLED.lastsMs) return SLICE.background;
+    if (!this.parts.load.isBeingCalled) return SLICE.background;
     return Math.min(WHILE_CALLED.background + requestsServed / WHILE_CALLED.requestsForEachMore, SLICE.background);
   }
 

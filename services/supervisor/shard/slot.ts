@@ -7,6 +7,7 @@ import { messageOf } from "../../../protocol/errors.js";
 import type { Inspection } from "../../../protocol/messages/index.js";
 import type { Cancel } from "../../lib/bus/index.js";
 import { transitionOf, withStep, type Step } from "../runtime/history.js";
+import { ShardClock } from "../commit/clock-steps.js";
 import { loadLedger } from "../commit/loader.js";
 import { RunningShard, type SharedByShards } from "./running-shard.js";
 import { FencedError, Writer } from "../commit/writer.js";
@@ -18,6 +19,7 @@ const BACK_OFF = { firstMs: 100, maxMs: 1000 };
 const HAND_OVER_MS_MAX = 2000;
 
 interface Ownership {
+  clock: ShardClock;
   writer: Writer;
   oldest: number;
   running?: RunningShard;
@@ -28,6 +30,7 @@ export class ShardSlot {
   state: SlotState = "Elsewhere";
   private readonly actor: Actor<typeof shardChart>;
   private ownership: Ownership | undefined;
+  private lastWriter: Writer | undefined;
   private history: Step[] | undefined;
   private cancelTimer: Cancel | undefined;
 
@@ -68,12 +71,18 @@ export class ShardSlot {
     const reason = event.type === "shard.lost" ? event.problem : undefined;
     this.history = withStep(
       this.history,
-      { at: clock.now(), event: event.type, sender: "supervisor", from, to, reason },
+      { at: clock.wall(), event: event.type, sender: "supervisor", from, to, reason },
       "Shard",
     );
     if (to === "Serving") observer?.shardMoved?.("taken");
     else if (from === "Serving") observer?.shardMoved?.(to === "HandingOver" ? "released" : "lost");
     this.changed();
+  }
+
+  /** About once a second. */
+  tick(): void {
+    if (this.ownership?.clock.step) this.send({ type: "shard.clockWasSet" });
+    this.running?.tick();
   }
 
   stop(): void {
@@ -112,8 +121,13 @@ export class ShardSlot {
 
   private appendFence(): void {
     const { settings, ports } = this.shared;
-    const ownership: Ownership = (this.ownership = { writer: new Writer(this.shard, settings.name, ports), oldest: 0 });
-    const claim = ownership.writer.claim().then((oldest) => void (ownership.oldest = oldest));
+    const clock = new ShardClock(ports.clock);
+    const writer = new Writer(this.shard, settings.name, { ...ports, clock });
+    const ownership: Ownership = (this.ownership = { clock, writer, oldest: 0 });
+    const claim = writer.claim(this.lastWriter).then((oldest) => {
+      ownership.oldest = oldest;
+      this.lastWriter = writer;
+    });
     this.during(ownership, claim, { type: "shard.claimed" });
   }
 
@@ -127,7 +141,10 @@ export class ShardSlot {
       });
       if (this.ownership !== ownership) return;
       const owner = { lost: (error: unknown) => this.lose(ownership, error), inspect: () => this.inspect() };
-      ownership.running = new RunningShard(shard, ledger, ownership.writer, owner, shared);
+      ownership.running = new RunningShard(shard, ledger, ownership.writer, owner, {
+        ...shared,
+        ports: { ...shared.ports, clock: ownership.clock },
+      });
       await ownership.running.load();
     };
     this.during(ownership, load(), { type: "shard.loaded" });

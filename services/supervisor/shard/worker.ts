@@ -134,8 +134,10 @@ export class Worker {
     else if (timing === "later") scheduler.later(() => this.run([delivery]));
     else if (to.kind !== "Shard" && shardOf(to, shardCount) === shard) post(delivery);
     else {
-      const envelope: Envelope = { v: MESSAGE_VERSION, to: addressOf(to), from, message };
-      outbox.push(() => ports.bus.publish(subjects.actor(to, shardCount), encode(envelope)));
+      outbox.push(({ sequence: sentIn }) => {
+        const envelope: Envelope = { v: MESSAGE_VERSION, to: addressOf(to), from, message, sentIn };
+        ports.bus.publish(subjects.actor(to, shardCount), encode(envelope));
+      });
     }
   }
 

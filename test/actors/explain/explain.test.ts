@@ -6,7 +6,13 @@ const NOW = 1_000_000;
 const server = { kind: "GameServer", namespace: "eu", name: "arena-1" } as const;
 
 function factsOf(events: object[]): Facts {
-  return { now: NOW, get: () => undefined, list: () => [], eventsAbout: () => events as any };
+  return {
+    now: NOW,
+    get: () => undefined,
+    list: () => [],
+    eventsAbout: () => events as any,
+    outageOf: () => undefined,
+  };
 }
 
 test("a server that is known only from its host's log is explained from it", () => {

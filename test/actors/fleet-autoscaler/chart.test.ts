@@ -96,7 +96,7 @@ test("after an edit that names another fleet, the first is let go and no longer 
   scaler.see(2, 0, { number: 900 });
   scaler.sent = [];
   scaler.send({ type: "api.update", meta: {}, spec: specOf(buffer(2), { fleetName: "duel" }) });
-  expect(scaler.take("fleet.follow").map(({ to, until }) => [to.name, until > 0])).toEqual([
+  expect(scaler.take("fleet.follow").map(({ to, leaseMs }) => [to.name, leaseMs > 0])).toEqual([
     ["arena", false],
     ["duel", true],
   ]);

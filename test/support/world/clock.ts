@@ -32,6 +32,10 @@ export class VirtualClock implements Clock {
     return this.time;
   }
 
+  wall(): number {
+    return this.time;
+  }
+
   after(milliseconds: number, run: () => void): () => void {
     const timer = { at: this.time + Math.max(0, Math.ceil(milliseconds)), order: this.scheduled++ };
     this.timers.set(timer, run);
@@ -65,6 +69,8 @@ export class Process implements Clock {
   isDead = false;
   /** It runs, but reaches neither the bus nor the journal. */
   isCutOff = false;
+  /** How far its wall clock is ahead of the true time. */
+  clockAheadMs = 0;
   private held: (() => void)[] | undefined;
 
   constructor(
@@ -78,6 +84,10 @@ export class Process implements Clock {
 
   now(): number {
     return this.clock.now();
+  }
+
+  wall(): number {
+    return this.clock.now() + this.clockAheadMs;
   }
 
   after(milliseconds: number, run: () => void): () => void {

@@ -1,5 +1,11 @@
 import { keyOf } from "../../../protocol/addresses.js";
-import { decodeBatch, type Batch, type StoredEvent, type StoredRecord } from "../../../protocol/records/index.js";
+import {
+  decodeBatch,
+  shiftTimes,
+  type Batch,
+  type StoredEvent,
+  type StoredRecord,
+} from "../../../protocol/records/index.js";
 import type { AppendResult, ShardJournal } from "../../../services/lib/journal/index.js";
 import type { Process, VirtualClock } from "./clock.js";
 import type { Network } from "./network.js";
@@ -11,6 +17,7 @@ interface Stored {
   sequence: number;
   id: string;
   bytes: Uint8Array;
+  at: number;
 }
 
 /** JetStream's fenced append, in memory. Its requests and acknowledgements suffer the network's faults. */
@@ -56,8 +63,11 @@ export class MemoryJournal {
     if (bytes.length > PAYLOAD_BYTES_MAX) throw new Error(`a batch of ${bytes.length} bytes would not pass NATS`);
     if (!this.ignoresFence && (batches.at(-1)?.sequence ?? 0) !== after) return { outcome: "refused" };
     const sequence = ++this.sequence;
-    batches.push({ sequence, id, bytes });
+    batches.push({ sequence, id, bytes, at: this.clock.now() });
     const batch = decodeBatch(bytes, sequence);
+    // Checks compare stored times with the true time, whatever the owner's clock says.
+    const { clockShift } = batch;
+    if (clockShift) batch.changes = batch.changes.map((each) => (each.data ? shiftTimes(each, -clockShift) : each));
     for (const listener of this.listeners) listener(batch);
     for (const change of batch.changes) {
       if (change.data === null) this.records.delete(keyOf(change));
@@ -99,7 +109,9 @@ export class MemoryJournal {
       last: (shard) =>
         this.request(process, () => {
           const last = this.shards[shard]!.at(-1);
-          return last && { id: last.id, batch: decodeBatch(last.bytes, last.sequence) };
+          return (
+            last && { id: last.id, batch: decodeBatch(last.bytes, last.sequence), ageMs: this.clock.now() - last.at }
+          );
         }),
       read: async (shard, { from, to }, each) => {
         const found = await this.request(process, () =>
