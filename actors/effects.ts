@@ -5,7 +5,7 @@
 import type { Address, RequestKind } from "../protocol/addresses.js";
 import type { ReplyRoute } from "../protocol/codec.js";
 import type { Failure } from "../protocol/errors.js";
-import type { AllocationReply, HttpCall, Message } from "../protocol/messages/index.js";
+import type { AllocationReply, ClaimVerdict, HttpCall, Message } from "../protocol/messages/index.js";
 import type { DataOf } from "../protocol/records/index.js";
 import type { Avoidance } from "./pool/inventory/avoided-hosts.js";
 
@@ -33,6 +33,7 @@ export type Effect =
   | { type: "write"; address: Address<RequestKind>; data?: DataOf[RequestKind] }
   | { type: "review"; at: number }
   | { type: "avoidHost"; owner: string; host: string; avoidance: Avoidance }
+  | { type: "answerClaim"; host: string; verdict: ClaimVerdict }
   | { type: "configureHost"; host: string; cordoned: boolean; draining: boolean };
 
 export type Effects = Iterable<Effect>;

@@ -40,6 +40,8 @@ export type CauseCode =
   | "AutoscalerAtMaximum"
   | "AutoscalerFailing"
   | "SilentHost"
+  | "SecondAgent"
+  | "UnreadableReport"
   | "Cordoned"
   | "Draining";
 

@@ -8,7 +8,7 @@ export function toToken(text: string): string {
   return text.replace(/[^A-Za-z0-9-]/g, (character) => `_${character.charCodeAt(0).toString(16)}_`);
 }
 
-function fromToken(token: string): string {
+export function fromToken(token: string): string {
   if (token === "_") return "";
   return token.replace(/_([0-9a-f]{1,4})_/g, (_escape, code: string) => String.fromCharCode(parseInt(code, 16)));
 }
@@ -53,6 +53,7 @@ export const subjects = {
 export const hostTopics = {
   commands: "commands",
   heartbeat: "heartbeat",
+  verdict: "verdict",
   /** An agent asks, and any gateway answers. */
   secrets: "secrets",
   artifacts: "artifacts",

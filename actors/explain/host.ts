@@ -1,11 +1,14 @@
 import type { RecordOf } from "../../protocol/records/index.js";
 import { counted } from "../../protocol/words.js";
 import type { Cause } from "../../protocol/explanation.js";
-import { command, type Facts, type Finding } from "./facts.js";
+import { ageOf, command, type Facts, type Finding } from "./facts.js";
 import { FREE_DISK } from "./failure.js";
-import { isInMatch, isSilent, describeCounts, explainSilence, type Server } from "./servers.js";
+import { isInMatch, isSilent, describeCounts, explainSilence, MATCH_RELEASES, type Server } from "./servers.js";
 
 type Host = RecordOf<"Host">;
+
+/** How long a refused agent is still mentioned. */
+const RECENT_MS = 10 * 60_000;
 
 export function explainHost(host: Host, facts: Facts): Finding {
   const { name, state } = host;
@@ -17,12 +20,29 @@ export function explainHost(host: Host, facts: Facts): Finding {
   const causes = [
     ...(isSilent(host) ? [explainSilence(host, servers)] : explainFullness(host)),
     ...explainClosure(host, servers),
+    ...explainAgents(host, facts),
   ];
   const allIsWell: Cause = {
     code: "AllIsWell",
     message: "All is well: its agent reports, and it has room for servers.",
   };
   return { summary, causes: causes.length > 0 ? causes : [allIsWell] };
+}
+
+function explainAgents({ name, data: { refused, status } }: Host, facts: Facts): Cause[] {
+  const causes: Cause[] = [];
+  if (refused && facts.now - refused.refusedAt < RECENT_MS) {
+    causes.push({
+      code: "SecondAgent",
+      message: `A second agent, at ${refused.address ?? "an unknown address"}, claimed its name ${ageOf(refused.refusedAt, facts)} ago, and was refused.`,
+      nextStep: `Remove that agent's identity.json, and give it a join token and another --name. If it replaces this host, ${command(`delete host ${name}`)} lets it in.`,
+    });
+  }
+  if (status.unread) {
+    const message = `A part of its heartbeats is invalid, and is left out (${status.unread}).`;
+    causes.push({ code: "UnreadableReport", message, nextStep: MATCH_RELEASES });
+  }
+  return causes;
 }
 
 function explainClosure({ name, data: { spec } }: Host, servers: Server[]): Cause[] {

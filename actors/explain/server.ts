@@ -30,6 +30,7 @@ const FAULTS = [
   "HostSilent",
   "ProcessMissing",
   "KeeperLost",
+  "UnreadableReport",
   // For a failure that is known only from its event, the server's state is used as the code.
   "Unhealthy",
   "Error",

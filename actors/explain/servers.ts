@@ -1,5 +1,5 @@
 import type { RecordOf } from "../../protocol/records/index.js";
-import { counted, HOSTS_IN_DOUBT } from "../../protocol/words.js";
+import { counted, HOSTS_IN_DOUBT, REPORT_UNREADABLE } from "../../protocol/words.js";
 import type { Cause } from "../../protocol/explanation.js";
 import { ageOf, command, sentence, type Facts } from "./facts.js";
 import { CALL_READY } from "./failure.js";
@@ -23,6 +23,7 @@ export function explainWaits(servers: Server[], facts: Facts): Cause[] {
   const serversOn = (host: string): Server[] => servers.filter(({ data }) => data.host === host);
   return [
     ...silent.map((host) => explainSilence(host, serversOn(host.name))),
+    ...unreadable(reachable),
     ...unplaced(inState("PortAllocation"), facts),
     ...notStarted(inState("Creating", "Starting"), facts),
     ...notReady(inState("Scheduled"), facts),
@@ -36,6 +37,17 @@ export function hostsOf(servers: Server[], facts: Facts): RecordOf<"Host">[] {
 
 export function isSilent({ state }: RecordOf<"Host">): boolean {
   return state === "Silent" || state === "Absent" || state === "Lost";
+}
+
+export const MATCH_RELEASES = "Run one release on its agent and the servers. If they do already, report this as a bug.";
+
+function unreadable(servers: Server[]): Cause[] {
+  const affected = servers.filter(({ data }) => data.hostNote?.startsWith(REPORT_UNREADABLE));
+  const [first] = affected;
+  if (!first) return [];
+  const subject = counted(affected.length, "server's record", "servers' records");
+  const message = `${subject} may be out of date. For ${first.name} on ${first.data.host}, ${first.data.hostNote}.`;
+  return [{ code: "UnreadableReport", message, nextStep: MATCH_RELEASES }];
 }
 
 function unplaced(servers: Server[], facts: Facts): Cause[] {

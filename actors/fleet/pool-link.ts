@@ -85,7 +85,7 @@ export function takeReport(data: FleetData, report: PoolReport): FleetData {
     const set = report.sets.find(({ name }) => name === revision.set);
     return revision.planned && (set || plan === data.plan?.number) ? withReport(revision, set) : revision;
   });
-  const status = { ...data.status, ...fleetCounts(data, report.sets) };
+  const status = { ...data.status, ...fleetCounts(data, report) };
   return { ...data, revisions, status, report: { number, plan, waiting, closed } };
 }
 

@@ -1,4 +1,4 @@
-import type { SetReport } from "../../protocol/messages/index.js";
+import type { PoolReport, SetReport } from "../../protocol/messages/index.js";
 import type { FleetData } from "../../protocol/records/index.js";
 import type { ReplicaCounts } from "../../protocol/resources/index.js";
 import { addCapped, sumAggregates } from "../pool/inventory/sums.js";
@@ -13,10 +13,11 @@ function heldPart({ status: { allocatedReplicas, reservedReplicas }, heldOccupan
 }
 
 /** Agones' status fields. Free servers that a release has duplicated are left out, so that they sway no autoscaler. */
-export function fleetCounts(data: FleetData, sets: SetReport[]): ReplicaCounts {
+export function fleetCounts(data: FleetData, { sets, adopted }: Pick<PoolReport, "sets" | "adopted">): ReplicaCounts {
   const countsInFull = ({ name }: SetReport): boolean =>
     !gatesOf(data) || name === data.active || (sharesPoolWithCanary(data) && name === currentOf(data).set);
   const parts = sets.map((set): ReplicaCounts => (countsInFull(set) ? set.status : heldPart(set)));
+  if (adopted) parts.push(adopted);
   const players = parts.flatMap((part) => part.players ?? []);
   const total = (field: "count" | "capacity"): number => players.map((part) => part[field]).reduce(addCapped);
   return {

@@ -1,5 +1,6 @@
 import type { SetReport, SetStatus } from "../../protocol/messages/index.js";
 import type { GameServerSetData } from "../../protocol/records/index.js";
+import type { GameServerSpec } from "../../protocol/resources/index.js";
 import type { Group } from "../game-server/states.js";
 import type { SetInventory } from "../pool/inventory/set-inventory.js";
 import { OccupancySums } from "../pool/inventory/sums.js";
@@ -20,11 +21,10 @@ export const EMPTY_STATUS: SetStatus = {
 };
 
 export function occupancyOver(
-  { spec }: GameServerSetData,
+  { counters, lists, players }: Pick<GameServerSpec, "counters" | "lists" | "players">,
   set: SetInventory,
   groups: Group[],
 ): SetReport["heldOccupancy"] {
-  const { counters, lists, players } = spec.template.spec;
   const parts = groups.map((group) => set.sums[group]);
   const started = groups.filter((group) => group === "ready" || group === "reserved" || group === "allocated");
   const startedParts = started.map((group) => set.sums[group]);
@@ -50,6 +50,13 @@ export function statusOf(data: GameServerSetData, set: SetInventory): SetStatus 
     failures: data.status.failures,
     ordinaryAllocations: set.ordinaryAllocations,
     allocations: set.allocations,
-    ...occupancyOver(data, set, ["unplaced", "starting", "ready", "reserved", "allocated", "failed"]),
+    ...occupancyOver(data.spec.template.spec, set, [
+      "unplaced",
+      "starting",
+      "ready",
+      "reserved",
+      "allocated",
+      "failed",
+    ]),
   };
 }

@@ -1,6 +1,6 @@
 /** What each event does to a server's record. The chart says when. */
 import type { SdkStep } from "../../protocol/messages/index.js";
-import type { GameServerData, Reason, RecordOf, StoredMeta } from "../../protocol/records/index.js";
+import type { GameServerData, Reason, RecordOf, StoredMeta, WritableMeta } from "../../protocol/records/index.js";
 import {
   DEV_ADDRESS_ANNOTATION,
   getOwn,
@@ -106,6 +106,8 @@ const RESERVE_SECONDS_MAX = 10 * 365 * 24 * 3600;
 
 export function reserve(event: ServerEvent): Change {
   const { env } = event;
+  if ("lastSeen" in event)
+    return { reservedUntil: event.lastSeen?.reservedUntil, since: env.now, expiresAt: undefined };
   const seconds = event.type === "sdk.reserve" ? event.seconds : 0;
   const reservedUntil = seconds > 0 ? env.now + Math.min(seconds, RESERVE_SECONDS_MAX) * 1000 : undefined;
   return { reservedUntil, since: env.now, expiresAt: undefined };
@@ -143,7 +145,7 @@ export function mark(data: GameServerData, { metadata, env }: Got<"server.mark">
   return { meta: withMetadata(data, metadata, env) };
 }
 
-export function applyEdit(data: GameServerData, { meta: written, occupancy, env }: Got<"api.update">): Change {
+export function withWrittenMeta(data: GameServerData, written: WritableMeta, env: Env): StoredMeta {
   const set = setOf(data, env);
   const inherited = set?.data.spec.template.metadata;
   const { uid, createdAt, deletedAt, generation, generateName } = data.meta;
@@ -151,11 +153,11 @@ export function applyEdit(data: GameServerData, { meta: written, occupancy, env 
   const meta = { ...own, uid, createdAt, deletedAt, generation, generateName };
   if (isSame(meta.labels, inherited?.labels ?? {})) meta.labels = undefined;
   if (isSame(meta.annotations, inherited?.annotations ?? {})) meta.annotations = undefined;
-  return { meta: keepIfSame(data.meta, meta), ...occupancy };
+  return keepIfSame(data.meta, meta);
 }
 
-export function catchUp(data: GameServerData, { allocations, lastStep }: Got<"host.wasAhead">): Change {
-  return { allocations: Math.max(data.allocations, allocations), lastStep: Math.max(data.lastStep, lastStep) };
+export function applyEdit(data: GameServerData, { meta, occupancy, env }: Got<"api.update">): Change {
+  return { meta: withWrittenMeta(data, meta, env), ...occupancy };
 }
 
 export function cancelShutdown({ meta }: GameServerData): Change {
@@ -166,12 +168,9 @@ export function noteEnd(data: GameServerData, event: ServerEvent): Change {
   return { ended: true, exit: event.type === "host.sawEnd" ? (event.exit ?? data.exit) : data.exit };
 }
 
-const STRAY: Reason = { code: "Replaced", message: "it has no set, and its match is over" };
-
 function reasonToEnd(data: GameServerData, event: ServerEvent): Reason {
   const stated = "reason" in event ? event.reason : "fault" in event ? event.fault : undefined;
   if (stated) return stated;
-  if (data.adopted && data.readyAt === event.env.now) return STRAY;
   switch (event.type) {
     case "sdk.shutdown":
       return { code: "SdkShutdown", message: "the game called Shutdown()" };

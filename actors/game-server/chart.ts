@@ -2,15 +2,20 @@ import { assign, setup } from "xstate";
 import type { GameServerData } from "../../protocol/records/index.js";
 import { behaviourOf } from "../behaviour.js";
 import { announce, warn } from "../effects.js";
+import type { Env } from "../env.js";
 import { openPool } from "../pool/open.js";
+import { catchUp, NO_SET_WANTS_IT, stateOnHost, WAS_ENDING } from "./adoption.js";
 import * as change from "./changes.js";
 import * as effect from "./effects.js";
 import type { ServerEvent } from "./events.js";
-import { isHeld, wasGivenUpAsFree } from "./states.js";
+import { wasGivenUpAsFree } from "./states.js";
 
 const { on, withEnv, perform } = behaviourOf<GameServerData, ServerEvent>();
 
 const asksFor = (...states: string[]) => on("api.update", (_data, { state = "" }) => states.includes(state));
+const isOnHost = (state: ReturnType<typeof stateOnHost>) =>
+  on(["host.wasAhead", "server.adopt"], (_data, copy) => stateOnHost(copy) === state);
+const isStray = ({ set }: GameServerData, { self }: Env): boolean => set === undefined && Boolean(self.pool);
 
 const SDK_WRITES: change.SdkWrite["type"][] = [
   "sdk.label",
@@ -30,7 +35,10 @@ const whileFree = {
 } as const;
 /** A server that seemed free may be given up before its host has said that it holds a match: after silence, or a restore. */
 const unlessInMatch = {
-  "host.wasAhead": { guard: "isHeldOnHost", target: "Live.Held.Allocated", actions: ["catchUp", "cancelShutdown"] },
+  "host.wasAhead": [
+    { guard: "isAllocatedOnHost", target: "Live.Held.Allocated", actions: ["catchUp", "cancelShutdown"] },
+    { guard: "isReservedOnHost", target: "Live.Held.Reserved", actions: ["catchUp", "cancelShutdown"] },
+  ],
   "host.accepted": { actions: "notePorts" },
   "host.started": { actions: "noteStart" },
   "sdk.allocate": {
@@ -44,12 +52,14 @@ const unlessInMatch = {
     actions: ["noteStep", "cancelShutdown"],
   },
 } as const;
-const unlessStray = { guard: "isStrayInFleet", target: "#GameServer.Shutdown" } as const;
+const unlessStray = { guard: "isStrayInFleet", target: "#GameServer.Shutdown", actions: "noteNoSet" } as const;
+const adopt = ["catchUp", "openPool", "announceAdopted"] as const;
 const failed = {
   always: unlessStray,
   on: {
     ...unlessInMatch,
     "server.retire": "Shutdown",
+    "host.deleted": { target: "Shutdown", actions: "noteEnd" },
     "server.delete": "Shutdown",
     "api.delete": "Shutdown",
     "api.update": [
@@ -68,14 +78,15 @@ export const gameServerChart = setup({
     knowsEveryAllocation: on(["sdk.ready", "sdk.reserve"], (data, call) => call.allocations >= data.allocations),
     wasGivenUpAsFree: ({ context }) => wasGivenUpAsFree(context),
     mayStillReserve: on("sdk.reserve", (data, call) => wasGivenUpAsFree(data) && call.allocations >= data.allocations),
-    wasHeldOnHost: on("host.wasAhead", (data, seen) => isHeld(seen.state) || seen.allocations > data.allocations),
-    isHeldOnHost: on("host.wasAhead", (_data, { state }) => isHeld(state)),
-    wasReadyOnHost: on("host.wasAhead", (_data, { state }) => state === "Ready"),
+    isAllocatedOnHost: isOnHost("Allocated"),
+    isReservedOnHost: isOnHost("Reserved"),
+    isReadyOnHost: isOnHost("Ready"),
+    isEndingOnHost: isOnHost("Ending"),
     couldNotStart: on("host.sawEnd", (_data, { fault }) => fault?.code === "StartFailed"),
     onlyKeeperWasLost: on("host.foundFault", (_data, { fault }) => fault.code === "KeeperLost"),
     hasFault: on("host.sawEnd", (_data, { fault }) => fault !== undefined),
     // No set would clear it away, and its fleet may not even exist.
-    isStrayInFleet: withEnv(({ set }, { self }) => set === undefined && Boolean(self.pool)),
+    isStrayInFleet: withEnv(isStray),
     hasNoProcess: ({ context }) => context.ended === true || context.host === undefined,
     asksForNoMove: on("api.update", (_data, { state, env }) => state === undefined || state === env.state),
     asksForReady: asksFor("Ready", "RequestReady"),
@@ -105,7 +116,10 @@ export const gameServerChart = setup({
     applySdkWrite: assign(on(SDK_WRITES, change.applySdkWrite)),
     mark: assign(on("server.mark", change.mark)),
     applyEdit: assign(on("api.update", change.applyEdit)),
-    catchUp: assign(on("host.wasAhead", change.catchUp)),
+    catchUp: assign(on(["host.wasAhead", "server.adopt"], catchUp)),
+    noteWasEnding: assign({ reason: WAS_ENDING }),
+    noteNoSet: assign({ reason: ({ context }) => context.reason ?? NO_SET_WANTS_IT }),
+    changeHost: assign(on("host.renamed", (_data, { host }) => ({ host, adopted: true }))),
     cancelShutdown: assign(withEnv(change.cancelShutdown)),
     markLost: assign({ lost: true }),
     markFound: assign({ lost: undefined }),
@@ -127,7 +141,12 @@ export const gameServerChart = setup({
     announceReady: perform(() => announce("Ready", "Ready for a match")),
     announceReserved: perform(() => announce("Reserved", "Reserved")),
     announceSelfAllocated: perform(({ event }) => announce("Allocated", `Allocated by ${event.type}`)),
-    announceAdopted: perform(() => warn("Adopted", "The game ran without a record, and is kept as a match")),
+    announceAdopted: perform(
+      on("server.adopt", (_data, { state }) =>
+        warn("Adopted", `The game ran without a record. Its host last saw it ${state}`),
+      ),
+    ),
+    announceRename: perform(({ context }) => warn("HostRenamed", `Its host is now called ${context.host}`)),
     announceLost: perform(({ context }) =>
       warn("Lost", `Its host ${context.host} has been silent for so long that it is no longer counted`),
     ),
@@ -145,6 +164,7 @@ export const gameServerChart = setup({
     "host.readdressed": { actions: "noteAddress" },
     "host.noted": { actions: "noteProgress" },
     "host.wasAhead": { actions: "catchUp" },
+    "host.renamed": { actions: ["changeHost", "announceRename"] },
     "host.sawEnd": { actions: ["noteEnd", "reportExit"] },
     "host.deleted": { actions: "noteEnd" },
   },
@@ -165,6 +185,12 @@ export const gameServerChart = setup({
           { guard: "asksForShutdown", target: "Shutdown", actions: "applyEdit" },
           { guard: "asksForUnhealthy", target: "Unhealthy", actions: "applyEdit" },
         ],
+        "host.wasAhead": [
+          { guard: "isAllocatedOnHost", target: ".Held.Allocated", actions: "catchUp" },
+          { guard: "isReservedOnHost", target: ".Held.Reserved", actions: "catchUp" },
+          { guard: "isReadyOnHost", target: ".Ready", actions: ["catchUp", "markFound"] },
+          { guard: "isEndingOnHost", target: "Shutdown", actions: ["catchUp", "noteWasEnding"] },
+        ],
         "host.foundFault": "Unhealthy",
         "host.sawEnd": [
           { guard: "couldNotStart", target: "Error", actions: "noteEnd" },
@@ -180,10 +206,6 @@ export const gameServerChart = setup({
             ...whileFree,
             "sdk.ready": { target: ".RequestReady", actions: "noteStep" },
             "api.update": { guard: "asksForReadyOnceStarted", target: ".RequestReady", actions: "applyEdit" },
-            "host.wasAhead": [
-              { guard: "wasHeldOnHost", target: "Held.Allocated", actions: "catchUp" },
-              { guard: "wasReadyOnHost", target: "Ready", actions: "catchUp" },
-            ],
             deadline: "#GameServer.Unhealthy",
           },
           states: {
@@ -195,7 +217,14 @@ export const gameServerChart = setup({
                   { actions: "openPool" },
                 ],
                 "server.create": { guard: "hasDevAddress", target: "RequestReady", actions: "registerAtDevAddress" },
-                "server.adopt": { target: "#GameServer.Live.Held.Allocated", actions: ["openPool", "announceAdopted"] },
+                "server.adopt": [
+                  { guard: "isAllocatedOnHost", target: "#GameServer.Live.Held.Allocated", actions: adopt },
+                  { guard: "isReservedOnHost", target: "#GameServer.Live.Held.Reserved", actions: adopt },
+                  { guard: "isEndingOnHost", target: "#GameServer.Shutdown", actions: [...adopt, "noteWasEnding"] },
+                  { ...unlessStray, actions: [...adopt, "noteNoSet"] },
+                  { guard: "isReadyOnHost", target: "#GameServer.Live.Ready", actions: adopt },
+                  { target: "Starting", actions: adopt },
+                ],
                 "server.wait": { actions: "noteWait" },
                 "server.place": { target: "Creating", actions: "assignHost" },
                 "host.accepted": { target: "Starting", actions: "notePorts" },
@@ -227,7 +256,7 @@ export const gameServerChart = setup({
               },
               { guard: "asksForReserved", target: "Held.Reserved", actions: "applyEdit" },
             ],
-            "host.wasAhead": { guard: "wasHeldOnHost", target: "Held.Allocated", actions: "catchUp" },
+            "host.wasAhead": { guard: "isReadyOnHost", actions: "catchUp" },
             deadline: "#GameServer.Shutdown",
           },
         },
@@ -260,7 +289,6 @@ export const gameServerChart = setup({
                   target: "Allocated",
                   actions: ["applyEdit", "stampAllocation", "announceSelfAllocated"],
                 },
-                "host.wasAhead": { target: "Allocated", actions: "catchUp" },
                 deadline: "#GameServer.Live.Booting.RequestReady",
               },
             },
@@ -269,6 +297,7 @@ export const gameServerChart = setup({
               on: {
                 "server.allocate": { actions: ["takeAllocation", "grant"] },
                 "sdk.allocate": { actions: ["noteStep", "stampAllocation"] },
+                "host.wasAhead": { guard: "isAllocatedOnHost", actions: "catchUp" },
                 deadline: "#GameServer.Shutdown",
               },
             },

@@ -1,12 +1,33 @@
-import type { HostEvent, SdkStep, ServerReport } from "../../protocol/messages/index.js";
+import type { HostEvent, SdkStep, ServerAdopt, ServerReport } from "../../protocol/messages/index.js";
+import type { GameServerData } from "../../protocol/records/index.js";
+import { stateOnHost } from "./adoption.js";
 import { isOver, wasGivenUpAsFree, type ServerRecord } from "./states.js";
 
+type Known = Pick<ServerRecord, "state" | "data">;
+
+export interface Reporter {
+  name: string;
+  address?: string;
+  /** The report is part of the first inventory since the shard was loaded, or since the host returned. */
+  isSyncing?: boolean;
+}
+
+/**
+ * Whether the host's view is later than the record, which only a restore can cause. The counts show most of that. An
+ * edit through the API raises none, so where they are equal a view from an earlier journal is believed, unless it
+ * would free a server or bring one back.
+ */
+function isAhead({ seen, lastSeen }: ServerReport, { state, data }: Known, { isSyncing }: Reporter): boolean {
+  if (!seen) return false;
+  if (seen.allocations > data.allocations || seen.lastStep > data.lastStep) return true;
+  const isLevel = seen.allocations === data.allocations && seen.lastStep === data.lastStep;
+  if (!isLevel || !isSyncing || !lastSeen || isOver(state)) return false;
+  return seen.state === state || isOver(seen.state);
+}
+
 /** What a host's report says that the record does not, in the order in which it happened. Repeats yield nothing. */
-export function eventsInReport(
-  report: ServerReport,
-  { state, data }: ServerRecord,
-  host: { name: string; address?: string },
-): (HostEvent | SdkStep)[] {
+export function eventsInReport(report: ServerReport, record: Known, host: Reporter): (HostEvent | SdkStep)[] {
+  const { state, data } = record;
   if (data.ended) return [];
   if (report.phase === "refused") {
     if (report.attempt !== data.attempt) return [];
@@ -33,8 +54,8 @@ export function eventsInReport(
   }
 
   let { lastStep } = data;
-  if (seen && (seen.allocations > data.allocations || seen.lastStep > lastStep)) {
-    events.push({ type: "host.wasAhead", state: seen.state, allocations: seen.allocations, lastStep: seen.lastStep });
+  if (seen && isAhead(report, record, host)) {
+    events.push({ type: "host.wasAhead", ...seen, lastSeen: report.lastSeen });
     lastStep = Math.max(lastStep, seen.lastStep);
   }
   const firstUnheard = steps[0]?.number ?? 0;
@@ -45,4 +66,12 @@ export function eventsInReport(
   if (report.phase === "ended") events.push({ type: "host.sawEnd", fault, exit });
   else if (fault && !isOver(state)) events.push({ type: "host.foundFault", fault });
   return events;
+}
+
+/** What follows an adoption in the same turn, so that no allocation comes before the game's own pending calls. */
+export function eventsAfterAdoption(report: ServerReport, adoption: ServerAdopt): (HostEvent | SdkStep)[] {
+  const { host: name, address, ports, attempt, allocations, lastStep, state } = adoption;
+  const startedAt = stateOnHost(adoption) === "Booting" ? undefined : 0;
+  const data = { address, ports, attempt, allocations, lastStep, startedAt } as GameServerData;
+  return eventsInReport(report, { state, data }, { name, address });
 }

@@ -5,6 +5,7 @@ import { templateSpecOf } from "../../protocol/views/game-server.js";
 import type { ActorDefinition } from "../definition.js";
 import { createdMeta } from "../metadata.js";
 import type { Env } from "../env.js";
+import { adoptedData } from "./adoption.js";
 import { gameServerChart } from "./chart.js";
 
 function occupancyOf({ counters, lists, players }: DefaultedGameServerSpec): Occupancy {
@@ -34,9 +35,8 @@ function create(message: Message, env: Env): GameServerData | undefined {
       return fresh(meta, { set: set.name, scheduling: spec.scheduling }, spec);
     }
     case "server.adopt": {
-      const { type, uid, labels, annotations, ...known } = message;
-      const meta = { uid, createdAt: now, generation: 1, labels, annotations };
-      return fresh(meta, { ...known, adopted: true, startedAt: now, lastAllocatedAt: now }, known.spec);
+      const meta = { uid: message.uid, createdAt: Math.min(message.lastSeen.createdAt ?? now, now), generation: 1 };
+      return fresh(meta, adoptedData(message, env), message.spec);
     }
     default:
       return undefined;

@@ -10,6 +10,7 @@ import { behaviourOf } from "../behaviour.js";
 import { announce, refuse, send, warn, type Effects } from "../effects.js";
 import type { Delivered, Env, Got } from "../env.js";
 import { afterUpdate, isSame, keepIfSame } from "../metadata.js";
+import * as claims from "./claims.js";
 import { isAbsent, isLost } from "./directory.js";
 
 type Event = Delivered<HostMessage | ApiUpdate<HostSpec> | ApiDelete | Wake>;
@@ -21,7 +22,7 @@ function resourcesOf({ ports, cpuMillis, memoryBytes }: Room): HostResources {
 }
 
 export function statusFrom(heartbeat: HostHeartbeat, before?: HostData["status"]): HostData["status"] {
-  const { labels, runtime, servers, heldServers, version, problem } = heartbeat;
+  const { labels, runtime, servers, heldServers, version, problem, unread } = heartbeat;
   const room = { capacity: resourcesOf(heartbeat.capacity), free: resourcesOf(heartbeat.free) };
   return {
     address: heartbeat.address ?? before?.address ?? "",
@@ -33,6 +34,7 @@ export function statusFrom(heartbeat: HostHeartbeat, before?: HostData["status"]
     version,
     // A keeper that is late for a moment is not worth a write. If that lasts, the host becomes Silent.
     ...(problem && problem.code !== KEEPER_SILENT && { problem }),
+    ...(unread && { unread }),
   };
 }
 
@@ -74,18 +76,29 @@ function noteForgotten({ shardsToHear }: HostData, { shard }: Got<"host.forgotte
   return { shardsToHear: shardsToHear?.filter((other) => other !== shard) };
 }
 
+const unlessReplaced = { guard: "isFromReplacedAgent", actions: "dismissAgent" } as const;
+
 export const hostChart = setup({
   types: { context: {} as HostData, events: {} as Event, input: {} as HostData },
   guards: {
+    mayTakeName: on("host.claimed", (host, claimed) => claims.judgeClaim(host, claimed) === "admit"),
+    isSecondAgent: on("host.claimed", (host, claimed) => claims.judgeClaim(host, claimed) === "refuse"),
+    isFromReplacedAgent: on("host.heard", (host, { heartbeat }) => claims.isReplaced(host, heartbeat)),
     isPastAbsentLimit: on("host.unheard", (_host, silence) => isAbsent(silence)),
     isPastLostLimit: on("host.unheard", (_host, silence) => isLost(silence)),
     mostHostsFellSilent: on("host.unheard", ({ status }, { inDoubt }) => inDoubt && status.message !== HOSTS_IN_DOUBT),
+    doubtHasEnded: on("host.unheard", ({ status }, { inDoubt }) => !inDoubt && status.message === HOSTS_IN_DOUBT),
     everyShardHasForgotten: ({ context }) => context.shardsToHear?.length === 0,
   },
   actions: {
     noteHeartbeat: assign(
-      on("host.heard", ({ status }, { heartbeat }) => ({ status: keepIfSame(status, statusFrom(heartbeat, status)) })),
+      on("host.heard", ({ status, agent }, { heartbeat }) => ({
+        status: keepIfSame(status, statusFrom(heartbeat, status)),
+        agent: claims.agentOf(heartbeat, agent),
+      })),
     ),
+    admit: assign(on("host.claimed", claims.admit)),
+    noteRefusal: assign(on("host.claimed", claims.noteRefusal)),
     noteProblem: assign(
       on("host.unheard", ({ status }, { problem }) => ({
         status: isSame(status.problem, problem) ? status : { ...status, problem },
@@ -100,6 +113,9 @@ export const hostChart = setup({
     noteForgotten: assign(on("host.forgotten", noteForgotten)),
 
     configureAgent: perform(({ context, event }) => configureAgent(context, event)),
+    sayAdmitted: perform(on("host.claimed", claims.sayAdmitted)),
+    sayRefused: perform(on("host.claimed", claims.sayRefused)),
+    dismissAgent: perform(on("host.heard", claims.dismiss)),
     tellShards: perform(withEnv(tellShards)),
     refuseWhileRunning: perform(({ event: { env } }) =>
       refuse(
@@ -120,11 +136,15 @@ export const hostChart = setup({
   on: {
     restored: {},
     "api.update": { actions: ["announceEdit", "edit", "configureAgent"] },
+    "host.claimed": [
+      { guard: "mayTakeName", actions: ["admit", "sayAdmitted"] },
+      { guard: "isSecondAgent", actions: ["sayRefused", "noteRefusal"] },
+    ],
   },
   states: {
     Ready: {
       on: {
-        "host.heard": { actions: ["noteHeartbeat", "configureAgent"] },
+        "host.heard": [unlessReplaced, { actions: ["noteHeartbeat", "configureAgent"] }],
         "host.unheard": { target: "Unheard", actions: "noteProblem" },
         "api.delete": { actions: "refuseWhileRunning" },
       },
@@ -133,7 +153,10 @@ export const hostChart = setup({
     Unheard: {
       initial: "Silent",
       on: {
-        "host.heard": { target: "Ready", actions: ["noteHeartbeat", "configureAgent", "announceReady"] },
+        "host.heard": [
+          unlessReplaced,
+          { target: "Ready", actions: ["noteHeartbeat", "configureAgent", "announceReady"] },
+        ],
         "host.unheard": { actions: "noteProblem" },
         "api.delete": "Deleting",
       },
@@ -144,6 +167,7 @@ export const hostChart = setup({
             "host.unheard": [
               { guard: "mostHostsFellSilent", actions: ["showInDoubt", "warnInDoubt"] },
               { guard: "isPastAbsentLimit", target: "Absent" },
+              { guard: "doubtHasEnded", actions: "showSilent" },
             ],
           },
         },
@@ -157,7 +181,7 @@ export const hostChart = setup({
     Deleting: {
       entry: ["markDeleted", "tellShards"],
       always: { guard: "everyShardHasForgotten", target: "Gone" },
-      on: { resend: { actions: "tellShards" }, "host.forgotten": { actions: "noteForgotten" } },
+      on: { resend: { actions: "tellShards" }, "host.forgotten": { actions: "noteForgotten" }, "host.claimed": {} },
     },
     Gone: { type: "final" },
   },

@@ -1,4 +1,4 @@
-import type { HostHeartbeat, Liveness, Silence, SilenceLimits } from "../../protocol/messages/index.js";
+import type { HostHeartbeat, Incumbent, Liveness, Silence, SilenceLimits } from "../../protocol/messages/index.js";
 import { KEEPER_SILENT } from "../../protocol/messages/host-reports.js";
 import type { StoredRecord } from "../../protocol/records/index.js";
 
@@ -16,11 +16,17 @@ export interface KnownHost {
   liveness: Liveness;
   inDoubt: boolean;
   heardAt: number;
+  /** Silence that may have been the network's does not count, so it starts again when the doubt ends. */
+  doubtEndedAt?: number;
   /** When its agent last said that its keeper does not answer. Such a heartbeat does not move `heardAt`. */
   keeperSilentAt?: number;
   /** Its silence began before this supervisor listened, so it says nothing of the network now. */
   wasGivenUp?: boolean;
+  /** By session: when each agent that claims its name was first heard. */
+  claimants?: Map<number, number>;
 }
+
+const CLAIMANTS_MAX = 1000;
 
 /**
  * What one supervisor has heard from the hosts. Its time is the time for which the supervisor has been listening:
@@ -59,14 +65,38 @@ export class HostDirectory {
     return this.hosts.get(name);
   }
 
-  silenceOf({ heardAt, inDoubt, heartbeat, keeperSilentAt = -Infinity }: KnownHost): Silence {
+  /** It has missed a few heartbeats, though it may not be Silent yet. */
+  isLate({ heardAt }: Pick<KnownHost, "heardAt">): boolean {
+    return this.listenedMs - heardAt >= this.limits.silentMs / 2;
+  }
+
+  silenceOf(host: KnownHost): Silence {
+    const { heardAt, doubtEndedAt = heardAt, inDoubt, heartbeat, keeperSilentAt = -Infinity } = host;
     const { listenedMs, limits } = this;
     const problem = listenedMs - keeperSilentAt < limits.silentMs ? heartbeat?.problem : undefined;
-    return { silentMs: listenedMs - heardAt, inDoubt, limits, problem };
+    return { silentMs: listenedMs - Math.max(heardAt, doubtEndedAt), inDoubt, limits, problem };
   }
 
   forget(name: string): void {
     this.hosts.delete(name);
+  }
+
+  /** True for a heartbeat that is only a claim to the name: its agent has not been admitted, or has been replaced. */
+  isClaim(name: string, { claim }: HostHeartbeat): boolean {
+    return claim !== undefined && (claim.term ?? -1) < (this.find(name)?.heartbeat?.claim?.term ?? 0);
+  }
+
+  /** Notes a claim, and says what has been heard of the admitted agent since it was first made. */
+  hearClaim(name: string, { session }: HostHeartbeat): Incumbent {
+    const host = this.expect(name);
+    const claimants = (host.claimants ??= new Map<number, number>());
+    if (claimants.size >= CLAIMANTS_MAX) claimants.clear();
+    const since = claimants.get(session) ?? this.listenedMs;
+    claimants.set(session, since);
+    const heardAt = Math.max(host.heardAt, host.keeperSilentAt ?? -Infinity);
+    // The last heartbeats of an agent that has ended may come late.
+    if (host.heartbeat && heardAt - since >= this.limits.silentMs) return "running";
+    return this.isLate({ heardAt }) ? "quiet" : "undecided";
   }
 
   /** Returns the host, unless the heartbeat is older than one already heard. */
@@ -75,7 +105,8 @@ export class HostDirectory {
     const last = host.heartbeat;
     if (last && heartbeat.session === last.session && heartbeat.beat <= last.beat) return undefined;
     // A host that was set up anew may count its sessions from lower down, but only once the old agent is silent.
-    if (last && heartbeat.session < last.session && host.liveness === "Ready") return undefined;
+    const order = last && ((heartbeat.claim?.term ?? 0) - (last.claim?.term ?? 0) || heartbeat.session - last.session);
+    if (order !== undefined && order < 0 && host.liveness === "Ready") return undefined;
     host.heartbeat = { ...heartbeat, address: heartbeat.address || last?.address };
     host.keeperSilentAt = heartbeat.problem?.code === KEEPER_SILENT ? this.listenedMs : undefined;
     if (host.keeperSilentAt !== undefined) {
@@ -98,10 +129,10 @@ export class HostDirectory {
       return doubts.get(heardAt) === true;
     };
     for (const host of this.hosts.values()) {
-      const silentMs = this.listenedMs - host.heardAt;
-      if (silentMs < this.limits.silentMs || host.liveness === "Lost") continue;
-      const inDoubt = host.liveness === "Silent" && silentMs >= this.limits.absentMs && isInDoubt(host);
-      const silence = { silentMs, inDoubt, limits: this.limits };
+      if (this.listenedMs - host.heardAt < this.limits.silentMs || host.liveness === "Lost") continue;
+      const inDoubt = host.liveness !== "Absent" && isInDoubt(host);
+      if (host.inDoubt && !inDoubt) host.doubtEndedAt = this.listenedMs;
+      const silence = { ...this.silenceOf(host), inDoubt };
       const liveness = isLost(silence) ? "Lost" : isAbsent(silence) ? "Absent" : "Silent";
       if (liveness !== host.liveness || inDoubt !== host.inDoubt)
         changed.push(Object.assign(host, { liveness, inDoubt }));
@@ -119,7 +150,7 @@ export class HostDirectory {
     for (const other of this.hosts.values()) {
       if (other.wasGivenUp || other.heardAt < heardAt - TOGETHER_MS) continue;
       aliveThen++;
-      if (other.heardAt <= heardAt + TOGETHER_MS && other.liveness !== "Ready") silentSince++;
+      if (other.heardAt <= heardAt + TOGETHER_MS && this.isLate(other)) silentSince++;
     }
     return aliveThen > 1 && silentSince > aliveThen / 2;
   }

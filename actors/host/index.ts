@@ -5,7 +5,7 @@ export const hostActor: ActorDefinition<"Host"> = {
   kind: "Host",
   machine: hostChart,
   create(message, env) {
-    if (message.type !== "host.heard") return undefined;
+    if (message.type !== "host.heard" && message.type !== "host.claimed") return undefined;
     const { heartbeat } = message;
     // An agent keeps its settings on disk, so a restore from before a cordon does not lift it.
     const spec = { unschedulable: heartbeat.cordoned || undefined, drain: heartbeat.draining || undefined };

@@ -1,10 +1,11 @@
 import type { PoolPlan, PoolReport, SetReport } from "../../protocol/messages/index.js";
 import type { PoolData } from "../../protocol/records/index.js";
-import { getOwn } from "../../protocol/resources/index.js";
+import { getOwn, type ReplicaCounts } from "../../protocol/resources/index.js";
 import { fingerprintOf } from "../fingerprint.js";
 import { statusOf, occupancyOver } from "../game-server-set/status.js";
 import { send, type Effect, type Effects } from "../effects.js";
 import type { Env, Got } from "../env.js";
+import { NO_SET } from "./inventory/pool-inventory.js";
 import { sumAggregates } from "./inventory/sums.js";
 import { sizesUnder } from "./review.js";
 
@@ -19,7 +20,7 @@ function setReports(plan: PoolPlan, pool: PoolData, env: Env): SetReport[] {
     const set = env.inventory.sets.get(name);
     if (!set?.record) return [];
     const { data } = set.record;
-    const heldOccupancy = occupancyOver(data, set, ["reserved", "allocated"]);
+    const heldOccupancy = occupancyOver(data.spec.template.spec, set, ["reserved", "allocated"]);
     const { reason, lastFailure } = data;
     return {
       name,
@@ -32,6 +33,21 @@ function setReports(plan: PoolPlan, pool: PoolData, env: Env): SetReport[] {
       lastFailure,
     };
   });
+}
+
+/** They count against the fleet's replicas, so an autoscaler that did not see them would keep too small a buffer. */
+function adoptedMatches({ inventory }: Env): ReplicaCounts | undefined {
+  const set = inventory.sets.get(NO_SET);
+  const [sample] = set?.all(["allocated", "reserved"]) ?? [];
+  if (!set || !sample?.data.spec) return undefined;
+  const [allocatedReplicas, reservedReplicas] = [set.groups.allocated.size, set.groups.reserved.size];
+  return {
+    replicas: allocatedReplicas + reservedReplicas,
+    readyReplicas: 0,
+    allocatedReplicas,
+    reservedReplicas,
+    ...occupancyOver(sample.data.spec, set, ["reserved", "allocated"]),
+  };
 }
 
 type Keyed = Pick<SetReport["heldOccupancy"], "counters" | "lists">;
@@ -78,6 +94,7 @@ export function countPool(pool: PoolData, { type, env }: { type: string; env: En
     fleetUid: plan.fleetUid,
     plan: plan.number,
     sets: foldRetired(setReports(plan, pool, env), env),
+    adopted: adoptedMatches(env),
     waiting: env.inventory.waiting.size,
     closed: pool.forgetAt !== undefined || undefined,
     closeRefused: pool.closeRefused,

@@ -4,7 +4,7 @@
  */
 import type { StatusAddress } from "../resources/index.js";
 import type { ServerView } from "./host-link.js";
-import type { Fault, KeptServer, Placement, ServerFacts } from "./host-runtime.js";
+import type { Fault, KeptServer, Placement, ServerFacts, Step } from "./host-runtime.js";
 
 /** Raise it when keepers learn something that new servers need. Keepers of another number get no new servers. */
 export const KEEPER_PROTOCOL = 3;
@@ -14,7 +14,13 @@ export interface KeeperSettings {
   id: string;
   dataDir: string;
   runtime: string;
+  /** From protocol 3 on, so that an agent can write the keeper's record again. */
+  version?: string;
+  protocol?: number;
 }
+
+/** From protocol 3 on, has a keeper write its servers' files again, and listen on a new socket. It kills an earlier one. */
+export const REWRITE_FOLDER_SIGNAL = "SIGUSR2";
 
 export interface GameUser {
   uid: number;
@@ -58,6 +64,8 @@ export type KeeperCommand =
   /** Answered with `pong`, from protocol 3 on. */
   | { type: "ping" }
   | { type: "place"; placement: Placement; view: ServerView; host: HostProfile }
+  /** Takes over the processes of a server whose keeper and files are both gone. */
+  | { type: "recover"; placement: Placement; view: ServerView; host: HostProfile; steps: Step[] }
   | { type: "start"; uid: string; supplies: StartInputs }
   /** Ends a server whose inputs cannot be fetched. Ignored once it has been started. */
   | { type: "fail"; uid: string; fault: Fault }

@@ -8,7 +8,7 @@
  *   server's view shows all of it, or the server is forgotten.
  */
 import type { RefusedStep, Occupancy } from "../records/index.js";
-import type { DefaultedGameServerSpec, GameServerState, Labels } from "../resources/index.js";
+import type { DefaultedGameServerSpec, GameServerState, Labels, StatusPort } from "../resources/index.js";
 
 export interface ServerRef {
   namespace: string;
@@ -33,6 +33,9 @@ export interface ServerView extends Occupancy {
   /** The furthest phase that the record reflects. */
   heard: "nothing" | "accepted" | "running";
   hostNote?: string;
+  reservedUntil?: number;
+  /** The era of the batch that brought it. The agent adds this. */
+  era?: number;
 }
 
 export type HostCommand =
@@ -48,6 +51,15 @@ export type HostCommand =
   | { type: "sync"; id: number }
   /** The server has no record. Answer with `orphan` if it still runs. */
   | { type: "describe"; uid: string }
+  /** Answers `unclaimed` in an inventory with what the host needs to take the server's processes over. */
+  | {
+      type: "recover";
+      server: ServerRef;
+      attempt: number;
+      spec: DefaultedGameServerSpec;
+      ports: StatusPort[];
+      view: ServerView;
+    }
   /** From the Host actor. Kept on disk, and shown in the heartbeat. A cordoned or draining host refuses starts. */
   | { type: "configure"; cordoned: boolean; draining: boolean };
 

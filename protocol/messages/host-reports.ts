@@ -45,6 +45,18 @@ export type SdkCall = z.infer<typeof sdkCallSchema>;
 const serverRef = z.object({ namespace: name, name, pool: z.string().max(253), uid: name });
 const reason = z.object({ code: name, message: text });
 
+/** What a host's view has beside its state and its counts, for a record that is missing or was restored. */
+const lastSeenSchema = z.object({
+  labels: texts,
+  annotations: texts,
+  createdAt: count.optional(),
+  reservedUntil: amount.optional(),
+  counters: z.record(z.string(), z.object({ count: amount, capacity: amount })).optional(),
+  lists: z.record(z.string(), z.object({ capacity: amount, values: z.array(z.string()) })).optional(),
+  players: z.object({ count: amount, capacity: amount, ids: z.array(z.string()) }).optional(),
+});
+export type LastSeen = z.infer<typeof lastSeenSchema>;
+
 export const serverReportSchema = z.object({
   server: serverRef,
   /** The start that this answers. 0 for a server that the agent does not know. */
@@ -68,21 +80,33 @@ export const serverReportSchema = z.object({
   note: text.optional(),
   /** The view that the host has. After a restore it may be ahead of the record. */
   seen: z.object({ revision: count, state: name, allocations: count, lastStep: count }).optional(),
+  /** Only for an orphan, and for a view that may have come from an earlier journal. */
+  lastSeen: lastSeenSchema.optional(),
 });
 export type ServerReport = z.infer<typeof serverReportSchema>;
+
+export const orphanSchema = z.object({
+  report: serverReportSchema,
+  spec: z.unknown(),
+  labels: texts,
+  annotations: texts,
+});
+export type Orphan = z.infer<typeof orphanSchema>;
 
 /** On the host's reports topic for one shard. Every part is optional, and they are applied in this order. */
 export const reportBatchSchema = z.object({
   v: count,
   session: count,
+  /** Of the last commands that the agent took from this shard. */
+  era: count.optional(),
   /** The ids of command batches that were applied. */
   acknowledged: z.array(count).optional(),
   reports: z.array(serverReportSchema).optional(),
   /** Present when `reports` is one page, from 0, of the answer to a `sync`. */
   inventory: z.object({ id: count, page: count, pages: count }).optional(),
-  orphans: z
-    .array(z.object({ report: serverReportSchema, spec: z.unknown(), labels: texts, annotations: texts }))
-    .optional(),
+  /** With an inventory: the uids of servers, of any shard, whose processes run while the host's folder has lost them. */
+  unclaimed: z.array(name).optional(),
+  orphans: z.array(orphanSchema).optional(),
 });
 export type ReportBatch = z.infer<typeof reportBatchSchema>;
 
@@ -97,6 +121,21 @@ export type Room = z.infer<typeof room>;
 
 /** A host whose heartbeats have this problem counts as silent: its games cannot hear of an allocation. */
 export const KEEPER_SILENT = "KeeperSilent";
+
+/** Where an agent runs. A copy of its credential or its folder, started anywhere else, differs in one of the two. */
+const claimSchema = z.object({
+  /** Digests: of this boot of the machine, and of the folder's path. */
+  boot: name,
+  folder: name,
+  /** Given by the Host when it admits this place, and higher than that of any place before. Absent until then. */
+  term: count.optional(),
+  /** The last session in which an agent on this folder was admitted. */
+  follows: count,
+});
+export type HostClaim = z.infer<typeof claimSchema>;
+
+/** On the host's verdict topic: the Host's answer to the claim of one session. */
+export type ClaimVerdict = { session: number } & ({ term: number } | { refusal: string });
 
 export const HEARTBEAT_BYTES_MAX = 64 * 1024;
 
@@ -122,5 +161,10 @@ export const hostHeartbeatSchema = z.object({
   draining: z.boolean(),
   /** Why the host takes no server now: NotEnoughDisk or KeeperSilent. */
   problem: reason.optional(),
+  /** Absent under `dev`, and from agents of earlier releases. */
+  claim: claimSchema.optional(),
 });
-export type HostHeartbeat = z.infer<typeof hostHeartbeatSchema>;
+export type HostHeartbeat = z.infer<typeof hostHeartbeatSchema> & {
+  /** Added by the reader: what it had to leave out. */
+  unread?: string;
+};

@@ -19,7 +19,12 @@ export interface Silence {
   problem?: HostHeartbeat["problem"];
 }
 
+/** What a supervisor has heard of a host's admitted agent, while another claims its name. */
+export type Incumbent = "running" | "quiet" | "undecided";
+
 export type HostMessage =
+  /** A heartbeat of an agent that has not been admitted. */
+  | { type: "host.claimed"; heartbeat: HostHeartbeat; incumbent: Incumbent }
   /** From the Host's own shard, about once a second: one or the other. */
   | { type: "host.heard"; heartbeat: HostHeartbeat }
   | ({ type: "host.unheard" } & Silence)

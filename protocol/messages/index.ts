@@ -7,6 +7,7 @@ export * from "./envelope.js";
 export type * from "./fleet.js";
 export type * from "./host.js";
 export * from "./host-link.js";
+export * from "./host-reading.js";
 export * from "./host-reports.js";
 export * from "./inspection.js";
 export type * from "./members.js";

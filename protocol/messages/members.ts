@@ -1,14 +1,22 @@
 /** Messages among a pool, its sets and its servers, and from their shard. They never leave the shard. */
 import type { Asker, Reason, ServerExit } from "../records/index.js";
-import type { DefaultedGameServerSpec, Labels, MetadataPatch, StatusPort } from "../resources/index.js";
+import type { DefaultedGameServerSpec, MetadataPatch, StatusPort } from "../resources/index.js";
 import type { PoolAllocate } from "./allocation.js";
-import type { SdkCall } from "./host-reports.js";
+import type { LastSeen, SdkCall } from "./host-reports.js";
 import type { PlannedSet, PoolPlan } from "./pool.js";
 
 /** An SDK call as its server's chart sees it. */
 export type SdkStep = {
   [Call in SdkCall as Call["call"]]: Call & { type: `sdk.${Call["call"]}`; step: number; firstUnheard: number };
 }[SdkCall["call"]];
+
+/** A server as its host last saw it. An agent of an earlier release gives no `lastSeen`. */
+export interface HostsCopy {
+  state: string;
+  allocations: number;
+  lastStep: number;
+  lastSeen?: LastSeen;
+}
 
 /** What a host's report says that the record does not, and what the shard has seen of the host. */
 export type HostEvent =
@@ -18,10 +26,12 @@ export type HostEvent =
   | { type: "host.started" }
   | { type: "host.noted"; note?: string }
   /** After a restore, the host knows more than the record. */
-  | { type: "host.wasAhead"; state: string; allocations: number; lastStep: number }
+  | ({ type: "host.wasAhead" } & HostsCopy)
+  /** The folder that runs it belongs to a host of another name now. */
+  | { type: "host.renamed"; host: string }
   | { type: "host.foundFault"; fault: Reason }
   | { type: "host.sawEnd"; fault?: Reason; exit?: ServerExit }
-  | { type: "host.absent" }
+  | { type: "host.absent"; reason?: Reason }
   | { type: "host.lost" }
   | { type: "host.returned" }
   | { type: "host.deleted" };
@@ -33,7 +43,7 @@ export interface ServerAllocate extends Pick<PoolAllocate, "request" | "shortLiv
 }
 
 /** From the shard: a process that has no record. */
-export interface ServerAdopt {
+export interface ServerAdopt extends HostsCopy {
   type: "server.adopt";
   uid: string;
   host: string;
@@ -41,10 +51,7 @@ export interface ServerAdopt {
   ports: StatusPort[];
   attempt: number;
   spec: DefaultedGameServerSpec;
-  labels: Labels;
-  annotations: Labels;
-  allocations: number;
-  lastStep: number;
+  lastSeen: LastSeen;
 }
 
 export type ServerMessage =

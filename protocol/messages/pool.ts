@@ -6,6 +6,7 @@ import type {
   Labels,
   MetadataPatch,
   Priority,
+  ReplicaCounts,
   Scheduling,
 } from "../resources/index.js";
 import type { Sizing, SizeRule } from "./sizing.js";
@@ -101,6 +102,8 @@ export interface PoolReport {
   /** The plan that these counts reflect. */
   plan: number;
   sets: SetReport[];
+  /** The matches that were adopted into no set. */
+  adopted?: ReplicaCounts;
   /** Requests that wait for a server. */
   waiting: number;
   /** No set, server or process is left. */

@@ -1,10 +1,22 @@
 import type { HostSpec, HostStatus } from "../resources/index.js";
 import type { StoredMeta } from "./meta.js";
 
+/** The one agent that is this host. One that makes no claim has no place, and the term 0. */
+export interface AdmittedAgent {
+  boot?: string;
+  folder?: string;
+  term: number;
+  /** The last that was heard. */
+  session: number;
+}
+
 export interface HostData {
   meta: StoredMeta;
   spec: HostSpec;
   status: Omit<HostStatus, "state">;
+  agent?: AdmittedAgent;
+  /** The last agent that claimed this host's name in vain. */
+  refused?: { session: number; address?: string; refusedAt: number };
   /** While the host is being deleted: the shards that have not yet dropped its servers. */
   shardsToHear?: number[];
 }

@@ -34,6 +34,7 @@ const hostStatusSchema = z.object({
     .object({ code: text, message: text })
     .optional()
     .describe("What its agent says is wrong: NotEnoughDisk or KeeperSilent."),
+  unread: text.optional().describe("The part of its heartbeats that is invalid, and is left out."),
 });
 export type HostStatus = z.infer<typeof hostStatusSchema>;
 
@@ -63,6 +64,9 @@ const credentialSpecSchema = z.object({
   namespaces: texts.optional().describe("Where the holder may do it. Unset is everywhere."),
   tokenSha256: text.describe("The token's SHA-256, as 64 hexadecimal digits. The token itself is not stored."),
   expiresAt: timestamp.optional(),
+  unconfirmed: flag
+    .optional()
+    .describe("True while it is off: a restore could not tell whether it had been revoked since the backup."),
 });
 export type CredentialSpec = z.infer<typeof credentialSpecSchema>;
 

@@ -145,7 +145,12 @@ const COLUMNS: { [Kind in KindName]: Columns<ResourceOfKind[Kind]> } = {
       name,
       ["Role", "string", "What the holder may do.", ({ spec }) => spec.role],
       ["Namespaces", "string", "Where.", ({ spec }) => spec.namespaces?.join(",") ?? "*"],
-      ["Expires", "string", "When it stops working.", ({ spec }) => spec.expiresAt ?? "never"],
+      [
+        "Expires",
+        "string",
+        "When it stops working.",
+        ({ spec }) => (spec.unconfirmed ? "unconfirmed" : (spec.expiresAt ?? "never")),
+      ],
       age,
     ],
   },

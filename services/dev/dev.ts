@@ -13,9 +13,9 @@ import { waitForNatsCluster } from "./nats-peers.js";
 import { checkAttach, applyAttachedFleet } from "./attach.js";
 import { Children, endLeftovers } from "./children.js";
 import { addressesOf, banner, endpointsOf } from "./describe.js";
-import { endAllGames, waitForHosts, removeSurplusHosts } from "./hosts.js";
+import { endAllGames, hostCountOf, waitForHosts, removeSurplusHosts } from "./hosts.js";
 import { loadIdentity } from "./identity.js";
-import type { DevOptions } from "./options.js";
+import type { DevFlags, DevOptions } from "./options.js";
 import { planHosts, planProcesses, tlsFolder, type ProcessPlan } from "./plan.js";
 
 const RESTART_MS = 2000;
@@ -107,14 +107,14 @@ async function startDev(options: DevOptions, lifetime: Lifetime): Promise<void> 
   const [only] = plan.servers;
   if (isCluster) await startAll(plan.servers);
   else if (only) await (await import("../server/server.js")).startServer(only.settings, log, lifetime);
-  lifetime.atEnd(() => children.stop(plan.agents));
-  await startAll(plan.agents);
 
   const servers = plan.servers.slice(0, options.gateways).map((server) => addressesOf(server).api);
   const admin = { user: "admin", token: identity.keys.adminToken };
   writePrivateFile(kubeconfig, formatKubeconfig({ servers, ca: identity.authority.cert, ...admin }));
   const api = await connect({ kubeconfig });
-  await removeSurplusHosts(data, hosts, api);
+  await lifetime.unlessEnded(removeSurplusHosts(data, hosts, api));
+  lifetime.atEnd(() => children.stop(plan.agents));
+  await startAll(plan.agents);
   if (!(await waitForHosts(hosts, api, lifetime.signal))) log.warn("not every host is Ready: see `stadion get hosts`");
   await applyAttachedFleet(options, api);
 
@@ -131,10 +131,10 @@ async function startDev(options: DevOptions, lifetime: Lifetime): Promise<void> 
   print(banner(options, endpoints, process.stdout.isTTY));
 }
 
-export function runDev(options: DevOptions): Promise<never> {
+export function runDev(flags: DevFlags): Promise<never> {
   return runUntilSignalled((lifetime) => {
     // The terminal was closed.
     process.on("SIGHUP", () => lifetime.end());
-    return startDev(options, lifetime);
+    return startDev({ ...flags, hosts: flags.hosts ?? hostCountOf(flags.data) }, lifetime);
   });
 }

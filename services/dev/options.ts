@@ -11,3 +11,6 @@ export interface DevOptions extends HostOptions, RetentionOptions {
   attachPort: number;
   example?: boolean;
 }
+
+/** As the command line gives them. */
+export type DevFlags = Omit<DevOptions, "hosts"> & { hosts?: number };

@@ -70,16 +70,28 @@ export function createAccess(model: ReadModel, adminTokenSha256: string | undefi
     reset: () => (byHash = undefined),
   });
 
-  function identify(tokenSha256: string): Identity | undefined {
+  function credentialOf(tokenSha256: string): RecordOf<"Credential"> | undefined {
     byHash ??= new Map(
       [...model.list("Credential")].map((each) => [specOfCredential(each).tokenSha256.toLowerCase(), each]),
     );
-    const credential = byHash.get(tokenSha256);
+    return byHash.get(tokenSha256);
+  }
+
+  function identify(tokenSha256: string): Identity | undefined {
+    const credential = credentialOf(tokenSha256);
     if (!credential) return undefined;
     const spec = specOfCredential(credential);
     const { role, namespaces, expiresAt } = spec;
     if (hasExpired(spec, Date.now())) {
       throw unauthorized(`the credential "${credential.name}" expired at ${expiresAt}`);
+    }
+    if (spec.unconfirmed) {
+      const remedy = `ask an admin to run \`stadion credential confirm ${credential.name}\``;
+      throw new ApiError(
+        401,
+        "Unauthorized",
+        `the credential "${credential.name}" is off since the cluster was restored from a backup: ${remedy}`,
+      );
     }
     return { name: credential.name, role, namespaces, tokenSha256 };
   }
@@ -94,8 +106,9 @@ export function createAccess(model: ReadModel, adminTokenSha256: string | undefi
     if (!token) throw unauthorized("the request has no bearer token");
     const tokenSha256 = hashToken(token);
     if (tokenSha256 === adminTokenSha256) return { name: "admin", role: "admin" };
-    // It may have been made a moment ago, through another gateway.
-    if (!identify(tokenSha256)) await model.sync();
+    // It may have been made or confirmed a moment ago, through another gateway.
+    const known = credentialOf(tokenSha256);
+    if (!known || specOfCredential(known).unconfirmed) await model.sync();
     return mustIdentify(tokenSha256);
   }
 

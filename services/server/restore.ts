@@ -1,7 +1,7 @@
 /** A restore cannot go through a gateway, which needs a journal to run. It signs in to NATS as a server does. */
 import type { ConnectionOptions } from "nats";
 import { messageOf, StadionError } from "../../protocol/errors.js";
-import { restoreBackup, type Backup } from "../lib/backup/index.js";
+import { planRestore, restoreBackup, type Backup, type RestorePlan } from "../lib/backup/index.js";
 import { connectionOptions, isRefusal } from "../lib/bus/connection.js";
 import { connectNats } from "../lib/bus/index.js";
 import { requireSupportedVersion } from "../lib/nats-server/index.js";
@@ -24,8 +24,8 @@ export function productionTarget(options: AccessOptions): RestoreTarget {
 export async function restoreInto(
   { connection, replicas }: RestoreTarget,
   backup: Backup,
-  replace: boolean,
-): Promise<void> {
+  { replace = false, dryRun = false },
+): Promise<RestorePlan> {
   const nats = await connectNats({ ...connection, name: "restore", timeout: 20_000 }).catch((error: unknown) => {
     const remedy = isRefusal(error) ? "use the folder of the cluster that it belongs to" : "start its nodes first";
     const where = `NATS at ${[connection.servers].flat().join(", ")}`;
@@ -33,7 +33,7 @@ export async function restoreInto(
   });
   try {
     requireSupportedVersion(nats.info?.version ?? "0", `the node at ${nats.getServer()}`, "upgrade every NATS node");
-    await restoreBackup(nats, backup, { replicas, replace });
+    return dryRun ? await planRestore(nats, backup) : (await restoreBackup(nats, backup, { replicas, replace })).plan;
   } finally {
     await nats.close();
   }

@@ -2,8 +2,8 @@ import { HostDirectory } from "../../actors/host/directory.js";
 import { decode, encode } from "../../protocol/codec.js";
 import {
   HEARTBEAT_BYTES_MAX,
-  hostHeartbeatSchema,
   MESSAGE_VERSION,
+  readHeartbeat,
   type MemberHeartbeat,
 } from "../../protocol/messages/index.js";
 import { nameError } from "../../protocol/resources/index.js";
@@ -171,20 +171,23 @@ export class Supervisor {
 
   private hearHost({ subject, data }: BusMessage): void {
     const name = hostOfSubject(subject);
-    const parsed = hostHeartbeatSchema.safeParse(decode(data));
-    const problem =
+    const heartbeat =
       nameError(name) ??
       (data.length > HEARTBEAT_BYTES_MAX
         ? `it has more than ${HEARTBEAT_BYTES_MAX} bytes: use fewer labels`
-        : undefined) ??
-      parsed.error?.issues[0] ??
-      ((parsed.data?.v ?? 0) > MESSAGE_VERSION ? "it is from a newer release" : undefined);
-    if (!parsed.success || problem)
+        : readHeartbeat(decode(data)));
+    if (typeof heartbeat === "string" || heartbeat.v > MESSAGE_VERSION) {
+      const problem = typeof heartbeat === "string" ? heartbeat : "it is from a newer release";
       return this.ports.log.warn({ host: name, problem }, "a host's heartbeat cannot be read");
+    }
+    if (this.directory.isClaim(name, heartbeat)) {
+      for (const { running } of this.slots) running?.hearClaim(name, heartbeat);
+      return;
+    }
     const before = this.directory.find(name);
     const [liveness, session] = [before?.liveness, before?.heartbeat?.session];
-    const host = this.directory.hear(name, parsed.data);
-    const hasChanged = host?.liveness !== liveness || session !== parsed.data.session;
+    const host = this.directory.hear(name, heartbeat);
+    const hasChanged = host?.liveness !== liveness || session !== heartbeat.session;
     if (host) for (const { running } of this.slots) running?.observeHost(host, hasChanged);
   }
 }

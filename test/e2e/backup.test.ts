@@ -6,6 +6,7 @@ import { endGames } from "../../services/host/agent/index.js";
 import { BACKUP_PATH } from "../../services/lib/backup/index.js";
 import { createClient, type Allocated, type StadionClient } from "../../services/client/index.js";
 import { fleetManifest } from "../support/api.js";
+import { commandsOf } from "../support/cli.js";
 import { startCluster } from "../support/cluster.js";
 import { runStadion } from "../support/command.js";
 import { EXAMPLE_GAME, gameStatus } from "../support/example-game.js";
@@ -81,6 +82,51 @@ describe("a dev folder", () => {
     await Promise.allSettled(rivals);
   });
 
+  test("a dry run lists what would change, and a restore keeps counts and revocations", async () => {
+    const file = path.join(temporaryFolder(), "dev.backup");
+    const { succeeds } = commandsOf(dev);
+    const create = async (name: string) => (await succeeds(`credential create ${name} --role admin`)).trim();
+    const statusFor = async (token: string) => (await dev.api("GET", "/api/v1/namespaces", { token })).status;
+    const duels = (image: string) =>
+      fleetManifest("duel", 2, {
+        container: { command: EXAMPLE_GAME, image },
+        server: { counters: { seats: { capacity: 8 } } },
+      });
+    const [leaked, sound] = [await create("leaked"), await create("sound")];
+    await dev.apply(duels("game:1"));
+    await dev.untilReady("duel", 2);
+    await succeeds(`backup ${file}`);
+
+    await succeeds("credential revoke leaked");
+    const later = await create("later");
+    await dev.apply(duels("game:2"));
+    await succeeds("rollout status fleet duel");
+    await dev.apply({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "newer" } });
+    const { gameServerName, ports } = await dev.allocate("duel", {
+      counters: { seats: { action: "Increment", amount: 8 } },
+    });
+    await until(async () => (await gameStatus(ports[0].port)).state === "Allocated", "the game knows of its match");
+    const newer = async () => (await dev.api("GET", "/api/v1/namespaces/default/configmaps/newer")).status;
+
+    const plan = await succeeds(`restore ${file} --dry-run`);
+    for (const line of ["lost: ConfigMap default/newer.", "set back: Fleet default/duel.", "stay revoked: leaked."])
+      expect(plan).toContain(line);
+    expect(await newer()).toBe(200);
+
+    await succeeds(`restore ${file} --replace`);
+    await until(async () => (await newer().catch(() => 0)) === 404, "the restored journal is served");
+    expect(await Promise.all([leaked, sound, later].map(statusFor))).toEqual([401, 200, 200]);
+    const servers = async () =>
+      (await dev.servers({ fleet: "duel" }))
+        .map(({ status }) => status!.state)
+        .sort()
+        .join();
+    await until(async () => (await servers()) === "Allocated,Ready", "the match is adopted beside a free server");
+    expect(await dev.servers({ fleet: "duel", state: "Allocated" })).toMatchObject([
+      { metadata: { name: gameServerName }, status: { counters: { seats: { count: 8 } } } },
+    ]);
+  });
+
   test("a damaged file is refused by name, and neither it nor the journal is touched", async () => {
     const file = path.join(temporaryFolder(), "cut.backup");
     await dev.cli(["backup", file]);
@@ -112,7 +158,7 @@ test(
     const token = await cluster.stadion("credential", "create", "matchmaker", "--role", "allocator");
     const flags = ["--port-range", `${ports.from}-${ports.to}`, "--game-user", userInfo().username];
     agent = await cluster.startAgent("rack", "--join", join, ...flags);
-    const client = createClient(await cluster.connect({ token }), { timeoutMs: 120_000 });
+    let client = createClient(await cluster.connect({ token }), { timeoutMs: 120_000 });
     await cluster.apply(games(2));
     const known = (await cluster.untilReady("arena", 2)).map(({ metadata }) => metadata.name);
     const file = path.join(cluster.dir, "nightly.backup");
@@ -135,8 +181,14 @@ test(
     await until(() => server.output().includes("NATS has lost the journal"), "the server says what to do");
     // The host is the last to come back, so the request finds two servers whose records say Ready.
     agent.child.kill("SIGSTOP");
-    expect(await cluster.stadion("restore", file)).toContain("Restored");
+    expect(await cluster.stadion("restore", file)).toContain("off until an admin confirms them: hosts, matchmaker.");
     await until(() => server.output().includes("serving the new journal"), "the server takes it up");
+    const refused = await until(() => cluster.api("GET", "/api/v1/namespaces", { token }).catch(() => {}), "an answer");
+    expect([refused.status, refused.body.message]).toEqual([401, expect.stringContaining("credential confirm")]);
+    await expect(cluster.connect({ token })).rejects.toThrow("Authorization Violation");
+    await cluster.stadion("credential", "confirm", "matchmaker");
+    expect(await cluster.stadion("credential", "list")).toMatch(/^hosts .*unconfirmed[^]*^matchmaker .*never/m);
+    client = createClient(await cluster.connect({ token }), { timeoutMs: 120_000 });
     expect(await client.allocate({ fleet: "arena", waitSeconds: 1 })).toMatchObject({ state: "UnAllocated" });
     const waiting = startMatch(client, "fourth");
     await cluster.apply(games(4));

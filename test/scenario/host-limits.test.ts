@@ -62,7 +62,7 @@ test("a match adopted into a fleet that no longer exists leaves no process once 
   world.runtimeOf(server!).call(server!.data.meta.uid, { call: "ready", allocations: 1 });
   await world.untilCensus({});
   expect(world.hosts.get("host-0")!.runtime.running()).toEqual([]);
-  expect(world.journal.events.at(-1)!.message).toBe("it has no set, and its match is over");
+  expect(world.journal.events.at(-1)!.message).toBe("it holds no match, and its fleet has no set for it");
 });
 
 test("servers that outlive a change of their host's address are handed out at the new one", async () => {

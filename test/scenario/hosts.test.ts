@@ -234,7 +234,7 @@ describe("a silent host", () => {
     await world.untilCensus({ Allocated: 2, Ready: 4 });
 
     const { runtime } = world.startHost("host-0");
-    await world.untilCensus({ Allocated: 4, Ready: 2 });
+    await world.untilCensus({ Allocated: 3, Ready: 3 });
     expect(runtime.running().map(({ placement }) => placement.server.name)).toContain(match);
   });
 });

@@ -55,10 +55,67 @@ test.each<[string, (world: World) => Promise<unknown>]>([
   expect(world.servers()).toHaveLength(Math.max(2, world.get("Fleet", "arena")!.data.spec.replicas));
 });
 
-test("servers made since the backup are adopted as matches", async () => {
+test("matches on servers made since the backup are adopted, and idle servers are not taken for matches", async () => {
   const { world, matches, playing, reconnect } = await restoreBehindHost(1);
   reconnect();
   await world.advance(60_000);
   expect(playing()).toHaveLength(2);
-  expect(allocated(world)).toEqual(expect.arrayContaining(matches));
+  expect(allocated(world).sort()).toEqual(matches.sort());
+});
+
+const SEATS = { counters: { seats: { capacity: 8 } }, lists: { guests: { capacity: 8 } } };
+
+test.each([
+  ["that the backup knows", "game:1"],
+  ["of a build released since", "game:2"],
+])("a full match on a server %s keeps its counts and labels, and the buffer is refilled", async (_name, image) => {
+  const world = await World.start();
+  const policy = { type: "Buffer", buffer: { bufferSize: 3, maxReplicas: 10 } };
+  const scaler = { apiVersion: "autoscaling.agones.dev/v1", kind: "FleetAutoscaler", metadata: { name: "arena" } };
+  await world.apply(fleet("arena", 3, { server: SEATS }));
+  await world.apply({ ...scaler, spec: { fleetName: "arena", policy } });
+  await world.untilCensus({ Ready: 3 });
+  const restore = world.journal.backUp();
+  await world.apply(fleet("arena", 3, { server: SEATS, image }));
+  await world.advance(20_000);
+  const { gameServerName: name } = await world.allocate("arena", {
+    metadata: { labels: { mode: "duel" } },
+    counters: { seats: { action: "Increment", amount: 8 } },
+    lists: { guests: { addValues: ["ada"] } },
+  });
+  await world.untilCensus({ Allocated: 1, Ready: 3 });
+  const before = world.get("GameServer", name)!.data;
+
+  world.killSupervisor("supervisor-0");
+  restore();
+  world.startSupervisor("supervisor-0");
+  await world.advance(60_000);
+  expect(world.census()).toEqual({ Allocated: 1, Ready: 3 });
+  expect(world.get("GameServer", name)!.data).toMatchObject({
+    counters: { seats: { count: 8 } },
+    lists: { guests: { values: ["ada"] } },
+    meta: { labels: { mode: "duel" } },
+    lastAllocatedAt: before.lastAllocatedAt,
+  });
+  expect(world.get("Fleet", "arena")!.data.status).toMatchObject({ allocatedReplicas: 1, readyReplicas: 3 });
+  expect(world.hosts.get("host-0")!.runtime.running()).toHaveLength(4);
+  const withRoom = { gameServerState: "Allocated", counters: { seats: { minAvailable: 1 } } };
+  expect((await world.allocate("arena", { selectors: [withRoom] })).state).toBe("UnAllocated");
+});
+
+test("a server whose match has ended since the backup is Ready", async () => {
+  const world = await World.start();
+  await world.apply(fleet("arena", 1));
+  await world.untilCensus({ Ready: 1 });
+  await world.allocate("arena");
+  await world.advance(1000);
+  const restore = world.journal.backUp();
+  const [server] = world.servers();
+  world.runtimeOf(server!).call(server!.data.meta.uid, { call: "ready", allocations: 1 });
+  await world.untilCensus({ Ready: 1 });
+  await world.advance(1000);
+  world.killSupervisor("supervisor-0");
+  restore();
+  world.startSupervisor("supervisor-0");
+  expect(await world.allocate("arena", { waitSeconds: 10 })).toMatchObject({ gameServerName: server!.name });
 });

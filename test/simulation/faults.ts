@@ -102,11 +102,12 @@ export class Faults {
 
   private reboot(host: string): void {
     const { world, checks } = this.stage;
-    const { runtime } = world.hosts.get(host)!;
+    const { runtime, machine } = world.hosts.get(host)!;
     this.killAgent(host);
     for (const { placement } of runtime.running()) checks.servers.onReboot(placement.server.name);
     // Also those that it had accepted, or that are on their way to it.
     for (const { name } of world.servers({ host })) checks.servers.onReboot(name);
     runtime.reboot();
+    machine.reboot();
   }
 }

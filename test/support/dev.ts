@@ -38,7 +38,7 @@ export async function startDev(options: DevOptions = {}) {
     runtime === "simulated" ? { from: 7000, to: 6999 + (ports ?? 1001), release() {} } : await reservePortRange(ports);
   const args = [
     ...["dev", "--data", dir, "--free-ports", "--port-range", `${portRange.from}-${portRange.to}`],
-    ...["--runtime", runtime, "--hosts", String(hosts), "--servers", String(servers)],
+    ...["--runtime", runtime, "--servers", String(servers)],
     ...Object.entries(images).flatMap(([pattern, command]) => ["--image", `${pattern}=${command}`]),
     ...(options.args ?? []),
   ];
@@ -53,8 +53,8 @@ export async function startDev(options: DevOptions = {}) {
   let endpoints: Endpoints;
 
   /** Starts `dev` on the same folder, after `kill` or `interrupt`. */
-  async function start(): Promise<void> {
-    const run = spawnStadion(args, { env });
+  async function start(hostFlags = ["--hosts", String(hosts)]): Promise<void> {
+    const run = spawnStadion([...args, ...hostFlags], { env });
     runs.push(run);
     await until(() => run.hasEnded() || readEndpoints()?.pid === run.child.pid, "dev is ready", { timeoutMs: 110_000 });
     if (run.hasEnded()) throw new Error(`dev did not start:\n${(await run.ended).stderr}`);

@@ -7,6 +7,7 @@ import type { RecordOf } from "../../protocol/records/index.js";
 import { admit, formatProblem, parseAllocationRequest } from "../../protocol/resources/index.js";
 import { subjects } from "../../protocol/subjects.js";
 import {
+  claimName,
   SimulatedRuntime,
   startAgentCore,
   type AgentCore,
@@ -20,6 +21,7 @@ import {
 } from "../../services/supervisor/index.js";
 import { Process, seededRandom, VirtualClock } from "./world/clock.js";
 import { MemoryJournal } from "./world/journal.js";
+import { Machine } from "./world/machine.js";
 import { Network } from "./world/network.js";
 
 type RuntimeOptions = NonNullable<ConstructorParameters<typeof SimulatedRuntime>[1]>;
@@ -43,6 +45,7 @@ export interface WorldHost {
   name: string;
   options: HostOptions;
   runtime: SimulatedRuntime;
+  machine: Machine;
   process: Process;
   agent: AgentCore;
 }
@@ -128,23 +131,25 @@ export class World {
   /** Starts a host, or restarts its agent: the games play on, unless `runtime.reboot()` was called. */
   startHost(name: string, options: HostOptions = this.hosts.get(name)?.options ?? {}): WorldHost {
     this.killAgent(name);
-    const runtime =
-      this.hosts.get(name)?.runtime ??
-      this.options.newRuntime?.(this.clock) ??
-      new SimulatedRuntime(this.clock, this.options);
-    const process = new Process(name, this.clock);
-    const given = { address: "127.0.0.1", portRanges: { default: [7000, 8000] as [number, number] }, ...options };
-    const agent = startAgentCore({
-      bus: this.network.busOf(process),
-      clock: process,
-      runtime,
-      name,
-      session: ++this.counter,
-      ...given,
-    });
-    const host = { name, options, runtime, process, agent };
+    const host = this.startAgent(name, options, this.hosts.get(name));
     this.hosts.set(name, host);
     return host;
+  }
+
+  /** Beside any other agent of that name, and on a new machine unless one is given. */
+  startAgent(name: string, options: HostOptions, on: Partial<WorldHost> = {}): WorldHost {
+    const {
+      runtime = this.options.newRuntime?.(this.clock) ?? new SimulatedRuntime(this.clock, this.options),
+      machine = new Machine(`machine-${this.counter}`, () => ++this.counter),
+    } = on;
+    const process = new Process(name, this.clock);
+    const given = { address: "127.0.0.1", portRanges: { default: [7000, 8000] as [number, number] }, ...options };
+    const { core, refusal } = claimName(name, machine.place, machine);
+    machine.refusal = undefined;
+    void refusal.then(({ message }) => (machine.refusal = message));
+    const bus = this.network.busOf(process);
+    const agent = startAgentCore({ bus, clock: process, runtime, name, ...core, ...given });
+    return { name, options, runtime, machine, process, agent };
   }
 
   killAgent(name: string): void {

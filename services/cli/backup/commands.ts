@@ -18,6 +18,7 @@ export function registerBackupCommands(program: Command): void {
     .option("--data <dir>", "a dev cluster, running or not: its folder")
     .option("--kubeconfig <file>", "without those two: the cluster whose folder holds this file")
     .option("--replace", "discard the journal that the cluster has")
+    .option("--dry-run", "check the file, say what a restore would do, and change nothing")
     .addHelpText(
       "after",
       examples("restore monday.backup --config /etc/stadion/server", "restore dev.backup --replace"),

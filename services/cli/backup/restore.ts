@@ -9,12 +9,14 @@ import { Lifetime } from "../../lib/system/lifetime.js";
 import { SERVER_FILE } from "../../server/init.js";
 import { productionTarget, restoreInto, type RestoreTarget } from "../../server/restore.js";
 import type { AccessOptions } from "../../server/run-server.js";
+import { describeCredentials, describeReplacement } from "./restore-plan.js";
 import { summaryOf } from "./summary.js";
 
 interface RestoreFlags extends Partial<AccessOptions> {
   kubeconfig?: string;
   data?: string;
   replace?: boolean;
+  dryRun?: boolean;
 }
 
 async function openTarget(flags: RestoreFlags, lifetime: Lifetime): Promise<RestoreTarget> {
@@ -47,8 +49,16 @@ export async function restore(file: string, flags: RestoreFlags): Promise<void> 
   const lifetime = new Lifetime();
   try {
     const target = await openTarget(flags, lifetime);
-    await restoreInto(target, backup, flags.replace ?? false);
-    print(`Restored ${summaryOf(backup)}.\n${target.nextStep}`);
+    const plan = await restoreInto(target, backup, flags);
+    const lines = flags.dryRun
+      ? [
+          `Would restore ${summaryOf(backup)}.`,
+          ...describeReplacement(backup, plan, flags.replace),
+          ...describeCredentials(plan),
+          "Nothing was changed.",
+        ]
+      : [`Restored ${summaryOf(backup)}.`, ...describeCredentials(plan), target.nextStep];
+    print(lines.join("\n"));
   } finally {
     await lifetime.stopAll();
   }

@@ -5,7 +5,7 @@ import { lazily } from "./define.js";
 import { outputOption, withClusterOptions } from "./options.js";
 
 export function registerCredentialCommands(program: Command): void {
-  const credential = program.command("credential").description("create, list and revoke credentials");
+  const credential = program.command("credential").description("create, list, confirm and revoke credentials");
   withClusterOptions(credential.command("create"))
     .description("make a credential and print its token, which is shown only this once")
     .argument("<name>", "a name for it", resourceName)
@@ -30,6 +30,11 @@ export function registerCredentialCommands(program: Command): void {
     .description("list the credentials, hosts' own included")
     .addOption(outputOption())
     .action(lazily(async () => (await import("./credential.js")).listCredentials));
+  withClusterOptions(credential.command("confirm"))
+    .description("turn on credentials that a restore has turned off")
+    .argument("[names...]", "those that `stadion credential list` shows as unconfirmed")
+    .option("--all", "every one that is unconfirmed")
+    .action(lazily(async () => (await import("./credential.js")).confirm));
   withClusterOptions(credential.command("revoke"))
     .description("end a credential, also on connections that are open")
     .argument("<name>", "as `stadion credential list` shows it")

@@ -87,11 +87,11 @@ export async function listCredentials(options: ClientOptions): Promise<void> {
   const { items } = await (await connect(options)).get<ApiList<Credential>>(CREDENTIALS);
   if (options.output && options.output !== "wide") return printList(items, options.output);
   if (items.length === 0) return note("No credentials found, beside the first admin's.");
-  const rows = items.map(({ metadata, spec: { role, namespaces, expiresAt } }) => [
+  const rows = items.map(({ metadata, spec: { role, namespaces, expiresAt, unconfirmed } }) => [
     metadata.name,
     role,
     namespaces?.join(",") ?? "*",
-    expiresAt && Date.parse(expiresAt) <= Date.now() ? "expired" : (expiresAt ?? "never"),
+    expiresAt && Date.parse(expiresAt) <= Date.now() ? "expired" : unconfirmed ? "unconfirmed" : (expiresAt ?? "never"),
     formatAge(Date.now() - Date.parse(metadata.creationTimestamp ?? "")),
   ]);
   print(formatTable([["NAME", "ROLE", "NAMESPACES", "EXPIRES", "AGE"], ...rows]));
@@ -105,4 +105,25 @@ export async function revoke(name: string, options: ClusterOptions): Promise<voi
     throw new StadionError("NotFound", `there is no credential "${name}": see \`stadion credential list\``);
   }
   print(`credential.stadion.dev/${name} revoked`);
+}
+
+export async function confirm(names: string[], options: ClusterOptions & { all?: boolean }): Promise<void> {
+  if (names.length > 0 === Boolean(options.all))
+    throw new StadionError(
+      "Invalid",
+      "give either the names that `stadion credential list` shows as unconfirmed, or --all",
+    );
+  const api = await connect(options);
+  const { items } = await api.get<ApiList<Credential>>(CREDENTIALS);
+  const unknown = names.find((name) => !items.some(({ metadata }) => metadata.name === name));
+  if (unknown !== undefined)
+    throw new StadionError("NotFound", `there is no credential "${unknown}": see \`stadion credential list\``);
+  const chosen = options.all
+    ? items.filter(({ spec }) => spec.unconfirmed).map(({ metadata }) => metadata.name ?? "")
+    : names;
+  if (chosen.length === 0) note("No credential is waiting to be confirmed.");
+  for (const name of chosen) {
+    await api.mergePatch(`${CREDENTIALS}/${encodeURIComponent(name)}`, { spec: { unconfirmed: null } });
+    print(`credential.stadion.dev/${name} confirmed`);
+  }
 }

@@ -61,7 +61,10 @@ const publicAddress = (): Option =>
 export const devFlags = (): Option[] => [
   flag("--data <dir>", "where all state is kept").default(".stadion"),
   flag("--free-ports", "on the first start, pick free listening ports in place of the defaults"),
-  flag("--hosts <n>", "how many hosts; real ones split the port range").argParser(between(1, HOSTS_MAX)).default(1),
+  flag(
+    "--hosts <n>",
+    "how many hosts; real ones split the port range (default: as many as the folder has, or 1)",
+  ).argParser(between(1, HOSTS_MAX)),
   flag("--servers <n>", "more than 1 runs a real cluster: that many servers, and 3 NATS nodes")
     .argParser(between(1, SERVERS_MAX))
     .default(1),

@@ -19,7 +19,7 @@ function isStillAdmitted({ model, options }: GatewayContext, natsUser: string): 
   const credential = model.get("Credential", "", name);
   if (!credential) return false;
   const spec = specOfCredential(credential);
-  return !hasExpired(spec, Date.now()) && natsUser === natsUserOf({ name, ...spec });
+  return !spec.unconfirmed && !hasExpired(spec, Date.now()) && natsUser === natsUserOf({ name, ...spec });
 }
 
 async function sweepAccount(context: GatewayContext, system: NatsConnection, account: string): Promise<void> {

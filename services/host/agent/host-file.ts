@@ -6,8 +6,20 @@ import type { HostSettings } from "./core/runtime.js";
 
 const WRITE_AGAIN_MS = 1000;
 
+/** What the cluster last answered to an agent on this folder. A copy of the folder has it too. */
+export interface Admission {
+  name: string;
+  boot?: string;
+  folder?: string;
+  /** Absent until it is admitted in that place, and after a refusal. */
+  term?: number;
+  /** The last session that was admitted. */
+  session: number;
+}
+
 interface Content {
   session?: number;
+  admission?: Admission;
   settings?: HostSettings;
 }
 

@@ -35,6 +35,10 @@ export interface AgentOptions {
 }
 
 export interface Agent {
+  /** Resolves when the cluster has decided whether this agent is the host of its name. */
+  isAdmitted: Promise<boolean>;
+  /** Resolves if another agent has the name. This one then hears and says nothing more. */
+  refusal: Promise<Error>;
   /** Without `endGames` the games play on, and the next agent on the same folder adopts them. */
   stop(how: { endGames: boolean }): Promise<void>;
 }

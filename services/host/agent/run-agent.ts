@@ -1,9 +1,11 @@
+import { existsSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ConnectionOptions } from "nats";
 import { StadionError } from "../../../protocol/errors.js";
 import { findEngine } from "../keeper/index.js";
 import { createLogger } from "../../lib/log/index.js";
 import { hostCredentialName, privateInbox } from "../../lib/pki/index.js";
-import { lockFolder, packageVersion, machineName } from "../../lib/system/index.js";
+import { holdsFolder, lockFolder, packageVersion, machineName } from "../../lib/system/index.js";
 import { connectionOptions, natsAccess, openNats } from "../../lib/bus/connection.js";
 import { useReserveIfFull } from "./disk-reserve.js";
 import { hostSettings, type HostOptions } from "./host-settings.js";
@@ -12,6 +14,9 @@ import { runUntilSignalled } from "../../lib/system/lifetime.js";
 import { startAgent } from "./start-agent.js";
 
 export type AgentFlags = HostOptions & JoinOptions;
+
+const LOCK_CHECK_MS = 1000;
+const ADMISSION_QUIET_MS = 3000;
 
 const REFUSAL = {
   whenRefused: "NATS refused this host's credential: it was revoked, or no `stadion server` is running",
@@ -28,17 +33,28 @@ async function signIn(options: AgentFlags): Promise<ConnectionOptions & { name: 
   return { ...connectionOptions(natsAccess(options, access)), name, token };
 }
 
+function takeFolder(data: string): void {
+  const holder = lockFolder(data);
+  if (!holder) return;
+  const remedy = "stop it, or give another --data";
+  throw new StadionError("Conflict", `another agent (pid ${holder.pid}) is using ${data}: ${remedy}`);
+}
+
+/** Takes the folder again whenever it has been emptied, lock and all. Rejects if another agent has it by then. */
+async function keepFolder(data: string): Promise<never> {
+  for (;;) {
+    await sleep(LOCK_CHECK_MS);
+    if (existsSync(data) && !holdsFolder(data)) takeFolder(data);
+  }
+}
+
 export function runAgent(options: AgentFlags): Promise<never> {
   return runUntilSignalled(async (lifetime) => {
     const settings = hostSettings(options, "", options.data);
     // Before joining, which would leave a credential for a host that cannot work.
     if (options.runtime === "container") await findEngine();
     useReserveIfFull(options.data);
-    const holder = lockFolder(options.data);
-    if (holder) {
-      const remedy = "stop it, or give another --data";
-      throw new StadionError("Conflict", `another agent (pid ${holder.pid}) is using ${options.data}: ${remedy}`);
-    }
+    takeFolder(options.data);
     const connection = await lifetime.unlessEnded(signIn(options));
     const { name } = connection;
     const log = createLogger(name, { level: options.logLevel });
@@ -46,7 +62,14 @@ export function runAgent(options: AgentFlags): Promise<never> {
     const nats = await openNats({ ...connection, inboxPrefix }, REFUSAL, log, lifetime);
     const agent = await startAgent({ ...settings, name, nats, log });
     lifetime.atEnd(() => agent.stop({ endGames: false }));
-    log.info({ version: packageVersion, address: settings.address, runtime: settings.runtime }, "the agent is ready");
-    lifetime.atEnd(() => log.info("stopping: the games play on, and the next agent adopts them"));
+    const waiting = setTimeout(
+      () => log.warn("waiting for a supervisor to confirm that no other agent has this host's name"),
+      ADMISSION_QUIET_MS,
+    );
+    if (await lifetime.unlessEnded(agent.isAdmitted.finally(() => clearTimeout(waiting)))) {
+      log.info({ version: packageVersion, address: settings.address, runtime: settings.runtime }, "the agent is ready");
+      lifetime.atEnd(() => log.info("stopping: the games play on, and the next agent adopts them"));
+    }
+    throw await lifetime.unlessEnded(Promise.race([agent.refusal, keepFolder(options.data)]));
   });
 }

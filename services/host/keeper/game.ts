@@ -82,12 +82,18 @@ export class Game implements SdkGame {
     return { placement: this.origin.placement, view: this.state.view, facts: this.state.facts };
   }
 
+  /** Also after the host's folder was emptied. */
+  writeFiles(): void {
+    this.store.write("origin", this.origin);
+    this.store.write("state", this.state);
+    if (this.inputs !== NO_INPUTS && !this.hasEnded) this.store.write("supplies", this.inputs);
+    if (!this.logs.summary()) this.logs.begin(this.origin.placement);
+  }
+
   /** Throws, and keeps nothing, if the disk does not take a record from which another keeper could take over. */
   accept(): void {
     try {
-      this.store.write("origin", this.origin);
-      this.store.write("state", this.state);
-      this.logs.begin(this.origin.placement);
+      this.writeFiles();
     } catch (error) {
       this.sdkServer.close();
       this.forget();

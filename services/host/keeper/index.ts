@@ -5,3 +5,5 @@ export { folderBytes } from "./server-folder.js";
 export { GameLogs, LOG_FILE_BYTES_MAX, type LogSummary } from "./game-logs.js";
 export { HostLayout, logFolderPrefix, socketName } from "./layout.js";
 export { jsonLines } from "./json-lines.js";
+export { liveProcesses, readProcessFile, sharesOurProcesses } from "./process/process-table.js";
+export { killProcessesOf, serversWithProcesses } from "./process/server-processes.js";

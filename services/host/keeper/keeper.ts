@@ -3,17 +3,21 @@ import { messageOf } from "../../../protocol/errors.js";
 import {
   ATTACH_ANNOTATION,
   FIXED_SDK_PORTS_ANNOTATION,
+  type HostProfile,
   type KeeperCommand,
   type KeeperEvent,
   type KeeperSettings,
 } from "../../../protocol/messages/host-keeper.js";
+import type { ServerView } from "../../../protocol/messages/host-link.js";
+import type { Placement } from "../../../protocol/messages/host-runtime.js";
 import { boundPorts } from "./bound-ports.js";
 import { DescriptorBudget } from "./descriptors.js";
-import { logError } from "./error-log.js";
+import { attempt, logError } from "./error-log.js";
 import { Game } from "./game.js";
 import { GameStore, type GameOrigin, type GameState } from "./game-store.js";
 import { HostLayout } from "./layout.js";
 import { jsonLines } from "./json-lines.js";
+import { findPod } from "./process/server-processes.js";
 
 type Send = (event: KeeperEvent) => void;
 
@@ -54,6 +58,10 @@ export class Keeper {
     });
   }
 
+  rewriteFiles(): void {
+    for (const game of this.games.values()) attempt("write a server's files again", () => game.writeFiles());
+  }
+
   /** The keeper exits only between two tasks of this queue, never in the middle of one. */
   private enqueue(doing: string, task?: () => Promise<void>): void {
     const queued = this.commands.then(task).catch((error: unknown) => logError(doing, error));
@@ -71,6 +79,8 @@ export class Keeper {
         return answer({ type: "pong" });
       case "place":
         return this.place(command, answer);
+      case "recover":
+        return this.recover(command);
       case "start":
         return this.games.get(command.uid)?.start(command.supplies);
       case "fail":
@@ -95,19 +105,41 @@ export class Keeper {
     if (this.games.has(uid) || this.isQuitting) return;
     const refusal = this.descriptors.refuseServer();
     if (refusal) return answer({ type: "refused", uid, fault: refusal });
-    const isAttached = view.annotations[ATTACH_ANNOTATION] === "true";
-    const hasFixedSdkPorts = view.annotations[FIXED_SDK_PORTS_ANNOTATION] === "true";
+    const origin = this.originOf(placement, view, host);
     // An attached game may be running already, and is then the program that has its port.
-    const ports = isAttached ? [] : await boundPorts(placement);
+    const ports = origin.isAttached ? [] : await boundPorts(placement);
     if (ports.length > 0) return answer({ type: "portsBusy", uid, ports });
-    const { id, runtime } = this.settings;
-    const state: GameState = { keeper: id, view, facts: { phase: "accepted", steps: [] } };
+    const state: GameState = { keeper: this.settings.id, view, facts: { phase: "accepted", steps: [] } };
     try {
-      this.add({ placement, host, runtime, isAttached, hasFixedSdkPorts }, state).accept();
+      this.add(origin, state).accept();
     } catch (error) {
       this.games.delete(uid);
       answer({ type: "refused", uid, fault: { code: "NotEnoughDisk", message: `the host ${messageOf(error)}` } });
     }
+  }
+
+  private originOf(placement: Placement, { annotations }: ServerView, host: HostProfile): GameOrigin {
+    const isAttached = annotations[ATTACH_ANNOTATION] === "true";
+    const hasFixedSdkPorts = annotations[FIXED_SDK_PORTS_ANNOTATION] === "true";
+    return { placement, host, runtime: this.settings.runtime, isAttached, hasFixedSdkPorts };
+  }
+
+  private async recover({ placement, view, host, steps }: Extract<KeeperCommand, { type: "recover" }>): Promise<void> {
+    if (this.games.has(placement.server.uid)) return;
+    const pod = findPod(this.layout, placement);
+    const fault = pod
+      ? undefined
+      : { code: "ProcessMissing", message: "its keeper died, and its files and processes are gone" };
+    const state: GameState = {
+      keeper: this.settings.id,
+      view,
+      facts: { phase: "running", steps, fault },
+      isStarted: true,
+      pod,
+    };
+    const game = this.add({ ...this.originOf(placement, view, host), runtime: "process", isAttached: false }, state);
+    attempt("write a server's files again", () => game.writeFiles());
+    await game.adopt();
   }
 
   private async adoptAllBut(liveKeepers: string[]): Promise<void> {

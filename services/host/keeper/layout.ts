@@ -1,3 +1,4 @@
+import { chmodSync, mkdirSync } from "node:fs";
 import path from "node:path";
 import type { ServerRef } from "../../../protocol/messages/host-link.js";
 import { toToken } from "../../../protocol/subjects.js";
@@ -19,6 +20,14 @@ export class HostLayout {
     this.games = path.join(dataDir, "games");
     this.logs = path.join(dataDir, "logs");
     this.artifacts = path.join(dataDir, "artifacts");
+  }
+
+  create(): void {
+    for (const folder of [this.keepers, this.servers, this.logs]) mkdirSync(folder, { recursive: true, mode: 0o700 });
+    for (const folder of [this.games, this.artifacts]) {
+      mkdirSync(folder, { recursive: true });
+      chmodSync(folder, 0o711);
+    }
   }
 
   /** The keeper's records of one server. */

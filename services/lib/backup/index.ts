@@ -1,3 +1,4 @@
+export * from "./credentials.js";
 export * from "./file.js";
 export * from "./restore.js";
 export * from "./snapshot.js";

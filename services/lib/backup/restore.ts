@@ -15,8 +15,10 @@ import {
   type JournalInfo,
   type ShardJournal,
 } from "../journal/index.js";
+import { planCredentials, type CredentialPlan } from "./credentials.js";
 import type { Backup } from "./file.js";
 import { packRecords } from "./pack.js";
+import { takeBackup } from "./snapshot.js";
 
 export interface RestoreOptions {
   replicas: number;
@@ -24,6 +26,11 @@ export interface RestoreOptions {
   replace: boolean;
   /** How long each step goes on trying. The default outlasts a NATS election. */
   patienceMs?: number;
+}
+
+export interface RestorePlan extends CredentialPlan {
+  /** The journal that would be discarded, with what it holds, or else why that cannot be read. */
+  replaced?: { era: number; contents?: Backup; problem?: string };
 }
 
 const PATIENCE_MS = 60_000;
@@ -48,12 +55,29 @@ async function withRetries<Value>(what: string, patienceMs: number, attempt: () 
   }
 }
 
+function journalExists(era: number): StadionError {
+  const what = `NATS already holds a journal (the stream ${STREAM}, made ${new Date(era).toISOString()})`;
+  return new StadionError("AlreadyExists", `${what}: give --replace to discard it and all that it holds`);
+}
+
+/** What a restore would do. It writes nothing. */
+export async function planRestore(
+  nats: NatsConnection,
+  backup: Backup,
+  patienceMs = PATIENCE_MS,
+): Promise<RestorePlan> {
+  const old = await withRetries("look for a journal", patienceMs, () => inspectJournal(nats));
+  if (!old || old.isRestoring) return planCredentials(backup, undefined);
+  const read = await takeBackup(nats, old).then(
+    (contents) => ({ contents }),
+    (error: unknown) => ({ contents: undefined, problem: messageOf(error) }),
+  );
+  return { ...planCredentials(backup, read.contents), replaced: { era: old.era, ...read } };
+}
+
 async function makeJournal(nats: NatsConnection, backup: Backup, options: RestoreOptions): Promise<JournalInfo> {
   const old = await inspectJournal(nats);
-  if (old && !old.isRestoring && !options.replace) {
-    const what = `NATS already holds a journal (the stream ${STREAM}, made ${new Date(old.era).toISOString()})`;
-    throw new StadionError("AlreadyExists", `${what}: give --replace to discard it and all that it holds`);
-  }
+  if (old && !old.isRestoring && !options.replace) throw journalExists(old.era);
   if (old) await deleteJournal(nats);
   const gap = Math.min(Math.max(0, Date.now() - backup.takenAt) * SEQUENCE_GAP.perMs, SEQUENCE_GAP.most);
   return createJournal(nats, {
@@ -98,13 +122,15 @@ export async function restoreBackup(
   nats: NatsConnection,
   backup: Backup,
   options: RestoreOptions,
-): Promise<JournalInfo> {
+): Promise<JournalInfo & { plan: RestorePlan }> {
   const { patienceMs = PATIENCE_MS } = options;
+  const plan = await planRestore(nats, backup, patienceMs);
+  const records = [...backup.records.filter(({ kind }) => kind !== "Credential"), ...plan.credentials];
   const made = await withRetries("make the journal", patienceMs, () => makeJournal(nats, backup, options));
   const journal = natsJournal(nats, made);
-  for (const [shard, records] of recordsByShard(backup).entries()) {
+  for (const [shard, ofShard] of recordsByShard({ ...backup, records }).entries()) {
     let [previous, oldest] = [0, 0];
-    for (const rows of packRecords(records)) {
+    for (const rows of packRecords(ofShard)) {
       const header = { format: FORMAT_VERSION, shard, previous, oldest, owner: "restore", ownedSince: made.era };
       const [bytes, id] = [encodeBatch({ ...header, at: Date.now() }, rows), randomUUID()];
       previous = await withRetries("write to the journal", patienceMs, () =>
@@ -113,5 +139,5 @@ export async function restoreBackup(
       oldest ||= previous;
     }
   }
-  return withRetries("open the journal", patienceMs, () => openRestoredJournal(nats, made.era));
+  return { ...(await withRetries("open the journal", patienceMs, () => openRestoredJournal(nats, made.era))), plan };
 }

@@ -1,4 +1,4 @@
-import { linkSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, linkSync, readdirSync, rmSync } from "node:fs";
 import path from "node:path";
 import { errorCode, readJsonFile, writeJsonFile } from "./files.js";
 import { identify, isRunning, type ProcessIdentity } from "./processes.js";
@@ -34,4 +34,11 @@ export function lockFolder(folder: string): ProcessIdentity | undefined {
   } finally {
     rmSync(claim, { force: true });
   }
+}
+
+/** False once this process's lock has been removed from the folder. */
+export function holdsFolder(folder: string): boolean {
+  const locks = path.join(folder, "locks");
+  const names = existsSync(locks) ? readdirSync(locks).filter((name) => Number.isInteger(Number(name))) : [];
+  return names.some((name) => readJsonFile<ProcessIdentity>(path.join(locks, name))?.pid === process.pid);
 }

@@ -29,18 +29,22 @@ function viewOf(server: ServerRecord, set: SetRecord, revision: number): ServerV
     refusedSteps,
     heard: startedAt !== undefined ? "running" : ports ? "accepted" : "nothing",
     hostNote,
+    reservedUntil: server.data.reservedUntil,
     counters,
     lists,
     players,
   };
 }
 
-export function commandFor(record: ServerRecord, set: SetRecord, revision: number): HostCommand {
+/** `isUnclaimed`: the host runs its processes, and has lost all else that it knew of it. */
+export function commandFor(record: ServerRecord, set: SetRecord, revision: number, isUnclaimed = false): HostCommand {
   const { namespace, name, pool = "", state, data } = record;
   const server = { namespace, name, pool, uid: data.meta.uid };
   const view = viewOf(record, set, revision);
+  const { attempt, ports } = data;
+  if (isUnclaimed && ports) return { type: "recover", server, attempt, spec: specOf(record, set), ports, view };
   if (isOver(state)) return { type: "stop", server, view, graceSeconds: data.graceSeconds };
-  if (!data.ports) return { type: "start", server, attempt: data.attempt, spec: specOf(record, set), view };
+  if (!ports) return { type: "start", server, attempt, spec: specOf(record, set), view };
   return { type: "update", server, view };
 }
 

@@ -34,6 +34,8 @@ export class HostLink {
   readonly changed = new Set<string>();
   readonly toForget = new Set<string>();
   readonly others = new Map<string, HostCommand>();
+  /** The uids of servers whose processes the host has found without their files, until it reports them again. */
+  readonly unclaimed = new Set<string>();
   wantsSync = false;
   /** The uids of the servers in each batch of commands, by its id. */
   readonly unacknowledged = new Unacknowledged<number, string[]>(RESEND);
@@ -41,6 +43,8 @@ export class HostLink {
   sync: Sync | undefined;
   syncedAt: number;
   private syncRetries = 0;
+  /** By uid: when the other host was last heard, as this one first reported a server that is recorded there. */
+  readonly disputed = new Map<string, number>();
 
   /** Room that the last heartbeat cannot show: starts that are unanswered, and those accepted since. */
   readonly starting = new Map<string, Need>();
@@ -83,6 +87,7 @@ export class HostLink {
 
   beginSync(id: number, unseen: Set<string>): Sync {
     this.wantsSync = false;
+    this.disputed.clear();
     return (this.sync = { id, unseen, pages: new Set(), dueAt: Infinity });
   }
 

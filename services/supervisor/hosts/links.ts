@@ -78,7 +78,8 @@ export class HostLinks implements HostsView {
     const host = after?.data.host;
     if (before?.data.host !== undefined && before.data.host !== host) {
       const left = this.linkTo(before.data.host);
-      for (const collection of [left.servers, left.changed, left.starting]) collection.delete(before.data.meta.uid);
+      for (const collection of [left.servers, left.changed, left.starting, left.unclaimed])
+        collection.delete(before.data.meta.uid);
     }
     if (!after || host === undefined) return;
     const link = this.linkTo(host);
@@ -198,7 +199,8 @@ export class HostLinks implements HostsView {
       for (const [record, set] of servers) {
         const { uid } = record.data.meta;
         const revision = this.revisionOf(link, uid, set);
-        if (revision !== undefined) items.push({ command: commandFor(record, set, revision), uid });
+        if (revision !== undefined)
+          items.push({ command: commandFor(record, set, revision, link.unclaimed.has(uid)), uid });
       }
       for (const command of plain) items.push({ command, uid: undefined });
       if (items.length === 0) return;

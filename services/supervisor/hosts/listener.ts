@@ -1,32 +1,20 @@
 import { eventsInReport } from "../../../actors/game-server/host-report.js";
 import { isHeld, isOver, type ServerRecord } from "../../../actors/game-server/states.js";
-import { shardOf } from "../../../protocol/addresses.js";
-import type { Message, ReportBatch, ServerReport } from "../../../protocol/messages/index.js";
-import {
-  defaultedGameServerSpecSchema,
-  dnsLabelError,
-  exceededLimit,
-  nameError,
-  RESOURCE_BYTES_MAX,
-} from "../../../protocol/resources/index.js";
-import type { SupervisorPorts } from "../ports.js";
-import type { Store } from "../runtime/store.js";
+import { strandedReason, strandedServers } from "../../../actors/pool/stranded.js";
+import type { Message, Orphan, ReadBatch, ServerReport, UnreadEntry } from "../../../protocol/messages/index.js";
+import { exceededLimit } from "../../../protocol/resources/index.js";
+import { REPORT_UNREADABLE } from "../../../protocol/words.js";
 import type { Delivery } from "../runtime/turn.js";
 import type { HostLink, Sync } from "./link.js";
-import type { HostLinks } from "./links.js";
+import { adoptionOf, HOSTS_COPY_BYTES_MAX, type OrphanParts } from "./orphans.js";
 
-export interface ListenerParts {
-  shard: number;
-  store: Store;
-  links: HostLinks;
-  ports: SupervisorPorts;
+export interface ListenerParts extends OrphanParts {
   run(deliveries: Delivery[]): void;
   later(work: () => void): void;
   /** A host's servers can be allocated again. */
   synced(): void;
 }
 
-const ADOPTED_BYTES_MAX = 3 * RESOURCE_BYTES_MAX;
 const MISSING = { code: "ProcessMissing", message: "its host no longer runs it" };
 
 /** Turns what hosts report, and their silence, into turns of their servers. */
@@ -34,13 +22,15 @@ export class HostListener {
   constructor(private readonly parts: ListenerParts) {}
 
   /** Without room only acknowledgements are taken, and the pages of an inventory that was asked for. */
-  receive(host: string, batch: ReportBatch, hasRoom: boolean): void {
-    const { session, acknowledged, reports = [], inventory, orphans = [] } = batch;
+  receive(host: string, batch: ReadBatch, hasRoom: boolean): void {
+    const { session, acknowledged, reports = [], inventory, orphans = [], unclaimed = [], unread = [] } = batch;
     const { links, later, ports } = this.parts;
     // The agent sends again, by when its heartbeat will have been heard.
     const known = links.directory.find(host);
     if (known?.heartbeat?.session !== session || known.liveness !== "Ready") return;
     const link = links.linkTo(host);
+    // An agent that has not heard of a restore leaves out what the restored records lack. It is asked what it runs.
+    if (batch.era !== undefined && batch.era < ports.journal.era) return;
     const inSession = (work: () => void): void =>
       later(() => link.session === session && links.links.get(host) === link && work());
 
@@ -49,8 +39,15 @@ export class HostListener {
     if (!hasRoom && (!sync || !inventory || sync.pages.has(inventory.page))) return;
     for (const report of reports) {
       sync?.unseen.delete(report.server.uid);
-      inSession(() => this.apply(link, report));
+      inSession(() => this.apply(link, report, sync !== undefined && !link.isSynced));
     }
+    for (const entry of unread) {
+      // What cannot be read is not missing.
+      if (entry.uid === undefined) sync?.unseen.clear();
+      else sync?.unseen.delete(entry.uid);
+      inSession(() => this.noteUnread(link, entry));
+    }
+    for (const uid of unclaimed) if (sync?.unseen.delete(uid)) inSession(() => this.helpRecover(link, uid));
     for (const orphan of orphans) inSession(() => this.adopt(link, orphan));
     if (!sync || !inventory || sync.pages.has(inventory.page)) return;
     sync.pages.add(inventory.page);
@@ -68,6 +65,7 @@ export class HostListener {
       link.isJudged = true;
       for (const uid of link.servers.keys()) later(() => this.judge(link, uid));
     }
+    if (this.silentHosts().size > 0) later(() => this.replaceStranded());
   }
 
   /** Drops the servers of a host that the user has deleted, and then calls `done`. */
@@ -88,6 +86,52 @@ export class HostListener {
     });
   }
 
+  private silentHosts(): Set<string> {
+    const { links, directory } = this.parts.links;
+    const silent = [...links.values()].filter(
+      ({ host, liveness }) => liveness === "Silent" && !directory.find(host)?.inDoubt,
+    );
+    return new Set(silent.map(({ host }) => host));
+  }
+
+  private replaceStranded(): void {
+    const { links, store } = this.parts;
+    const { directory } = links;
+    const hosts = {
+      silent: this.silentHosts(),
+      availability: (host: string) => links.availability(host),
+      offers: () => links.offers().filter(({ name }) => !directory.isLate(directory.expect(name))),
+    };
+    for (const { inventory } of store.pools.values()) {
+      for (const server of strandedServers(inventory, hosts)) {
+        const link = links.linkTo(server.data.host ?? "");
+        const giveUp = (): void =>
+          this.tell(link, links.recordOn(link, server.data.meta.uid), [
+            { type: "host.absent", reason: strandedReason(server) },
+          ]);
+        this.parts.later(() => link.liveness !== "Ready" && giveUp());
+      }
+    }
+  }
+
+  private noteUnread(link: HostLink, { uid, problem }: UnreadEntry): void {
+    const record = this.parts.links.recordOn(link, uid ?? "");
+    const note = `${REPORT_UNREADABLE} (${problem})`;
+    if (record?.data.hostNote === note) return;
+    this.parts.ports.log.warn(
+      { host: link.host, uid, server: record?.name, problem },
+      "dropped an invalid entry of a host's report",
+    );
+    this.tell(link, record, [{ type: "host.noted", note }]);
+  }
+
+  private helpRecover(link: HostLink, uid: string): void {
+    if (!link.servers.has(uid)) return;
+    link.unclaimed.add(uid);
+    link.changed.add(uid);
+    this.parts.links.owe(link);
+  }
+
   private judge(link: HostLink, uid: string): void {
     const record = this.parts.links.recordOn(link, uid);
     if (!record || isOver(record.state) || link.liveness === "Ready" || link.liveness === "Silent") return;
@@ -99,9 +143,12 @@ export class HostListener {
     if (to && messages.length > 0) this.parts.run(messages.map((message) => ({ to, from: sender, message })));
   }
 
-  private apply(link: HostLink, report: ServerReport): void {
+  private apply(link: HostLink, given: ServerReport, isSyncing: boolean): void {
     const { links, store } = this.parts;
+    const isTooLarge = given.lastSeen && exceededLimit(given.lastSeen, HOSTS_COPY_BYTES_MAX);
+    const report = isTooLarge ? { ...given, lastSeen: undefined } : given;
     const { uid } = report.server;
+    if (link.unclaimed.delete(uid)) link.changed.add(uid);
     const isFinished = report.phase === "refused" || report.phase === "ended";
     let record = links.recordOn(link, uid);
     if (!record && !isFinished) {
@@ -113,8 +160,10 @@ export class HostListener {
       const events = eventsInReport(report, record, {
         name: link.host,
         address: links.directory.find(link.host)?.heartbeat?.address,
+        isSyncing,
       });
       this.tell(link, record, events);
+      if (report.lastSeen && links.recordOn(link, uid)) link.changed.add(uid);
       if (events.length === 0 && report.seen?.revision !== links.revisionOf(link, uid, links.setOf(record)))
         link.changed.add(uid);
     }
@@ -123,42 +172,10 @@ export class HostListener {
     links.owe(link);
   }
 
-  private adopt(
-    link: HostLink,
-    { report, spec, labels, annotations }: NonNullable<ReportBatch["orphans"]>[number],
-  ): void {
-    const { links, store, shard, ports, run } = this.parts;
-    const { server, seen, attempt } = report;
-    if (link.servers.has(server.uid)) return;
-    const address = { kind: "GameServer", namespace: server.namespace, name: server.name, pool: server.pool } as const;
-    const parsed = defaultedGameServerSpecSchema.safeParse(spec);
-    const name = store.read(address) ? `${server.name.slice(0, 50)}-adopted-${server.uid.slice(0, 4)}` : server.name;
-    const isMisnamed = dnsLabelError(server.namespace) ?? nameError(name) ?? (server.pool && nameError(server.pool));
-    const isTaken = store.read({ ...address, name }) !== undefined;
-    const isTooLarge = exceededLimit([spec, labels, annotations], ADOPTED_BYTES_MAX) !== undefined;
-    if (
-      !parsed.success ||
-      isMisnamed ||
-      isTaken ||
-      isTooLarge ||
-      shardOf(address, ports.journal.shardCount) !== shard
-    ) {
-      return ports.log.warn({ host: link.host, server }, "a host runs a server that cannot be adopted");
-    }
-    const message: Message = {
-      type: "server.adopt",
-      uid: server.uid,
-      host: link.host,
-      address: links.directory.find(link.host)?.heartbeat?.address,
-      ports: report.ports ?? [],
-      attempt,
-      spec: spec as typeof parsed.data,
-      labels,
-      annotations,
-      allocations: seen?.allocations ?? 0,
-      lastStep: seen?.lastStep ?? 0,
-    };
-    run([{ to: { ...address, name }, from: link.sender, message }]);
+  private adopt(link: HostLink, orphan: Orphan): void {
+    if (link.servers.has(orphan.report.server.uid)) return this.apply(link, orphan.report, false);
+    const deliveries = adoptionOf(orphan, link, this.parts);
+    if (deliveries.length > 0) this.parts.run(deliveries);
   }
 
   private finishSync(link: HostLink, sync: Sync): void {

@@ -41,6 +41,7 @@ const ROUTINE = new Set<string>([
   "set.assign",
   "set.delete",
   "host.heard",
+  "host.claimed",
   "host.unheard",
 ]);
 

@@ -34,7 +34,7 @@ export interface Handling {
 /** An effect beyond the turn's own records. It is carried out only if the turn is not undone. */
 export interface FollowUp {
   from: Address;
-  effect: Extract<Effect, { type: "send" | "call" | "review" | "avoidHost" | "configureHost" }>;
+  effect: Extract<Effect, { type: "send" | "call" | "review" | "avoidHost" | "configureHost" | "answerClaim" }>;
 }
 
 const EVENT_MESSAGE_LENGTH_MAX = 1024;

@@ -3,12 +3,7 @@ import { shardOf, type Address } from "../../../protocol/addresses.js";
 import { readAllocationBody } from "../../../protocol/allocation-body.js";
 import { decode, encode, encodingOf, type ReplyRoute } from "../../../protocol/codec.js";
 import { failure, isFailure, type Failure } from "../../../protocol/errors.js";
-import {
-  MESSAGE_VERSION,
-  reportBatchSchema,
-  type Envelope,
-  type ReportBatch,
-} from "../../../protocol/messages/index.js";
+import { MESSAGE_VERSION, readReportBatch, type Envelope, type ReadBatch } from "../../../protocol/messages/index.js";
 import { hostOfSubject, hostTopics, subjects } from "../../../protocol/subjects.js";
 import type { BusMessage, Cancel } from "../../lib/bus/index.js";
 import type { SupervisorPorts } from "../ports.js";
@@ -22,7 +17,7 @@ export interface IntakeParts {
   queue(work: () => void, bytes: number): void;
   deliver(delivery: Delivery, arrivedAt: number): void;
   refuse(route: ReplyRoute | undefined, refusal: Failure): void;
-  receiveReports(host: string, batch: ReportBatch): void;
+  receiveReports(host: string, batch: ReadBatch): void;
 }
 
 export class Intake {
@@ -116,9 +111,9 @@ export class Intake {
 
   private receiveReports({ subject, data }: BusMessage): void {
     const host = hostOfSubject(subject);
-    const parsed = reportBatchSchema.safeParse(decode(data));
-    if (parsed.success && parsed.data.v <= MESSAGE_VERSION) return this.parts.receiveReports(host, parsed.data);
-    const problem = parsed.error?.issues[0] ?? `it has version ${parsed.data?.v}: upgrade this supervisor`;
+    const batch = readReportBatch(decode(data));
+    if (typeof batch !== "string" && batch.v <= MESSAGE_VERSION) return this.parts.receiveReports(host, batch);
+    const problem = typeof batch === "string" ? batch : `it has version ${batch.v}: upgrade this supervisor`;
     this.parts.ports.log.warn({ host, problem }, "a host's report cannot be read");
   }
 }

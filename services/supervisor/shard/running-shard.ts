@@ -1,7 +1,7 @@
 import type { HostDirectory, KnownHost } from "../../../actors/host/directory.js";
 import { keyOf, shardAddress, shardOf, type Address } from "../../../protocol/addresses.js";
 import { failure } from "../../../protocol/errors.js";
-import type { Inspection, Message } from "../../../protocol/messages/index.js";
+import type { HostHeartbeat, Inspection, Message } from "../../../protocol/messages/index.js";
 import type { StoredRecord } from "../../../protocol/records/index.js";
 import { pause } from "../../lib/bus/index.js";
 import { HostLinks } from "../hosts/links.js";
@@ -163,6 +163,17 @@ export class RunningShard {
     if (this.links.hasCommands()) this.scheduler.wake();
   }
 
+  hearClaim(name: string, heartbeat: HostHeartbeat): void {
+    const to = this.hostActor(name);
+    if (!to || this.isLoading) return;
+    const message: Message = {
+      type: "host.claimed",
+      heartbeat,
+      incumbent: this.shared.directory.hearClaim(name, heartbeat),
+    };
+    this.scheduler.later(() => this.worker.run([{ to, from: `host/${name}`, message }]));
+  }
+
   /** About once a second. */
   tick(): void {
     if (this.isLoading) return;
@@ -179,10 +190,16 @@ export class RunningShard {
     this.scheduler.wake();
   }
 
+  /** Undefined if it lives in another shard, or this one has no room for what hosts repeat anyway. */
+  private hostActor(name: string): Address | undefined {
+    const address: Address = { kind: "Host", namespace: "", name };
+    const isHere = shardOf(address, this.shared.ports.journal.shardCount) === this.shard;
+    return isHere && this.scheduler.backlog <= BACKGROUND_MAX ? address : undefined;
+  }
+
   private tellHostActor(host: KnownHost): void {
-    const to: Address = { kind: "Host", namespace: "", name: host.name };
-    if (shardOf(to, this.shared.ports.journal.shardCount) !== this.shard || this.scheduler.backlog > BACKGROUND_MAX)
-      return;
+    const to = this.hostActor(host.name);
+    if (!to) return;
     this.scheduler.later(() => {
       const { liveness, heartbeat } = host;
       const message: Message | undefined =

@@ -4,7 +4,7 @@ import { shardOf, type Address } from "../../../protocol/addresses.js";
 import { encode, type ReplyRoute } from "../../../protocol/codec.js";
 import { MESSAGE_VERSION, type Envelope, type Message } from "../../../protocol/messages/index.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
-import { subjects } from "../../../protocol/subjects.js";
+import { hostTopics, subjects } from "../../../protocol/subjects.js";
 import type { Committer, Outgoing } from "../commit/committer.js";
 import type { HostLinks } from "../hosts/links.js";
 import { poolNameOf, type ShardState } from "../runtime/env.js";
@@ -118,6 +118,10 @@ export class Worker {
     if (effect.type === "review") return this.timers.reviewAt(pool().key, effect.at);
     if (effect.type === "avoidHost") return pool().inventory.avoided.note(effect.owner, effect.host, effect.avoidance);
     if (effect.type === "configureHost") return hosts.configure(effect);
+    if (effect.type === "answerClaim") {
+      const subject = subjects.toHost(effect.host, hostTopics.verdict);
+      return void outbox.push(() => ports.bus.publish(subject, encode(effect.verdict)));
+    }
     if (effect.type === "call") {
       const { request } = effect;
       const call = async (): Promise<void> =>

@@ -4,7 +4,7 @@ import type { Address } from "../../../protocol/addresses.js";
 import type { World } from "../../support/world.js";
 import { ensure } from "../promises.js";
 
-function firstCause(world: World, address: Address<ExplainedKind>) {
+export function firstCause(world: World, address: Address<ExplainedKind>) {
   const facts: Facts = {
     now: world.clock.now(),
     get: (kind, namespace, name) => world.get(kind, name, namespace),

@@ -1,8 +1,8 @@
-import { encode } from "../../../../protocol/codec.js";
+import { decode, encode } from "../../../../protocol/codec.js";
 import { decodeCommandBatch } from "../../../../protocol/messages/command-batch.js";
 import { MESSAGE_VERSION } from "../../../../protocol/messages/envelope.js";
 import { HEARTBEAT_EVERY_MS, type CommandBatch } from "../../../../protocol/messages/host-link.js";
-import type { HostHeartbeat } from "../../../../protocol/messages/host-reports.js";
+import type { ClaimVerdict, HostClaim, HostHeartbeat } from "../../../../protocol/messages/host-reports.js";
 import { hostTopics, subjects } from "../../../../protocol/subjects.js";
 import type { Bus, Cancel, Clock } from "../../../lib/bus/index.js";
 import { ServerTable, type ServerTableOptions } from "./server-table.js";
@@ -19,6 +19,11 @@ export interface AgentCoreOptions extends ServerTableOptions {
   session: number;
   address?: string;
   version?: string;
+  /** Without a term, no shard listens to this agent until the Host has admitted it. */
+  claim?: HostClaim;
+  admitted?(term: number): void;
+  /** Another agent has the name. This one has stopped. */
+  refused?(message: string): void;
 }
 
 export interface AgentCore {
@@ -30,6 +35,7 @@ export interface AgentCore {
 export function startAgentCore(options: AgentCoreOptions): AgentCore {
   const { bus, clock, name, session, runtime, address, labels = {}, version = "" } = options;
   const links = new Map<number, ShardLink>();
+  let { claim } = options;
   let beat = 0;
   let cancelBeat: Cancel | undefined;
   let isHeartbeatEarly = false;
@@ -59,6 +65,7 @@ export function startAgentCore(options: AgentCoreOptions): AgentCore {
       shards: [...links].filter(([, link]) => link.servers.size > 0).map(([shard]) => shard),
       ...table.summary(),
       problem: options.problem?.(),
+      claim,
     };
     bus.publish(subjects.fromHost(name, hostTopics.heartbeat), encode(heartbeat));
   }
@@ -79,18 +86,29 @@ export function startAgentCore(options: AgentCoreOptions): AgentCore {
     link.acknowledge(batch.id);
   }
 
-  const table = new ServerTable(options, linkTo, announceSoon);
-  const unsubscribe = bus.subscribe(subjects.toHost(name, hostTopics.commands), ({ data }) =>
-    receive(decodeCommandBatch(data)),
-  );
-  sendHeartbeat();
+  function hearVerdict(verdict: ClaimVerdict): void {
+    if (verdict.session !== session) return;
+    if ("refusal" in verdict) {
+      stop();
+      options.refused?.(verdict.refusal);
+    } else if (claim && verdict.term > (claim.term ?? -1)) {
+      claim = { ...claim, term: verdict.term };
+      options.admitted?.(verdict.term);
+      sendHeartbeat();
+    }
+  }
 
-  return {
-    stop() {
-      unsubscribe();
-      table.stop();
-      cancelBeat?.();
-      for (const link of links.values()) link.stop();
-    },
-  };
+  function stop(): void {
+    for (const cancel of [...subscriptions, cancelBeat]) cancel?.();
+    table.stop();
+    for (const link of links.values()) link.stop();
+  }
+
+  const table = new ServerTable(options, linkTo, announceSoon);
+  const subscriptions = [
+    bus.subscribe(subjects.toHost(name, hostTopics.commands), ({ data }) => receive(decodeCommandBatch(data))),
+    bus.subscribe(subjects.toHost(name, hostTopics.verdict), ({ data }) => hearVerdict(decode(data) as ClaimVerdict)),
+  ];
+  sendHeartbeat();
+  return { stop };
 }

@@ -1,5 +1,9 @@
 import type { ServerRef, ServerView } from "../../../../protocol/messages/host-link.js";
-import { REPORT_TEXT_LENGTH_MAX, type ServerReport } from "../../../../protocol/messages/host-reports.js";
+import {
+  REPORT_TEXT_LENGTH_MAX,
+  type LastSeen,
+  type ServerReport,
+} from "../../../../protocol/messages/host-reports.js";
 import {
   isHeldView,
   isLeavingView,
@@ -43,11 +47,18 @@ export function hasUnseenHold(hosted: HostedServer, view: ServerView): boolean {
 
 const truncated = (text: string): string => text.slice(0, REPORT_TEXT_LENGTH_MAX);
 
-export function reportOf({ server, attempt, placement, facts, view }: HostedServer): ServerReport | undefined {
+function lastSeenOf({ labels, annotations, createdAt, reservedUntil, counters, lists, players }: ServerView): LastSeen {
+  return { labels, annotations, createdAt, reservedUntil, counters, lists, players };
+}
+
+/** `era` is that of the shard's last commands, if any have come. */
+export function reportOf(hosted: HostedServer, era: number | undefined): ServerReport | undefined {
+  const { server, attempt, placement, facts, view, isOrphan } = hosted;
   if (facts.phase === "placing") return undefined;
   const { phase, fault, exit, note } = facts;
   const { revision, state, allocations, lastStep } = view;
   const steps = stepsAfter(facts.steps, view);
+  const mayBeAhead = isAlive(hosted) && (isOrphan || era === undefined || view.era !== era);
   return {
     server,
     attempt,
@@ -58,6 +69,7 @@ export function reportOf({ server, attempt, placement, facts, view }: HostedServ
     exit,
     note: note && truncated(note),
     seen: { revision, state, allocations, lastStep },
+    lastSeen: mayBeAhead ? lastSeenOf(view) : undefined,
   };
 }
 

@@ -18,8 +18,13 @@ export interface RuntimeListener {
 /** Everything on a host that outlives its agent. Each method is harmless to repeat, and ignores an unknown uid. */
 export interface Runtime {
   readonly name: string;
-  /** Returns what is kept now, and tells only this listener of what follows. */
-  attach(listener: RuntimeListener): { servers: Iterable<KeptServer>; settings?: HostSettings };
+  /**
+   * Returns what is kept now, and tells only this listener of what follows. `unclaimed` has the uids of servers whose
+   * processes run, while all else that was kept of them is gone.
+   */
+  attach(listener: RuntimeListener): { servers: Iterable<KeptServer>; unclaimed?: string[]; settings?: HostSettings };
+  /** Keeps an unclaimed server again. */
+  recover?(placement: Placement, view: ServerView): void;
   keepSettings(settings: HostSettings): void;
   /** Keeps the server, then reports it `accepted`. Starts nothing. */
   place(placement: Placement, view: ServerView): void;

@@ -1,6 +1,11 @@
 import type { CommandBatch, HostCommand, ServerView } from "../../../../protocol/messages/host-link.js";
 import { KEEPER_SILENT, type HostHeartbeat } from "../../../../protocol/messages/host-reports.js";
-import { isHeldView, type Fault, type ServerFacts } from "../../../../protocol/messages/host-runtime.js";
+import {
+  isHeldView,
+  type Fault,
+  type KeptServer,
+  type ServerFacts,
+} from "../../../../protocol/messages/host-runtime.js";
 import { getOwn, type DefaultedGameServerSpec, type Labels } from "../../../../protocol/resources/index.js";
 import type { Cancel, Clock } from "../../../lib/bus/index.js";
 import { HostResources, type Capacity } from "./host-resources.js";
@@ -33,6 +38,7 @@ type Summary = Pick<HostHeartbeat, "capacity" | "free" | "servers" | "heldServer
 export class ServerTable {
   private readonly servers = new Map<string, HostedServer>();
   private readonly held = new Set<HostedServer>();
+  private readonly unclaimed: Set<string>;
   private readonly specs = new SpecCache();
   private readonly foreignPorts = new Map<number, Cancel>();
   private readonly runtime: Runtime;
@@ -56,13 +62,8 @@ export class ServerTable {
       refused: (uid, fault) => this.refuse(uid, fault),
     });
     this.settings = kept.settings ?? { cordoned: false, draining: false };
-    for (const { placement, view, facts } of kept.servers) {
-      const { server, shard, attempt } = placement;
-      const hosted = this.add({ server, shard, attempt, view, viewSequence: -1, placement, facts });
-      if (!isAlive(hosted)) continue;
-      this.resources.restore(placement);
-      this.aliveCount++;
-    }
+    this.unclaimed = new Set(kept.unclaimed);
+    for (const server of kept.servers) this.restore(server);
     for (const hosted of this.servers.values()) this.follow(hosted);
   }
 
@@ -72,7 +73,10 @@ export class ServerTable {
   }
 
   apply(command: HostCommand, batch: CommandBatch): void {
+    if ("view" in command) command.view.era = batch.era;
     switch (command.type) {
+      case "recover":
+        return this.recover(command, batch);
       case "start":
         return this.start(command, batch);
       case "update":
@@ -81,7 +85,7 @@ export class ServerTable {
       case "forget":
         return this.forget(command.uid, batch.shard);
       case "sync":
-        return this.linkTo(batch.shard).sendInventory(command.id);
+        return this.linkTo(batch.shard).sendInventory(command.id, [...this.unclaimed]);
       case "describe":
         return this.describe(command.uid);
       case "configure":
@@ -93,6 +97,28 @@ export class ServerTable {
     this.isStopped = true;
     this.pacer.stop();
     for (const cancel of this.foreignPorts.values()) cancel();
+  }
+
+  private restore({ placement, view, facts }: KeptServer): HostedServer {
+    const { server, shard, attempt } = placement;
+    const hosted = this.add({ server, shard, attempt, view, viewSequence: -1, placement, facts });
+    if (!isAlive(hosted)) return hosted;
+    this.resources.restore(placement);
+    this.aliveCount++;
+    return hosted;
+  }
+
+  private recover({ server, attempt, spec, ports, view }: Command<"recover">, batch: CommandBatch): void {
+    const { shard } = batch;
+    if (this.unclaimed.has(server.uid)) {
+      const placement = { server, shard, attempt, spec, ports };
+      this.restore({ placement, view, facts: { phase: "running", steps: [] } });
+      this.runtime.recover?.(placement, view);
+      this.announce();
+    }
+    this.update({ type: "update", server, view }, batch);
+    const hosted = this.servers.get(server.uid);
+    if (hosted) this.linkTo(shard).report(hosted);
   }
 
   private start({ server, attempt, spec, view }: Command<"start">, { shard, sequence }: CommandBatch): void {
@@ -168,6 +194,8 @@ export class ServerTable {
   private update(command: Command<"update" | "stop">, { shard, sequence }: CommandBatch): void {
     const { server, view } = command;
     const hosted = this.servers.get(server.uid);
+    // The shard hears of it from the inventory, and sends `recover`.
+    if (this.unclaimed.has(server.uid)) return;
     if (!hosted) {
       const facts: HostedServer["facts"] = { phase: "placing", steps: [] };
       const missing = this.add({ server, shard, attempt: 0, view, viewSequence: sequence, facts });
@@ -261,6 +289,7 @@ export class ServerTable {
 
   private add(hosted: HostedServer): HostedServer {
     this.servers.set(hosted.server.uid, hosted);
+    this.unclaimed.delete(hosted.server.uid);
     this.linkTo(hosted.shard).servers.add(hosted);
     return hosted;
   }

@@ -11,7 +11,7 @@ const ACKNOWLEDGE_AFTER_MS = 40;
 const RESEND: BackOffPolicy = { firstMs: 1000, maxMs: 4000 };
 const PAGE_LENGTH_MAX = 500;
 
-type BatchBody = Omit<ReportBatch, "v" | "session">;
+type BatchBody = Omit<ReportBatch, "v" | "session" | "era">;
 
 function pagesOf<Item>(items: Item[], length = PAGE_LENGTH_MAX): Item[][] {
   const pages: Item[][] = [];
@@ -24,7 +24,7 @@ function pagesOf<Item>(items: Item[], length = PAGE_LENGTH_MAX): Item[][] {
 }
 
 function orphanOf(hosted: HostedServer): NonNullable<ReportBatch["orphans"]> {
-  const report = reportOf(hosted);
+  const report = reportOf(hosted, undefined);
   const { labels, annotations } = hosted.view;
   return report ? [{ report, spec: hosted.placement?.spec, labels, annotations }] : [];
 }
@@ -32,7 +32,7 @@ function orphanOf(hosted: HostedServer): NonNullable<ReportBatch["orphans"]> {
 /** An agent's link to one shard. It drops outdated commands, and resends reports until the records reflect them. */
 export class ShardLink {
   readonly servers = new Set<HostedServer>();
-  private era = -Infinity;
+  private era: number | undefined;
   private sequence = -Infinity;
   private acknowledged: number[] = [];
   private readonly due = new Set<HostedServer>();
@@ -48,7 +48,7 @@ export class ShardLink {
 
   /** False for a batch that a later one has overtaken. */
   admit({ era, sequence }: CommandBatch): boolean {
-    if (era < this.era || (era === this.era && sequence < this.sequence)) return false;
+    if (era < (this.era ?? -Infinity) || (era === this.era && sequence < this.sequence)) return false;
     this.era = era;
     this.sequence = sequence;
     return true;
@@ -77,10 +77,16 @@ export class ShardLink {
     this.unacknowledged.delete(hosted.server.uid);
   }
 
-  sendInventory(id: number): void {
-    const pages = pagesOf([...this.servers].flatMap((hosted) => reportOf(hosted) ?? []));
+  sendInventory(id: number, unclaimed: string[]): void {
+    const pages = pagesOf([...this.servers].flatMap((hosted) => reportOf(hosted, this.era) ?? []));
     if (pages.length === 0) pages.push([]);
-    pages.forEach((reports, page) => this.send({ reports, inventory: { id, page, pages: pages.length } }));
+    pages.forEach((reports, page) =>
+      this.send({
+        reports,
+        inventory: { id, page, pages: pages.length },
+        ...(page === 0 && unclaimed.length > 0 && { unclaimed }),
+      }),
+    );
   }
 
   stop(): void {
@@ -105,7 +111,9 @@ export class ShardLink {
     const due = [...this.due];
     this.due.clear();
     const bodies: BatchBody[] = [
-      ...pagesOf(due.flatMap((each) => (each.isOrphan ? [] : (reportOf(each) ?? [])))).map((reports) => ({ reports })),
+      ...pagesOf(due.flatMap((each) => (each.isOrphan ? [] : (reportOf(each, this.era) ?? [])))).map((reports) => ({
+        reports,
+      })),
       ...pagesOf(due.flatMap((each) => (each.isOrphan ? orphanOf(each) : []))).map((orphans) => ({ orphans })),
     ];
     if (this.acknowledged.length > 0) {
@@ -116,7 +124,7 @@ export class ShardLink {
   }
 
   private send(body: BatchBody): void {
-    this.publish(encode({ v: MESSAGE_VERSION, session: this.session, ...body } satisfies ReportBatch));
+    this.publish(encode({ v: MESSAGE_VERSION, session: this.session, era: this.era, ...body } satisfies ReportBatch));
   }
 
   private arm(timer: keyof ShardLink["timers"], milliseconds: number, run: () => void): void {

@@ -24,7 +24,8 @@ import {
 } from "../../../lib/system/index.js";
 import { useReserveIfFull } from "../disk-reserve.js";
 
-const KEEPER_MAIN = path.join(packageRoot, "dist/services/host/keeper/main.js");
+export const KEEPER_SCRIPT = "dist/services/host/keeper/main.js";
+const KEEPER_MAIN = path.join(packageRoot, KEEPER_SCRIPT);
 const SOCKET_PATH_BYTES_MAX = 100;
 /** A little under the time between two heartbeats, so that each finds the answer to the probe of the one before. */
 const PROBE_WAIT_MS = 900;
@@ -40,6 +41,10 @@ export interface KeeperRecord {
   runtime: string;
   /** Absent before protocol 2. */
   protocol?: number;
+}
+
+export function keeperFile(layout: HostLayout, id: string): string {
+  return path.join(layout.keepers, `${id}.json`);
 }
 
 export function keeperLogFile(layout: HostLayout): string {
@@ -60,7 +65,13 @@ export function liveKeepers(layout: HostLayout): KeeperRecord[] {
 }
 
 export async function spawnKeeper(layout: HostLayout, runtime: string, version: string): Promise<KeeperRecord> {
-  const settings: KeeperSettings = { id: randomBytes(4).toString("hex"), dataDir: layout.dataDir, runtime };
+  const settings: KeeperSettings = {
+    id: randomBytes(4).toString("hex"),
+    dataDir: layout.dataDir,
+    runtime,
+    version,
+    protocol: KEEPER_PROTOCOL,
+  };
   useReserveIfFull(layout.dataDir);
   const errors = openSync(keeperLogFile(layout), "a", 0o600);
   try {
@@ -81,7 +92,7 @@ export async function spawnKeeper(layout: HostLayout, runtime: string, version: 
       protocol: KEEPER_PROTOCOL,
     };
     try {
-      writeJsonFile(path.join(layout.keepers, `${settings.id}.json`), record);
+      writeJsonFile(keeperFile(layout, settings.id), record);
     } catch (error) {
       // No later agent could find it.
       child.kill("SIGKILL");

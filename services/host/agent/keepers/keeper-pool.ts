@@ -1,4 +1,4 @@
-import { chmodSync, mkdirSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { backOffMs, type BackOffPolicy } from "../../../../protocol/back-off.js";
 import { messageOf, StadionError } from "../../../../protocol/errors.js";
@@ -8,7 +8,16 @@ import type { Fault } from "../../../../protocol/messages/host-runtime.js";
 import type { HostLayout } from "../../keeper/index.js";
 import type { Logger } from "../../../lib/log/index.js";
 import { comesTrue, endProcess, isRunning, signalProcess } from "../../../lib/system/index.js";
-import { KeeperLink, keeperLogFile, liveKeepers, silenceOf, spawnKeeper, type KeeperRecord } from "./keeper-link.js";
+import { reclaimKeepers } from "./lost-keepers.js";
+import {
+  KeeperLink,
+  keeperFile,
+  keeperLogFile,
+  liveKeepers,
+  silenceOf,
+  spawnKeeper,
+  type KeeperRecord,
+} from "./keeper-link.js";
 
 const CONNECT_ATTEMPTS = 3;
 const RECOVERY: BackOffPolicy = { firstMs: 100, maxMs: 2000 };
@@ -38,18 +47,14 @@ export class KeeperPool {
   private recovery: Promise<void> = Promise.resolve();
   /** Why the last attempt to start a keeper failed. */
   private failure?: string;
+  private isMending = false;
   private state: "opening" | "open" | "closed" = "opening";
 
   constructor(
     private readonly options: KeeperPoolOptions,
     private readonly listener?: PoolListener,
   ) {
-    const { keepers, servers, logs, games, artifacts } = options.layout;
-    for (const folder of [keepers, servers, logs]) mkdirSync(folder, { recursive: true, mode: 0o700 });
-    for (const folder of [games, artifacts]) {
-      mkdirSync(folder, { recursive: true });
-      chmodSync(folder, 0o711);
-    }
+    options.layout.create();
   }
 
   async open(): Promise<void> {
@@ -59,6 +64,7 @@ export class KeeperPool {
 
   /** Call about once a second. Says why the host's games may not hear what they are sent. */
   check(): Fault | undefined {
+    this.mendFolder();
     const [silent] = [...this.links.values()].filter((link) => !link.probe());
     if (silent) return { code: KEEPER_SILENT, message: silenceOf(silent.record) };
     if (this.current) return undefined;
@@ -89,6 +95,18 @@ export class KeeperPool {
     throw new StadionError("Unavailable", `some games did not end: see ${keeperLogFile(this.options.layout)}`);
   }
 
+  /** A folder that has been emptied is filled again. One that is gone is left so, as it may be being removed. */
+  private mendFolder(): void {
+    const { layout, log } = this.options;
+    const id = this.current?.record.id;
+    if (!id || this.isMending || existsSync(keeperFile(layout, id)) || !existsSync(layout.dataDir)) return;
+    this.isMending = true;
+    this.recovery = this.recovery
+      .then(() => (this.state === "open" ? reclaimKeepers(layout) : undefined))
+      .catch((error: unknown) => log.warn({ err: error }, "the host's folder was emptied, and cannot be written again"))
+      .finally(() => (this.isMending = false));
+  }
+
   private async connectAll(): Promise<void> {
     for (let attempt = 0; attempt < CONNECT_ATTEMPTS; attempt++) {
       if (await this.tryToConnectAll()) return this.listener?.connected();
@@ -99,6 +117,8 @@ export class KeeperPool {
   /** False if a keeper exited meanwhile, which may have left servers to adopt. */
   private async tryToConnectAll(): Promise<boolean> {
     const { layout, runtime, version } = this.options;
+    layout.create();
+    await reclaimKeepers(layout);
     const live = liveKeepers(layout);
     const record =
       live.find((each) => each.version === version && each.runtime === runtime && each.protocol === KEEPER_PROTOCOL) ??

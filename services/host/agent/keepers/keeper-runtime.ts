@@ -8,6 +8,7 @@ import {
 } from "../../../../protocol/messages/host-keeper.js";
 import type { ServerView } from "../../../../protocol/messages/host-link.js";
 import type { Fault, KeptServer, Placement, ServerFacts } from "../../../../protocol/messages/host-runtime.js";
+import { killProcessesOf, serversWithProcesses } from "../../keeper/index.js";
 import type { HostSettings, Runtime, RuntimeListener } from "../core/runtime.js";
 import type { HostFile } from "../host-file.js";
 import type { InputFetcher } from "../inputs/fetch-inputs.js";
@@ -39,6 +40,7 @@ interface Entry {
 export class KeeperRuntime implements Runtime {
   readonly name: string;
   private readonly entries = new Map<string, Entry>();
+  private readonly unclaimed = new Set<string>();
   private readonly pool: KeeperPool;
   private listener?: RuntimeListener;
 
@@ -50,8 +52,14 @@ export class KeeperRuntime implements Runtime {
     });
   }
 
-  open(): Promise<void> {
-    return this.pool.open();
+  async open(): Promise<void> {
+    await this.pool.open();
+    for (const uid of serversWithProcesses(this.options.layout)) if (!this.entries.has(uid)) this.unclaimed.add(uid);
+    if (this.unclaimed.size > 0)
+      this.options.log.warn(
+        { uids: [...this.unclaimed] },
+        "games run whose files are gone: their records will be asked for",
+      );
   }
 
   async close({ endGames }: { endGames: boolean }): Promise<void> {
@@ -74,14 +82,23 @@ export class KeeperRuntime implements Runtime {
       this.fetchInputs(entry);
       return entry.facts ? [{ placement: entry.placement, view: entry.view, facts: shown(entry, entry.facts) }] : [];
     });
-    return { servers, settings: this.options.hostFile.content.settings };
+    return { servers, unclaimed: [...this.unclaimed], settings: this.options.hostFile.content.settings };
   }
 
   keepSettings(settings: HostSettings): void {
     this.options.hostFile.update({ settings });
   }
 
+  recover(placement: Placement, view: ServerView): void {
+    const entry: Entry = { placement, view, facts: { phase: "running", steps: [] } };
+    this.unclaimed.delete(placement.server.uid);
+    this.entries.set(placement.server.uid, entry);
+    this.handOver(entry);
+  }
+
   place(placement: Placement, view: ServerView): void {
+    // Its record has never heard of that process, so it holds no match, and a server has one process at most.
+    if (this.unclaimed.delete(placement.server.uid)) killProcessesOf(this.options.layout, [placement.server.uid]);
     const entry: Entry = { placement, view };
     this.entries.set(placement.server.uid, entry);
     this.offer(entry);
@@ -115,6 +132,12 @@ export class KeeperRuntime implements Runtime {
   private offer(entry: Entry): void {
     entry.keeper = this.keeperWithFixedPorts(entry) ?? this.pool.current;
     entry.keeper?.send({ type: "place", placement: entry.placement, view: entry.view, host: this.options.host });
+  }
+
+  private handOver(entry: Entry): void {
+    const { placement, view, facts } = entry;
+    entry.keeper = this.pool.current;
+    entry.keeper?.send({ type: "recover", placement, view, host: this.options.host, steps: facts?.steps ?? [] });
   }
 
   /** Only one process can listen on a fixed SDK port, so after an upgrade its games stay with the old keeper. */
@@ -152,6 +175,7 @@ export class KeeperRuntime implements Runtime {
 
   private resendAll(): void {
     for (const [uid, entry] of this.entries) {
+      if (!entry.keeper?.isOpen && entry.facts?.phase === "running" && this.name === "process") this.handOver(entry);
       if (!entry.keeper?.isOpen && entry.facts) {
         const fault = { code: "ProcessMissing", message: "the keeper died, and its record of the server is gone" };
         this.update(entry, { phase: "ended", steps: [], fault });

@@ -5,7 +5,7 @@ import { everyContainer } from "../../../../protocol/pod-support.js";
 import type { Container } from "../../../../protocol/resources/index.js";
 import { getOwn } from "../../../../protocol/resources/json.js";
 import { memoryLimitBytes } from "../../../../protocol/resources/pod-requests.js";
-import { comesTrue, errorCode, type ProcessIdentity } from "../../../lib/system/index.js";
+import { comesTrue, errorCode } from "../../../lib/system/index.js";
 import { folderBytes } from "../server-folder.js";
 import type { Exit, Launcher, Pod, PodContext } from "../launcher.js";
 import { environmentOf, expand, portVariables } from "../pod/environment.js";
@@ -17,10 +17,9 @@ import { PodOutput } from "./pod-output.js";
 import { ProcessGroup, send, type GroupOptions } from "./process-group.js";
 import { hasVariable, liveProcesses } from "./process-table.js";
 import { listenAgain, listenAnywhere } from "./sdk-ports.js";
+import { SERVER_VARIABLE, type SavedPod } from "./server-processes.js";
 import { WorkingFolder } from "./working-folder.js";
 
-/** Names the server's folder. It also marks every process of the server, even one that has left its group. */
-const SERVER_VARIABLE = "STADION_SERVER_DIR";
 const STRAY_WAIT_MS = 5000;
 /** Longer than a reading of the process table is reused. */
 const SETTLE_MS = 25;
@@ -32,14 +31,6 @@ const SPAWN_PROBLEMS: Record<string, string> = {
   E2BIG: "its arguments and variables are too long",
 };
 
-interface Saved {
-  grpcPort: number;
-  httpPort: number;
-  leaders: Record<string, ProcessIdentity>;
-  /** The name of the log copier. Absent for a game that writes straight to its log. */
-  copier?: string;
-}
-
 class ProcessPod implements Pod {
   readonly listeners: Listener[] = [];
   private readonly hooks = new Set<ProcessGroup>();
@@ -47,7 +38,7 @@ class ProcessPod implements Pod {
 
   constructor(
     private readonly context: PodContext,
-    readonly saved: Saved = { grpcPort: 0, httpPort: 0, leaders: {} },
+    readonly saved: SavedPod = { grpcPort: 0, httpPort: 0, leaders: {} },
   ) {
     this.output = new PodOutput(context, LogCopier.named(saved.copier));
   }
@@ -177,7 +168,7 @@ export const processLauncher: Launcher = {
   },
 
   async adopt(context, saved) {
-    const pod = new ProcessPod(context, saved as Saved | undefined);
+    const pod = new ProcessPod(context, saved as SavedPod | undefined);
     pod.output.adopt({ writesToFiles: !pod.saved.copier });
     if (!saved) return pod;
     pod.listeners.push(await listenAgain(pod.saved.grpcPort, context.sdk.acceptGrpc));

@@ -1,5 +1,5 @@
 /** What Linux tells of other processes. Elsewhere the table is empty, and only signals to groups work. */
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { statOnLinux } from "../../../lib/system/index.js";
 
 export const HAS_PROCESS_TABLE = process.platform === "linux";
@@ -35,4 +35,13 @@ export function liveProcesses({ fresh = false } = {}): ProcessEntry[] {
 
 export function hasVariable(pid: number, name: string, value: string): boolean {
   return `\0${readProcessFile(pid, "environ")}`.includes(`\0${name}=${value}\0`);
+}
+
+/** False for a process in a container, whose paths may look like ours and are not. */
+export function sharesOurProcesses(pid: number): boolean {
+  try {
+    return readlinkSync(`/proc/${pid}/ns/pid`) === readlinkSync("/proc/self/ns/pid");
+  } catch {
+    return false;
+  }
 }

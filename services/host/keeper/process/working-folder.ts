@@ -17,6 +17,10 @@ async function mirror(from: string, to: string, user: GameUser | undefined): Pro
   }
 }
 
+export function workingFolderOf(serverFolder: string, container: string): string {
+  return path.join(serverFolder, "work", container);
+}
+
 function isWithin(file: string, folder: string): boolean {
   return file === folder || file.startsWith(`${folder}/`);
 }
@@ -33,7 +37,7 @@ export class WorkingFolder {
     private readonly context: PodContext,
     private readonly container: Container,
   ) {
-    this.path = path.join(context.folder, "work", container.name);
+    this.path = workingFolderOf(context.folder, container.name);
     this.mounts = mountsOf(context, container).filter(({ mountPath }) => mountPath !== "/");
   }
 

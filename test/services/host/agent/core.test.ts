@@ -60,7 +60,10 @@ function createHost(options: Partial<AgentCoreOptions> = {}, simulated?: Simulat
       if (subject.endsWith("heartbeat")) heartbeat = hostHeartbeatSchema.parse(decode(data));
       else batches.push(reportBatchSchema.parse(decode(data)));
     },
-    subscribe: (_subject, handle) => ((deliver = handle), () => {}),
+    subscribe(subject, handle) {
+      if (subject.endsWith("commands")) deliver = handle;
+      return () => {};
+    },
   };
   function restart() {
     core?.stop();

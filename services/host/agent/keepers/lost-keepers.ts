@@ -1,0 +1,87 @@
+/** Keepers whose folder was emptied, replaced or copied while they ran. Only Linux shows enough of them for this. */
+import { existsSync, readdirSync, statSync, type Stats } from "node:fs";
+import path from "node:path";
+import { z } from "zod";
+import { StadionError } from "../../../../protocol/errors.js";
+import { REWRITE_FOLDER_SIGNAL, type KeeperSettings } from "../../../../protocol/messages/host-keeper.js";
+import {
+  comesTrue,
+  endProcess,
+  identify,
+  isRunning,
+  readJsonFile,
+  signalProcess,
+  writeJsonFile,
+} from "../../../lib/system/index.js";
+import { liveProcesses, readProcessFile, sharesOurProcesses, socketName, type HostLayout } from "../../keeper/index.js";
+import { KEEPER_SCRIPT, keeperFile, type KeeperRecord } from "./keeper-link.js";
+
+const REWRITE_WAIT_MS = 10_000;
+
+const settingsSchema: z.ZodType<KeeperSettings> = z.object({
+  id: z.string().regex(/^[0-9a-f]+$/),
+  dataDir: z.string(),
+  runtime: z.string(),
+  version: z.string().optional(),
+  protocol: z.number().optional(),
+});
+
+function statOf(file: string): Stats | undefined {
+  try {
+    return statSync(file);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Undefined unless the process is a keeper, and this user's own: a game can give itself any arguments. */
+function settingsOf(pid: number): KeeperSettings | undefined {
+  const [, script, settings = ""] = readProcessFile(pid, "cmdline").split("\0");
+  if (!script?.endsWith(KEEPER_SCRIPT) || statOf(`/proc/${pid}`)?.uid !== process.geteuid?.()) return undefined;
+  try {
+    return sharesOurProcesses(pid) ? settingsSchema.parse(JSON.parse(settings)) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** A keeper's working folder is the one that has its socket. */
+function worksIn(pid: number, { keepers }: HostLayout): boolean {
+  const [its, ours] = [statOf(`/proc/${pid}/cwd`), statOf(keepers)];
+  return its !== undefined && its.ino === ours?.ino && its.dev === ours.dev;
+}
+
+/** Makes every keeper that was started on this folder reachable through it again, with its servers' files. */
+export async function reclaimKeepers(layout: HostLayout): Promise<void> {
+  for (const { pid } of liveProcesses({ fresh: true })) {
+    const settings = settingsOf(pid);
+    const process = settings?.dataDir === layout.dataDir ? identify(pid) : undefined;
+    if (!settings || !process) continue;
+    const { id, runtime, version = "", protocol } = settings;
+    const listens = (): boolean => worksIn(pid, layout) && existsSync(path.join(layout.keepers, socketName(id)));
+    if (listens() && existsSync(keeperFile(layout, id))) continue;
+    layout.create();
+    writeJsonFile(keeperFile(layout, id), { id, process, version, runtime, protocol } satisfies KeeperRecord);
+    if (protocol !== undefined) {
+      signalProcess(process, REWRITE_FOLDER_SIGNAL);
+      await comesTrue(() => listens() || !isRunning(process), REWRITE_WAIT_MS);
+    } else if (!listens()) {
+      // It can never be reached again, and holds its games' SDK ports. They outlive it, and a new keeper finds them.
+      await endProcess(process, 0, "SIGKILL");
+    }
+  }
+}
+
+/** An agent on a copy would take over, or end, the games of the original. */
+export function refuseCopiedFolder(layout: HostLayout): void {
+  for (const name of existsSync(layout.keepers) ? readdirSync(layout.keepers) : []) {
+    const record = name.endsWith(".json") ? readJsonFile<KeeperRecord>(path.join(layout.keepers, name)) : undefined;
+    if (!record || !isRunning(record.process) || worksIn(record.process.pid, layout)) continue;
+    const original = settingsOf(record.process.pid)?.dataDir;
+    if (original === undefined || original === layout.dataDir) continue;
+    const remedy =
+      "to join as a host of its own, give an empty --data, another --name, and --join with a token from `stadion credential create NAME --role join`";
+    const what = `${layout.dataDir} is a copy of ${original}, whose keeper (pid ${record.process.pid}) still runs`;
+    throw new StadionError("Conflict", `${what}: ${remedy}. To move the folder, drain the host first`);
+  }
+}

@@ -1,0 +1,69 @@
+/** Finds servers' processes by their environment, which is all that is left once a keeper and its files are gone. */
+import path from "node:path";
+import type { Placement } from "../../../../protocol/messages/host-runtime.js";
+import { everyContainer } from "../../../../protocol/pod-support.js";
+import { fromToken } from "../../../../protocol/subjects.js";
+import { identify, statOnLinux, type ProcessIdentity } from "../../../lib/system/index.js";
+import type { HostLayout } from "../layout.js";
+import { send } from "./process-group.js";
+import { liveProcesses, readProcessFile, sharesOurProcesses, type ProcessEntry } from "./process-table.js";
+import { workingFolderOf } from "./working-folder.js";
+
+/** Names the server's folder. It also marks every process of the server, even one that has left its group. */
+export const SERVER_VARIABLE = "STADION_SERVER_DIR";
+
+export interface SavedPod {
+  grpcPort: number;
+  httpPort: number;
+  leaders: Record<string, ProcessIdentity>;
+  /** The name of the log copier. Absent for a game that writes straight to its log. */
+  copier?: string;
+}
+
+interface ServerProcess extends ProcessEntry {
+  uid: string;
+  variable(name: string): string | undefined;
+}
+
+function serverProcesses({ games }: HostLayout): ServerProcess[] {
+  return liveProcesses({ fresh: true }).flatMap((entry) => {
+    const environment = readProcessFile(entry.pid, "environ").split("\0");
+    const variable = (name: string): string | undefined =>
+      environment.find((pair) => pair.startsWith(`${name}=`))?.slice(name.length + 1);
+    const folder = variable(SERVER_VARIABLE);
+    const isOurs = folder !== undefined && path.dirname(folder) === games && sharesOurProcesses(entry.pid);
+    return isOurs ? { ...entry, uid: fromToken(path.basename(folder)), variable } : [];
+  });
+}
+
+export function serversWithProcesses(layout: HostLayout): string[] {
+  return [...new Set(serverProcesses(layout).map(({ uid }) => uid))];
+}
+
+export function killProcessesOf(layout: HostLayout, uids: string[]): void {
+  for (const { pid, uid } of uids.length > 0 ? serverProcesses(layout) : [])
+    if (uids.includes(uid)) send(pid, "SIGKILL");
+}
+
+/** What the launcher had saved. A container is known by its HOME. If the template set that, the game is the oldest left. */
+export function findPod(layout: HostLayout, { server, spec }: Placement): SavedPod | undefined {
+  const ageOf = ({ pid }: ProcessEntry): number => Number(statOnLinux(pid)?.ticksSinceBoot ?? Infinity);
+  const groups = serverProcesses(layout)
+    .filter(({ uid, pid, group }) => uid === server.uid && pid === group)
+    .sort((left, right) => ageOf(left) - ageOf(right));
+  const named = new Map(
+    everyContainer(spec.template.spec).map(({ name }) => {
+      const home = workingFolderOf(layout.game(server.uid), name);
+      return [name, groups.find(({ variable }) => variable("HOME") === home)];
+    }),
+  );
+  const game = named.get(spec.container) ?? groups.find((each) => ![...named.values()].includes(each));
+  if (!game) return undefined;
+  const leaders: SavedPod["leaders"] = {};
+  for (const [name, found] of named.set(spec.container, game)) {
+    const leader = found && identify(found.pid);
+    if (leader) leaders[name] = leader;
+  }
+  const portOf = (name: string): number => Number(game.variable(name)) || 0;
+  return { grpcPort: portOf("AGONES_SDK_GRPC_PORT"), httpPort: portOf("AGONES_SDK_HTTP_PORT"), leaders };
+}
