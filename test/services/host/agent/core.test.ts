@@ -151,7 +151,7 @@ describe("reports", () => {
     const { batches } = await host.send([update("a", { ...SHOWN, state: "Allocated", allocations: 1, revision: 3 })], {
       id: 9,
     });
-    expect(batches).toEqual([{ v: 1, session: 1, acknowledged: [9] }]);
+    expect(batches).toEqual([{ v: 1, session: 1, era: 1, acknowledged: [9] }]);
     expect((await host.listen(60_000)).batches).toEqual([]);
     expect(host.heartbeat()).toMatchObject({ servers: 1, heldServers: 1, shards: [0] });
 
