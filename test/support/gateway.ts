@@ -10,6 +10,7 @@ import { silentLogger } from "../../services/lib/log/index.js";
 import { createAuthority, hashToken, tlsFilesIn, writeTlsFiles } from "../../services/lib/pki/index.js";
 import { apiClient, fleetManifest } from "./api.js";
 import { startNats } from "./nats.js";
+import { until } from "./wait.js";
 import { openWatch } from "./watch.js";
 
 const TOKEN = "the-admin-token";
@@ -76,8 +77,15 @@ export async function startJournalRig() {
       at: Date.now(),
       ...header,
     };
-    const [bytes, id] = [encodeBatch(whole, changes.map(encodeChange)), randomUUID()];
-    while ((await shards.append(shard, bytes, { id, after: previous })).outcome === "unknown");
+    const [bytes, id] = [
+      encodeBatch(
+        whole,
+        changes.map((change) => encodeChange(change)),
+      ),
+      randomUUID(),
+    ];
+    const isAnswered = async () => (await shards.append(shard, bytes, { id, after: previous })).outcome !== "unknown";
+    await until(isAnswered, "the journal answers");
     const { sequence } = (await shards.last(shard))!.batch;
     last.set(shard, sequence);
     return sequence;

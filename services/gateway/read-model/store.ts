@@ -1,4 +1,5 @@
 import { isSame } from "../../../actors/metadata.js";
+import { DOCUMENT_KINDS } from "../../../protocol/addresses.js";
 import {
   type KeptKind,
   BATCH_CHANGES_MAX,
@@ -13,7 +14,6 @@ import { Events } from "./events.js";
 import { Namespaces } from "./namespaces.js";
 import { Shards } from "./shards.js";
 import { Table, type Row, type SetRecord } from "./table.js";
-import { DOCUMENT_KINDS } from "../../../protocol/addresses.js";
 
 export type ChangeListener = (kind: KeptKind, before?: StoredRecord, after?: StoredRecord) => void;
 

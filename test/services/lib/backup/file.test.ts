@@ -47,7 +47,7 @@ test("a file with any bit changed, or anything added, is refused by name", () =>
 
 test.each([
   ["the file's", "stadion backup 1", "stadion backup 2", "backup format 2, and this one reads 1"],
-  ["its records'", "format\x01", "format\x02", "its records are in a format above 1"],
+  ["its records'", "format\x02", "format\x03", "its records are in a format above 2"],
 ])("a newer format, %s, is told from corruption", (_whose, present, newer, detail) => {
   const content = Buffer.from(small.toString("latin1", 0, small.length - 32).replace(present, newer), "latin1");
   const file = Buffer.concat([content, createHash("sha256").update(content).digest()]);

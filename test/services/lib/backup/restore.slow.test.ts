@@ -33,7 +33,10 @@ async function openShard() {
   let previous = 0;
   async function append(changes: Change[], { oldest = 1, format = 1 } = {}): Promise<void> {
     const header = { format, shard: 0, previous, oldest, owner: "test", ownedSince: 1, at: 1 };
-    const bytes = encodeBatch(header, changes.map(encodeChange));
+    const bytes = encodeBatch(
+      header,
+      changes.map((change) => encodeChange(change)),
+    );
     previous = ((await journal.append(0, bytes, { id: "id", after: previous })) as { sequence: number }).sequence;
   }
   return { info, journal, append };
