@@ -3,6 +3,7 @@ import type { ReplyRoute } from "../protocol/codec.js";
 import type { Message, Room } from "../protocol/messages/index.js";
 import type { RecordOf } from "../protocol/records/index.js";
 import type { Labels } from "../protocol/resources/index.js";
+import type { HostAbilities } from "../protocol/resources/pod-support.js";
 import type { PoolInventory } from "./pool/inventory/pool-inventory.js";
 
 /** `unsynced`: it has not yet told this shard what it runs, and is about to. */
@@ -12,6 +13,7 @@ export type HostAvailability = "usable" | "draining" | "unsynced" | "silent";
 export interface HostOffer {
   name: string;
   labels: Labels;
+  abilities?: HostAbilities;
   free: Room;
   servers: number;
   closed?: "silent" | "cordoned" | "shortOfDisk";

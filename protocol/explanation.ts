@@ -14,6 +14,7 @@ export type CauseCode =
   | "NotEnoughCpu"
   | "NotEnoughDisk"
   | "NoMatchingLabel"
+  | "FieldRefused"
   | "Unplaced"
   | "CannotStart"
   | "GameExits"

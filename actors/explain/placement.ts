@@ -31,6 +31,13 @@ const ADVICE = new Map<string, Advice>([
     "NotEnoughDisk",
     { code: "NotEnoughDisk", nextStep: 'Free some space, or add a host. "stadion why host HOST" says what takes it.' },
   ],
+  [
+    "FieldRefused",
+    {
+      code: "FieldRefused",
+      nextStep: 'Change the template, or add a host that honours it. "stadion validate" lists every such field.',
+    },
+  ],
   ["NoMatchingLabel", LABEL],
   ["NodeSelector", LABEL],
   ["HostsCordoned", CLOSED],

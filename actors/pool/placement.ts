@@ -7,6 +7,7 @@ import {
   tcpTwinIndex,
   type DefaultedGameServerSpec,
 } from "../../protocol/resources/index.js";
+import { refusalOfFields } from "../../protocol/resources/pod-verdicts.js";
 import type { HostOffer } from "../env.js";
 import type { Avoidance } from "./inventory/avoided-hosts.js";
 
@@ -40,6 +41,8 @@ export function takeRoom(room: Room, need: Need): void {
 
 export interface PlacementQuestion {
   spec: DefaultedGameServerSpec;
+  /** Its game is run by hand, so no field of its template is refused. */
+  isAttached?: boolean;
   count: number;
   /** Their room is taken as servers are placed. */
   offers: HostOffer[];
@@ -54,11 +57,16 @@ export interface Placement {
   waiting?: Reason;
 }
 
-function obstacleAt(offer: HostOffer, siblings: number, { spec, avoided }: PlacementQuestion): Reason | undefined {
+const refusing = ({ code, message }: Reason): Reason => ({ code, message: `refusing it (${message})` });
+
+function obstacleAt(offer: HostOffer, siblings: number, question: PlacementQuestion): Reason | undefined {
+  const { spec, isAttached, avoided } = question;
   for (const [key, value] of Object.entries(spec.template.spec.nodeSelector ?? {})) {
     if (getOwn(offer.labels, key) !== value)
       return { code: "NoMatchingLabel", message: `without the label ${key}=${value}` };
   }
+  const unsupported = isAttached ? undefined : refusalOfFields(spec, offer.abilities);
+  if (unsupported) return refusing(unsupported);
   if (offer.closed === "silent") return { code: "HostsSilent", message: "silent" };
   if (offer.closed === "shortOfDisk") return { code: "NotEnoughDisk", message: "short of disk" };
   if (offer.closed) return { code: "HostsCordoned", message: "cordoned" };
@@ -75,7 +83,7 @@ function obstacleAt(offer: HostOffer, siblings: number, { spec, avoided }: Place
   if ((offer.free.cpuMillis ?? Infinity) < need.cpuMillis)
     return { code: "NotEnoughCpu", message: "with not enough CPU" };
   const refusal = avoided?.get(offer.name)?.refusal;
-  return refusal && { code: refusal.code, message: `refusing it (${refusal.message})` };
+  return refusal && refusing(refusal);
 }
 
 function explainObstacles(obstacles: Reason[]): Reason {

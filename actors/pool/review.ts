@@ -4,9 +4,10 @@
  */
 import type { Address } from "../../protocol/addresses.js";
 import { encode } from "../../protocol/codec.js";
+import { ATTACH_ANNOTATION } from "../../protocol/messages/host-keeper.js";
 import type { PlannedSet, PoolPlan, SetResize } from "../../protocol/messages/index.js";
 import type { PoolData, Reason, RecordOf } from "../../protocol/records/index.js";
-import { specOf } from "../../protocol/views/game-server.js";
+import { annotationsOf, specOf } from "../../protocol/views/game-server.js";
 import { reviewAt, send, type Effect, type Effects } from "../effects.js";
 import { deleteSome } from "../game-server-set/effects.js";
 import { first, STEP_MAX } from "../game-server-set/plan.js";
@@ -167,6 +168,7 @@ export function placeServers(_pool: PoolData, env: Env): Effects {
     const [sample] = servers as [ServerRecord];
     const { hosts, waiting: reason } = planPlacement({
       spec: specOf(sample, set.record),
+      isAttached: annotationsOf(sample, set.record)?.[ATTACH_ANNOTATION] === "true",
       count: servers.length,
       offers,
       siblingsOn: (host) => (set.record && set.onHost.get(host)?.all) ?? 0,

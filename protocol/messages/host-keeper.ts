@@ -3,6 +3,7 @@
  * stays until its last game ends, so only add to these.
  */
 import type { StatusAddress } from "../resources/index.js";
+import type { HostAbilities } from "../resources/pod-support.js";
 import type { ServerView } from "./host-link.js";
 import type { Fault, KeptServer, Placement, ServerFacts, Step } from "./host-runtime.js";
 
@@ -38,6 +39,7 @@ export interface HostProfile {
   user?: GameUser;
   /** Container runtime: the image that the SDK relay runs in. Absent: the default. */
   relayImage?: string;
+  abilities?: HostAbilities;
 }
 
 /** The values of one Secret or ConfigMap, in base64. */

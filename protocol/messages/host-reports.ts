@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { PORTS_MAX } from "../resources/limits.js";
+import { hostAbilitiesSchema } from "../resources/pod-support.js";
 
 /** Longer texts are cut. An agent cuts those that quote a manifest itself, to keep its batches small. */
 export const REPORT_TEXT_LENGTH_MAX = 4096;
@@ -151,6 +152,8 @@ export const hostHeartbeatSchema = z.object({
   /** A missing address is not a changed one. */
   address: text.optional(),
   labels: texts,
+  /** Absent from a host that refuses no field: a simulated one, or one of an earlier release. */
+  abilities: hostAbilitiesSchema.optional(),
   capacity: room,
   free: room,
   servers: count,

@@ -2,7 +2,7 @@ import { scaleSchema, type Scale } from "./core.js";
 import { type GameServerState } from "./game-server.js";
 import { isJsonObject, type JsonObject } from "./json.js";
 import { RESOURCE_KINDS, type ResourceKind } from "./kinds.js";
-import { Findings, type Field, type Path, type Problem } from "./problems.js";
+import { Findings, type Field, type Problem } from "./problems.js";
 import type { KindName, Resource, ResourceOfKind } from "./resource.js";
 import { admitAllocation } from "./rules/allocation.js";
 import { admitAnalysisTemplate } from "./rules/analysis.js";
@@ -31,8 +31,6 @@ export interface AdmitOptions {
 export type Admitted = { [Kind in KindName]: { kind: Kind; resource: ResourceOfKind[Kind] } }[KindName] & {
   ok: true;
   warnings: string[];
-  /** Kubernetes-only fields: kept, with no effect. */
-  ignoredFields: { field: string; path: Path }[];
   /** The `status.state` that was written on a GameServer. */
   requestedState?: GameServerState;
   /** The `status.counters` and `status.lists` of an update to a GameServer, unless they are the stored ones. */
@@ -139,14 +137,12 @@ export function admit(object: unknown, options: AdmitOptions = {}): Admission {
   // Defaults add bytes, and what is stored must be admitted again at its next update.
   if (findings.problems.length > 0 || !checkSize(resource, at)) return refusal(findings, fieldValidation);
 
-  const ignoredFields = findings.ignoredFields.map(({ name, path }) => ({ field: name, path }));
   const { warnings } = findings;
   return {
     ok: true,
     kind: kind.kind,
     resource,
     warnings,
-    ignoredFields,
     ...(requestedState && { requestedState }),
     ...(requestedOccupancy && { requestedOccupancy }),
   } as Admitted;

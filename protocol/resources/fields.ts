@@ -6,7 +6,7 @@ import { INT32_MAX, INT64_MAX } from "./limits.js";
 export interface FieldNote {
   /** Why the field is refused, and what to do instead. */
   refused?: { reason: string; remedy: string };
-  /** Kept, but means nothing outside Kubernetes. */
+  /** Kept, and never acted on. pod-support.ts says whether a host runs a server that has it. */
   ignored?: true;
   /** What a valid value looks like, where the type does not say. */
   expected?: string;

@@ -6,7 +6,7 @@ import type { KindName } from "./resource.js";
 
 function annotate(zodSchema: z.core.$ZodType, jsonSchema: z.core.JSONSchema.BaseSchema): void {
   const note = fieldNotes.get(zodSchema);
-  if (note?.ignored) jsonSchema.description = "Kubernetes only: kept, and ignored.";
+  if (note?.ignored) jsonSchema.description = 'Kubernetes only: "stadion validate" says what hosts make of it.';
   if (note?.refused) jsonSchema.description = `Refused: ${note.refused.reason}.`;
   if (jsonSchema.format === "date-time") delete jsonSchema.pattern;
   if (jsonSchema.format === "int64") delete jsonSchema.maximum;

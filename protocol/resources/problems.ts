@@ -59,7 +59,6 @@ export class Findings {
   readonly problems: Problem[] = [];
   readonly warnings: string[] = [];
   readonly unknownFields: string[] = [];
-  readonly ignoredFields: Field[] = [];
   /** Where a value of the wrong shape was replaced by a stand-in, so that the rules could still run. */
   readonly standIns: Path[] = [];
   private unlisted = 0;

@@ -71,7 +71,6 @@ function readObject(node: NodeOf<"object">, object: JsonObject, at: Field, walk:
       const field = at.child(key);
       const kept = read(member, value, field, walk);
       if (kept !== undefined) result[key] = kept;
-      if (member.note.ignored) at.findings.ignoredFields.push(field);
     }
   }
   for (const key in node.members) {

@@ -1,6 +1,6 @@
 import { failure, type Failure } from "../../protocol/errors.js";
 import { sourceRequestSchema, type ArtifactsReply, type SourceReply } from "../../protocol/messages/host-requests.js";
-import { sourcesOf } from "../../protocol/pod-support.js";
+import { sourcesOf } from "../../protocol/resources/pod-sources.js";
 import { mapValues, type ConfigMap } from "../../protocol/resources/index.js";
 import { hostOfSubject, hostTopics, subjects } from "../../protocol/subjects.js";
 import { specOf } from "../../protocol/views/game-server.js";

@@ -40,6 +40,15 @@ describe.skipIf(lacksKubectl)("unmodified kubectl (skipped where none is on PATH
     expect(await kubectl("explain gs --recursive")).toContain("containerPort");
   });
 
+  test("warns of a field that real hosts refuse, which a simulated one accepts", async () => {
+    const manifest = fleetManifest("gpu", 1, { container: { resources: { limits: { "nvidia.com/gpu": 1 } } } });
+    const { code, stderr } = await start("apply -f -", manifest).ended;
+    expect(code).toBe(0);
+    expect(stderr).toMatch(/^Warning: \S+nvidia.com\/gpu is refused by every host that runs games: /);
+    await kubectl("wait fleet/gpu --for=jsonpath={.status.readyReplicas}=1 --timeout=60s");
+    await kubectl("delete fleet gpu");
+  });
+
   test("applies, waits, lists, scales, describes and deletes a Fleet", async () => {
     expect(await kubectl("apply -f -", fleetManifest("arena", 2))).toBe("fleet.agones.dev/arena created");
     expect(await kubectl("apply -f -", fleetManifest("arena", 2))).toBe("fleet.agones.dev/arena unchanged");

@@ -1,4 +1,4 @@
-import { everyContainer } from "../../pod-support.js";
+import { everyContainer } from "../pod-sources.js";
 import { getOwn } from "../json.js";
 import type { Container, EnvVar, PodSpec } from "../pod.js";
 import type { Volume } from "../pod-volumes.js";

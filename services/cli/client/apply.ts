@@ -65,9 +65,6 @@ function showNotices(manifests: Manifest[]): void {
   for (const notice of notices) {
     if (notice.code === "skipped-kind" || notice.code === "repeated-key") note(formatNotice(notice));
   }
-  const ignored = notices.filter(({ code }) => code === "ignored-field").length;
-  if (ignored > 0)
-    note(`${counted(ignored, "Kubernetes-only field")} will have no effect; "stadion validate" says which.`);
 }
 
 /** Tries every write as a dry run, to find what only the cluster can refuse: an immutable field, a missing right. */

@@ -13,6 +13,7 @@ import {
   type JsonObject,
   type Resource,
 } from "../../../protocol/resources/index.js";
+import { templateWarnings } from "../../../protocol/resources/pod-verdicts.js";
 import { ownMeta } from "../../../protocol/views/game-server.js";
 import { resourceOf, writeOf, type ResourceRecord } from "../../../protocol/views/resource.js";
 import { addWarning } from "../http/messages.js";
@@ -55,7 +56,8 @@ function admitDraft(call: Call, draft: Draft, live: Resource | undefined): Admit
     throw notAdmitted(call.kind, typeof name === "string" ? name.slice(0, NAME_SHOWN_MAX) : "", admission);
   const { resource } = admission;
   const metadata = { ...resource.metadata, managedFields: managedFieldsAfter(call, draft, live, resource) };
-  return { ...admission, resource: { ...resource, metadata } } as Admitted;
+  const warnings = [...admission.warnings, ...templateWarnings(resource, live)];
+  return { ...admission, warnings, resource: { ...resource, metadata } } as Admitted;
 }
 
 function written(

@@ -1,5 +1,6 @@
 import type { NatsConnection } from "nats";
 import type { Labels } from "../../../protocol/resources/index.js";
+import type { HostAbilities } from "../../../protocol/resources/pod-support.js";
 import type { Logger } from "../../lib/log/index.js";
 import type { Capacity } from "./core/host-resources.js";
 import type { PortRanges } from "./core/port-table.js";
@@ -46,6 +47,7 @@ export interface Agent {
 /** A runtime, and how many of its games may be starting at once. */
 export interface OpenHost {
   runtime: Runtime;
+  abilities?: HostAbilities;
   startingMax?: number;
   problem?: ServerTableOptions["problem"];
   close: Agent["stop"];

@@ -2,6 +2,7 @@ import { availableParallelism } from "node:os";
 import { isFailure } from "../../../protocol/errors.js";
 import type { HostProfile } from "../../../protocol/messages/host-keeper.js";
 import { logRequestSchema, type ArtifactsReply } from "../../../protocol/messages/host-requests.js";
+import type { HostAbilities } from "../../../protocol/resources/pod-support.js";
 import { hostTopics, subjects } from "../../../protocol/subjects.js";
 import { addressesOf } from "../../../protocol/views/game-server.js";
 import { answer, ask } from "../../lib/bus/index.js";
@@ -28,6 +29,7 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
   const layout = new HostLayout(dataDir);
   const artifacts = new ArtifactStore(layout.artifacts);
   const logs = new LogStore(layout.logs);
+  const abilities: HostAbilities = { runtime: options.runtime };
   const host: HostProfile = {
     name,
     address,
@@ -35,6 +37,7 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
     portRanges: Object.values(options.portRanges),
     user: isProcess && !dev ? chooseGameUser(options.gameUser, dataDir, log) : undefined,
     relayImage: options.relayImage,
+    abilities,
   };
   const fetchInputs = createInputFetcher({
     askForSource: (request) => ask(nats, subjects.fromHost(name, hostTopics.secrets), request, "the control plane"),
@@ -81,6 +84,7 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
 
   return {
     runtime,
+    abilities,
     startingMax: STARTS_PER_CORE * availableParallelism(),
     problem() {
       const shortage = disk.problem();

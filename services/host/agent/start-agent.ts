@@ -48,6 +48,7 @@ export async function startAgent(given: AgentOptions): Promise<Agent> {
     bus: natsBus(options.nats, options.log),
     clock: systemClock,
     runtime: host.runtime,
+    abilities: host.abilities,
     startingMax: host.startingMax,
     problem: host.problem,
   });

@@ -18,7 +18,7 @@ import path from "node:path";
 import { messageOf } from "../../../protocol/errors.js";
 import type { ServerRef } from "../../../protocol/messages/host-link.js";
 import type { Placement, ServerFacts } from "../../../protocol/messages/host-runtime.js";
-import { everyContainer } from "../../../protocol/pod-support.js";
+import { everyContainer } from "../../../protocol/resources/pod-sources.js";
 import { diskProblem, errorCode, readJsonFile, shareOfDisk, writePrivateFile } from "../../lib/system/index.js";
 import { replaceFile } from "./game-store.js";
 

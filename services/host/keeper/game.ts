@@ -12,8 +12,8 @@ import {
   type ServerFacts,
   type Step,
 } from "../../../protocol/messages/host-runtime.js";
-import { unhonouredFields } from "../../../protocol/pod-support.js";
 import { DEFAULT_GRACE_SECONDS } from "../../../protocol/resources/game-server-defaults.js";
+import { limitationsOf } from "../../../protocol/resources/pod-verdicts.js";
 import { HOST_SHORT_OF_DISK, SDK_LIMIT_REACHED } from "../../../protocol/words.js";
 import { diskSpace } from "../../lib/system/index.js";
 import { attachedLauncher } from "./attached-launcher.js";
@@ -237,10 +237,9 @@ export class Game implements SdkGame {
   }
 
   private gameStarted(): void {
-    const { placement, runtime, isAttached } = this.origin;
-    for (const { field, message } of isAttached ? [] : unhonouredFields(placement.spec, runtime)) {
-      this.notes.add(`${field} ${message}`);
-    }
+    const { placement, runtime, host, isAttached } = this.origin;
+    if (!isAttached)
+      for (const text of limitationsOf(placement.spec, host.abilities ?? { runtime })) this.notes.add(text);
     this.change({ phase: "running", note: this.note() });
     if (this.state.killAt !== undefined) return;
     if (isAttached) this.health.startOnPing();

@@ -1,18 +1,16 @@
-import { runtimeLimitations } from "../../../protocol/pod-support.js";
 import {
   admit,
   closestSpelling,
   isJsonObject,
   RESOURCE_KINDS,
   shown,
-  valueAt,
-  type GameServerSpec,
   type KindName,
   type FieldValidation,
   type JsonObject,
   type Problem,
   type ResourceOfKind,
 } from "../../../protocol/resources/index.js";
+import { templateNotices } from "../../../protocol/resources/pod-verdicts.js";
 import type { FileProblem, ManifestDocument, Notice, Position } from "./documents.js";
 import { readManifests } from "./read.js";
 
@@ -41,20 +39,7 @@ function reasonToSkip({ kind: name, apiVersion }: JsonObject): string | undefine
   return isOwnGroup ? undefined : `Stadion has no such kind in ${shown(apiVersion)}`;
 }
 
-/** A manifest does not say which runtime will run it, so this gives the limits of both. */
-function runtimeNotices({ kind, resource }: Pick<Accepted, "kind" | "resource">, document: ManifestDocument): Notice[] {
-  if (kind !== "GameServer" && kind !== "GameServerSet" && kind !== "Fleet") return [];
-  const above = kind === "GameServer" ? "" : "spec.template.";
-  const spec = valueAt(resource, `${above}spec`) as GameServerSpec;
-  return [...runtimeLimitations(spec, "process"), ...runtimeLimitations(spec, "container")].map(
-    ({ path, field, message }) => ({
-      file: document.file,
-      line: document.lineOf([...`${above}spec`.split("."), ...path]),
-      code: "runtime-limit",
-      message: `${above}${field} ${message}`,
-    }),
-  );
-}
+const NOTICE_CODES = { ignored: "ignored-field", limited: "runtime-limit", refused: "refused-field" } as const;
 
 function title({ kind, metadata }: JsonObject): string {
   const name = isJsonObject(metadata) && metadata.name;
@@ -74,17 +59,16 @@ export function checkDocument(document: ManifestDocument, fieldValidation?: Fiel
     const problems = admission.problems.map(locate).sort((a, b) => a.line - b.line);
     return { file, line, verdict: "refused", problems, notices: document.notices };
   }
-  const { ok, warnings, ignoredFields, requestedState, ...admitted } = admission;
+  const { ok, warnings, requestedState, ...admitted } = admission;
   const notices = [
     ...document.notices,
     ...warnings.map((message): Notice => ({ file, line, code: "warning", message })),
-    ...ignoredFields.map(({ field, path }): Notice => ({
+    ...templateNotices(admitted.resource).map(({ verdict, field, path, message }): Notice => ({
       file,
       line: document.lineOf(path),
-      code: "ignored-field",
-      message: `${field} is kept, but has no effect outside Kubernetes`,
+      code: NOTICE_CODES[verdict],
+      message: `${field} ${message}`,
     })),
-    ...runtimeNotices(admitted, document),
   ].sort((a, b) => a.line - b.line);
   return { ...admitted, file, line, verdict: "accepted", written: value as JsonObject, notices };
 }

@@ -11,7 +11,7 @@ export interface FileProblem extends Problem, Position {}
 
 /** Something the user should know that does not stop the document. */
 export interface Notice extends Position {
-  code: "skipped-kind" | "ignored-field" | "runtime-limit" | "repeated-key" | "warning";
+  code: "skipped-kind" | "ignored-field" | "refused-field" | "runtime-limit" | "repeated-key" | "warning";
   message: string;
 }
 

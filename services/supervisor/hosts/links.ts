@@ -150,7 +150,8 @@ export class HostLinks implements HostsView {
       const free = { ...heartbeat.free, ports: { ...heartbeat.free.ports } };
       for (const need of unseen) takeRoom(free, need);
       const closed = liveness === "Ready" ? closureOf(heartbeat) : "silent";
-      return { name, labels: heartbeat.labels, free, servers: heartbeat.servers + unseen.length, closed };
+      const { labels, abilities } = heartbeat;
+      return { name, labels, abilities, free, servers: heartbeat.servers + unseen.length, closed };
     });
   }
 

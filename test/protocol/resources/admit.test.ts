@@ -85,7 +85,7 @@ describe("an unknown field", () => {
   });
 });
 
-test("Kubernetes-only fields are kept and listed", () => {
+test("Kubernetes-only fields are kept", () => {
   const pod = {
     tolerations: [{ key: "a" }],
     containers: [container({ tty: true, resources: { limits: { cpu: 1 } } })],
@@ -95,10 +95,6 @@ test("Kubernetes-only fields are kept and listed", () => {
     ...pod,
     containers: [container({ tty: true, resources: { limits: { cpu: "1" } } })],
   });
-  expect(result.ignoredFields.map(({ field }: any) => field)).toEqual([
-    "spec.template.spec.containers[0].tty",
-    "spec.template.spec.tolerations",
-  ]);
 });
 
 test("__proto__ is just a key", () => {

@@ -62,6 +62,7 @@ export function startAgentCore(options: AgentCoreOptions): AgentCore {
       runtime: runtime.name,
       address,
       labels,
+      abilities: options.abilities,
       shards: [...links].filter(([, link]) => link.servers.size > 0).map(([shard]) => shard),
       ...table.summary(),
       problem: options.problem?.(),

@@ -1,3 +1,4 @@
+import { ATTACH_ANNOTATION } from "../../../../protocol/messages/host-keeper.js";
 import type { CommandBatch, HostCommand, ServerView } from "../../../../protocol/messages/host-link.js";
 import { KEEPER_SILENT, type HostHeartbeat } from "../../../../protocol/messages/host-reports.js";
 import {
@@ -7,6 +8,8 @@ import {
   type ServerFacts,
 } from "../../../../protocol/messages/host-runtime.js";
 import { getOwn, type DefaultedGameServerSpec, type Labels } from "../../../../protocol/resources/index.js";
+import type { HostAbilities } from "../../../../protocol/resources/pod-support.js";
+import { refusalOfFields } from "../../../../protocol/resources/pod-verdicts.js";
 import type { Cancel, Clock } from "../../../lib/bus/index.js";
 import { HostResources, type Capacity } from "./host-resources.js";
 import { hasUnseenHold, isAheadOf, isAlive, isRecorded, type HostedServer } from "./hosted-server.js";
@@ -24,6 +27,8 @@ export interface ServerTableOptions {
   runtime: Runtime;
   portRanges: PortRanges;
   labels?: Labels;
+  /** Absent: no field of a template is refused. */
+  abilities?: HostAbilities;
   capacity?: Capacity;
   /** How many games may be starting at once. Default: any number. */
   startingMax?: number;
@@ -134,7 +139,7 @@ export class ServerTable {
   }
 
   private place(hosted: HostedServer, spec: DefaultedGameServerSpec): void {
-    const refusal = this.refusalOf(spec);
+    const refusal = this.refusalOf(spec, hosted.view);
     const claim = refusal ? { refusal } : this.resources.claim(spec);
     this.announce();
     if ("refusal" in claim) return this.close(hosted, "refused", claim.refusal);
@@ -144,7 +149,7 @@ export class ServerTable {
     this.runtime.place(hosted.placement, hosted.view);
   }
 
-  private refusalOf(spec: DefaultedGameServerSpec): Fault | undefined {
+  private refusalOf(spec: DefaultedGameServerSpec, { annotations }: ServerView): Fault | undefined {
     if (this.settings.draining) return { code: "HostDraining", message: "the host is being drained" };
     if (this.settings.cordoned) return { code: "HostCordoned", message: "the host is cordoned" };
     // A keeper that is slow to answer is waited for, as a silent host is.
@@ -154,7 +159,7 @@ export class ServerTable {
       if (getOwn(this.options.labels ?? {}, key) === value) continue;
       return { code: "NodeSelector", message: `the host lacks the label ${key}=${value} that nodeSelector asks for` };
     }
-    return undefined;
+    return annotations[ATTACH_ANNOTATION] === "true" ? undefined : refusalOfFields(spec, this.options.abilities);
   }
 
   private placeElsewhere(uid: string, busyPorts: number[]): void {

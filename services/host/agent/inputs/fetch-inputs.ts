@@ -5,7 +5,7 @@ import type { SourceData, StartInputs } from "../../../../protocol/messages/host
 import type { ServerRef } from "../../../../protocol/messages/host-link.js";
 import type { SourceReply, SourceRequest } from "../../../../protocol/messages/host-requests.js";
 import type { Placement } from "../../../../protocol/messages/host-runtime.js";
-import { everyContainer, sourcesOf, type SourceReference } from "../../../../protocol/pod-support.js";
+import { everyContainer, sourcesOf, type SourceReference } from "../../../../protocol/resources/pod-sources.js";
 import { setOwn } from "../../../../protocol/resources/index.js";
 import type { ArtifactStore } from "./artifact-store.js";
 

@@ -1,7 +1,7 @@
 import { rm } from "node:fs/promises";
 import path from "node:path";
 import type { ContainerCreateOptions } from "dockerode";
-import { everyContainer } from "../../../../protocol/pod-support.js";
+import { everyContainer } from "../../../../protocol/resources/pod-sources.js";
 import type { Container } from "../../../../protocol/resources/index.js";
 import { getOwn } from "../../../../protocol/resources/json.js";
 import type { Exit, Launcher, Pod, PodContext } from "../launcher.js";

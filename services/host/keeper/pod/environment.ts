@@ -1,6 +1,6 @@
 import { availableParallelism, totalmem } from "node:os";
 import type { SourceData } from "../../../../protocol/messages/host-keeper.js";
-import { everyContainer } from "../../../../protocol/pod-support.js";
+import { everyContainer } from "../../../../protocol/resources/pod-sources.js";
 import type { Container, EnvVar } from "../../../../protocol/resources/index.js";
 import { getOwn } from "../../../../protocol/resources/json.js";
 import { parseQuantity } from "../../../../protocol/resources/quantities.js";

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { everyContainer } from "../../../../protocol/pod-support.js";
+import { everyContainer } from "../../../../protocol/resources/pod-sources.js";
 import type { Container } from "../../../../protocol/resources/index.js";
 import { isSidecar } from "../../../../protocol/resources/pod-requests.js";
 import { parseQuantity, type Quantity } from "../../../../protocol/resources/quantities.js";

@@ -1,7 +1,7 @@
 import { chownSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../../protocol/errors.js";
-import { everyContainer } from "../../../../protocol/pod-support.js";
+import { everyContainer } from "../../../../protocol/resources/pod-sources.js";
 import type { Container } from "../../../../protocol/resources/index.js";
 import { getOwn } from "../../../../protocol/resources/json.js";
 import { memoryLimitBytes } from "../../../../protocol/resources/pod-requests.js";

@@ -1,7 +1,7 @@
 /** Finds servers' processes by their environment, which is all that is left once a keeper and its files are gone. */
 import path from "node:path";
 import type { Placement } from "../../../../protocol/messages/host-runtime.js";
-import { everyContainer } from "../../../../protocol/pod-support.js";
+import { everyContainer } from "../../../../protocol/resources/pod-sources.js";
 import { fromToken } from "../../../../protocol/subjects.js";
 import { identify, statOnLinux, type ProcessIdentity } from "../../../lib/system/index.js";
 import type { HostLayout } from "../layout.js";

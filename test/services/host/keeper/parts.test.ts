@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
 import { checkManifests } from "../../../../services/lib/manifests/index.js";
 import type { Step } from "../../../../protocol/messages/host-runtime.js";
-import { sourcesOf, unhonouredFields } from "../../../../protocol/pod-support.js";
+import { sourcesOf } from "../../../../protocol/resources/pod-sources.js";
 import { defaultGameServerSpec } from "../../../../protocol/resources/index.js";
 import { LOG_KEEP_MS, LogStore } from "../../../../services/host/agent/log-store.js";
 import { imageCommands, matchesPattern, splitWords } from "../../../../services/host/agent/inputs/image-commands.js";
@@ -191,16 +191,6 @@ describe("a Pod template", () => {
       { kind: "Secret", name: "a", optional: false },
       { kind: "ConfigMap", name: "a", optional: true },
     ]);
-  });
-
-  test("has nothing dropped in silence", () => {
-    const fields = (runtime: string) =>
-      unhonouredFields(specWith(container, { volumes }), runtime).map(({ field }) =>
-        field.replace("spec.template.spec.", ""),
-      );
-    const everywhere = ["volumes[0].nfs", "containers[0].livenessProbe", "containers[0].lifecycle.preStop.httpGet"];
-    expect(fields("container")).toEqual(everywhere);
-    expect(fields("process")).toEqual(["containers[0].resources.limits.cpu", ...everywhere]);
   });
 
   test("is checked by validate, which tells what a runtime lacks", () => {

@@ -207,8 +207,8 @@ describe("notices", () => {
   });
 
   test("name each Kubernetes-only field", () => {
-    expect(notices(`${FLEET}          hostNetwork: yes\n`)).toEqual([
-      "fleet.yaml:18: spec.template.spec.template.spec.hostNetwork is kept, but has no effect outside Kubernetes",
+    expect(notices(`${FLEET}          enableServiceLinks: yes\n`)).toEqual([
+      "fleet.yaml:18: spec.template.spec.template.spec.enableServiceLinks is kept, but has no effect outside Kubernetes",
     ]);
   });
 });

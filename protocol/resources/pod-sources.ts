@@ -1,0 +1,44 @@
+/** What a Pod template needs from the cluster. */
+
+import type { Container, PodSpec } from "./pod.js";
+
+export type SourceKind = "Secret" | "ConfigMap";
+
+export interface SourceReference {
+  kind: SourceKind;
+  name: string;
+  /** True if every use of it is optional. */
+  optional: boolean;
+}
+
+/** In the order in which they start. */
+export function everyContainer({ containers, initContainers = [] }: PodSpec): Container[] {
+  return [...initContainers, ...containers];
+}
+
+/** Every Secret and ConfigMap that the template names, each once. A host that runs it may read these and no others. */
+export function sourcesOf(pod: PodSpec): SourceReference[] {
+  const { volumes = [], imagePullSecrets = [] } = pod;
+  const sources = new Map<string, SourceReference>();
+  const add = (kind: SourceKind, { name, optional = false }: { name?: string; optional?: boolean } = {}): void => {
+    const key = `${kind}/${name}`;
+    if (name) sources.set(key, { kind, name, optional: optional && sources.get(key)?.optional !== false });
+  };
+  for (const { env = [], envFrom = [] } of everyContainer(pod)) {
+    for (const { valueFrom } of env) {
+      add("Secret", valueFrom?.secretKeyRef);
+      add("ConfigMap", valueFrom?.configMapKeyRef);
+    }
+    for (const { secretRef, configMapRef } of envFrom) {
+      add("Secret", secretRef);
+      add("ConfigMap", configMapRef);
+    }
+  }
+  for (const { secret, configMap } of volumes) {
+    add("Secret", { name: secret?.secretName, optional: secret?.optional });
+    add("ConfigMap", configMap);
+  }
+  // As in Kubernetes, a pull is tried without one that is missing.
+  for (const { name } of imagePullSecrets) add("Secret", { name, optional: true });
+  return [...sources.values()];
+}
