@@ -17,12 +17,24 @@ export function fromToken(token: string): string {
 const NAME_TOKEN_LENGTH_MAX = 1536;
 const nameToken = (name: string): string => toToken(name).slice(0, NAME_TOKEN_LENGTH_MAX);
 
+/** Each credential may subscribe only to its own inboxes under this. */
+export const PRIVATE_INBOXES = "_INBOX_PRIVATE";
+
+/** The private inbox that a client can work out from its token alone. No name's token has this form. */
+export function tokenInbox(tokenSha256: string): string {
+  return `${PRIVATE_INBOXES}.key_${tokenSha256.slice(0, 24).toLowerCase()}`;
+}
+
+export const LIMITED_CLIENTS = `${ROOT}.limited`;
+
 export const subjects = {
   /** Public. Both names must have been validated; a fleet's dots stay dots, as a user would type them. */
   allocateFromFleet: (namespace: string, fleet: string): string => `${ROOT}.allocate.${namespace}.${fleet}`,
   /** Public. Gateways share it as a queue group. */
   allocateInNamespace: (namespace: string): string => `${ROOT}.allocate.${namespace}`,
   allocateInAnyNamespace: `${ROOT}.allocate.*`,
+  /** Where the servers hear what a credential that is limited to namespaces has published to a public subject. */
+  fromLimitedClient: (subject: string): string => `${LIMITED_CLIENTS}.${subject}`,
 
   /** An actor's own subject. The shard follows from the address, whichever process owns it. */
   actor: (address: Address, shardCount: number): string =>
@@ -33,6 +45,8 @@ export const subjects = {
   members: `${ROOT}.members`,
   /** Heard by the one gateway that reports the cluster's metrics. */
   metricsReporter: `${ROOT}.metrics-reporter`,
+  /** A supervisor asks, and any gateway answers, whose metrics the holder of a token may read. */
+  metricsAccess: `${ROOT}.metrics-access`,
   /** What a tap sees; `id` is made by whoever asked for the tap. */
   trace: (id: string): string => `${ROOT}.trace.${toToken(id)}`,
 

@@ -1,6 +1,7 @@
 import type { HttpAnswered, RecordFound, SetStatus } from "../../protocol/messages/index.js";
 import type { AnalysisRunData, MetricTimer, RevisionSide } from "../../protocol/records/index.js";
 import { parseDuration, type AnalysisMetric } from "../../protocol/resources/index.js";
+import { soundsSecret, spellingsOfArguments } from "../../protocol/secrets/index.js";
 import { explain, send, type Effect, type Effects } from "../effects.js";
 import type { Delivered, Env } from "../env.js";
 import { baselineOf, httpCallFor, readFleetHealth, readHttpResult, sideOf, type Reading } from "./providers.js";
@@ -83,6 +84,12 @@ export function* explainMeasurements({ status: { metricResults = [] } }: Analysi
   }
 }
 
+/** What a service that echoes its request would give away. */
+function secretsOf({ spec }: AnalysisRunData, { provider }: AnalysisMetric): string[] {
+  const headers = (provider.web ?? provider.prometheus)?.headers?.filter(({ key }) => soundsSecret(key));
+  return spellingsOfArguments([...(spec.args ?? []), ...(headers ?? [])].map(({ value }) => value));
+}
+
 /** Ends each measurement under way that `read` has a reading for. */
 function finishMeasurements(
   run: AnalysisRunData,
@@ -96,7 +103,7 @@ function finishMeasurements(
     const reading = underWay && read(metric, underWay.id);
     if (!reading || !before) continue;
     const times = { startedAt: exactTimestampOf(underWay.since), finishedAt: exactTimestampOf(env.now) };
-    const measurement = { ...judgeReading(metric, reading), ...times };
+    const measurement = { ...judgeReading(metric, reading, secretsOf(run, metric)), ...times };
     const result = withMeasurement(metric, before, measurement);
     const waitMs = waitAfter(metric, result);
     metricResults = metricResults.with(index, result);

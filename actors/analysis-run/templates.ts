@@ -8,6 +8,7 @@ import {
   RESOURCE_BYTES_MAX,
   type AnalysisRunSpec,
 } from "../../protocol/resources/index.js";
+import { HIDDEN, spellingsOfArguments, withoutValues } from "../../protocol/secrets/index.js";
 import { refusal } from "./providers.js";
 
 type Request = NonNullable<AnalysisRunData["request"]>;
@@ -33,6 +34,13 @@ function mergeArguments(request: Request): Outcome<Map<string, string>> {
   const unset = declared.find(({ name }) => !values.has(name));
   if (unset) return refusal(`argument ${unset.name} has no value: set it in the Fleet's args or in the template`);
   return { ok: true, value: values };
+}
+
+/** A problem quotes a field, and cuts a long one short, so an argument's start is hidden as well as the whole. */
+function withoutArguments(message: string, values: Map<string, string>): string {
+  const spellings = spellingsOfArguments([...values.values()]);
+  const hidden = withoutValues(message, spellings);
+  return spellings.length > 0 ? hidden.replace(/"(?:[^"\\]|\\.)*…"/g, HIDDEN) : hidden;
 }
 
 /** Copies the fetched templates into a run's spec, with every argument filled in. */
@@ -63,7 +71,7 @@ export function mergeTemplates(request: Request): Outcome<AnalysisRunSpec> {
       return refusal(`metric ${metric.name} is in the templates twice: rename one`);
     }
     const [problem] = metricProblems(metric);
-    if (problem) return refusal(`metric ${metric.name}: ${formatProblem(problem)}`);
+    if (problem) return refusal(`metric ${metric.name}: ${withoutArguments(formatProblem(problem), values.value)}`);
   }
 
   const dryRunNames = specs.flatMap((spec) => spec.dryRun ?? []).map(({ metricName }) => metricName);

@@ -5,6 +5,7 @@ import {
   type Measurement,
   type MetricResult,
 } from "../../protocol/resources/index.js";
+import { withoutValues } from "../../protocol/secrets/index.js";
 import type { Reading } from "./providers.js";
 
 const MEASUREMENTS_KEPT = 10;
@@ -41,10 +42,12 @@ function judgeResult(metric: AnalysisMetric, result: unknown): { phase: Verdict;
   return { phase: "Inconclusive", message: "neither condition is true" };
 }
 
-export function judgeReading(metric: AnalysisMetric, reading: Reading): Measurement {
-  if (!reading.ok) return { phase: "Error", message: shortened(reading.message) };
+/** A measurement's text is repeated in events and in its fleet's status, so it quotes none of `secrets`. */
+export function judgeReading(metric: AnalysisMetric, reading: Reading, secrets: string[] = []): Measurement {
+  const shown = (text: string): string => shortened(withoutValues(text, secrets));
+  if (!reading.ok) return { phase: "Error", message: shown(reading.message) };
   const { phase, message } = judgeResult(metric, reading.value);
-  return { phase, value: shortened(printed(reading.value)), ...(message && { message: shortened(message) }) };
+  return { phase, value: shown(printed(reading.value)), ...(message && { message: shown(message) }) };
 }
 
 export function emptyResult(name: string, dryRun: boolean): MetricResult {

@@ -1,8 +1,9 @@
 import { and, assign, not, setup } from "xstate";
+import { failure } from "../../protocol/errors.js";
 import type { ApiCreate, ApiDelete, ApiUpdate, SetMessage, SetResize, Wake } from "../../protocol/messages/index.js";
 import type { GameServerSetData } from "../../protocol/records/index.js";
 import { behaviourOf } from "../behaviour.js";
-import { warn } from "../effects.js";
+import { refuse, warn } from "../effects.js";
 import type { Delivered } from "../env.js";
 import { keepIfSame } from "../metadata.js";
 import { openPool } from "../pool/open.js";
@@ -30,6 +31,10 @@ export const gameServerSetChart = setup({
     hostsHaveNoRoom: on("set.resize", ({ waiting }, { decision }) => waiting !== undefined && decision.unplaced > 0),
     hasTooManyFree: on("set.resize", (_data, { decision }) => decision.surplus > 0),
     hasTooFewReady: on("set.resize", (_data, { decision }) => decision.shortfall > 0),
+    wouldEndSparedMatch: on("api.delete", (_data, { matches, env }) => {
+      const { allocated, reserved } = change.serversOf(env).groups;
+      return matches === "refuse" && allocated.size + reserved.size > 0;
+    }),
     isEmpty: ({ event }) => change.serversOf(event.env).size === 0,
   },
   actions: {
@@ -51,6 +56,9 @@ export const gameServerSetChart = setup({
     startAndRetireServers: perform(on("set.resize", startAndRetireServers)),
     deleteServers: perform(({ event: { env } }) =>
       deleteSome(change.serversOf(env), env.self.pool ? "Fleet or set" : "set"),
+    ),
+    refuseDelete: perform(({ event: { env } }) =>
+      refuse(failure("NotApplicable", `GameServerSet ${env.self.name} has matches in play: use --force to end them`)),
     ),
     openPool: perform(({ event }) => openPool(event.env)),
     warn: perform(({ context: { reason } }) => (reason ? warn(reason.code, reason.message) : [])),
@@ -84,7 +92,7 @@ export const gameServerSetChart = setup({
         "set.serverFailed": { actions: "noteFailure" },
         "set.serverExited": { actions: "noteExit" },
         "set.delete": "Deleting",
-        "api.delete": "Deleting",
+        "api.delete": [{ guard: "wouldEndSparedMatch", actions: "refuseDelete" }, { target: "Deleting" }],
       },
       states: {
         Steady: {},

@@ -88,6 +88,7 @@ export const gameServerChart = setup({
     // No set would clear it away, and its fleet may not even exist.
     isStrayInFleet: withEnv(isStray),
     hasNoProcess: ({ context }) => context.ended === true || context.host === undefined,
+    sparesMatches: on("api.delete", (_data, { matches }) => matches === "refuse"),
     asksForNoMove: on("api.update", (_data, { state, env }) => state === undefined || state === env.state),
     asksForReady: asksFor("Ready", "RequestReady"),
     asksForReadyOnceStarted: (args) => args.context.startedAt !== undefined && asksFor("Ready", "RequestReady")(args),
@@ -130,6 +131,7 @@ export const gameServerChart = setup({
     grant: perform(on("server.allocate", effect.grant)),
     declineAllocation: perform(on("server.allocate", effect.declineAllocation)),
     refuseState: perform(on("api.update", effect.refuseState)),
+    refuseDelete: perform(withEnv(effect.refuseDelete)),
     warnIfTooLarge: perform(on(SDK_WRITES, effect.warnIfTooLarge)),
     avoidHost: perform(on("host.refused", effect.avoidHost)),
     openPool: perform(({ event }) => openPool(event.env)),
@@ -273,6 +275,7 @@ export const gameServerChart = setup({
               target: "Booting.RequestReady",
               actions: ["applyEdit", "markFound"],
             },
+            "api.delete": { guard: "sparesMatches", actions: "refuseDelete" },
             // The match plays on under a new keeper.
             "host.foundFault": { guard: "onlyKeeperWasLost" },
             "host.lost": { actions: ["markLost", "announceLost"] },

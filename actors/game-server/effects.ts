@@ -83,6 +83,10 @@ export function declineAllocation(_data: GameServerData, { askers, env }: Got<"s
   return tellAskers(askers, failure("Busy", `GameServer ${env.self.name} cannot be allocated in its state; try again`));
 }
 
+export function refuseDelete(_data: GameServerData, { self, state }: Env): Effect {
+  return refuse(failure("NotApplicable", `GameServer ${self.name} is ${state}: use --force to end its match`));
+}
+
 export function refuseState(_data: GameServerData, { state, env }: Got<"api.update">): Effect {
   const message = `a GameServer cannot go from ${env.state} to ${state}; leave status.state as it is, or delete the server`;
   return refuse(failure("Invalid", message, "status.state"));

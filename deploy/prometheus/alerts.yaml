@@ -11,6 +11,13 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the allocations from {{ $labels.fleet_name }} get no server."
           next_step: stadion why fleet {{ $labels.fleet_name }} -n {{ $labels.namespace }}
+      - alert: StadionFleetsUnwatched
+        expr: max(stadion_series_withheld) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Prometheus is not given the series of every fleet, so their alerts cannot fire.
+          next_step: stadion credential create prometheus --role viewer, and scrape with that token
       - alert: StadionFleetHasNoReadyServer
         expr: |
           sum by (namespace, name) (agones_fleets_replicas_count{type="ready"}) == 0

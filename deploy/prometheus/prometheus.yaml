@@ -1,5 +1,5 @@
 # For `stadion dev`: prometheus --config.file=deploy/prometheus/prometheus.yaml --storage.tsdb.path=.stadion/prometheus
-# In production, list the http address of every server. Do not scrape through a load balancer.
+# production.yaml is for a real cluster, which needs a token.
 global:
   scrape_interval: 15s
 rule_files:

@@ -36,7 +36,7 @@ export interface ApiDelete extends Write {
   type: "api.delete";
   uid: string;
   version?: number;
-  /** Fleets only. What becomes of matches: `end` them (the default), `drain` them, or `refuse` if there are any. */
+  /** What becomes of matches: `end` them (the default), `refuse` if there are any, or, for a Fleet, `drain` them. */
   matches?: "end" | "drain" | "refuse";
   graceSeconds?: number;
 }

@@ -42,6 +42,8 @@ export interface LogReply {
   next: number;
   /** How much has been written so far. */
   end: number;
+  /** How the Secrets that the server was given show in or just before `data`. A Secret may have changed since. */
+  secrets?: string[];
   /** Once the server has ended: when and why, as a line of text. */
   ending?: string;
 }

@@ -6,11 +6,15 @@ import { registerBackupCommands } from "./backup/commands.js";
 import { printable } from "../lib/terminal/terminal.js";
 import { registerClientCommands } from "./client/commands.js";
 import { commandFirst } from "./client/options.js";
+import { forgetSecretVariables, hideSecretFlags } from "./hide-secret-flags.js";
 import { registerRunCommands } from "./run/commands.js";
+
+hideSecretFlags();
 
 const program = new Command("stadion")
   .description("Keeps fleets of dedicated game servers warm, and hands one to a matchmaker on request.")
-  .version(packageVersion);
+  .version(packageVersion)
+  .hook("preAction", forgetSecretVariables);
 
 // Registering names commands and flags only. Each action imports its own code, so that a short command starts fast.
 registerRunCommands(program);

@@ -12,6 +12,7 @@ import {
   type ResendCause,
   type SenderPorts,
 } from "../lib/bus/index.js";
+import { inboxPrefixesOf } from "./inboxes.js";
 import { AllocationError, type Allocation, type ClientOptions, type StadionClient } from "./types.js";
 
 const TIMEOUT_MS = 15_000;
@@ -34,7 +35,7 @@ export function createClientWith(
   nats: NatsConnection,
   defaults: ClientOptions = {},
 ): StadionClient {
-  const sender = createAllocationSender(nats, ports);
+  const sender = createAllocationSender(nats, ports, inboxPrefixesOf(nats));
   const { timeoutMs = TIMEOUT_MS } = defaults;
   return {
     async allocate(options = {}) {

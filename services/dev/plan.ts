@@ -65,7 +65,11 @@ export function planNats(data: string, identity: DevIdentity): NatsPlan[] {
     Array.from({ length: natsNodes }, (_, index) => `${LOOPBACK}:${identity.ports[`${listener}-${index}`]}`);
   const [addresses, routes] = [addressesOf("nats"), addressesOf("cluster")];
   const accounts = accountsConfiguration(keys, [
-    { user: MATCHMAKER, password: identity.matchmakerPassword, grant: allocatorGrant(MATCHMAKER) },
+    {
+      user: MATCHMAKER,
+      password: identity.matchmakerPassword,
+      grant: allocatorGrant(MATCHMAKER, hashToken(identity.matchmakerPassword)),
+    },
     { user: AGENTS, password: identity.agentPassword, grant: everyHostGrant },
   ]);
 

@@ -13,6 +13,8 @@ export interface Identity {
   namespaces?: string[];
   /** Absent for one that cannot be revoked. */
   tokenSha256?: string;
+  /** The answer goes to the console's page, which shows no secret to anybody. */
+  isOnPage?: boolean;
 }
 
 export interface Access {
@@ -24,7 +26,7 @@ export interface Access {
   authorize(identity: Identity, verb: Verb, kind: string, namespace: string): void;
 }
 
-function bearerToken(authorization: string | undefined): string | undefined {
+export function bearerToken(authorization: string | undefined): string | undefined {
   return /^Bearer +(\S+) *$/i.exec(authorization ?? "")?.[1];
 }
 
@@ -35,6 +37,7 @@ function certificateIdentity(commonName: string): Identity {
 
 const READ_VERBS: Verb[] = ["get", "list", "watch"];
 const CONFIDENTIAL_KINDS = ["Secret", "Credential"];
+const DEPLOYED_KINDS = ["Fleet", "FleetAutoscaler", "AnalysisTemplate", "ConfigMap", "GameServerAllocation"];
 /** A limit to namespaces does not hide these: they belong to none, and explain why a server waits. */
 const SHARED_KINDS = ["Host", "Shard"];
 
@@ -51,12 +54,22 @@ export function refusalOf(
   } else if (role === "viewer") {
     if (!reads) return "a viewer may only read";
     if (CONFIDENTIAL_KINDS.includes(kind)) return "a viewer may not read Secrets or Credentials";
+  } else if (role === "deployer") {
+    if (CONFIDENTIAL_KINDS.includes(kind)) return "a deployer may neither read nor write Secrets or Credentials";
+    if (!reads && !DEPLOYED_KINDS.includes(kind)) {
+      return "a deployer writes only Fleets, FleetAutoscalers, AnalysisTemplates and ConfigMaps";
+    }
   } else if (role !== "admin") {
     return `a ${role} credential is for agents, not for the API`;
   }
   if (namespaces === undefined || namespaces.includes(namespace)) return undefined;
   if (reads && SHARED_KINDS.includes(kind)) return undefined;
   return `it is limited to the namespaces [${namespaces.join(", ")}]`;
+}
+
+/** Secrets in an object are shown only to somebody who may write it, and who would otherwise write the gaps back. */
+export function seesSecrets(identity: Identity, kind: string): boolean {
+  return !identity.isOnPage && refusalOf({ ...identity, namespaces: undefined }, "update", kind, "") === undefined;
 }
 
 function unauthorized(why: string): ApiError {

@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { NatsConnection } from "nats";
 import type { ObservedSupervisor } from "../../protocol/supervisor-metrics.js";
-import type { ActorClient } from "../lib/bus/index.js";
+import type { ActorClient, PublicSubjects } from "../lib/bus/index.js";
 import type { JournalInfo } from "../lib/journal/index.js";
 import type { Logger } from "../lib/log/index.js";
 import type { TlsFiles } from "../lib/pki/index.js";
@@ -21,6 +21,8 @@ export interface GatewayOptions {
   adminTokenSha256?: string;
   /** The supervisor in the same process, if there is one. */
   supervisor?: ObservedSupervisor;
+  /** Absent if no client of NATS is limited by a Credential. */
+  publicSubjects?: PublicSubjects;
 }
 
 export interface GatewayContext extends Access {

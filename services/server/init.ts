@@ -38,6 +38,7 @@ export interface InitOptions {
   shards: number;
   storeDir: string;
   renew?: boolean;
+  rotate?: boolean;
 }
 
 export const SERVER_FILE = "server.json";
@@ -101,6 +102,11 @@ function keptCluster({ out, nats, gateway, apiPort }: InitOptions): Cluster {
   return { ...kept, nodes: nats ?? kept.nodes, gateways, apiPort: apiPort ?? kept.apiPort };
 }
 
+/** Keeps the accounts' names, under which NATS has stored the journal, and nothing that a leak could have exposed. */
+async function rotatedCluster(options: InitOptions): Promise<Cluster> {
+  return { ...keptCluster(options), authority: await createAuthority(), keys: newClusterKeys() };
+}
+
 /** A machine may not have the address that others reach it by, so only a loopback address is bound by name. */
 function listenHost(host: string): string {
   if (host === "localhost" || host === "::1" || host.startsWith("127.")) return host;
@@ -110,8 +116,8 @@ function listenHost(host: string): string {
 async function writeNodes(out: string, { authority, keys, nodes, storeDir }: Cluster): Promise<void> {
   const accounts = formatConfiguration(accountsConfiguration(keys));
   const routes = nodes.map(({ host, clusterPort }) => hostAndPort(host, clusterPort));
-  // A node checks a peer that it has heard of from a third against that third's name. And the `nats` package,
-  // given an IP address, checks the certificate against "localhost".
+  // A node checks a peer that it has heard of from a third against that third's name. And a matchmaker that
+  // uses the `nats` package by itself, given an IP address, checks the certificate against "localhost".
   const names = [...nodes.map(({ host }) => host), "localhost"];
   for (const [index, { host, port, clusterPort }] of nodes.entries()) {
     const name = `nats-${index}`;
@@ -142,10 +148,10 @@ async function writeServer(folder: string, { authority, keys, nodes, gateways, s
   } satisfies ServerFile);
 }
 
-/** Writes every file of a new cluster, or renews those of an existing one. Returns its NATS nodes. */
+/** Writes every file of a new cluster, or renews or replaces those of an existing one. Returns its NATS nodes. */
 export async function initCluster(options: InitOptions): Promise<NodeAddress[]> {
-  const { out, renew } = options;
-  const cluster = renew ? keptCluster(options) : await newCluster(options);
+  const { out, renew, rotate } = options;
+  const cluster = rotate ? await rotatedCluster(options) : renew ? keptCluster(options) : await newCluster(options);
   const { authority, keys, gateways, apiPort } = cluster;
   makeSecretFolder(out);
   writeJsonFile(path.join(out, CLUSTER_FILE), cluster);

@@ -1,20 +1,21 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { messageOf, StadionError } from "../../protocol/errors.js";
-import { supervisorMetrics } from "../gateway/index.js";
+import { supervisorMetrics, type GatewayOptions } from "../gateway/index.js";
 import type { RunningSupervisor } from "../supervisor/index.js";
 import type { Lifetime } from "../lib/system/lifetime.js";
 
 /** /healthz, /readyz and /metrics for a supervisor that has no gateway beside it to serve them. */
 export async function serveProbes(
-  { host, http: port }: { host: string; http: number },
+  settings: Pick<GatewayOptions, "listen" | "nats" | "dev" | "log">,
   supervisor: RunningSupervisor,
   lifetime: Lifetime,
 ): Promise<void> {
-  const sendMetrics = supervisorMetrics(supervisor);
+  const { host, http: port } = settings.listen;
+  const sendMetrics = supervisorMetrics(supervisor, settings);
   const server = createServer((request, response) => {
     const url = request.url?.split("?")[0];
-    if (url === "/metrics") sendMetrics(response);
+    if (url === "/metrics") sendMetrics(request, response);
     else if (url !== "/healthz" && url !== "/readyz") response.writeHead(404).end("this server runs no gateway");
     else if (url === "/healthz" || supervisor.isReady()) response.end("ok");
     else response.writeHead(503).end("the supervisor is not ready");

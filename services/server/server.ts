@@ -3,8 +3,15 @@ import { startGateway, natsAccessModule, type GatewayOptions, type StartModule }
 import { ensureJournal, type JournalInfo, type JournalSettings } from "../lib/journal/index.js";
 import type { Logger } from "../lib/log/index.js";
 import { requireSupportedVersion } from "../lib/nats-server/index.js";
-import { askEveryNode, NATS_USERS, type ClusterAccess, type ServerKeys } from "../lib/pki/index.js";
+import {
+  askEveryNode,
+  isLimitedClientSubscribed,
+  NATS_USERS,
+  type ClusterAccess,
+  type ServerKeys,
+} from "../lib/pki/index.js";
 import { startSupervisor } from "../supervisor/index.js";
+import { PublicSubjects } from "../lib/bus/index.js";
 import { connectionOptions, keepTrying, openNats } from "../lib/bus/connection.js";
 import { durabilityWarnings, type NodeReport } from "./durability.js";
 import { followJournal } from "./follow-journal.js";
@@ -45,7 +52,8 @@ async function warnOfDurability(journal: JournalInfo, system: NatsConnection | u
   for (const warning of durabilityWarnings(journal.stream.config, nodes)) log.warn(warning);
 }
 
-type RoleSettings = Omit<ServerSettings, "journal"> & Pick<GatewayOptions, "nats" | "journal" | "log">;
+type RoleSettings = Omit<ServerSettings, "journal"> &
+  Pick<GatewayOptions, "nats" | "journal" | "log" | "publicSubjects">;
 
 async function startRoles(settings: RoleSettings, modules: StartModule[], lifetime: Lifetime): Promise<void> {
   const { roles, log } = settings;
@@ -65,7 +73,7 @@ async function startRoles(settings: RoleSettings, modules: StartModule[], lifeti
     lifetime.atEnd(() => gateway.stop());
     await untilReady(gateway, "the gateway to read the journal, and its supervisor if it has one");
   } else if (supervisor) {
-    await serveProbes(settings.listen, supervisor, lifetime);
+    await serveProbes(settings, supervisor, lifetime);
     await untilReady(supervisor, "every shard to be served");
   }
 }
@@ -86,7 +94,8 @@ export async function startServer(settings: ServerSettings, log: Logger, lifetim
   if (!settings.dev) void warnOfDurability(journal, system, log);
 
   const modules = keys && system ? [natsAccessModule({ issuerSeed: keys.issuerSeed, system, access })] : [];
+  const publicSubjects = new PublicSubjects(nats, system && ((inbox) => isLimitedClientSubscribed(system, inbox)));
   const serve = (current: JournalInfo, serving: Lifetime): Promise<void> =>
-    startRoles({ ...settings, nats, journal: current, log }, modules, serving);
+    startRoles({ ...settings, nats, journal: current, log, publicSubjects }, modules, serving);
   await followJournal(nats, journal, serve, log, lifetime);
 }

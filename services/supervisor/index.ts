@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { NatsConnection } from "nats";
 import type { SupervisorObserver, ObservedSupervisor } from "../../protocol/supervisor-metrics.js";
-import { natsBus, pause, systemClock } from "../lib/bus/index.js";
+import { natsBus, pause, systemClock, type PublicSubjects } from "../lib/bus/index.js";
 import { natsJournal, type JournalInfo } from "../lib/journal/index.js";
 import type { Logger } from "../lib/log/index.js";
 import { performHttpCall } from "./http-calls.js";
@@ -19,6 +19,7 @@ export interface SupervisorOptions {
   rememberSeconds?: number;
   purgeSeconds?: number;
   alone?: boolean;
+  publicSubjects?: PublicSubjects;
 }
 
 export interface RunningSupervisor extends ObservedSupervisor {
@@ -33,7 +34,7 @@ export function startSupervisor(options: SupervisorOptions): RunningSupervisor {
   const observer: SupervisorObserver = {};
   const supervisor = new Supervisor(
     {
-      bus: natsBus(nats, log),
+      bus: natsBus(nats, log, options.publicSubjects),
       clock: systemClock,
       journal: natsJournal(nats, options.journal),
       log,

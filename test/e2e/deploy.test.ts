@@ -129,6 +129,18 @@ describe.skipIf(!isOnPath("helm"))("the Helm chart (needs helm)", () => {
     ]);
   });
 
+  test("scrapes with a viewer's token, over TLS, when it is given one", async () => {
+    const monitor = (await render("metrics.tokenSecret=viewer")).find(({ kind }) => kind === "PodMonitor");
+    expect(monitor.spec.podMetricsEndpoints).toMatchObject([
+      {
+        port: "api",
+        scheme: "https",
+        authorization: { credentials: { name: "viewer", key: "token" } },
+        tlsConfig: { ca: { secret: { name: "stadion-server", key: "ca.pem" } } },
+      },
+    ]);
+  });
+
   test("leaves NATS out on request, and refuses values that cannot work", async () => {
     expect((await render("nats.enabled=false")).map(({ metadata }) => metadata.name).join()).not.toContain("nats");
     expect((await helm(["template"])).stderr).toContain("set image.repository");

@@ -7,8 +7,8 @@ import { credentials, status } from "@grpc/grpc-js";
 import { Events, type NatsConnection } from "nats";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { subjects } from "../../protocol/subjects.js";
-import { createClient } from "../../services/client/index.js";
-import { parseJoinToken } from "../../services/lib/pki/index.js";
+import { connect, createClient } from "../../services/client/index.js";
+import { hashToken, parseJoinToken, privateInbox } from "../../services/lib/pki/index.js";
 import { grpcAllocator, inFleet } from "../support/allocator.js";
 import { fleetManifest, readKubeconfig } from "../support/api.js";
 import { startCluster, type Cluster } from "../support/cluster.js";
@@ -40,8 +40,8 @@ beforeAll(async () => {
   agent = await cluster.startAgent("rack-1", ...SIMULATED, "--join", joinToken, "--label", "region=eu");
   for (const namespace of ["eu", "us"]) {
     await cluster.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } });
-    await cluster.apply(fleetManifest("arena", 20, { namespace }));
-    await cluster.untilReady("arena", 20, namespace);
+    await cluster.apply(fleetManifest("arena", 30, { namespace }));
+    await cluster.untilReady("arena", 30, namespace);
   }
 });
 afterAll(() => cluster?.stop());
@@ -121,7 +121,7 @@ describe("credentials", () => {
 
   test("no name, selector or reply subject takes an allocator into another namespace", async () => {
     const token = await create("curious", "allocator", "-n", "eu");
-    const nats = await cluster.connect({ token });
+    const nats = await cluster.connect({ token, inboxPrefix: privateInbox("curious") });
     const ask = async (subject: string, body: object) =>
       (await nats.request(subject, JSON.stringify(body), { timeout: 30_000 })).json<any>();
     for (const namespace of ["*", ">", "eu.arena", "us.eu"]) {
@@ -163,7 +163,83 @@ describe("credentials", () => {
   });
 });
 
+describe("inboxes", () => {
+  const allocated = async () => (await cluster.servers({ namespace: "a", state: "Allocated" })).length;
+  let token: string;
+  beforeAll(async () => {
+    token = await create("team-a", "allocator", "-n", "a");
+    await cluster.apply(fleetManifest("arena", 20, { namespace: "a" }));
+    await cluster.untilReady("arena", 20, "a");
+  });
+
+  test("a limited credential cannot listen to the default inboxes, which an unlimited one still uses", async () => {
+    expect(await isDenied(await cluster.connect({ token }), "subscribe", "_INBOX.>")).toBe(true);
+    const unlimited = await cluster.connect({ token: await create("everywhere", "allocator") });
+    const reply = await unlimited.request("stadion.v1.allocate.a.arena", "{}", { timeout: 30_000 });
+    expect(reply.json<any>().state).toBe("Allocated");
+  });
+
+  test("the typed client finds its private inbox on every node, however it is given the token", async () => {
+    const spec = { role: "allocator", namespaces: ["a"], tokenSha256: hashToken("chosen by hand") };
+    await cluster.apply({ apiVersion: "stadion.dev/v1alpha1", kind: "Credential", metadata: { name: "own" }, spec });
+    const ways = [
+      { token },
+      { user: "any", pass: token },
+      { token, inboxPrefix: "_WRONG" },
+      { token: "chosen by hand" },
+    ];
+    const tls = { ca: readKubeconfig(cluster.kubeconfig).ca };
+    const before = await allocated();
+    for (const [index, way] of ways.entries()) {
+      const servers = cluster.natsAddresses[index % 3];
+      const client = await connect({ servers, tls, timeout: 30_000, namespace: "a", ...way });
+      for (const options of [{ fleet: "arena" }, {}]) expect((await client.allocate(options)).state).toBe("Allocated");
+      await client.close();
+    }
+    expect(await allocated()).toBe(before + 2 * ways.length);
+  });
+
+  test("a request whose answer could not be heard takes no server", async () => {
+    const nats = await cluster.connect({ token, inboxPrefix: privateInbox("team-a") });
+    const before = await allocated();
+    for (const subject of ["stadion.v1.allocate.a.arena", "stadion.v1.allocate.a"]) {
+      for (const reply of ["_INBOX.x.1", `${privateInbox("another")}.x.1`]) nats.publish(subject, "{}", { reply });
+      // This one is heard, and comes after them.
+      expect((await nats.request(subject, "{}", { timeout: 30_000 })).json<any>().state).toBe("Allocated");
+    }
+    expect(await allocated()).toBe(before + 2);
+  });
+});
+
+test("metrics name a namespace only to a token that may view it, on a gateway and on a supervisor", async () => {
+  const [viewer, limited, allocator] = await Promise.all([
+    create("prometheus", "viewer"),
+    create("prometheus-us", "viewer", "-n", "us"),
+    create("no-viewer", "allocator"),
+  ]);
+  for (const { ports } of [gateway, supervisor]) {
+    const scrape = (token?: string) =>
+      fetch(`http://127.0.0.1:${ports.http}/metrics`, { headers: token ? { authorization: `Bearer ${token}` } : {} });
+    const namespacesFor = async (token: string) =>
+      new Set((await (await scrape(token)).text()).match(/(?<=namespace=")\w+/g));
+    const open = await (await scrape()).text();
+    expect(open).toMatch(/^process_cpu_seconds_total /m);
+    expect(open).toMatch(/^stadion_series_withheld 1/m);
+    expect(open).not.toMatch(/arena|namespace="/);
+    expect([...(await namespacesFor(viewer))]).toEqual(expect.arrayContaining(["eu", "us"]));
+    expect([...(await namespacesFor(limited))]).toEqual(["us"]);
+    expect([(await scrape("made-up")).status, (await scrape(allocator)).status]).toEqual([401, 403]);
+  }
+  expect((await cluster.api("GET", "/metrics", { token: viewer })).body).toMatch(/^stadion_series_withheld 0/m);
+});
+
 describe("hosts", () => {
+  test.skipIf(process.platform !== "linux")("a join token leaves the agent's command line (needs Linux)", () => {
+    const commandLine = readFileSync(`/proc/${agent.child.pid}/cmdline`, "utf8");
+    expect(commandLine).toContain("--join <hidden> --label region=eu");
+    expect(commandLine).not.toContain(joinToken.slice(-20));
+  });
+
   test("one join token serves many, each of which reaches only its own subjects", async () => {
     await cluster.startAgent("rack-2", ...SIMULATED, "--join", joinToken);
     await until(async () => (await hostNamed("rack-2")).status.state === "Ready", "the second host is Ready");
@@ -182,6 +258,18 @@ describe("hosts", () => {
     const joinAs = (name: string) => cluster.startAgent("impostor", ...SIMULATED, "--join", joinToken, "--name", name);
     await expect(joinAs("rack-1")).rejects.toThrow('another machine has joined as "rack-1"');
     await expect(joinAs("*")).rejects.toThrow("--name");
+  });
+
+  test("one that joins again after a revocation does not bring the revoked token back", async () => {
+    const first = await cluster.startAgent("rack-4", ...SIMULATED, "--join", joinToken);
+    const leaked = tokenOfHost("rack-4");
+    const [again] = await Promise.all([
+      create("again", "join"),
+      cluster.stadion("credential", "revoke", "host.rack-4"),
+      first.stop(),
+    ]);
+    await cluster.startAgent("rack-4", ...SIMULATED, "--join", again);
+    await expect(cluster.connect({ token: leaked })).rejects.toThrow("Authorization Violation");
   });
 
   test("a drained one can be deleted as soon as its agent has stopped", async () => {
@@ -229,6 +317,7 @@ test("renewed certificates are taken up with no restart, and allocation goes on"
   await cluster.apply(fleetManifest("after", 1, { namespace: "eu" }));
   await cluster.untilReady("after", 1, "eu");
   expect(await allocateEverywhere(await create("fresh", "allocator"), "eu")).toEqual(GRANTED);
+  expect(await allocateEverywhere(await create("fresh-eu", "allocator", "-n", "eu"), "eu")).toEqual(GRANTED);
 });
 
 test("servers stop cleanly on SIGTERM, and no log holds a secret", async () => {

@@ -18,6 +18,13 @@ server:
   nodeSelector: {}
   tolerations: []
 
+metrics:
+  # A Secret whose key `token` is a viewer's token. If set, a PodMonitor of the Prometheus Operator scrapes the servers
+  # with it, over TLS. A scrape without a token gets no series of fleets.
+  tokenSecret: ""
+  # The PodMonitor's labels, by which your Prometheus selects it.
+  labels: {}
+
 nats:
   # False if you run NATS yourself. Node N reads the Secret RELEASE-nats-N, made from the folder `nats-N`.
   enabled: true

@@ -46,12 +46,15 @@ function registerWriteCommands(program: Command): void {
     .argument("[object...]", "KIND NAME, or KIND/NAME")
     .option("-l, --selector <labels>", "all of the kind that have these labels")
     .option("--all", "all of the kind in the namespace")
-    .addOption(new Option("--drain", "let a fleet's matches finish first").conflicts("force"))
+    .addOption(new Option("--drain", "let the matches of a fleet or of servers finish first").conflicts("force"))
     .option("--force", "end matches now")
     .option("--ignore-not-found", "succeed if it does not exist")
     .addOption(truthOption("--wait", "wait until it is gone"))
     .addOption(timeoutOption())
-    .addHelpText("after", "\nA fleet with matches in play is refused, unless --drain or --force says what to do.")
+    .addHelpText(
+      "after",
+      "\nWith matches in play it is refused, unless --drain or --force says what to do, or their servers are named.",
+    )
     .addHelpText("after", examples("delete fleet arena --drain", "delete -f fleet.yaml", "delete gs -l mode=test"))
     .action(lazily(async () => (await import("./delete.js")).deleteObjects));
 

@@ -1,5 +1,5 @@
 import { StadionError } from "../../../protocol/errors.js";
-import type { Credential, CredentialRole } from "../../../protocol/resources/cluster.js";
+import { ALLOCATING_ROLES, type Credential, type CredentialRole } from "../../../protocol/resources/cluster.js";
 import { formatAge, parseDuration } from "../../../protocol/resources/durations.js";
 import {
   CLUSTER_ACCESS_PATH,
@@ -77,7 +77,7 @@ export async function createCredential(name: string, options: CreateCredentialOp
   else if (output === "kubeconfig") {
     print(formatKubeconfig({ servers: [address], ca, user: name, token, namespace: namespaces?.[0] }).trimEnd());
   } else {
-    const allocates = role === "allocator" || role === "admin";
+    const allocates = ALLOCATING_ROLES.includes(role);
     const natsOptions = allocates && nats ? { ...nats, inboxPrefix: privateInbox(name) } : undefined;
     printData({ name, role, namespaces, expiresAt, token, api: { server: address, ca }, nats: natsOptions }, "json");
   }

@@ -41,11 +41,23 @@ export async function deleteObjects(words: string[], options: DeleteOptions): Pr
   const api = await connect(options);
   const { found, missing } = await findAll(api, words, options);
   // Checked before anything is deleted, so that a refused fleet does not lose the autoscaler that shares its file.
-  if (!options.force) for (const deletion of found) await refuseIfPlaying(api, deletion, options);
+  if (!options.force) {
+    refuseSelectedMatches(found, options);
+    for (const deletion of found) await refuseIfPlaying(api, deletion, options);
+  }
+  const playing: Deletion[] = [];
   for (const deletion of found) {
     if (options.wait) await waitForSilence(api, deletion, options);
-    await sendDelete(api, deletion, options);
+    if (await tryDelete(api, deletion, options)) continue;
+    if (!drains(deletion, options)) {
+      throw new StadionError(
+        "NotApplicable",
+        `a match has just begun in ${nameOf(deletion)}. ${remedyOf(deletion, options)}`,
+      );
+    }
+    playing.push(deletion);
   }
+  if (playing.length > 0) await deleteAfterMatches(api, playing, options);
 
   const remaining = options.wait ? await waitUntilGone(api, found, options) : found;
   if (!options.wait) for (const { object } of remaining) printOutcome(object, "is being deleted", options.output);
@@ -99,12 +111,11 @@ async function serversOf(api: Api, { kind: { kind }, object }: Deletion): Promis
   return listServers(api, namespace, { labelSelector: `${label}=${name}` });
 }
 
-async function refuseIfPlaying(api: Api, deletion: Deletion, { drain }: DeleteOptions): Promise<void> {
-  const isFleet = deletion.kind.kind === "Fleet";
-  if (isFleet && drain) return;
+async function refuseIfPlaying(api: Api, deletion: Deletion, options: DeleteOptions): Promise<void> {
+  if (drains(deletion, options)) return;
   const held = (await serversOf(api, deletion)).filter(isHeld).length;
   if (held === 0) return;
-  const remedy = isFleet ? FLEET_REMEDY : "Add --force to end them now";
+  const remedy = remedyOf(deletion, options);
   const matches = counted(held, "match", "matches");
   throw new StadionError(
     "NotApplicable",
@@ -112,7 +123,32 @@ async function refuseIfPlaying(api: Api, deletion: Deletion, { drain }: DeleteOp
   );
 }
 
-const FLEET_REMEDY = "Add --drain to let its matches finish first, or --force to end them now";
+function refuseSelectedMatches(found: Deletion[], options: DeleteOptions): void {
+  const held = found.filter((each) => isSelected(each, options) && isHeld(each.object as GameServer));
+  const [first] = held;
+  if (!first || drains(first, options)) return;
+  const what = `the selected servers have ${counted(held.length, "match", "matches")} in play`;
+  throw new StadionError("NotApplicable", `${what}, so nothing was deleted. ${remedyOf(first, options)}`);
+}
+
+/** A server that -l or --all found. Whoever names a server, and does not ask to drain it, means to end it. */
+function isSelected({ kind }: Deletion, { selector, all, drain }: DeleteOptions): boolean {
+  return kind.kind === "GameServer" && Boolean(selector || all || drain);
+}
+
+function canDrain({ kind: { kind } }: Deletion, { wait }: DeleteOptions): boolean {
+  return kind === "Fleet" || (kind === "GameServer" && wait);
+}
+
+function drains(deletion: Deletion, options: DeleteOptions): boolean {
+  return Boolean(options.drain) && canDrain(deletion, options);
+}
+
+function remedyOf(deletion: Deletion, options: DeleteOptions): string {
+  if (!canDrain(deletion, options)) return "Add --force to end them now";
+  const whose = deletion.kind.kind === "Fleet" ? "its" : "their";
+  return `Add --drain to let ${whose} matches finish first, or --force to end them now`;
+}
 
 /** Whoever deletes a drained host has most likely just stopped its agent. If not, the deletion is refused after this. */
 async function waitForSilence(api: Api, deletion: Deletion, { timeout }: DeleteOptions): Promise<void> {
@@ -130,17 +166,36 @@ async function waitForSilence(api: Api, deletion: Deletion, { timeout }: DeleteO
   );
 }
 
-async function sendDelete(api: Api, deletion: Deletion, { force, drain }: DeleteOptions): Promise<void> {
-  // Only the fleet's pool can refuse without a race: a match may have begun since the count above.
-  const matches = deletion.kind.kind !== "Fleet" ? undefined : force ? "end" : drain ? "drain" : "refuse";
+/** False if a match is in the way. Only the actor can tell without a race: one may have begun since the count above. */
+async function tryDelete(api: Api, deletion: Deletion, options: DeleteOptions): Promise<boolean> {
+  const { kind } = deletion.kind;
+  const isMeantToEnd = options.force || (kind === "GameServer" && !isSelected(deletion, options));
+  const matches = isMeantToEnd ? "end" : options.drain && kind === "Fleet" ? "drain" : "refuse";
   const body = { preconditions: { uid: deletion.object.metadata.uid } };
   try {
     await api.request("DELETE", deletion.path, { query: { matches }, body });
   } catch (error) {
-    if (hasStatus(error, 404)) return;
-    if (matches !== "refuse" || !hasStatus(error, 409) || error.status.reason !== "NotApplicable") throw error;
-    throw new StadionError("NotApplicable", `a match has just begun in ${nameOf(deletion)}. ${FLEET_REMEDY}`);
+    if (hasStatus(error, 404)) return true;
+    const isRefused = matches === "refuse" && hasStatus(error, 409) && error.status.reason === "NotApplicable";
+    if (!isRefused || kind === "Host") throw error;
+    return false;
   }
+  return true;
+}
+
+/** Nothing in the cluster remembers that a server is to go after its match, so the command waits for that. */
+async function deleteAfterMatches(api: Api, servers: Deletion[], options: DeleteOptions): Promise<void> {
+  const left = new Set(servers);
+  await withProgress((progress) =>
+    pollUntil(async () => {
+      for (const server of left) if (await tryDelete(api, server, options)) left.delete(server);
+      progress.update(`Deleting gameservers: waiting for ${counted(left.size, "match", "matches")} to finish`);
+      return left.size === 0;
+    }, options.timeout),
+  );
+  if (left.size === 0) return;
+  const what = `${counted(left.size, "server", "servers")} still had a match after ${formatDuration(options.timeout ?? 0)}`;
+  throw new StadionError("Unavailable", `${what}, and will not be deleted. Run this again, or add --force`);
 }
 
 /** Returns those that are still there when the time is up. */

@@ -93,6 +93,7 @@ export const initFlags = (): Option[] => [
   flag("--store-dir <dir>", "where NATS keeps the journal on its machines").default("/var/lib/stadion-nats"),
   flag("--shards <n>", "how many shards; it cannot change later").argParser(between(1, SHARDS_MAX)).default(64),
   flag("--renew", "issue new certificates for the cluster in --out, and keep everything else"),
+  flag("--rotate", "after a leak: replace the authority and every secret of the cluster in --out").conflicts("renew"),
 ];
 
 export const natsFlags = (): Option[] =>

@@ -18,9 +18,25 @@ function nextSteps(out: string, nodes: NodeAddress[]): string {
   ].join("\n");
 }
 
+function rotationSteps(out: string): string {
+  return [
+    `Replaced the authority and every secret in ${out}. The running cluster accepts the old ones until step 1.`,
+    "Matches play on through these steps. No server is given out from step 1 until its host has done step 5.",
+    "",
+    "1. Stop every `stadion server`, then every nats-server. Leave the agents running.",
+    "2. Copy each folder to its machine again. Start the NATS nodes, then the servers.",
+    `3. Here: export STADION_KUBECONFIG=${path.resolve(out, "kubeconfig")}`,
+    "   Revoke each credential in `stadion credential list` that you do not know, or that may have leaked too.",
+    "4. Make a join token: stadion credential create NAME --role join",
+    "5. Restart each agent with that token as --join, and see it Ready in `stadion get hosts`.",
+    `6. Give matchmakers, kubeconfigs and Prometheus the new authority, ${path.join(out, "server", "ca.pem")}.`,
+  ].join("\n");
+}
+
 export async function init(options: InitOptions): Promise<void> {
   const { out, renew } = options;
   const nodes = await initCluster(options);
+  if (options.rotate) return print(rotationSteps(out));
   if (nodes.length === 1) warn("with one NATS node, the cluster stops when it does, and is lost with its disk");
   const afterRenewal =
     "Copy each folder to its machine again. Servers reload by themselves; send nats-server a SIGHUP.";

@@ -6,7 +6,6 @@ import { Statechart, useChart } from "../chart/statechart.js";
 import { apiPath, fleetPage, type ActorName } from "../data/addresses.js";
 import { usePoll, type Polled } from "../data/api.js";
 import { formatExactTime } from "../data/format.js";
-import { redact } from "../data/redact.js";
 import { useQuery } from "../data/router.js";
 import { mergeTransitions, withKeys } from "../data/timeline.js";
 import { useTransitions } from "../data/watch.js";
@@ -69,7 +68,7 @@ export function ActorPage({ actor }: { actor: ActorName }): VNode {
   const chart = useChart(kind);
   const { data: inspection, error, transitions } = useActor(actor);
   const steps = useMemo(() => withKeys(transitions), [transitions]);
-  const context = useMemo(() => redact(inspection?.context ?? {}) as object, [inspection]);
+  const context = inspection?.context ?? {};
   const at = useQuery("at");
   const above = (
     <>

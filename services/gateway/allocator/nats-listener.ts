@@ -12,7 +12,7 @@ const QUEUE_GROUP = "gateways";
 const DRAIN_MS_MAX = 1000;
 
 /** Answers each namespace's subject. NATS has already decided who may publish there. */
-export function serveNats({ nats, log }: GatewayContext, allocator: Allocator): { stop(): Promise<void> } {
+export function serveNats({ nats, log, options }: GatewayContext, allocator: Allocator): { stop(): Promise<void> } {
   async function answer(message: Msg): Promise<void> {
     const encoding = encodingOf(message.data);
     const namespace = message.subject.slice(message.subject.lastIndexOf(".") + 1);
@@ -24,9 +24,9 @@ export function serveNats({ nats, log }: GatewayContext, allocator: Allocator): 
     if (!nats.isClosed()) message.respond(encode(reply, encoding));
   }
 
-  const subscription = nats.subscribe(subjects.allocateInAnyNamespace, {
+  const subscription = (options.publicSubjects ?? nats).subscribe(subjects.allocateInAnyNamespace, {
     queue: QUEUE_GROUP,
-    callback(error, message) {
+    callback(error: Error | null, message: Msg) {
       if (error) return log.error({ err: error }, "cannot hear allocation requests");
       // With no reply subject, a grant would be lost. The message may also be a reply that was sent to this subject.
       if (!message.reply) return;
@@ -39,7 +39,10 @@ export function serveNats({ nats, log }: GatewayContext, allocator: Allocator): 
     stop: () =>
       new Promise((resolve) => {
         setTimeout(resolve, DRAIN_MS_MAX).unref();
-        subscription.drain().then(resolve, () => resolve());
+        subscription.drain().then(
+          () => resolve(),
+          () => resolve(),
+        );
       }),
   };
 }

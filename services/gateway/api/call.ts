@@ -1,8 +1,9 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Address } from "../../../protocol/addresses.js";
 import { shown, type ResourceKind, type Verb } from "../../../protocol/resources/index.js";
+import { withoutSecrets } from "../../../protocol/secrets/index.js";
 import type { ResourceRecord, StoredKind } from "../../../protocol/views/resource.js";
-import type { Identity } from "../access.js";
+import { seesSecrets, type Identity } from "../access.js";
 import type { GatewayContext } from "../context.js";
 import { badRequest } from "../http/status.js";
 import { notFound } from "./errors.js";
@@ -27,6 +28,16 @@ export type Handler = (call: Call) => void | Promise<void>;
 
 export function authorizeCall({ context, identity, verb, kind, namespace, name }: Call): void {
   context.authorize(identity, verb, kind.kind, kind.kind === "Namespace" ? name : namespace);
+}
+
+/** An event is written by nobody, so it hides its secrets from all. */
+export function hidesSecrets({ identity, kind }: Call): boolean {
+  return kind.kind === "Event" || !seesSecrets(identity, kind.kind);
+}
+
+/** Everything that an answer says of a stored object passes through here. */
+export function shownTo<Value>(call: Call, value: Value): Value {
+  return hidesSecrets(call) ? withoutSecrets(value) : value;
 }
 
 export function findRecord({ context, kind, namespace, name }: Call): ResourceRecord | undefined {

@@ -17,16 +17,16 @@ import {
   type ResourceKind,
   type Shard,
 } from "../../../protocol/resources/index.js";
+import { soundsSecret } from "../../../protocol/secrets/index.js";
 import { labelsOf } from "../../../protocol/views/game-server.js";
 import { timestampOf } from "../../../protocol/views/metadata.js";
 import { resourceOf, type ResourceRecord, type StoredKind } from "../../../protocol/views/resource.js";
 import { badRequest } from "../http/status.js";
 import type { EventRow } from "../read-model/events.js";
-import type { ReadModel } from "../read-model/read-model.js";
 import type { ShardRow } from "../read-model/shards.js";
 import type { Store } from "../read-model/store.js";
 import { rowKey, type Row, type Rows, type SetRecord, type Table } from "../read-model/table.js";
-import type { Call } from "./call.js";
+import { shownTo, type Call } from "./call.js";
 
 function eventOf({ namespace, name, version, event, firstAt, count }: EventRow): KubeEvent {
   const { about, uid } = event;
@@ -70,11 +70,15 @@ export function tableOf(store: Store, { kind }: ResourceKind): Table<Row> {
   return kind === "Shard" ? store.shards.table : store.table(kind as StoredKind);
 }
 
-export function render({ kind, apiVersion }: ResourceKind, row: Row, set: SetRecord | undefined): Resource {
+function resourceOfRow({ kind, apiVersion }: ResourceKind, row: Row, set: SetRecord | undefined): Resource {
   if (kind === "Event") return eventOf(row as EventRow);
   if (kind === "Shard") return shardOf(row as ShardRow);
   // A kind may be served under a second version.
   return Object.assign(resourceOf(row as ResourceRecord, set), { apiVersion });
+}
+
+export function render(call: Call, row: Row, set: SetRecord | undefined): Resource {
+  return shownTo(call, resourceOfRow(call.kind, row, set));
 }
 
 export function setIn(sets: Rows<SetRecord>, row: Row): SetRecord | undefined {
@@ -83,8 +87,8 @@ export function setIn(sets: Rows<SetRecord>, row: Row): SetRecord | undefined {
   return sets.get(rowKey(record.namespace, record.data.set));
 }
 
-export function renderNow({ store }: ReadModel, kind: ResourceKind, row: Row): Resource {
-  return render(kind, row, setIn(store.table("GameServerSet").rows, row));
+export function renderNow(call: Call, row: Row): Resource {
+  return render(call, row, setIn(call.context.model.store.table("GameServerSet").rows, row));
 }
 
 function labelsOfRow(row: Row, set: SetRecord | undefined): Labels | undefined {
@@ -126,7 +130,8 @@ function checkFields(kind: ResourceKind, selector: FieldSelector): void {
   }
 }
 
-export function filterOf({ kind, namespace, name, query }: Call): Filter {
+export function filterOf(call: Call): Filter {
+  const { kind, namespace, name, query } = call;
   const labelText = query.get("labelSelector") ?? "";
   const labels = selectorOf(parseLabelSelector(labelText));
   const fields = selectorOf(parseFieldSelector(query.get("fieldSelector") ?? ""));
@@ -135,6 +140,8 @@ export function filterOf({ kind, namespace, name, query }: Call): Filter {
     fields.find((each) => each.field === field && each.operator === "=")?.value;
   const onlyName = name || wanted("metadata.name");
   const needsResource = fields.some(({ field }) => !outlineFields(kind).includes(field));
+  // A selector matches what its caller is shown, or it would confirm a guess at the rest.
+  const namesSecret = soundsSecret(labelText);
   // An event's name starts with its object's.
   const namePrefix = onlyName ?? wanted("involvedObject.name") ?? "";
   return {
@@ -142,7 +149,8 @@ export function filterOf({ kind, namespace, name, query }: Call): Filter {
     matches: (row, set) =>
       (namespace === "" || row.namespace === namespace) &&
       (onlyName === undefined || row.name === onlyName) &&
-      (labelText === "" || matchesLabels(labels, labelsOfRow(row, set))) &&
-      (fields.length === 0 || matchesFields(fields, needsResource ? render(kind, row, set) : outlineOf(row))),
+      (labelText === "" ||
+        matchesLabels(labels, namesSecret ? shownTo(call, labelsOfRow(row, set)) : labelsOfRow(row, set))) &&
+      (fields.length === 0 || matchesFields(fields, needsResource ? render(call, row, set) : outlineOf(row))),
   };
 }

@@ -100,7 +100,8 @@ async function remove(call: Call, record: ResourceRecord, options: DeleteOptions
     uid,
     version,
     ...rest,
-    ...(record.kind === "Fleet" && { matches }),
+    // Only a Fleet can drain. Anything else spares its matches by refusing.
+    matches: record.kind !== "Fleet" && matches === "drain" ? "refuse" : matches,
   };
   const reply = await sendWrite(own, record, message);
   if (isFailure(reply) && reply.error.code !== "NotFound") throw refusedByActor(own.kind, own.name, reply);

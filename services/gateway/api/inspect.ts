@@ -4,12 +4,12 @@ import { poolAddress, type Address } from "../../../protocol/addresses.js";
 import { decode } from "../../../protocol/codec.js";
 import { isFailure } from "../../../protocol/errors.js";
 import { TAP_MS, type ActorTap, type Inspection, type Transition } from "../../../protocol/messages/index.js";
+import { withoutSecrets } from "../../../protocol/secrets/index.js";
 import { subjects } from "../../../protocol/subjects.js";
 import { natsBus } from "../../lib/bus/index.js";
 import { sendJson } from "../http/messages.js";
 import { addressOf, choiceOf, findRecord, flagOf, type Call } from "./call.js";
 import { notFound, refusedByActor } from "./errors.js";
-import { masked } from "./masking.js";
 import { openStream, type OpenStream } from "./streaming.js";
 
 /** Short, because a shard that has moved knows of no tap until it is renewed. */
@@ -32,7 +32,7 @@ function actorOf(call: Call): Address {
 async function inspect(call: Call, actor: Address): Promise<Inspection> {
   const reply = await call.context.actors.ask<Inspection>(actor, { type: "actor.inspect" });
   if (isFailure(reply)) throw refusedByActor(call.kind, call.name, reply);
-  return { ...reply, context: masked(reply.context) };
+  return withoutSecrets(reply);
 }
 
 async function followActor(call: Call, actor: Address): Promise<void> {
@@ -45,7 +45,7 @@ async function followActor(call: Call, actor: Address): Promise<void> {
     else if (stream?.isOpen()) response.write(lines.map((line) => `${JSON.stringify(line)}\n`).join(""));
   };
   const unsubscribe = natsBus(context.nats, context.log).subscribe(subjects.trace(tap.id), ({ data }) => {
-    const transitions = decode(data) as Transition[];
+    const transitions = withoutSecrets(decode(data) as Transition[]);
     if (stream) send(transitions);
     else early.push(...transitions);
   });

@@ -79,7 +79,7 @@ export async function serveList(call: Call): Promise<void> {
       keepSnapshot(store, kind, snapshot);
       break;
     }
-    slices.add(`${count++ > 0 ? "," : ""}${JSON.stringify(form.item(render(kind, row, set)))}`);
+    slices.add(`${count++ > 0 ? "," : ""}${JSON.stringify(form.item(render(call, row, set)))}`);
     lastKey = rowKey(row.namespace, row.name);
   }
   slices.add(`],"metadata":${JSON.stringify({ resourceVersion: String(version), continue: next })}}\n`);
@@ -90,5 +90,5 @@ export function serveGet(call: Call): void {
   const { kind, namespace, name, context } = call;
   const row = tableOf(context.model.store, kind).get(namespace, name);
   if (!row) throw notFound(kind, name);
-  sendJson(call.response, 200, formOf(call).single(renderNow(context.model, kind, row)));
+  sendJson(call.response, 200, formOf(call).single(renderNow(call, row)));
 }

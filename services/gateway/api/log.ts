@@ -2,13 +2,15 @@ import { buffer } from "node:stream/consumers";
 import { closedSignal, sendText, writeAndYield } from "../http/messages.js";
 import { ApiError, badRequest } from "../http/status.js";
 import { flagOf, wholeNumberOf, type Call } from "./call.js";
+import { logSecretsOf } from "./log-filter.js";
 import { readServerLogs, type ServerLogsOptions } from "./server-logs.js";
 import { openStream } from "./streaming.js";
 
 const TAIL_BYTES_MAX = 1024 * 1024;
 const NEWLINE = "\n".charCodeAt(0);
 
-function sourceOf({ context, namespace, name, query, response }: Call): ServerLogsOptions {
+function sourceOf(call: Call): ServerLogsOptions {
+  const { context, namespace, name, query, response } = call;
   const server = context.model.get("GameServer", namespace, name)?.data;
   if (server && !server.host) {
     throw new ApiError(409, "NotApplicable", `"${name}" has no host, and so no log: see \`stadion why gs ${name}\``);
@@ -21,6 +23,7 @@ function sourceOf({ context, namespace, name, query, response }: Call): ServerLo
     uid: server?.meta.uid,
     container: query.get("container") || undefined,
     signal: closedSignal(response),
+    secrets: logSecretsOf(call),
   };
 }
 

@@ -7,7 +7,7 @@ import { isFailure } from "../../../protocol/errors.js";
 import { sendJson } from "../http/messages.js";
 import { badRequest } from "../http/status.js";
 import { objectIn } from "./body.js";
-import { flagOf, isDryRun, requireRecord, type Call } from "./call.js";
+import { flagOf, isDryRun, requireRecord, shownTo, type Call } from "./call.js";
 import { refusedByActor } from "./errors.js";
 import { resourceIn, sendWrite } from "./send.js";
 import type { Written } from "./write.js";
@@ -32,11 +32,11 @@ export async function serveRollout(call: Call): Promise<void> {
     ...parsed.data,
   });
   if (isFailure(reply)) throw refusedByActor(call.kind, call.name, reply);
-  sendJson(call.response, 200, resourceIn(reply));
+  sendJson(call.response, 200, shownTo(call, resourceIn(reply)));
 }
 
 export function serveHistory(call: Call): void {
-  sendJson(call.response, 200, { revisions: fleetHistory(requireRecord(call) as RecordOf<"Fleet">) });
+  sendJson(call.response, 200, { revisions: shownTo(call, fleetHistory(requireRecord(call) as RecordOf<"Fleet">)) });
 }
 
 /** A dry run of a Fleet can be asked what the write would do to its servers. */

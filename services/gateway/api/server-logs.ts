@@ -6,6 +6,7 @@ import type { LogReply, LogRequest } from "../../../protocol/messages/host-reque
 import { hostTopics, subjects } from "../../../protocol/subjects.js";
 import { LOG_ENDING_PREFIX } from "../../../protocol/words.js";
 import { ask } from "../../lib/bus/index.js";
+import { LINE_BYTES_MAX, LogFilter, type LogSecrets } from "./log-filter.js";
 
 const FOLLOW_EVERY_MS = 250;
 const BACK_OFF = { firstMs: 50, maxMs: FOLLOW_EVERY_MS };
@@ -20,6 +21,8 @@ export interface ServerLogsOptions extends Omit<LogRequest, "offset"> {
   /** Begin this many bytes before the end. */
   tailBytes?: number;
   signal?: AbortSignal;
+  /** To hide, beside those that the host names. */
+  secrets?: LogSecrets;
 }
 
 /**
@@ -30,13 +33,12 @@ export async function readServerLogs(
   nats: NatsConnection,
   options: ServerLogsOptions,
 ): Promise<AsyncIterable<Uint8Array>> {
-  const { hosts, namespace, name, uid, container, follow = false, tailBytes, signal } = options;
+  const { hosts, namespace, name, uid, container, follow = false, tailBytes, signal, secrets } = options;
+  const offset = tailBytes ? -tailBytes - LINE_BYTES_MAX : 0;
   const read = (host: string, request: Pick<LogRequest, "uid" | "offset">): Promise<LogReply | Failure> =>
     ask(nats, subjects.toHost(host, hostTopics.logs), { namespace, name, container, ...request }, `the host "${host}"`);
 
-  const answers = await Promise.all(
-    hosts.map(async (host) => ({ host, reply: await read(host, { uid, offset: -(tailBytes ?? 0) || 0 }) })),
-  );
+  const answers = await Promise.all(hosts.map(async (host) => ({ host, reply: await read(host, { uid, offset }) })));
   const [latest] = answers
     .flatMap(({ host, reply }) => (isFailure(reply) ? [] : [{ host, reply }]))
     .sort((left, right) => right.reply.startedAt - left.reply.startedAt);
@@ -45,20 +47,23 @@ export async function readServerLogs(
 
   return (async function* (): AsyncGenerator<Uint8Array> {
     let { reply } = latest;
+    const start = reply.next - reply.data.length;
+    const filter = new LogFilter(secrets, tailBytes ? Math.max(0, reply.end - tailBytes - start) : 0);
     let endsInNewline = true;
     while (!signal?.aborted) {
       if (reply.data.length > 0) {
         endsInNewline = reply.data.at(-1) === "\n".charCodeAt(0);
-        yield reply.data;
+        yield filter.push(reply.data, reply.secrets);
       } else if (reply.ending) {
-        yield Buffer.from(`${endsInNewline ? "" : "\n"}${LOG_ENDING_PREFIX}${reply.ending}\n`);
-        return;
-      } else if (!follow) return;
+        yield filter.push(Buffer.from(`${endsInNewline ? "" : "\n"}${LOG_ENDING_PREFIX}${reply.ending}\n`));
+        break;
+      } else if (!follow) break;
       else await sleep(FOLLOW_EVERY_MS);
       // A game that never stops writing must not keep a plain read going for ever.
-      if (!follow && !reply.ending && reply.next >= latest.reply.end) return;
+      if (!follow && !reply.ending && reply.next >= latest.reply.end) break;
       reply = await readWithRetries(() => read(latest.host, { uid: reply.uid, offset: reply.next }), signal);
     }
+    yield filter.flush();
   })();
 }
 

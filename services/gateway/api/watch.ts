@@ -3,7 +3,7 @@ import type { RecordOf } from "../../../protocol/records/index.js";
 import { expired } from "../http/status.js";
 import type { History } from "../read-model/history.js";
 import { rowKey, scan, type Entry, type Row, type SetRecord } from "../read-model/table.js";
-import { flagOf, wholeNumberOf, type Call } from "./call.js";
+import { flagOf, hidesSecrets, wholeNumberOf, type Call } from "./call.js";
 import { filterOf, render, setIn, tableOf, type Filter } from "./collection.js";
 import { formOf } from "./forms.js";
 import { snapshotAt } from "./list.js";
@@ -87,12 +87,12 @@ export async function serveWatch(call: Call): Promise<void> {
   const send = (type: string, object: object): void => slices.add(lineOf(type, object));
   const sendChange = (entry: Entry<Row>, { type, row, set }: VisibleChange): void => {
     const renderLine = (): string => {
-      const resource = render(kind, row, set);
+      const resource = render(call, row, set);
       // A client resumes from the last version that it saw, which must be that of the change.
       resource.metadata.resourceVersion = String(entry.version);
       return lineOf(type, form.single(resource));
     };
-    const variant = `${type} ${kind.apiVersion} ${entry.version}`;
+    const variant = `${type} ${kind.apiVersion} ${entry.version} ${hidesSecrets(call)}`;
     slices.add(form.isWhole ? lineCache.lineOf(entry.relabel ? row : entry, variant, renderLine) : renderLine());
   };
   const sendBookmark = (version: number, annotations?: object): void =>
@@ -105,7 +105,7 @@ export async function serveWatch(call: Call): Promise<void> {
   if (snapshot) {
     for (const row of scan(snapshot.rows, filter.prefix)) {
       const set = setIn(snapshot.sets, row);
-      if (filter.matches(row, set)) send("ADDED", form.single(render(kind, row, set)));
+      if (filter.matches(row, set)) send("ADDED", form.single(render(call, row, set)));
       if (slices.isDue() && !(await flushAndYield())) return slices.end();
     }
     if (wantsInitialEnd) sendBookmark(snapshot.version, INITIAL_EVENTS_END);

@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { CHARTS } from "../../../actors/charts.js";
 import { describeChart } from "../../../actors/describe-chart.js";
 import { getOwn } from "../../../protocol/resources/index.js";
+import { withoutSecrets } from "../../../protocol/secrets/index.js";
 import type { Identity } from "../access.js";
 import type { GatewayContext } from "../context.js";
 import { readBody, sendJson } from "../http/messages.js";
@@ -70,5 +71,5 @@ export async function serveData(
   const read = getOwn(READERS, path);
   if (!read) throw new ApiError(404, "NotFound", "the console has no such route");
   if (request.method !== "GET") throw new ApiError(405, "MethodNotAllowed", `${url.pathname} takes only GET`);
-  sendJson(response, 200, await read({ context, identity, trends, query: url.searchParams }));
+  sendJson(response, 200, withoutSecrets(await read({ context, identity, trends, query: url.searchParams })));
 }

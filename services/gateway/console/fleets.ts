@@ -2,6 +2,7 @@ import { fleetHistory, whyVerbIsRefused } from "../../../actors/fleet/index.js";
 import { poolAddress } from "../../../protocol/addresses.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
 import { shown } from "../../../protocol/resources/index.js";
+import { refusalOf } from "../access.js";
 import { ApiError } from "../http/status.js";
 import { actorRowOf } from "./actor-list.js";
 import { maySee, numberIn, pageOf, textIn, visit, type DataRequest } from "./data-request.js";
@@ -86,7 +87,8 @@ async function census(model: ReadModel, fleet: FleetRecord): Promise<Pick<FleetV
 
 function refusalsOf({ identity }: DataRequest, fleet: FleetRecord): FleetView["refusals"] {
   const whyNot = (request: (typeof RELEASE_REQUESTS)[keyof typeof RELEASE_REQUESTS]): string | undefined => {
-    if (identity.role !== "admin") return "a viewer may only read";
+    const forbidden = refusalOf(identity, "create", "Fleet", fleet.namespace);
+    if (forbidden) return forbidden;
     if (fleet.data.meta.deletedAt !== undefined) return "the fleet is being deleted";
     return whyVerbIsRefused(fleet, { type: "fleet.verb", writeId: "", ...request });
   };
@@ -121,10 +123,7 @@ export async function readFleet(request: DataRequest): Promise<FleetView> {
     counts,
     sets,
     revisions: fleetHistory(fleet),
-    // A step's analysis may have arguments, which may be secret.
-    steps: strategy.canary?.steps.map((step) =>
-      step.analysis ? { analysis: { templates: step.analysis.templates } } : step,
-    ),
+    steps: strategy.canary?.steps,
     refusals: refusalsOf(request, fleet),
     autoscalers: autoscalers.filter(({ data }) => data.spec.fleetName === name).map((each) => each.name),
     ended: (trends.find(namespace, name)?.ended ?? [])

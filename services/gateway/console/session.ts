@@ -26,8 +26,8 @@ function tokenInCookie(context: GatewayContext, { headers }: IncomingMessage): s
 }
 
 function mustRead(identity: Identity): Identity {
-  if (identity.role === "admin" || identity.role === "viewer") return identity;
-  const message = `the credential "${identity.name}" has the role ${identity.role}: use an admin's or a viewer's`;
+  if (["admin", "deployer", "viewer"].includes(identity.role)) return { ...identity, isOnPage: true };
+  const message = `the credential "${identity.name}" has the role ${identity.role}: use an admin's, a deployer's or a viewer's`;
   throw new ApiError(403, "Forbidden", message);
 }
 

@@ -42,6 +42,7 @@ export const METRICS = {
   stadion_gateway_ready: ["gauge", "1 if this gateway is connected to NATS and has read the journal."],
   stadion_gateway_allocations_in_flight: ["gauge", "Allocations that this gateway has in hand."],
   stadion_gateway_busy_total: ["counter", "Allocations that this gateway answered Busy, having too many in hand."],
+  stadion_series_withheld: ["gauge", "1 if this scrape lacks series of namespaces, for want of a viewer's token."],
   process_cpu_seconds_total: ["counter", "CPU time of this process."],
   process_resident_memory_bytes: ["gauge", "Resident memory of this process."],
   process_start_time_seconds: ["gauge", "When this process started, in Unix seconds."],

@@ -17,6 +17,10 @@ function formatLabels(labels: MetricLabels): string {
  */
 export class Exposition {
   private readonly families = new Map<MetricName, string[]>();
+  /** Whether a series was left out because its reader may not see its namespace. */
+  hasWithheld = false;
+
+  constructor(private readonly reader: { namespaces?: string[] } = {}) {}
 
   add(name: MetricName, labels: MetricLabels, value: number | boolean): void {
     this.line(name, "", labels, Number(value));
@@ -45,6 +49,10 @@ export class Exposition {
   }
 
   private line(name: MetricName, suffix: string, labels: MetricLabels, value: number): void {
+    if (labels.namespace !== undefined && this.reader.namespaces?.includes(labels.namespace) === false) {
+      this.hasWithheld = true;
+      return;
+    }
     const lines = this.families.get(name) ?? [];
     if (lines.push(`${name}${suffix}${formatLabels(labels)} ${value}\n`) === 1) this.families.set(name, lines);
   }

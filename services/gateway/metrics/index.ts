@@ -1,21 +1,27 @@
-import type { ServerResponse } from "node:http";
+import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import type { ObservedSupervisor } from "../../../protocol/supervisor-metrics.js";
 import { allocatorLoad } from "../allocator/index.js";
 import type { GatewayContext, GatewayModule } from "../context.js";
-import { sendText } from "../http/messages.js";
+import { sendError, sendText } from "../http/messages.js";
 import { clusterMetrics } from "./cluster-metrics.js";
 import { CONTENT_TYPE, Exposition } from "./exposition.js";
 import { processMetrics } from "./process-metrics.js";
+import { answerSupervisors, readerAtGateway, readerAtSupervisor } from "./readers.js";
 import { electReporter } from "./reporter.js";
 
 /** Answers /metrics for a supervisor that has no gateway beside it. */
-export function supervisorMetrics(supervisor: ObservedSupervisor): (response: ServerResponse) => void {
+export function supervisorMetrics(
+  supervisor: ObservedSupervisor,
+  { nats, dev, log }: Pick<GatewayContext, "nats" | "dev" | "log">,
+): RequestListener {
   const addProcess = processMetrics(supervisor);
-  return (response) => {
-    const scrape = new Exposition();
+  const serve = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
+    const scrape = new Exposition(dev ? {} : await readerAtSupervisor(nats, request));
     addProcess(scrape);
     sendText(response, 200, scrape.toString(), CONTENT_TYPE);
   };
+  return (request, response) =>
+    void serve(request, response).catch((error: unknown) => sendError(response, error, log));
 }
 
 /** Each process reports its own work, and one gateway the cluster's state: a sum over all of them counts each once. */
@@ -24,9 +30,10 @@ export function startMetrics(context: GatewayContext): GatewayModule {
   const addCluster = clusterMetrics(model);
   const addProcess = processMetrics(context.options.supervisor);
   const reporter = electReporter(nats);
+  const stopAnswering = answerSupervisors(context);
 
-  async function collect(): Promise<string> {
-    const scrape = new Exposition();
+  async function collect(request: IncomingMessage): Promise<string> {
+    const scrape = new Exposition(await readerAtGateway(context, request));
     const isReady = model.isConnected() && model.isReady();
     // A gateway that is cut off from NATS would report stale values.
     if (!isReady) reporter.resign();
@@ -44,11 +51,14 @@ export function startMetrics(context: GatewayContext): GatewayModule {
   return {
     routes: [
       {
-        listeners: ["http"],
+        listeners: ["http", "api"],
         path: "/metrics",
-        handle: async (_request, response) => sendText(response, 200, await collect(), CONTENT_TYPE),
+        handle: async (request, response) => sendText(response, 200, await collect(request), CONTENT_TYPE),
       },
     ],
-    stop: reporter.resign,
+    stop() {
+      stopAnswering();
+      reporter.resign();
+    },
   };
 }

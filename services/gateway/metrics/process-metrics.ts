@@ -79,6 +79,7 @@ export function processMetrics(supervisor: ObservedSupervisor | undefined): (scr
   const addSupervisor = supervisor && observeSupervisor(supervisor);
   return (scrape) => {
     addSupervisor?.(scrape);
+    scrape.add("stadion_series_withheld", {}, scrape.hasWithheld);
     const { user, system } = process.cpuUsage();
     scrape.add("process_cpu_seconds_total", {}, (user + system) / 1e6);
     scrape.add("process_resident_memory_bytes", {}, process.memoryUsage.rss());

@@ -1,6 +1,8 @@
+import { ALLOCATING_ROLES } from "../../../protocol/resources/index.js";
 import type { Identity } from "../access.js";
 import {
   allocatorGrant,
+  CLIENT_ACCOUNTS,
   hostCredentialName,
   hostGrant,
   joinGrant,
@@ -20,10 +22,10 @@ export async function identityOf(context: GatewayContext, token: string | undefi
 }
 
 /** What the holder may do on NATS, if anything. */
-export function grantOf({ name, role, namespaces }: Identity): NatsGrant | undefined {
+export function grantOf({ name, role, namespaces }: Identity, token: string): NatsGrant | undefined {
   // To NATS an empty list of subjects means all of them.
   if (namespaces?.length === 0) return undefined;
-  if (role === "allocator" || role === "admin") return allocatorGrant(name, namespaces);
+  if (ALLOCATING_ROLES.includes(role)) return allocatorGrant(name, hashToken(token), namespaces);
   if (role === "join") return joinGrant;
   const prefix = hostCredentialName("");
   return role === "host" && name.startsWith(prefix) ? hostGrant(name.slice(prefix.length)) : undefined;
@@ -33,7 +35,8 @@ const USER_PREFIX = "credential:";
 
 /** The name that NATS lists a connection under. It changes with the token and with what the holder may do. */
 export function natsUserOf({ name, role, namespaces, tokenSha256 }: Identity): string {
-  const fingerprint = hashToken(JSON.stringify([role, namespaces, tokenSha256?.toLowerCase()])).slice(0, 16);
+  const limit = namespaces && [CLIENT_ACCOUNTS.limited, namespaces];
+  const fingerprint = hashToken(JSON.stringify([role, limit, tokenSha256?.toLowerCase()])).slice(0, 16);
   return `${USER_PREFIX}${name}:${fingerprint}`;
 }
 

@@ -19,9 +19,10 @@ export function calloutAnswerer(context: GatewayContext, issuerSeed: string): (r
     const answer = (verdict: object): string =>
       sign({ sub, aud: server.id, nats: { type: "authorization_response", version: 2, ...verdict } });
 
-    const identity = await identityOf(context, client.auth_token || client.pass);
+    const token = client.auth_token || client.pass || "";
+    const identity = await identityOf(context, token);
     if (!identity) return answer({ error: "the token is missing, unknown, revoked or expired" });
-    const grant = grantOf(identity);
+    const grant = grantOf(identity, token);
     if (!grant) return answer({ error: `the credential "${identity.name}" has no use for NATS` });
     const permissions = {
       pub: { allow: grant.publish },

@@ -3,7 +3,7 @@ import type { Msg, NatsConnection, Subscription } from "nats";
 import { decode, encode } from "../../../protocol/codec.js";
 import { failureOf } from "../../../protocol/errors.js";
 import { subjects } from "../../../protocol/subjects.js";
-import { CLUSTER_ACCESS_PATH, type ClusterAccess } from "../../lib/pki/index.js";
+import { askEveryNode, CLIENT_ACCOUNTS, CLUSTER_ACCESS_PATH, type ClusterAccess } from "../../lib/pki/index.js";
 import type { GatewayContext, StartModule } from "../context.js";
 import { CALLOUT_SUBJECT, calloutAnswerer } from "./callout.js";
 import { enrolHost } from "./joining.js";
@@ -51,6 +51,16 @@ async function sweepForEver(context: GatewayContext, system: NatsConnection): Pr
   }
 }
 
+async function warnOfOldAccounts({ log }: GatewayContext, system: NatsConnection): Promise<void> {
+  for (const { server, data } of await askEveryNode<{ accounts?: string[] }>(system, "ACCOUNTZ").catch(() => [])) {
+    if (!data.accounts || Object.values(CLIENT_ACCOUNTS).every((name) => data.accounts?.includes(name))) continue;
+    log.warn(
+      `the NATS node ${server.name} has the accounts of an earlier release, and refuses credentials that are limited ` +
+        "to namespaces: run `stadion init --renew`, copy its folder again, and send it a SIGHUP",
+    );
+  }
+}
+
 /** Authenticates NATS clients by their Credentials, and lets hosts join. */
 export function natsAccessModule({ issuerSeed, system, access }: NatsAccessOptions): StartModule {
   return (context) => {
@@ -62,6 +72,7 @@ export function natsAccessModule({ issuerSeed, system, access }: NatsAccessOptio
       ),
     ];
     void sweepForEver(context, system);
+    void warnOfOldAccounts(context, system);
     return {
       routes: [
         {

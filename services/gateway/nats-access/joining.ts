@@ -4,14 +4,14 @@ import type { RecordReply } from "../../../protocol/messages/index.js";
 import { specOfCredential } from "../../../protocol/records/index.js";
 import { LABEL_LENGTH_MAX, nameError } from "../../../protocol/resources/labels.js";
 import type { CredentialSpec } from "../../../protocol/resources/index.js";
-import type { JoinRequest } from "../../lib/pki/index.js";
+import { hashToken, type JoinRequest } from "../../lib/pki/index.js";
 import type { GatewayContext } from "../context.js";
 import { identityOf } from "./admission.js";
 import { hostCredentialName } from "../../lib/pki/nats-accounts.js";
 
 function isJoinRequest(body: unknown): body is JoinRequest {
-  const { secret, host, tokenSha256 } = (body ?? {}) as Record<string, unknown>;
-  return [secret, host, tokenSha256].every((field) => typeof field === "string");
+  const { secret, host, tokenSha256, previousToken = "" } = (body ?? {}) as Record<string, unknown>;
+  return [secret, host, tokenSha256, previousToken].every((field) => typeof field === "string");
 }
 
 /** Gives a host a credential of its own. The first to ask for a name keeps it until that credential is revoked. */
@@ -19,7 +19,7 @@ export async function enrolHost(context: GatewayContext, request: unknown): Prom
   if (!isJoinRequest(request) || !/^[0-9a-f]{64}$/.test(request.tokenSha256)) {
     return failure("Invalid", "the request to join is malformed");
   }
-  const { secret, host, tokenSha256 } = request;
+  const { secret, host, tokenSha256, previousToken } = request;
   const joinCredential = await identityOf(context, secret);
   if (joinCredential?.role !== "join")
     return failure("Forbidden", "the join token has expired or was revoked: make a new one");
@@ -36,15 +36,15 @@ export async function enrolHost(context: GatewayContext, request: unknown): Prom
   if (holder || tokenSha256 === context.options.adminTokenSha256) return failure("Invalid", "that token is in use");
 
   const spec: CredentialSpec = { role: "host", tokenSha256 };
+  const meta = { annotations: { "stadion.dev/joined-with": joinCredential.name } };
+  const write = { writeId: `join-${tokenSha256}`, meta, spec: { spec } };
+  const present = context.model.get("Credential", "", name);
+  const isOwn = present && previousToken && specOfCredential(present).tokenSha256 === hashToken(previousToken);
   const reply = await context.actors.ask<RecordReply>(
     { kind: "Credential", namespace: "", name },
-    {
-      type: "api.create",
-      writeId: `join-${tokenSha256}`,
-      uid: randomUUID(),
-      meta: { annotations: { "stadion.dev/joined-with": joinCredential.name } },
-      spec: { spec },
-    },
+    isOwn
+      ? { type: "api.update", uid: present.data.meta.uid, version: present.version, ...write }
+      : { type: "api.create", uid: randomUUID(), ...write },
   );
   if (!isFailure(reply)) {
     context.log.info({ host, joinedWith: joinCredential.name }, "a host joined");

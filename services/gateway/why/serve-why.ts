@@ -3,6 +3,7 @@ import { keyOf, shardOf, type Address } from "../../../protocol/addresses.js";
 import { isFailure, StadionError } from "../../../protocol/errors.js";
 import { LOG_ENDING_PREFIX } from "../../../protocol/words.js";
 import type { Inspection } from "../../../protocol/messages/index.js";
+import { withoutSecrets } from "../../../protocol/secrets/index.js";
 import {
   actorsBehind,
   explain,
@@ -13,6 +14,7 @@ import {
 } from "../../../actors/explain/index.js";
 import { findRecord, type Call } from "../api/call.js";
 import { notFound } from "../api/errors.js";
+import { logSecretsOf } from "../api/log-filter.js";
 import { readServerLogs } from "../api/server-logs.js";
 import { sendJson } from "../http/messages.js";
 import type { GatewayContext } from "../context.js";
@@ -31,7 +33,7 @@ export async function serveWhy(call: Call): Promise<void> {
   );
   const explanation = explain(address, factsOf(context, problems), { record, log });
   if (!explanation) throw notFound(kind, name);
-  sendJson(call.response, 200, explanation);
+  sendJson(call.response, 200, withoutSecrets(explanation));
 }
 
 type Problem = Pick<Outage, "problem" | "isSetAside">;
@@ -74,10 +76,19 @@ async function askForLastRecord({ context }: Call, address: Address): Promise<Tr
   return isFailure(reply) ? undefined : (reply.context as Traces["record"]);
 }
 
-async function readLogEnd({ context, namespace, name }: Call): Promise<Traces["log"]> {
+async function readLogEnd(call: Call): Promise<Traces["log"]> {
+  const { context, namespace, name } = call;
   const hosts = [...context.model.list("Host")].filter(({ state }) => state === "Ready").map((host) => host.name);
   try {
-    const log = await text(await readServerLogs(context.nats, { hosts, namespace, name, tailBytes: LOG_END_BYTES }));
+    const log = await text(
+      await readServerLogs(context.nats, {
+        hosts,
+        namespace,
+        name,
+        tailBytes: LOG_END_BYTES,
+        secrets: logSecretsOf(call),
+      }),
+    );
     const lines = log.trimEnd().split("\n");
     const ending = lines.at(-1)?.startsWith(LOG_ENDING_PREFIX)
       ? lines.pop()?.slice(LOG_ENDING_PREFIX.length)

@@ -19,6 +19,8 @@ export interface HostIdentity {
   access: ClusterAccess;
   /** The hash of the join token that was accepted. Absent until the cluster has confirmed it. */
   joinedWith?: string;
+  /** Takes the place of `token` once the cluster has confirmed it. */
+  nextToken?: string;
 }
 
 const ATTEMPTS_MAX = 4;
@@ -53,8 +55,27 @@ async function join(access: ClusterAccess, request: JoinRequest): Promise<void> 
   }
 }
 
+/** A token is replaced if it may have leaked: it was revoked, or has travelled under an authority that was rotated. */
+async function tokenToJoinWith(
+  kept: HostIdentity | undefined,
+  { ca }: ClusterAccess,
+  reachable: ClusterAccess,
+): Promise<string> {
+  if (!kept) return newSecret();
+  // If a confirmation was lost, the cluster already knows the token that was sent.
+  if (!kept.joinedWith) return kept.token;
+  if (kept.nextToken) return kept.nextToken;
+  if (kept.access.ca !== ca) return newSecret();
+  try {
+    await (await connectNats({ ...connectionOptions(reachable), token: kept.token, timeout: ANSWER_MS })).close();
+  } catch (error) {
+    if (isRefusal(error)) return newSecret();
+  }
+  return kept.token;
+}
+
 /** This host's own credential: the one in its folder, or one that it now gets with the join token. */
-export async function hostIdentity(options: JoinOptions): Promise<HostIdentity> {
+export async function hostIdentity(options: JoinOptions, warn: (message: string) => void): Promise<HostIdentity> {
   const file = path.join(options.data, "identity.json");
   const kept = readJsonFile<HostIdentity>(file);
   if (kept?.joinedWith && options.name && options.name !== kept.name) {
@@ -73,18 +94,22 @@ export async function hostIdentity(options: JoinOptions): Promise<HostIdentity> 
   }
 
   const { secret, ...access } = invitation;
+  const reachable = natsAccess(options, access);
   const name = kept?.joinedWith ? kept.name : (options.name ?? machineName());
-  // If a confirmation was lost, the cluster already knows the kept token under the kept name.
-  const identity = { name, token: kept?.name === name ? kept.token : newSecret(), access };
-  if (!kept?.joinedWith) writeJsonFile(file, identity);
+  const token = await tokenToJoinWith(kept?.name === name ? kept : undefined, access, reachable);
+  const isNew = token !== kept?.token;
+  if (!kept?.joinedWith) writeJsonFile(file, { name, token, access });
+  else if (isNew) writeJsonFile(file, { ...kept, nextToken: token });
   try {
-    await join(natsAccess(options, access), { secret, host: name, tokenSha256: hashToken(identity.token) });
+    const previousToken = kept?.joinedWith && isNew ? kept.token : undefined;
+    await join(reachable, { secret, host: name, tokenSha256: hashToken(token), previousToken });
   } catch (error) {
     // A host that has joined must start again whatever token has since been put in its configuration.
-    if (kept?.joinedWith) return kept;
-    throw error;
+    if (!kept?.joinedWith) throw error;
+    warn(`going on with the credential that this host has, since it could not join again: ${messageOf(error)}`);
+    return kept;
   }
-  const joined = { ...identity, joinedWith: hashToken(secret) };
+  const joined = { name, token, access, joinedWith: hashToken(secret) };
   writeJsonFile(file, joined);
   return joined;
 }

@@ -1,9 +1,11 @@
 import { readdir, rm, stat } from "node:fs/promises";
 import path from "node:path";
 import { failure, type Failure } from "../../../protocol/errors.js";
+import type { SourceData } from "../../../protocol/messages/host-keeper.js";
 import type { LogReply, LogRequest } from "../../../protocol/messages/host-requests.js";
+import { spellingsIn, spellingsOfSecrets } from "../../../protocol/secrets/text.js";
 import { shareOfDisk } from "../../lib/system/index.js";
-import { GameLogs, logFolderPrefix, type LogSummary } from "../keeper/index.js";
+import { GameLogs, logFolderPrefix, LOOK_BACK_BYTES, type LogSummary } from "../keeper/index.js";
 
 export const LOG_KEEP_MS = 24 * 3_600_000;
 /** For the logs of all the servers that have ended on one host. */
@@ -36,7 +38,11 @@ export class LogStore {
   /** The logs of an ended server never change, so each is measured once. */
   private readonly ended = new Map<string, { endedAt: number; bytes: number }>();
 
-  constructor(private readonly folder: string) {}
+  constructor(
+    private readonly folder: string,
+    /** The Secrets that a server was given, until its keeper has erased them from its log. */
+    private readonly secretsOf: (uid: string) => SourceData[] = () => [],
+  ) {}
 
   async read({ namespace, name, uid, container, offset }: LogRequest): Promise<LogReply | Failure> {
     const prefix = logFolderPrefix({ namespace, name });
@@ -58,8 +64,14 @@ export class LogStore {
         `"${name}" has no container "${container}": choose from ${summary.containers.join(", ")}`,
       );
     }
-    const chunk = logs.read(container ?? summary.gameContainer, offset, REPLY_BYTES_MAX);
-    return { uid: summary.server.uid, startedAt: summary.startedAt, ...chunk, ending: endingOf(summary) };
+    const source = container ?? summary.gameContainer;
+    // Read before the log: if they have gone by now, they are erased from it.
+    const spellings = spellingsOfSecrets(this.secretsOf(summary.server.uid));
+    const chunk = logs.read(source, offset, REPLY_BYTES_MAX);
+    const mayShowSecret = spellings.length > 0 && chunk.data.length > 0;
+    const seen = mayShowSecret ? logs.before(source, chunk.next, chunk.data.length + LOOK_BACK_BYTES) : undefined;
+    const secrets = seen && spellingsIn(seen.toString(), spellings);
+    return { uid: summary.server.uid, startedAt: summary.startedAt, ...chunk, secrets, ending: endingOf(summary) };
   }
 
   endedBytesMax(): number {

@@ -6,7 +6,7 @@ import type { HostAbilities } from "../../../protocol/resources/pod-support.js";
 import { hostTopics, subjects } from "../../../protocol/subjects.js";
 import { addressesOf } from "../../../protocol/views/game-server.js";
 import { answer, ask } from "../../lib/bus/index.js";
-import { findEngine, HostLayout, removeLeftovers } from "../keeper/index.js";
+import { findEngine, GameStore, HostLayout, removeLeftovers } from "../keeper/index.js";
 import { DiskWatch } from "./disk-watch.js";
 import type { HostFile } from "./host-file.js";
 import { chooseGameUser } from "./keepers/game-user.js";
@@ -28,8 +28,10 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
   const engine = options.runtime === "container" ? await findEngine() : undefined;
   const layout = new HostLayout(dataDir);
   const artifacts = new ArtifactStore(layout.artifacts);
-  const logs = new LogStore(layout.logs);
   const abilities: HostAbilities = { runtime: options.runtime };
+  const logs = new LogStore(layout.logs, (uid) =>
+    Object.values(new GameStore(layout.server(uid)).read("supplies")?.secrets ?? {}),
+  );
   const host: HostProfile = {
     name,
     address,

@@ -29,7 +29,9 @@ async function signIn(options: AgentFlags): Promise<ConnectionOptions & { name: 
     if (!options.nats) throw new StadionError("Invalid", "--nats-creds needs --nats: give the NATS nodes' addresses");
     return { ...connectionOptions(natsAccess(options), options), name: options.name ?? machineName() };
   }
-  const { name, token, access } = await hostIdentity(options);
+  const { name, token, access } = await hostIdentity(options, (message) =>
+    createLogger("join", { level: options.logLevel }).warn(message),
+  );
   return { ...connectionOptions(natsAccess(options, access)), name, token };
 }
 

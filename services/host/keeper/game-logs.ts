@@ -8,17 +8,20 @@ import {
   closeSync,
   openSync,
   readdirSync,
+  readFileSync,
   readSync,
   renameSync,
   rmSync,
   statSync,
   truncateSync,
+  writeFileSync,
 } from "node:fs";
 import path from "node:path";
 import { messageOf } from "../../../protocol/errors.js";
 import type { ServerRef } from "../../../protocol/messages/host-link.js";
 import type { Placement, ServerFacts } from "../../../protocol/messages/host-runtime.js";
 import { everyContainer } from "../../../protocol/resources/pod-sources.js";
+import { spellingsIn } from "../../../protocol/secrets/text.js";
 import { diskProblem, errorCode, readJsonFile, shareOfDisk, writePrivateFile } from "../../lib/system/index.js";
 import { replaceFile } from "./game-store.js";
 
@@ -27,6 +30,8 @@ export const LOG_FILE_BYTES_MAX = 5 * 2 ** 20;
 const LOG_FILE_DISK_SHARE = 0.02;
 const PIPE_SUFFIX = ".pipe";
 const LAST_LINES_BYTES_MAX = 2048;
+/** How far before a part of a log to look for the start of a secret. */
+export const LOOK_BACK_BYTES = 64 * 1024;
 
 export interface LogSummary extends Pick<ServerFacts, "fault" | "exit"> {
   server: ServerRef;
@@ -152,12 +157,34 @@ export class GameLogs {
     return { data, next: from + data.length, end };
   }
 
-  lastLines(container: string): string {
-    const first = this.read(container, -LAST_LINES_BYTES_MAX, LAST_LINES_BYTES_MAX);
-    const rest = this.read(container, first.next, LAST_LINES_BYTES_MAX - first.data.length);
-    const text = Buffer.concat([first.data, rest.data]).toString();
-    const isCut = rest.next > LAST_LINES_BYTES_MAX;
+  /** Up to `length` bytes that end at `end`, even if the log was trimmed among them. */
+  before(container: string, end: number, length: number): Buffer {
+    const first = this.read(container, Math.max(0, end - length), Math.min(end, length));
+    const rest = this.read(container, first.next, end - first.next);
+    return Buffer.concat([first.data, rest.data]);
+  }
+
+  /** `hide` sees more than is returned, so that the cut does not divide a secret. */
+  lastLines(container: string, hide = (text: string): string => text): string {
+    const { end } = this.read(container, 0, 0);
+    const whole = Buffer.from(hide(this.before(container, end, LOOK_BACK_BYTES).toString()));
+    const text = whole.subarray(-LAST_LINES_BYTES_MAX).toString();
+    const isCut = whole.length > LAST_LINES_BYTES_MAX;
     return (isCut ? text.slice(text.trimEnd().indexOf("\n") + 1) : text).trimEnd();
+  }
+
+  /** Overwrites each secret with as many stars, so that readers keep their place. For when nothing writes any more. */
+  erase(spellings: string[]): void {
+    if (spellings.length === 0) return;
+    for (const file of [...this.filesEndingIn(".log"), ...this.filesEndingIn(".old")]) {
+      const bytes = readFileSync(file);
+      const found = spellingsIn(bytes.toString(), spellings);
+      for (const spelling of found) {
+        for (let at = bytes.indexOf(spelling); at >= 0; at = bytes.indexOf(spelling, at + 1))
+          bytes.fill("*", at, at + Buffer.byteLength(spelling));
+      }
+      if (found.length > 0) writeFileSync(file, bytes, { flag: "r+" });
+    }
   }
 
   private rotate(container: string, size: number, move: (older: string) => void): void {

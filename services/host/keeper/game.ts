@@ -14,6 +14,7 @@ import {
 } from "../../../protocol/messages/host-runtime.js";
 import { DEFAULT_GRACE_SECONDS } from "../../../protocol/resources/game-server-defaults.js";
 import { limitationsOf } from "../../../protocol/resources/pod-verdicts.js";
+import { spellingsOfSecrets } from "../../../protocol/secrets/text.js";
 import { HOST_SHORT_OF_DISK, SDK_LIMIT_REACHED } from "../../../protocol/words.js";
 import { diskSpace } from "../../lib/system/index.js";
 import { attachedLauncher } from "./attached-launcher.js";
@@ -262,8 +263,10 @@ export class Game implements SdkGame {
   private async end(): Promise<void> {
     this.sdkServer.close();
     await removeFolder(this.folder).catch((error: unknown) => logError("remove a folder", error));
-    this.store.remove("supplies");
     attempt("close a log", () => this.logs.finish(this.state.facts));
+    // The log outlives the Secrets, by which an agent tells what to hide in it.
+    attempt("erase secrets from a log", () => this.logs.erase(spellingsOfSecrets(Object.values(this.inputs.secrets))));
+    this.store.remove("supplies");
     this.change({ phase: "ended", note: this.note() });
   }
 
@@ -273,7 +276,7 @@ export class Game implements SdkGame {
     if (fault && fault.code !== KEEPER_LOST.code) return;
     const shortage = MAY_BE_DUE_TO_DISK.includes(code) && diskSpace(this.layout.dataDir)?.shortage;
     const text = shortage ? `${message}, while ${HOST_SHORT_OF_DISK}, with ${shortage}` : message;
-    this.change({ fault: { code, message: text.slice(0, TEXT_LENGTH_MAX) } });
+    this.change({ fault: { code, message: withoutSecrets(text, this.inputs).slice(0, TEXT_LENGTH_MAX) } });
   }
 
   /** Most SDKs never reopen a broken watch. A match does not need one, but a free server would miss its allocation. */
@@ -285,11 +288,14 @@ export class Game implements SdkGame {
   }
 
   private lastLines(container: string): string | undefined {
-    return attempt("read a log", () => withoutSecrets(this.logs.lastLines(container), this.inputs)) || undefined;
+    return (
+      attempt("read a log", () => this.logs.lastLines(container, (text) => withoutSecrets(text, this.inputs))) ||
+      undefined
+    );
   }
 
   private note(): string | undefined {
-    return [...this.notes].join("; ").slice(0, TEXT_LENGTH_MAX) || undefined;
+    return withoutSecrets([...this.notes].join("; "), this.inputs).slice(0, TEXT_LENGTH_MAX) || undefined;
   }
 
   private change(change: Partial<ServerFacts>): void {

@@ -2,7 +2,8 @@
 export { findEngine } from "./container/engine.js";
 export { removeLeftovers } from "./container/leftovers.js";
 export { folderBytes } from "./server-folder.js";
-export { GameLogs, LOG_FILE_BYTES_MAX, type LogSummary } from "./game-logs.js";
+export { GameLogs, LOG_FILE_BYTES_MAX, LOOK_BACK_BYTES, type LogSummary } from "./game-logs.js";
+export { GameStore } from "./game-store.js";
 export { HostLayout, logFolderPrefix, socketName } from "./layout.js";
 export { jsonLines } from "./json-lines.js";
 export { liveProcesses, readProcessFile, sharesOurProcesses } from "./process/process-table.js";

@@ -83,7 +83,7 @@ class Exchange implements PendingRequest {
     private readonly nats: NatsConnection,
     private readonly ports: SenderPorts,
     private readonly lead: ClockLead,
-    private readonly replyPrefix: string,
+    private readonly replySubject: (attempt: number) => string,
     private readonly call: AllocationCall,
     private readonly settled: (reply: AllocationReply) => void,
   ) {
@@ -101,7 +101,7 @@ class Exchange implements PendingRequest {
       const deadline = this.call.deadline + (now < this.lead.until ? this.lead.milliseconds : 0);
       const { subject, payload } = this.call.compose(waitSeconds, deadline, cause);
       this.subject = subject;
-      this.nats.publish(subject, payload, { reply: this.replyPrefix + ++this.attempts });
+      this.nats.publish(subject, payload, { reply: this.replySubject(++this.attempts) });
     } catch (error) {
       const isClosed = this.nats.isClosed() || this.nats.isDraining();
       return this.finish(failure(isClosed ? "Unavailable" : "Invalid", `could not send: ${messageOf(error)}`));
@@ -110,6 +110,10 @@ class Exchange implements PendingRequest {
     if (waitSeconds === 0) return this.awaitAnswer(backOffMs(BACK_OFF.silence, this.lateAnswers));
     // The wait's own refusal comes at its end, so silence means nothing until a little after that.
     this.awaitAnswer(Math.min(this.attempts * RESEND_MS, WAITING_RESEND_MS_MAX) + RESEND_MS / 2);
+  }
+
+  resend(): void {
+    this.send("silence");
   }
 
   receive(message: Msg, attempt: number): void {
@@ -186,8 +190,12 @@ function readReply(bytes: Uint8Array): AllocationReply {
 }
 
 /** Sends allocation requests until they are answered. */
-export function createAllocationSender(nats: NatsConnection, ports = systemPorts): AllocationSender {
-  const inbox = new Inbox<Exchange>(nats);
+export function createAllocationSender(
+  nats: NatsConnection,
+  ports = systemPorts,
+  inboxPrefixes?: string[],
+): AllocationSender {
+  const inbox = new Inbox<Exchange>(nats, inboxPrefixes);
   const lead: ClockLead = { milliseconds: 0, until: 0 };
   const abandoned = failure("Unavailable", "the request was abandoned before its answer came");
 
@@ -196,7 +204,7 @@ export function createAllocationSender(nats: NatsConnection, ports = systemPorts
       if (inbox.failure) return;
       for (const exchange of [...inbox.pending.values()]) {
         // What was on its way over the old connection is lost.
-        if (type === Events.Reconnect) exchange.send("silence");
+        if (type === Events.Reconnect) exchange.resend();
         else if (permissionContext?.subject === exchange.subject) {
           exchange.finish(failure("Forbidden", `this NATS user may not publish to ${exchange.subject}`));
         }
@@ -207,13 +215,20 @@ export function createAllocationSender(nats: NatsConnection, ports = systemPorts
 
   return {
     send(call) {
-      const { id, replyPrefix } = inbox.next();
+      const id = inbox.nextId();
       const reply = new Promise<AllocationReply>((resolve) => {
         if (inbox.failure) return resolve(inbox.failure);
-        const exchange = new Exchange(nats, ports, lead, replyPrefix, call, (answer) => {
-          inbox.pending.delete(id);
-          resolve(answer);
-        });
+        const exchange = new Exchange(
+          nats,
+          ports,
+          lead,
+          (attempt) => inbox.replySubject(id, attempt),
+          call,
+          (answer) => {
+            inbox.pending.delete(id);
+            resolve(answer);
+          },
+        );
         inbox.pending.set(id, exchange);
         exchange.send();
       });

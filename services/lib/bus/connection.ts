@@ -1,6 +1,15 @@
 import { readFileSync } from "node:fs";
+import { isIP } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { credsAuthenticator, ErrorCode, Events, type ConnectionOptions, type NatsConnection } from "nats";
+import { checkServerIdentity, type ConnectionOptions as NodeTlsOptions } from "node:tls";
+import {
+  credsAuthenticator,
+  ErrorCode,
+  Events,
+  type ConnectionOptions,
+  type NatsConnection,
+  type TlsOptions,
+} from "nats";
 import { backOffMs } from "../../../protocol/back-off.js";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
 import type { Logger } from "../log/index.js";
@@ -28,19 +37,40 @@ export function readFlagFile(flag: string, file: string): string {
   }
 }
 
+function hostNamesIn(addresses: string[] = []): string[] {
+  const hosts = addresses.map((address) => address.replace(/:\d+$/, ""));
+  return hosts.filter((host) => !isIP(host) && !host.startsWith("[") && host !== "localhost");
+}
+
 /** Flags override what a configuration or a join token says. */
 export function natsAccess(flags: NatsOptions, known: Partial<ClusterAccess> = {}): ClusterAccess {
+  const nodeNames = [...(known.nodeNames ?? []), ...(flags.nats ? hostNamesIn(known.servers) : [])];
   return {
     servers: flags.nats ?? known.servers ?? [],
     ca: flags.natsCa ? readFlagFile("--nats-ca", flags.natsCa) : known.ca,
+    nodeNames: nodeNames.length > 0 ? nodeNames : undefined,
   };
 }
 
-export function connectionOptions({ servers, ca }: ClusterAccess, { natsCreds }: NatsOptions = {}): ConnectionOptions {
+/** A certificate is right if it is for the address that was dialled, or for one of the cluster's nodes by name. */
+function tlsOptions(ca: string, nodeNames: string[] = []): TlsOptions & Pick<NodeTlsOptions, "checkServerIdentity"> {
+  return {
+    ca,
+    checkServerIdentity: (host, certificate) =>
+      nodeNames.some((name) => !checkServerIdentity(name, certificate))
+        ? undefined
+        : checkServerIdentity(host, certificate),
+  };
+}
+
+export function connectionOptions(
+  { servers, ca, nodeNames }: ClusterAccess,
+  { natsCreds }: NatsOptions = {},
+): ConnectionOptions {
   return {
     servers,
     // With `tls` set, the client refuses a server that offers none.
-    ...(ca && { tls: { ca } }),
+    ...(ca && { tls: tlsOptions(ca, nodeNames) }),
     ...(natsCreds && { authenticator: credsAuthenticator(Buffer.from(readFlagFile("--nats-creds", natsCreds))) }),
   };
 }

@@ -9,6 +9,8 @@ export function hasNoResponders({ data, headers }: Msg): boolean {
 
 export interface PendingRequest {
   receive(reply: Msg, attempt: number): void;
+  /** The inbox has moved, so the replies to earlier attempts will not come. */
+  resend?(): void;
   /** No reply can come any more. */
   finish(reason: Failure): void;
 }
@@ -23,27 +25,44 @@ export class Inbox<Request extends PendingRequest> {
   /** Set once no reply can come any more. */
   failure: Failure | undefined;
   private lastId = 0;
-  private readonly prefix: string;
-  private readonly subscription: Subscription;
+  private prefix = "";
+  private subscription: Subscription;
 
-  constructor(private readonly nats: NatsConnection) {
-    // `options` is not in the package's types. A user may be allowed to subscribe only under its `inboxPrefix`.
-    const prefix = (this.prefix = `${createInbox((nats as { options?: ConnectionOptions }).options?.inboxPrefix)}.`);
-    this.subscription = nats.subscribe(`${prefix}*`, {
+  /** It listens under the first of `prefixes` that NATS allows. By default there is one: the connection's. */
+  constructor(
+    private readonly nats: NatsConnection,
+    // `options` is not in the package's types.
+    prefixes = [(nats as { options?: ConnectionOptions }).options?.inboxPrefix],
+  ) {
+    this.subscription = this.listen(prefixes);
+    void nats.closed().then(() => this.fail(failure("Unavailable", "the NATS connection is closed")));
+  }
+
+  nextId(): number {
+    return ++this.lastId;
+  }
+
+  replySubject(id: number, attempt: number): string {
+    return `${this.prefix}${id}-${attempt}`;
+  }
+
+  private listen([first, ...others]: (string | undefined)[]): Subscription {
+    const prefix = (this.prefix = `${createInbox(first)}.`);
+    return this.nats.subscribe(`${prefix}*`, {
       callback: (error, reply) => {
-        if (error) return this.fail(failure("Forbidden", `this NATS user may not hear replies: ${error.message}`));
+        if (error) return this.refused(error, others);
         const { subject } = reply;
         const dash = subject.indexOf("-", prefix.length);
         this.pending.get(Number(subject.slice(prefix.length, dash)))?.receive(reply, Number(subject.slice(dash + 1)));
       },
     });
-    void nats.closed().then(() => this.fail(failure("Unavailable", "the NATS connection is closed")));
   }
 
-  /** A new request's id, and the start of its reply subjects, each of which ends with an attempt's number. */
-  next(): { id: number; replyPrefix: string } {
-    const id = ++this.lastId;
-    return { id, replyPrefix: `${this.prefix}${id}-` };
+  private refused({ message }: Error, others: (string | undefined)[]): void {
+    if (others.length === 0 || this.failure)
+      return this.fail(failure("Forbidden", `this NATS user may not hear replies: ${message}`));
+    this.subscription = this.listen(others);
+    for (const request of this.pending.values()) request.resend?.();
   }
 
   close(reason: Failure): void {

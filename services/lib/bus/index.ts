@@ -4,6 +4,7 @@ export * from "./allocation-sender.js";
 export * from "./inbox.js";
 export * from "./nats.js";
 export * from "./ports.js";
+export * from "./public-subjects.js";
 export * from "./requester.js";
 export * from "./requests.js";
 export * from "./unacknowledged.js";

@@ -1,27 +1,31 @@
-import { connect, type ConnectionOptions, type NatsConnection } from "nats";
+import { connect, type ConnectionOptions, type Msg, type NatsConnection } from "nats";
 import type { Logger } from "../log/index.js";
 import { endAbandonedDials } from "./abandoned-dials.js";
+import { withCheckedAddresses } from "./checked-addresses.js";
 import type { Bus } from "./ports.js";
+import { PublicSubjects } from "./public-subjects.js";
 
 /** Connects as every Stadion process should: it notices a dead link within seconds, and reconnects for ever. */
 export function connectNats(options: ConnectionOptions): Promise<NatsConnection> {
   endAbandonedDials();
-  return connect({
-    // Capturing a stack for every request halves the request rate.
-    noAsyncTraces: true,
-    pingInterval: 2000,
-    maxPingOut: 2,
-    maxReconnectAttempts: -1,
-    reconnectTimeWait: 250,
-    reconnectJitter: 100,
-    reconnectJitterTLS: 100,
-    timeout: 3000,
-    ignoreAuthErrorAbort: true,
-    ...options,
-  });
+  return connect(
+    withCheckedAddresses({
+      // Capturing a stack for every request halves the request rate.
+      noAsyncTraces: true,
+      pingInterval: 2000,
+      maxPingOut: 2,
+      maxReconnectAttempts: -1,
+      reconnectTimeWait: 250,
+      reconnectJitter: 100,
+      reconnectJitterTLS: 100,
+      timeout: 3000,
+      ignoreAuthErrorAbort: true,
+      ...options,
+    }),
+  );
 }
 
-export function natsBus(nats: NatsConnection, log: Logger): Bus {
+export function natsBus(nats: NatsConnection, log: Logger, publicSubjects = new PublicSubjects(nats)): Bus {
   return {
     publish(subject, data) {
       try {
@@ -33,8 +37,8 @@ export function natsBus(nats: NatsConnection, log: Logger): Bus {
     flush: () => nats.flush().catch(() => {}),
     subscribe(subject, handle, options) {
       if (nats.isClosed()) return () => {};
-      const subscription = nats.subscribe(subject, {
-        callback(error, message) {
+      const subscription = (options?.isPublic ? publicSubjects : nats).subscribe(subject, {
+        callback(error: Error | null, message: Msg) {
           if (error) return log.warn({ err: error, subject }, "a subscription failed");
           try {
             handle(message);

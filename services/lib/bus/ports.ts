@@ -11,8 +11,15 @@ export type Cancel = () => void;
 export interface Bus {
   /** At most once, and never throws: without a connection the message is dropped. */
   publish(subject: string, data: Uint8Array): void;
-  /** With `drain`, messages that were on their way when it is cancelled still arrive. */
-  subscribe(subject: string, handle: (message: BusMessage) => void, options?: { drain?: boolean }): Cancel;
+  /**
+   * With `drain`, messages that were on their way when it is cancelled still arrive. Matchmakers reach only a
+   * subscription that `isPublic`.
+   */
+  subscribe(
+    subject: string,
+    handle: (message: BusMessage) => void,
+    options?: { drain?: boolean; isPublic?: boolean },
+  ): Cancel;
   /** Resolves once the server has seen all that was sent before. Never rejects. */
   flush?(): Promise<void>;
 }

@@ -8,8 +8,8 @@ export function createRequester(nats: NatsConnection, timeoutMs: number): Reques
   const inbox = new Inbox(nats);
   return (subject, data, headers) =>
     new Promise((resolve, reject) => {
-      const { id, replyPrefix } = inbox.next();
-      nats.publish(subject, data, { reply: `${replyPrefix}1`, headers });
+      const id = inbox.nextId();
+      nats.publish(subject, data, { reply: inbox.replySubject(id, 1), headers });
       const timer = setTimeout(() => settle(new Error(`no answer came in ${timeoutMs / 1000} s`)), timeoutMs);
       const settle = (reply: Msg | Error): void => {
         clearTimeout(timer);

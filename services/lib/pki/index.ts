@@ -4,4 +4,4 @@ export * from "./join-token.js";
 export * from "./kubeconfig.js";
 export * from "./nats-accounts.js";
 export * from "./tokens.js";
-export { askEveryNode } from "./system-requests.js";
+export { askEveryNode, isLimitedClientSubscribed } from "./system-requests.js";

@@ -6,6 +6,8 @@ export interface ClusterAccess {
   servers: string[];
   /** PEM. Absent if NATS has no TLS, or a certificate that the system's authorities vouch for. */
   ca?: string;
+  /** The nodes' host names, where `servers` are other addresses for them, such as a load balancer's. */
+  nodeNames?: string[];
 }
 
 /** On the API: a `ClusterAccess`, for the holder of any credential. */
@@ -16,6 +18,8 @@ export interface JoinRequest {
   secret: string;
   host: string;
   tokenSha256: string;
+  /** The token that the host has had until now. It shows that the name is this host's to give a new one. */
+  previousToken?: string;
 }
 
 export interface JoinToken extends ClusterAccess {

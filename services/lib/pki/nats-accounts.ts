@@ -4,9 +4,13 @@
  * Permissions alone would not do: NATS does not check a request's reply subject, so a matchmaker could have a server
  * write its answer into the journal. Each kind of client therefore has an account of its own, which imports only the
  * services that it needs. NATS replaces the reply subject on the way in, and keeps each account's inboxes apart.
+ *
+ * Matchmakers that are limited to namespaces are the exception. The servers must see their reply subjects, to ignore
+ * a request whose answer would not be heard. So their requests are imported unchanged, under a prefix of their own,
+ * to which only `PublicSubjects` subscribes.
  */
 import { WAIT_SECONDS_MAX } from "../../../protocol/resources/limits.js";
-import { subjects, toToken } from "../../../protocol/subjects.js";
+import { LIMITED_CLIENTS, PRIVATE_INBOXES, subjects, tokenInbox, toToken } from "../../../protocol/subjects.js";
 import type { Configuration } from "../nats-server/index.js";
 import type { ServerKeys } from "./cluster-keys.js";
 import { issuerPublicKey } from "./nats-jwt.js";
@@ -17,6 +21,7 @@ const SERVERS = "STADION";
 const SYSTEM = "SYS";
 export const CLIENT_ACCOUNTS = {
   matchmakers: "STADION_MATCHMAKERS",
+  limited: "STADION_LIMITED_MATCHMAKERS",
   hosts: "STADION_HOSTS",
   joining: "STADION_JOINING",
 };
@@ -37,7 +42,7 @@ const DEFAULT_INBOXES = "_INBOX.>";
 
 /** Replies under this prefix reach the holder of that credential alone. */
 export function privateInbox(credentialName: string): string {
-  return `_INBOX_PRIVATE.${toToken(credentialName)}`;
+  return `${PRIVATE_INBOXES}.${toToken(credentialName)}`;
 }
 
 export function hostCredentialName(host: string): string {
@@ -45,15 +50,15 @@ export function hostCredentialName(host: string): string {
 }
 
 /** Without `namespaces`, everywhere. */
-export function allocatorGrant(credentialName: string, namespaces?: string[]): NatsGrant {
-  const inEach = namespaces?.flatMap((name) => [
-    subjects.allocateInNamespace(name),
-    subjects.allocateFromFleet(name, ">"),
-  ]);
+export function allocatorGrant(credentialName: string, tokenSha256: string, namespaces?: string[]): NatsGrant {
+  const ownInboxes = [privateInbox(credentialName), tokenInbox(tokenSha256)].map((prefix) => `${prefix}.>`);
+  if (!namespaces) {
+    return { account: CLIENT_ACCOUNTS.matchmakers, publish: [ALLOCATE], subscribe: [DEFAULT_INBOXES, ...ownInboxes] };
+  }
   return {
-    account: CLIENT_ACCOUNTS.matchmakers,
-    publish: inEach ?? [ALLOCATE],
-    subscribe: [DEFAULT_INBOXES, `${privateInbox(credentialName)}.>`],
+    account: CLIENT_ACCOUNTS.limited,
+    publish: namespaces.flatMap((name) => [subjects.allocateInNamespace(name), subjects.allocateFromFleet(name, ">")]),
+    subscribe: ownInboxes,
   };
 }
 
@@ -100,8 +105,9 @@ export function accountsConfiguration(keys: ServerKeys, fixedUsers: FixedUser[] 
     return { service, accounts: [to], response_type, response_threshold: `${ANSWER_SECONDS_MAX}s` };
   };
   const use = (subject: string, account: string): Configuration => ({ service: { account, subject } });
-  const { matchmakers, hosts, joining } = CLIENT_ACCOUNTS;
+  const { matchmakers, limited, hosts, joining } = CLIENT_ACCOUNTS;
   const [fromHosts, toHosts] = [subjects.fromAnyHost(">"), subjects.toAnyHost(">")];
+  const privateInboxes = `${PRIVATE_INBOXES}.>`;
 
   return {
     accounts: {
@@ -109,7 +115,15 @@ export function accountsConfiguration(keys: ServerKeys, fixedUsers: FixedUser[] 
         jetstream: "enabled",
         users: [{ user: NATS_USERS.server, password: keys.serverPassword }],
         exports: [offer(ALLOCATE, matchmakers), offer(fromHosts, hosts), offer(subjects.join, joining)],
-        imports: [use(toHosts, hosts)],
+        imports: [
+          use(toHosts, hosts),
+          { stream: { account: limited, subject: ALLOCATE }, prefix: LIMITED_CLIENTS },
+          use(privateInboxes, limited),
+        ],
+      },
+      [limited]: {
+        users: usersOf(limited),
+        exports: [{ stream: ALLOCATE, accounts: [SERVERS] }, offer(privateInboxes, SERVERS)],
       },
       [matchmakers]: { users: usersOf(matchmakers), imports: [use(ALLOCATE, SERVERS)] },
       [hosts]: {

@@ -44,14 +44,14 @@ export class Intake {
   setPool(pool: Address<"Pool">, exists: boolean): void {
     if (!this.isOpen || pool.name === "") return;
     const subject = subjects.allocateFromFleet(pool.namespace, pool.name);
-    if (exists) return this.listen(subject, (message) => this.receiveAllocation(pool, message));
+    if (exists) return this.listen(subject, (message) => this.receiveAllocation(pool, message), true);
     this.subscriptions.get(subject)?.();
     this.subscriptions.delete(subject);
   }
 
-  private listen(subject: string, handle: (message: BusMessage) => void): void {
+  private listen(subject: string, handle: (message: BusMessage) => void, isPublic = false): void {
     if (!this.subscriptions.has(subject))
-      this.subscriptions.set(subject, this.parts.ports.bus.subscribe(subject, handle, { drain: true }));
+      this.subscriptions.set(subject, this.parts.ports.bus.subscribe(subject, handle, { drain: true, isPublic }));
   }
 
   /** "Busy" is the one answer that waits for no append: it promises nothing. */

@@ -113,10 +113,10 @@ test("a join token survives wrapping, and a cut one is refused without being ech
 });
 
 test("a credential for no namespace, a viewer and a misnamed host get nothing on NATS", () => {
-  expect(grantOf({ name: "a", role: "allocator", namespaces: ["b"] })).toBeDefined();
-  expect(grantOf({ name: "a", role: "allocator", namespaces: [] })).toBeUndefined();
-  expect(grantOf({ name: "a", role: "viewer" })).toBeUndefined();
-  expect(grantOf({ name: "a", role: "host" })).toBeUndefined();
+  expect(grantOf({ name: "a", role: "allocator", namespaces: ["b"] }, "token")).toBeDefined();
+  expect(grantOf({ name: "a", role: "allocator", namespaces: [] }, "token")).toBeUndefined();
+  expect(grantOf({ name: "a", role: "viewer" }, "token")).toBeUndefined();
+  expect(grantOf({ name: "a", role: "host" }, "token")).toBeUndefined();
 });
 
 test("versions of nats-server are compared by number", () => {

@@ -4,7 +4,6 @@ import { CHARTS } from "../../../actors/charts.js";
 import { describeChart } from "../../../actors/describe-chart.js";
 import { dropOldestStep, type Transition } from "../../../protocol/messages/index.js";
 import { arrowTaken, stateAfter } from "../../../services/console/chart/model.js";
-import { HIDDEN, redact } from "../../../services/console/data/redact.js";
 import { foldRepeats, mergeTransitions, STEPS_KEPT_MAX, withKeys } from "../../../services/console/data/timeline.js";
 
 const actor = { kind: "GameServer", namespace: "default", name: "one" } as const;
@@ -55,29 +54,5 @@ describe("a timeline", () => {
     const history = [...[1, 2, 3].map((at) => step(at, "move", "Ready", "Allocated")), step(4, "report")];
     dropOldestStep(history, 4);
     expect(history.map(({ at }) => at)).toEqual([2, 3, 4]);
-  });
-});
-
-test("a context loses what may be secret, and keeps the rest", () => {
-  const context = {
-    image: "game:1",
-    env: [{ name: "DATABASE", value: "hunter2" }],
-    args: ["--key", "hunter2"],
-    command: ["game", "--password", "hunter2"],
-    web: {
-      url: "https://ann:hunter2@metrics.test/query?key=hunter2",
-      headers: [{ key: "Authorization", value: "hunter2" }],
-    },
-    annotations: { "api-token": "hunter2", map: "dust" },
-    replicas: 3,
-  };
-  expect(redact(context)).toEqual({
-    image: "game:1",
-    env: [{ name: "DATABASE", value: HIDDEN }],
-    args: [HIDDEN, HIDDEN],
-    command: ["game", HIDDEN, HIDDEN],
-    web: { url: `https://metrics.test/query?${HIDDEN}`, headers: [{ key: "Authorization", value: HIDDEN }] },
-    annotations: { "api-token": HIDDEN, map: "dust" },
-    replicas: 3,
   });
 });

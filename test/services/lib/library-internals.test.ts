@@ -40,7 +40,7 @@ test("an inbox finds its connection's inboxPrefix", async () => {
   const server = await startNats();
   onTestFinished(() => server.stop());
   const inbox = new Inbox(await server.connect({ inboxPrefix: "_MINE" }));
-  expect(inbox.next().replyPrefix).toMatch(/^_MINE\./);
+  expect(inbox.replySubject(1, 1)).toMatch(/^_MINE\./);
 });
 
 test("nkeys verifies what Node signs with the raw seed that nkeys gives", () => {

@@ -21,7 +21,7 @@ export function startAllocator(
     list: (kind: RecordKind, namespace: string) =>
       [...journal.records.values()].filter((record) => record.kind === kind && record.namespace === namespace),
   };
-  const context = { nats, model, shardCount: journal.shardCount, log } as unknown as GatewayContext;
+  const context = { nats, model, shardCount: journal.shardCount, log, options: {} } as unknown as GatewayContext;
   const allocator = createAllocator(context, ports);
   serveNats(context, allocator);
   return allocator;

@@ -13,9 +13,11 @@ spec:
   template:
     metadata:
       labels: {{- include "stadion.selector" $part | nindent 8 }}
+      {{- if not .Values.metrics.tokenSecret }}
       annotations:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9080"
+      {{- end }}
     spec:
       {{- include "stadion.pod" $part | nindent 6 }}
       containers:

@@ -1,9 +1,7 @@
 import type { StartInputs } from "../../../../protocol/messages/host-keeper.js";
 import type { Fault } from "../../../../protocol/messages/host-runtime.js";
+import { spellingsOfSecrets, withoutValues } from "../../../../protocol/secrets/text.js";
 import type { Exit } from "../launcher.js";
-
-/** Shorter values, such as "1" or "on", would also match text that is no secret. */
-const SECRET_LENGTH_MIN = 4;
 
 /** The end of a sentence about a container. */
 export function describeExit({ code, signal, outOfMemory }: Exit): string {
@@ -24,11 +22,5 @@ export function faultOfExit(exit: Exit): Fault | undefined {
 
 /** A game's last lines go into events and status, where whoever may not read a Secret can see them. */
 export function withoutSecrets(text: string, { secrets }: StartInputs): string {
-  return Object.values(secrets)
-    .flatMap((data) => Object.values(data))
-    .flatMap((value) => Buffer.from(value, "base64").toString().split("\n"))
-    .map((line) => line.trim())
-    .filter((line) => line.length >= SECRET_LENGTH_MIN)
-    .sort((left, right) => right.length - left.length)
-    .reduce((rest, line) => rest.replaceAll(line, "***"), text);
+  return withoutValues(text, spellingsOfSecrets(Object.values(secrets)), "***");
 }

@@ -10,7 +10,6 @@ import {
   type Manager,
   type Owner,
 } from "../../../../services/gateway/api/managed-fields.js";
-import { masked } from "../../../../services/gateway/api/masking.js";
 import { parseResourcePath } from "../../../../services/gateway/api/paths.js";
 import { decodeProtobuf } from "../../../../services/gateway/api/protobuf.js";
 import { ApiError } from "../../../../services/gateway/http/status.js";
@@ -156,16 +155,4 @@ test("any path is read or refused", () => {
     fc.property(fc.array(segment), (segments) => throwsOnlyRefusals(() => parseResourcePath(`/${segments.join("/")}`))),
     SEEDED,
   );
-});
-
-test("an inspected context hides header values and the credentials in an address", () => {
-  const context = {
-    web: {
-      url: "https://me:s3cret@example.com/check?key=s3cret",
-      headers: [{ key: "Authorization", value: "s3cret" }],
-    },
-  };
-  expect(masked(context)).toEqual({
-    web: { url: "https://<hidden>@example.com/check?<hidden>", headers: [{ key: "Authorization", value: "<hidden>" }] },
-  });
 });

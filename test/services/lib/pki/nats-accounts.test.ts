@@ -5,7 +5,7 @@ import path from "node:path";
 import type { NatsConnection } from "nats";
 import { beforeAll, expect, test } from "vitest";
 import { subjects } from "../../../../protocol/subjects.js";
-import { connectNats } from "../../../../services/lib/bus/index.js";
+import { connectNats, PublicSubjects } from "../../../../services/lib/bus/index.js";
 import {
   findNatsServer,
   formatConfiguration,
@@ -15,15 +15,18 @@ import {
 import {
   accountsConfiguration,
   allocatorGrant,
+  hashToken,
   hostGrant,
+  isLimitedClientSubscribed,
   NATS_USERS,
   newClusterKeys,
+  privateInbox,
 } from "../../../../services/lib/pki/index.js";
 import { freePort } from "../../../../services/lib/system/index.js";
 import { isDenied } from "../../../support/nats.js";
 import { until } from "../../../support/wait.js";
 
-let [server, matchmaker, host]: NatsConnection[] = [];
+let [server, matchmaker, unlimited, host, system]: NatsConnection[] = [];
 /** Every subject on which something was published in the servers' account. */
 const heardByServer: string[] = [];
 
@@ -31,7 +34,8 @@ beforeAll(async () => {
   const folder = mkdtempSync(path.join(tmpdir(), "stadion-accounts-"));
   const [keys, listen, file] = [newClusterKeys(), `127.0.0.1:${await freePort()}`, path.join(folder, "nats.conf")];
   const accounts = accountsConfiguration(keys, [
-    { user: "matchmaker", password: "a", grant: allocatorGrant("matchmaker", ["eu"]) },
+    { user: "matchmaker", password: "a", grant: allocatorGrant("matchmaker", hashToken("a"), ["eu"]) },
+    { user: "unlimited", password: "b", grant: allocatorGrant("unlimited", hashToken("b")) },
     { user: "host", password: "a", grant: hostGrant("rack") },
   ]);
   writeFileSync(
@@ -40,19 +44,26 @@ beforeAll(async () => {
   );
   const { child, ready } = startNatsServer((await findNatsServer(console.error)).file, file, path.join(folder, "log"));
   await ready;
-  const connect = (user: string, pass = "a") => connectNats({ servers: listen, user, pass });
-  [server, matchmaker, host] = await Promise.all([
+  const connect = (user: string, pass = "a", inboxPrefix?: string) =>
+    connectNats({ servers: listen, user, pass, inboxPrefix });
+  [server, matchmaker, unlimited, host, system] = await Promise.all([
     connect(NATS_USERS.server, keys.serverPassword),
-    connect("matchmaker"),
+    connect("matchmaker", "a", privateInbox("matchmaker")),
+    connect("unlimited", "b"),
     connect("host"),
+    connect(NATS_USERS.system, keys.systemPassword),
   ]);
   server.subscribe(">", { callback: (_error, { subject }) => heardByServer.push(subject) });
-  for (const subject of [subjects.allocateInNamespace(">"), subjects.fromAnyHost(">"), subjects.members]) {
+  const publicSubjects = new PublicSubjects(server, (inbox) => isLimitedClientSubscribed(system, inbox));
+  publicSubjects.subscribe(subjects.allocateInNamespace(">"), {
+    callback: (_error, request) => request.respond("answer"),
+  });
+  for (const subject of [subjects.fromAnyHost(">"), subjects.members]) {
     server.subscribe(subject, { callback: (_error, request) => request.respond("answer") });
   }
   await server.flush();
   return async () => {
-    await Promise.all([server, matchmaker, host].map((each) => each.close()));
+    await Promise.all([server, matchmaker, unlimited, host, system].map((each) => each.close()));
     child.kill("SIGKILL");
     await once(child, "exit");
     rmSync(folder, { recursive: true });
@@ -62,7 +73,7 @@ beforeAll(async () => {
 const ask = async (nats: NatsConnection, subject: string) =>
   (await nats.request(subject, "", { timeout: 30_000 })).string();
 
-test("a matchmaker allocates in its namespace with a default inbox, and reaches nothing else", async () => {
+test("a matchmaker allocates in its namespace with its private inbox, and reaches nothing else", async () => {
   expect(await ask(matchmaker, "stadion.v1.allocate.eu")).toBe("answer");
   expect(await ask(matchmaker, "stadion.v1.allocate.eu.arena.v2")).toBe("answer");
   const others = [
@@ -76,18 +87,25 @@ test("a matchmaker allocates in its namespace with a default inbox, and reaches 
     "_INBOX.other",
   ];
   for (const subject of others) expect(await isDenied(matchmaker, "publish", subject), subject).toBe(true);
-  for (const subject of [">", "stadion.v1.allocate.eu", subjects.journal, "_INBOX_PRIVATE.other.>"]) {
+  for (const subject of [
+    ">",
+    "stadion.v1.allocate.eu",
+    subjects.journal,
+    "_INBOX.>",
+    "_INBOX_PRIVATE.>",
+    "_INBOX_PRIVATE.other.>",
+  ]) {
     expect(await isDenied(matchmaker, "subscribe", subject), subject).toBe(true);
   }
   expect(await isDenied(matchmaker, "publish", "stadion.v1.allocate.eu")).toBe(false);
 });
 
-test("a matchmaker hears its own account's replies, and not the servers'", async () => {
+test("an unlimited matchmaker hears its own account's replies, and not the servers'", async () => {
   const heard: string[] = [];
-  const subscription = matchmaker.subscribe("_INBOX.>", { callback: (_error, { subject }) => heard.push(subject) });
-  await matchmaker.flush();
+  const subscription = unlimited.subscribe("_INBOX.>", { callback: (_error, { subject }) => heard.push(subject) });
+  await unlimited.flush();
   expect(await ask(server, subjects.members)).toBe("answer");
-  matchmaker.publish("stadion.v1.allocate.eu", "", { reply: "_INBOX.mine" });
+  unlimited.publish("stadion.v1.allocate.eu", "", { reply: "_INBOX.mine" });
   await until(() => heard.includes("_INBOX.mine"), "its own reply has come");
   subscription.unsubscribe();
   expect(heard).toEqual(["_INBOX.mine"]);
@@ -95,11 +113,12 @@ test("a matchmaker hears its own account's replies, and not the servers'", async
 
 test("naming the journal as the reply subject makes no server write to it", async () => {
   matchmaker.publish("stadion.v1.allocate.eu", "", { reply: subjects.journalShard(1) });
+  unlimited.publish("stadion.v1.allocate.eu", "", { reply: subjects.journalShard(1) });
   host.publish(subjects.fromHost("rack", "secrets"), "", { reply: subjects.journalShard(2) });
-  await Promise.all([matchmaker.flush(), host.flush()]);
+  await Promise.all([matchmaker.flush(), unlimited.flush(), host.flush()]);
   // Inside one account the same trick works, which shows that this test can see it.
   server.publish(subjects.members, "", { reply: subjects.journalShard(3) });
-  await until(() => heardByServer.includes(subjects.journalShard(3)), "the server has answered all three");
+  await until(() => heardByServer.includes(subjects.journalShard(3)), "the server has answered them all");
   expect(heardByServer.filter((subject) => subject.includes(".journal."))).toEqual([subjects.journalShard(3)]);
 });
 
