@@ -15,6 +15,7 @@ export type CauseCode =
   | "NotEnoughDisk"
   | "NoMatchingLabel"
   | "FieldRefused"
+  | "LabelsNotApplied"
   | "Unplaced"
   | "CannotStart"
   | "GameExits"

@@ -1,6 +1,7 @@
 import type { RecordOf } from "../../protocol/records/index.js";
 import { counted } from "../../protocol/words.js";
 import type { Cause } from "../../protocol/explanation.js";
+import { HOST_LABELS_BYTES_MAX, labelsToAdd } from "../host/labels.js";
 import { ageOf, command, type Facts, type Finding } from "./facts.js";
 import { FREE_DISK } from "./failure.js";
 import { isInMatch, isSilent, describeCounts, explainSilence, MATCH_RELEASES, type Server } from "./servers.js";
@@ -21,6 +22,7 @@ export function explainHost(host: Host, facts: Facts): Finding {
     ...(isSilent(host) ? [explainSilence(host, servers)] : explainFullness(host)),
     ...explainClosure(host, servers),
     ...explainAgents(host, facts),
+    ...explainLabels(host),
   ];
   const allIsWell: Cause = {
     code: "AllIsWell",
@@ -43,6 +45,16 @@ function explainAgents({ name, data: { refused, status } }: Host, facts: Facts):
     causes.push({ code: "UnreadableReport", message, nextStep: MATCH_RELEASES });
   }
   return causes;
+}
+
+function explainLabels({ data }: Host): Cause[] {
+  const added = labelsToAdd(data);
+  const keys = Object.keys(added ?? {});
+  if (added && (keys.length === 0 || !data.status.takesNoLabels)) return [];
+  const message = added
+    ? `Its agent is of an earlier release, so no server is placed by the labels that users set: ${keys.slice(0, 10).join(", ")}.`
+    : `Its labels take more than ${HOST_LABELS_BYTES_MAX} bytes, so no server is placed by those that users set.`;
+  return [{ code: "LabelsNotApplied", message, nextStep: added ? "Upgrade its agent." : "Remove some." }];
 }
 
 function explainClosure({ name, data: { spec } }: Host, servers: Server[]): Cause[] {

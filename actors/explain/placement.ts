@@ -7,7 +7,7 @@ type Advice = Pick<Cause, "code" | "nextStep">;
 
 const LABEL: Advice = {
   code: "NoMatchingLabel",
-  nextStep: "Start an agent with that --label, or change the template's nodeSelector.",
+  nextStep: `Start an agent with that --label, label a host with "kubectl label host", or change the hosts that the template asks for.`,
 };
 const CLOSED: Advice = {
   code: "Cordoned",
@@ -30,6 +30,10 @@ const ADVICE = new Map<string, Advice>([
   [
     "NotEnoughDisk",
     { code: "NotEnoughDisk", nextStep: 'Free some space, or add a host. "stadion why host HOST" says what takes it.' },
+  ],
+  [
+    "NotEnoughStorage",
+    { code: "NotEnoughDisk", nextStep: "Add a host, or lower resources.requests.ephemeral-storage in the template." },
   ],
   [
     "FieldRefused",

@@ -12,6 +12,7 @@ import type { Delivered, Env, Got } from "../env.js";
 import { afterUpdate, isSame, keepIfSame } from "../metadata.js";
 import * as claims from "./claims.js";
 import { isAbsent, isLost } from "./directory.js";
+import { labelsProblem, labelsToAdd, metaAfterHeartbeat, withAgentLabels } from "./labels.js";
 
 type Event = Delivered<HostMessage | ApiUpdate<HostSpec> | ApiDelete | Wake>;
 
@@ -35,6 +36,7 @@ export function statusFrom(heartbeat: HostHeartbeat, before?: HostData["status"]
     // A keeper that is late for a moment is not worth a write. If that lasts, the host becomes Silent.
     ...(problem && problem.code !== KEEPER_SILENT && { problem }),
     ...(unread && { unread }),
+    ...(!heartbeat.addedLabels && { takesNoLabels: true }),
   };
 }
 
@@ -47,11 +49,18 @@ const CONSEQUENCES = {
 const show = (message: string) => (args: { context: HostData }) => ({ status: { ...args.context.status, message } });
 
 /** The agent enforces these and shows them in its heartbeat, so they are sent until it does. */
-function* configureAgent({ spec }: HostData, event: Event): Effects {
-  const wanted = { cordoned: spec.unschedulable === true, draining: spec.drain === true };
+function* configureAgent(host: HostData, event: Event): Effects {
+  const wanted = { cordoned: host.spec.unschedulable === true, draining: host.spec.drain === true };
+  const addedLabels = labelsToAdd(host);
   const shown = event.type === "host.heard" ? event.heartbeat : undefined;
-  if (shown?.cordoned !== wanted.cordoned || shown.draining !== wanted.draining)
-    yield { type: "configureHost", host: event.env.self.name, ...wanted };
+  const lacksLabels = addedLabels && shown?.addedLabels && !isSame(shown.addedLabels, addedLabels);
+  if (shown?.cordoned !== wanted.cordoned || shown.draining !== wanted.draining || lacksLabels)
+    yield { type: "configureHost", host: event.env.self.name, ...wanted, addedLabels };
+}
+
+function* refuseLabels(host: HostData, { meta }: Got<"api.update">): Effects {
+  const problem = labelsProblem(host, meta.labels);
+  if (problem) yield refuse(problem);
 }
 
 function* announceEdit({ spec }: HostData, write: { spec: HostSpec }): Effects {
@@ -88,13 +97,15 @@ export const hostChart = setup({
     isPastLostLimit: on("host.unheard", (_host, silence) => isLost(silence)),
     mostHostsFellSilent: on("host.unheard", ({ status }, { inDoubt }) => inDoubt && status.message !== HOSTS_IN_DOUBT),
     doubtHasEnded: on("host.unheard", ({ status }, { inDoubt }) => !inDoubt && status.message === HOSTS_IN_DOUBT),
+    hasBadLabels: on("api.update", (host, { meta }) => labelsProblem(host, meta.labels) !== undefined),
     everyShardHasForgotten: ({ context }) => context.shardsToHear?.length === 0,
   },
   actions: {
     noteHeartbeat: assign(
-      on("host.heard", ({ status, agent }, { heartbeat }) => ({
-        status: keepIfSame(status, statusFrom(heartbeat, status)),
-        agent: claims.agentOf(heartbeat, agent),
+      on("host.heard", (host, { heartbeat }) => ({
+        meta: metaAfterHeartbeat(host, heartbeat),
+        status: keepIfSame(host.status, statusFrom(heartbeat, host.status)),
+        agent: claims.agentOf(heartbeat, host.agent),
       })),
     ),
     admit: assign(on("host.claimed", claims.admit)),
@@ -108,7 +119,9 @@ export const hostChart = setup({
     showInDoubt: assign(show(HOSTS_IN_DOUBT)),
     showAbsent: assign(show(CONSEQUENCES.Absent)),
     showLost: assign(show(CONSEQUENCES.Lost)),
-    edit: assign(on("api.update", (host, write) => afterUpdate(host, write))),
+    edit: assign(
+      on("api.update", (host, write) => afterUpdate(host, { ...write, meta: withAgentLabels(host, write.meta) })),
+    ),
     markDeleted: assign(withEnv(markDeleted)),
     noteForgotten: assign(on("host.forgotten", noteForgotten)),
 
@@ -122,6 +135,7 @@ export const hostChart = setup({
         failure("NotApplicable", `host ${env.self.name} still reports: drain it and stop its agent, then delete it`),
       ),
     ),
+    refuseLabels: perform(on("api.update", refuseLabels)),
     announceEdit: perform(on("api.update", announceEdit)),
     announceReady: perform(() => announce("HostReady", "The host reports")),
     warnSilent: perform(() => warn("HostSilent", CONSEQUENCES.Silent)),
@@ -135,7 +149,10 @@ export const hostChart = setup({
   initial: "Ready",
   on: {
     restored: {},
-    "api.update": { actions: ["announceEdit", "edit", "configureAgent"] },
+    "api.update": [
+      { guard: "hasBadLabels", actions: "refuseLabels" },
+      { actions: ["announceEdit", "edit", "configureAgent"] },
+    ],
     "host.claimed": [
       { guard: "mayTakeName", actions: ["admit", "sayAdmitted"] },
       { guard: "isSecondAgent", actions: ["sayRefused", "noteRefusal"] },

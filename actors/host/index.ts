@@ -9,7 +9,12 @@ export const hostActor: ActorDefinition<"Host"> = {
     const { heartbeat } = message;
     // An agent keeps its settings on disk, so a restore from before a cordon does not lift it.
     const spec = { unschedulable: heartbeat.cordoned || undefined, drain: heartbeat.draining || undefined };
-    return { meta: { uid: env.newUid(), createdAt: env.now, generation: 1 }, spec, status: statusFrom(heartbeat) };
+    const labels = { ...heartbeat.labels, ...heartbeat.addedLabels };
+    return {
+      meta: { uid: env.newUid(), createdAt: env.now, generation: 1, labels },
+      spec,
+      status: statusFrom(heartbeat),
+    };
   },
   unacknowledged: ({ shardsToHear }) => shardsToHear?.length,
 };

@@ -4,9 +4,11 @@ import type { Reason } from "../../protocol/records/index.js";
 import {
   getOwn,
   resourceRequests,
+  storageRequestBytes,
   tcpTwinIndex,
   type DefaultedGameServerSpec,
 } from "../../protocol/resources/index.js";
+import { hostMismatch, hostPreference } from "../../protocol/resources/host-matching.js";
 import { refusalOfFields } from "../../protocol/resources/pod-verdicts.js";
 import type { HostOffer } from "../env.js";
 import type { Avoidance } from "./inventory/avoided-hosts.js";
@@ -24,7 +26,8 @@ export function needOf(spec: DefaultedGameServerSpec): Need {
     const isDrawn = portPolicy === "Dynamic" || portPolicy === "Passthrough";
     if (isDrawn && tcpTwinIndex(spec.ports, index) < 0) ports.set(range, (ports.get(range) ?? 0) + 1);
   });
-  need = { ports: Object.fromEntries(ports), ...resourceRequests(spec.template.spec) };
+  const pod = spec.template.spec;
+  need = { ports: Object.fromEntries(ports), ...resourceRequests(pod), storageBytes: storageRequestBytes(pod) };
   needs.set(spec, need);
   return need;
 }
@@ -37,6 +40,7 @@ export function takeRoom(room: Room, need: Need): void {
   }
   if (room.cpuMillis !== undefined) room.cpuMillis -= need.cpuMillis;
   if (room.memoryBytes !== undefined) room.memoryBytes -= need.memoryBytes;
+  if (room.storageBytes !== undefined) room.storageBytes -= need.storageBytes;
 }
 
 export interface PlacementQuestion {
@@ -61,10 +65,8 @@ const refusing = ({ code, message }: Reason): Reason => ({ code, message: `refus
 
 function obstacleAt(offer: HostOffer, siblings: number, question: PlacementQuestion): Reason | undefined {
   const { spec, isAttached, avoided } = question;
-  for (const [key, value] of Object.entries(spec.template.spec.nodeSelector ?? {})) {
-    if (getOwn(offer.labels, key) !== value)
-      return { code: "NoMatchingLabel", message: `without the label ${key}=${value}` };
-  }
+  const mismatch = hostMismatch(spec.template.spec, offer);
+  if (mismatch) return { code: "NoMatchingLabel", message: mismatch };
   const unsupported = isAttached ? undefined : refusalOfFields(spec, offer.abilities);
   if (unsupported) return refusing(unsupported);
   if (offer.closed === "silent") return { code: "HostsSilent", message: "silent" };
@@ -82,6 +84,8 @@ function obstacleAt(offer: HostOffer, siblings: number, question: PlacementQuest
     return { code: "NotEnoughMemory", message: "with not enough memory" };
   if ((offer.free.cpuMillis ?? Infinity) < need.cpuMillis)
     return { code: "NotEnoughCpu", message: "with not enough CPU" };
+  if ((offer.free.storageBytes ?? Infinity) < need.storageBytes)
+    return { code: "NotEnoughStorage", message: "with not enough ephemeral-storage" };
   const refusal = avoided?.get(offer.name)?.refusal;
   return refusal && refusing(refusal);
 }
@@ -96,17 +100,19 @@ function explainObstacles(obstacles: Reason[]): Reason {
   return { code: commonest[0].code, message: `0 of ${obstacles.length} hosts can take a server: ${causes}` };
 }
 
-/** Packed fills the host that has the most servers; Distributed the one that has the fewest of this set. */
+/** Among the most preferred, Packed fills the host that has the most servers; Distributed the one that has the fewest of this set. */
 export function planPlacement(question: PlacementQuestion): Placement {
   const { spec, count, offers, avoided } = question;
   const places = offers.map((offer) => {
     const siblings = question.siblingsOn(offer.name);
     const unlucky = Number(avoided?.has(offer.name) ?? false);
-    return { offer, siblings, unlucky, obstacle: obstacleAt(offer, siblings, question) };
+    const preference = hostPreference(spec.template.spec, offer);
+    return { offer, siblings, unlucky, preference, obstacle: obstacleAt(offer, siblings, question) };
   });
   type Place = (typeof places)[number];
   const order = (left: Place, right: Place): number =>
     left.unlucky - right.unlucky ||
+    right.preference - left.preference ||
     (spec.scheduling === "Packed"
       ? right.offer.servers - left.offer.servers
       : left.siblings - right.siblings || left.offer.servers - right.offer.servers) ||

@@ -88,12 +88,16 @@ const looseRoom = z.object({
   ports: validEntries(shape.servers),
   cpuMillis: z.number().optional().catch(0),
   memoryBytes: z.number().optional().catch(0),
+  storageBytes: z.number().optional().catch(0),
 });
 const looseHeartbeatSchema = hostHeartbeatSchema.extend({
   version: shape.version.catch(""),
   runtime: shape.runtime.catch("unknown"),
   address: shape.address.catch(undefined),
   labels: validEntries(z.string()),
+  addedLabels: validEntries(z.string()).optional(),
+  // The agent still refuses what it cannot honour.
+  abilities: shape.abilities.catch(undefined),
   capacity: looseRoom.catch({ ports: {} }),
   free: looseRoom.catch({ ports: {} }),
   servers: shape.servers.catch(0),

@@ -117,6 +117,8 @@ const room = z.object({
   ports: z.record(z.string(), count),
   cpuMillis: z.number().optional(),
   memoryBytes: z.number().optional(),
+  /** Of the disk that has its data folder, less what servers request. */
+  storageBytes: z.number().optional(),
 });
 export type Room = z.infer<typeof room>;
 
@@ -152,6 +154,8 @@ export const hostHeartbeatSchema = z.object({
   /** A missing address is not a changed one. */
   address: text.optional(),
   labels: texts,
+  /** Those that users set on the Host, which win. Absent from an agent of an earlier release, which takes none. */
+  addedLabels: texts.optional(),
   /** Absent from a host that refuses no field: a simulated one, or one of an earlier release. */
   abilities: hostAbilitiesSchema.optional(),
   capacity: room,

@@ -13,6 +13,7 @@ export interface AdmittedAgent {
 export interface HostData {
   meta: StoredMeta;
   spec: HostSpec;
+  /** Its `labels` are the agent's alone. */
   status: Omit<HostStatus, "state">;
   agent?: AdmittedAgent;
   /** The last agent that claimed this host's name in vain. */

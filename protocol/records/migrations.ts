@@ -47,7 +47,7 @@ function dataFrom1(record: StoredRecord): StoredRecord["data"] {
     }
     case "Host": {
       const { resendAt, ...host } = record.data as Resending<HostData>;
-      return host;
+      return { ...host, meta: { ...host.meta, labels: { ...host.status.labels, ...host.meta.labels } } };
     }
     case "Ticket": {
       const { sent, wakeAt, ...ticket } = record.data as TicketData & { sent: number; wakeAt: number };

@@ -97,6 +97,15 @@ function checkStrategyKept({ spec }: JsonObject, mustBeGiven: boolean, at: Field
   at.child("spec", "strategy", "type").notSupported("", strategyTypeSchema.options, "name the strategy");
 }
 
+/** An agent's labels are not the writer's fault: a host's name may be too long for one. */
+function metadataToCheck({ metadata }: Resource, previous: Resource | undefined): Resource["metadata"] {
+  if (previous?.kind !== "Host") return metadata;
+  const changed = Object.entries(metadata.labels ?? {}).filter(
+    ([key, value]) => previous.metadata.labels?.[key] !== value,
+  );
+  return { ...metadata, labels: Object.fromEntries(changed) };
+}
+
 function refusal(findings: Findings, fieldValidation: FieldValidation): Refused {
   return {
     ok: false,
@@ -131,7 +140,8 @@ export function admit(object: unknown, options: AdmitOptions = {}): Admission {
   // Go leaves a blank type out.
   if (previous?.kind === "Fleet") checkStrategyKept(object, requireStrategy || isFromGoClient(object, previous), at);
   // An allocation is never stored, so it needs no name.
-  if (kind.kind !== "GameServerAllocation") checkObjectMeta(shaped.metadata, kind.nameLengthMax, at.child("metadata"));
+  if (kind.kind !== "GameServerAllocation")
+    checkObjectMeta(metadataToCheck(shaped, previous), kind.nameLengthMax, at.child("metadata"));
   const rule = RULES[kind.kind] as Rule<KindName> | undefined;
   const resource = rule ? rule(shaped, { at, previous }) : shaped;
   // Defaults add bytes, and what is stored must be admitted again at its next update.

@@ -22,7 +22,8 @@ export type HostResources = z.infer<typeof hostResourcesSchema>;
 const hostStatusSchema = z.object({
   state: hostStateSchema.describe("Silent takes no allocations; Absent has had its free servers replaced."),
   address: text.describe("The address that players connect to."),
-  labels: textMap.describe("What a template's nodeSelector is matched against."),
+  labels: textMap.describe("The same as metadata.labels: its agent's, and those that users set."),
+  takesNoLabels: flag.optional().describe("Its agent is of an earlier release, so only its own labels place servers."),
   runtime: text.describe("process, container or simulated."),
   capacity: hostResourcesSchema.describe("What the host has in all."),
   free: hostResourcesSchema.describe("What its servers have not claimed."),

@@ -12,6 +12,8 @@ export interface FieldNote {
   expected?: string;
   /** Go clients send 0 or "" for a value that was never set. */
   zeroIsUnset?: true;
+  /** Here and below, a 0 is kept, and means the same as no value. */
+  zeroIsBlank?: true;
   /** No problem repeats a value from in here. */
   secret?: true;
   quantity?: true;
@@ -38,6 +40,8 @@ export const textMap = z.record(text, text);
 export function integer(min: number = 0, max: number = INT32_MAX): z.ZodNumber {
   return z.number().int().min(min).max(max);
 }
+
+export const whole = integer(Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER);
 
 /** zod's own integers stop at 2^53. */
 export const int64 = z

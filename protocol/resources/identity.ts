@@ -21,7 +21,7 @@ function meaningOf(node: SchemaNode | undefined, value: unknown, isIgnored: bool
     return mapValues(Object.fromEntries(present), (item) => meaningOf(node.value, item, isIgnored));
   const members = present.flatMap(([key, written]): [string, unknown][] => {
     const member = node?.shape === "object" ? getOwn(node.members, key) : undefined;
-    const ignored = isIgnored || member?.note.ignored === true;
+    const ignored = isIgnored || member?.note.ignored === true || member?.note.zeroIsBlank === true;
     const meaning = meaningOf(member, written, ignored);
     return isBlank(meaning, ignored || member?.note.quantity === true) ? [] : [[key, meaning]];
   });

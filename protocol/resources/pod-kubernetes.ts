@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { flag, integer, intOrString, noted, quantity, text, textMap, texts } from "./fields.js";
+import { flag, intOrString, noted, quantity, text, textMap, texts, whole } from "./fields.js";
 import { mapValues } from "./json.js";
 import { labelSelectorSchema, templateMetaSchema } from "./metadata.js";
 
@@ -8,7 +8,6 @@ import { labelSelectorSchema, templateMetaSchema } from "./metadata.js";
 
 type Shape = Record<string, z.ZodType>;
 
-const whole = integer(Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER);
 const quantities = z.record(text, quantity);
 const list = (item: z.ZodType): z.ZodType => z.array(item);
 
@@ -78,7 +77,6 @@ export const kubernetesContainerFields = ignored(
   },
 );
 
-const nodeTerm = object(each(list(object("key operator", { values: texts })), "matchExpressions matchFields"));
 const podTerm = object(
   "topologyKey",
   each(labelSelectorSchema, "labelSelector namespaceSelector"),
@@ -88,12 +86,7 @@ const podAffinity = object({
   requiredDuringSchedulingIgnoredDuringExecution: list(podTerm),
   preferredDuringSchedulingIgnoredDuringExecution: list(object({ weight: whole, podAffinityTerm: podTerm })),
 });
-const affinity = object(each(podAffinity, "podAffinity podAntiAffinity"), {
-  nodeAffinity: object({
-    requiredDuringSchedulingIgnoredDuringExecution: object({ nodeSelectorTerms: list(nodeTerm) }),
-    preferredDuringSchedulingIgnoredDuringExecution: list(object({ weight: whole, preference: nodeTerm })),
-  }),
-});
+export const kubernetesAffinityFields = ignored(each(podAffinity, "podAffinity podAntiAffinity"));
 
 const readOnly = { readOnly: flag };
 const defaultMode = { defaultMode: whole };
@@ -162,25 +155,19 @@ export const kubernetesVolumeFields = ignored({
 });
 
 export const kubernetesPodFields = ignored(
-  each(
-    text,
-    "dnsPolicy hostname hostnameOverride nodeName preemptionPolicy priorityClassName restartPolicy runtimeClassName",
-  ),
+  each(text, "dnsPolicy hostname hostnameOverride preemptionPolicy priorityClassName restartPolicy runtimeClassName"),
   each(text, "schedulerName serviceAccount serviceAccountName subdomain"),
   each(flag, "automountServiceAccountToken enableServiceLinks hostIPC hostNetwork hostPID hostUsers"),
   each(flag, "setHostnameAsFQDN shareProcessNamespace"),
   each(whole, "activeDeadlineSeconds priority"),
   {
-    affinity,
     dnsConfig: object(each(texts, "nameservers searches"), { options: list(nameAndValue) }),
     // Kubernetes adds these to a running Pod, and refuses them in a template.
     ephemeralContainers: list(z.unknown()),
     hostAliases: list(object("ip", { hostnames: texts })),
-    os: byName,
     overhead: quantities,
     readinessGates: list(object("conditionType")),
     resourceClaims: list(object("name resourceClaimName resourceClaimTemplateName")),
-    resources: object(each(quantities, "limits requests"), { claims }),
     schedulingGates: list(byName),
     securityContext: object("fsGroupChangePolicy seLinuxChangePolicy supplementalGroupsPolicy", security, {
       fsGroup: whole,

@@ -37,8 +37,27 @@ export interface ResourceRequests {
 
 /** What a host must have free. As in Kubernetes, a limit stands in for a missing request. */
 export function resourceRequests(podSpec: PodSpec): ResourceRequests {
-  return {
-    cpuMillis: peak(podSpec, (each) => roundedUp(each.resources?.requests?.cpu, 3) ?? cpuLimitMillis(each) ?? 0),
-    memoryBytes: peak(podSpec, (each) => roundedUp(each.resources?.requests?.memory, 0) ?? memoryLimitBytes(each) ?? 0),
+  const total = (name: string, shift: number): number => {
+    const amountIn = (amounts: Record<string, Quantity> | undefined): number | undefined =>
+      roundedUp(amounts?.[name], shift);
+    const ofContainers = peak(
+      podSpec,
+      ({ resources }) => amountIn(resources?.requests) ?? amountIn(resources?.limits) ?? 0,
+    );
+    const { requests, limits } = podSpec.resources ?? {};
+    return Math.max(ofContainers, amountIn(requests) ?? (ofContainers > 0 ? 0 : (amountIn(limits) ?? 0)));
   };
+  return { cpuMillis: total("cpu", 3), memoryBytes: total("memory", 0) };
+}
+
+/** The disk that a host must have to spare. A limit is often far above the use, so only a request counts. */
+export function storageRequestBytes(podSpec: PodSpec): number {
+  return peak(podSpec, ({ resources }) => roundedUp(resources?.requests?.["ephemeral-storage"], 0) ?? 0);
+}
+
+/** The container, with the Pod's limits where it has none of its own. */
+export function withPodLimits(container: Container, { resources }: PodSpec): Container {
+  if (!resources?.limits) return container;
+  const limits = { ...resources.limits, ...container.resources?.limits };
+  return { ...container, resources: { ...container.resources, limits } };
 }

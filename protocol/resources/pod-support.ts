@@ -4,6 +4,9 @@
  */
 import { z } from "zod";
 import type { GameServerSpec } from "./game-server.js";
+import { requirementProblem } from "./host-matching.js";
+import type { NodeRequirement } from "./pod-scheduling.js";
+import { everyContainer } from "./pod-sources.js";
 import type { Container } from "./pod.js";
 import { parseQuantity } from "./quantities.js";
 
@@ -67,9 +70,29 @@ const NO_RESTARTS = refused("only sidecars are restarted", "make it an init cont
 
 const otherResource: FieldRule = (amount: string) => (parseQuantity(amount) ? NO_DEVICES : HONOURED);
 
+const CPU_LIMIT = under("process", limited("is not enforced by the process runtime"));
+
+const podLimit =
+  (rule: FieldRule): FieldRule =>
+  (value: never, context) => {
+    const verdict = typeof rule === "function" ? rule(value, context) : rule;
+    const isShared = verdict === HONOURED && everyContainer(context.spec.template.spec).length > 1;
+    return isShared ? limited("bounds each container, and not their sum") : verdict;
+  };
+
+function nodeTerm(row: string): Record<string, FieldRule> {
+  const rule = (isOfField: boolean) => (requirement: NodeRequirement) => {
+    const problem = requirementProblem(requirement, isOfField);
+    return problem ? refused(...problem) : HONOURED;
+  };
+  return { [`${row}.matchExpressions[]`]: rule(false), [`${row}.matchFields[]`]: rule(true) };
+}
+
 const PLACEMENT: Record<string, FieldRule> = {
-  "pod.nodeSelector": HONOURED,
-  ...each("nodeName os affinity.nodeAffinity resources", ignored(), "pod."),
+  ...each("nodeSelector nodeName os", HONOURED, "pod."),
+  ...nodeTerm(`pod.affinity.nodeAffinity.${REQUIRED}.nodeSelectorTerms[]`),
+  ...nodeTerm(`pod.affinity.nodeAffinity.${PREFERRED}[].preference`),
+  [`pod.affinity.nodeAffinity.${PREFERRED}[].weight`]: HONOURED,
   ...each(
     `podAffinity.${REQUIRED} podAntiAffinity.${REQUIRED}`,
     refused("servers are not placed by their neighbours", `remove it, and ${SPREAD}`),
@@ -90,10 +113,14 @@ const PLACEMENT: Record<string, FieldRule> = {
   "pod.schedulingGates": refused("nothing could lift a gate", "remove it, and scale the fleet up when it may start"),
   "pod.runtimeClassName": refused("a host has one runtime", "remove it, and choose hosts by their labels"),
   "pod.overhead": refused("it is not counted", "add it to resources.requests"),
-  ...each("pod.resourceClaims container.resources.claims", NO_DEVICES),
+  ...each("pod.resourceClaims pod.resources.claims container.resources.claims", NO_DEVICES),
   ...each("requests.cpu requests.memory limits.memory limits.ephemeral-storage", HONOURED, "container.resources."),
-  "container.resources.requests.ephemeral-storage": ignored(),
-  "container.resources.limits.cpu": under("process", limited("is not enforced by the process runtime")),
+  "container.resources.requests.ephemeral-storage": HONOURED,
+  "container.resources.limits.cpu": CPU_LIMIT,
+  ...each("requests.cpu requests.memory", HONOURED, "pod.resources."),
+  "pod.resources.limits.memory": podLimit(HONOURED),
+  "pod.resources.limits.cpu": podLimit(CPU_LIMIT),
+  ...each("requests.* limits.*", refused("a whole Pod can ask only for cpu and memory", "remove it"), "pod.resources."),
   ...each("requests.* limits.*", otherResource, "container.resources."),
   "container.ports[]": ({ hostPort }: { hostPort?: number }) =>
     hostPort

@@ -2,12 +2,14 @@ import { z } from "zod";
 import { flag, int64, quantity, refused, text, textMap, texts } from "./fields.js";
 import { templateMetaSchema } from "./metadata.js";
 import {
+  kubernetesAffinityFields,
   kubernetesContainerFields,
   kubernetesHookFields,
   kubernetesLifecycleFields,
   kubernetesPodFields,
   kubernetesResourceFields,
 } from "./pod-kubernetes.js";
+import { nodeAffinitySchema } from "./pod-scheduling.js";
 import { volumeMountSchema, volumeSchema } from "./pod-volumes.js";
 
 const keyReferenceSchema = z.object({ name: text.optional(), key: text, optional: flag.optional() });
@@ -80,6 +82,15 @@ export const podSpecSchema = z.object({
   containers: z.array(containerSchema).describe("The game, and any programs that run beside it."),
   initContainers: z.array(containerSchema).optional().describe("Programs that start before the game."),
   nodeSelector: textMap.optional().describe("Labels that a host must have."),
+  nodeName: text.optional().describe("The one host that may run it."),
+  affinity: z
+    .object({ nodeAffinity: nodeAffinitySchema.optional(), ...kubernetesAffinityFields })
+    .optional()
+    .describe("nodeAffinity requires or prefers hosts by their labels."),
+  os: z.object({ name: text.optional() }).optional().describe("The kubernetes.io/os label that a host must have."),
+  resources: resourcesSchema
+    .optional()
+    .describe("Requests of the whole server, and limits for each container that has none."),
   terminationGracePeriodSeconds: int64.optional().describe("Time between SIGTERM and SIGKILL. Default 30."),
   imagePullSecrets: z.array(z.object({ name: text.optional() })).optional(),
   volumes: z.array(volumeSchema).optional().describe("Folders that containers can mount."),

@@ -29,8 +29,11 @@ function contentOf(record: ResourceRecord): object {
   switch (record.kind) {
     case "GameServerSet":
       return gameServerSetOf(record);
-    case "Host":
-      return { spec: record.data.spec, status: { state: record.state as HostState, ...record.data.status } };
+    case "Host": {
+      const { meta, spec, status } = record.data;
+      const labels = { ...status.labels, ...meta.labels };
+      return { spec, status: { state: record.state as HostState, ...status, labels } };
+    }
     case "Fleet":
     case "FleetAutoscaler":
     case "AnalysisRun":

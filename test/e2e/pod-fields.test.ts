@@ -6,6 +6,7 @@ import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
 
 const FLEETS = "/apis/agones.dev/v1/namespaces/default/fleets";
+const HOSTS = "/apis/stadion.dev/v1alpha1/hosts";
 const folder = useFolder();
 
 function fleetWith(name: string, replicas: number, pod: object, container: object = {}): any {
@@ -15,7 +16,7 @@ function fleetWith(name: string, replicas: number, pod: object, container: objec
 }
 
 describe("on hosts that run games", () => {
-  const dev = useDev({ hosts: 2, ports: 40 });
+  const dev = useDev({ hosts: 2, ports: 40, args: ["--label", "region=eu"] });
   const { succeeds } = commandsOf(dev);
   const apply = (fleet: object) => dev.cli(["apply", "-f", folder.write("fleet.yaml", toYaml(fleet))]);
   const ready = (name: string, count: number) =>
@@ -37,5 +38,26 @@ describe("on hosts that run games", () => {
     expect(await succeeds(`validate -f ${folder.dir}/fleet.yaml`)).toMatch(/yaml:\d+: \S+runtimeClassName is refused/);
     expect((await why("fleet boxed", "FieldRefused")).message).toMatch(/2 refusing it \(\S+runtimeClassName: .*remove/);
     expect(await succeeds(`get gs ${gameServerName}`)).toContain("Allocated");
+  });
+
+  test("nodeAffinity places by a host's one set of labels, which users and its agent share", async () => {
+    const label = (labels: object) => dev.api("PATCH", `${HOSTS}/host-1`, { body: { metadata: { labels } } });
+    const matchExpressions = [
+      { key: "region", operator: "In", values: ["eu"] },
+      { key: "tier", operator: "Exists" },
+    ];
+    const required = { nodeSelectorTerms: [{ matchExpressions }] };
+    const affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: required } };
+    expect((await apply(fleetWith("ranked", 1, { affinity }))).stderr).toBe("");
+    expect((await why("fleet ranked", "NoMatchingLabel")).message).toContain(
+      "2 outside its nodeAffinity (region In [eu] and tier Exists)",
+    );
+
+    expect((await label({ tier: "ranked" })).status).toBe(200);
+    await ready("ranked", 1);
+    expect((await dev.allocate("ranked")).nodeName).toBe("host-1");
+    expect(await succeeds("get hosts -l region=eu -o name")).toMatch(/host-0\n.*host-1\n$/);
+    expect(await succeeds("get hosts -l region=eu,tier=ranked -o name")).toMatch(/^\S+host-1\n$/);
+    expect((await label({ region: null })).body.message).toContain("region comes from the host's agent");
   });
 });

@@ -109,6 +109,13 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
           if (selector.gameServerState === "Allocated") delete selector.counters;
       }),
   },
+  "a host never hears of its labels": {
+    breaks: "always-converges",
+    make: () =>
+      saying((body) => {
+        for (const command of body.commands ?? []) delete command.addedLabels;
+      }),
+  },
   "every Reserved server is ended": {
     breaks: "match-is-safe",
     make: () => ({

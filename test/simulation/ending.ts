@@ -156,6 +156,17 @@ export class Ending {
     await this.checkNoLeak();
   }
 
+  /** Each write of a Host sets a label. Its agent places servers by those that it keeps. */
+  async checkHostLabels(): Promise<void> {
+    const { world } = this.stage;
+    await this.waitOut("always-converges", () => {
+      for (const { name, runtime } of world.hosts.values()) {
+        const [set, kept] = [world.get("Host", name)!.data.meta.labels?.note, runtime["settings"]?.addedLabels?.note];
+        if (set !== kept) return `${name} was labelled ${set}, and takes servers as if it were ${kept}`;
+      }
+    });
+  }
+
   /** At rest nothing else would end a free server, so one that is reserved must stay, and be Ready again. */
   async reserveAtRest(): Promise<void> {
     const { world } = this.stage;

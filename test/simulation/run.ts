@@ -77,6 +77,7 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
     "checkStandstill",
     "outlastOutage",
     "converge",
+    "checkHostLabels",
     "reserveAtRest",
     "deleteFleets",
   ] as const;

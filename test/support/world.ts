@@ -25,7 +25,9 @@ import { Machine } from "./world/machine.js";
 import { Network } from "./world/network.js";
 
 type RuntimeOptions = NonNullable<ConstructorParameters<typeof SimulatedRuntime>[1]>;
-export type HostOptions = Partial<Pick<AgentCoreOptions, "address" | "portRanges" | "labels" | "capacity">>;
+export type HostOptions = Partial<
+  Pick<AgentCoreOptions, "address" | "portRanges" | "labels" | "capacity" | "abilities">
+>;
 
 export interface WorldOptions extends RuntimeOptions {
   seed?: number;

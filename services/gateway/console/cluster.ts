@@ -42,7 +42,7 @@ function handoversOf({ store }: ReadModel): Handover[] {
 }
 
 function hostRowOf({ name, state, data }: RecordOf<"Host">): HostRow {
-  return { ...data.spec, ...data.status, name, state };
+  return { ...data.spec, ...data.status, labels: data.meta.labels ?? {}, name, state };
 }
 
 /** Hosts that are not Ready come first. */

@@ -4,7 +4,7 @@ import { failure } from "../../../protocol/errors.js";
 import { hostTopics, subjects } from "../../../protocol/subjects.js";
 import { natsBus, systemClock, answer } from "../../lib/bus/index.js";
 import { HostLayout } from "../keeper/index.js";
-import { packageVersion } from "../../lib/system/index.js";
+import { diskSpace, packageVersion } from "../../lib/system/index.js";
 import { startAgentCore } from "./core/agent-core.js";
 import { useReserveIfFull } from "./disk-reserve.js";
 import { claimName, placeOf, takeName } from "./host-claim.js";
@@ -41,10 +41,13 @@ export async function startAgent(given: AgentOptions): Promise<Agent> {
     : claimName(options.name, placeOf(options.dataDir), hostFile);
   const host =
     options.runtime === "simulated" ? openSimulatedHost(options, hostFile) : await openRealHost(options, hostFile);
+  const isShared = options.dev || options.runtime === "simulated";
+  const storageBytes = isShared ? undefined : diskSpace(options.dataDir)?.totalBytes;
   const core = startAgentCore({
     ...options,
     ...claim,
     labels: hostLabels(options.name, options.labels),
+    capacity: { storageBytes, ...options.capacity },
     bus: natsBus(options.nats, options.log),
     clock: systemClock,
     runtime: host.runtime,

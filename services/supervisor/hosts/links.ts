@@ -1,6 +1,7 @@
 import type { ServerRecord } from "../../../actors/game-server/states.js";
 import type { HostDirectory, KnownHost } from "../../../actors/host/directory.js";
 import { needOf, takeRoom } from "../../../actors/pool/placement.js";
+import type { Effect } from "../../../actors/effects.js";
 import type { HostOffer, HostAvailability, HostsView } from "../../../actors/env.js";
 import { keyOf } from "../../../protocol/addresses.js";
 import { MESSAGE_VERSION, type HostCommand, type HostHeartbeat } from "../../../protocol/messages/index.js";
@@ -150,14 +151,15 @@ export class HostLinks implements HostsView {
       const free = { ...heartbeat.free, ports: { ...heartbeat.free.ports } };
       for (const need of unseen) takeRoom(free, need);
       const closed = liveness === "Ready" ? closureOf(heartbeat) : "silent";
-      const { labels, abilities } = heartbeat;
+      const { addedLabels, abilities } = heartbeat;
+      const labels = { ...heartbeat.labels, ...addedLabels };
       return { name, labels, abilities, free, servers: heartbeat.servers + unseen.length, closed };
     });
   }
 
-  configure({ host, cordoned, draining }: { host: string; cordoned: boolean; draining: boolean }): void {
+  configure({ type, host, ...settings }: Extract<Effect, { type: "configureHost" }>): void {
     const link = this.linkTo(host);
-    if (link.liveness === "Ready") link.others.set("configure", { type: "configure", cordoned, draining });
+    if (link.liveness === "Ready") link.others.set("configure", { type: "configure", ...settings });
     this.owe(link);
   }
 

@@ -26,7 +26,10 @@ export class Api {
     const { uid, labels, annotations } = copy.data.meta;
     const spec = structuredClone(copy.data.spec ?? {});
     change(spec);
-    const meta = { labels, annotations: { ...annotations, [note]: "x" } };
+    const meta = {
+      labels: copy.kind === "Host" ? { ...labels, note } : labels,
+      annotations: { ...annotations, [note]: "x" },
+    };
     const check = checks.writes.expect(copy, { note, isConditional: true });
     this.ask(
       copy,

@@ -14,7 +14,6 @@ const ANNOUNCE_AFTER_MS = 50;
 export interface AgentCoreOptions extends ServerTableOptions {
   bus: Bus;
   clock: Clock;
-  name: string;
   /** Higher than that of every earlier agent of this host. */
   session: number;
   address?: string;

@@ -4,6 +4,8 @@ import type { Fault, KeptServer, Placement, ServerFacts } from "../../../../prot
 export interface HostSettings {
   cordoned: boolean;
   draining: boolean;
+  /** The labels that users set on the Host. */
+  addedLabels?: Record<string, string>;
 }
 
 /** A runtime may call these from inside any of its own methods. */

@@ -7,7 +7,8 @@ import {
   type KeptServer,
   type ServerFacts,
 } from "../../../../protocol/messages/host-runtime.js";
-import { getOwn, type DefaultedGameServerSpec, type Labels } from "../../../../protocol/resources/index.js";
+import { hostMismatch } from "../../../../protocol/resources/host-matching.js";
+import { canonicalJson, type DefaultedGameServerSpec, type Labels } from "../../../../protocol/resources/index.js";
 import type { HostAbilities } from "../../../../protocol/resources/pod-support.js";
 import { refusalOfFields } from "../../../../protocol/resources/pod-verdicts.js";
 import type { Cancel, Clock } from "../../../lib/bus/index.js";
@@ -23,6 +24,7 @@ import { StartPacer } from "./start-pacer.js";
 const FOREIGN_PORT_MS = 10_000;
 
 export interface ServerTableOptions {
+  name: string;
   clock: Clock;
   runtime: Runtime;
   portRanges: PortRanges;
@@ -37,7 +39,10 @@ export interface ServerTableOptions {
 }
 
 type Command<Type> = Extract<HostCommand, { type: Type }>;
-type Summary = Pick<HostHeartbeat, "capacity" | "free" | "servers" | "heldServers" | "cordoned" | "draining">;
+type Summary = Pick<
+  HostHeartbeat,
+  "capacity" | "free" | "servers" | "heldServers" | "cordoned" | "draining" | "addedLabels"
+>;
 
 /** Applies the shards' commands to a host's servers, and reports what the runtime says of them, each in constant time. */
 export class ServerTable {
@@ -66,7 +71,7 @@ export class ServerTable {
       portsBusy: (uid, ports) => this.placeElsewhere(uid, ports),
       refused: (uid, fault) => this.refuse(uid, fault),
     });
-    this.settings = kept.settings ?? { cordoned: false, draining: false };
+    this.settings = { cordoned: false, draining: false, addedLabels: {}, ...kept.settings };
     this.unclaimed = new Set(kept.unclaimed);
     for (const server of kept.servers) this.restore(server);
     for (const hosted of this.servers.values()) this.follow(hosted);
@@ -94,7 +99,7 @@ export class ServerTable {
       case "describe":
         return this.describe(command.uid);
       case "configure":
-        return this.configure({ cordoned: command.cordoned, draining: command.draining });
+        return this.configure(command);
     }
   }
 
@@ -155,10 +160,9 @@ export class ServerTable {
     // A keeper that is slow to answer is waited for, as a silent host is.
     const problem = this.options.problem?.();
     if (problem && problem.code !== KEEPER_SILENT) return problem;
-    for (const [key, value] of Object.entries(spec.template.spec.nodeSelector ?? {})) {
-      if (getOwn(this.options.labels ?? {}, key) === value) continue;
-      return { code: "NodeSelector", message: `the host lacks the label ${key}=${value} that nodeSelector asks for` };
-    }
+    const labels = { ...this.options.labels, ...this.settings.addedLabels };
+    const mismatch = hostMismatch(spec.template.spec, { name: this.options.name, labels });
+    if (mismatch) return { code: "NodeSelector", message: `this is a host ${mismatch}` };
     return annotations[ATTACH_ANNOTATION] === "true" ? undefined : refusalOfFields(spec, this.options.abilities);
   }
 
@@ -244,8 +248,9 @@ export class ServerTable {
     this.linkTo(hosted.shard).report(hosted);
   }
 
-  private configure(settings: HostSettings): void {
-    if (settings.cordoned !== this.settings.cordoned || settings.draining !== this.settings.draining) {
+  private configure({ cordoned, draining, addedLabels = this.settings.addedLabels }: Command<"configure">): void {
+    const settings = { cordoned, draining, addedLabels };
+    if (canonicalJson(settings) !== canonicalJson(this.settings)) {
       this.runtime.keepSettings(settings);
       this.settings = settings;
     }

@@ -3,7 +3,7 @@ import { backOffMs, type BackOffPolicy } from "../../../../protocol/back-off.js"
 import { messageOf } from "../../../../protocol/errors.js";
 import type { Fault } from "../../../../protocol/messages/host-runtime.js";
 import type { Container, LifecycleHook } from "../../../../protocol/resources/index.js";
-import { isSidecar } from "../../../../protocol/resources/pod-requests.js";
+import { isSidecar, withPodLimits } from "../../../../protocol/resources/pod-requests.js";
 import { logError } from "../error-log.js";
 import type { Exit, Launcher, Pod, PodContext, RunningContainer } from "../launcher.js";
 import { after, type Cancel } from "../timers.js";
@@ -46,8 +46,9 @@ export class PodRun {
   ) {
     this.context = { ...context, stopping: this.stopping.signal };
     this.graceOver = new Promise((resolve) => (this.endGrace = resolve));
-    this.containers = context.placement.spec.template.spec.containers;
-    this.initContainers = context.placement.spec.template.spec.initContainers ?? [];
+    const pod = context.placement.spec.template.spec;
+    this.containers = pod.containers.map((container) => withPodLimits(container, pod));
+    this.initContainers = (pod.initContainers ?? []).map((container) => withPodLimits(container, pod));
   }
 
   async start(): Promise<void> {
