@@ -19,3 +19,6 @@ export const HOST_SHORT_OF_DISK = "its host was short of disk";
 export const SDK_LIMIT_REACHED = "the game reached an SDK limit";
 /** Begins a server's note while its host's reports of it are dropped. */
 export const REPORT_UNREADABLE = "its host's report of it is invalid";
+/** For an agent that was started on another's folder, or on a copy of it. */
+export const JOIN_ANEW =
+  "to join as a host of its own, give an empty --data, another --name, and --join with a token from `stadion credential create NAME --role join`";

@@ -24,7 +24,7 @@ export function productionTarget(options: AccessOptions): RestoreTarget {
 export async function restoreInto(
   { connection, replicas }: RestoreTarget,
   backup: Backup,
-  { replace = false, dryRun = false },
+  { replace = false, dryRun = false }: { replace?: boolean; dryRun?: boolean },
 ): Promise<RestorePlan> {
   const nats = await connectNats({ ...connection, name: "restore", timeout: 20_000 }).catch((error: unknown) => {
     const remedy = isRefusal(error) ? "use the folder of the cluster that it belongs to" : "start its nodes first";

@@ -1,5 +1,5 @@
 /** Whatever becomes of a host's folder or its name, each real process has one record, and stopping stops it. */
-import { cpSync, existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { userInfo } from "node:os";
 import path from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
@@ -91,8 +91,11 @@ describe.skipIf(process.platform !== "linux")("a host with a match (Linux only)"
     await expectMatchIsKeptAndStops();
   });
 
-  test("keeps it when its folder is emptied and its agent restarted", async () => {
+  test("refuses its folder once it is moved, and keeps its match when it is emptied", async () => {
     await agent.stop("SIGKILL");
+    renameSync(folder(), folder("moved"));
+    await expect(startAgent("moved", "--name", "rack")).rejects.toThrow(/was moved from .*move it back/);
+    renameSync(folder("moved"), folder());
     emptyFolder();
     agent = await startAgent("rack");
     expect((await tellPuppet(match.port)).keeper).toBe(match.keeper);

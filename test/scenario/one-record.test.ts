@@ -40,10 +40,9 @@ describe("a second agent with a host's name", () => {
   ])("and a copy of %s is refused, and disturbs nothing", async (_name, hasFolder) => {
     const { world, host } = await withMatch({ supervisors: 3 });
     const before = namesIn(world);
-    const first = world.startAgent("host-0", ELSEWHERE);
-    first.agent.stop();
-    first.machine.content = hasFolder ? host.machine.content : {};
-    const second = world.startAgent("host-0", ELSEWHERE, first);
+    const machine = world.newMachine();
+    if (hasFolder) machine.content = host.machine.content;
+    const second = world.startAgent("host-0", ELSEWHERE, { machine });
     expect(await world.until(() => second.machine.refusal, "the refusal")).toMatch(
       /at 127.0.0.1, which is run.*--join/,
     );

@@ -10,6 +10,7 @@ import { decodeBatch, encodeBatch, encodeChange, type Change } from "../../proto
 import { subjects } from "../../protocol/subjects.js";
 import type { World } from "../support/world.js";
 import { watch } from "./checks/watch.js";
+import { SECOND_AGENTS_ADDRESS } from "./mishaps.js";
 import type { PromiseName } from "./promises.js";
 import type { Tampering } from "./run.js";
 
@@ -243,6 +244,25 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
         };
       },
     }),
+  },
+  "a second agent is heard without being admitted": {
+    breaks: "match-is-safe",
+    make: () =>
+      hearing(({ claim, address }) => {
+        if (claim && address === SECOND_AGENTS_ADDRESS) claim.term = Number.MAX_SAFE_INTEGER;
+      }),
+  },
+  "a restore takes no counts from the hosts": {
+    breaks: "acked-is-kept",
+    make: () =>
+      hearing((body) => {
+        for (const report of reportsIn(body)) delete report.lastSeen;
+      }),
+  },
+  "an invalid entry drops its whole report": {
+    breaks: "says-why",
+    make: () =>
+      hearing((body) => (reportsIn(body).some(({ ports }) => typeof ports === "string") ? "drop" : undefined)),
   },
   "a refusal has no reason": {
     breaks: "says-why",

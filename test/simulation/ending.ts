@@ -4,6 +4,7 @@ import type { RecordOf } from "../../protocol/records/index.js";
 import { ROLE_LABEL } from "../../protocol/resources/index.js";
 import { checkWaitIsExplained } from "./checks/waits.js";
 import { BUFFER, currentOf, FLEET, gatesOf, imageOf, neverReady, OTHER_FLEET } from "./fleets.js";
+import { Mishaps } from "./mishaps.js";
 import { Broken, ensure, type Rule } from "./promises.js";
 import type { Stage } from "./stage.js";
 import type { Users } from "./users/index.js";
@@ -129,8 +130,8 @@ export class Ending {
 
   /** A good build and enough promotes must bring every fleet to its size. */
   async converge(): Promise<void> {
-    const { world, dice, checks } = this.stage;
-    const { operator, games } = this.users;
+    const { dice, checks } = this.stage;
+    const { operator } = this.users;
     const { releases } = checks;
     // A shard that has not yet seen the journal return answers Busy, and a person would try again.
     await this.waitOut(
@@ -138,6 +139,14 @@ export class Ending {
       () => imageOf(releases.fleet.data.spec.template) !== "final:1" && "the last template was not taken",
       () => operator.release("final:1", dice.chance(0.8) ? this.roomBesideMatches() : undefined),
     );
+    await this.comeToRest();
+    await this.checkNoLeak();
+  }
+
+  async comeToRest(): Promise<void> {
+    const { world, checks } = this.stage;
+    const { operator, games } = this.users;
+    const { releases } = checks;
     const obstacle = (): string | undefined =>
       world
         .all("Fleet")
@@ -153,7 +162,6 @@ export class Ending {
       });
       await world.advance(3500);
     } while (obstacle());
-    await this.checkNoLeak();
   }
 
   /** Each write of a Host sets a label. Its agent places servers by those that it keeps. */
@@ -177,6 +185,13 @@ export class Ending {
       const state = world.get("GameServer", name)?.state ?? "gone";
       ensure(state === wanted, "match-is-safe", `${name} was reserved for 2 s, and is ${state} in place of ${wanted}`);
     }
+  }
+
+  async meetMishaps(): Promise<void> {
+    const mishaps = new Mishaps(this.stage, this.users, this);
+    await mishaps.restore();
+    await mishaps.secondAgent();
+    await mishaps.invalidEntry();
   }
 
   private isDraining({ data }: RecordOf<"GameServer">): boolean {

@@ -79,6 +79,7 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
     "converge",
     "checkHostLabels",
     "reserveAtRest",
+    "meetMishaps",
     "deleteFleets",
   ] as const;
   for (const part of parts) {

@@ -138,11 +138,15 @@ export class World {
     return host;
   }
 
+  newMachine(): Machine {
+    return new Machine(`machine-${++this.counter}`, () => ++this.counter);
+  }
+
   /** Beside any other agent of that name, and on a new machine unless one is given. */
   startAgent(name: string, options: HostOptions, on: Partial<WorldHost> = {}): WorldHost {
     const {
       runtime = this.options.newRuntime?.(this.clock) ?? new SimulatedRuntime(this.clock, this.options),
-      machine = new Machine(`machine-${this.counter}`, () => ++this.counter),
+      machine = this.newMachine(),
     } = on;
     const process = new Process(name, this.clock);
     const given = { address: "127.0.0.1", portRanges: { default: [7000, 8000] as [number, number] }, ...options };

@@ -1,6 +1,7 @@
 import path from "node:path";
 import { decode, encode } from "../../../protocol/codec.js";
 import { isFailure, messageOf, StadionError } from "../../../protocol/errors.js";
+import { JOIN_ANEW } from "../../../protocol/words.js";
 import { subjects } from "../../../protocol/subjects.js";
 import { connectNats } from "../../lib/bus/index.js";
 import { hashToken, newSecret, parseJoinToken, type ClusterAccess, type JoinRequest } from "../../lib/pki/index.js";
@@ -79,7 +80,7 @@ export async function hostIdentity(options: JoinOptions, warn: (message: string)
   const file = path.join(options.data, "identity.json");
   const kept = readJsonFile<HostIdentity>(file);
   if (kept?.joinedWith && options.name && options.name !== kept.name) {
-    const remedy = "leave --name out, or give another --data";
+    const remedy = `leave --name out, or, ${JOIN_ANEW}`;
     throw new StadionError(
       "Invalid",
       `--name is ${options.name}, but ${options.data} belongs to ${kept.name}: ${remedy}`,

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ConnectionOptions } from "nats";
 import { StadionError } from "../../../protocol/errors.js";
+import { JOIN_ANEW } from "../../../protocol/words.js";
 import { findEngine } from "../keeper/index.js";
 import { createLogger } from "../../lib/log/index.js";
 import { hostCredentialName, privateInbox } from "../../lib/pki/index.js";
@@ -38,8 +39,8 @@ async function signIn(options: AgentFlags): Promise<ConnectionOptions & { name: 
 function takeFolder(data: string): void {
   const holder = lockFolder(data);
   if (!holder) return;
-  const remedy = "stop it, or give another --data";
-  throw new StadionError("Conflict", `another agent (pid ${holder.pid}) is using ${data}: ${remedy}`);
+  const what = `another agent (pid ${holder.pid}) is using ${data}, or the folder that it was copied from`;
+  throw new StadionError("Conflict", `${what}: stop that agent, or, ${JOIN_ANEW}`);
 }
 
 /** Takes the folder again whenever it has been emptied, lock and all. Rejects if another agent has it by then. */

@@ -10,7 +10,7 @@ import { useReserveIfFull } from "./disk-reserve.js";
 import { claimName, placeOf, takeName } from "./host-claim.js";
 import { HostFile } from "./host-file.js";
 import { hostLabels } from "./host-labels.js";
-import { refuseCopiedFolder } from "./keepers/lost-keepers.js";
+import { refuseDisplacedFolder } from "./keepers/lost-keepers.js";
 import type { Agent, AgentOptions, OpenHost } from "./options.js";
 import { openRealHost } from "./real-host.js";
 import { StoredSimulatedRuntime } from "./simulated/stored-runtime.js";
@@ -34,8 +34,8 @@ export async function startAgent(given: AgentOptions): Promise<Agent> {
   const options = { ...given, dataDir: path.resolve(given.dataDir), version: given.version ?? packageVersion };
   mkdirSync(options.dataDir, { recursive: true, mode: 0o700 });
   useReserveIfFull(options.dataDir);
+  refuseDisplacedFolder(new HostLayout(options.dataDir));
   const hostFile = new HostFile(options.dataDir, options.log);
-  refuseCopiedFolder(new HostLayout(options.dataDir));
   const { core: claim, ...outcome } = options.dev
     ? takeName(hostFile)
     : claimName(options.name, placeOf(options.dataDir), hostFile);

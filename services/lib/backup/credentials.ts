@@ -17,7 +17,9 @@ export interface CredentialPlan {
 const credentialsOf = (records: StoredRecord[]): Credential[] =>
   records.filter((record) => record.kind === "Credential");
 const namesOf = (credentials: Credential[]): string[] => credentials.map(({ name }) => name).sort();
-const uidsOf = ({ records }: Backup): string[] => records.flatMap(({ data }) => ("meta" in data ? data.meta.uid : []));
+/** But for servers, which any cluster may have adopted with their uids. */
+const uidsOf = ({ records }: Backup): string[] =>
+  records.flatMap(({ kind, data }) => (kind !== "GameServer" && "meta" in data ? data.meta.uid : []));
 
 function turnedOff(credential: Credential): Credential {
   const spec = { ...credential.data.spec, spec: { ...specOfCredential(credential), unconfirmed: true } };

@@ -24,8 +24,7 @@ import {
 } from "../../../lib/system/index.js";
 import { useReserveIfFull } from "../disk-reserve.js";
 
-export const KEEPER_SCRIPT = "dist/services/host/keeper/main.js";
-const KEEPER_MAIN = path.join(packageRoot, KEEPER_SCRIPT);
+const KEEPER_MAIN = path.join(packageRoot, "dist/services/host/keeper/main.js");
 const SOCKET_PATH_BYTES_MAX = 100;
 /** A little under the time between two heartbeats, so that each finds the answer to the probe of the one before. */
 const PROBE_WAIT_MS = 900;

@@ -1,9 +1,10 @@
-/** Keepers whose folder was emptied, replaced or copied while they ran. Only Linux shows enough of them for this. */
+/** Keepers whose folder was emptied, replaced, moved or copied while they ran. Only Linux shows enough of them for this. */
 import { existsSync, readdirSync, statSync, type Stats } from "node:fs";
 import path from "node:path";
 import { z } from "zod";
 import { StadionError } from "../../../../protocol/errors.js";
 import { REWRITE_FOLDER_SIGNAL, type KeeperSettings } from "../../../../protocol/messages/host-keeper.js";
+import { JOIN_ANEW } from "../../../../protocol/words.js";
 import {
   comesTrue,
   endProcess,
@@ -14,9 +15,11 @@ import {
   writeJsonFile,
 } from "../../../lib/system/index.js";
 import { liveProcesses, readProcessFile, sharesOurProcesses, socketName, type HostLayout } from "../../keeper/index.js";
-import { KEEPER_SCRIPT, keeperFile, type KeeperRecord } from "./keeper-link.js";
+import { keeperFile, type KeeperRecord } from "./keeper-link.js";
 
 const REWRITE_WAIT_MS = 10_000;
+/** Releases differ in the folders above these. */
+const KEEPER_SCRIPT = "/keeper/main.js";
 
 const settingsSchema: z.ZodType<KeeperSettings> = z.object({
   id: z.string().regex(/^[0-9a-f]+$/),
@@ -45,10 +48,14 @@ function settingsOf(pid: number): KeeperSettings | undefined {
   }
 }
 
+function isSameFile(left: string, right: string): boolean {
+  const [one, other] = [statOf(left), statOf(right)];
+  return one !== undefined && one.ino === other?.ino && one.dev === other.dev;
+}
+
 /** A keeper's working folder is the one that has its socket. */
 function worksIn(pid: number, { keepers }: HostLayout): boolean {
-  const [its, ours] = [statOf(`/proc/${pid}/cwd`), statOf(keepers)];
-  return its !== undefined && its.ino === ours?.ino && its.dev === ours.dev;
+  return isSameFile(`/proc/${pid}/cwd`, keepers);
 }
 
 /** Makes every keeper that was started on this folder reachable through it again, with its servers' files. */
@@ -72,16 +79,19 @@ export async function reclaimKeepers(layout: HostLayout): Promise<void> {
   }
 }
 
-/** An agent on a copy would take over, or end, the games of the original. */
-export function refuseCopiedFolder(layout: HostLayout): void {
+/** An agent on a copy would take over, or end, the games of the original. A keeper cannot follow a move. */
+export function refuseDisplacedFolder(layout: HostLayout): void {
   for (const name of existsSync(layout.keepers) ? readdirSync(layout.keepers) : []) {
     const record = name.endsWith(".json") ? readJsonFile<KeeperRecord>(path.join(layout.keepers, name)) : undefined;
-    if (!record || !isRunning(record.process) || worksIn(record.process.pid, layout)) continue;
-    const original = settingsOf(record.process.pid)?.dataDir;
-    if (original === undefined || original === layout.dataDir) continue;
-    const remedy =
-      "to join as a host of its own, give an empty --data, another --name, and --join with a token from `stadion credential create NAME --role join`";
-    const what = `${layout.dataDir} is a copy of ${original}, whose keeper (pid ${record.process.pid}) still runs`;
-    throw new StadionError("Conflict", `${what}: ${remedy}. To move the folder, drain the host first`);
+    if (!record || !isRunning(record.process)) continue;
+    const { pid } = record.process;
+    const original = settingsOf(pid)?.dataDir;
+    if (original === undefined || original === layout.dataDir || isSameFile(original, layout.dataDir)) continue;
+    const from = `${original}, whose keeper (pid ${pid}) still runs`;
+    const problem =
+      worksIn(pid, layout) || !existsSync(original)
+        ? `was moved from ${from}: move it back, and drain the host before you move it again`
+        : `is a copy of ${from}: ${JOIN_ANEW}`;
+    throw new StadionError("Conflict", `${layout.dataDir} ${problem}`);
   }
 }

@@ -1,0 +1,78 @@
+/** What may befall a cluster that is at rest. Each must leave every match as it was, and each process one record. */
+import { isDeepStrictEqual } from "node:util";
+import { decode, encode } from "../../protocol/codec.js";
+import { subjects } from "../../protocol/subjects.js";
+import { FLEET } from "./fleets.js";
+import { ensure } from "./promises.js";
+import type { Stage } from "./stage.js";
+import type { Users } from "./users/index.js";
+
+export const SECOND_AGENTS_ADDRESS = "127.0.0.2";
+
+export class Mishaps {
+  constructor(
+    private readonly stage: Stage,
+    private readonly users: Users,
+    private readonly ending: Record<"awaitAnswers" | "comeToRest", () => Promise<void>>,
+  ) {}
+
+  /** From a copy of a host's credential, or of its whole folder. */
+  async secondAgent(): Promise<void> {
+    const { world, dice, checks } = this.stage;
+    const { name, machine } = dice.pick([...world.hosts.values()]);
+    const copy = world.newMachine();
+    if (dice.chance(0.5)) copy.content = machine.content;
+    const { process } = world.startAgent(name, { address: SECOND_AGENTS_ADDRESS }, { machine: copy });
+    await world.advance(8000);
+    process.isDead = true;
+    ensure(copy.refusal && !machine.refusal, "no-leak", `a second agent called ${name} was not refused`);
+    checks.servers.checkAtRest();
+  }
+
+  /** Matches begin and fill after a backup, which is then restored. */
+  async restore(): Promise<void> {
+    const { world, dice, checks } = this.stage;
+    const restore = world.journal.backUp();
+    for (let request = dice.int(1, 4); request > 0; request--) this.users.matchmakers.join(FLEET);
+    await this.ending.awaitAnswers();
+    await world.advance(3000);
+    const before = this.matches();
+    const supervisors = [...world.supervisors.keys()];
+    for (const name of supervisors) world.killSupervisor(name);
+    // Appends that are on their way belong to the old journal.
+    await world.advance(100);
+    restore();
+    for (const name of supervisors) world.startSupervisor(name);
+    await this.ending.awaitAnswers();
+    await world.advance(5000);
+    const after = this.matches();
+    const seen = `a restore turned the matches ${JSON.stringify(before)} into ${JSON.stringify(after)}`;
+    ensure(isDeepStrictEqual(before, after), "acked-is-kept", seen);
+    await this.ending.comeToRest();
+    checks.servers.checkAtRest();
+  }
+
+  /** One server's entry cannot be read while every host says what it runs. */
+  async invalidEntry(): Promise<void> {
+    const { world, dice } = this.stage;
+    const server = dice.pick(world.servers());
+    if (!server) return;
+    const { intercept } = world.network;
+    world.network.intercept = (message) => {
+      if (!message.subject.startsWith(subjects.fromHost(server.data.host!, "reports"))) return intercept?.(message);
+      const body = decode(message.data) as any;
+      for (const report of body.reports ?? []) if (report.server.name === server.name) report.ports = "many";
+      message.data = encode(body);
+    };
+    await world.restartControlPlane();
+    await world.advance(4000);
+    world.network.intercept = intercept;
+    const note = world.get("GameServer", server.name)?.data.hostNote;
+    ensure(note?.includes("ports"), "says-why", `the report of ${server.name} is invalid, and its record says ${note}`);
+  }
+
+  private matches(): object {
+    const allocated = this.stage.world.servers({ state: "Allocated" });
+    return Object.fromEntries(allocated.map(({ name, data }) => [name, [data.counters, data.lists]]));
+  }
+}
