@@ -110,6 +110,16 @@ export class Ending {
     }
   }
 
+  /** Few stories set a clock forward while it matters, so half of them end that way. The outage's retries judge it. */
+  async setClocksForward(): Promise<void> {
+    const { world, dice } = this.stage;
+    if (dice.chance(0.5)) return;
+    for (const aheadMs of [3_600_000, 0]) {
+      for (const { process } of world.supervisors.values()) process.clockAheadMs = aheadMs;
+      await world.advance(3000);
+    }
+  }
+
   /** Every supervisor and agent is down for minutes. After that, every grant and every write must still be known. */
   async outlastOutage(): Promise<void> {
     const { world } = this.stage;

@@ -75,6 +75,7 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
     "openAHost",
     "reachGate",
     "checkStandstill",
+    "setClocksForward",
     "outlastOutage",
     "converge",
     "checkHostLabels",
