@@ -155,9 +155,16 @@ describe("credentials", () => {
     const [leaked, sound] = (await Promise.all([cluster.connect({ token }), cluster.connect({ token: other })])).map(
       disconnections,
     );
+    const client = createClient(await cluster.connect({ token }), { namespace: "eu", timeoutMs: 600_000 });
+    const waiting = client
+      .allocate({ selectors: [{ matchLabels: { never: "ever" } }], waitSeconds: 600 })
+      .catch((error) => error);
     await cluster.stadion("credential", "revoke", "leaked");
     expect(await allocateEverywhere(token, "eu")).toEqual(UNKNOWN);
     await until(() => leaked.count > 0, "its connection is closed");
+    const refused = { code: "Forbidden", message: expect.stringContaining("has been revoked") };
+    expect(await waiting).toMatchObject(refused);
+    await expect(client.allocate({ fleet: "arena" })).rejects.toMatchObject(refused);
     expect(sound.count).toBe(0);
     await expect(cluster.stadion("credential", "revoke", "leaked")).rejects.toThrow('there is no credential "leaked"');
   });
@@ -197,6 +204,11 @@ describe("inboxes", () => {
       await client.close();
     }
     expect(await allocated()).toBe(before + 2 * ways.length);
+  });
+
+  test("a limited client is told that a fleet does not exist", async () => {
+    const client = createClient(await cluster.connect({ token }), { namespace: "a" });
+    expect((await client.allocate({ fleet: "absent" })).state).toBe("UnAllocated");
   });
 
   test("a request whose answer could not be heard takes no server", async () => {

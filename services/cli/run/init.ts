@@ -20,15 +20,16 @@ function nextSteps(out: string, nodes: NodeAddress[]): string {
 
 function rotationSteps(out: string): string {
   return [
-    `Replaced the authority and every secret in ${out}. The running cluster accepts the old ones until step 1.`,
-    "Matches play on through these steps. No server is given out from step 1 until its host has done step 5.",
+    `Replaced the authority and every secret in ${out}. The running cluster accepts the old ones until step 2.`,
+    "Matches play on through these steps. No server is given out from step 2 until its host has done step 5.",
     "",
-    "1. Stop every `stadion server`, then every nats-server. Leave the agents running.",
-    "2. Copy each folder to its machine again. Start the NATS nodes, then the servers.",
-    `3. Here: export STADION_KUBECONFIG=${path.resolve(out, "kubeconfig")}`,
+    "1. Done: the new files are made.",
+    "2. Stop every `stadion server`, then every nats-server. Leave the agents running.",
+    "3. Copy each folder to its machine again. Start the NATS nodes, then the servers.",
+    `4. Here: export STADION_KUBECONFIG=${path.resolve(out, "kubeconfig")}`,
     "   Revoke each credential in `stadion credential list` that you do not know, or that may have leaked too.",
-    "4. Make a join token: stadion credential create NAME --role join",
-    "5. Restart each agent with that token as --join, and see it Ready in `stadion get hosts`.",
+    "5. Make a join token: stadion credential create NAME --role join",
+    "   Restart each agent with that token as --join, and see it Ready in `stadion get hosts`.",
     `6. Give matchmakers, kubeconfigs and Prometheus the new authority, ${path.join(out, "server", "ca.pem")}.`,
   ].join("\n");
 }

@@ -1,4 +1,5 @@
 import type { GatewayContext } from "../context.js";
+import type { AccountOf } from "./accounts.js";
 import { grantOf, identityOf, natsUserOf } from "./admission.js";
 import { ANSWER_SECONDS_MAX } from "../../lib/pki/nats-accounts.js";
 import { claimsOf, jwtSigner } from "../../lib/pki/nats-jwt.js";
@@ -12,7 +13,11 @@ interface CalloutRequest {
 const UNLIMITED = { subs: -1, data: -1, payload: -1 };
 
 /** Answers NATS' question whether a client may connect, and as what. The token may also come as a password. */
-export function calloutAnswerer(context: GatewayContext, issuerSeed: string): (request: string) => Promise<string> {
+export function calloutAnswerer(
+  context: GatewayContext,
+  issuerSeed: string,
+  accountOf: AccountOf,
+): (request: string) => Promise<string> {
   const sign = jwtSigner(issuerSeed);
   return async (request) => {
     const { server_id: server, user_nkey: sub, connect_opts: client } = claimsOf<CalloutRequest>(request).nats;
@@ -30,6 +35,6 @@ export function calloutAnswerer(context: GatewayContext, issuerSeed: string): (r
       resp: grant.answers ? { max: -1, ttl: ANSWER_SECONDS_MAX * 1e9 } : undefined,
     };
     const nats = { type: "user", version: 2, ...UNLIMITED, ...permissions };
-    return answer({ jwt: sign({ sub, aud: grant.account, name: natsUserOf(identity), nats }) });
+    return answer({ jwt: sign({ sub, aud: await accountOf(grant), name: natsUserOf(identity), nats }) });
   };
 }

@@ -3,8 +3,9 @@ import type { Msg, NatsConnection, Subscription } from "nats";
 import { decode, encode } from "../../../protocol/codec.js";
 import { failureOf } from "../../../protocol/errors.js";
 import { subjects } from "../../../protocol/subjects.js";
-import { askEveryNode, CLIENT_ACCOUNTS, CLUSTER_ACCESS_PATH, type ClusterAccess } from "../../lib/pki/index.js";
+import { CLUSTER_ACCESS_PATH, type ClusterAccess } from "../../lib/pki/index.js";
 import type { GatewayContext, StartModule } from "../context.js";
+import { followAccounts } from "./accounts.js";
 import { CALLOUT_SUBJECT, calloutAnswerer } from "./callout.js";
 import { enrolHost } from "./joining.js";
 import { closeRevokedConnections } from "./revocation.js";
@@ -51,20 +52,10 @@ async function sweepForEver(context: GatewayContext, system: NatsConnection): Pr
   }
 }
 
-async function warnOfOldAccounts({ log }: GatewayContext, system: NatsConnection): Promise<void> {
-  for (const { server, data } of await askEveryNode<{ accounts?: string[] }>(system, "ACCOUNTZ").catch(() => [])) {
-    if (!data.accounts || Object.values(CLIENT_ACCOUNTS).every((name) => data.accounts?.includes(name))) continue;
-    log.warn(
-      `the NATS node ${server.name} has the accounts of an earlier release, and refuses credentials that are limited ` +
-        "to namespaces: run `stadion init --renew`, copy its folder again, and send it a SIGHUP",
-    );
-  }
-}
-
 /** Authenticates NATS clients by their Credentials, and lets hosts join. */
 export function natsAccessModule({ issuerSeed, system, access }: NatsAccessOptions): StartModule {
   return (context) => {
-    const answerCallout = calloutAnswerer(context, issuerSeed);
+    const answerCallout = calloutAnswerer(context, issuerSeed, followAccounts(context, system));
     const subscriptions = [
       serve(context, CALLOUT_SUBJECT, async (request) => answerCallout(request.string())),
       serve(context, subjects.join, async ({ data }) =>
@@ -72,7 +63,6 @@ export function natsAccessModule({ issuerSeed, system, access }: NatsAccessOptio
       ),
     ];
     void sweepForEver(context, system);
-    void warnOfOldAccounts(context, system);
     return {
       routes: [
         {

@@ -1,4 +1,4 @@
-import { Events, type Msg, type NatsConnection } from "nats";
+import { DebugEvents, ErrorCode, Events, type Msg, type NatsConnection } from "nats";
 import { backOffMs, jittered } from "../../../protocol/back-off.js";
 import { decode } from "../../../protocol/codec.js";
 import { failure, isFailure, messageOf, type Failure } from "../../../protocol/errors.js";
@@ -58,6 +58,14 @@ const HOLD_REFUSAL_MS = 300;
 
 /** Nothing shows when a clock that was ahead has been put right, so the difference is measured anew this often. */
 const CLOCK_LEAD_KEPT_MS = 60_000;
+
+/** NATS also refuses a client that no gateway has vouched for, but only after a longer wait than this. */
+const VERDICT_MS_MAX = 2000;
+const CREDENTIAL_REFUSED = failure(
+  "Forbidden",
+  "NATS refuses this client's credential: it has been revoked, has expired, or is off since a restore. " +
+    "See `stadion credential list`, and connect with a good token",
+);
 
 /** How far the cluster's clock was last seen to be ahead of ours. */
 interface ClockLead {
@@ -198,13 +206,21 @@ export function createAllocationSender(
   const inbox = new Inbox<Exchange>(nats, inboxPrefixes);
   const lead: ClockLead = { milliseconds: 0, until: 0 };
   const abandoned = failure("Unavailable", "the request was abandoned before its answer came");
+  /** Set from when NATS turns the credential down until it lets the connection in again. */
+  let refusal: Failure | undefined;
 
   async function followConnection(): Promise<void> {
-    for await (const { type, permissionContext } of nats.status()) {
+    let dialledAt = -Infinity;
+    for await (const { type, data, permissionContext } of nats.status()) {
       if (inbox.failure) return;
+      if (type === DebugEvents.Reconnecting) dialledAt = ports.clock.now();
+      if (type === Events.Reconnect) refusal = undefined;
+      if (data === ErrorCode.AuthorizationViolation && ports.clock.now() - dialledAt < VERDICT_MS_MAX)
+        refusal = CREDENTIAL_REFUSED;
       for (const exchange of [...inbox.pending.values()]) {
         // What was on its way over the old connection is lost.
         if (type === Events.Reconnect) exchange.resend();
+        else if (refusal) exchange.finish(refusal);
         else if (permissionContext?.subject === exchange.subject) {
           exchange.finish(failure("Forbidden", `this NATS user may not publish to ${exchange.subject}`));
         }
@@ -217,7 +233,8 @@ export function createAllocationSender(
     send(call) {
       const id = inbox.nextId();
       const reply = new Promise<AllocationReply>((resolve) => {
-        if (inbox.failure) return resolve(inbox.failure);
+        const hindrance = refusal ?? inbox.failure;
+        if (hindrance) return resolve(hindrance);
         const exchange = new Exchange(
           nats,
           ports,
