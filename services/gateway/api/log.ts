@@ -3,7 +3,7 @@ import { closedSignal, sendText, writeAndYield } from "../http/messages.js";
 import { ApiError, badRequest } from "../http/status.js";
 import { flagOf, wholeNumberOf, type Call } from "./call.js";
 import { logSecretsOf } from "./log-filter.js";
-import { readServerLogs, type ServerLogsOptions } from "./server-logs.js";
+import { CAUGHT_UP, readServerLogs, type ServerLogsOptions } from "./server-logs.js";
 import { openStream } from "./streaming.js";
 
 const TAIL_BYTES_MAX = 1024 * 1024;
@@ -34,31 +34,41 @@ function lastLines(text: Buffer, count: number): Buffer {
   return text.subarray(start);
 }
 
+/** Counts lines as they are shown, since hiding a secret changes their lengths. */
+async function* fromLastLines(pieces: AsyncIterable<Uint8Array>, count: number): AsyncGenerator<Uint8Array> {
+  let earlier: Uint8Array[] | undefined = [];
+  for await (const piece of pieces) {
+    if (!earlier) yield piece;
+    else if (piece !== CAUGHT_UP) earlier.push(piece);
+    else {
+      yield lastLines(Buffer.concat(earlier), count);
+      earlier = undefined;
+    }
+  }
+  if (earlier) yield lastLines(Buffer.concat(earlier), count);
+}
+
 export async function serveLog(call: Call): Promise<void> {
   const { context, query, response } = call;
   const source = sourceOf(call);
   const [follow, tailLines] = [flagOf(query, "follow"), wholeNumberOf(query, "tailLines")];
-  let tailBytes = wholeNumberOf(query, "tailBytes");
+  const tailBytes = wholeNumberOf(query, "tailBytes");
   if (tailLines !== undefined && tailBytes !== undefined) throw badRequest("give tailLines or tailBytes, not both");
   if (tailBytes === 0) throw badRequest("tailBytes is 0: give 1 or more, or tailLines=0");
-  if (tailLines !== undefined) {
-    const end = await buffer(await readServerLogs(context.nats, { ...source, tailBytes: TAIL_BYTES_MAX }));
-    const tail = lastLines(end, tailLines);
-    if (!follow) return sendText(response, 200, tail);
-    // The game may have written more since, so begin a byte early and skip to the start of a line.
-    if (tail.length < end.length || end.length >= TAIL_BYTES_MAX) tailBytes = tail.length + 1;
-  }
+  const read = await readServerLogs(context.nats, {
+    ...source,
+    follow,
+    tailBytes: tailLines === undefined ? tailBytes : TAIL_BYTES_MAX,
+  });
+  const pieces = tailLines === undefined ? read : fromLastLines(read, tailLines);
+  if (tailLines !== undefined && !follow) return sendText(response, 200, await buffer(pieces));
 
-  const pieces = await readServerLogs(context.nats, { ...source, follow, tailBytes });
   const stream = openStream(call, "text/plain; charset=utf-8");
   // A quiet game yields nothing, so the loop alone would not notice that the stream is over.
   stream.signal.addEventListener("abort", () => response.end());
-  let isSkipping = tailLines !== undefined && tailBytes !== undefined;
   for await (const piece of pieces) {
     if (!stream.isOpen()) break;
-    const from = isSkipping ? piece.indexOf(NEWLINE) + 1 : 0;
-    isSkipping &&= from === 0;
-    if (!isSkipping) await writeAndYield(response, piece.subarray(from));
+    await writeAndYield(response, piece);
   }
   response.end();
 }

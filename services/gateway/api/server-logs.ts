@@ -13,6 +13,9 @@ const BACK_OFF = { firstMs: 50, maxMs: FOLLOW_EVERY_MS };
 /** Enough for a follower to outlast a restart of the agent. */
 const SILENCE_MS_MAX = 60_000;
 
+/** An empty piece, which a followed log yields between what was there at the start and what is written later. */
+export const CAUGHT_UP = new Uint8Array();
+
 export interface ServerLogsOptions extends Omit<LogRequest, "offset"> {
   /** The server's host or, for a server that is gone, every host that may have run it. */
   hosts: string[];
@@ -50,6 +53,7 @@ export async function readServerLogs(
     const start = reply.next - reply.data.length;
     const filter = new LogFilter(secrets, tailBytes ? Math.max(0, reply.end - tailBytes - start) : 0);
     let endsInNewline = true;
+    let hasCaughtUp = false;
     while (!signal?.aborted) {
       if (reply.data.length > 0) {
         endsInNewline = reply.data.at(-1) === "\n".charCodeAt(0);
@@ -60,7 +64,11 @@ export async function readServerLogs(
       } else if (!follow) break;
       else await sleep(FOLLOW_EVERY_MS);
       // A game that never stops writing must not keep a plain read going for ever.
-      if (!follow && !reply.ending && reply.next >= latest.reply.end) break;
+      if (!hasCaughtUp && !reply.ending && reply.next >= latest.reply.end) {
+        if (!follow) break;
+        hasCaughtUp = true;
+        yield CAUGHT_UP;
+      }
       reply = await readWithRetries(() => read(latest.host, { uid: reply.uid, offset: reply.next }), signal);
     }
     yield filter.flush();
