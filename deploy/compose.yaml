@@ -34,6 +34,8 @@ x-server: &server
   stop_grace_period: 60s
   volumes:
     - { <<: *cluster-files, source: "${CLUSTER_DIR:-../stadion-cluster}/server", target: /etc/stadion/server }
+    - servers:/var/lib/stadion-server
+  environment: { STADION_STATE_DIR: /var/lib/stadion-server }
   healthcheck:
     test: [CMD, node, --eval, "fetch('http://127.0.0.1:9080/readyz').then(({ ok }) => process.exit(ok ? 0 : 1))"]
     interval: 5s
@@ -91,4 +93,5 @@ volumes:
   nats-0:
   nats-1:
   nats-2:
+  servers:
   agent:

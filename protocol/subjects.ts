@@ -1,4 +1,5 @@
 import { shardOf, type Address } from "./addresses.js";
+import { FORMAT_VERSION } from "./format.js";
 
 const ROOT = "stadion.v1";
 
@@ -41,8 +42,12 @@ export const subjects = {
     `${ROOT}.actor.${shardOf(address, shardCount)}.${address.kind}.${nameToken(address.namespace)}.${nameToken(address.name)}`,
   actorsOfShard: (shard: number): string => `${ROOT}.actor.${shard}.>`,
 
-  /** Supervisors' heartbeats. */
-  members: `${ROOT}.members`,
+  /** Supervisors' heartbeats. Each format has its own, by which a later release finds the servers of this one. */
+  members: `${ROOT}.members.${FORMAT_VERSION}`,
+  /** What servers have seen of the journal and its disks. */
+  observations: `${ROOT}.observations`,
+  /** Only a wildcard subscription hears it. */
+  unused: `${ROOT}.unused`,
   /** Heard by the one gateway that reports the cluster's metrics. */
   metricsReporter: `${ROOT}.metrics-reporter`,
   /** A supervisor asks, and any gateway answers, whose metrics the holder of a token may read. */

@@ -1,4 +1,5 @@
 import type { Address } from "../../protocol/addresses.js";
+import type { ClusterHealth } from "../../protocol/cluster-health.js";
 import type { RecordOf, StoredEvent } from "../../protocol/records/index.js";
 import { formatAge } from "../../protocol/resources/index.js";
 import type { Explanation } from "../../protocol/explanation.js";
@@ -8,6 +9,7 @@ export type ExplainedKind = "Fleet" | "GameServerSet" | "GameServer" | "Host" | 
 /** All that an explanation may look at. */
 export interface Facts {
   now: number;
+  cluster?: ClusterHealth;
   get<Kind extends ExplainedKind>(kind: Kind, namespace: string, name: string): RecordOf<Kind> | undefined;
   list<Kind extends ExplainedKind>(kind: Kind, namespace?: string): Iterable<RecordOf<Kind>>;
   /** Oldest first. */

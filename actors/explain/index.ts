@@ -1,5 +1,6 @@
 import type { Address } from "../../protocol/addresses.js";
 import { explainAutoscaler } from "./autoscaler.js";
+import { explainRisks, explainShortage } from "./cluster.js";
 import type { Explanation } from "../../protocol/explanation.js";
 import type { ExplainedKind, Facts, Finding, Outage } from "./facts.js";
 import { explainFleet } from "./fleet.js";
@@ -30,7 +31,8 @@ export function explain(address: Address<ExplainedKind>, facts: Facts, traces: T
     (kind === "GameServer" ? explainGoneServer(address, traces, facts) : undefined);
   if (!finding) return undefined;
   const outages = explainOutages([...actorsBehind(address, facts), ...(finding.restsOn ?? [])], facts);
-  if (outages.length === 0) return { kind, namespace, name, summary: finding.summary, causes: finding.causes };
-  const causes = [...outages, ...finding.causes.filter(({ code }) => code !== "AllIsWell")];
-  return { kind, namespace, name, summary: `This may be out of date: ${finding.summary}`, causes };
+  const own = finding.causes.filter(({ code }) => code !== "AllIsWell");
+  const causes = [...explainShortage(facts), ...outages, ...own, ...explainRisks(facts)];
+  const summary = outages.length > 0 ? `This may be out of date: ${finding.summary}` : finding.summary;
+  return { kind, namespace, name, summary, causes: causes.length > own.length ? causes : finding.causes };
 }

@@ -116,3 +116,54 @@ groups:
         annotations:
           summary: "{{ $value }} hosts do not report."
           next_step: stadion get hosts
+
+  # Every server reports its own view of these, so the rules take the worst.
+  - name: stadion-journal
+    rules:
+      - alert: StadionServerStandingBy
+        expr: stadion_server_standing_by == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} does not serve: the journal is lost or damaged, or an upgrade or restore is unfinished."
+          next_step: Read its /readyz.
+      - alert: StadionJournalLacksReplicas
+        expr: min(stadion_journal_replicas{type="current"}) < max(stadion_journal_replicas{type="wanted"})
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The journal has only {{ $value }} replicas that are up to date.
+          next_step: Start the NATS node whose stadion_nats_node_up is 0, or read its log.
+      - alert: StadionNatsDiskFilling
+        expr: |
+          min by (node) (stadion_nats_disk_free_bytes / stadion_nats_disk_size_bytes) < 0.25
+            or max by (node) (stadion_nats_store_used_bytes / stadion_nats_store_limit_bytes) > 0.35
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The disk of the NATS node {{ $labels.node }} is filling.
+          next_step: Make room on it, or give the node a larger disk.
+      - alert: StadionJournalShortOfDisk
+        expr: max(stadion_journal_disk_shortage) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: Writes are refused, because the disks under the journal are nearly full.
+          next_step: Make room on the disks of the NATS nodes. Any `stadion why` names one.
+      - alert: StadionCertificateExpiring
+        expr: min by (certificate) (stadion_certificate_expiry_timestamp_seconds) - time() < 30 * 86400
+        labels: { severity: warning }
+        annotations:
+          summary: The {{ $labels.certificate }} certificate expires within 30 days.
+          next_step: stadion init --renew
+      - alert: StadionCertificateAboutToExpire
+        expr: min by (certificate) (stadion_certificate_expiry_timestamp_seconds) - time() < 3 * 86400
+        labels: { severity: critical }
+        annotations:
+          summary: The {{ $labels.certificate }} certificate has expired, or will within 3 days.
+          next_step: stadion init --renew
+      - alert: StadionBackupOld
+        expr: min(stadion_backup_age_seconds) > 36 * 3600
+        labels: { severity: warning }
+        annotations:
+          summary: No backup has been saved for {{ $value | humanizeDuration }}.
+          next_step: stadion backup FILE

@@ -1,12 +1,12 @@
 import type { RecordKind } from "../addresses.js";
 import { decodeAll, encode } from "../codec.js";
 import { StadionError } from "../errors.js";
+import { FORMAT_VERSION } from "../format.js";
 import { migrateChange, migrateHeader } from "./migrations.js";
 import type { Change, StoredEvent, StoredRecord } from "./record.js";
 import { eventFromTuple, eventToTuple, serverFromTuple, serverToTuple, type EventTuple } from "./tuples.js";
 
-/** Raise it, with a migration and a fixture, whenever an older release would misread a batch. */
-export const FORMAT_VERSION = 2;
+export { FORMAT_VERSION };
 
 export const BATCH_CHANGES_MAX = 4096;
 /** Well under NATS' 1 MiB, to leave room for the header and for compaction's rewrites. */
@@ -109,9 +109,11 @@ function batchOf(header: StoredHeader, sequence: number, bytes: number): Batch {
   };
 }
 
-export function decodeBatch(bytes: Uint8Array, sequence: number, rows: "all" | "forGateways" = "all"): Batch {
+export type WantedRows = "all" | "forGateways" | "none";
+
+export function decodeBatch(bytes: Uint8Array, sequence: number, rows: WantedRows = "all"): Batch {
   const wanted = (header: unknown): number | undefined =>
-    rows === "all" ? undefined : migrateHeader(header as StoredHeader).gatewayRows;
+    rows === "forGateways" ? migrateHeader(header as StoredHeader).gatewayRows : rows === "none" ? 0 : undefined;
   const [header, ...stored] = decodeAll(bytes, (first) => 1 + (wanted(first) ?? Infinity));
   const batch = batchOf(migrateHeader(header as StoredHeader), sequence, bytes.length);
   for (const row of stored)

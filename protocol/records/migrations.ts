@@ -6,6 +6,9 @@ import type { HostData } from "./host.js";
 import type { PoolData, TicketData } from "./pool.js";
 import type { Change, StoredRecord } from "./record.js";
 
+/** Where the servers of each earlier format listen for each other. */
+export const EARLIER_MEMBER_SUBJECTS = ["stadion.v1.members"];
+
 /** Format 1 stored when to send a message again. */
 type Resending<Data> = Data & { resendAt?: number };
 type Run1 = Resending<Omit<FleetRun, "relevance">> & { standing: "counts" | "past" | "discarded" };

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import path from "node:path";
 import type { ConnectionOptions } from "nats";
 import { StadionError } from "../../protocol/errors.js";
@@ -9,9 +10,11 @@ import type { ServerSettings } from "../server/server.js";
 import type { DevIdentity, Listener } from "./identity.js";
 import type { DevOptions } from "./options.js";
 
-const SHARDS = 16;
+export const SHARDS = 16;
 export const MATCHMAKER = "matchmaker";
 const AGENTS = "agents";
+/** The server watches the disk itself. NATS' default limit would stay as low as the room that it found at its start. */
+const STORE_BYTES_MAX = 2 ** 50;
 
 export interface NatsPlan {
   role: "nats";
@@ -35,6 +38,7 @@ export interface AgentPlan {
 export type ProcessPlan = NatsPlan | ServerPlan | AgentPlan;
 
 export const hostsFolder = (data: string): string => path.resolve(data, "hosts");
+export const stateFolder = (data: string): string => path.resolve(data, "state");
 export const tlsFolder = (data: string): string => path.resolve(data, "tls");
 
 /** The part of a range that one of `count` hosts gets. The parts differ in size by one port at most. */
@@ -76,7 +80,8 @@ export function planNats(data: string, identity: DevIdentity): NatsPlan[] {
   return addresses.map((address, index): NatsPlan => {
     const name = `nats-${index}`;
     const cluster = natsNodes > 1 ? { listen: routes[index] ?? "", routes, password: keys.routePassword } : undefined;
-    const node = nodeConfiguration({ name, listen: address, storeDir: path.resolve(data, "nats", name), cluster });
+    const storeDir = path.resolve(data, "nats", name);
+    const node = nodeConfiguration({ name, listen: address, storeDir, storeBytesMax: STORE_BYTES_MAX, cluster });
     return { role: "nats", name, address, configuration: formatConfiguration({ ...node, ...accounts }) };
   });
 }
@@ -113,6 +118,10 @@ export function planProcesses(
       adminTokenSha256: hashToken(keys.adminToken),
       rememberSeconds: options.rememberSeconds,
       purgeSeconds: options.purgeSeconds,
+      witnessFolder: stateFolder(data),
+      // It is written once a server has been ready.
+      expectsJournal: existsSync(path.join(data, "kubeconfig")),
+      targetFlag: `--data ${data}`,
       dev: true,
       alone: options.servers === 1,
     };

@@ -1,8 +1,9 @@
 import { messageOf, StadionError } from "../../protocol/errors.js";
-import { BACKUP_PATH, encodeBackup, takeBackup } from "../lib/backup/index.js";
+import { BACKUP_PATH, BACKUP_SAVED_PATH, encodeBackup, takeBackup } from "../lib/backup/index.js";
+import { noteBackup } from "../lib/journal/index.js";
 import type { GatewayContext, GatewayModule, Route } from "./context.js";
-import { writeAndYield } from "./http/messages.js";
-import { methodNotAllowed } from "./http/status.js";
+import { sendJson, writeAndYield } from "./http/messages.js";
+import { badRequest, methodNotAllowed } from "./http/status.js";
 
 /** Serves a backup file to an admin of the whole cluster: it holds every Secret. */
 export function startBackups(context: GatewayContext): GatewayModule {
@@ -34,5 +35,23 @@ export function startBackups(context: GatewayContext): GatewayModule {
       isBusy = false;
     }
   };
-  return { routes: [{ listeners: ["api"], path: BACKUP_PATH, handle }] };
+
+  /** A backup that was served may never have reached a disk, so only this counts towards a backup's age. */
+  const noteSaved: Route["handle"] = async (request, response, url) => {
+    context.authorize(await context.authenticate(request), "create", "Backup", "");
+    if (request.method !== "POST") throw methodNotAllowed(`${BACKUP_SAVED_PATH} takes only POST`);
+    const text = url.searchParams.get("takenAt") ?? "";
+    if (!/^\d{1,15}$/.test(text)) throw badRequest(`takenAt is "${text}": give the backup's time in Unix milliseconds`);
+    const { shortage } = context.health();
+    if (shortage?.level === "full") throw new StadionError("Unavailable", shortage.message);
+    const noted = await noteBackup(context.nats, context.options.journal.era, Math.min(Number(text), Date.now()));
+    context.options.health?.noteJournal(noted);
+    sendJson(response, 200, {});
+  };
+  return {
+    routes: [
+      { listeners: ["api"], path: BACKUP_PATH, handle },
+      { listeners: ["api"], path: BACKUP_SAVED_PATH, handle: noteSaved },
+    ],
+  };
 }

@@ -1,8 +1,9 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { NatsConnection } from "nats";
+import type { ClusterHealth } from "../../protocol/cluster-health.js";
 import type { ObservedSupervisor } from "../../protocol/supervisor-metrics.js";
 import type { ActorClient, PublicSubjects } from "../lib/bus/index.js";
-import type { JournalInfo } from "../lib/journal/index.js";
+import type { JournalInfo, NatsHealth } from "../lib/journal/index.js";
 import type { Logger } from "../lib/log/index.js";
 import type { TlsFiles } from "../lib/pki/index.js";
 import type { Access, Identity } from "./access.js";
@@ -23,6 +24,7 @@ export interface GatewayOptions {
   supervisor?: ObservedSupervisor;
   /** Absent if no client of NATS is limited by a Credential. */
   publicSubjects?: PublicSubjects;
+  health?: NatsHealth;
 }
 
 export interface GatewayContext extends Access {
@@ -34,6 +36,8 @@ export interface GatewayContext extends Access {
   actors: ActorClient;
   model: ReadModel;
   tls: TlsSource;
+  /** Of NATS, and of the certificates, this gateway's own among them. */
+  health(): ClusterHealth;
   /** Aborted when the gateway begins to stop. */
   stopping: AbortSignal;
   /** Serves the Kubernetes-style API to a caller that the route has authenticated. Never rejects. */

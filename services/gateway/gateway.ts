@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { lockedOutBy } from "../../protocol/cluster-health.js";
 import { createActorClient } from "../lib/bus/index.js";
 import { createAccess } from "./access.js";
 import { startAllocator } from "./allocator/index.js";
@@ -19,11 +20,15 @@ const MODULES: StartModule[] = [startAllocator, startMetrics, startHostSecrets, 
 export interface Gateway {
   ports: { api: number; http: number; grpc: number };
   isReady(): boolean;
+  whyNotReady(): string | undefined;
   stop(): Promise<void>;
 }
 
-function whyNotReady({ stopping, model, options }: GatewayContext): string | undefined {
+function whyNotReady(context: GatewayContext): string | undefined {
+  const { stopping, model, options } = context;
   if (stopping.aborted) return "the gateway is stopping";
+  const expired = lockedOutBy(context.health().certificates, Date.now());
+  if (expired) return expired;
   if (!model.isConnected()) return "the gateway has no connection to NATS";
   if (!model.isReady()) return "the gateway is reading the journal";
   return options.supervisor?.isReady() === false ? "the supervisor is not ready" : undefined;
@@ -53,7 +58,7 @@ export async function startGateway(options: GatewayOptions, extraModules: StartM
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
   const tls = await followTlsFiles(options.tls, log, stopping.signal);
-  const model = new ReadModel(nats, journal, log);
+  const model = new ReadModel(nats, journal, log, () => options.health?.shortage()?.level === "full");
   const modules: GatewayModule[] = [];
   const listeners: Listener[] = [];
   const context: GatewayContext = {
@@ -65,6 +70,10 @@ export async function startGateway(options: GatewayOptions, extraModules: StartM
     actors: createActorClient(nats, journal.shardCount),
     model,
     tls,
+    health() {
+      const { certificates = [], nodes = [], ...rest } = options.health?.summary() ?? {};
+      return { ...rest, nodes, certificates: [...tls.expiries(), ...certificates] };
+    },
     stopping: stopping.signal,
     ...createAccess(model, options.adminTokenSha256),
     serveApi: (...call) => serveApi(...call),
@@ -94,7 +103,7 @@ export async function startGateway(options: GatewayOptions, extraModules: StartM
       listeners.push(listener);
       ports[name] = listener.port;
     }
-    return { ports, isReady: () => whyNotReady(context) === undefined, stop };
+    return { ports, isReady: () => whyNotReady(context) === undefined, whyNotReady: () => whyNotReady(context), stop };
   } catch (error) {
     await stop();
     throw error;

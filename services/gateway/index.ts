@@ -1,4 +1,5 @@
 export type * from "./context.js";
 export { startGateway, type Gateway } from "./gateway.js";
-export { supervisorMetrics } from "./metrics/index.js";
+export { ApiError } from "./http/status.js";
+export { sendStandbyMetrics, supervisorMetrics } from "./metrics/index.js";
 export { natsAccessModule } from "./nats-access/index.js";

@@ -1,8 +1,9 @@
 import { readFile } from "node:fs/promises";
 import { createSecureContext } from "node:tls";
+import type { CertificateExpiry } from "../../protocol/cluster-health.js";
 import { messageOf, StadionError } from "../../protocol/errors.js";
 import type { Logger } from "../lib/log/index.js";
-import type { TlsFiles } from "../lib/pki/index.js";
+import { expiryOf, type TlsFiles } from "../lib/pki/index.js";
 
 /** All PEM. */
 export interface TlsMaterial {
@@ -14,6 +15,7 @@ export interface TlsMaterial {
 
 export interface TlsSource {
   current(): TlsMaterial;
+  expiries(): CertificateExpiry[];
   /** Called when the files have changed, and the new key fits the new certificate. */
   onReload(listener: (material: TlsMaterial) => void): void;
 }
@@ -28,8 +30,9 @@ async function readMaterial({ certFile, keyFile, caFile, clientCaFiles = [] }: T
 }
 
 function verified(material: TlsMaterial): TlsMaterial {
-  const { cert, key, clientCas } = material;
-  if ([cert, key, ...clientCas].some((pem) => !pem.includes("-----END "))) throw new Error("a file is not whole PEM");
+  const { cert, key, ca, clientCas } = material;
+  if ([cert, key, ca, ...clientCas].some((pem) => !pem.includes("-----END ")))
+    throw new Error("a file is not whole PEM");
   createSecureContext({ cert, key });
   return material;
 }
@@ -62,6 +65,10 @@ export async function followTlsFiles(files: TlsFiles, log: Logger, stopping: Abo
   stopping.addEventListener("abort", () => clearInterval(timer));
   return {
     current: () => material,
+    expiries: () => [
+      { certificate: "authority", expiresAt: expiryOf(material.ca) },
+      { certificate: "api", expiresAt: expiryOf(material.cert) },
+    ],
     onReload: (listener) => void listeners.add(listener),
   };
 }

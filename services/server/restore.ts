@@ -1,8 +1,9 @@
 /** A restore cannot go through a gateway, which needs a journal to run. It signs in to NATS as a server does. */
-import type { ConnectionOptions } from "nats";
+import type { ConnectionOptions, NatsConnection } from "nats";
 import { messageOf, StadionError } from "../../protocol/errors.js";
-import { planRestore, restoreBackup, type Backup, type RestorePlan } from "../lib/backup/index.js";
+import { planRestore, restoreBackup, salvageJournal, type Backup, type RestorePlan } from "../lib/backup/index.js";
 import { connectionOptions, isRefusal } from "../lib/bus/connection.js";
+import { explainExpiry } from "../lib/bus/node-certificates.js";
 import { connectNats } from "../lib/bus/index.js";
 import { requireSupportedVersion } from "../lib/nats-server/index.js";
 import { NATS_USERS } from "../lib/pki/index.js";
@@ -11,6 +12,7 @@ import { journalAccess, type AccessOptions } from "./run-server.js";
 export interface RestoreTarget {
   connection: ConnectionOptions;
   replicas: number;
+  shardCount: number;
   nextStep: string;
 }
 
@@ -18,7 +20,31 @@ export function productionTarget(options: AccessOptions): RestoreTarget {
   const { access, keys, signIn, journal } = journalAccess(options);
   const asServer = keys ? { user: NATS_USERS.server, pass: keys.serverPassword } : signIn;
   const nextStep = "Running servers take it up by themselves; start those that are stopped.";
-  return { connection: { ...connectionOptions(access), ...asServer }, replicas: journal.replicas, nextStep };
+  return {
+    connection: { ...connectionOptions(access), ...asServer },
+    replicas: journal.replicas,
+    shardCount: journal.shardCount,
+    nextStep,
+  };
+}
+
+async function withNats<Value>(
+  connection: ConnectionOptions,
+  use: (nats: NatsConnection) => Promise<Value>,
+): Promise<Value> {
+  const nats = await connectNats({ ...connection, name: "restore", timeout: 20_000 }).catch(async (error: unknown) => {
+    const expired = await explainExpiry(connection, error);
+    if (expired) throw new StadionError("Unavailable", expired);
+    const remedy = isRefusal(error) ? "use the folder of the cluster that it belongs to" : "start its nodes first";
+    const where = `NATS at ${[connection.servers].flat().join(", ")}`;
+    throw new StadionError("Unavailable", `cannot connect to ${where} (${messageOf(error)}): ${remedy}`);
+  });
+  try {
+    requireSupportedVersion(nats.info?.version ?? "0", `the node at ${nats.getServer()}`, "upgrade every NATS node");
+    return await use(nats);
+  } finally {
+    await nats.close();
+  }
 }
 
 export async function restoreInto(
@@ -26,15 +52,11 @@ export async function restoreInto(
   backup: Backup,
   { replace = false, dryRun = false }: { replace?: boolean; dryRun?: boolean },
 ): Promise<RestorePlan> {
-  const nats = await connectNats({ ...connection, name: "restore", timeout: 20_000 }).catch((error: unknown) => {
-    const remedy = isRefusal(error) ? "use the folder of the cluster that it belongs to" : "start its nodes first";
-    const where = `NATS at ${[connection.servers].flat().join(", ")}`;
-    throw new StadionError("Unavailable", `cannot connect to ${where} (${messageOf(error)}): ${remedy}`);
-  });
-  try {
-    requireSupportedVersion(nats.info?.version ?? "0", `the node at ${nats.getServer()}`, "upgrade every NATS node");
-    return dryRun ? await planRestore(nats, backup) : (await restoreBackup(nats, backup, { replicas, replace })).plan;
-  } finally {
-    await nats.close();
-  }
+  return withNats(connection, async (nats) =>
+    dryRun ? planRestore(nats, backup) : (await restoreBackup(nats, backup, { replicas, replace })).plan,
+  );
+}
+
+export function salvageFrom({ connection, shardCount }: RestoreTarget): Promise<Backup> {
+  return withNats(connection, (nats) => salvageJournal(nats, shardCount));
 }

@@ -9,6 +9,7 @@ import { startServer, type ServerSettings, type RetentionOptions, type Role } fr
 
 export interface ServerOptions extends NatsOptions, RetentionOptions {
   config: string;
+  stateDir?: string;
   name?: string;
   roles?: Role[];
   listen: string;
@@ -52,6 +53,10 @@ export function journalAccess(options: AccessOptions): JournalAccess {
   };
 }
 
+export function stateFolder({ config, stateDir }: Pick<ServerOptions, "config" | "stateDir">): string {
+  return stateDir ?? path.join(config, "state");
+}
+
 function settingsOf(options: ServerOptions): ServerSettings {
   const cluster = journalAccess(options);
   if (Boolean(options.tlsCert) !== Boolean(options.tlsKey)) {
@@ -69,6 +74,8 @@ function settingsOf(options: ServerOptions): ServerSettings {
       clientCaFiles: options.clientCa,
     },
     listen: { host: options.listen, api: options.apiPort, http: options.httpPort, grpc: options.grpcPort },
+    witnessFolder: stateFolder(options),
+    targetFlag: `--config ${options.config}`,
     rememberSeconds: options.rememberSeconds,
     purgeSeconds: options.purgeSeconds,
     dev: false,

@@ -1,15 +1,10 @@
-import type { ConnectionOptions, NatsConnection } from "nats";
+import type { NatsConnection } from "nats";
+import { messageOf } from "../../protocol/errors.js";
 import { startGateway, natsAccessModule, type GatewayOptions, type StartModule } from "../gateway/index.js";
-import { ensureJournal, type JournalInfo, type JournalSettings } from "../lib/journal/index.js";
+import { NatsHealth, Witness, type JournalGuards, type JournalInfo } from "../lib/journal/index.js";
 import type { Logger } from "../lib/log/index.js";
 import { requireSupportedVersion } from "../lib/nats-server/index.js";
-import {
-  askEveryNode,
-  isLimitedClientSubscribed,
-  NATS_USERS,
-  type ClusterAccess,
-  type ServerKeys,
-} from "../lib/pki/index.js";
+import { askEveryNode, isLimitedClientSubscribed, NATS_USERS } from "../lib/pki/index.js";
 import { startSupervisor } from "../supervisor/index.js";
 import { PublicSubjects } from "../lib/bus/index.js";
 import { connectionOptions, keepTrying, openNats } from "../lib/bus/connection.js";
@@ -17,27 +12,11 @@ import { durabilityWarnings, type NodeReport } from "./durability.js";
 import { followJournal } from "./follow-journal.js";
 import type { Lifetime } from "../lib/system/lifetime.js";
 import { serveProbes } from "./probes.js";
+import type { ServerSettings } from "./settings.js";
+import { Standby } from "./standby.js";
+import { watchNats } from "./watch-nats.js";
 
-export type Role = "supervisor" | "gateway";
-
-export interface RetentionOptions {
-  rememberSeconds: number;
-  purgeSeconds?: number;
-}
-
-export interface ServerSettings
-  extends RetentionOptions, Pick<GatewayOptions, "tls" | "listen" | "dev" | "adminTokenSha256"> {
-  name: string;
-  roles: Role[];
-  access: ClusterAccess;
-  /** For Stadion's own NATS accounts. */
-  keys?: ServerKeys;
-  /** For a NATS whose accounts are somebody else's. */
-  signIn?: ConnectionOptions;
-  journal: JournalSettings;
-  /** The only server that there will be, so it need not wait for peers. */
-  alone: boolean;
-}
+export type * from "./settings.js";
 
 const READY_POLL = { firstMs: 25, maxMs: 25 };
 
@@ -53,17 +32,22 @@ async function warnOfDurability(journal: JournalInfo, system: NatsConnection | u
 }
 
 type RoleSettings = Omit<ServerSettings, "journal"> &
-  Pick<GatewayOptions, "nats" | "journal" | "log" | "publicSubjects">;
+  Pick<GatewayOptions, "nats" | "journal" | "log" | "publicSubjects"> &
+  JournalGuards;
 
 async function startRoles(settings: RoleSettings, modules: StartModule[], lifetime: Lifetime): Promise<void> {
   const { roles, log } = settings;
-  const supervisor = roles.includes("supervisor") ? startSupervisor(settings) : undefined;
+  const supervisor = roles.includes("supervisor") ? startSupervisor({ ...settings, guards: settings }) : undefined;
   // Stopped after the gateway, whose last requests it may have to answer.
   if (supervisor) lifetime.atEnd(() => supervisor.stop());
 
-  function untilReady(part: { isReady(): boolean }, waitingFor: string): Promise<void> {
+  function untilReady(
+    part: { isReady(): boolean; whyNotReady?(): string | undefined },
+    waitingFor: string,
+  ): Promise<void> {
     const check = async (): Promise<void> => {
-      if (!part.isReady()) throw new Error("if this lasts, check NATS' health and the other servers' logs");
+      const advice = "if this lasts, check NATS' health and the other servers' logs";
+      if (!part.isReady()) throw new Error([part.whyNotReady?.() ?? [], advice].flat().join("; "));
     };
     return keepTrying(check, waitingFor, log, lifetime, READY_POLL);
   }
@@ -78,6 +62,23 @@ async function startRoles(settings: RoleSettings, modules: StartModule[], lifeti
   }
 }
 
+/** Without its folder it still remembers while it runs, and hears from the other servers. */
+function openWitness({ witnessFolder, name, dev }: ServerSettings, log: Logger, lifetime: Lifetime): Witness {
+  const failed = (file: string, error: unknown): void => {
+    const risk = "so a journal that is damaged or lost while every server is stopped may go unnoticed";
+    const remedy = dev ? "make room on its disk" : "give --state-dir a lasting folder that this server can write to";
+    log.warn(`cannot write ${file} (${messageOf(error)}), ${risk}: ${remedy}`);
+  };
+  const witness = new Witness(failed);
+  lifetime.atEnd(() => witness.close());
+  try {
+    witness.keepIn(witnessFolder, name);
+  } catch (error) {
+    failed(witnessFolder, error);
+  }
+  return witness;
+}
+
 /** A supervisor, a gateway or both. Resolves once they are ready. */
 export async function startServer(settings: ServerSettings, log: Logger, lifetime: Lifetime): Promise<void> {
   const { name, access, keys } = settings;
@@ -89,13 +90,16 @@ export async function startServer(settings: ServerSettings, log: Logger, lifetim
   const systemOptions = keys && { ...options, user: NATS_USERS.system, pass: keys.systemPassword };
   // Both connections fail together, so only the other logs it.
   const system = systemOptions && (await openNats(systemOptions, REFUSAL, log.child({}, { level: "error" }), lifetime));
-  const needed = `JetStream to have a leader and ${settings.journal.replicas} nodes; if all are running and this lasts, restart them`;
-  const journal = await keepTrying(() => ensureJournal(nats, settings.journal), needed, log, lifetime);
-  if (!settings.dev) void warnOfDurability(journal, system, log);
+  const guards: JournalGuards = { witness: openWitness(settings, log, lifetime), health: new NatsHealth() };
+  await watchNats(guards.health, system, settings, log, lifetime);
+  const standby = new Standby(settings, guards.health, log);
+  lifetime.atEnd(() => standby.close());
 
   const modules = keys && system ? [natsAccessModule({ issuerSeed: keys.issuerSeed, system, access })] : [];
   const publicSubjects = new PublicSubjects(nats, system && ((inbox) => isLimitedClientSubscribed(system, inbox)));
-  const serve = (current: JournalInfo, serving: Lifetime): Promise<void> =>
-    startRoles({ ...settings, nats, journal: current, log, publicSubjects }, modules, serving);
-  await followJournal(nats, journal, serve, log, lifetime);
+  const serve = (journal: JournalInfo, serving: Lifetime): Promise<void> => {
+    if (!settings.dev) void warnOfDurability(journal, system, log);
+    return startRoles({ ...settings, ...guards, nats, journal, log, publicSubjects }, modules, serving);
+  };
+  await followJournal({ ...guards, nats, system, settings, standby, serve, log }, lifetime);
 }

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { NatsConnection } from "nats";
 import type { SupervisorObserver, ObservedSupervisor } from "../../protocol/supervisor-metrics.js";
 import { natsBus, pause, systemClock, type PublicSubjects } from "../lib/bus/index.js";
-import { natsJournal, type JournalInfo } from "../lib/journal/index.js";
+import { guardedJournal, natsJournal, type JournalGuards, type JournalInfo } from "../lib/journal/index.js";
 import type { Logger } from "../lib/log/index.js";
 import { performHttpCall } from "./http-calls.js";
 import { DEFAULT_SETTINGS } from "./ports.js";
@@ -14,6 +14,7 @@ export { Supervisor };
 export interface SupervisorOptions {
   nats: NatsConnection;
   journal: JournalInfo;
+  guards?: JournalGuards;
   name: string;
   log: Logger;
   rememberSeconds?: number;
@@ -31,12 +32,13 @@ export interface RunningSupervisor extends ObservedSupervisor {
 
 export function startSupervisor(options: SupervisorOptions): RunningSupervisor {
   const { nats, log, name, alone = false, rememberSeconds, purgeSeconds } = options;
+  const journal = natsJournal(nats, options.journal);
   const observer: SupervisorObserver = {};
   const supervisor = new Supervisor(
     {
       bus: natsBus(nats, log, options.publicSubjects),
       clock: systemClock,
-      journal: natsJournal(nats, options.journal),
+      journal: options.guards ? guardedJournal(journal, options.guards) : journal,
       log,
       random: Math.random,
       newUid: randomUUID,

@@ -43,3 +43,47 @@ tests:
             exp_annotations:
               summary: 10% of the allocations from arena get no server.
               next_step: stadion why fleet arena -n default
+
+  - name: a NATS node that is down, a filling disk, a certificate near its end and an old backup
+    interval: 1m
+    input_series:
+      - { series: 'stadion_journal_replicas{instance="a", type="wanted"}', values: 3x20 }
+      - { series: 'stadion_journal_replicas{instance="a", type="current"}', values: 3x9 2x10 }
+      - { series: 'stadion_nats_disk_size_bytes{instance="a", node="nats-0"}', values: 100x20 }
+      - { series: 'stadion_nats_disk_free_bytes{instance="a", node="nats-0"}', values: 80x9 24x10 }
+      - { series: 'stadion_certificate_expiry_timestamp_seconds{instance="a", certificate="api"}', values: 2592600x20 }
+      - { series: 'stadion_backup_age_seconds{instance="a"}', values: 60x9 172800x10 }
+    alert_rule_test:
+      - { eval_time: 9m, alertname: StadionJournalLacksReplicas, exp_alerts: [] }
+      - { eval_time: 9m, alertname: StadionNatsDiskFilling, exp_alerts: [] }
+      - { eval_time: 9m, alertname: StadionCertificateExpiring, exp_alerts: [] }
+      - { eval_time: 9m, alertname: StadionBackupOld, exp_alerts: [] }
+      - { eval_time: 16m, alertname: StadionCertificateAboutToExpire, exp_alerts: [] }
+      - eval_time: 16m
+        alertname: StadionJournalLacksReplicas
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: The journal has only 2 replicas that are up to date.
+              next_step: Start the NATS node whose stadion_nats_node_up is 0, or read its log.
+      - eval_time: 16m
+        alertname: StadionNatsDiskFilling
+        exp_alerts:
+          - exp_labels: { severity: warning, node: nats-0 }
+            exp_annotations:
+              summary: The disk of the NATS node nats-0 is filling.
+              next_step: Make room on it, or give the node a larger disk.
+      - eval_time: 16m
+        alertname: StadionCertificateExpiring
+        exp_alerts:
+          - exp_labels: { severity: warning, certificate: api }
+            exp_annotations:
+              summary: The api certificate expires within 30 days.
+              next_step: stadion init --renew
+      - eval_time: 16m
+        alertname: StadionBackupOld
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: No backup has been saved for 2d 0h 0m 0s.
+              next_step: stadion backup FILE

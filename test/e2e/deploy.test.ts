@@ -119,7 +119,10 @@ describe.skipIf(!isOnPath("helm"))("the Helm chart (needs helm)", () => {
       image: `example.com/stadion:${packageVersion}`,
       args: ["server", "--log-level", "debug"],
       ports: (["api", "grpc", "http"] as const).map((name) => ({ name, containerPort: DEFAULT_PORTS[name] })),
-      volumeMounts: [{ mountPath: SERVER_FOLDER }],
+      volumeMounts: [
+        { mountPath: SERVER_FOLDER },
+        { mountPath: server.env.find(({ name }: any) => name === "STADION_STATE_DIR").value },
+      ],
     });
     expectSupportedNats(nats.image);
     const folders = readdirSync(cluster).filter((name) => name.startsWith("nats-"));

@@ -5,7 +5,10 @@ import { userInfo } from "node:os";
 import path from "node:path";
 import { extract } from "tar";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { EARLIER_MEMBER_SUBJECTS, FORMAT_VERSION } from "../../protocol/records/index.js";
 import { endGames } from "../../services/host/agent/index.js";
+import { inspectJournal } from "../../services/lib/journal/index.js";
+import { NATS_USERS } from "../../services/lib/pki/index.js";
 import {
   freePort,
   identify,
@@ -17,7 +20,7 @@ import {
 } from "../../services/lib/system/index.js";
 import { RELEASED_FORMATS } from "../support/formats.js";
 import type { apiClient } from "../support/api.js";
-import { startCluster } from "../support/cluster.js";
+import { startCluster, type Cluster } from "../support/cluster.js";
 import { runStadion } from "../support/command.js";
 import { startDev } from "../support/dev.js";
 import { temporaryFolder } from "../support/folder.js";
@@ -76,6 +79,27 @@ async function expectWhole({ dir, kubeconfig, api, servers }: Opened): Promise<v
   expect((await allocate("match-2")).body).toMatchObject({ metadata: { labels: { "stadion.dev/revision": "2" } } });
 }
 
+/** A server of the earlier release is, to this one, a listener for that release's heartbeats. */
+async function startAfterEarlierServer(cluster: Cluster): Promise<void> {
+  const { keys } = readJsonFile<any>(path.join(cluster.out, "cluster.json"));
+  const earlier = await cluster.connect({ user: NATS_USERS.server, pass: keys.serverPassword, name: "old-0" });
+  const listeners = EARLIER_MEMBER_SUBJECTS.map((subject) => earlier.subscribe(subject, { callback() {} }));
+  const { format, stream } = (await inspectJournal(earlier))!;
+  const server = await cluster.spawnServer("server");
+  expect(await until(() => server.get("/readyz"), "the server says why it waits")).toEqual({
+    status: 503,
+    text: expect.stringMatching(/earlier release \(old-0\).* writes nothing.* restart them/),
+  });
+  expect(await inspectJournal(earlier)).toMatchObject({ format, stream: { state: stream.state } });
+
+  // Somebody who watches every subject is no server.
+  const watcher = earlier.subscribe(">", { callback() {} });
+  for (const listener of listeners) listener.unsubscribe();
+  await until(() => server.output().includes("the server is ready"), "the server takes over");
+  watcher.unsubscribe();
+  expect(await inspectJournal(earlier)).toMatchObject({ format: FORMAT_VERSION });
+}
+
 describe.each(RELEASED_FORMATS)("format %i", (format) => {
   async function unpack(name: string): Promise<string> {
     const [cwd, file] = [temporaryFolder(), path.join(packageRoot, `test/fixtures/format-${format}/${name}.tar.gz`)];
@@ -93,7 +117,7 @@ describe.each(RELEASED_FORMATS)("format %i", (format) => {
     await expectWhole(dev);
   });
 
-  test("so do a host's folder and its cluster's, and the match's process is adopted", async () => {
+  test("so do a host's folder and its cluster's, once the earlier servers are gone, and the match is adopted", async () => {
     const dir = await unpack("production");
     const [host, { gameServerName }] = [path.join(dir, "host"), storedAnswer(dir)];
     const game = (await startStandIns(host)).get(gameServerName)!;
@@ -103,7 +127,7 @@ describe.each(RELEASED_FORMATS)("format %i", (format) => {
       await cluster.stop();
       ports.release();
     });
-    await cluster.startServer("server");
+    await startAfterEarlierServer(cluster);
     // With no join token: the stored credential has to do.
     const agent = await cluster.startAgent(
       "host",

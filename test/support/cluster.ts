@@ -17,7 +17,7 @@ export type Cluster = Awaited<ReturnType<typeof startCluster>>;
  * Follows docs/production.md on loopback: `stadion init` and its NATS nodes, with TLS. Add servers and agents.
  * `storedIn` names the folder of an earlier cluster, which `init --renew` moves to free ports.
  */
-export async function startCluster({ nodes: nodeCount = 3, shards = 8, storedIn = "" } = {}) {
+export async function startCluster({ nodes: nodeCount = 3, shards = 8, storedIn = "", storeDir = "" } = {}) {
   const dir = storedIn || mkdtempSync(path.join(tmpdir(), "stadion-cluster-"));
   const [out, kubeconfig] = [path.join(dir, "cluster"), path.join(dir, "cluster/kubeconfig")];
   const taken = new Set<number>();
@@ -37,8 +37,12 @@ export async function startCluster({ nodes: nodeCount = 3, shards = 8, storedIn 
     return stdout.trim();
   }
 
-  async function whenReady(command: RunningCommand): Promise<RunningCommand> {
+  function whenReady(command: RunningCommand): Promise<RunningCommand> {
     running.push(command);
+    return untilReady(command);
+  }
+
+  async function untilReady(command: RunningCommand): Promise<RunningCommand> {
     const isSettled = () => command.hasEnded() || command.output().includes(" is ready");
     await until(isSettled, "it is ready").catch((cause) => Promise.reject(new Error(log(), { cause })));
     if (command.hasEnded()) throw new Error((await command.ended).stderr);
@@ -52,7 +56,7 @@ export async function startCluster({ nodes: nodeCount = 3, shards = 8, storedIn 
   await stadion(
     ...["init", "--out", out, "--nats", addresses.map(({ client, cluster }) => `${client}:${cluster}`).join()],
     ...["--api-port", `${firstApiPort}`],
-    ...(storedIn ? ["--renew"] : ["--shards", `${shards}`, "--store-dir", path.join(dir, "store")]),
+    ...(storedIn ? ["--renew"] : ["--shards", `${shards}`, "--store-dir", storeDir || path.join(dir, "store")]),
   );
   const { file } = await findNatsServer(console.error);
   const startNode = (index: number) =>
@@ -68,13 +72,26 @@ export async function startCluster({ nodes: nodeCount = 3, shards = 8, storedIn 
   if (nodeCount > 1) await waitForNatsCluster(system, nodeCount, restartNodes);
 
   /** The first one listens where the admin's kubeconfig points. */
-  async function startServer(name: string, ...args: string[]) {
+  async function spawnServer(name: string, ...args: string[]) {
     const first = firstApiPort;
     firstApiPort = undefined;
     const ports = { api: first ?? (await newPort()), http: await newPort(), grpc: await newPort() };
     const listen = Object.entries(ports).flatMap(([listener, port]) => [`--${listener}-port`, `${port}`]);
     const flags = ["--config", path.join(out, "server"), "--name", name, "--listen", LOOPBACK, ...listen, ...args];
-    return { ...(await whenReady(spawnStadion(["server", ...flags]))), ports };
+    const command = spawnStadion(["server", ...flags]);
+    running.push(command);
+    /** Asks its plain port. */
+    const get = async (target: string) => {
+      const response = await fetch(`http://${LOOPBACK}:${ports.http}${target}`);
+      return { status: response.status, text: await response.text() };
+    };
+    return { ...command, ports, get };
+  }
+
+  async function startServer(name: string, ...args: string[]) {
+    const server = await spawnServer(name, ...args);
+    await untilReady(server);
+    return server;
   }
 
   /** `machine` names its folder: start it again with the same one. Rejects with its message if it does not start. */
@@ -106,6 +123,7 @@ export async function startCluster({ nodes: nodeCount = 3, shards = 8, storedIn 
     ...apiClient(kubeconfig),
     stadion,
     startNode,
+    spawnServer,
     startServer,
     startAgent,
     connect,

@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { appendFileSync, mkdtempSync, rmdirSync, rmSync } from "node:fs";
+import { appendFileSync, mkdirSync, mkdtempSync, rmdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { onTestFinished } from "vitest";
@@ -7,8 +7,12 @@ import { onTestFinished } from "vitest";
 export const CAN_MOUNT = spawnSync("unshare", ["--mount", "mount", "-t", "tmpfs", "tmpfs", tmpdir()]).status === 0;
 
 /** A file system of its own, which is unmounted when the present test ends. It needs `CAN_MOUNT`. */
-export function smallDisk(megabytes: number, inodes = 10_000) {
-  const folder = mkdtempSync(path.join(tmpdir(), "stadion-disk-"));
+export function smallDisk(
+  megabytes: number,
+  inodes = 10_000,
+  folder = mkdtempSync(path.join(tmpdir(), "stadion-disk-")),
+) {
+  mkdirSync(folder, { recursive: true });
   const filler = path.join(folder, "filler");
   execFileSync("mount", ["-t", "tmpfs", "-o", `size=${megabytes}m,nr_inodes=${inodes},mode=755`, "tmpfs", folder]);
   onTestFinished(() => {

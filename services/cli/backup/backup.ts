@@ -1,9 +1,9 @@
 import { statSync } from "node:fs";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
-import { BACKUP_PATH, decodeBackup } from "../../lib/backup/index.js";
+import { BACKUP_PATH, BACKUP_SAVED_PATH, decodeBackup } from "../../lib/backup/index.js";
 import { writePrivateFile } from "../../lib/system/index.js";
-import { connect, type ClusterOptions } from "../../lib/api-client/api.js";
-import { print } from "../../lib/terminal/terminal.js";
+import { connect, hasStatus, type ClusterOptions } from "../../lib/api-client/api.js";
+import { print, warn } from "../../lib/terminal/terminal.js";
 import { summaryOf } from "./summary.js";
 
 /** The gateway reads the whole journal before it answers. */
@@ -22,4 +22,10 @@ export async function backup(file: string, options: ClusterOptions): Promise<voi
     throw new StadionError("Invalid", `cannot write ${file} (${messageOf(error)}): give another file`);
   }
   print(`Saved ${summaryOf(taken)} to ${file}.`);
+  await api
+    .request("POST", BACKUP_SAVED_PATH, { query: { takenAt: String(taken.takenAt) } })
+    .catch((error: unknown) => {
+      // The backup before an upgrade comes from a gateway that keeps no such note.
+      if (!hasStatus(error, 404)) warn(`the backup is whole, but its age metric was not updated: ${messageOf(error)}`);
+    });
 }

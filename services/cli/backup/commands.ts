@@ -24,6 +24,16 @@ export function registerBackupCommands(program: Command): void {
       examples("restore monday.backup --config /etc/stadion/server", "restore dev.backup --replace"),
     )
     .action(lazily(async () => (await import("./restore.js")).restore));
-  for (const option of [...natsFlags(), ...ownAccountFlags()]) restore.addOption(option);
+  const salvage = program
+    .command("salvage")
+    .description("save what can still be read of a damaged journal, as a backup")
+    .argument("<file>", "a new file; only its owner can read it")
+    .option("--config <dir>", "a production cluster: the server folder that `stadion init` made")
+    .option("--data <dir>", "a dev cluster, running or not: its folder")
+    .option("--kubeconfig <file>", "without those two: the cluster whose folder holds this file")
+    .action(lazily(async () => (await import("./salvage.js")).salvage));
+  for (const command of [restore, salvage]) {
+    for (const option of [...natsFlags(), ...ownAccountFlags()]) command.addOption(option);
+  }
   program.commandsGroup("Commands:");
 }

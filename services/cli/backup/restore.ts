@@ -12,14 +12,14 @@ import type { AccessOptions } from "../../server/run-server.js";
 import { describeCredentials, describeReplacement } from "./restore-plan.js";
 import { summaryOf } from "./summary.js";
 
-interface RestoreFlags extends Partial<AccessOptions> {
+export interface RestoreFlags extends Partial<AccessOptions> {
   kubeconfig?: string;
   data?: string;
   replace?: boolean;
   dryRun?: boolean;
 }
 
-async function openTarget(flags: RestoreFlags, lifetime: Lifetime): Promise<RestoreTarget> {
+export async function openTarget(flags: RestoreFlags, lifetime: Lifetime): Promise<RestoreTarget> {
   const { config, data, kubeconfig = process.env.STADION_KUBECONFIG } = flags;
   if (config && data) throw new StadionError("Invalid", "--config and --data each name a cluster: give one of them");
   if (config) return productionTarget({ ...flags, config });

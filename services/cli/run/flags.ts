@@ -117,6 +117,7 @@ function role(text: string): Role {
 
 export const serverFlags = (): Option[] => [
   flag("--config <dir>", "the server folder that `stadion init` made").default("/etc/stadion/server"),
+  flag("--state-dir <dir>", "where it notes how far the journal has got; by default `state` in --config"),
   flag("--name <name>", "unique among the servers; by default the machine's name").argParser(resourceName),
   flag("--roles <roles>", "supervisor, gateway, or by default both").argParser(several(role)),
   flag("--listen <address>", "the address to listen on").argParser(hostAddress).default("0.0.0.0"),

@@ -31,6 +31,17 @@ export const METRICS = {
   stadion_hosts: ["gauge", "Hosts in each state."],
   stadion_shards: ["gauge", "Shards in each state."],
 
+  stadion_journal_replicas: ["gauge", "Copies of the journal: wanted, and up to date."],
+  stadion_nats_node_up: ["gauge", "1 if the NATS node runs, and keeps up with the journal's leader."],
+  stadion_nats_disk_free_bytes: ["gauge", "Room on the disk of a NATS node that has a server on its machine."],
+  stadion_nats_disk_size_bytes: ["gauge", "The size of that disk."],
+  stadion_nats_store_used_bytes: ["gauge", "What JetStream stores on the NATS node."],
+  stadion_nats_store_limit_bytes: ["gauge", "The most that JetStream will store there."],
+  stadion_journal_disk_shortage: ["gauge", "0 with room; 1 refuses growth, 2 allocations too, and 3 every write."],
+  stadion_certificate_expiry_timestamp_seconds: ["gauge", "When each certificate expires, in Unix seconds."],
+  stadion_backup_age_seconds: ["gauge", "Time since the last saved backup, or else since the journal was made."],
+  stadion_server_standing_by: ["gauge", "1 while this server may not serve the journal. /readyz says why."],
+
   stadion_allocations_waiting: ["gauge", "Requests that wait for a server of each fleet."],
   stadion_allocations_remembered: ["gauge", "Answers that this supervisor keeps for retries."],
   stadion_commit_duration_seconds: ["histogram", "Time to append one batch to the journal."],

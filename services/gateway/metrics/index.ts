@@ -1,22 +1,35 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import type { ObservedSupervisor } from "../../../protocol/supervisor-metrics.js";
+import type { NatsHealth } from "../../lib/journal/index.js";
 import { allocatorLoad } from "../allocator/index.js";
 import type { GatewayContext, GatewayModule } from "../context.js";
 import { sendError, sendText } from "../http/messages.js";
 import { clusterMetrics } from "./cluster-metrics.js";
 import { CONTENT_TYPE, Exposition } from "./exposition.js";
+import { addHealth } from "./health-metrics.js";
 import { processMetrics } from "./process-metrics.js";
 import { answerSupervisors, readerAtGateway, readerAtSupervisor } from "./readers.js";
 import { electReporter } from "./reporter.js";
 
+/** Answers /metrics for a server that may not serve the journal. */
+export function sendStandbyMetrics(response: ServerResponse, health: NatsHealth): void {
+  const scrape = new Exposition();
+  scrape.add("stadion_server_standing_by", {}, true);
+  addHealth(scrape, health.summary());
+  processMetrics(undefined)(scrape);
+  sendText(response, 200, scrape.toString(), CONTENT_TYPE);
+}
+
 /** Answers /metrics for a supervisor that has no gateway beside it. */
 export function supervisorMetrics(
   supervisor: ObservedSupervisor,
-  { nats, dev, log }: Pick<GatewayContext, "nats" | "dev" | "log">,
+  { nats, dev, log, health }: Pick<GatewayContext, "nats" | "dev" | "log"> & { health: NatsHealth },
 ): RequestListener {
   const addProcess = processMetrics(supervisor);
   const serve = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     const scrape = new Exposition(dev ? {} : await readerAtSupervisor(nats, request));
+    scrape.add("stadion_server_standing_by", {}, false);
+    addHealth(scrape, health.summary());
     addProcess(scrape);
     sendText(response, 200, scrape.toString(), CONTENT_TYPE);
   };
@@ -44,6 +57,8 @@ export function startMetrics(context: GatewayContext): GatewayModule {
     const { prompt = 0, waiting = 0, refusedBusy = 0 } = allocatorLoad(context) ?? {};
     scrape.addEach("stadion_gateway_allocations_in_flight", {}, "lane", { prompt, waiting });
     scrape.add("stadion_gateway_busy_total", {}, refusedBusy);
+    scrape.add("stadion_server_standing_by", {}, false);
+    addHealth(scrape, context.health());
     addProcess(scrape);
     return scrape.toString();
   }

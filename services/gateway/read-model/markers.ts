@@ -4,7 +4,7 @@ import { decode } from "../../../protocol/codec.js";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
 import { subjects } from "../../../protocol/subjects.js";
 import { pause, systemClock } from "../../lib/bus/index.js";
-import { STREAM } from "../../lib/journal/index.js";
+import { STREAM, streamsOf } from "../../lib/journal/index.js";
 
 const ATTEMPT_MS = 2000;
 const BACK_OFF = { firstMs: 25, maxMs: 100 };
@@ -18,7 +18,10 @@ export class Markers {
   private queued: Promise<number> | undefined;
   private appended = 0;
 
-  constructor(private readonly nats: NatsConnection) {}
+  constructor(
+    private readonly nats: NatsConnection,
+    private readonly isDiskFull: () => boolean,
+  ) {}
 
   /** The sequence of a marker appended after this call. One in flight is too early, so callers share the next. */
   next(): Promise<number> {
@@ -36,6 +39,8 @@ export class Markers {
   private async append(giveUpAt: number): Promise<number> {
     for (let attempt = 0; ; attempt++) {
       try {
+        // One more write could make NATS turn JetStream off. No server writes now, so the journal's end will do.
+        if (this.isDiskFull()) return (await (await streamsOf(this.nats)).info(STREAM)).state.last_seq;
         const reply = await this.nats.request(subjects.journalMarker, Empty, { timeout: ATTEMPT_MS });
         const { seq, error } = decode(reply.data, "json") as { seq: number; error?: ApiError };
         if (error) throw new Error(error.description);

@@ -54,8 +54,9 @@ export class ReadModel {
     private readonly nats: NatsConnection,
     private readonly journal: Pick<JournalInfo, "shardCount" | "era">,
     private readonly log: Logger,
+    isDiskFull = (): boolean => false,
   ) {
-    this.markers = new Markers(nats);
+    this.markers = new Markers(nats, isDiskFull);
     this.store = this.newStore();
     this.reading = this.store;
     this.load();

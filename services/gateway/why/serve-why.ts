@@ -31,7 +31,7 @@ export async function serveWhy(call: Call): Promise<void> {
   const problems = new Map(
     await Promise.all(actorsBehind(address, context.model).map((actor) => probe(context, actor))),
   );
-  const explanation = explain(address, factsOf(context, problems), { record, log });
+  const explanation = explain(address, { ...factsOf(context, problems), cluster: context.health() }, { record, log });
   if (!explanation) throw notFound(kind, name);
   sendJson(call.response, 200, withoutSecrets(explanation));
 }

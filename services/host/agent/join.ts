@@ -7,6 +7,7 @@ import { connectNats } from "../../lib/bus/index.js";
 import { hashToken, newSecret, parseJoinToken, type ClusterAccess, type JoinRequest } from "../../lib/pki/index.js";
 import { readJsonFile, writeJsonFile, machineName } from "../../lib/system/index.js";
 import { connectionOptions, isRefusal, natsAccess, type NatsOptions } from "../../lib/bus/connection.js";
+import { explainExpiry } from "../../lib/bus/node-certificates.js";
 
 export interface JoinOptions extends NatsOptions {
   data: string;
@@ -44,6 +45,8 @@ async function join(access: ClusterAccess, request: JoinRequest): Promise<void> 
     } catch (error) {
       if (error instanceof StadionError && error.code !== "Unavailable" && error.code !== "Busy") throw error;
       if (attempt < ATTEMPTS_MAX) continue;
+      const expired = await explainExpiry(connectionOptions(access), error);
+      if (expired) throw new StadionError("Unavailable", `cannot join, as ${expired}`);
       throw new StadionError(
         "Unavailable",
         isRefusal(error)

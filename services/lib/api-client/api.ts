@@ -194,7 +194,10 @@ export class Api {
     if (code === "ECONNREFUSED") why = 'nothing listens there. Is "stadion dev" or "stadion server" running?';
     else if (code === "ECONNRESET") why = "the connection was closed. The gateway may be restarting: try again.";
     else if (code === "EPROTO" || code.startsWith("ERR_SSL")) why = `it does not speak TLS. ${this.checkServer()}`;
-    else if (/CERT|SIGNATURE/.test(code)) {
+    else if (code === "CERT_HAS_EXPIRED") {
+      const remedy = 'Run "stadion init --renew" and copy each folder to its machine again, or restart "stadion dev".';
+      why = `the certificate of its API has expired by this machine's clock. ${remedy}`;
+    } else if (/CERT|SIGNATURE/.test(code)) {
       why = `its certificate is not one that ${file} trusts (${messageOf(cause)}). Use that cluster's own kubeconfig.`;
     }
     if (otherGateways.length > 0 && GATEWAY_IS_DOWN.has(code)) {

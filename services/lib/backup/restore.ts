@@ -60,13 +60,18 @@ function journalExists(era: number): StadionError {
   return new StadionError("AlreadyExists", `${what}: give --replace to discard it and all that it holds`);
 }
 
+/** Waits out an election. */
+export function awaitJournal(nats: NatsConnection, patienceMs = PATIENCE_MS): Promise<JournalInfo | undefined> {
+  return withRetries("look for a journal", patienceMs, () => inspectJournal(nats));
+}
+
 /** What a restore would do. It writes nothing. */
 export async function planRestore(
   nats: NatsConnection,
   backup: Backup,
   patienceMs = PATIENCE_MS,
 ): Promise<RestorePlan> {
-  const old = await withRetries("look for a journal", patienceMs, () => inspectJournal(nats));
+  const old = await awaitJournal(nats, patienceMs);
   if (!old || old.isRestoring) return planCredentials(backup, undefined);
   const read = await takeBackup(nats, old).then(
     (contents) => ({ contents }),

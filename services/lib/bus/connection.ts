@@ -16,11 +16,13 @@ import type { Logger } from "../log/index.js";
 import type { ClusterAccess } from "../pki/index.js";
 import { errorCode, type Lifetime } from "../system/index.js";
 import { connectNats } from "./nats.js";
+import { explainExpiry, findExpired } from "./node-certificates.js";
 
 const BACK_OFF = { firstMs: 50, maxMs: 250 };
 /** A cluster that is starting needs about this long for its first election, which is no cause for a warning. */
 const QUIET_MS = 8000;
 const REMINDER_MS = 30_000;
+const LOCKED_OUT_CHECK_MS = 5000;
 const FLUSH_MS_MAX = 1000;
 
 export interface NatsOptions {
@@ -100,9 +102,27 @@ export async function keepTrying<Value>(
   }
 }
 
-async function logChanges(nats: NatsConnection, log: Logger, whenRefused: string): Promise<void> {
+/** Looks for an expired certificate for as long as the connection is down, and names it once. */
+async function reportLockOut(options: ConnectionOptions, log: Logger, isDown: () => boolean): Promise<void> {
+  for (;;) {
+    await sleep(LOCKED_OUT_CHECK_MS, undefined, { ref: false });
+    const expired = isDown() && (await findExpired(options).catch(() => undefined));
+    if (!isDown()) return;
+    if (expired) return log.error(`cannot connect to NATS again, as ${expired}`);
+  }
+}
+
+async function logChanges(
+  nats: NatsConnection,
+  options: ConnectionOptions,
+  log: Logger,
+  whenRefused: string,
+): Promise<void> {
   let lastError: unknown;
+  let changes = 0;
   for await (const { type, data, permissionContext } of nats.status()) {
+    const change = type === Events.Disconnect || type === Events.Reconnect ? ++changes : changes;
+    if (type === Events.Disconnect) void reportLockOut(options, log, () => changes === change && !nats.isClosed());
     if (type === Events.Disconnect) log.warn({ node: data }, "lost the connection to NATS");
     if (type === Events.Reconnect) log.info({ node: data }, "connected to NATS again");
     if (type === Events.Reconnect) lastError = undefined;
@@ -131,12 +151,14 @@ export async function openNats(
 ): Promise<NatsConnection> {
   const where = `NATS at ${[options.servers].flat().join(", ")}`;
   const attempt = (): Promise<NatsConnection> =>
-    connectNats(options).catch((error: unknown) => {
+    connectNats(options).catch(async (error: unknown) => {
+      const expired = await explainExpiry(options, error);
+      if (expired) throw new Error(expired);
       if (!isRefusal(error)) throw error;
       throw refusalIsFinal ? new StadionError("Forbidden", whenRefused) : new Error(whenRefused);
     });
   const nats = await keepTrying(attempt, where, log, lifetime);
-  void logChanges(nats, log, whenRefused);
+  void logChanges(nats, options, log, whenRefused);
   lifetime.atEnd(async () => {
     await Promise.race([nats.flush().catch(() => {}), sleep(FLUSH_MS_MAX)]);
     await nats.close();

@@ -1,3 +1,4 @@
+import type { Shortage } from "../../../protocol/cluster-health.js";
 import type { Batch } from "../../../protocol/records/index.js";
 
 export type AppendResult =
@@ -20,4 +21,6 @@ export interface ShardJournal {
   read(shard: number, range: { from: number; to: number }, each: (batch: Batch) => void): Promise<void>;
   /** Discards the shard's batches below `sequence`. */
   purge(shard: number, sequence: number): Promise<void>;
+  /** Whether the disks under it are running out of room, or would with `addedBytes`, where that can be seen. */
+  shortage?(addedBytes?: number): Shortage | undefined;
 }

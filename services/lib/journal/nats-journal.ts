@@ -1,4 +1,4 @@
-import { headers, NatsError, type ApiError, type NatsConnection, type StoredMsg } from "nats";
+import { headers, type ApiError, type NatsConnection, type StoredMsg } from "nats";
 import { decode } from "../../../protocol/codec.js";
 import { messageOf } from "../../../protocol/errors.js";
 import { decodeBatch } from "../../../protocol/records/index.js";
@@ -6,13 +6,12 @@ import { subjects } from "../../../protocol/subjects.js";
 import { createRequester, hasNoResponders } from "../bus/index.js";
 import type { AppendResult, ShardJournal } from "./journal.js";
 import { readRange } from "./reader.js";
-import { requireEra, STREAM, type JournalInfo } from "./stream.js";
+import { isMissingMessage, requireEra, STREAM, type JournalInfo } from "./stream.js";
 
 // Not Nats-Msg-Id: the fence already stores a resent batch only once, and servers differ on what a duplicate means.
 const BATCH_ID = "Stadion-Batch";
 const WRONG_LAST_SEQUENCE = [10071, 10164];
 const TEMPORARILY_UNAVAILABLE = 10008;
-const NO_MESSAGE_FOUND = 10037;
 const RESEND_MS = 1000;
 /** A late acknowledgement still counts. Otherwise a supervisor whose answers all took over a second would never commit. */
 const LATE_ANSWER_MS = 15_000;
@@ -27,7 +26,7 @@ export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalIn
     try {
       return await (await manager).streams.getMessage(STREAM, { last_by_subj: subjects.journalShard(shard) });
     } catch (error) {
-      if (error instanceof NatsError && error.api_error?.err_code === NO_MESSAGE_FOUND) return undefined;
+      if (isMissingMessage(error)) return undefined;
       throw error;
     }
   }

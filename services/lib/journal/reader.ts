@@ -131,7 +131,7 @@ export function readStream(
 /** Resolves once the messages up to `to` are delivered, of which there must be one there or later. */
 export function readRange(
   nats: NatsConnection,
-  { subject, from, to }: { subject: string; from: number; to: number },
+  { subject, from, to, stallMs = STALL_MS }: { subject: string; from: number; to: number; stallMs?: number },
   each: (message: StreamMessage) => void,
 ): Promise<void> {
   return new Promise((resolve, reject) => {
@@ -141,7 +141,7 @@ export function readRange(
       if (error === undefined) resolve();
       else reject(error);
     };
-    const stalled = setTimeout(() => finish(new Error(`reading ${subject} stalled`)), STALL_MS);
+    const stalled = setTimeout(() => finish(new Error(`reading ${subject} stalled`)), stallMs);
     const stop = readStream(nats, { subject, from }, (message) => {
       stalled.refresh();
       try {

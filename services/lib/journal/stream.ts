@@ -13,8 +13,9 @@ import { subjects } from "../../../protocol/subjects.js";
 
 export const STREAM = "STADION";
 const STREAM_NOT_FOUND = 10059;
+const NO_MESSAGE_FOUND = 10037;
 const ANSWER_MS_MAX = 3000;
-export const JOURNAL_GONE = "NATS has lost the journal: run `stadion restore` with your latest backup";
+export const JOURNAL_GONE = "NATS has lost the journal";
 
 export interface JournalSettings {
   /** Fixed when the journal is made. */
@@ -31,15 +32,25 @@ export interface JournalInfo {
   era: number;
   /** It lacks records until the restore that made it has finished, so nothing may be served from it. */
   isRestoring: boolean;
+  /** A restore made it, and not a server that took the cluster for a new one. */
+  isRestored: boolean;
+  /** The newest that its batches may have. */
+  format: number;
+  /** When the latest backup of it that is known to be saved was taken. */
+  backedUpAt?: number;
   stream: StreamInfo;
 }
 
-async function streamsOf(nats: NatsConnection): Promise<StreamAPI> {
+export function isMissingMessage(error: unknown): boolean {
+  return error instanceof NatsError && error.api_error?.err_code === NO_MESSAGE_FOUND;
+}
+
+export async function streamsOf(nats: NatsConnection): Promise<StreamAPI> {
   return (await nats.jetstreamManager({ checkAPI: false, timeout: ANSWER_MS_MAX })).streams;
 }
 
 function infoOf(stream: StreamInfo): JournalInfo {
-  const { shards, format, era, restoring } = stream.config.metadata ?? {};
+  const { shards, format, era, restoring, backedUpAt } = stream.config.metadata ?? {};
   if (shards === undefined) {
     throw new StadionError("Invalid", `the stream ${STREAM} was not made by Stadion: use another NATS account`);
   }
@@ -49,7 +60,15 @@ function infoOf(stream: StreamInfo): JournalInfo {
       `the journal has format ${format}, and this release reads up to ${FORMAT_VERSION}: upgrade Stadion`,
     );
   }
-  return { shardCount: Number(shards), era: Number(era), isRestoring: restoring === "true", stream };
+  return {
+    shardCount: Number(shards),
+    era: Number(era),
+    isRestoring: restoring === "true",
+    isRestored: restoring === "false",
+    format: Number(format),
+    backedUpAt: Number(backedUpAt) || undefined,
+    stream,
+  };
 }
 
 /** The journal, whether or not it can be served. */
@@ -73,7 +92,8 @@ export async function findJournal(nats: NatsConnection): Promise<JournalInfo | u
 export async function requireEra(nats: NatsConnection, era: number): Promise<JournalInfo> {
   const journal = await inspectJournal(nats);
   if (journal?.era === era) return journal;
-  throw new StadionError("Unavailable", journal ? "the journal has been replaced" : JOURNAL_GONE);
+  const gone = `${JOURNAL_GONE}: run \`stadion restore\` with your latest backup`;
+  throw new StadionError("Unavailable", journal ? "the journal has been replaced" : gone);
 }
 
 export async function createJournal(nats: NatsConnection, settings: JournalSettings): Promise<JournalInfo> {
@@ -114,10 +134,23 @@ export async function ensureJournal(nats: NatsConnection, settings: JournalSetti
   }
 }
 
-/** The last step of a restore: from here on servers use the journal. */
-export async function openRestoredJournal(nats: NatsConnection, era: number): Promise<JournalInfo> {
+async function setMetadata(nats: NatsConnection, era: number, changes: Record<string, string>): Promise<JournalInfo> {
   const { metadata } = (await requireEra(nats, era)).stream.config;
-  return infoOf(await (await streamsOf(nats)).update(STREAM, { metadata: { ...metadata, restoring: "false" } }));
+  return infoOf(await (await streamsOf(nats)).update(STREAM, { metadata: { ...metadata, ...changes } }));
+}
+
+/** The last step of a restore: from here on servers use the journal. */
+export function openRestoredJournal(nats: NatsConnection, era: number): Promise<JournalInfo> {
+  return setMetadata(nats, era, { restoring: "false" });
+}
+
+/** From here on an earlier release neither starts on the journal nor claims a shard of it. */
+export function raiseFormat(nats: NatsConnection, era: number): Promise<JournalInfo> {
+  return setMetadata(nats, era, { format: String(FORMAT_VERSION) });
+}
+
+export function noteBackup(nats: NatsConnection, era: number, takenAt: number): Promise<JournalInfo> {
+  return setMetadata(nats, era, { backedUpAt: String(takenAt) });
 }
 
 export async function deleteJournal(nats: NatsConnection): Promise<void> {

@@ -8,19 +8,27 @@ export interface NodeSettings {
   /** Where clients connect, as HOST:PORT. */
   listen: string;
   storeDir: string;
+  storeBytesMax?: number;
   tls?: { certFile: string; keyFile: string; caFile: string };
   /** `routes` are every node's cluster address, as HOST:PORT. */
   cluster?: { listen: string; routes: string[]; password: string };
 }
 
 /** What one node needs, apart from its accounts. */
-export function nodeConfiguration({ name, listen, storeDir, tls, cluster }: NodeSettings): Configuration {
+export function nodeConfiguration({
+  name,
+  listen,
+  storeDir,
+  storeBytesMax,
+  tls,
+  cluster,
+}: NodeSettings): Configuration {
   const identity = tls && { cert_file: tls.certFile, key_file: tls.keyFile };
   return {
     server_name: name,
     listen,
     // By default NATS acknowledges a write and syncs it up to two minutes later.
-    jetstream: { store_dir: storeDir, sync_interval: "always" },
+    jetstream: { store_dir: storeDir, max_file_store: storeBytesMax, sync_interval: "always" },
     // Until NATS notices that a client or a peer has gone, it keeps giving it a share of the requests.
     ping_interval: "10s",
     tls: identity && { ...identity, timeout: 5 },

@@ -72,8 +72,12 @@ export async function issueCertificate(authority: KeyPair, commonName: string, n
   return toPair(certificate, keys.privateKey);
 }
 
+export function expiryOf(cert: string): number {
+  return Date.parse(new X509Certificate(cert).validTo);
+}
+
 export function daysLeft(cert: string): number {
-  return Math.floor((Date.parse(new X509Certificate(cert).validTo) - Date.now()) / DAY_MS);
+  return Math.floor((expiryOf(cert) - Date.now()) / DAY_MS);
 }
 
 export interface TlsFiles {

@@ -18,6 +18,7 @@ import { issuerPublicKey } from "./nats-jwt.js";
 export const NATS_USERS = { server: "stadion-server", system: "stadion-system" };
 
 const SERVERS = "STADION";
+export const SERVERS_ACCOUNT = SERVERS;
 const SYSTEM = "SYS";
 export const CLIENT_ACCOUNTS = {
   matchmakers: "STADION_MATCHMAKERS",

@@ -69,6 +69,8 @@ export interface CommitterParts {
   clock: Clock;
   /** What is owed to hosts. It is gathered as a batch closes, when memory and the batch agree. */
   hosts: { hasCommands(): boolean; takeCommands(): Outgoing[] };
+  /** The most that compaction may add to a batch just now. */
+  rewriteBytesMax(): number;
   committed(oldest: number): void;
   failed(error: unknown): void;
 }
@@ -160,7 +162,8 @@ export class Committer {
       else each.line = ledger.write(key, each.change.kind, each.row.length, place);
     }
     const wantedBytes = this.isForced ? IDLE_REWRITE_BYTES : 2 * batch.bytes + 1024;
-    const rewrites = ledger.rewrite(place, { wantedBytes, roomBytes: BATCH_BYTES_MAX - batch.bytes, now: clock.now() });
+    const roomBytes = Math.min(BATCH_BYTES_MAX - batch.bytes, this.parts.rewriteBytesMax());
+    const rewrites = ledger.rewrite(place, { wantedBytes, roomBytes, now: clock.now() });
     const outbox = [...batch.outbox, ...hosts.takeCommands()];
     const { written, events, bytes } = batch;
     this.closed.push({

@@ -53,6 +53,10 @@ export class Ledger {
     return oldest !== undefined && this.writtenBytes - oldest.offset > 2 * this.liveBytes + SLACK_BYTES;
   }
 
+  canCompactWithin(roomBytes: number): boolean {
+    return this.needsCompaction && (this.oldestLine as Line).bytes <= roomBytes;
+  }
+
   /** The live records of one kind, as of the last batch that was closed. */
   usageOf(kind: RecordKind): Usage {
     let usage = this.usages.get(kind);

@@ -98,7 +98,9 @@ export class Writer {
       }
       if (!this.stalledBy && (outcome.isRejected || clock.now() - at > STALL_MS)) {
         this.stalledBy = outcome.problem;
-        log.error({ shard, problem: outcome.problem }, "the journal takes no writes: check NATS and its disks");
+        // The server says once, for all its shards, that the disks are full.
+        const level = journal.shortage?.() ? "debug" : "error";
+        log[level]({ shard, problem: outcome.problem }, "the journal takes no writes: check NATS and its disks");
       }
       await pause(clock, backOffMs(BACK_OFF, attempt));
     }

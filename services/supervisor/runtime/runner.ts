@@ -6,6 +6,7 @@ import type { StoredEvent, StoredRecord } from "../../../protocol/records/index.
 import { TURN_MAX, writtenOf, type Pending, type Written } from "../commit/committer.js";
 import { dispatch, FAILURES_MAX, setAsideReason } from "./dispatch.js";
 import type { ShardState } from "./env.js";
+import { refuseGrowth } from "./growth.js";
 import { Taps, transitionOf, withStep, type Step } from "./history.js";
 import { LiveActors } from "./live-actors.js";
 import { addressOf, Turn, uidOf, type Delivery, type FollowUp } from "./turn.js";
@@ -53,6 +54,8 @@ export class TurnRunner {
         }
       }
       current = undefined;
+      const shortage = this.shard.ports.journal.shortage?.();
+      if (shortage && cause.reply) refuseGrowth(cause, turn, this.shard.store, shortage);
       return "dryRun" in cause.message && cause.message.dryRun
         ? this.answerDryRun(cause, turn, refusal)
         : this.finish(turn);

@@ -2,7 +2,7 @@ import type { HostDirectory, KnownHost } from "../../../actors/host/directory.js
 import { keyOf, shardAddress, shardOf, type Address } from "../../../protocol/addresses.js";
 import { failure } from "../../../protocol/errors.js";
 import type { HostHeartbeat, Inspection, Message } from "../../../protocol/messages/index.js";
-import type { StoredRecord } from "../../../protocol/records/index.js";
+import { BATCH_BYTES_MAX, type StoredRecord } from "../../../protocol/records/index.js";
 import { pause } from "../../lib/bus/index.js";
 import { HostLinks } from "../hosts/links.js";
 import { HostListener } from "../hosts/listener.js";
@@ -33,6 +33,7 @@ export interface ShardOwner {
   inspect(): Inspection;
 }
 
+const SMALL_REWRITES_BYTES = 8192;
 const RECORDS_PER_SLICE = 2000;
 /** Past this, reports are dropped, and their hosts send them again. */
 const BACKGROUND_MAX = 200_000;
@@ -65,13 +66,24 @@ export class RunningShard {
     const hosts = (this.links = new HostLinks(shard, store, ledger, directory, ports));
     this.purger = new Purger(shard, ports, settings.purgeAfterMs);
     const committed = (oldest: number): void => this.afterCommit(oldest);
-    const committer = (this.committer = new Committer({ ledger, writer, clock, hosts, committed, failed }));
+    const rewriteBytesMax = (): number => this.rewriteBytesMax();
+    const committer = (this.committer = new Committer({
+      ledger,
+      writer,
+      clock,
+      hosts,
+      rewriteBytesMax,
+      committed,
+      failed,
+    }));
     const scheduler = (this.scheduler = new Scheduler({ clock, committer, load, failed }));
     const intake = (this.intake = new Intake({
       shard,
       ports,
       busyBecause: (isNewRequest) => {
-        if (writer.stalledBy) return `the journal takes no writes (${writer.stalledBy}): check NATS and its disks`;
+        const shortage = ports.journal.shortage?.();
+        const stalledBy = shortage?.level === "full" ? shortage.message : writer.stalledBy;
+        if (stalledBy) return `the journal takes no writes (${stalledBy}): check NATS and its disks`;
         if (this.scheduler.isStopped) return "the shard is moving to another supervisor; retry";
         return load.isOver(isNewRequest)
           ? "the supervisor has more requests than it can queue; retry shortly"
@@ -186,7 +198,7 @@ export class RunningShard {
     this.store.dropEmptyPools();
     this.worker.runner.taps.publish(ports.bus, now);
     this.purger.tick(now);
-    if (this.ledger.needsCompaction) this.committer.force();
+    if (this.ledger.canCompactWithin(this.rewriteBytesMax())) this.committer.force();
     this.scheduler.wake();
   }
 
@@ -195,6 +207,11 @@ export class RunningShard {
     const address: Address = { kind: "Host", namespace: "", name };
     const isHere = shardOf(address, this.shared.ports.journal.shardCount) === this.shard;
     return isHere && this.scheduler.backlog <= BACKGROUND_MAX ? address : undefined;
+  }
+
+  /** Compaction takes room before it frees any, and the last of the room is for deletes. */
+  private rewriteBytesMax(): number {
+    return this.shared.ports.journal.shortage?.(BATCH_BYTES_MAX)?.level === "full" ? SMALL_REWRITES_BYTES : Infinity;
   }
 
   private tellHostActor(host: KnownHost): void {

@@ -29,6 +29,7 @@ spec:
             - name: STADION_NAME
               valueFrom:
                 fieldRef: { fieldPath: metadata.name }
+            - { name: STADION_STATE_DIR, value: /var/lib/stadion-server }
           ports:
             - { name: api, containerPort: 9443 }
             - { name: grpc, containerPort: 9081 }
@@ -52,8 +53,10 @@ spec:
               exec: { command: [sleep, "5"] }
           volumeMounts:
             - { name: config, mountPath: /etc/stadion/server, readOnly: true }
+            - { name: state, mountPath: /var/lib/stadion-server }
           {{- include "stadion.container" $part | nindent 10 }}
       volumes:
+        - { name: state, emptyDir: {} }
         - name: config
           secret:
             secretName: {{ .Values.server.secret | default (printf "%s-server" .Release.Name) }}
