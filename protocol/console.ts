@@ -106,6 +106,8 @@ export interface FleetView extends FleetRow {
   sets: SetRow[];
   revisions: RevisionSummary[];
   steps?: CanaryStep[];
+  /** `spec.paused`. */
+  paused?: boolean;
   /** Why each action cannot be taken now, by this caller. One that can be has no entry. */
   refusals: Partial<Record<ReleaseAction, string>>;
   autoscalers: string[];

@@ -1,7 +1,7 @@
 /** What the API tells of a fleet's revisions. */
-import type { AnalysisVerdict, SetRole } from "./messages/index.js";
+import type { AnalysisVerdict, ExpectedRelease, SetRole } from "./messages/index.js";
 import type { RunPurpose } from "./records/index.js";
-import type { StrategyType } from "./resources/index.js";
+import type { FleetStatus, StrategyType } from "./resources/index.js";
 
 export interface RevisionSummary {
   revision: number;
@@ -9,6 +9,10 @@ export interface RevisionSummary {
   role: SetRole;
   current: boolean;
   stable: boolean;
+  /** Its last release was aborted. */
+  aborted: boolean;
+  /** An undo that names no revision returns to this one. */
+  undoTarget: boolean;
   createdAt: string;
   ready: number;
   starting: number;
@@ -31,4 +35,9 @@ export interface ChangePlan {
   serversToStart: number;
   serversToStop: number;
   matchesThatStay: number;
+}
+
+/** The gate that a caller was shown, for a verb's `expect`. */
+export function releaseSeenIn(status: FleetStatus, paused = false): ExpectedRelease {
+  return { revision: status.currentRevision, step: status.currentStepIndex, state: status.releaseState, paused };
 }

@@ -26,6 +26,12 @@ export function isFilled(data: FleetData): boolean {
   return hasFilled(awaitedSet(data), data.attempt.allocationsBefore) && isPoolUpToDate(data);
 }
 
+/** A fleet that wants no free server is filled without one, which shows nothing: the wait begins when it wants some. */
+export function awaitsFirstFill(data: FleetData): boolean {
+  const held = sumOf(data.revisions, ({ counts }) => counts?.held ?? 0);
+  return data.neverFilled === true && (data.spec.replicas > held || !currentOf(data).counts);
+}
+
 export function runFor({ runs, attempt }: FleetData, purpose: RunPurpose): FleetRun | undefined {
   return runs.find(
     (run) =>
@@ -113,7 +119,7 @@ export function isWaitingToFill(data: FleetData, state: string): boolean {
   if (isWaitingForExits(data, state === "Recreating")) return false;
   switch (state) {
     case "Stable":
-      return data.neverFilled === true || currentOf(data).counts?.obstacle !== undefined;
+      return awaitsFirstFill(data) || currentOf(data).counts?.obstacle !== undefined;
     case "PreAnalysis":
       return hasPassed(data, "pre");
     case "Stepping":

@@ -2,17 +2,20 @@ import type { FleetData } from "../../protocol/records/index.js";
 import type { RevisionSummary } from "../../protocol/revisions.js";
 import { timestampOf } from "../../protocol/views/metadata.js";
 import { roleOf } from "./plan.js";
-import { currentOf } from "./revisions.js";
+import { currentOf, previousOf } from "./revisions.js";
 
 /** The kept revisions, lowest first. */
 export function fleetHistory({ data }: { data: FleetData }): RevisionSummary[] {
   const current = currentOf(data);
+  const previous = previousOf(data);
   return data.revisions.map((revision) => ({
     revision: revision.number,
     set: revision.set,
     role: roleOf(data, revision),
     current: revision === current,
     stable: revision.set === data.stable,
+    aborted: Boolean(revision === current ? data.attempt.abort : revision.aborted),
+    undoTarget: revision === previous,
     createdAt: timestampOf(revision.createdAt),
     ready: revision.counts?.ready ?? 0,
     starting: revision.counts?.starting ?? 0,

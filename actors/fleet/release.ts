@@ -51,8 +51,8 @@ function point(data: FleetData, pointers: Pick<FleetData, "active" | "stable">, 
     const isLeft = isReferenced(data, revision) && !isReferenced(moved, revision);
     if (isLeft && delaySeconds > 0) return { ...revision, scaleDownAt: now + delaySeconds * 1000 };
     if (revision.set !== moved.active) return revision;
-    const stableAs = revision.set === moved.stable ? revision.number : revision.stableAs;
-    return { ...revision, stableAs, previewOnly: undefined, closed: undefined, outgoing: undefined };
+    const stable = revision.set === moved.stable && { stableAs: revision.number, aborted: undefined };
+    return { ...revision, ...stable, previewOnly: undefined, closed: undefined, outgoing: undefined };
   });
   return { ...moved, revisions };
 }
@@ -76,7 +76,7 @@ function settleOnCurrent(data: FleetData, now: number): FleetData {
 }
 
 export function becomeStable(data: FleetData, env: Env): FleetData {
-  return { ...settleOnCurrent(data, env.now), neverFilled: undefined };
+  return { ...settleOnCurrent(data, env.now), neverFilled: !currentOf(data).proven || undefined };
 }
 
 /** `undo --now`: the restored template takes over before it has a single server. */

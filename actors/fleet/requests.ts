@@ -9,7 +9,7 @@ import type { Delivered, Env } from "../env.js";
 import { isClosing } from "./plan.js";
 import { AWAITED_REPLIES_MAX, matchesRunning } from "./pool-link.js";
 import { takeTemplate, takeTemplateAtOnce } from "./release.js";
-import { currentOf, findRevision } from "./revisions.js";
+import { currentOf, findRevision, previousOf } from "./revisions.js";
 import { stepsOf } from "./strategy.js";
 
 export type Update = Delivered<ApiUpdate<FleetSpec>>;
@@ -54,11 +54,8 @@ export function busy(data: FleetData): Failure | undefined {
   return failure("Busy", `${AWAITED_REPLIES_MAX} requests are already waiting for the fleet's pool: retry shortly`);
 }
 
-/** The emergency brake passes over revisions that never finished a release, unless one is named. */
-export function undoTarget(data: FleetData, { toRevision, now }: FleetVerb): Revision | undefined {
-  if (toRevision) return data.revisions.find(({ number }) => number === toRevision);
-  const earlier = data.revisions.slice(0, -1);
-  return (now ? earlier.findLast(({ stableAs }) => stableAs !== undefined) : undefined) ?? earlier.at(-1);
+export function undoTarget(data: FleetData, { toRevision }: FleetVerb): Revision | undefined {
+  return toRevision ? data.revisions.find(({ number }) => number === toRevision) : previousOf(data);
 }
 
 export function undo(data: FleetData, request: Delivered<FleetVerb>): FleetData {

@@ -20,6 +20,12 @@ export function isReferenced(data: FleetData, { set }: Revision): boolean {
   return set === data.active || set === data.stable || set === currentOf(data).set;
 }
 
+/** Where an undo goes by default: to the revision that was stable most recently, and never to an aborted one. */
+export function previousOf({ revisions }: FleetData): Revision | undefined {
+  const earlier = revisions.slice(0, -1).filter(({ aborted }) => !aborted);
+  return earlier.toSorted((left, right) => (left.stableAs ?? 0) - (right.stableAs ?? 0)).at(-1);
+}
+
 export function withRevision(data: FleetData, set: string, change: Partial<Revision>): FleetData {
   return { ...data, revisions: data.revisions.map((each) => (each.set === set ? { ...each, ...change } : each)) };
 }
@@ -57,7 +63,8 @@ export function makeTemplateCurrent(data: FleetData, env: Env): FleetData {
   const current: Revision = kept
     ? { ...kept, number: currentOf(data).number + 1, template, planned: true, scaleDownAt: undefined, previewOnly }
     : { ...newRevision(template, data.revisions, env), previewOnly: true };
-  return { ...data, revisions: [...data.revisions.filter((revision) => revision !== kept), current] };
+  const { revisions } = data.attempt.abort ? withRevision(data, currentOf(data).set, { aborted: true }) : data;
+  return { ...data, revisions: [...revisions.filter(({ set }) => set !== current.set), current] };
 }
 
 /** Drops the oldest templates that no longer fit. Their sets and matches are not touched. */

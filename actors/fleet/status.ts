@@ -9,7 +9,7 @@ import type {
 } from "../../protocol/resources/index.js";
 import { RELEASE_STATES } from "../../protocol/resources/index.js";
 import { timestampOf } from "../../protocol/views/metadata.js";
-import { isWaitingForExits, runFor } from "./gates.js";
+import { awaitsFirstFill, isWaitingForExits, runFor } from "./gates.js";
 import { roleOf } from "./plan.js";
 import { currentOf, isCurrentStable, revisionOf } from "./revisions.js";
 import { blueGreenOf, canaryOf, stepsOf } from "./strategy.js";
@@ -20,7 +20,7 @@ const WAITING_FOR_EXITS = "waiting for older processes to exit";
 
 /** A pool that refills is Healthy. One that cannot is not. */
 function stableOutlook(data: FleetData): Outlook {
-  if (data.neverFilled) return ["Progressing", "waiting for servers"];
+  if (awaitsFirstFill(data)) return ["Progressing", "waiting for servers"];
   if (isWaitingForExits(data, false)) return ["Progressing", WAITING_FOR_EXITS];
   const { obstacle, reason } = currentOf(data).counts ?? {};
   return obstacle ? ["Progressing", `waiting for servers: ${reason?.message}`] : ["Healthy"];

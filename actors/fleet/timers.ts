@@ -4,7 +4,7 @@ import { DEFAULT_ABORT_SCALE_DOWN_DELAY_SECONDS } from "../../protocol/resources
 import { hasFilled, isFilled, isPoolUpToDate, isWaitingToFill } from "./gates.js";
 import { isClosing, isNeeded } from "./plan.js";
 import { withAttempt } from "./release.js";
-import { currentOf, fitHistory, isReferenced, revisionOf } from "./revisions.js";
+import { currentOf, fitHistory, isReferenced, previousOf, revisionOf } from "./revisions.js";
 import { gatesOf, pauseEndOf } from "./strategy.js";
 
 function endDelays(data: FleetData, now: number, state: string): FleetData {
@@ -33,7 +33,7 @@ function shrinkAbortedSet(data: FleetData, now: number): FleetData {
 }
 
 function noteFirstFill(data: FleetData, _now: number, state: string): FleetData {
-  const hasFilledOnce = data.neverFilled && state === "Stable" && isFilled(data);
+  const hasFilledOnce = data.neverFilled && state === "Stable" && currentOf(data).proven && isFilled(data);
   return hasFilledOnce ? { ...data, neverFilled: undefined } : data;
 }
 
@@ -87,7 +87,11 @@ function watchProgress(data: FleetData, now: number, state: string): FleetData {
 function trimHistory(data: FleetData): FleetData {
   if (!isPoolUpToDate(data)) return fitHistory(data);
   const isSpent = (revision: Revision): boolean => !revision.counts?.servers && !isNeeded(data, revision);
-  const old = data.revisions.filter((revision) => !isReferenced(data, revision));
+  // Aborted builds must not push out the revision that an undo would need.
+  const previous = previousOf(data);
+  const old = data.revisions
+    .filter((revision) => !isReferenced(data, revision))
+    .sort((left, right) => Number(left === previous) - Number(right === previous));
   const beyondLimit = new Set(old.slice(0, Math.max(0, old.length - data.spec.revisionHistoryLimit)));
   const revisions = data.revisions.flatMap((revision): Revision[] => {
     if (!isSpent(revision)) return [revision];

@@ -2,6 +2,7 @@
 import { failure, type Failure } from "../../protocol/errors.js";
 import type { FleetVerb } from "../../protocol/messages/index.js";
 import type { FleetData } from "../../protocol/records/index.js";
+import { releaseSeenIn } from "../../protocol/revisions.js";
 import type { Delivered } from "../env.js";
 import { snapshotOf } from "../state-names.js";
 import { eventOfVerb } from "./behaviour.js";
@@ -11,14 +12,25 @@ import { beingDeleted, busy, undoTarget } from "./requests.js";
 import { HISTORY_BYTES_MAX, isCurrentActive, isCurrentStable } from "./revisions.js";
 import { blueGreenOf, gatesOf } from "./strategy.js";
 
+const STATUS_FIELDS = {
+  revision: "status.currentRevision",
+  step: "status.currentStepIndex",
+  state: "status.releaseState",
+  paused: "spec.paused",
+};
+
 function whyNotUndo(data: FleetData, verb: FleetVerb): string | undefined {
   const target = undoTarget(data, verb);
   if (target?.template) return undefined;
   if (target) {
     return `the template of revision ${target.number} did not fit in ${HISTORY_BYTES_MAX / 1024} KiB of history: apply its manifest`;
   }
-  if (!verb.toRevision) return "it has no earlier revision";
   const kept = data.revisions.filter(({ template }) => template).map(({ number }) => number);
+  if (!verb.toRevision) {
+    const aborted = kept.slice(0, -1);
+    if (aborted.length === 0) return "it has no earlier revision";
+    return `every earlier revision was aborted; to release one all the same, name it with --to-revision: ${aborted.join(", ")}`;
+  }
   return `it has no revision ${verb.toRevision}; choose one of ${kept.join(", ")}`;
 }
 
@@ -37,10 +49,21 @@ export function whyVerbIsRefused(fleet: { state: string; data: FleetData }, requ
   return `the release is not paused (${data.status.message})${skipped}`;
 }
 
+/** An abort is held to its revision alone: a release that moves on must not outrun the brake. */
+function changeSinceSeen({ spec, status }: FleetData, { verb, expect = {} }: FleetVerb): string | undefined {
+  const present = releaseSeenIn(status, spec.paused);
+  const fields = verb === "abort" ? (["revision"] as const) : (["revision", "step", "state", "paused"] as const);
+  const field = fields.find((each) => expect[each] !== undefined && expect[each] !== present[each]);
+  return field && `expect.${field} is ${expect[field]}, but ${STATUS_FIELDS[field]} is ${present[field] ?? "unset"}`;
+}
+
 export function verbRefusal(data: FleetData, request: Delivered<FleetVerb>): Failure | undefined {
   const { env } = request;
   if (isClosing(data)) return beingDeleted(env);
+  const cannot = `cannot ${request.verb} fleet ${env.self.name}`;
+  const change = changeSinceSeen(data, request);
+  if (change) return failure("Conflict", `${cannot}: ${change}. Nothing was changed; look at the release again`);
   const reason = whyVerbIsRefused({ state: env.state, data }, request);
   if (reason === undefined) return busy(data);
-  return failure("NotApplicable", `cannot ${request.verb} fleet ${env.self.name}: ${reason}`);
+  return failure("NotApplicable", `${cannot}: ${reason}`);
 }

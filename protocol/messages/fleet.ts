@@ -1,3 +1,14 @@
+import type { FleetStatus } from "../resources/index.js";
+
+/** The release as a verb's caller saw it. The verb is refused if any field that is given has changed since. */
+export interface ExpectedRelease {
+  revision?: number;
+  step?: number;
+  state?: FleetStatus["releaseState"];
+  /** `spec.paused`. A promote that only clears it leaves the step and the state as they were. */
+  paused?: boolean;
+}
+
 /** From a gateway, for `stadion rollout`. Answered with a `RecordReply` once the pool has taken the change. */
 export interface FleetVerb {
   type: "fleet.verb";
@@ -6,4 +17,5 @@ export interface FleetVerb {
   full?: boolean;
   toRevision?: number;
   now?: boolean;
+  expect?: ExpectedRelease;
 }

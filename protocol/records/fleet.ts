@@ -39,6 +39,8 @@ export interface Revision {
   proven?: boolean;
   /** The number under which it last became stable. */
   stableAs?: number;
+  /** It was replaced while its release was aborted, and has not been stable since. */
+  aborted?: boolean;
   /** It was aborted, or has never been open to ordinary allocations: its matches stay out of their reach. */
   previewOnly?: boolean;
   /** `undo --now` left it: nobody may allocate its servers again. */
@@ -122,7 +124,7 @@ export interface FleetData {
   active: string;
   stable: string;
   attempt: Attempt;
-  /** The active set was made so without being filled, and has not filled since. */
+  /** The active set was made so without being filled or without ever running a server, and has not filled since. */
   neverFilled?: boolean;
   /** `spec.restartAt`, and how far it has got. `restartBefore` is that time as a number, from when it has come. */
   restart?: {

@@ -7,6 +7,7 @@ import { printable } from "../lib/terminal/terminal.js";
 import { registerClientCommands } from "./client/commands.js";
 import { commandFirst } from "./client/options.js";
 import { forgetSecretVariables, hideSecretFlags } from "./hide-secret-flags.js";
+import { exitCodeOf } from "./exit-codes.js";
 import { registerRunCommands } from "./run/commands.js";
 
 hideSecretFlags();
@@ -27,9 +28,9 @@ process.stdout.on("error", (error) => process.exit(errorCode(error) === "EPIPE" 
 try {
   await program.parseAsync(commandFirst(program, process.argv.slice(2)), { from: "user" });
 } catch (error) {
-  process.exitCode = 1;
+  process.exitCode = exitCodeOf(error);
   // A pipe takes only so much at a time, and the exit would cut off the rest.
   await new Promise((resolve) => process.stdout.write("", resolve));
   // Exits outright: a command that failed half-way may have left a connection or a timer open.
-  process.stderr.write(`error: ${printable(messageOf(error))}\n`, () => process.exit(1));
+  process.stderr.write(`error: ${printable(messageOf(error))}\n`, () => process.exit(exitCodeOf(error)));
 }

@@ -59,6 +59,30 @@ describe.skipIf(!chromiumPath)("the console's fleet pages (needs Chromium)", () 
     expect(spec.template.spec.template.spec.containers[0].image).toBe("game:1");
   });
 
+  test("a double click passes one gate, and a dialog acts on the build that it showed", async () => {
+    const spec = { strategy: { type: "Canary", canary: { steps: [{ pause: {} }, { pause: {} }, { pause: {} }] } } };
+    const release = (image: string) => dev.apply(fleetManifest("twice", 1, { spec, container: { image } }));
+    await release("game:1");
+    await release("game:2");
+    const page = await open(dev.endpoints.console, "/fleets/default/twice");
+    await button(page, "Promote").click();
+    await page.locator('.steps li:nth-child(2)[aria-current="step"]').waitFor();
+    // The second click lands as soon as the page shows the next gate.
+    await button(page, "Promote").click({ force: true });
+
+    await button(page, "Skip all gates").click();
+    expect((await statusOf("twice")).currentStepIndex).toBe(1);
+    await release("game:3");
+    await page.getByRole("cell", { name: "game:3" }).waitFor();
+    expect(await page.getByRole("dialog").innerText()).toContain("revision 2 (game:2)");
+    await button(page, "Confirm").click();
+    await page
+      .getByRole("alert")
+      .getByText(/currentRevision is 3/)
+      .waitFor();
+    expect(await statusOf("twice")).toMatchObject({ activeRevision: 1, currentStepIndex: 0 });
+  });
+
   test("a viewer signs in by the form, cannot act, and is signed out when the credential is revoked", async () => {
     await startRelease("watched");
     const spec = { role: "viewer", tokenSha256: hashToken("only-looking") };

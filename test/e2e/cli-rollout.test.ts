@@ -1,11 +1,18 @@
+import { chmodSync, readFileSync } from "node:fs";
+import path from "node:path";
 import { expect, test } from "vitest";
-import { commandsOf, toYaml } from "../support/cli.js";
+import { packageRoot } from "../../services/lib/system/index.js";
+import { commandsOf, toYaml, useFolder } from "../support/cli.js";
+import { CLI, isOnPath, spawnCommand } from "../support/command.js";
 import { fleetManifest } from "../support/dev.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
+import { serveWeb } from "../support/web-server.js";
 
 const dev = useDev({ runtime: "simulated", hosts: 2 });
 const { succeeds, fails } = commandsOf(dev);
+const { dir, write } = useFolder();
+const FLEETS = "/apis/agones.dev/v1/namespaces/default/fleets";
 const SERVERS = "/apis/agones.dev/v1/namespaces/default/gameservers";
 
 const gated = { strategy: { type: "BlueGreen", blueGreen: { autoPromotionEnabled: false, scaleDownDelaySeconds: 0 } } };
@@ -27,7 +34,15 @@ test("a blue-green release, from the dry run to promotion", async () => {
 
   await dev.apply(release("arena", 2));
   expect(await succeeds("rollout status arena --until-paused")).toMatch(/Paused: BlueGreenPause\n$/);
-  expect(await fails("rollout status arena --timeout 1s")).toContain("still Paused after 1s");
+  expect(await dev.cli(["rollout", "status", "arena", "--timeout", "1s"])).toMatchObject({
+    code: 3,
+    stderr: expect.stringContaining("still Paused after 1s"),
+  });
+  expect(await succeeds("rollout status arena --revision 1")).toContain("Revision 1 has shipped");
+  expect(await fails("rollout status arena --revision 3")).toContain("no revision 3");
+  expect(await fails("rollout promote arena --expect-revision 1")).toContain("status.currentRevision is 2");
+  const stale = { verb: "promote", expect: { revision: 2, state: "Previewing" } };
+  expect((await dev.api("POST", `${FLEETS}/arena/rollout`, { body: stale })).status).toBe(409);
   expect(await succeeds("why fleet arena")).toMatch(/revision 2 waits for promotion[^]*stadion rollout promote arena/);
   expect(await succeeds("describe fleet arena")).toMatch(/^Why:\n.*waits for promotion/m);
   expect(await fails("rollout resume arena")).toContain("stadion rollout promote");
@@ -52,11 +67,60 @@ test("abort, retry, promote --full and undo", async () => {
   await succeeds("rollout promote brake --full");
   expect(await succeeds("rollout status brake")).toContain("Healthy: revision 2");
   expect(await fails("rollout undo brake --to-revision 9")).toContain("9");
-  expect(await succeeds("rollout undo brake --now")).toContain("as revision 3");
+  expect(await succeeds("rollout undo brake --now")).toContain("revision 1 (game:1), which now runs as revision 3");
   const fleet = JSON.parse(await succeeds("rollout status brake -o json"));
   expect(fleet.spec.template.spec.template.spec.containers[0].image).toBe("game:1");
   const { revisions } = JSON.parse(await succeeds("rollout history brake -o json"));
   expect(revisions.map(({ revision }: any) => revision).sort()).toEqual([2, 3]);
+});
+
+test("status fails for a revision that is undone while it waits", async () => {
+  await dev.apply(release("brake", 3));
+  const following = dev.spawnCli(["rollout", "status", "brake"]);
+  await until(() => following.output().includes("Paused"), "status waits");
+  await succeeds("rollout undo brake");
+  expect(await following.ended).toMatchObject({ code: 1, stderr: expect.stringContaining("replaced by revision 5") });
+});
+
+test("status waits for an autoscaler to size a new fleet, and then for its servers", async () => {
+  const fleet = release("sized", 1);
+  delete fleet.spec.replicas;
+  fleet.spec.template.spec.template.spec.nodeSelector = { region: "moon" };
+  let decide = (): void => {};
+  const decided = new Promise<void>((resolve) => (decide = resolve));
+  const url = await serveWeb(
+    (response) => void decided.then(() => response.end('{"response":{"scale":true,"replicas":2}}')),
+  );
+  const sync = { type: "FixedInterval", fixedInterval: { seconds: 1 } };
+  const spec = { fleetName: "sized", sync, policy: { type: "Webhook", webhook: { url } } };
+  await dev.apply({
+    apiVersion: "autoscaling.agones.dev/v1",
+    kind: "FleetAutoscaler",
+    metadata: { name: "sized" },
+    spec,
+  });
+  await dev.apply(fleet);
+  const following = dev.spawnCli(["rollout", "status", "sized"]);
+  await until(() => following.output().includes("waiting for FleetAutoscaler sized"), "status waits for the size");
+  decide();
+  await until(() => following.output().includes("Progressing: waiting for servers"), "status waits for servers");
+  await succeeds("delete fleet sized");
+  expect((await following.ended).code).toBe(1);
+});
+
+test.skipIf(!isOnPath("jq"))("the manual's CI job ships a build, and leaves no preview match (needs jq)", async () => {
+  const manual = readFileSync(path.join(packageRoot, "docs/cli.md"), "utf8");
+  const recipe = /```sh\n(set -e[^`]*)```/.exec(manual)![1]!.replaceAll("arena", "ci");
+  async function job(build: number, smokeTest: string): Promise<number | null> {
+    write("fleet.yaml", toYaml(release("ci", build)));
+    chmodSync(write("smoke-test", `#!/bin/sh\n${smokeTest}\n`), 0o755);
+    const script = `stadion() { "${process.execPath}" "${CLI}" "$@"; }\n${recipe}`;
+    return (await spawnCommand("sh", ["-c", script], { cwd: dir, env: { STADION_KUBECONFIG: dev.kubeconfig } }).ended)
+      .code;
+  }
+  expect([await job(1, "false"), await job(2, "false"), await job(3, "true")]).toEqual([0, 1, 0]);
+  expect((await dev.api("GET", `${FLEETS}/ci`)).body.status).toMatchObject({ stableRevision: 3, allocatedReplicas: 0 });
+  await succeeds("delete fleet ci");
 });
 
 test("pause holds a rolling update until resume, and restart replaces free servers only", async () => {

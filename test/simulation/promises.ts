@@ -22,6 +22,9 @@ const INVARIANTS = {
   "pauses-once": "One attempt pauses once, and its checkpoint never falls back.",
   "restart-changes-nothing": "Restarts change neither the release nor its deadlines.",
   "own-verdicts-only": "A verdict or timer of another build decides nothing.",
+  "verbs-act-on-what-was-seen": "A verb whose caller saw an earlier revision or step changes nothing.",
+  "undo-skips-aborted": "An undo that names no revision releases no aborted build.",
+  "healthy-has-run": "A fleet that wants servers of a build that never starts is not Healthy.",
   "strict-is-strict": "Under a strict Recreate, no process starts beside one of another template.",
 } as const;
 

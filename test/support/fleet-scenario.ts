@@ -163,9 +163,17 @@ class Story {
 
   private request(step: Step): Promise<any> | undefined {
     const { world } = this;
-    const { verb, full, toRevision, now, edit = {}, release, restart } = step;
+    const { verb, full, toRevision, now, expect, edit = {}, release, restart } = step;
     if (verb)
-      return world.ask(this.fleet, { type: "fleet.verb", writeId: world.newUid(), verb, full, toRevision, now });
+      return world.ask(this.fleet, {
+        type: "fleet.verb",
+        writeId: world.newUid(),
+        verb,
+        full,
+        toRevision,
+        now,
+        expect,
+      });
     if (step.delete) return world.delete("Fleet", NAME, { matches: step.delete });
     if (step.deleteSet) {
       const set = world.all("GameServerSet").find(({ data }) => imageIn(data.spec.template.spec) === step.deleteSet);

@@ -2,7 +2,7 @@ import { formatAge } from "../../../protocol/resources/durations.js";
 import type { RevisionSummary } from "../../../protocol/revisions.js";
 import type { ClientOptions } from "./options.js";
 import { isData, printData } from "./output.js";
-import { openFleet, type FleetAccess } from "./rollout.js";
+import { openFleet, revisionsOf } from "./rollout.js";
 import { formatTable } from "../../lib/terminal/table.js";
 import { print } from "../../lib/terminal/terminal.js";
 
@@ -12,10 +12,6 @@ export async function history(words: string[], options: ClientOptions): Promise<
   if (isData(output)) printData({ revisions }, output);
   else if (output === "name") revisions.forEach(({ set }) => print(`gameserverset.agones.dev/${set}`));
   else print(formatTable(revisionRows(revisions, output === "wide")));
-}
-
-export async function revisionsOf({ api, path }: FleetAccess): Promise<RevisionSummary[]> {
-  return (await api.get<{ revisions: RevisionSummary[] }>(`${path}/history`)).revisions;
 }
 
 export function revisionRows(revisions: RevisionSummary[], isWide = false): string[][] {
@@ -32,6 +28,7 @@ export function revisionRows(revisions: RevisionSummary[], isWide = false): stri
     ["CREATED", ({ createdAt }) => (isWide ? createdAt : `${formatAge(Date.now() - Date.parse(createdAt))} ago`)],
     ["IMAGE", ({ images }) => images.join(",") || "<none>"],
     ["ANALYSIS", verdictsOf, hasAnalyses],
+    ["NOTE", ({ aborted }) => (aborted ? "aborted" : ""), revisions.some(({ aborted }) => aborted)],
     ["SET", ({ set }) => set, isWide],
   ];
   const shown = columns.filter(([, , isShown = true]) => isShown);

@@ -1,68 +1,127 @@
 import { StadionError } from "../../../protocol/errors.js";
 import { formatDuration } from "../../../protocol/resources/durations.js";
-import type { Fleet } from "../../../protocol/resources/index.js";
+import type { Fleet, FleetAutoscaler } from "../../../protocol/resources/index.js";
 import { counted } from "../../../protocol/words.js";
+import type { ApiList } from "../../lib/api-client/api.js";
+import { TimedOut } from "../exit-codes.js";
 import type { ClientOptions } from "./options.js";
 import { printObject } from "./output.js";
 import { withProgress, type Progress } from "./progress.js";
-import { revisionRows, revisionsOf } from "./rollout-history.js";
-import { openFleet, type FleetAccess } from "./rollout.js";
+import { revisionRows } from "./rollout-history.js";
+import { openFleet, revisionsOf, type FleetAccess } from "./rollout.js";
 import { formatTable, indent } from "../../lib/terminal/table.js";
 import { kindOf, pathOf } from "./targets.js";
-import { note, print } from "../../lib/terminal/terminal.js";
-import { watch } from "./watch.js";
+import { note, print, warn } from "../../lib/terminal/terminal.js";
+import { pollUntil, watch } from "./watch.js";
 
 export interface StatusOptions extends ClientOptions {
+  revision?: number;
   watch: boolean;
   timeout?: number;
   untilPaused?: boolean;
 }
 
+/** One revision of one fleet, and the fleet as it was last seen. */
+interface Following extends FleetAccess {
+  revision: number;
+  fleet: Fleet;
+  untilPaused?: boolean;
+  signal?: AbortSignal;
+  say(line: string): void;
+}
+
 export async function status(words: string[], options: StatusOptions): Promise<void> {
   const access = await openFleet(words, options);
   const { api, name, path } = access;
-  const { output } = options;
+  const { output, timeout, untilPaused } = options;
   const printsObject = output !== undefined && output !== "wide";
   const say = printsObject ? note : print;
 
-  let fleet = await api.get<Fleet>(path);
-  say(headlineOf(fleet));
-  if (options.watch && !hasEnded(fleet, options)) {
-    fleet = await withProgress((progress) => follow(access, fleet, options, progress, say));
-  }
+  const first = await api.get<Fleet>(path);
+  const revision = options.revision ?? currentOf(first);
+  if (revision < 1 || revision > currentOf(first))
+    throw new StadionError(
+      "NotFound",
+      `fleet ${name} has had no revision ${revision}: its latest is ${currentOf(first)}`,
+    );
+  const signal = timeout ? AbortSignal.timeout(timeout) : undefined;
+  const following: Following = { ...access, revision, fleet: first, untilPaused, signal, say };
+  if (revision === currentOf(first)) say(headlineOf(first));
+  const isInTime = !options.watch || (await withProgress((progress) => follow(following, progress)));
+  const { fleet } = following;
   if (printsObject) printObject(fleet, output);
 
   const seeWhy = `"stadion why fleet ${name}" gives the cause`;
+  if (currentOf(fleet) !== revision) return judgeReplaced(following);
   if (phaseOf(fleet) === "Degraded") throw new StadionError("NotApplicable", `fleet ${name} is Degraded. ${seeWhy}`);
-  if (options.watch && !hasEnded(fleet, options)) {
-    const after = formatDuration(options.timeout ?? 0);
-    throw new StadionError("Unavailable", `fleet ${name} is still ${phaseOf(fleet)} after ${after}. ${seeWhy}`);
+  if (!isInTime) {
+    const state = phaseOf(fleet) === "Healthy" ? "waiting for its autoscaler" : phaseOf(fleet);
+    throw new TimedOut(`fleet ${name} is still ${state} after ${formatDuration(timeout ?? 0)}. ${seeWhy}`);
+  }
+  if (options.watch && isEmpty(fleet))
+    warn(`fleet ${name} has 0 replicas, so no server shows that revision ${revision} starts`);
+}
+
+const currentOf = ({ status }: Fleet): number => status?.currentRevision ?? 1;
+const isEmpty = (fleet: Fleet): boolean => phaseOf(fleet) === "Healthy" && fleet.spec.replicas === 0;
+
+/** A revision has shipped if it still serves as the stable one, while the next waits at its gates. */
+async function judgeReplaced(following: Following): Promise<void> {
+  const { name, fleet, revision, say } = following;
+  const kept = (await revisionsOf(following)).find((each) => each.revision === revision);
+  // A first revision is stable from the start, even if none of its servers ever runs.
+  if (kept?.stable && kept.role === "active" && kept.ready + kept.held > 0)
+    return say(`Revision ${revision} has shipped, and revision ${currentOf(fleet)} follows it`);
+  throw new StadionError(
+    "NotApplicable",
+    `revision ${revision} of fleet ${name} was replaced by revision ${currentOf(fleet)}. "stadion rollout history ${name}" lists them`,
+  );
+}
+
+/** False if the time is up first. */
+async function follow(following: Following, progress: Progress): Promise<boolean> {
+  for (;;) {
+    if (!hasEnded(following)) await watchRelease(following, progress);
+    if (!hasEnded(following)) return false;
+    if (!isEmpty(following.fleet) || currentOf(following.fleet) !== following.revision) return true;
+    await pollUntil(async () => following.signal?.aborted || (await hasItsSize(following, progress)));
+    if (following.signal?.aborted) return false;
+    if (isEmpty(following.fleet)) return true;
   }
 }
 
-/** Returns the fleet as it is when the release has ended, or the time is up. */
-async function follow(
-  access: FleetAccess,
-  first: Fleet,
-  options: StatusOptions,
-  progress: Progress,
-  say: (line: string) => void,
-): Promise<Fleet> {
-  const { api, name } = access;
-  const signal = options.timeout ? AbortSignal.timeout(options.timeout) : undefined;
+/** A fleet without `replicas` is Healthy at 0 until its autoscaler has decided, and that says nothing of the build. */
+async function hasItsSize(following: Following, progress: Progress): Promise<boolean> {
+  const { api, name, path } = following;
+  const { items } = await api.get<ApiList<FleetAutoscaler>>(pathOf(kindOf("fleetautoscalers"), api.namespace));
+  const awaited = items.find(
+    ({ spec, status }) => spec.fleetName === name && (!status?.ableToScale || status.desiredReplicas > 0),
+  );
+  see(following, await api.get<Fleet>(path));
+  if (!awaited || !isEmpty(following.fleet)) return true;
+  progress.update(`waiting for FleetAutoscaler ${awaited.metadata.name} to size the fleet`);
+  return false;
+}
+
+async function watchRelease(following: Following, progress: Progress): Promise<void> {
+  const { api, name, signal, fleet } = following;
   const request = { signal, query: { fieldSelector: `metadata.name=${name}` } };
   const path = pathOf(kindOf("fleets"), api.namespace);
-  let fleet = first;
   progress.update(countsOf(fleet));
-  progress.refreshDetails(async () => indent(formatTable(revisionRows(await revisionsOf(access)))).split("\n"));
-  for await (const { type, object } of watch<Fleet>(api, path, request, first.metadata.resourceVersion)) {
-    if (type === "DELETED") throw new StadionError("NotFound", `fleet ${name} was deleted`);
-    if (headlineOf(object) !== headlineOf(fleet)) say(headlineOf(object));
-    fleet = object;
-    if (hasEnded(fleet, options)) break;
-    progress.update(countsOf(fleet));
+  progress.refreshDetails(async () => indent(formatTable(revisionRows(await revisionsOf(following)))).split("\n"));
+  for await (const { type, object } of watch<Fleet>(api, path, request, fleet.metadata.resourceVersion)) {
+    see(following, type === "DELETED" ? undefined : object);
+    if (hasEnded(following)) break;
+    progress.update(countsOf(object));
   }
-  return fleet;
+}
+
+function see(following: Following, fleet: Fleet | undefined): void {
+  const { name, revision, fleet: before, say } = following;
+  if (!fleet || fleet.metadata.uid !== before.metadata.uid)
+    throw new StadionError("NotFound", `fleet ${name} was deleted`);
+  if (currentOf(fleet) === revision && headlineOf(fleet) !== headlineOf(before)) say(headlineOf(fleet));
+  following.fleet = fleet;
 }
 
 /** A status that is older than the spec says nothing about the release that was just asked for. */
@@ -71,7 +130,8 @@ function phaseOf({ metadata, status }: Fleet): string {
   return (isCurrent && !metadata.deletionTimestamp && status?.phase) || "Progressing";
 }
 
-function hasEnded(fleet: Fleet, { untilPaused }: StatusOptions): boolean {
+function hasEnded({ fleet, revision, untilPaused }: Following): boolean {
+  if (currentOf(fleet) !== revision) return true;
   const phase = phaseOf(fleet);
   return phase === "Healthy" || phase === "Degraded" || (phase === "Paused" && Boolean(untilPaused));
 }

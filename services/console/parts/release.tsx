@@ -3,23 +3,21 @@ import { useRef, useState } from "preact/hooks";
 import { messageOf } from "../../../protocol/errors.js";
 import type { CanaryStep } from "../../../protocol/resources/index.js";
 import { RELEASE_REQUESTS, type FleetView, type ReleaseAction } from "../../../protocol/console.js";
+import { releaseSeenIn, type RevisionSummary } from "../../../protocol/revisions.js";
 import { apiPath } from "../data/addresses.js";
 import { send } from "../data/api.js";
 import { formatNumber, sentence } from "../data/format.js";
 import { ActorLink, Badge, Card, Table } from "./basics.js";
 
-/** An action with a warning asks for confirmation. */
-const ACTIONS: { action: ReleaseAction; label: string; warning?: string }[] = [
+const ACTIONS: { action: ReleaseAction; label: string }[] = [
   { action: "promote", label: "Promote" },
-  {
-    action: "promoteFull",
-    label: "Skip all gates",
-    warning: "Every remaining pause and analysis is skipped, and the new revision takes all new matches.",
-  },
+  { action: "promoteFull", label: "Skip all gates" },
   { action: "retry", label: "Retry" },
-  { action: "abort", label: "Abort", warning: "New matches go back to the stable revision. Matches in play go on." },
-  { action: "undo", label: "Undo", warning: "The previous template is released again. Matches in play go on." },
+  { action: "abort", label: "Abort" },
+  { action: "undo", label: "Undo" },
 ];
+/** The next gate can be on the page within a double click, so the buttons rest for longer than one lasts. */
+const REST_MS = 1000;
 const REVISIONS_SHOWN_MAX = 4;
 
 function stepText({ setWeight, pause, analysis }: CanaryStep): string {
@@ -42,24 +40,60 @@ function Steps({ fleet: { steps = [], status } }: { fleet: FleetView }): VNode |
   );
 }
 
+/** An action as it was when its button was pressed. The page goes on changing behind the dialog, and this does not. */
+interface Order {
+  label: string;
+  body: object;
+  /** An order with a warning asks for confirmation. */
+  warning?: string;
+}
+
+function nameOf(summary: RevisionSummary | undefined): string {
+  return `${summary?.revision}${summary?.images.length ? ` (${summary.images.join(", ")})` : ""}`;
+}
+
+function orderOf({ action, label }: (typeof ACTIONS)[number], { status, paused, revisions }: FleetView): Order {
+  const current = nameOf(revisions.at(-1));
+  const atGate = { ...RELEASE_REQUESTS[action], expect: releaseSeenIn(status, paused) };
+  // Going back must work however far the release has moved meanwhile.
+  const back = { ...RELEASE_REQUESTS[action], expect: { revision: status.currentRevision } };
+  switch (action) {
+    case "promoteFull": {
+      const warning = `Every remaining pause and analysis is skipped, and revision ${current} takes all new matches.`;
+      return { label, body: atGate, warning };
+    }
+    case "abort": {
+      const warning = `Revision ${current} is given up, and new matches go back to the stable revision. Matches in play go on.`;
+      return { label, body: back, warning };
+    }
+    case "undo": {
+      const target = revisions.find(({ undoTarget }) => undoTarget);
+      const warning = `Revision ${nameOf(target)} is released again, in place of revision ${current}. Matches in play go on.`;
+      return { label, body: { ...back, toRevision: target?.revision }, warning };
+    }
+    default:
+      return { label, body: atGate };
+  }
+}
+
 function Actions({ fleet, onActed }: { fleet: FleetView; onActed(): void }): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
-  const [asked, setAsked] = useState<(typeof ACTIONS)[number]>();
+  const [asked, setAsked] = useState<Order>();
   const [isBusy, setBusy] = useState(false);
   const [problem, setProblem] = useState<string>();
 
-  async function act(action: ReleaseAction): Promise<void> {
+  async function act({ body }: Order): Promise<void> {
     dialog.current?.close();
     setBusy(true);
     const path = apiPath({ kind: "Fleet", ...fleet }, "rollout");
-    setProblem(await send("POST", path, JSON.stringify(RELEASE_REQUESTS[action])).then(() => undefined, messageOf));
-    setBusy(false);
+    setProblem(await send("POST", path, JSON.stringify(body)).then(() => undefined, messageOf));
     onActed();
+    setTimeout(() => setBusy(false), REST_MS);
   }
 
-  function choose(choice: (typeof ACTIONS)[number]): void {
-    if (!choice.warning) return void act(choice.action);
-    setAsked(choice);
+  function choose(order: Order): void {
+    if (!order.warning) return void act(order);
+    setAsked(order);
     dialog.current?.showModal();
   }
 
@@ -72,7 +106,7 @@ function Actions({ fleet, onActed }: { fleet: FleetView; onActed(): void }): VNo
             class={choice.action === "promote" ? "primary" : undefined}
             disabled={isBusy || refusal !== undefined}
             title={refusal && sentence(refusal)}
-            onClick={() => choose(choice)}
+            onClick={() => choose(orderOf(choice, fleet))}
           >
             {choice.label}
           </button>
@@ -90,7 +124,8 @@ function Actions({ fleet, onActed }: { fleet: FleetView; onActed(): void }): VNo
         <p>{asked?.warning}</p>
         <div>
           <button onClick={() => dialog.current?.close()}>Cancel</button>
-          <button class="primary" onClick={() => asked && void act(asked.action)}>
+          {/* The second half of a double click on the button that opened the dialog confirms nothing. */}
+          <button class="primary" onClick={({ detail }) => asked && detail < 2 && void act(asked)}>
             Confirm
           </button>
         </div>

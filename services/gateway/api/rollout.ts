@@ -2,10 +2,10 @@ import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { describeChange, fleetHistory } from "../../../actors/fleet/index.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
-import { CHANGE_PLAN_ANNOTATION, type Resource } from "../../../protocol/resources/index.js";
+import { CHANGE_PLAN_ANNOTATION, RELEASE_STATES, type Resource } from "../../../protocol/resources/index.js";
 import { isFailure } from "../../../protocol/errors.js";
 import { sendJson } from "../http/messages.js";
-import { badRequest } from "../http/status.js";
+import { badRequest, errorOfFailure } from "../http/status.js";
 import { objectIn } from "./body.js";
 import { flagOf, isDryRun, requireRecord, shownTo, type Call } from "./call.js";
 import { refusedByActor } from "./errors.js";
@@ -17,6 +17,15 @@ const rolloutSchema = z.strictObject({
   full: z.boolean().optional(),
   toRevision: z.int().min(0).optional(),
   now: z.boolean().optional(),
+  expect: z
+    .strictObject({
+      revision: z.int().min(1),
+      step: z.int().min(0),
+      state: z.enum(RELEASE_STATES),
+      paused: z.boolean(),
+    })
+    .partial()
+    .optional(),
 });
 
 export async function serveRollout(call: Call): Promise<void> {
@@ -31,7 +40,8 @@ export async function serveRollout(call: Call): Promise<void> {
     writeId: randomUUID(),
     ...parsed.data,
   });
-  if (isFailure(reply)) throw refusedByActor(call.kind, call.name, reply);
+  if (isFailure(reply))
+    throw reply.error.code === "Conflict" ? errorOfFailure(reply) : refusedByActor(call.kind, call.name, reply);
   sendJson(call.response, 200, shownTo(call, resourceIn(reply)));
 }
 

@@ -124,6 +124,7 @@ export async function readFleet(request: DataRequest): Promise<FleetView> {
     sets,
     revisions: fleetHistory(fleet),
     steps: strategy.canary?.steps,
+    paused: fleet.data.spec.paused,
     refusals: refusalsOf(request, fleet),
     autoscalers: autoscalers.filter(({ data }) => data.spec.fleetName === name).map((each) => each.name),
     ended: (trends.find(namespace, name)?.ended ?? [])

@@ -5,7 +5,7 @@ import type { PoolPlan } from "../../../protocol/messages/index.js";
 import type { FleetData, RecordOf } from "../../../protocol/records/index.js";
 import { FLEET_LABEL, GAME_SERVER_SET_LABEL, ROLE_LABEL, templateIdentity } from "../../../protocol/resources/index.js";
 import type { World } from "../../support/world.js";
-import { currentOf, FLEET, gatesOf, imageOf } from "../fleets.js";
+import { currentOf, FLEET, gatesOf, imageOf, neverReady } from "../fleets.js";
 import { ensure } from "../promises.js";
 import { GateChecks } from "./gates.js";
 import { watch } from "./watch.js";
@@ -20,6 +20,8 @@ export class ReleaseChecks {
   readonly gates: GateChecks;
   /** The set whose abort has been answered, until the user moves on. */
   abortedSet: string | undefined;
+  /** The sets whose last release was aborted. */
+  readonly abortedSets = new Set<string>();
   private pauses = new Set<number>();
 
   constructor(private readonly world: World) {
@@ -92,6 +94,11 @@ export class ReleaseChecks {
       "revisions-rise",
       "two sets share a template",
     );
+    if (is.attempt.abort) this.abortedSets.add(current.set);
+    else this.abortedSets.delete(current.set);
+    const held = is.status.allocatedReplicas + is.status.reservedReplicas;
+    const isUntried = neverReady(imageOf(is.spec.template)) && !current.proven && is.spec.replicas > held;
+    ensure(!isUntried || is.status.phase !== "Healthy", "healthy-has-run", `revision ${current.number} was`);
     if (!was || is.meta.deletedAt) return;
     const isNewTemplate = templateIdentity(was.spec.template) !== templateIdentity(is.spec.template);
     ensure(

@@ -1,4 +1,8 @@
-import { BUILDS, FLEET } from "../fleets.js";
+import type { FleetVerb } from "../../../protocol/messages/index.js";
+import type { RecordOf } from "../../../protocol/records/index.js";
+import { releaseSeenIn } from "../../../protocol/revisions.js";
+import { BUILDS, currentOf, FLEET } from "../fleets.js";
+import { ensure } from "../promises.js";
 import type { Stage } from "../stage.js";
 import type { Api } from "./api.js";
 
@@ -50,10 +54,33 @@ export class Operator {
     releases.gates.verbs.add(options.now ? "undo --now" : options.full ? "promote --full" : verb);
     if (verb !== "abort") releases.abortedSet = undefined;
     this.begin();
-    this.api.ask(releases.fleet, { type: "fleet.verb", writeId: world.newUid(), verb, ...options }, (answer) => {
+    const saw = releases.fleet;
+    const aborted = new Set(releases.abortedSets);
+    this.api.ask(saw, { type: "fleet.verb", writeId: world.newUid(), verb, ...options }, (answer) => {
       this.isBusy = false;
       if (answer.error?.code === "Internal") throw new Error(`${verb} failed: ${answer.error.message}`);
       if (verb === "abort" && !answer.error) releases.onAbortAnswered(answer.record);
+      if (verb === "abort" || answer.error) return;
+      const { set, number } = currentOf(answer.record.data);
+      ensure(verb !== "undo" || !aborted.has(set), "undo-skips-aborted", `revision ${number} is one`);
+      this.repeatLate(saw, { verb, ...options });
+    });
+  }
+
+  /** A colleague saw the same page, and presses the same button once the release has moved on. */
+  private repeatLate({ data: saw }: RecordOf<"Fleet">, verb: Pick<FleetVerb, "verb" | "full" | "now">): void {
+    const { world, checks } = this.stage;
+    const { fleet } = checks.releases;
+    if (fleet?.data.meta.uid !== saw.meta.uid) return;
+    const expect = releaseSeenIn(saw.status, saw.spec.paused);
+    const { currentRevision, currentStepIndex = 0 } = fleet.data.status;
+    const hasStepped = expect.state === "Stepping" && currentStepIndex > expect.step!;
+    if (currentRevision === expect.revision && !hasStepped) return;
+    this.isBusy = true;
+    this.api.ask(fleet, { type: "fleet.verb", writeId: world.newUid(), ...verb, expect }, ({ record }) => {
+      this.isBusy = false;
+      const seen = `${verb.verb} was taken from a caller who saw ${JSON.stringify(expect)}`;
+      ensure(record?.data.meta.uid !== saw.meta.uid, "verbs-act-on-what-was-seen", seen);
     });
   }
 
