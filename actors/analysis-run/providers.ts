@@ -1,5 +1,11 @@
 import { z } from "zod";
-import { attempt, parseNumber, selectJsonPath, type Outcome } from "../../protocol/conditions/index.js";
+import {
+  attempt,
+  parseNumber,
+  selectJsonPath,
+  selectsWholeDocument,
+  type Outcome,
+} from "../../protocol/conditions/index.js";
 import type { HttpCall, HttpResult, SetStatus } from "../../protocol/messages/index.js";
 import type { HealthBaseline, RevisionSide } from "../../protocol/records/index.js";
 import {
@@ -14,7 +20,7 @@ const WEB_TIMEOUT_SECONDS = 10;
 const PROMETHEUS_TIMEOUT_SECONDS = 30;
 
 /** What a condition sees as `result`, or why there is none. */
-export type Reading = Outcome<unknown>;
+export type Reading = Outcome<unknown> & { warnings?: string[] };
 
 export function refusal(message: string): Outcome<never> {
   return { ok: false, message };
@@ -58,7 +64,11 @@ function parseJson(body: string): Outcome<unknown> {
 function readWeb({ jsonPath }: WebProvider, status: number, body: string): Reading {
   if (status < 200 || status > 299) return refusal(`the answer has status ${status}`);
   const json = parseJson(body);
-  if (!json.ok) return { ok: true, value: body };
+  if (!json.ok) {
+    // A proxy's error page is not the field that the condition is about, and would equal none of its bad values.
+    const needsJson = jsonPath && !selectsWholeDocument(jsonPath);
+    return needsJson ? refusal(`jsonPath ${jsonPath}: the answer is not JSON`) : { ok: true, value: body };
+  }
   if (exceededLimit(json.value, Infinity)) {
     return refusal(`the answer is nested deeper than ${RESOURCE_DEPTH_MAX} levels`);
   }
@@ -70,10 +80,19 @@ function readWeb({ jsonPath }: WebProvider, status: number, body: string): Readi
 const isNumber = z.custom<number>((value) => value !== undefined);
 const sampleSchema = z.tuple([z.number(), z.string().transform(parseNumber).pipe(isNumber)]);
 const prometheusErrorSchema = z.object({ status: z.literal("error"), error: z.string() });
-const prometheusAnswerSchema = z.object({ data: z.object({ resultType: z.string(), result: z.unknown() }) });
+const prometheusAnswerSchema = z.object({
+  data: z.object({ resultType: z.string(), result: z.unknown() }),
+  warnings: z.array(z.string()).nullish(),
+});
 const PROMETHEUS_RESULTS = new Map<string, z.ZodType>([
   ["scalar", sampleSchema.transform(([, value]) => value)],
   ["vector", z.array(z.object({ value: sampleSchema }).transform(({ value }) => value[1]))],
+  [
+    "matrix",
+    z
+      .array(z.object({ values: z.array(sampleSchema) }))
+      .transform((series) => series.flatMap(({ values }) => values.map(([, value]) => value))),
+  ],
 ]);
 
 function readPrometheus(status: number, body: string): Reading {
@@ -81,11 +100,12 @@ function readPrometheus(status: number, body: string): Reading {
   const json = parsed.ok ? parsed.value : undefined;
   const refused = prometheusErrorSchema.safeParse(json).data;
   if (refused) return refusal(`Prometheus refused the query: ${refused.error}`);
-  const answer = status === 200 ? prometheusAnswerSchema.safeParse(json).data?.data : undefined;
+  const answer = status === 200 ? prometheusAnswerSchema.safeParse(json).data : undefined;
   if (!answer) return refusal(`the answer (status ${status}) is not from Prometheus' query API`);
-  const value = PROMETHEUS_RESULTS.get(answer.resultType)?.safeParse(answer.result).data;
-  if (value !== undefined) return { ok: true, value };
-  return refusal(`the query gives a ${answer.resultType}: it must give a scalar, or a vector of numbers`);
+  const { resultType, result } = answer.data;
+  const value = PROMETHEUS_RESULTS.get(resultType)?.safeParse(result).data;
+  if (value !== undefined) return { ok: true, value, warnings: answer.warnings ?? undefined };
+  return refusal(`the query gives a ${resultType}: it must give a scalar, or a vector or matrix of numbers`);
 }
 
 export function readHttpResult({ web }: AnalysisProvider, result: HttpResult): Reading {

@@ -9,6 +9,7 @@ import {
   type AnalysisRunSpec,
 } from "../../protocol/resources/index.js";
 import { HIDDEN, spellingsOfArguments, withoutValues } from "../../protocol/secrets/index.js";
+import { dryRunNames } from "./dry-run.js";
 import { refusal } from "./providers.js";
 
 type Request = NonNullable<AnalysisRunData["request"]>;
@@ -74,11 +75,11 @@ export function mergeTemplates(request: Request): Outcome<AnalysisRunSpec> {
     if (problem) return refusal(`metric ${metric.name}: ${withoutArguments(formatProblem(problem), values.value)}`);
   }
 
-  const dryRunNames = specs.flatMap((spec) => spec.dryRun ?? []).map(({ metricName }) => metricName);
-  // Argo's own spelling for "every metric" is the pattern `.*`.
-  const isDryRun = (name: string): boolean =>
-    [...dryRunNames, ...request.dryRunMetrics].some((each) => each === name || each === ".*");
-  const dryRun = metrics.filter(({ name }) => isDryRun(name)).map(({ name }) => ({ metricName: name }));
+  const rules = specs.flatMap((spec) => spec.dryRun ?? []).map(({ metricName }) => metricName);
+  const names = metrics.map(({ name }) => name);
+  const dry = dryRunNames([...rules, ...request.dryRunMetrics], names);
+  if (!dry.ok) return dry;
+  const dryRun = names.filter((name) => dry.value.has(name)).map((metricName) => ({ metricName }));
   const args = [...values.value].map(([name, value]) => ({ name, value }));
   return { ok: true, value: { args, metrics, ...(dryRun.length > 0 && { dryRun }) } };
 }

@@ -47,7 +47,13 @@ export function judgeReading(metric: AnalysisMetric, reading: Reading, secrets: 
   const shown = (text: string): string => shortened(withoutValues(text, secrets));
   if (!reading.ok) return { phase: "Error", message: shown(reading.message) };
   const { phase, message } = judgeResult(metric, reading.value);
-  return { phase, value: shown(printed(reading.value)), ...(message && { message: shown(message) }) };
+  const warnings = reading.warnings?.map((warning) => `"${warning}"`).join(", ");
+  return {
+    phase,
+    value: shown(printed(reading.value)),
+    ...(message && { message: shown(message) }),
+    ...(warnings && { metadata: { warnings: shown(warnings) } }),
+  };
 }
 
 export function emptyResult(name: string, dryRun: boolean): MetricResult {
@@ -126,5 +132,10 @@ export function judgeRun(metrics: AnalysisMetric[], results: MetricResult[]): Ju
     results[index]?.phase === "Running" &&
     (!results[index].dryRun || counted.length === 0 || countOf(metric) < Infinity);
   if (metrics.some(isAwaited)) return undefined;
-  return { phase: "Successful", message: counted.length > 0 ? "every metric passed" : "every metric is a dry run" };
+  if (counted.length === 0) return { phase: "Successful", message: "every metric is a dry run" };
+  const warned = counted.flatMap(({ measurements }) => measurements).findLast(({ metadata }) => metadata)?.metadata;
+  return {
+    phase: "Successful",
+    message: `every metric passed${warned ? `, but Prometheus warned: ${warned.warnings}` : ""}`,
+  };
 }

@@ -97,7 +97,8 @@ function compileNode(node: jsep.CoreExpression, hasItem: boolean, child: Compile
       const key: Evaluator = node.computed ? child(node.property) : () => node.property.name;
       return (scope) => {
         const value = container(scope);
-        return node.optional && value === null ? null : member(value, key(scope));
+        if (!node.optional) return member(value, key(scope));
+        return value === null || value === undefined ? null : (member(value, key(scope)) ?? null);
       };
     }
     case "UnaryExpression": {

@@ -1,10 +1,9 @@
-import { JSONPathEnvironment, jsonpath, type JSONPathQuery, type JSONValue } from "json-p3";
+import { JSONPathEnvironment, type JSONPathQuery, type JSONValue } from "json-p3";
 import { attempt, errorOf, stepBudget, type Outcome } from "./outcome.js";
 import { sizeInSteps } from "./values.js";
 
 const JSON_PATH_LENGTH_MAX = 256;
 
-const { FilterSelector, IndexSelector, NameSelector } = jsonpath.selectors;
 const environment = new JSONPathEnvironment();
 // A regular expression can take exponential time, which no step budget sees.
 environment.functionRegister.delete("match");
@@ -15,16 +14,6 @@ function compilePath(text: string): JSONPathQuery {
   if (text.length > JSON_PATH_LENGTH_MAX) throw new Error(`it is longer than ${JSON_PATH_LENGTH_MAX} characters`);
   const bare = (/^\{(.*)\}$/s.exec(text.trim())?.[1] ?? text).trim();
   return environment.compile(bare === "." ? "$" : bare.replace(/^(?=[.[])/, "$"));
-}
-
-/** Decided by the path alone, so that a result's type does not change with the number of matches. */
-function givesList({ segments }: JSONPathQuery): boolean {
-  return segments.some(
-    ({ token, selectors: [first, ...rest] }) =>
-      token.kind === jsonpath.TokenKind.DDOT ||
-      rest.length > 0 ||
-      !(first instanceof NameSelector || first instanceof IndexSelector || first instanceof FilterSelector),
-  );
 }
 
 /** The library has no limit on its work, so it reads the document through a view that counts every access. */
@@ -50,20 +39,16 @@ export function jsonPathError(text: string): string | undefined {
   return errorOf(() => compilePath(text));
 }
 
-/** The first match; or, for a path with `*`, `..`, a slice or a comma, the list of all matches. */
+export function selectsWholeDocument(text: string): boolean {
+  const path = attempt(() => compilePath(text));
+  return path.ok && path.value.segments.length === 0;
+}
+
+/** The first match, as in Argo Rollouts, however many there are. */
 export function selectJsonPath(text: string, document: unknown): Outcome<unknown> {
   return attempt(() => {
-    const path = compilePath(text);
-    const spend = stepBudget();
-    const wantsList = givesList(path);
-    const matches: unknown[] = [];
-    for (const { location } of path.lazyQuery(metered(document))) {
-      spend();
-      const match = location.reduce((value, key) => (value as Record<string, unknown>)[key], document);
-      if (!wantsList) return match;
-      matches.push(match);
-    }
-    if (!wantsList) throw new Error("the answer has nothing at that path");
-    return matches;
+    const [match] = compilePath(text).lazyQuery(metered(document));
+    if (!match) throw new Error("the answer has nothing at that path");
+    return match.location.reduce((value, key) => (value as Record<string, unknown>)[key], document);
   });
 }

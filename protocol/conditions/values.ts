@@ -8,7 +8,8 @@ const CHARACTERS_PER_STEP = 64;
 const DECIMAL = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
 
 function kindOf(value: unknown): string {
-  if (value === null || value === undefined) return "nil";
+  if (value === undefined) return "a missing field";
+  if (value === null) return "nil";
   if (Array.isArray(value)) return "a list";
   return { string: "text", number: "a number", boolean: "a boolean" }[typeof value as string] ?? "an object";
 }
@@ -47,9 +48,9 @@ function asNumber(user: string, value: unknown): number {
   return typeof number === "number" ? number : mismatch(user, "a number, or text that spells one", value);
 }
 
-/** A missing field is nil, so that `default` can stand in for it. A missing item of a list is an error. */
+/** A missing field is undefined, so that `default` can stand in for it. A missing item of a list is an error. */
 export function member(container: unknown, key: unknown): unknown {
-  if (isJsonObject(container) && typeof key === "string") return getOwn(container, key) ?? null;
+  if (isJsonObject(container) && typeof key === "string") return getOwn(container, key);
   if (typeof key === "string") return mismatch(`.${key.slice(0, CHARACTERS_PER_STEP)}`, "an object", container);
   const index = needNumber("an index", key);
   const list = needList(`[${index}]`, container);
@@ -57,14 +58,32 @@ export function member(container: unknown, key: unknown): unknown {
   throw new Error(`index ${index} is out of range: the list has ${list.length} items`);
 }
 
+/** Anything may be tested for nil. Other unlike values are never equal, so a gate that compared them could not fail. */
+function areComparable(left: unknown, right: unknown): boolean {
+  return left === null || right === null || (left !== undefined && kindOf(left) === kindOf(right));
+}
+
 function equals(left: unknown, right: unknown, spend: Spend): boolean {
+  if (!areComparable(left, right)) mismatch("a comparison", "two values of one type", left, right);
   spend(1 + sizeInSteps(left) + sizeInSteps(right));
   if (Array.isArray(left) && Array.isArray(right)) {
     return left.length === right.length && left.every((item, index) => equals(item, right[index], spend));
   }
-  if (!isJsonObject(left) || !isJsonObject(right)) return left === right;
+  if (!isJsonObject(left) || !isJsonObject(right)) return (left ?? null) === (right ?? null);
   const keys = Object.keys(left);
-  return keys.length === Object.keys(right).length && keys.every((key) => equals(left[key], getOwn(right, key), spend));
+  return (
+    keys.length === Object.keys(right).length &&
+    keys.every((key) => Object.hasOwn(right, key) && equals(left[key], right[key], spend))
+  );
+}
+
+/** A list may mix types, as long as the item could be in it. */
+function isIn(item: unknown, list: unknown, spend: Spend): boolean {
+  const items = needList("in", list);
+  spend(items.length);
+  const comparable = items.filter((each) => areComparable(item, each));
+  if (items.length > 0 && comparable.length === 0) mismatch("in", "an item of the list's type", item, items[0]);
+  return comparable.some((each) => equals(item, each, spend));
 }
 
 type Operator = (left: unknown, right: unknown, spend: Spend) => unknown;
@@ -99,7 +118,7 @@ export const BINARY_OPERATORS: ReadonlyMap<string, Operator> = new Map<string, O
   comparison(">=", (left, right) => left >= right),
   ["==", equals],
   ["!=", (left, right, spend) => !equals(left, right, spend)],
-  ["in", (item, list, spend) => needList("in", list).some((each) => equals(item, each, spend))],
+  ["in", isIn],
 ]);
 
 export const UNARY_OPERATORS: ReadonlyMap<string, (value: unknown) => unknown> = new Map<
@@ -126,6 +145,6 @@ export const FUNCTIONS: ReadonlyMap<string, Builtin> = new Map<string, Builtin>(
   ["asFloat", (value) => asNumber("asFloat", value)],
   ["isNaN", (value) => Number.isNaN(needNumber("isNaN", value))],
   ["isInf", (value) => Math.abs(needNumber("isInf", value)) === Infinity],
-  ["isNil", (value) => value === null],
+  ["isNil", (value) => (value ?? null) === null],
   ["default", (value, fallback) => value ?? fallback],
 ]);

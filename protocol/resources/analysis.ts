@@ -101,6 +101,7 @@ const measurementSchema = z.object({
   phase: analysisPhaseSchema,
   value: text.optional(),
   message: text.optional(),
+  metadata: z.object({ warnings: text.describe("What Prometheus warned of, such as a partial answer.") }).optional(),
   startedAt: timestamp.optional(),
   finishedAt: timestamp.optional(),
 });

@@ -11,7 +11,7 @@ export const analysisArgumentSchema = z.object({
 export type AnalysisArgument = z.infer<typeof analysisArgumentSchema>;
 
 export const dryRunSchema = z
-  .array(z.object({ metricName: text }))
+  .array(z.object({ metricName: text.describe("A metric's name, or else a regular expression for names.") }))
   .describe("Metrics that are recorded but never count.");
 
 const analysisReferenceSchema = z.object({

@@ -101,6 +101,54 @@ describe("verdicts", () => {
   });
 });
 
+describe("a gate never passes by accident", () => {
+  const names = ["tick", "tick-p99", "slow-tick", "crashes"];
+  const withRule = (metricName: string) =>
+    runOf({ only: { metrics: names.map((name) => check({ name })), dryRun: [{ metricName }] } });
+
+  test.each([
+    [".*", names],
+    ["tick.*", ["tick", "tick-p99", "slow-tick"]],
+    ["(?i)^TICK-", ["tick-p99"]],
+    ["tick", ["tick"]],
+  ])("the dry run of %s is of %j", (rule, wanted) => {
+    expect(withRule(rule).data.spec.dryRun.map(({ metricName }: any) => metricName)).toEqual(wanted);
+  });
+
+  test.each([
+    ["lag.*", "matches no metric"],
+    ["tick(", "missing closing"],
+    [".{1000}".repeat(20), "steps"],
+  ])("dry-run rule %# is an error", (rule, words) => {
+    expect(withRule(rule).data.status).toMatchObject({ phase: "Error", message: expect.stringContaining(words) });
+  });
+
+  function measured(provider: object, failureCondition: string, body: string) {
+    const run = runOf({ only: { metrics: [{ name: "check", provider, failureCondition }] } });
+    run.send({ type: "http.answered", id: run.calls[0]!.id, result: { status: 200, body } });
+    return { ...run.data.status.metricResults[0].measurements[0], verdict: run.data.status.message };
+  }
+
+  test.each([
+    ["{$.checks[*].state}", '{"checks":[{"state":"down"},{"state":"up"}]}', "Failed"],
+    ["{$.checks[*].state}", '{"checks":[]}', "Error"],
+    ["{$.checks}", '{"checks":["down"]}', "Error"],
+    ["{$.state}", "<h1>Back soon</h1>", "Error"],
+    ["{$}", "down", "Failed"],
+  ])("%s of %s is %s", (jsonPath, body, phase) => {
+    expect(measured({ web: { url: "http://qa.example.com", jsonPath } }, 'result == "down"', body).phase).toBe(phase);
+  });
+
+  test("the warnings of a partial answer are kept, and are in the verdict", () => {
+    const body = { data: { resultType: "scalar", result: [1, "0"] }, warnings: ["a store is down", "so is another"] };
+    const prometheus = { address: "http://metrics.example.com", query: "0" };
+    expect(measured({ prometheus }, "result > 0", JSON.stringify(body))).toMatchObject({
+      metadata: { warnings: '"a store is down", "so is another"' },
+      verdict: expect.stringContaining("a store is down"),
+    });
+  });
+});
+
 describe("templates", () => {
   test("arguments are filled in, the Fleet's first, and stay text in a JSON body", () => {
     const jsonBody = { note: "{{args.note}}", region: "{{ args.region }}" };

@@ -60,7 +60,8 @@ test.skipIf(lacksPrometheus)("queries are judged against a real Prometheus (need
   expect(await measure("vector(0) / 0", "isNaN(result[0])")).toBe("Successful [NaN]");
   expect(await measure("-1 / 0", "isInf(result) && result < 0")).toBe("Successful -Infinity");
   expect(await measure("nothing", "result[0] < 1")).toMatch(/^Error .*index 0 is out of range/);
-  expect(await measure("tick_seconds[1m]", "true")).toMatch(/^Error the query gives a matrix/);
+  expect(await measure("tick_seconds[1m]", "all(result, {# < 0.02})")).toMatch(/^Failed \[(0.01,)+(0.03,?)+\]$/);
+  expect(await measure('"text"', "true")).toMatch(/^Error the query gives a string/);
   expect(await measure("avg(", "true")).toMatch(/^Error Prometheus refused the query: .*parse error/);
   expect(await measure("1", "true", game)).toMatch(/^Error .*not from Prometheus/);
 });

@@ -19,7 +19,9 @@ const soupOf = (tokens: string[]) =>
 describe("conditions", () => {
   test.each<[string, unknown, boolean]>([
     ["result == true", true, true],
-    ["result == true", "true", false],
+    ["result == true", null, false],
+    ["result?.error == 'fatal' || result.error != nil || result.error in [nil] == false", {}, false],
+    ["result in [1, 'a']", "a", true],
     ["result.failureRate <= 0.05", { failureRate: 0.06 }, false],
     ["len(result) > 0 && result[0] < 0.02", [], false],
     ["len(result) == 0 || result[0] < 0.02", [], true],
@@ -48,7 +50,14 @@ describe("conditions", () => {
     ["result", 1, "needs true or false, not a number"],
     ["result < 1", "0", "not text and a number"],
     ["result < 1", [0], "not a list and a number"],
-    ["result.a.b == 1", {}, ".b needs an object, not nil"],
+    ["result.a.b == 1", {}, ".b needs an object, not a missing field"],
+    ["result == true", "true", "one type, not text and a boolean"],
+    ["result == 'down'", ["down"], "not a list and text"],
+    ["result != 0", "0", "not text and a number"],
+    ["result == [1]", ["1"], "not text and a number"],
+    ["result in [500, 503]", "503", "not text and a number"],
+    ["result.stat == 'down'", { state: "down" }, "not a missing field and text"],
+    ["result.a != result.b", {}, "not a missing field and a missing field"],
     ["result && true", 1, "&& needs true or false"],
     ["asFloat(result) == 0", "", "asFloat needs a number"],
     ["all(result, {#})", [1], "the test of all"],
@@ -137,14 +146,20 @@ describe("JSONPath", () => {
     ["{$}", document],
     ["{$.items[-1]}", { name: "b", n: 2 }],
     ['{$.items[?(@.name=="b")].n}', 2],
-    ["{$.items[*].n}", [1, 2]],
-    ["{$.items[0:1].n}", [1]],
-    ["{$..n}", [1, 2]],
-    ["{$.items[*].missing}", []],
+    ["{$.items[*].n}", 1],
+    ["{$.items[1:].n}", 2],
+    ["{$..n}", 1],
+    ["{$.items}", document.items],
   ])("%s", (path, value) => expect(selectJsonPath(path, document)).toEqual({ ok: true, value }));
 
   test("inherited names are absent, and __proto__ is just a key", () => {
-    for (const path of ["{$.missing}", "{$.constructor}", "{$.__proto__}", "{$.items.length}"]) {
+    for (const path of [
+      "{$.missing}",
+      "{$.constructor}",
+      "{$.__proto__}",
+      "{$.items.length}",
+      "{$.items[*].missing}",
+    ]) {
       expect(selectJsonPath(path, document)).toEqual(refusal("nothing at that path"));
     }
     expect(selectJsonPath("{$.__proto__.a}", JSON.parse('{"__proto__":{"a":1}}'))).toEqual({ ok: true, value: 1 });
