@@ -188,6 +188,8 @@ test(
     await expect(cluster.connect({ token })).rejects.toThrow("Authorization Violation");
     await cluster.stadion("credential", "confirm", "matchmaker");
     expect(await cluster.stadion("credential", "list")).toMatch(/^hosts .*unconfirmed[^]*^matchmaker .*never/m);
+    const { items } = JSON.parse(await cluster.stadion("credential", "confirm", "--all", "-o", "json"));
+    expect(items.map(({ metadata, spec }: any) => [metadata.name, spec.unconfirmed])).toEqual([["hosts", undefined]]);
     client = createClient(await cluster.connect({ token }), { timeoutMs: 120_000 });
     expect(await client.allocate({ fleet: "arena", waitSeconds: 1 })).toMatchObject({ state: "UnAllocated" });
     const waiting = startMatch(client, "fourth");

@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { Option, type Command } from "commander";
 import { examples, lazily } from "../client/define.js";
 import { withClusterOptions } from "../client/options.js";
 import { natsFlags, ownAccountFlags } from "../run/flags.js";
@@ -18,7 +18,9 @@ export function registerBackupCommands(program: Command): void {
     .option("--data <dir>", "a dev cluster, running or not: its folder")
     .option("--kubeconfig <file>", "without those two: the cluster whose folder holds this file")
     .option("--replace", "discard the journal that the cluster has")
-    .option("--dry-run", "check the file, say what a restore would do, and change nothing")
+    .addOption(
+      new Option("--dry-run", "check the file, say what a restore would do, and change nothing").env("STADION_DRY_RUN"),
+    )
     .addHelpText(
       "after",
       examples("restore monday.backup --config /etc/stadion/server", "restore dev.backup --replace"),

@@ -34,6 +34,7 @@ export function registerCredentialCommands(program: Command): void {
     .description("turn on credentials that a restore has turned off")
     .argument("[names...]", "those that `stadion credential list` shows as unconfirmed")
     .option("--all", "every one that is unconfirmed")
+    .addOption(outputOption())
     .action(lazily(async () => (await import("./credential.js")).confirm));
   withClusterOptions(credential.command("revoke"))
     .description("end a credential, also on connections that are open")

@@ -107,7 +107,7 @@ export async function revoke(name: string, options: ClusterOptions): Promise<voi
   print(`credential.stadion.dev/${name} revoked`);
 }
 
-export async function confirm(names: string[], options: ClusterOptions & { all?: boolean }): Promise<void> {
+export async function confirm(names: string[], options: ClientOptions & { all?: boolean }): Promise<void> {
   if (names.length > 0 === Boolean(options.all))
     throw new StadionError(
       "Invalid",
@@ -122,8 +122,12 @@ export async function confirm(names: string[], options: ClusterOptions & { all?:
     ? items.filter(({ spec }) => spec.unconfirmed).map(({ metadata }) => metadata.name ?? "")
     : names;
   if (chosen.length === 0) note("No credential is waiting to be confirmed.");
+  const format = options.output === "wide" ? undefined : options.output;
+  const confirmed: Credential[] = [];
   for (const name of chosen) {
-    await api.mergePatch(`${CREDENTIALS}/${encodeURIComponent(name)}`, { spec: { unconfirmed: null } });
-    print(`credential.stadion.dev/${name} confirmed`);
+    const patch = { spec: { unconfirmed: null } };
+    confirmed.push(await api.mergePatch<Credential>(`${CREDENTIALS}/${encodeURIComponent(name)}`, patch));
+    if (!format) print(`credential.stadion.dev/${name} confirmed`);
   }
+  if (format) printList(confirmed, format);
 }
