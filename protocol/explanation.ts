@@ -20,6 +20,7 @@ export type CauseCode =
   | "FieldRefused"
   | "LabelsNotApplied"
   | "Unplaced"
+  | "WrongPort"
   | "CannotStart"
   | "GameExits"
   | "OutOfMemory"

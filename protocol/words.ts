@@ -22,3 +22,7 @@ export const REPORT_UNREADABLE = "its host's report of it is invalid";
 /** For an agent that was started on another's folder, or on a copy of it. */
 export const JOIN_ANEW =
   "to join as a host of its own, give an empty --data, another --name, and --join with a token from `stadion credential create NAME --role join`";
+/** Begins the failure, or the note, of a server whose game is not on the port that it was told. */
+export const LISTENS_ELSEWHERE = "the game listens on its containerPort";
+/** Matches the failure of a server that a probe of its template has ended. */
+export const PROBE_FAILED = /^the (startup|liveness)Probe of /;

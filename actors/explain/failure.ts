@@ -1,6 +1,6 @@
 import type { Reason, ServerExit } from "../../protocol/records/index.js";
 import type { Cause } from "../../protocol/explanation.js";
-import { HOST_SHORT_OF_DISK } from "../../protocol/words.js";
+import { HOST_SHORT_OF_DISK, PROBE_FAILED } from "../../protocol/words.js";
 import { command, sentence, type Facts } from "./facts.js";
 
 export interface ServerFailure {
@@ -14,6 +14,9 @@ const LAST_LINES_MAX = 10;
 
 export const CALL_READY =
   "The game must connect to the Agones SDK on AGONES_SDK_GRPC_PORT or AGONES_SDK_HTTP_PORT, and call Ready().";
+
+export const PASS_THE_PORT =
+  'Pass the port in the template, as with args: ["--port", "$(PORT)"], or in the agent\'s --image.';
 
 export const FREE_DISK = "Free some space on the host. resources.limits.ephemeral-storage bounds what a game may take.";
 
@@ -50,7 +53,10 @@ export function explainFailure(opening: string, failure: ServerFailure, facts: F
       return cause("CannotStart", "Check the template's command, image and env, and the agent's --image mappings.");
     case "NeverReady":
       return cause("NeverReady", `${CALL_READY} If it is only slow, raise lifetime.startupSeconds. ${readLogs}`);
+    case "WrongPort":
+      return cause("WrongPort", PASS_THE_PORT);
     case "HealthCheckFailed":
+      if (PROBE_FAILED.test(reason.message)) return cause("HealthCheckFails", `${MEND_PROBE} ${readLogs}`);
       return neverBecameReady(failure, facts)
         ? cause("NeverReady", `${CALL_READY} ${SLOW_START} ${readLogs}`, ", and it never called Ready()")
         : cause("HealthCheckFails", `The game must call Health() every health.periodSeconds. ${readLogs}`);
@@ -61,6 +67,7 @@ export function explainFailure(opening: string, failure: ServerFailure, facts: F
   }
 }
 
+const MEND_PROBE = "Fix the game or the probe. If it is only slow to start, give it a startupProbe with more attempts.";
 const SLOW_START = "If it is only slow, call Health() while it loads, or raise health.initialDelaySeconds.";
 
 /** False also if its events are no longer kept. */

@@ -1,9 +1,9 @@
 import type { Address } from "../../protocol/addresses.js";
 import type { Reason, ServerExit } from "../../protocol/records/index.js";
 import type { Cause } from "../../protocol/explanation.js";
-import { SDK_LIMIT_REACHED } from "../../protocol/words.js";
+import { LISTENS_ELSEWHERE, SDK_LIMIT_REACHED } from "../../protocol/words.js";
 import { ageOf, command, sentence, type Facts, type Finding } from "./facts.js";
-import { explainFailure, lastLinesOf } from "./failure.js";
+import { explainFailure, lastLinesOf, PASS_THE_PORT } from "./failure.js";
 import { explainWaits, hostsOf, type Server } from "./servers.js";
 import { isOver } from "../game-server/states.js";
 
@@ -30,6 +30,7 @@ const FAULTS = [
   "HostSilent",
   "ProcessMissing",
   "KeeperLost",
+  "WrongPort",
   "UnreadableReport",
   // For a failure that is known only from its event, the server's state is used as the code.
   "Unhealthy",
@@ -40,7 +41,7 @@ export function explainServer(server: Server, facts: Facts): Finding {
   const { name, state, data } = server;
   const where = data.host ? `, on ${data.host}` : "";
   const summary = `GameServer ${name} has been ${state} for ${ageOf(data.since, facts)}${where}.`;
-  const causes = [...explainState(server, facts), ...explainWaits([server], facts), ...explainSdkLimits(server)];
+  const causes = [...explainState(server, facts), ...explainWaits([server], facts), ...explainNotes(server)];
   return {
     summary,
     causes: causes.length > 0 ? causes : [explainHealthy(server, facts)],
@@ -48,9 +49,12 @@ export function explainServer(server: Server, facts: Facts): Finding {
   };
 }
 
-function explainSdkLimits({ data }: Server): Cause[] {
-  const notes = data.hostNote?.split("; ").filter((note) => note.startsWith(SDK_LIMIT_REACHED)) ?? [];
-  return notes.map((note) => ({ code: "SdkLimit", message: sentence(note) }));
+function explainNotes({ data }: Server): Cause[] {
+  return (data.hostNote?.split("; ") ?? []).flatMap((note): Cause | [] => {
+    if (note.startsWith(LISTENS_ELSEWHERE))
+      return { code: "WrongPort", message: sentence(note), nextStep: PASS_THE_PORT };
+    return note.startsWith(SDK_LIMIT_REACHED) ? { code: "SdkLimit", message: sentence(note) } : [];
+  });
 }
 
 function explainState(server: Server, facts: Facts): Cause[] {

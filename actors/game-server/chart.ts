@@ -1,4 +1,5 @@
 import { assign, setup } from "xstate";
+import { sparesMatch } from "../../protocol/messages/host-runtime.js";
 import type { GameServerData } from "../../protocol/records/index.js";
 import { behaviourOf } from "../behaviour.js";
 import { announce, warn } from "../effects.js";
@@ -83,7 +84,7 @@ export const gameServerChart = setup({
     isReadyOnHost: isOnHost("Ready"),
     isEndingOnHost: isOnHost("Ending"),
     couldNotStart: on("host.sawEnd", (_data, { fault }) => fault?.code === "StartFailed"),
-    onlyKeeperWasLost: on("host.foundFault", (_data, { fault }) => fault.code === "KeeperLost"),
+    faultSparesMatch: on("host.foundFault", (_data, { fault }) => sparesMatch(fault)),
     hasFault: on("host.sawEnd", (_data, { fault }) => fault !== undefined),
     // No set would clear it away, and its fleet may not even exist.
     isStrayInFleet: withEnv(isStray),
@@ -276,8 +277,8 @@ export const gameServerChart = setup({
               actions: ["applyEdit", "markFound"],
             },
             "api.delete": { guard: "sparesMatches", actions: "refuseDelete" },
-            // The match plays on under a new keeper.
-            "host.foundFault": { guard: "onlyKeeperWasLost" },
+            // Such as a lost keeper: the match plays on under a new one.
+            "host.foundFault": { guard: "faultSparesMatch" },
             "host.lost": { actions: ["markLost", "announceLost"] },
             "host.returned": { actions: "markFound" },
           },

@@ -73,7 +73,7 @@ export const serverReportSchema = z.object({
   steps: z.array(z.object({ number: count, sdk: sdkCallSchema })).optional(),
   /**
    * Why it was refused, or what is wrong for good: HealthCheckFailed, StartFailed, Crashed, OOMKilled, ProcessMissing,
-   * KeeperLost, StorageLimitExceeded. Absent when the game exited with code 0 or was stopped.
+   * KeeperLost, StorageLimitExceeded, WrongPort. Absent when the game exited with code 0 or was stopped.
    */
   fault: reason.optional(),
   exit: z.object({ code: z.number().optional(), signal: text.optional(), lastLines: text.optional() }).optional(),

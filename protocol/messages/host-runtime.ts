@@ -46,3 +46,8 @@ export function isLeavingView({ state, deletedAt }: ServerView): boolean {
 export function stepsAfter(steps: Step[], view: ServerView): Step[] {
   return (steps[0]?.number ?? Infinity) > view.lastStep ? steps : steps.filter((step) => step.number > view.lastStep);
 }
+
+/** Such a fault ends a free server. One that is held plays on. */
+export function sparesMatch({ code }: Fault): boolean {
+  return code === "KeeperLost" || code === "WrongPort";
+}

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { flag, intOrString, noted, quantity, text, textMap, texts, whole } from "./fields.js";
 import { mapValues } from "./json.js";
 import { labelSelectorSchema, templateMetaSchema } from "./metadata.js";
+import { probeSchema } from "./pod-probes.js";
 
 // The fields of a Kubernetes 1.34 Pod that Stadion keeps without reading. They are here so that a slip in them is
 // still caught. Each is typed as a bare ZodType, which keeps this large tree away from the type checker.
@@ -30,19 +31,7 @@ function ignored(...parts: Shape[]): Record<never, never> {
 const nameAndValue = object("name value");
 const byName = object("name");
 
-const actions = {
-  exec: object({ command: texts }),
-  httpGet: object("host path scheme", { port: intOrString, httpHeaders: list(nameAndValue) }),
-  tcpSocket: object("host", { port: intOrString }),
-};
-const probe = object(
-  actions,
-  { grpc: object("service", { port: whole }) },
-  each(whole, "initialDelaySeconds timeoutSeconds periodSeconds successThreshold failureThreshold"),
-  { terminationGracePeriodSeconds: whole },
-);
-export const kubernetesHookFields = ignored({ httpGet: actions.httpGet, tcpSocket: actions.tcpSocket });
-export const kubernetesLifecycleFields = ignored({ stopSignal: text });
+export const kubernetesHookFields = ignored({ tcpSocket: object("host", { port: intOrString }) });
 export const kubernetesMountFields = ignored(each(text, "mountPropagation recursiveReadOnly subPathExpr"));
 export const kubernetesEmptyDirFields = ignored({ medium: text });
 
@@ -58,11 +47,10 @@ const claims = list(object("name request"));
 export const kubernetesResourceFields = ignored({ claims });
 
 export const kubernetesContainerFields = ignored(
-  each(probe, "livenessProbe readinessProbe startupProbe"),
+  { readinessProbe: probeSchema },
   each(flag, "stdin stdinOnce tty"),
   each(text, "terminationMessagePath terminationMessagePolicy"),
   {
-    ports: list(object("name hostIP protocol", each(whole, "containerPort hostPort"))),
     restartPolicyRules: list(object("action", { exitCodes: object("operator", { values: list(whole) }) })),
     resizePolicy: list(object("resourceName restartPolicy")),
     securityContext: object(

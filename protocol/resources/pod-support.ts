@@ -5,9 +5,11 @@
 import { z } from "zod";
 import type { GameServerSpec } from "./game-server.js";
 import { requirementProblem } from "./host-matching.js";
+import type { HttpGet, Probe } from "./pod-probes.js";
 import type { NodeRequirement } from "./pod-scheduling.js";
 import { everyContainer } from "./pod-sources.js";
 import type { Container } from "./pod.js";
+import { probeProblem, targetProblem } from "./probe-targets.js";
 import { parseQuantity } from "./quantities.js";
 
 /** What a verdict may depend on. It travels in heartbeats, so that pools foresee refusals: only add optional fields. */
@@ -134,8 +136,21 @@ const USERS: Record<string, FieldRule> = {
   ...each("serviceAccount serviceAccountName automountServiceAccountToken", ignored(), "pod."),
 };
 
+const STOP_SIGNALS = ["SIGTERM", "SIGINT", "SIGQUIT", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGWINCH", "SIGABRT", "SIGKILL"];
+
+const probe: FieldRule = (value: Probe, { container, spec }) => {
+  const problem = container && probeProblem(value, container, spec);
+  if (problem) return refused(...problem);
+  return value.terminationGracePeriodSeconds ? limited("uses the Pod's grace period, and not its own") : HONOURED;
+};
+
+const httpHook: FieldRule = (target: HttpGet, { container, spec }) => {
+  const problem = container && targetProblem(target, container, spec);
+  return problem ? refused(...problem) : HONOURED;
+};
+
 const HEALTH: Record<string, FieldRule> = {
-  ...each("livenessProbe startupProbe", limited("is ignored"), "container."),
+  ...each("livenessProbe startupProbe", probe, "container."),
   ...each(
     "container.readinessProbe pod.readinessGates",
     ignored("as on Agones, a server is Ready when its game says so"),
@@ -149,11 +164,16 @@ const HEALTH: Record<string, FieldRule> = {
   "container.restartPolicyRules": NO_RESTARTS,
   "pod.terminationGracePeriodSeconds": HONOURED,
   ...each("postStart.exec postStart.sleep preStop.exec preStop.sleep", HONOURED, "container.lifecycle."),
+  ...each("postStart.httpGet preStop.httpGet", httpHook, "container.lifecycle."),
   ...each(
-    "postStart.httpGet postStart.tcpSocket preStop.httpGet preStop.tcpSocket stopSignal",
-    limited("is not run: use exec"),
+    "postStart.tcpSocket preStop.tcpSocket",
+    refused("Kubernetes runs no such hook either", "use exec or httpGet"),
     "container.lifecycle.",
   ),
+  "container.lifecycle.stopSignal": (signal: string) =>
+    STOP_SIGNALS.includes(signal)
+      ? HONOURED
+      : refused("that signal is not sent", `use one of ${STOP_SIGNALS.join(", ")}`),
 };
 
 const FILES: Record<string, FieldRule> = {

@@ -5,10 +5,10 @@ import {
   kubernetesAffinityFields,
   kubernetesContainerFields,
   kubernetesHookFields,
-  kubernetesLifecycleFields,
   kubernetesPodFields,
   kubernetesResourceFields,
 } from "./pod-kubernetes.js";
+import { containerPortsSchema, httpGetSchema, probeSchema } from "./pod-probes.js";
 import { nodeAffinitySchema } from "./pod-scheduling.js";
 import { volumeMountSchema, volumeSchema } from "./pod-volumes.js";
 
@@ -50,6 +50,7 @@ const resourcesSchema = z.object({
 const hookSchema = z.object({
   exec: z.object({ command: texts.optional() }).optional().describe("A command to run beside the container."),
   sleep: z.object({ seconds: int64.optional() }).optional(),
+  httpGet: httpGetSchema.optional(),
   ...kubernetesHookFields,
 });
 export type LifecycleHook = z.infer<typeof hookSchema>;
@@ -57,7 +58,7 @@ export type LifecycleHook = z.infer<typeof hookSchema>;
 const lifecycleSchema = z.object({
   postStart: hookSchema.optional().describe("Runs once the container has started. The next one waits for it."),
   preStop: hookSchema.optional().describe("Runs before SIGTERM, within the grace period."),
-  ...kubernetesLifecycleFields,
+  stopSignal: text.optional().describe("Takes the place of SIGTERM."),
 });
 
 // The types name only the fields that Stadion reads; the schemas also know, check and keep the rest.
@@ -74,6 +75,9 @@ const containerSchema = z.object({
   restartPolicy: text.optional().describe("Always makes an init container a sidecar."),
   volumeMounts: z.array(volumeMountSchema).optional().describe("Where the container finds the template's volumes."),
   lifecycle: lifecycleSchema.optional(),
+  livenessProbe: probeSchema.optional().describe("The game's takes the place of the SDK's health check."),
+  startupProbe: probeSchema.optional().describe("Health is not judged until this has passed."),
+  ports: containerPortsSchema.optional().describe("Names for the ports that probes and hooks use."),
   ...kubernetesContainerFields,
 });
 export type Container = z.infer<typeof containerSchema>;

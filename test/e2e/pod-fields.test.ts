@@ -1,6 +1,7 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { fleetManifest } from "../support/api.js";
 import { commandsOf, toYaml, useFolder } from "../support/cli.js";
+import { reservePortRange } from "../support/ports.js";
 import { PUPPET } from "../support/puppet.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
@@ -59,5 +60,16 @@ describe("on hosts that run games", () => {
     expect(await succeeds("get hosts -l region=eu -o name")).toMatch(/host-0\n.*host-1\n$/);
     expect(await succeeds("get hosts -l region=eu,tier=ranked -o name")).toMatch(/^\S+host-1\n$/);
     expect((await label({ region: null })).body.message).toContain("region comes from the host's agent");
+  });
+
+  test("a game that listens on its containerPort is never Ready, and why gives the remedy", async () => {
+    const ports = await reservePortRange(1);
+    onTestFinished(ports.release);
+    const fleet = fleetWith("deaf", 1, {}, { command: ["env", `PORT=${ports.from}`, ...PUPPET] });
+    fleet.spec.template.spec.ports[0].containerPort = ports.from;
+    await apply(fleet);
+    expect((await why("fleet deaf", "WrongPort")).message).toMatch(/listens on its containerPort .*\$\(PORT\)/);
+    expect((await dev.allocate("deaf")).state).toBe("UnAllocated");
+    expect(await succeeds("events")).not.toMatch(/deaf.*Ready for a match/);
   });
 });

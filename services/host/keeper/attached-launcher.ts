@@ -16,7 +16,9 @@ async function open({ placement: { spec }, sdk }: PodContext): Promise<Pod> {
   let signal = (): void => {};
   const game: RunningContainer = { exited: new Promise<Exit>((resolve) => (signal = () => resolve({}))), signal };
   const find: Pod["find"] = async ({ name }) => (name === spec.container ? game : undefined);
-  return { run: find, find, exec: async () => ({ code: 0 }), diskBytes: async () => 0, remove };
+  const exec = async (): Promise<Exit> => ({ code: 0 });
+  const connect = (): Promise<never> => Promise.reject(new Error("a game that is run by hand is not dialled"));
+  return { run: find, find, exec, probe: exec, connect, diskBytes: async () => 0, remove };
 }
 
 /** Serves the SDK to a game that someone runs from an editor or a debugger. It starts and ends no process. */

@@ -6,6 +6,7 @@ import type { SdkCall } from "../../../protocol/messages/host-reports.js";
 import {
   isHeldView,
   isLeavingView,
+  sparesMatch,
   stepsAfter,
   type Fault,
   type KeptServer,
@@ -29,6 +30,7 @@ import { launcherFor } from "./launchers.js";
 import type { HostLayout } from "./layout.js";
 import { faultOfExit, withoutSecrets } from "./pod/exits.js";
 import { PodRun } from "./pod/pod-run.js";
+import { PortCheck } from "./port-check.js";
 import { SdkServer } from "./sdk/server.js";
 import { SdkSession, type SdkGame } from "./sdk/session.js";
 import { monotonicMs } from "./timers.js";
@@ -47,6 +49,7 @@ export class Game implements SdkGame {
   private readonly logs: GameLogs;
   private readonly folder: string;
   private readonly health: HealthCheck;
+  private readonly portCheck: PortCheck;
   private readonly session = new SdkSession(this);
   private readonly sdkServer: SdkServer;
   private readonly notes = new Set<string>();
@@ -68,7 +71,12 @@ export class Game implements SdkGame {
     this.store = new GameStore(layout.server(server.uid));
     this.logs = new GameLogs(layout.logsOf(server));
     this.folder = layout.game(server.uid);
-    this.health = new HealthCheck(spec.health, (message) => this.recordFault({ code: "HealthCheckFailed", message }));
+    this.health = new HealthCheck(spec.health, (message) => this.recordUnhealthy(message));
+    this.portCheck = new PortCheck(origin.placement, {
+      portUse: () => this.run?.portUse(),
+      isHeld: () => isHeldView(this.state.view),
+      failed: () => this.checkPorts(),
+    });
   }
 
   get hasEnded(): boolean {
@@ -130,7 +138,7 @@ export class Game implements SdkGame {
     if (state.killAt !== undefined) return this.run.stop(this.graceLeftMs());
     if (!hasGame || state.facts.phase !== "running") return this.gameExited({}, false);
     this.isDisconnected = !this.origin.isAttached;
-    this.health.startOnPing();
+    if (!this.run.gameHas("livenessProbe")) this.health.startOnPing();
     this.checkConnection();
   }
 
@@ -147,6 +155,7 @@ export class Game implements SdkGame {
     this.save();
     if (hasChanged) this.session.viewChanged();
     this.checkConnection();
+    this.checkPorts();
   }
 
   stop(graceSeconds?: number): void {
@@ -157,6 +166,7 @@ export class Game implements SdkGame {
     Object.assign(this.state, { killAt: Date.now() + graceMs, killAtMonotonic: monotonicMs() + graceMs });
     this.save();
     this.health.stop();
+    this.portCheck.stop();
     if (this.run) this.run.stop(graceMs);
     else if (isFirst) void this.end();
   }
@@ -174,11 +184,12 @@ export class Game implements SdkGame {
   }
 
   addStep(sdk: SdkCall): number {
-    const { steps } = this.state.facts;
-    const number = (steps.at(-1)?.number ?? this.state.view.lastStep) + 1;
+    const lastNumber = (): number => this.state.facts.steps.at(-1)?.number ?? this.state.view.lastStep;
     if (sdk.call === "shutdown") this.state.hasCalledShutdown = true;
-    this.change({ steps: [...steps, { number, sdk }] });
-    return number;
+    this.portCheck.pass(sdk, () =>
+      this.change({ steps: [...this.state.facts.steps, { number: lastNumber() + 1, sdk }] }),
+    );
+    return lastNumber();
   }
 
   ping(): void {
@@ -222,6 +233,8 @@ export class Game implements SdkGame {
       },
       {
         gameStarted: () => this.gameStarted(),
+        gameStartedUp: () => this.expectPings(),
+        gameUnhealthy: (message) => this.recordUnhealthy(message),
         gameExited: (exit, othersRun) => this.gameExited(exit, othersRun),
         failed: (fault, container) => {
           if (container) this.change({ exit: { lastLines: this.lastLines(container) } });
@@ -242,9 +255,26 @@ export class Game implements SdkGame {
     if (!isAttached)
       for (const text of limitationsOf(placement.spec, host.abilities ?? { runtime })) this.notes.add(text);
     this.change({ phase: "running", note: this.note() });
-    if (this.state.killAt !== undefined) return;
-    if (isAttached) this.health.startOnPing();
-    else this.health.start();
+    if (isAttached && !this.isStopping) this.health.startOnPing();
+    else if (!this.run?.gameHas("startupProbe")) this.expectPings();
+  }
+
+  /** As on Agones, the game's own livenessProbe takes the place of the SDK's health check. */
+  private expectPings(): void {
+    if (!this.isStopping && !this.origin.isAttached && !this.run?.gameHas("livenessProbe")) this.health.start();
+  }
+
+  private recordUnhealthy(message: string): void {
+    this.recordFault({ code: "HealthCheckFailed", message });
+  }
+
+  private checkPorts(): void {
+    const { fault } = this.portCheck;
+    const { view, facts } = this.state;
+    if (!fault || isLeavingView(view)) return;
+    if (isHeldView(view)) this.addNote(fault.message);
+    const isFree = !isHeldView(view) || facts.steps.some(({ sdk }) => sdk.call === "ready");
+    if (isFree && !facts.fault) this.recordFault(fault);
   }
 
   private gameExited(exit: Exit, othersRun: boolean): void {
@@ -270,10 +300,10 @@ export class Game implements SdkGame {
     this.change({ phase: "ended", note: this.note() });
   }
 
-  /** The first fault is kept. Only KeeperLost may be replaced, since a held server survives it. */
+  /** The first fault is kept. Only one that a held server survives may be replaced. */
   private recordFault({ code, message }: Fault): void {
     const { fault } = this.state.facts;
-    if (fault && fault.code !== KEEPER_LOST.code) return;
+    if (fault && !sparesMatch(fault)) return;
     const shortage = MAY_BE_DUE_TO_DISK.includes(code) && diskSpace(this.layout.dataDir)?.shortage;
     const text = shortage ? `${message}, while ${HOST_SHORT_OF_DISK}, with ${shortage}` : message;
     this.change({ fault: { code, message: withoutSecrets(text, this.inputs).slice(0, TEXT_LENGTH_MAX) } });
@@ -283,7 +313,7 @@ export class Game implements SdkGame {
   private checkConnection(): void {
     const { view, facts } = this.state;
     if (facts.phase !== "running" || isLeavingView(view)) return;
-    if (isHeldView(view) && facts.fault?.code === KEEPER_LOST.code) this.change({ fault: undefined });
+    if (isHeldView(view) && facts.fault && sparesMatch(facts.fault)) this.change({ fault: undefined });
     if (!isHeldView(view) && this.isDisconnected && !facts.fault) this.recordFault(KEEPER_LOST);
   }
 

@@ -1,9 +1,6 @@
 import type { Health } from "../../../protocol/resources/index.js";
 import { hasFreeDescriptor } from "./descriptors.js";
-import { after, type Cancel } from "./timers.js";
-
-/** A check that runs later than this follows a pause of the keeper, and pings may be waiting unread. */
-const LATE_MS = 100;
+import { after, LATE_MS, type Cancel } from "./timers.js";
 
 /** Counts the periods in which the keeper listened and heard no ping. Any other period is left out. */
 export class HealthCheck {

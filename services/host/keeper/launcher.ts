@@ -1,9 +1,12 @@
 /** The interface between the keeper and each way of running a server's containers. */
+import type { Socket } from "node:net";
 import type { StartInputs } from "../../../protocol/messages/host-keeper.js";
 import type { ServerView } from "../../../protocol/messages/host-link.js";
 import type { Container } from "../../../protocol/resources/index.js";
+import type { ProbedPort } from "../../../protocol/resources/probe-targets.js";
 import type { GameLogs } from "./game-logs.js";
 import type { GameOrigin } from "./game-store.js";
+import type { Attempt } from "./probes/probing.js";
 import type { SdkServer } from "./sdk/server.js";
 
 /** Neither a code nor a signal: the process was adopted, and only its parent could have known them. */
@@ -17,7 +20,13 @@ export interface Exit {
 export interface RunningContainer {
   /** Resolves when nothing of the container is left. Never rejects. */
   exited: Promise<Exit>;
-  signal(signal: "SIGTERM" | "SIGKILL"): void;
+  signal(signal: NodeJS.Signals): void;
+}
+
+export interface PortUse {
+  /** The places in the spec of the ports for which it listens on `containerPort`, and nothing on the one that was told. */
+  wrong: number[];
+  areAllBound: boolean;
 }
 
 /** One server's containers, and what they share. */
@@ -28,6 +37,12 @@ export interface Pod {
   find(container: Container): Promise<RunningContainer | undefined>;
   /** Runs a lifecycle hook's command beside the container. */
   exec(container: Container, command: string[]): Promise<Exit>;
+  /** Runs a probe's command beside the container. Its variables are expanded, and its output is dropped. */
+  probe(container: Container, command: string[], attempt: Attempt): Promise<Exit>;
+  /** Connects to a TCP port of this server, and never to another's. The signal destroys the socket. */
+  connect(port: ProbedPort, signal: AbortSignal): Promise<Socket>;
+  /** Only where the runtime maps no ports. */
+  portUse?(): PortUse;
   /** What the container has written outside its volumes. Never rejects. */
   diskBytes(container: Container): Promise<number>;
   /** Leaves nothing running or listening. The keeper then removes `folder`. */

@@ -1,5 +1,7 @@
 export type Cancel = () => void;
 
+/** A timer that fires later than this follows a pause of the keeper, and answers may be waiting unread. */
+export const LATE_MS = 100;
 const TIMER_MS_MAX = 2 ** 31 - 1;
 
 /** The bus has such a clock too, but importing it would load NATS and every schema into each keeper. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { podSpecSchema } from "../../../protocol/resources/index.js";
+import { podSpecSchema, templateIdentity } from "../../../protocol/resources/index.js";
 import { POD_SUPPORT } from "../../../protocol/resources/pod-support.js";
 import { findingsOn, refusalOfFields, templateWarnings } from "../../../protocol/resources/pod-verdicts.js";
 import { schemaTree, type SchemaNode } from "../../../protocol/resources/schema-tree.js";
@@ -39,6 +39,27 @@ test.each([
   [{ tolerations: [{ key: "a" }] }, "tolerations ignored"],
 ])("%j: %s", (pod, verdict) => {
   for (const runtime of ["process", "container"]) expect(verdicts(runtime, {}, pod)).toEqual([verdict]);
+});
+
+test.each([
+  [{ tcpSocket: { port: 80, host: "example.com" } }, "remove host"],
+  [{ tcpSocket: { port: 70_000 } }, "names no port"],
+  [{ httpGet: {} }, "names no port"],
+  [{ httpGet: { port: 80, scheme: "FTP" } }, "HTTP or HTTPS"],
+  [{ httpGet: { port: 80, httpHeaders: [{ name: "A", value: "b\r\nC: d" }] } }, "cannot be sent"],
+  [{ exec: {} }, "no command"],
+  [{ exec: { command: ["true"] }, grpc: { port: 80 } }, "exactly one check"],
+  [{ periodSeconds: 1 }, "exactly one check"],
+  [{ exec: { command: ["true"] }, periodSeconds: -1 }, "negative"],
+])("the probe %j is refused", (livenessProbe, words) => {
+  expect(refusalOfFields(specWith({ livenessProbe }), { runtime: "process" })?.message).toContain(words);
+});
+
+test("a probe's zeros, which Go clients drop, make no revision", () => {
+  const identity = (own: object) =>
+    templateIdentity({ spec: specWith({ livenessProbe: { tcpSocket: { port: 80 }, ...own } }) });
+  expect(identity({ initialDelaySeconds: 0 })).toBe(identity({}));
+  expect(identity({ initialDelaySeconds: 1 })).not.toBe(identity({}));
 });
 
 test("what a Go client or a Kubernetes cluster fills in asks for nothing", () => {

@@ -7,6 +7,7 @@ import {
 import {
   isHeldView,
   isLeavingView,
+  sparesMatch,
   stepsAfter,
   type Placement,
   type ServerFacts,
@@ -82,6 +83,6 @@ export function isRecorded({ facts, view, isOrphan }: HostedServer): boolean {
     (view.heard === "running" || view.heard === facts.phase) &&
     stepsAfter(facts.steps, view).length === 0 &&
     view.hostNote === (facts.note && truncated(facts.note)) &&
-    (!facts.fault || (facts.fault.code === "KeeperLost" && isHeldView(view)))
+    (!facts.fault || (sparesMatch(facts.fault) && isHeldView(view)))
   );
 }

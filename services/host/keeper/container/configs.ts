@@ -45,7 +45,7 @@ function hostnameOf({ placement }: PodContext): string {
 }
 
 /** What the game listens on, for each of the spec's ports. */
-function innerPorts({ spec, ports }: Placement): number[] {
+export function innerPorts({ spec, ports }: Placement): number[] {
   return spec.ports.map(({ portPolicy, containerPort }, index) =>
     portPolicy !== "Passthrough" && containerPort ? containerPort : (ports[index]?.port ?? 0),
   );
@@ -118,6 +118,7 @@ export function relayConfig(context: PodContext): ContainerCreateOptions {
       { port: httpPort, socket: `${INSIDE}/${SOCKETS.http}` },
     ],
     readySocket: `${INSIDE}/${SOCKETS.ready}`,
+    dialSocket: `${INSIDE}/${SOCKETS.dial}`,
   };
   const bindings = portBindings(context.placement, context.host.address);
   return {

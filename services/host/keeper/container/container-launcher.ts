@@ -1,15 +1,28 @@
 import { rm } from "node:fs/promises";
+import type { Socket } from "node:net";
 import path from "node:path";
 import type { ContainerCreateOptions } from "dockerode";
 import { everyContainer } from "../../../../protocol/resources/pod-sources.js";
 import type { Container } from "../../../../protocol/resources/index.js";
 import { getOwn } from "../../../../protocol/resources/json.js";
+import type { ProbedPort } from "../../../../protocol/resources/probe-targets.js";
 import type { Exit, Launcher, Pod, PodContext } from "../launcher.js";
+import { expand } from "../pod/environment.js";
 import { describeExit, withoutSecrets } from "../pod/exits.js";
 import { createVolumes } from "../pod/volumes.js";
-import { cleanerConfig, containerConfig, LABELS, RELAY, relayConfig, relayImageOf, socketFolderOf } from "./configs.js";
+import { CannotCheck, type Attempt } from "../probes/probing.js";
+import {
+  cleanerConfig,
+  containerConfig,
+  innerPorts,
+  LABELS,
+  RELAY,
+  relayConfig,
+  relayImageOf,
+  socketFolderOf,
+} from "./configs.js";
 import { EngineContainer } from "./engine-container.js";
-import { engineAt, engineProblem, engineSocket, type Engine } from "./engine.js";
+import { engineAt, engineProblem, engineSocket, statusOf, type Engine } from "./engine.js";
 import { provideImage } from "./images.js";
 import { containersLabelled, removeContainer, removeContainers } from "./leftovers.js";
 import { listenForRelay, type SdkSockets } from "./sdk-sockets.js";
@@ -75,6 +88,27 @@ class ContainerPod implements Pod {
     } catch (error) {
       throw this.failure(`run a hook in "${name}"`, error);
     }
+  }
+
+  async probe({ name }: Container, command: string[], attempt: Attempt): Promise<Exit> {
+    const container = this.started.get(name);
+    if (!container) throw new CannotCheck("its container was not found");
+    try {
+      const environment = await container.environment();
+      return await container.exec(
+        command.map((word) => expand(word, environment)),
+        attempt,
+      );
+    } catch (error) {
+      // An engine that is away says nothing about the game.
+      if (statusOf(error) === undefined) throw new CannotCheck("the container engine did not answer");
+      throw this.failure("run its command", error);
+    }
+  }
+
+  async connect({ index = -1, number = 0 }: ProbedPort, signal: AbortSignal): Promise<Socket> {
+    if (!this.sockets) throw new CannotCheck("the server has no relay");
+    return this.sockets.dials.connect(innerPorts(this.context.placement)[index] ?? number, signal);
   }
 
   async diskBytes({ name }: Container): Promise<number> {

@@ -1,7 +1,8 @@
-import type { Readable } from "node:stream";
+import { addAbortSignal, type Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Exit, RunningContainer } from "../launcher.js";
+import type { Attempt } from "../probes/probing.js";
 import { statusOf, type Engine } from "./engine.js";
 import { copyOutput, framesOf, type LogCopy } from "./output.js";
 
@@ -27,7 +28,7 @@ export class EngineContainer implements RunningContainer {
     this.exited = this.follow();
   }
 
-  signal(signal: "SIGTERM" | "SIGKILL"): void {
+  signal(signal: NodeJS.Signals): void {
     this.wasKilled ||= signal === "SIGKILL";
     void this.deliver(signal);
   }
@@ -39,13 +40,20 @@ export class EngineContainer implements RunningContainer {
     return (found.find(({ Id }) => Id === this.id) as { SizeRw?: number } | undefined)?.SizeRw ?? 0;
   }
 
-  /** Runs a command inside it. The output goes to its log. */
-  async exec(command: string[]): Promise<Exit> {
+  async environment(): Promise<Map<string, string>> {
+    const { Env = [] } = (await this.engine.api.getContainer(this.id).inspect()).Config;
+    return new Map(Env.map((pair) => [pair.slice(0, pair.indexOf("=")), pair.slice(pair.indexOf("=") + 1)]));
+  }
+
+  /** Runs a command inside it. The output goes to its log, unless it is a probe's. An engine cannot end the command. */
+  async exec(command: string[], probe?: Attempt): Promise<Exit> {
     const { api, streams } = this.engine;
     const exec = await api.getContainer(this.id).exec({ Cmd: command, AttachStdout: true, AttachStderr: true });
     const output = await streams.getExec(exec.id).start({ Detach: false, Tty: false });
-    for await (const frames of framesOf(output)) this.log.append(frames);
-    for (; ; await sleep(EXEC_POLL_MS)) {
+    probe?.begin();
+    if (probe) addAbortSignal(probe.signal, output);
+    for await (const frames of framesOf(output)) if (!probe) this.log.append(frames);
+    for (; ; await sleep(EXEC_POLL_MS, undefined, { signal: probe?.signal })) {
       const { Running, ExitCode } = await exec.inspect();
       if (!Running) return { code: ExitCode ?? undefined };
     }

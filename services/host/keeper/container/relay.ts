@@ -10,9 +10,13 @@ export interface RelaySettings {
   routes: { port: number; socket: string }[];
   /** Dialled once, when every port listens. */
   readySocket: string;
+  /** Through which the keeper reaches the server's ports, as relay-dials.ts describes. */
+  dialSocket?: string;
 }
 
-const { routes, readySocket } = JSON.parse(process.env.STADION_RELAY ?? "") as RelaySettings;
+const REDIAL_MS = 250;
+
+const { routes, readySocket, dialSocket } = JSON.parse(process.env.STADION_RELAY ?? "") as RelaySettings;
 
 function pass(game: Socket, socket: string): void {
   const keeper = connect({ path: socket, allowHalfOpen: true });
@@ -27,9 +31,35 @@ async function listen(port: number, host: string, socket: string): Promise<void>
   server.on("error", (error) => console.error(error.message));
 }
 
+async function dialFor(keeper: Socket, port: number): Promise<void> {
+  for (const host of ["127.0.0.1", "::1"]) {
+    const game = connect({ port, host }).on("error", () => {});
+    keeper.on("close", () => game.destroy());
+    if (!(await once(game, "connect").catch(() => false))) continue;
+    keeper.write(Buffer.from([1]));
+    game
+      .on("error", () => keeper.destroy())
+      .pipe(keeper)
+      .pipe(game);
+    return;
+  }
+  keeper.end(Buffer.from([0])).resume();
+}
+
+function offerDial(socket: string): void {
+  const keeper = connect(socket).on("error", () => {});
+  const offerLater = (): void => void setTimeout(offerDial, REDIAL_MS, socket);
+  keeper.once("close", offerLater).once("data", (port: Buffer) => {
+    keeper.off("close", offerLater).pause();
+    offerDial(socket);
+    void dialFor(keeper, port.length === 2 ? port.readUInt16BE() : 0);
+  });
+}
+
 for (const { port, socket } of routes) {
   await listen(port, "127.0.0.1", socket);
   // SDKs dial "localhost", which may be either address, but a network may have no IPv6.
   await listen(port, "::1", socket).catch(() => {});
 }
+if (dialSocket) offerDial(dialSocket);
 connect(readySocket).end().resume();

@@ -4,12 +4,14 @@ import { createServer, type Server, type Socket } from "node:net";
 import path from "node:path";
 import { logError } from "../error-log.js";
 import type { SdkServer } from "../sdk/server.js";
+import { RelayDials } from "./relay-dials.js";
 
-export const SOCKETS = { grpc: "grpc.sock", http: "http.sock", ready: "ready.sock" };
+export const SOCKETS = { grpc: "grpc.sock", http: "http.sock", ready: "ready.sock", dial: "dial.sock" };
 
 export interface SdkSockets {
   /** Resolves when the relay says that it listens. */
   relayIsReady: Promise<void>;
+  dials: RelayDials;
   close(): void;
 }
 
@@ -23,6 +25,7 @@ export async function listenForRelay(
   // A socket's path may have about 100 bytes, so the folder is named by a descriptor.
   const descriptor = openSync(folder, "r");
   const servers: Server[] = [];
+  const dials = new RelayDials();
   let becomeReady = (): void => {};
   const relayIsReady = new Promise<void>((resolve) => (becomeReady = resolve));
 
@@ -38,6 +41,7 @@ export async function listenForRelay(
   function close(): void {
     if (servers.length === 0) return;
     for (const server of servers.splice(0)) server.close();
+    dials.close();
     // Last, because closing a server removes its socket by that path.
     closeSync(descriptor);
   }
@@ -45,6 +49,7 @@ export async function listenForRelay(
   try {
     await listen(SOCKETS.grpc, sdk.acceptGrpc);
     await listen(SOCKETS.http, sdk.acceptHttp);
+    await listen(SOCKETS.dial, dials.accept);
     await listen(SOCKETS.ready, (socket) => {
       socket
         .on("error", () => {})
@@ -52,7 +57,7 @@ export async function listenForRelay(
         .resume();
       becomeReady();
     });
-    return { relayIsReady, close };
+    return { relayIsReady, dials, close };
   } catch (error) {
     close();
     throw error;

@@ -123,6 +123,8 @@ export function environmentOf(
   return environment;
 }
 
+export const portVariableOf = (name: string): string => `STADION_PORT_${name.toUpperCase().replace(/[^A-Z0-9]/g, "_")}`;
+
 /** `PORT` and `STADION_PORT_<NAME>`, given the number that the game should listen on for each of the spec's ports. */
 export function portVariables(
   { placement: { spec } }: Pick<PodContext, "placement">,
@@ -132,7 +134,7 @@ export function portVariables(
   const variables: Record<string, string> = {};
   for (const [index, { name, container: owner }] of spec.ports.entries()) {
     const number = String(numbers[index]);
-    const variable = `STADION_PORT_${name.toUpperCase().replace(/[^A-Z0-9]/g, "_")}`;
+    const variable = portVariableOf(name);
     if (owner === container.name) variables.PORT ??= number;
     if (name) variables[variable] = number;
     // A TCPUDP port was split in two, and is still known by the name that it was given.

@@ -3,9 +3,13 @@ import { backOffMs, type BackOffPolicy } from "../../../../protocol/back-off.js"
 import { messageOf } from "../../../../protocol/errors.js";
 import type { Fault } from "../../../../protocol/messages/host-runtime.js";
 import type { Container, LifecycleHook } from "../../../../protocol/resources/index.js";
+import { DEFAULT_GRACE_SECONDS } from "../../../../protocol/resources/game-server-defaults.js";
 import { isSidecar, withPodLimits } from "../../../../protocol/resources/pod-requests.js";
+import { ownProbe } from "../../../../protocol/resources/probe-targets.js";
 import { logError } from "../error-log.js";
-import type { Exit, Launcher, Pod, PodContext, RunningContainer } from "../launcher.js";
+import type { Exit, Launcher, Pod, PodContext, PortUse, RunningContainer } from "../launcher.js";
+import { httpGet } from "../probes/checks.js";
+import { ContainerProbes, dialOf, type ProbeName } from "../probes/container-probes.js";
 import { after, type Cancel } from "../timers.js";
 import { describeExit } from "./exits.js";
 import { watchStorage } from "./storage-limits.js";
@@ -16,6 +20,10 @@ const WATCH_HEAD_START_MS = 50;
 
 export interface PodEvents {
   gameStarted(): void;
+  /** Its `startupProbe` has passed. Not called if it has none. */
+  gameStartedUp(): void;
+  /** One of the game's probes has failed for good. */
+  gameUnhealthy(message: string): void;
   gameExited(exit: Exit, othersRun: boolean): void;
   /** `container` names the log that may explain it. */
   failed(fault: Fault, container?: string): void;
@@ -70,8 +78,14 @@ export class PodRun {
       let hasGame = false;
       for (const container of [...this.initContainers, ...this.containers]) {
         const found = await pod.find(container);
-        if (found) this.follow(container, found);
-        else if (isSidecar(container)) void this.restart(container, 0);
+        if (found) {
+          this.follow(container, found);
+          void this.judge(
+            container,
+            found,
+            new ContainerProbes(this.context, pod, container, found).watch({ wasAdopted: true }),
+          );
+        } else if (isSidecar(container)) void this.restart(container, 0);
         hasGame ||= found !== undefined && this.isGame(container);
       }
       return hasGame;
@@ -85,6 +99,14 @@ export class PodRun {
     if (this.isStopping) return;
     this.stopping.abort();
     void this.shutDown();
+  }
+
+  gameHas(probe: ProbeName): boolean {
+    return this.containers.some((container) => this.isGame(container) && ownProbe(container[probe]) !== undefined);
+  }
+
+  portUse(): PortUse | undefined {
+    return this.pod?.portUse?.();
   }
 
   private get isStopping(): boolean {
@@ -123,16 +145,57 @@ export class PodRun {
   }
 
   private async startContainer(container: Container): Promise<void> {
-    if (!(await this.run(container))) return;
-    const exit = await this.runHook(container, container.lifecycle?.postStart);
+    const running = await this.run(container);
+    if (!running) return;
+    const exit = await this.runHook(container, container.lifecycle?.postStart).catch((error: unknown) => {
+      throw new Error(`the postStart hook of "${container.name}" failed: ${messageOf(error)}`);
+    });
     if (exit.code !== 0) throw new Error(`the postStart hook of "${container.name}" ${describeExit(exit)}`);
+    const startingUp = this.probe(container, running);
+    // As in Kubernetes, what follows a sidecar waits for its startupProbe.
+    const failure = isSidecar(container) && (await startingUp);
+    if (failure) throw new Error(failure);
+  }
+
+  /** Resolves once the container has started up, or with why it has not. Its probes go on from there. */
+  private async probe(container: Container, running: RunningContainer): Promise<string | undefined> {
+    if (!this.pod) return undefined;
+    const probes = new ContainerProbes(this.context, this.pod, container, running);
+    const failure = await probes.startUp();
+    if (!failure && this.isGame(container) && ownProbe(container.startupProbe)) this.events.gameStartedUp();
+    void this.judge(container, running, failure ?? probes.watch());
+    return failure;
+  }
+
+  /** A game that fails a probe ends its server. Any other container is stopped, and a sidecar then starts again. */
+  private async judge(
+    container: Container,
+    running: RunningContainer,
+    verdict: string | Promise<string | undefined>,
+  ): Promise<void> {
+    const failure = await verdict;
+    if (!failure || this.isStopping) return;
+    if (this.isGame(container)) return this.events.gameUnhealthy(failure);
+    this.context.addNote(`${failure}, so it was ${isSidecar(container) ? "restarted" : "stopped"}`);
+    const { terminationGracePeriodSeconds = DEFAULT_GRACE_SECONDS } = this.context.placement.spec.template.spec;
+    const graceOver = new Promise<void>((resolve) => {
+      const cancel = after(terminationGracePeriodSeconds * 1000, resolve);
+      void running.exited.then(cancel);
+    });
+    await this.end(container, graceOver);
   }
 
   private async runHook(container: Container, hook: LifecycleHook | undefined): Promise<Exit> {
+    const { pod, context } = this;
     const seconds = hook?.sleep?.seconds;
     if (seconds) await new Promise<void>((resolve) => after(seconds * 1000, resolve));
+    if (hook?.httpGet && pod && !context.isAttached) {
+      // As in Kubernetes, any answer will do. The connection ends with the container at the latest.
+      const dial = dialOf(pod, container, context.placement.spec, hook.httpGet.port);
+      await httpGet(dial, hook.httpGet, new AbortController().signal);
+    }
     const command = hook?.exec?.command;
-    return command?.length && this.pod ? this.pod.exec(container, command) : { code: 0 };
+    return command?.length && pod ? pod.exec(container, command) : { code: 0 };
   }
 
   private follow(container: Container, running: RunningContainer, restarts = 0): void {
@@ -157,7 +220,8 @@ export class PodRun {
     for (let attempt = restarts; !this.isStopping; attempt++) {
       try {
         await sleep(backOffMs(RESTART, attempt), undefined, { signal: this.stopping.signal });
-        await this.run(sidecar, attempt + 1);
+        const running = await this.run(sidecar, attempt + 1);
+        if (running) void this.probe(sidecar, running);
         return;
       } catch (error) {
         if (!this.isStopping)
@@ -177,16 +241,16 @@ export class PodRun {
     this.events.ended();
   }
 
-  private async end(container: Container): Promise<void> {
+  private async end(container: Container, graceOver = this.graceOver): Promise<void> {
     const running = this.running.get(container);
     if (!running) return;
     const preStop = this.runHook(container, container.lifecycle?.preStop).catch((error: unknown) =>
       this.context.addNote(`the preStop hook of "${container.name}" failed: ${messageOf(error)}`),
     );
-    await Promise.race([preStop, running.exited, this.graceOver]);
-    running.signal("SIGTERM");
-    await Promise.race([running.exited, this.graceOver]);
-    if (this.running.has(container)) running.signal("SIGKILL");
+    await Promise.race([preStop, running.exited, graceOver]);
+    running.signal((container.lifecycle?.stopSignal || "SIGTERM") as NodeJS.Signals);
+    await Promise.race([running.exited, graceOver]);
+    if (this.running.get(container) === running) running.signal("SIGKILL");
     await running.exited;
   }
 }

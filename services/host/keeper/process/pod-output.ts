@@ -1,4 +1,5 @@
-import { closeSync, existsSync } from "node:fs";
+import { closeSync, existsSync, openSync } from "node:fs";
+import { devNull } from "node:os";
 import { attempt } from "../error-log.js";
 import type { PodContext } from "../launcher.js";
 import { Poller } from "../timers.js";
@@ -51,3 +52,11 @@ export class PodOutput {
     for (const pipe of this.pipes) this.copier.forget(pipe);
   }
 }
+
+/** For a probe, which would fill the log. */
+export const DROPPED_OUTPUT: Pick<PodOutput, "open"> = {
+  open(_container, start) {
+    const descriptor = openSync(devNull, "w");
+    return start(descriptor).finally(() => closeSync(descriptor));
+  },
+};

@@ -71,7 +71,7 @@ export class ProcessGroup implements RunningContainer {
     return new ProcessGroup(leader, untilGone(), options);
   }
 
-  signal(signal: "SIGTERM" | "SIGKILL"): void {
+  signal(signal: NodeJS.Signals): void {
     // Once the group is empty, its number may be given to another.
     if (this.hasEnded) return;
     this.isTerminating = true;

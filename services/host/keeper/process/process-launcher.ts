@@ -1,21 +1,25 @@
 import { chownSync } from "node:fs";
+import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../../protocol/errors.js";
 import { everyContainer } from "../../../../protocol/resources/pod-sources.js";
 import type { Container } from "../../../../protocol/resources/index.js";
 import { getOwn } from "../../../../protocol/resources/json.js";
 import { memoryLimitBytes } from "../../../../protocol/resources/pod-requests.js";
+import type { ProbedPort } from "../../../../protocol/resources/probe-targets.js";
 import { comesTrue, errorCode } from "../../../lib/system/index.js";
 import { folderBytes } from "../server-folder.js";
-import type { Exit, Launcher, Pod, PodContext } from "../launcher.js";
+import type { Exit, Launcher, Pod, PodContext, PortUse } from "../launcher.js";
 import { environmentOf, expand, portVariables } from "../pod/environment.js";
 import { createVolumes } from "../pod/volumes.js";
+import type { Attempt } from "../probes/probing.js";
 import type { Listener } from "../sdk/loopback.js";
 import { shareFixedPort } from "./fixed-sdk-ports.js";
+import { ServerListeners, type Listening } from "./listeners.js";
 import { LogCopier } from "./log-copier.js";
-import { PodOutput } from "./pod-output.js";
+import { DROPPED_OUTPUT, PodOutput } from "./pod-output.js";
 import { ProcessGroup, send, type GroupOptions } from "./process-group.js";
-import { hasVariable, liveProcesses } from "./process-table.js";
+import { hasVariable, holdsSocket, liveProcesses } from "./process-table.js";
 import { listenAgain, listenAnywhere } from "./sdk-ports.js";
 import { SERVER_VARIABLE, type SavedPod } from "./server-processes.js";
 import { WorkingFolder } from "./working-folder.js";
@@ -35,12 +39,14 @@ class ProcessPod implements Pod {
   readonly listeners: Listener[] = [];
   private readonly hooks = new Set<ProcessGroup>();
   readonly output: PodOutput;
+  private readonly ports: ServerListeners;
 
   constructor(
     private readonly context: PodContext,
     readonly saved: SavedPod = { grpcPort: 0, httpPort: 0, leaders: {} },
   ) {
     this.output = new PodOutput(context, LogCopier.named(saved.copier));
+    this.ports = new ServerListeners(context, (socket) => this.holds(socket));
   }
 
   async run(container: Container): Promise<ProcessGroup | undefined> {
@@ -72,6 +78,24 @@ class ProcessPod implements Pod {
     return hook.exited.finally(() => this.hooks.delete(hook));
   }
 
+  async probe(container: Container, command: string[], { signal, begin }: Attempt): Promise<Exit> {
+    const probe = await this.spawn(container, [], command, undefined, DROPPED_OUTPUT);
+    const kill = (): void => probe.signal("SIGKILL");
+    if (signal.aborted) kill();
+    signal.addEventListener("abort", kill);
+    begin();
+    this.hooks.add(probe);
+    return probe.exited.finally(() => this.hooks.delete(probe));
+  }
+
+  connect(port: ProbedPort, signal: AbortSignal): Promise<Socket> {
+    return this.ports.connect(port, signal);
+  }
+
+  portUse(): PortUse {
+    return this.ports.use();
+  }
+
   diskBytes(container: Container): Promise<number> {
     return folderBytes(new WorkingFolder(this.context, container).path);
   }
@@ -97,6 +121,14 @@ class ProcessPod implements Pod {
     }, STRAY_WAIT_MS).finally(() => this.output.close());
   }
 
+  /** Where the keeper may not look at a process's files, the socket's user is all that there is to go by. */
+  private holds({ uid, inode }: Listening): boolean {
+    const groups = Object.values(this.saved.leaders).map(({ pid }) => pid);
+    return liveProcesses({ fresh: true })
+      .filter(({ pid, group }) => groups.includes(group) || hasVariable(pid, SERVER_VARIABLE, this.context.folder))
+      .some(({ pid }) => holdsSocket(pid, inode) ?? uid === this.context.host.user?.uid);
+  }
+
   private groupOptions(memoryLimit?: number): GroupOptions {
     return { memoryLimit, flushOutput: () => this.output.flush() };
   }
@@ -107,6 +139,7 @@ class ProcessPod implements Pod {
     ofHost: string[],
     ofManifest: string[],
     memoryLimit?: number,
+    outputs: Pick<PodOutput, "open"> = this.output,
   ): Promise<ProcessGroup> {
     const { context, saved } = this;
     const folder = new WorkingFolder(context, container);
@@ -126,7 +159,7 @@ class ProcessPod implements Pod {
     });
     const argv = [...ofHost, ...ofManifest.map(folder.rewrite)].map((word) => expand(word, environment));
     const options = { ...context.host.user, cwd: folder.cwd(), env: Object.fromEntries(environment) };
-    return this.output.open(container.name, async (output) => {
+    return outputs.open(container.name, async (output) => {
       try {
         return await ProcessGroup.spawn(
           argv,

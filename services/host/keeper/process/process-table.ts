@@ -1,6 +1,6 @@
 /** What Linux tells of other processes. Elsewhere the table is empty, and only signals to groups work. */
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
-import { statOnLinux } from "../../../lib/system/index.js";
+import { errorCode, statOnLinux } from "../../../lib/system/index.js";
 
 export const HAS_PROCESS_TABLE = process.platform === "linux";
 /** Servers that end together share one reading of the table. */
@@ -44,4 +44,22 @@ export function sharesOurProcesses(pid: number): boolean {
   } catch {
     return false;
   }
+}
+
+/** Whether the process has this socket open. Undefined if its files are not ours to look at. */
+export function holdsSocket(pid: number, inode: number): boolean | undefined {
+  let isDenied = false;
+  const orNothing = <Value>(read: () => Value): Value | undefined => {
+    try {
+      return read();
+    } catch (error) {
+      // Otherwise the process, or its file, has gone since it was listed.
+      isDenied ||= errorCode(error) === "EACCES";
+      return undefined;
+    }
+  };
+  const descriptors = orNothing(() => readdirSync(`/proc/${pid}/fd`)) ?? [];
+  const isSocket = (name: string): boolean =>
+    orNothing(() => readlinkSync(`/proc/${pid}/fd/${name}`)) === `socket:[${inode}]`;
+  return descriptors.some(isSocket) || (isDenied ? undefined : false);
 }

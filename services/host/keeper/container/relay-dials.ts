@@ -1,0 +1,56 @@
+/**
+ * The keeper may have no route into a server's network, as under rootless Podman. So the relay keeps one spare
+ * connection to the keeper. Given a port as two bytes, it dials that, answers with one byte, and passes on the rest.
+ */
+import { once } from "node:events";
+import type { Socket } from "node:net";
+import { CannotCheck } from "../probes/probing.js";
+
+/** The relay opens the next spare at once. This is only for the moment between. */
+const SPARE_WAIT_MS = 500;
+
+export class RelayDials {
+  private spare?: Socket;
+  private readonly waiting = new Set<(socket: Socket) => void>();
+
+  readonly accept = (socket: Socket): void => {
+    socket.on("error", () => {});
+    const [first] = this.waiting;
+    if (first) return first(socket);
+    this.close();
+    this.spare = socket;
+  };
+
+  async connect(port: number, signal: AbortSignal): Promise<Socket> {
+    const socket = await this.take();
+    if (signal.aborted) socket.destroy();
+    signal.addEventListener("abort", () => socket.destroy());
+    socket.write(Buffer.from([port >> 8, port & 0xff]));
+    await once(socket, "readable", { signal });
+    const answer = (socket.read(1) as Buffer | null)?.[0];
+    if (answer === 1) return socket;
+    socket.destroy();
+    if (answer === undefined) throw new CannotCheck("the server's relay hung up");
+    throw new Error(`nothing of this server accepts connections on port ${port}`);
+  }
+
+  close(): void {
+    this.spare?.destroy();
+  }
+
+  private take(): Promise<Socket> {
+    const { spare } = this;
+    this.spare = undefined;
+    if (spare && !spare.destroyed) return Promise.resolve(spare);
+    return new Promise((resolve, reject) => {
+      const settle = (socket?: Socket): void => {
+        clearTimeout(timer);
+        this.waiting.delete(settle);
+        if (socket) resolve(socket);
+        else reject(new CannotCheck("the server's relay did not answer"));
+      };
+      const timer = setTimeout(settle, SPARE_WAIT_MS);
+      this.waiting.add(settle);
+    });
+  }
+}
