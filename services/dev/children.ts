@@ -64,7 +64,14 @@ export class Children {
       plan.role === "nats" ? startNatsServer(this.natsBinary, at(".conf"), at(".log")) : startNode(plan);
     const identity = child.pid === undefined ? undefined : identify(child.pid);
     if (identity) this.identities.set(plan.name, identity);
-    writeJsonFile(processesFile(this.data), Object.fromEntries(this.identities));
+    try {
+      writeJsonFile(processesFile(this.data), Object.fromEntries(this.identities));
+    } catch (error) {
+      // The next dev could not find it.
+      child.kill("SIGKILL");
+      await ready.catch(() => {});
+      throw error;
+    }
     if (plan.role !== "nats") child.send(plan);
     await ready;
     child.once("exit", (code, signal) => {

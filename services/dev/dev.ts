@@ -5,7 +5,14 @@ import { messageOf, StadionError } from "../../protocol/errors.js";
 import { createLogger } from "../lib/log/index.js";
 import { findNatsServer } from "../lib/nats-server/index.js";
 import { formatKubeconfig, NATS_USERS, writeTlsFiles } from "../lib/pki/index.js";
-import { lockFolder, LOOPBACK, makeSecretFolder, writeJsonFile, writePrivateFile } from "../lib/system/index.js";
+import {
+  diskProblem,
+  lockFolder,
+  LOOPBACK,
+  makeSecretFolder,
+  writeJsonFile,
+  writePrivateFile,
+} from "../lib/system/index.js";
 import { connect } from "../lib/api-client/api.js";
 import { note, print } from "../lib/terminal/terminal.js";
 import { runUntilSignalled, type Lifetime } from "../lib/system/lifetime.js";
@@ -72,17 +79,30 @@ async function startDev(options: DevOptions, lifetime: Lifetime): Promise<void> 
     writeJsonFile(endpointsFile, endpointsOf(plan, identity, pidOf));
   }
 
+  /** A full disk is named once, and waited out. */
+  async function onceThereIsRoom(attempt: () => void | Promise<void>): Promise<void> {
+    for (let isNamed = false; !lifetime.signal.aborted; isNamed = true) {
+      try {
+        return await attempt();
+      } catch (error) {
+        if (!diskProblem(error)) throw error;
+        if (!isNamed) log.error(`${messageOf(error)}; dev goes on once it can write`);
+        await sleep(RESTART_MS);
+      }
+    }
+  }
+
   async function restart(dead: ProcessPlan): Promise<void> {
     if (lifetime.signal.aborted || restarting.has(dead) || children.isRunning(dead)) return;
     restarting.add(dead);
     try {
-      await children.start(dead);
-      log.info(`${dead.name} runs again, as pid ${children.pidOf(dead)}`);
+      await onceThereIsRoom(() => children.start(dead));
+      if (!lifetime.signal.aborted) log.info(`${dead.name} runs again, as pid ${children.pidOf(dead)}`);
     } catch (error) {
       if (!lifetime.signal.aborted) log.error(`${messageOf(error)}; to try again, run: kill -USR2 ${process.pid}`);
     }
     restarting.delete(dead);
-    if (!lifetime.signal.aborted && restarting.size === 0) publish();
+    if (restarting.size === 0) await onceThereIsRoom(publish).catch((error: unknown) => log.error(messageOf(error)));
   }
 
   const startAll = (plans: ProcessPlan[]): Promise<unknown> =>

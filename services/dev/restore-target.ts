@@ -6,7 +6,7 @@ import { note } from "../lib/terminal/terminal.js";
 import type { RestoreTarget } from "../server/restore.js";
 import { Children, endLeftovers } from "./children.js";
 import { identityFile, type DevIdentity } from "./identity.js";
-import { planNats, SHARDS } from "./plan.js";
+import { planNats, SHARDS, stateFolder } from "./plan.js";
 import { waitForNatsCluster } from "./nats-peers.js";
 
 /** Uses the NATS of a running `dev`, or else runs the folder's own until the end. */
@@ -33,6 +33,7 @@ export async function devTarget(data: string, lifetime: Lifetime): Promise<Resto
     connection: { servers, user: NATS_USERS.server, pass: identity.keys.serverPassword },
     replicas: nodes.length,
     shardCount: SHARDS,
+    stateFolder: stateFolder(data),
     nextStep: isRunning ? "The running dev takes it up by itself." : `Start \`stadion dev\` on ${data} again.`,
   };
 }

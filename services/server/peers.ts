@@ -18,6 +18,12 @@ interface Observations {
   serves?: number;
 }
 
+/** Of the first server to answer. Only one that knows of a journal does. */
+export function askServers(nats: NatsConnection): Promise<Observations> {
+  const answer = nats.request(subjects.observations, undefined, { timeout: ANSWER_MS });
+  return answer.then(({ data }) => decode(data) as Observations).catch(() => ({}));
+}
+
 /**
  * Servers tell each other how far the journal has got, and how full the NATS disks beside them are. So each witnesses
  * every shard, and a server on a new machine knows that the cluster is not new. Resolves, once this server has asked
@@ -35,17 +41,16 @@ export async function shareObservations(
     bus.publish(subject, encode(observations));
   };
 
-  function hear({ data }: { data: Uint8Array }): Observations {
-    const observations = decode(data) as Observations;
-    if (observations.progress) witness.learn(observations.progress);
-    health.noteDisks(observations.disks ?? {});
-    return observations;
+  function hear({ progress, disks = {} }: Observations): void {
+    if (progress) witness.learn(progress);
+    health.noteDisks(disks);
   }
 
-  const answer = await nats.request(subjects.observations, undefined, { timeout: ANSWER_MS }).then(hear, () => {});
+  const answer = await askServers(nats);
+  hear(answer);
   lifetime.atEnd(
     bus.subscribe(subjects.observations, (message) => {
-      if (!message.reply) hear(message);
+      if (!message.reply) hear(decode(message.data) as Observations);
       // The asker takes the first answer, which must not be from a server that knows nothing.
       else if (witness.progress) tell(message.reply);
     }),
@@ -55,5 +60,5 @@ export async function shareObservations(
     clearInterval(timer);
     tell(subjects.observations);
   });
-  return answer?.serves;
+  return answer.serves;
 }

@@ -1,18 +1,22 @@
 /** A restore cannot go through a gateway, which needs a journal to run. It signs in to NATS as a server does. */
+import { existsSync } from "node:fs";
 import type { ConnectionOptions, NatsConnection } from "nats";
 import { messageOf, StadionError } from "../../protocol/errors.js";
 import { planRestore, restoreBackup, salvageJournal, type Backup, type RestorePlan } from "../lib/backup/index.js";
 import { connectionOptions, isRefusal } from "../lib/bus/connection.js";
 import { explainExpiry } from "../lib/bus/node-certificates.js";
 import { connectNats } from "../lib/bus/index.js";
+import { Witness, type Progress } from "../lib/journal/index.js";
 import { requireSupportedVersion } from "../lib/nats-server/index.js";
 import { NATS_USERS } from "../lib/pki/index.js";
-import { journalAccess, type AccessOptions } from "./run-server.js";
+import { askServers } from "./peers.js";
+import { journalAccess, stateFolder, type AccessOptions } from "./run-server.js";
 
 export interface RestoreTarget {
   connection: ConnectionOptions;
   replicas: number;
   shardCount: number;
+  stateFolder: string;
   nextStep: string;
 }
 
@@ -24,6 +28,7 @@ export function productionTarget(options: AccessOptions): RestoreTarget {
     connection: { ...connectionOptions(access), ...asServer },
     replicas: journal.replicas,
     shardCount: journal.shardCount,
+    stateFolder: stateFolder(options),
     nextStep,
   };
 }
@@ -47,14 +52,24 @@ async function withNats<Value>(
   }
 }
 
+/** How far the journal had got, by a state folder on this machine and by the servers that run. */
+async function findProgress(nats: NatsConnection, folder: string): Promise<Progress | undefined> {
+  const witness = new Witness(() => {});
+  const { progress } = await askServers(nats);
+  if (progress) witness.learn(progress);
+  if (existsSync(folder)) witness.readFrom(folder);
+  return witness.progress;
+}
+
 export async function restoreInto(
-  { connection, replicas }: RestoreTarget,
+  { connection, replicas, stateFolder: folder }: RestoreTarget,
   backup: Backup,
   { replace = false, dryRun = false }: { replace?: boolean; dryRun?: boolean },
 ): Promise<RestorePlan> {
-  return withNats(connection, async (nats) =>
-    dryRun ? planRestore(nats, backup) : (await restoreBackup(nats, backup, { replicas, replace })).plan,
-  );
+  return withNats(connection, async (nats) => {
+    const options = { replicas, replace, witnessed: await findProgress(nats, folder) };
+    return dryRun ? planRestore(nats, backup, options) : (await restoreBackup(nats, backup, options)).plan;
+  });
 }
 
 export function salvageFrom({ connection, shardCount }: RestoreTarget): Promise<Backup> {

@@ -28,7 +28,8 @@ export interface ServerOptions extends NatsOptions, RetentionOptions {
 const RENEW_DAYS = 30;
 const DAY_MS = 86_400_000;
 
-export type AccessOptions = Pick<ServerOptions, "config" | "natsUser" | "natsPassword" | "replicas"> & NatsOptions;
+export type AccessOptions = Pick<ServerOptions, "config" | "stateDir" | "natsUser" | "natsPassword" | "replicas"> &
+  NatsOptions;
 type JournalAccess = Pick<ServerSettings, "access" | "keys" | "signIn" | "journal" | "adminTokenSha256">;
 
 /** What the server's folder, and the flags for a NATS of one's own, say of the cluster. */

@@ -37,7 +37,9 @@ test("dev names each kind of damage once, leaves the match alone, and goes on wi
   const { gameServerName, ports } = await dev.allocate("arena", { waitSeconds: 60 });
   await until(async () => (await gameStatus(ports[0].port)).state === "Allocated", "the game knows of its match");
   const { pid } = await gameStatus(ports[0].port);
+  const token = (await dev.cli(["credential", "create", "leaver", "--role", "viewer"])).stdout.trim();
   for (let index = 0; index < 40; index++) await dev.apply(configMap(`map-${index}`));
+  expect(await dev.cli(["credential", "revoke", "leaver"])).toMatchObject({ code: 0 });
   await dev.kill();
   const [store, whole] = [path.join(dev.dir, "nats"), temporaryFolder()];
   cpSync(store, whole, { recursive: true });
@@ -62,6 +64,7 @@ test("dev names each kind of damage once, leaves the match alone, and goes on wi
   expect(await runStadion(["restore", file, "--replace", "--data", dev.dir])).toMatchObject({ code: 0 });
   await dev.start();
   const { length } = (await dev.api("GET", CONFIG_MAPS)).body.items;
+  expect((await dev.api("GET", CONFIG_MAPS, { token })).status, "its revocation was lost").toBe(401);
   expect([length > 20, length < 40]).toEqual([true, true]);
   expect(await dev.servers({ state: "Allocated" })).toMatchObject([{ metadata: { name: gameServerName } }]);
   expect(await gameStatus(ports[0].port)).toMatchObject({ pid, state: "Allocated" });

@@ -2,6 +2,7 @@ import { Option, type Command } from "commander";
 import { examples, lazily } from "../client/define.js";
 import { withClusterOptions } from "../client/options.js";
 import { natsFlags, ownAccountFlags } from "../run/flags.js";
+import { flag } from "../run/parsers.js";
 
 export function registerBackupCommands(program: Command): void {
   program.commandsGroup("Backups:");
@@ -17,6 +18,7 @@ export function registerBackupCommands(program: Command): void {
     .option("--config <dir>", "a production cluster: the server folder that `stadion init` made")
     .option("--data <dir>", "a dev cluster, running or not: its folder")
     .option("--kubeconfig <file>", "without those two: the cluster whose folder holds this file")
+    .addOption(flag("--state-dir <dir>", "while no server runs: its state folder, if that is not in --config"))
     .option("--replace", "discard the journal that the cluster has")
     .addOption(
       new Option("--dry-run", "check the file, say what a restore would do, and change nothing").env("STADION_DRY_RUN"),

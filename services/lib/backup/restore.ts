@@ -8,11 +8,13 @@ import { encodeBatch, FORMAT_VERSION, type StoredRecord } from "../../../protoco
 import {
   createJournal,
   deleteJournal,
+  findLostEnds,
   inspectJournal,
   natsJournal,
   openRestoredJournal,
   STREAM,
   type JournalInfo,
+  type Progress,
   type ShardJournal,
 } from "../journal/index.js";
 import { planCredentials, type CredentialPlan } from "./credentials.js";
@@ -26,6 +28,8 @@ export interface RestoreOptions {
   replace: boolean;
   /** How long each step goes on trying. The default outlasts a NATS election. */
   patienceMs?: number;
+  /** How far the present journal is known to have got. */
+  witnessed?: Progress;
 }
 
 export interface RestorePlan extends CredentialPlan {
@@ -65,15 +69,22 @@ export function awaitJournal(nats: NatsConnection, patienceMs = PATIENCE_MS): Pr
   return withRetries("look for a journal", patienceMs, () => inspectJournal(nats));
 }
 
+/** A journal that has lost its end may have lost a revocation, so it must not pass for the latest state. */
+async function readWhole(nats: NatsConnection, journal: JournalInfo, witnessed: Progress | undefined): Promise<Backup> {
+  const damage = witnessed?.era === journal.era && (await findLostEnds(nats, journal, witnessed));
+  if (damage) throw new Error(damage);
+  return takeBackup(nats, journal);
+}
+
 /** What a restore would do. It writes nothing. */
 export async function planRestore(
   nats: NatsConnection,
   backup: Backup,
-  patienceMs = PATIENCE_MS,
+  { patienceMs = PATIENCE_MS, witnessed }: Pick<RestoreOptions, "patienceMs" | "witnessed"> = {},
 ): Promise<RestorePlan> {
   const old = await awaitJournal(nats, patienceMs);
   if (!old || old.isRestoring) return planCredentials(backup, undefined);
-  const read = await takeBackup(nats, old).then(
+  const read = await readWhole(nats, old, witnessed).then(
     (contents) => ({ contents }),
     (error: unknown) => ({ contents: undefined, problem: messageOf(error) }),
   );
@@ -129,7 +140,7 @@ export async function restoreBackup(
   options: RestoreOptions,
 ): Promise<JournalInfo & { plan: RestorePlan }> {
   const { patienceMs = PATIENCE_MS } = options;
-  const plan = await planRestore(nats, backup, patienceMs);
+  const plan = await planRestore(nats, backup, options);
   const records = [...backup.records.filter(({ kind }) => kind !== "Credential"), ...plan.credentials];
   const made = await withRetries("make the journal", patienceMs, () => makeJournal(nats, backup, options));
   const journal = natsJournal(nats, made);

@@ -45,12 +45,17 @@ export class Witness {
     return (this.known?.era === era && this.known.sequences[shard]) || 0;
   }
 
-  /** Reads the file of every server that has used the folder, and keeps this one's there from now on. */
-  keepIn(folder: string, server: string): void {
-    mkdirSync(folder, { recursive: true, mode: 0o700 });
+  /** Reads the file of every server that has used the folder. */
+  readFrom(folder: string): void {
     const files = readdirSync(folder).filter((name) => name.endsWith(EXTENSION));
     const stored = files.map((name) => readProgress(path.join(folder, name)));
     for (const progress of stored.sort((left, right) => right.era - left.era)) this.learn(progress);
+  }
+
+  /** Reads the folder, and keeps this server's file there from now on. */
+  keepIn(folder: string, server: string): void {
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    this.readFrom(folder);
     this.file = path.join(folder, toToken(server) + EXTENSION);
   }
 

@@ -1,4 +1,5 @@
 import { keyOf } from "../../../protocol/addresses.js";
+import type { Shortage } from "../../../protocol/cluster-health.js";
 import {
   decodeBatch,
   shiftTimes,
@@ -25,6 +26,7 @@ export class MemoryJournal {
   era = 1;
   /** As in an election. */
   isLeaderless = false;
+  shortage: Shortage | undefined;
   /** Breaks the fence, to show that the checks notice. */
   ignoresFence = false;
   /** What has been committed: the truth that checks are made against. */
@@ -101,6 +103,7 @@ export class MemoryJournal {
     return {
       shardCount: this.shardCount,
       era: this.era,
+      shortage: () => this.shortage,
       append: (shard, bytes, { id, after }) =>
         this.request(process, () => this.store(shard, bytes, id, after)).catch(() => ({
           outcome: "unknown",
