@@ -114,11 +114,12 @@ export function planCapacity(noun: "counter" | "list", policy: CapacityPolicy, f
   }
 
   const sums = getOwn(noun === "counter" ? counters : lists, key) ?? NOTHING_COUNTED;
-  const total = { capacity: sums.capacity, room: sums.capacity - sums.count };
+  const closed = getOwn(fleet.closedRoom?.[noun === "counter" ? "counters" : "lists"], key) ?? 0;
+  const total = { capacity: sums.capacity, room: Math.max(0, sums.capacity - sums.count - closed) };
   const unallocated = Math.max(1, replicas - allocatedReplicas);
   const perRemoved = {
     capacity: (total.capacity - sums.allocatedCapacity) / unallocated,
-    room: (total.room - (sums.allocatedCapacity - sums.allocatedCount)) / unallocated,
+    room: (sums.capacity - sums.count - (sums.allocatedCapacity - sums.allocatedCount)) / unallocated,
   };
   const removable = Math.max(0, replicas - allocatedReplicas - reservedReplicas);
   const starting = Math.max(0, removable - readyReplicas);
@@ -133,7 +134,8 @@ export function planCapacity(noun: "counter" | "list", policy: CapacityPolicy, f
   const { change, limit } = fleet.waiting > 0 ? withServerForWaiters(step, situation) : step;
   const size = { outcome: "size", replicas: Math.min(replicas + change, REPLICAS_MAX), reactsAtOnce: true } as const;
   const waiting = fleet.waiting > 0 ? ` (${fleet.waiting} for waiting requests)` : "";
-  const facts = `${noun} "${key}" has ${total.room} of ${total.capacity} free, and ${roomWanted} should be${waiting}`;
+  const apart = closed > 0 ? ` (without ${closed} in matches that nobody can join)` : "";
+  const facts = `${noun} "${key}" has ${total.room} of ${total.capacity} free${apart}, and ${roomWanted} should be${waiting}`;
   if (!limit) return { ...size, reason: { code: "KeepingBuffer", message: facts } };
   const code = limit === "maximum" ? "AtMaximum" : "AtMinimum";
   const bound = limit === "maximum" ? `maxCapacity is ${maxCapacity}` : `minCapacity is ${minCapacity}`;

@@ -2,7 +2,14 @@ import { backOffMs } from "../../protocol/back-off.js";
 import { attempt } from "../../protocol/conditions/index.js";
 import type { HttpCall, HttpResult } from "../../protocol/messages/index.js";
 import type { FleetView, ScalingDecision, WebhookMemo } from "../../protocol/records/index.js";
-import { isJsonObject, REPLICAS_MAX, type WebhookPolicy } from "../../protocol/resources/index.js";
+import {
+  getOwn,
+  isJsonObject,
+  mapValues,
+  REPLICAS_MAX,
+  type FleetStatus,
+  type WebhookPolicy,
+} from "../../protocol/resources/index.js";
 
 const WEBHOOK_TIMEOUT_MS = 15_000;
 /** A call with no answer this long after its timeout was lost. */
@@ -21,6 +28,25 @@ function unlessEmpty<Value extends object>(value: Value | undefined): Value | un
   return value && Object.keys(value).length > 0 ? value : undefined;
 }
 
+/** A webhook that was written for Agones knows nothing of closed matches, and so is told that they are full. */
+function withClosedAsFull({ status, closedRoom }: FleetView): FleetStatus {
+  if (!closedRoom) return status;
+  const fill = (sums: FleetStatus["counters"], room: Record<string, number> | undefined): FleetStatus["counters"] =>
+    sums &&
+    mapValues(sums, (sum, key) => {
+      const closed = getOwn(room, key) ?? 0;
+      const allocatedCount = Math.min(sum.allocatedCount + closed, sum.allocatedCapacity);
+      return { ...sum, count: sum.count + closed, allocatedCount };
+    });
+  const { counters, lists, players } = status;
+  return {
+    ...status,
+    counters: fill(counters, closedRoom.counters),
+    lists: fill(lists, closedRoom.lists),
+    players: players && { ...players, count: players.count + (closedRoom.players ?? 0) },
+  };
+}
+
 /** Agones' FleetAutoscaleReview. `waiting` is Stadion's addition, and is left out when it is 0. */
 export function webhookCall(
   policy: WebhookPolicy,
@@ -28,7 +54,7 @@ export function webhookCall(
   fleet: FleetView,
 ): HttpCall {
   const metadata = { labels: unlessEmpty(fleet.labels), annotations: unlessEmpty(fleet.annotations) };
-  const request = { ...subject, status: fleet.status, ...metadata, waiting: fleet.waiting || undefined };
+  const request = { ...subject, status: withClosedAsFull(fleet), ...metadata, waiting: fleet.waiting || undefined };
   return {
     id: subject.uid,
     url: urlOf(policy),

@@ -44,6 +44,7 @@ function viewOf(data: FleetData): Omit<FleetSeen, "type" | "number"> {
     replicas: data.spec.replicas,
     status: data.status,
     waiting: data.report?.waiting ?? 0,
+    closedRoom: data.report?.closedRoom,
     perServer: { counters, lists },
     labels: data.meta.labels,
     annotations: data.meta.annotations,

@@ -10,7 +10,7 @@ import { DEFAULT_ALLOCATION_SPEC, type AllocationSelector } from "../../protocol
 const ANY_READY = DEFAULT_ALLOCATION_SPEC.selectors[0] as AllocationSelector;
 
 export function readyServers(set: SetInventory, { priorities }: GameServerSetSpec): Selection {
-  return selectMatching(set, ANY_READY, priorities);
+  return selectMatching(set, ANY_READY, { priorities });
 }
 
 /** Free servers that a restart has yet to replace: those that are Ready, or those that are not. */

@@ -2,6 +2,7 @@
 import type { SdkStep } from "../../protocol/messages/index.js";
 import type { GameServerData, Reason, RecordOf, StoredMeta, WritableMeta } from "../../protocol/records/index.js";
 import {
+  CLOSED_LABEL,
   DEV_ADDRESS_ANNOTATION,
   getOwn,
   RESOURCE_BYTES_MAX,
@@ -72,6 +73,22 @@ export function becomeReady(data: GameServerData, env: Env): Change {
 
 export function beginMatch(data: GameServerData, env: Env): Change {
   return { since: env.now, expiresAt: expiry(data, env, "allocatedSeconds") };
+}
+
+/** Users see this as a label, so it is a change of metadata, with which a write from an older copy conflicts. */
+export function noteDrain({ meta }: GameServerData, closedByDrain: true | undefined): Change {
+  return { meta: merged(meta), closedByDrain };
+}
+
+/** A server that is used again begins its next match as its template says, and not closed by the last. */
+export function forgetClosing(data: GameServerData, env: Env): Change {
+  const { meta, closedByDrain } = data;
+  const inherited = setOf(data, env)?.data.spec.template.metadata?.labels?.[CLOSED_LABEL];
+  if (data.lastAllocatedAt === undefined || !meta.labels || meta.labels[CLOSED_LABEL] === inherited)
+    return closedByDrain ? noteDrain(data, undefined) : {};
+  const { [CLOSED_LABEL]: _last, ...labels } = meta.labels;
+  if (inherited !== undefined) labels[CLOSED_LABEL] = inherited;
+  return { meta: merged(meta, { labels }), closedByDrain: undefined };
 }
 
 export function takeAllocation(data: GameServerData, { request: { spec }, env }: Got<"server.allocate">): Change {

@@ -125,6 +125,9 @@ export const gameServerChart = setup({
     cancelShutdown: assign(withEnv(change.cancelShutdown)),
     markLost: assign({ lost: true }),
     markFound: assign({ lost: undefined }),
+    closeForDrain: assign(({ context }) => change.noteDrain(context, true)),
+    reopen: assign(({ context }) => change.noteDrain(context, undefined)),
+    forgetClosing: assign(withEnv(change.forgetClosing)),
     noteEnd: assign(({ context, event }) => change.noteEnd(context, event)),
     fail: assign(({ context, event }) => change.fail(context, event)),
     beginShutdown: assign(({ context, event }) => change.beginShutdown(context, event)),
@@ -150,6 +153,8 @@ export const gameServerChart = setup({
       ),
     ),
     announceRename: perform(({ context }) => warn("HostRenamed", `Its host is now called ${context.host}`)),
+    announceClosed: perform(({ context }) => announce("Closed", `Its host ${context.host} is being drained`)),
+    announceReopened: perform(({ context }) => announce("Reopened", `Its host ${context.host} is no longer drained`)),
     announceLost: perform(({ context }) =>
       warn("Lost", `Its host ${context.host} has been silent for so long that it is no longer counted`),
     ),
@@ -245,7 +250,7 @@ export const gameServerChart = setup({
           },
         },
         Ready: {
-          entry: ["becomeReady", "announceReady"],
+          entry: ["becomeReady", "forgetClosing", "announceReady"],
           always: unlessStray,
           on: {
             ...whileFree,
@@ -281,6 +286,8 @@ export const gameServerChart = setup({
             "host.foundFault": { guard: "faultSparesMatch" },
             "host.lost": { actions: ["markLost", "announceLost"] },
             "host.returned": { actions: "markFound" },
+            "host.draining": { actions: ["closeForDrain", "announceClosed"] },
+            "host.reopened": { actions: ["reopen", "announceReopened"] },
           },
           states: {
             Reserved: {

@@ -1,5 +1,4 @@
 /** Picks the server for an allocation. The cost follows the number of sets and hosts, not of servers. */
-import { LOOSE_POOL } from "../../protocol/addresses.js";
 import type { Audience } from "../../protocol/messages/index.js";
 import type { PoolData } from "../../protocol/records/index.js";
 import {
@@ -13,7 +12,7 @@ import type { HostsView } from "../env.js";
 import type { PoolInventory } from "./inventory/pool-inventory.js";
 import { byName, byPriorities, NO_HOST } from "./inventory/selection.js";
 import type { SetInventory } from "./inventory/set-inventory.js";
-import { groupAskedFor, isPreviewAllocation, requiredValue, selectMatching } from "./matching.js";
+import { asksForRoom, groupAskedFor, isPreviewAllocation, requiredValue, selectMatching } from "./matching.js";
 
 export interface PoolView {
   inventory: PoolInventory;
@@ -28,9 +27,14 @@ export interface Choice {
   awaitsHost?: boolean;
 }
 
-function audienceOf(set: SetInventory, selector: AllocationSelector): Audience {
+export function audienceOf(set: SetInventory, selector: AllocationSelector): Audience {
   if (set.record?.data.meta.deletedAt !== undefined) return "nobody";
-  return set.record?.data.routing?.[groupAskedFor(selector)] ?? "ordinary";
+  const routing = set.record?.data.routing;
+  const group = groupAskedFor(selector);
+  // A match that `undo --now` has barred is still found by its name.
+  if (routing?.allocated === "nobody" && group === "allocated" && selector.gameServerName !== undefined)
+    return routing.role === "preview" ? "preview" : "ordinary";
+  return routing?.[group] ?? "ordinary";
 }
 
 /** The plan's sets in its order, then any others. */
@@ -52,13 +56,15 @@ function bestOf(
   let best: ServerRecord | undefined;
   let [bestDraining, bestAllocated, bestLive] = [0, 0, 0];
   for (const set of sets) {
-    for (const [host, servers] of selectMatching(set, selector, spec.priorities).byHost) {
+    for (const [host, servers] of selectMatching(set, selector, spec).byHost) {
       const availability = host === NO_HOST ? "usable" : view.hosts.availability(host);
       if (availability === "unsynced") choice.awaitsHost = true;
       if (availability === "unsynced" || availability === "silent") continue;
       const head = servers.minKey() as ServerRecord;
-      const { allocated, live } = view.inventory.loadOn(host);
       const draining = Number(availability === "draining");
+      // Its record says that it is closed only a moment after the drain, or the match, has begun.
+      if (draining && head.state === "Allocated" && asksForRoom(head, selector)) continue;
+      const { allocated, live } = view.inventory.loadOn(host);
       const order = !best
         ? -1
         : draining - bestDraining ||
@@ -88,6 +94,7 @@ export function chooseServer(pool: PoolData, spec: AllocationSpec, view: PoolVie
     const isWeighted =
       weight > 0 &&
       audience === "ordinary" &&
+      selector.gameServerName === undefined &&
       requiredValue(selector, ROLE_LABEL) === undefined &&
       requiredValue(selector, REVISION_LABEL) === undefined;
     if (isWeighted) {
@@ -104,46 +111,4 @@ export function chooseServer(pool: PoolData, spec: AllocationSpec, view: PoolVie
     }
   }
   return choice;
-}
-
-/** Counts the servers by the first test that they fail. */
-function missesOf(selector: AllocationSelector, audience: Audience, view: PoolView): string {
-  const { gameServerState, matchLabels, matchExpressions } = selector;
-  const misses = { state: 0, role: 0, labels: 0, occupancy: 0, host: 0 };
-  for (const set of view.inventory.sets.values()) {
-    const inState = set.groups[groupAskedFor(selector)].size;
-    misses.state += set.size - inState;
-    if (inState === 0) continue;
-    if (audienceOf(set, selector) !== audience) {
-      misses.role += inState;
-      continue;
-    }
-    const withLabels = selectMatching(set, { gameServerState, matchLabels, matchExpressions }).size;
-    const matching = selectMatching(set, selector).size;
-    misses.labels += inState - withLabels;
-    misses.occupancy += withLabels - matching;
-    misses.host += matching;
-  }
-  const words: [number, string][] = [
-    [misses.state, `not in state ${gameServerState}`],
-    [misses.role, `in a revision that takes no ${audience} allocations`],
-    [misses.labels, "without the labels"],
-    [misses.occupancy, "outside the counter, list or player limits"],
-    [misses.host, "on a silent host"],
-  ];
-  return words.flatMap(([count, text]) => (count > 0 ? `${count} ${text}` : [])).join(", ");
-}
-
-const SELECTORS_EXPLAINED_MAX = 3;
-
-export function explainMiss(poolName: string, spec: AllocationSpec, view: PoolView): string {
-  const sets = [...view.inventory.sets.values()];
-  const total = sets.reduce((sum, set) => sum + set.size, 0);
-  const owner = poolName === LOOSE_POOL ? "without a fleet" : `of fleet ${poolName}`;
-  if (total === 0) return `there are no servers ${owner}`;
-  const audience = isPreviewAllocation(spec) ? "preview" : "ordinary";
-  const label = (index: number): string => (spec.selectors.length > 1 ? `selector ${index + 1}: ` : "");
-  const explained = spec.selectors.slice(0, SELECTORS_EXPLAINED_MAX);
-  const misses = explained.map((selector, index) => label(index) + missesOf(selector, audience, view));
-  return `none of the ${total} servers ${owner} matches: ${misses.join("; ")}`;
 }

@@ -7,7 +7,7 @@ import {
   type AllocationSpec,
   type Priority,
 } from "../../protocol/resources/index.js";
-import { labelsFromSet, labelsOf } from "../../protocol/views/game-server.js";
+import { isClosed, labelsFromSet, labelsOf } from "../../protocol/views/game-server.js";
 import { groupOf, type ServerRecord } from "../game-server/states.js";
 import { Selection } from "./inventory/selection.js";
 import type { SetInventory } from "./inventory/set-inventory.js";
@@ -32,12 +32,25 @@ function matchesOccupancy({ data }: ServerRecord, { counters, lists, players }: 
   return isWithin(data.players.capacity - data.players.count, players.minAvailable, players.maxAvailable);
 }
 
+/** Whether a server's being full would keep it from matching. A closed match counts as full. */
+export function asksForRoom(
+  { data }: ServerRecord,
+  { counters = {}, lists = {}, players }: AllocationSelector,
+): boolean {
+  const wantsRoom = (wanted?: { minAvailable?: number }): boolean => (wanted?.minAvailable ?? 0) > 0;
+  const inCounter = Object.entries(counters).some(
+    ([name, wanted]) => wantsRoom(wanted) || !isWithin(getOwn(data.counters, name)?.capacity ?? 0, 0, wanted.maxCount),
+  );
+  return inCounter || Object.values(lists).some(wantsRoom) || wantsRoom(players);
+}
+
 export function groupAskedFor(selector: AllocationSelector): "ready" | "allocated" {
   return selector.gameServerState === "Allocated" ? "allocated" : "ready";
 }
 
 /** A selector for one match's id or one player would cost a pass over the set each time; a posting list spares that. */
 function likelyServers(set: SetInventory, selector: AllocationSelector): Iterable<ServerRecord> {
+  if (selector.gameServerName !== undefined) return set.named(selector.gameServerName);
   const inherited = set.record && labelsFromSet(set.record);
   for (const [key, value] of Object.entries(selector.matchLabels ?? {})) {
     if (getOwn(inherited, key) === value) continue;
@@ -56,23 +69,35 @@ function likelyServers(set: SetInventory, selector: AllocationSelector): Iterabl
 
 const NONE = new Selection(() => false);
 
-export function selectMatching(set: SetInventory, selector: AllocationSelector, priorities?: Priority[]): Selection {
+/** With `evenIfClosed`, a closed match is judged by the room that it really has. */
+export function selectMatching(
+  set: SetInventory,
+  selector: AllocationSelector,
+  { priorities, evenIfClosed = false }: { priorities?: Priority[]; evenIfClosed?: boolean } = {},
+): Selection {
   const group = groupAskedFor(selector);
+  const { gameServerName, counters, lists, players } = selector;
+  const skipsClosed = group === "allocated" && !evenIfClosed;
   const testsLabels = selector.matchLabels !== undefined || selector.matchExpressions !== undefined;
-  if (group === "ready" && !priorities?.length && !selector.counters && !selector.lists && !selector.players) {
+  if (group === "ready" && !priorities?.length && !gameServerName && !counters && !lists && !players) {
     if (!testsLabels) return set.anyReady;
     // They all carry their set's labels and no others, so either all match or none does.
     if (set.record && set.readyWithOwnLabels === 0)
       return matchesLabels(selector, labelsFromSet(set.record)) ? set.anyReady : NONE;
   }
   return set.select({
-    key: JSON.stringify(selector) + (priorities?.length ? JSON.stringify(priorities) : ""),
+    key:
+      JSON.stringify(selector) +
+      (priorities?.length ? JSON.stringify(priorities) : "") +
+      (evenIfClosed ? "closed" : ""),
     priorities,
     source: () => likelyServers(set, selector),
     passes: (server) =>
       groupOf(server) === group &&
+      (gameServerName ?? server.name) === server.name &&
       (!testsLabels || matchesLabels(selector, labelsOf(server, set.record))) &&
-      matchesOccupancy(server, selector),
+      matchesOccupancy(server, selector) &&
+      !(skipsClosed && isClosed(server, set.record) && asksForRoom(server, selector)),
   });
 }
 

@@ -5,6 +5,7 @@ import { fingerprintOf } from "../fingerprint.js";
 import { statusOf, occupancyOver } from "../game-server-set/status.js";
 import { send, type Effect, type Effects } from "../effects.js";
 import type { Env, Got } from "../env.js";
+import { closedRoomOf } from "./closed-room.js";
 import { NO_SET } from "./inventory/pool-inventory.js";
 import { sumAggregates } from "./inventory/sums.js";
 import { sizesUnder } from "./review.js";
@@ -96,6 +97,7 @@ export function countPool(pool: PoolData, { type, env }: { type: string; env: En
     sets: foldRetired(setReports(plan, pool, env), env),
     adopted: adoptedMatches(env),
     waiting: env.inventory.waiting.size,
+    closedRoom: closedRoomOf(env),
     closed: pool.forgetAt !== undefined || undefined,
     closeRefused: pool.closeRefused,
   };

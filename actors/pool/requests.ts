@@ -19,8 +19,9 @@ import {
   TOO_MANY_UNANSWERED,
   unallocated,
 } from "./answers.js";
-import { chooseServer, explainMiss } from "./choose.js";
+import { chooseServer } from "./choose.js";
 import type { Waiter } from "./inventory/wait-queue.js";
+import { explainMiss } from "./misses.js";
 
 export const WAITING_MAX = 10_000;
 /** Each change of a server tries one waiting request for each list of selectors. */

@@ -4,9 +4,10 @@ import type { PoolData } from "../../protocol/records/index.js";
 import { remove, reviewAt, type Effect, type Effects } from "../effects.js";
 import type { Env } from "../env.js";
 import { wouldOutgrow } from "../game-server/changes.js";
-import { pastDeadline, refuseTo, unallocated } from "./answers.js";
-import { chooseServer, explainMiss } from "./choose.js";
+import { refuseTo, unallocated } from "./answers.js";
+import { chooseServer } from "./choose.js";
 import type { Waiter } from "./inventory/wait-queue.js";
+import { explainMiss } from "./misses.js";
 import { handOver, overfull, type Decision } from "./requests.js";
 
 /** How long past its own wait a request stays for a host that is alive but has not said what it runs. */
@@ -19,9 +20,8 @@ export type WaiterDecision = Decision & { waiter?: Waiter };
 export function decideOnWaiting(pool: PoolData, env: Env): WaiterDecision {
   for (const waiter of env.inventory.waiting.heads()) {
     const { request, expiresAt } = waiter.data;
-    if ((request.deadline ?? Infinity) <= env.now) return { outcome: "refuse", waiter, reply: pastDeadline(env) };
     // After a long outage its caller has surely gone.
-    if (expiresAt + SYNC_WAIT_MS <= env.now)
+    if (Math.min(request.deadline ?? Infinity, expiresAt + SYNC_WAIT_MS) <= env.now)
       return { outcome: "refuse", waiter, reply: unallocated("no server came free in time") };
     const { server, credit } = chooseServer(pool, request.spec, env);
     if (server && wouldOutgrow(server.data, request.spec, env)) return { ...overfull(server), waiter };

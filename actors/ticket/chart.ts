@@ -21,6 +21,7 @@ const REFUSALS_SHOWN_MAX = 3;
 
 const routeAddress = ({ self }: Env): Address<"Route"> => ({ ...self, kind: "Route" });
 const isLate = ({ request }: TicketData, { now }: Env): boolean => (request.deadline ?? Infinity) <= now;
+const hasAskedEveryPool = ({ attempt, stopCount }: TicketData): boolean => attempt >= stopCount;
 const isCurrent = (ticket: TicketData, { uid, attempt }: Answered): boolean =>
   uid === ticket.uid && attempt === ticket.attempt;
 
@@ -76,7 +77,7 @@ function* rememberGrant({ shortLived }: TicketData, { reply, env }: Answered): E
 }
 
 function refusalOf(ticket: TicketData, env: Env): AllocationReply {
-  if (isLate(ticket, env)) return pastDeadline(env);
+  if (isLate(ticket, env) && !hasAskedEveryPool(ticket)) return pastDeadline(env);
   const others = ticket.stopCount - ticket.refusals.length;
   if (ticket.stopCount === 0)
     return unallocated(`no fleet or server in namespace "${env.self.namespace}" can match the selectors`);
@@ -95,7 +96,10 @@ export const ticketChart = setup({
     }),
     poolWasBusyOrLate: on("ticket.answered", (ticket, answered) => {
       const { reply } = answered;
-      return isCurrent(ticket, answered) && (isFailure(reply) || reply.clusterTime !== undefined);
+      return (
+        isCurrent(ticket, answered) &&
+        (isFailure(reply) || (reply.clusterTime !== undefined && !hasAskedEveryPool(ticket)))
+      );
     }),
     wasRefused: on("ticket.answered", isCurrent),
     roundWasTooQuick: withEnv(

@@ -1,4 +1,4 @@
-import type { Failure } from "../errors.js";
+import { failure, type Failure } from "../errors.js";
 import type { TicketStop } from "../records/index.js";
 import type { AllocationRequest, AllocationStatus } from "../resources/index.js";
 
@@ -34,3 +34,9 @@ export type AllocationMessage = PoolAllocate | TicketOpen | TicketAnswered;
 
 /** How long a gateway may go on resending a request to which it gave an id. */
 export const SHORT_LIVED_MS = 30_000;
+
+/** Overload, which a caller must not take for an empty fleet. */
+export const EXPIRED_IN_QUEUE: Failure = failure(
+  "Busy",
+  "the request's deadline passed before the cluster could read it, and it took no server; retry shortly",
+);

@@ -1,4 +1,5 @@
 import type { FleetStatus, GameServerTemplate, Labels } from "../resources/index.js";
+import type { ClosedRoom } from "./pool.js";
 
 /** From an autoscaler, now and then: asks for `autoscaler.fleetSeen` at once, and on each change for `leaseMs`. */
 export interface FleetFollow {
@@ -20,6 +21,8 @@ export interface FleetSeen {
   status: FleetStatus;
   /** Requests that wait for a server. */
   waiting: number;
+  /** The status counts it as room. */
+  closedRoom?: ClosedRoom;
   /** What one new server brings. */
   perServer: Pick<GameServerTemplate["spec"], "counters" | "lists">;
   labels?: Labels;

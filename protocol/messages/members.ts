@@ -34,6 +34,8 @@ export type HostEvent =
   | { type: "host.absent"; reason?: Reason }
   | { type: "host.lost" }
   | { type: "host.returned" }
+  | { type: "host.draining" }
+  | { type: "host.reopened" }
   | { type: "host.deleted" };
 
 export interface ServerAllocate extends Pick<PoolAllocate, "request" | "shortLived"> {

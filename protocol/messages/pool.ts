@@ -94,6 +94,13 @@ export interface SetReport {
   lastFailure?: SetFailure;
 }
 
+/** The room, by key, in matches that are closed, on a silent host, or of a preview. */
+export interface ClosedRoom {
+  counters?: Record<string, number>;
+  lists?: Record<string, number>;
+  players?: number;
+}
+
 /** From a pool, when something has changed, and again until `pool.reportSeen`. A burst of changes is one report. */
 export interface PoolReport {
   type: "fleet.poolReported";
@@ -106,6 +113,7 @@ export interface PoolReport {
   adopted?: ReplicaCounts;
   /** Requests that wait for a server. */
   waiting: number;
+  closedRoom?: ClosedRoom;
   /** No set, server or process is left. */
   closed?: boolean;
   /** The number of held servers that stood in the way of an `if-idle` close. */

@@ -3,7 +3,7 @@ import { decodeAll, encode } from "../codec.js";
 import { StadionError } from "../errors.js";
 import { FORMAT_VERSION } from "../format.js";
 import { migrateChange, migrateHeader } from "./migrations.js";
-import type { Change, StoredEvent, StoredRecord } from "./record.js";
+import type { Change, StoredEvent, StoredRecord, Versions } from "./record.js";
 import { eventFromTuple, eventToTuple, serverFromTuple, serverToTuple, type EventTuple } from "./tuples.js";
 
 export { FORMAT_VERSION };
@@ -40,7 +40,7 @@ export interface Batch extends BatchHeader {
 }
 
 type StoredHeader = Omit<BatchHeader, "events"> & { events?: EventTuple[] };
-type Row = [RecordKind, string, string, string, string, unknown, number, number, string[]?];
+type Row = [RecordKind, string, string, string, string, unknown, number, number, (string[] | null)?, number?];
 
 /** A resourceVersion is the stream sequence and the position in the batch, as one integer. */
 export function versionAt(sequence: number, position: number): number {
@@ -52,12 +52,14 @@ export function sequenceOf(version: number): number {
 }
 
 /** A version of 0 stands for the change's own place in the journal, which its writer cannot know yet. */
-export function encodeChange(change: Change, version = change.version, edited?: number): Uint8Array {
+export function encodeChange(change: Change, versions?: Versions): Uint8Array {
   const { kind, namespace, name, pool = "" } = change;
   if (change.data === null) return encode([kind, namespace, name, pool, "", null, 0, 0] satisfies Row);
+  const { version, edited, allocated } = versions ?? change;
   const data = change.kind === "GameServer" ? serverToTuple(change.data) : change.data;
-  const row: Row = [kind, namespace, name, pool, change.state, data, version, edited ?? change.edited];
-  if (change.writes) row.push(change.writes);
+  const row: Row = [kind, namespace, name, pool, change.state, data, version, edited];
+  if (allocated !== undefined) row.push(change.writes ?? null, allocated);
+  else if (change.writes) row.push(change.writes);
   return encode(row);
 }
 
@@ -67,7 +69,8 @@ export function encodeBatch(header: BatchHeader, changes: Uint8Array[]): Uint8Ar
   return Buffer.concat([encode(stored), ...changes]);
 }
 
-function changeOf([kind, namespace, name, pool, state, stored, version, edited, writes]: Row, here: number): Change {
+function changeOf(row: Row, here: number): Change {
+  const [kind, namespace, name, pool, state, stored, version, edited, writes, allocated] = row;
   if (stored === null) return { kind, namespace, name, pool, data: null, version: here };
   const data = kind === "GameServer" ? serverFromTuple(stored as unknown[]) : stored;
   return {
@@ -79,7 +82,8 @@ function changeOf([kind, namespace, name, pool, state, stored, version, edited, 
     data,
     version: version || here,
     edited: edited || here,
-    writes,
+    allocated: allocated === 0 ? here : allocated,
+    writes: writes ?? undefined,
   } as StoredRecord;
 }
 

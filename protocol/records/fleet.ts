@@ -1,6 +1,6 @@
 import type { ReplyRoute } from "../codec.js";
 import type { AnalysisVerdict } from "../messages/analysis.js";
-import type { PoolPlan, SetReport } from "../messages/pool.js";
+import type { PoolPlan, PoolReport, SetReport } from "../messages/pool.js";
 import type { SizeRule } from "../messages/sizing.js";
 import type { FleetSpec, FleetStatus, GameServerTemplate } from "../resources/index.js";
 import type { Reason, StoredMeta } from "./meta.js";
@@ -137,7 +137,7 @@ export interface FleetData {
 
   /** The last plan, without templates; `creates` names the sets whose template goes with it. */
   plan?: { number: number; body: PlanBody; creates: string[] };
-  report?: { number: number; plan: number; waiting: number; closed?: boolean };
+  report?: Pick<PoolReport, "number" | "plan" | "waiting" | "closedRoom" | "closed">;
 
   runs: FleetRun[];
   runsStarted: number;

@@ -62,6 +62,8 @@ export interface GameServerData extends Occupancy {
   exit?: ServerExit;
   /** True while a held server's host has been silent for so long that the server is no longer counted. */
   lost?: boolean;
+  /** True while a held server's host is being drained. It is kept apart from the labels, which `uncordon` leaves alone. */
+  closedByDrain?: boolean;
   /** Set by a delete that overrides the template's grace period. */
   graceSeconds?: number;
 }

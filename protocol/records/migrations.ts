@@ -62,7 +62,10 @@ function dataFrom1(record: StoredRecord): StoredRecord["data"] {
 }
 
 export function migrateChange(change: Change, format: number): Change {
-  return format > 1 || change.data === null ? change : ({ ...change, data: dataFrom1(change) } as StoredRecord);
+  if (format > 1 || change.data === null) return change;
+  // Format 1 did not say when a server was allocated, so any version before its last may have been free.
+  const allocated = change.state === "Allocated" || change.state === "Reserved" ? change.version : undefined;
+  return { ...change, data: dataFrom1(change), allocated } as StoredRecord;
 }
 
 export function migrateHeader<Header extends { format: number; gatewayRows?: number }>(header: Header): Header {

@@ -36,6 +36,8 @@ export interface RecordOf<Kind extends RecordKind> extends Address<Kind> {
   version: number;
   /** The version of the last change to spec or metadata: only such a change makes a write conflict. */
   edited: number;
+  /** The version of the last allocation, if there was one: that makes a conditional delete conflict too. */
+  allocated?: number;
   /** The ids of the last API writes, so that a resent one is recognised. */
   writes?: string[];
 }
@@ -56,6 +58,23 @@ export function isEdit(before: StoredRecord, after: StoredRecord): boolean {
   const [was, is] = [before.data, after.data] as Partial<DocumentData>[];
   return was?.meta !== is?.meta || was?.spec !== is?.spec;
 }
+
+/** Whether a match or a reservation has begun in it, or a match was joined. */
+export function isAllocation(before: StoredRecord, after: StoredRecord): boolean {
+  if (before.kind === "GameServer" && after.kind === "GameServer") {
+    const [was, is] = [before.data, after.data];
+    const isNewlyReserved = after.state === "Reserved" && before.state !== "Reserved";
+    return isNewlyReserved || was.allocations !== is.allocations || was.lastAllocatedAt !== is.lastAllocatedAt;
+  }
+  return heldIn(after) > heldIn(before);
+}
+
+function heldIn({ kind, data }: StoredRecord): number {
+  if (kind !== "Fleet" && kind !== "GameServerSet") return 0;
+  return data.status.allocatedReplicas + data.status.reservedReplicas;
+}
+
+export type Versions = Pick<StoredRecord, "version" | "edited" | "allocated">;
 
 /** Says that a record is gone. */
 export interface Removal extends Address<RecordKind> {

@@ -42,6 +42,7 @@ const SERVER_FIELDS = allFieldsOf<GameServerData>()([
   "lost",
   "spec",
   "adopted",
+  "closedByDrain",
 ]);
 
 const META_FIELDS = allFieldsOf<StoredMeta>()([

@@ -27,6 +27,7 @@ export const listSelectorSchema = z.object({ containsValue: text.optional(), ...
 
 export const allocationSelectorSchema = labelSelectorSchema.extend({
   gameServerState: z.enum(["Ready", "Allocated"]).default("Ready").describe("Allocated joins a match in progress."),
+  gameServerName: text.optional().describe("That server alone, if it matches the rest of the selector."),
   counters: z.record(text, counterSelectorSchema).optional().describe("Counters that must exist and be in range."),
   lists: z.record(text, listSelectorSchema).optional().describe("Lists that must exist and be in range."),
   players: z.object(room).optional().describe("The room for players that must be left."),

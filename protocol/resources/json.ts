@@ -23,8 +23,11 @@ export function setOwn<Value>(object: Record<string, Value>, key: string, value:
   else Object.defineProperty(object, key, { value, writable: true, enumerable: true, configurable: true });
 }
 
-export function mapValues<From, To>(object: Record<string, From>, map: (value: From) => To): Record<string, To> {
-  return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, map(value)]));
+export function mapValues<From, To>(
+  object: Record<string, From>,
+  map: (value: From, key: string) => To,
+): Record<string, To> {
+  return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, map(value, key)]));
 }
 
 /** JSON with sorted keys: equal for equal values. */

@@ -5,6 +5,8 @@ export const ROLE_LABEL = "stadion.dev/role";
 export const REVISION_LABEL = "stadion.dev/revision";
 /** Derived from a server's set, so nothing that a user writes may set them. */
 export const DERIVED_KEYS: readonly string[] = [ROLE_LABEL, REVISION_LABEL];
+/** With the value "true", a match counts as full. Users set it, and it also shows a drain and an `undo --now`. */
+export const CLOSED_LABEL = "stadion.dev/closed";
 
 export const REVISION_ANNOTATION = REVISION_LABEL;
 export const SCALE_DOWN_DEADLINE_ANNOTATION = "stadion.dev/scale-down-deadline";

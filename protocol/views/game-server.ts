@@ -3,6 +3,7 @@ import { merged } from "../merged.js";
 import type { GameServerData, GameServerSetData, RecordOf, WritableMeta } from "../records/index.js";
 import {
   AGONES_API_VERSION,
+  CLOSED_LABEL,
   defaultGameServerSpec,
   DERIVED_KEYS,
   ERRORED_AT_ANNOTATION,
@@ -30,6 +31,8 @@ interface Server {
 }
 type SetRecord = RecordOf<"GameServerSet"> | undefined;
 
+const CLOSED: Labels = { [CLOSED_LABEL]: "true" };
+
 const templateSpecs = new WeakMap<GameServerSetSpec, DefaultedGameServerSpec>();
 const inheritedLabels = new WeakMap<GameServerSetData, Labels>();
 
@@ -52,6 +55,7 @@ function labelsLaidOverBy({ name, pool, data: { routing } }: RecordOf<"GameServe
     [FLEET_LABEL]: pool ?? "",
     [GAME_SERVER_SET_LABEL]: name,
     ...(routing && { [ROLE_LABEL]: routing.role, [REVISION_LABEL]: String(routing.revision) }),
+    ...(routing?.allocated === "nobody" && CLOSED),
   };
 }
 
@@ -65,9 +69,21 @@ export function labelsFromSet(set: RecordOf<"GameServerSet">): Labels {
   return labels;
 }
 
-export function labelsOf({ data: { meta } }: Server, set: SetRecord): Labels {
-  if (!set) return meta.labels ?? {};
-  return meta.labels ? merged(meta.labels, labelsLaidOverBy(set)) : labelsFromSet(set);
+export function labelsOf({ data: { meta, closedByDrain } }: Server, set: SetRecord): Labels {
+  const labels = !set
+    ? (meta.labels ?? {})
+    : meta.labels
+      ? merged(meta.labels, labelsLaidOverBy(set))
+      : labelsFromSet(set);
+  return closedByDrain ? merged(labels, CLOSED) : labels;
+}
+
+/** What `labelsOf` would say, at less cost: this is asked at each change of a match. */
+export function isClosed({ data: { meta, closedByDrain } }: Server, set: SetRecord): boolean {
+  const routing = set?.data.routing;
+  if (closedByDrain || routing?.allocated === "nobody") return true;
+  const own = meta.labels ?? set?.data.spec.template.metadata?.labels;
+  return (routing?.metadata?.labels?.[CLOSED_LABEL] ?? own?.[CLOSED_LABEL]) === "true";
 }
 
 let lastMinute = { at: NaN, text: "" };
@@ -104,6 +120,7 @@ export function ownMeta(written: WritableMeta, server: Server, set: SetRecord): 
     return Object.fromEntries([...kept, ...covered]);
   };
   const derivedLabels = [...DERIVED_KEYS, ...Object.keys(set ? labelsLaidOverBy(set) : {})];
+  if (server.data.closedByDrain) derivedLabels.push(CLOSED_LABEL);
   const derivedAnnotations = [
     LAST_ALLOCATED_ANNOTATION,
     ERRORED_AT_ANNOTATION,

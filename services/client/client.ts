@@ -37,6 +37,8 @@ export function createClientWith(
 ): StadionClient {
   const sender = createAllocationSender(nats, ports, inboxPrefixesOf(nats));
   const { timeoutMs = TIMEOUT_MS } = defaults;
+  /** Nobody will ask again under an id that we made, so a grant after `close` would be lost. */
+  const anonymousWaits = new Set<() => void>();
   return {
     async allocate(options = {}) {
       const {
@@ -66,19 +68,20 @@ export function createClientWith(
       }
 
       const sent = sender.send({ compose, waitSeconds, deadline, retriesBusy: true });
-      signal?.addEventListener("abort", sent.abandon);
+      const withdraw = (): void => void sent.withdraw();
+      signal?.addEventListener("abort", withdraw);
+      if (waitSeconds > 0 && options.requestId === undefined) anonymousWaits.add(withdraw);
       const reply = await sent.reply;
-      signal?.removeEventListener("abort", sent.abandon);
+      signal?.removeEventListener("abort", withdraw);
+      anonymousWaits.delete(withdraw);
       if (!isFailure(reply)) return Object.assign(reply, { requestId }) as Allocation;
-      if (signal?.aborted) {
-        // Sending the request again with an expired deadline removes it from the queue.
-        const withdrawal = (): Attempt => compose(0, 1);
-        if (waitSeconds > 0) sender.send({ compose: withdrawal, waitSeconds: 0, deadline: 1, retriesBusy: false });
-        throw signal.reason;
-      }
+      signal?.throwIfAborted();
       throw new AllocationError(reply.error.code, reply.error.message, requestId, reply.error.field);
     },
-    close: () => Promise.resolve(sender.close()),
+    close() {
+      for (const withdraw of anonymousWaits) withdraw();
+      return Promise.resolve(sender.close());
+    },
   };
 }
 

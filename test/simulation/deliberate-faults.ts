@@ -7,15 +7,16 @@
 import { decode, encode } from "../../protocol/codec.js";
 import { MESSAGE_VERSION } from "../../protocol/messages/index.js";
 import { decodeBatch, encodeBatch, encodeChange, type Change } from "../../protocol/records/index.js";
+import { CLOSED_LABEL } from "../../protocol/resources/index.js";
 import { subjects } from "../../protocol/subjects.js";
 import type { World } from "../support/world.js";
 import { watch } from "./checks/watch.js";
 import { SECOND_AGENTS_ADDRESS } from "./mishaps.js";
-import type { PromiseName } from "./promises.js";
+import type { Rule } from "./promises.js";
 import type { Tampering } from "./run.js";
 
 export interface DeliberateFault {
-  breaks: PromiseName;
+  breaks: Rule;
   /** Called for each run, so that it may keep state. */
   make(): Tampering;
 }
@@ -73,9 +74,13 @@ function storing(rewrite: (changes: Change[]) => Change[]): Tampering {
           const { changes, sequence, bytes: size, ...header } = decodeBatch(bytes, 0);
           const own = (version: number): number => (version < changes.length ? 0 : version);
           const rows = rewrite(changes).map((change) =>
-            encodeChange(
-              change.data ? { ...change, version: own(change.version), edited: own(change.edited) } : change,
-            ),
+            change.data
+              ? encodeChange(change, {
+                  version: own(change.version),
+                  edited: own(change.edited),
+                  allocated: change.allocated && own(change.allocated),
+                })
+              : encodeChange(change),
           );
           return ports.journal.append(shard, encodeBatch(header, rows), options);
         },
@@ -116,6 +121,10 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
       saying((body) => {
         for (const command of body.commands ?? []) delete command.addedLabels;
       }),
+  },
+  "closing a match has no effect": {
+    breaks: "closed-is-full",
+    make: () => hearing((body) => void delete (body.message?.request?.spec ?? body).metadata?.labels?.[CLOSED_LABEL]),
   },
   "every Reserved server is ended": {
     breaks: "match-is-safe",
@@ -216,6 +225,14 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
     make: () =>
       hearing(({ message }) => {
         if (message?.type === "api.update") message.version = Number.MAX_SAFE_INTEGER;
+      }),
+  },
+  "a conditional delete overlooks an allocation": {
+    breaks: "no-false-conflict",
+    make: () =>
+      hearing(({ to, message }, world) => {
+        const server = message?.type === "api.delete" && world.get(to.kind, to.name);
+        if (server && message.version >= server.edited) delete message.version;
       }),
   },
   "a change of status makes a write conflict": {

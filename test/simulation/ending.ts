@@ -75,6 +75,8 @@ export class Ending {
   async checkStandstill(): Promise<void> {
     const { world, checks } = this.stage;
     const { releases } = checks;
+    // After a promote past a step, the canary's weight still follows once its servers have started.
+    if (releases.waitsForPerson()) await world.advance(5000);
     if (!releases.waitsForPerson()) return;
     const before = releases.snapshot();
     await world.restartControlPlane();

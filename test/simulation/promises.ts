@@ -5,7 +5,8 @@ export const PROMISES = {
   "acked-is-kept": "Whatever was answered with success is still there after any process is killed.",
   "retry-is-safe": "One requestId never takes two servers, and once granted it gets the same answer by any route.",
   "always-converges": "Once inputs stop, a fleet reaches its size, with each free server on the wanted template.",
-  "no-false-conflict": "A write conflicts with every later change of spec or metadata, and with nothing else.",
+  "no-false-conflict":
+    "A write conflicts with every later change of spec or metadata, a conditional delete also with an allocation, and neither with anything else.",
   "no-leak": "A GameServer has one process at most, and every process and port is released with its GameServer.",
   "says-why": "Every decision and every wait has a reason that a user can read.",
 } as const;
@@ -16,6 +17,7 @@ const INVARIANTS = {
   "gates-hold": "A build becomes active only if it starts and has passed its gates, or is fast-tracked.",
   "abort-is-final": "Once abort has returned, stable is at full size and the aborted revision gets no allocation.",
   "retired-is-closed": "A retired set gives no Ready server.",
+  "closed-is-full": "A request for room never joins a closed match.",
   "counts-show-one-pool": "Duplicated free servers are not in the counts that autoscalers read.",
   "canary-is-exact": "A canary's share is exact.",
   "revisions-rise": "Revisions only rise, and only a new template makes one.",
@@ -28,15 +30,15 @@ const INVARIANTS = {
   "strict-is-strict": "Under a strict Recreate, no process starts beside one of another template.",
 } as const;
 
-export type PromiseName = keyof typeof PROMISES;
-export type Rule = PromiseName | keyof typeof INVARIANTS;
+export const RULES = { ...PROMISES, ...INVARIANTS };
+export type Rule = keyof typeof RULES;
 
 export class Broken extends Error {
   constructor(
     readonly rule: Rule,
     seen: string,
   ) {
-    super(`${rule} is broken. "${{ ...PROMISES, ...INVARIANTS }[rule]}" But ${seen}.`);
+    super(`${rule} is broken. "${RULES[rule]}" But ${seen}.`);
   }
 }
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { DELIBERATE_FAULTS } from "./deliberate-faults.js";
 import { STRATEGIES } from "./fleets.js";
-import { PROMISES } from "./promises.js";
+import { PROMISES, RULES } from "./promises.js";
 import { RunFailure, simulate } from "./run.js";
 
 const SEEDS_EACH = 4;
@@ -27,7 +27,8 @@ test("a seed replays the same run", async () => {
 });
 
 test("every promise has a deliberate fault", () => {
-  expect(new Set(Object.values(DELIBERATE_FAULTS).map(({ breaks }) => breaks))).toEqual(new Set(Object.keys(PROMISES)));
+  const broken = Object.values(DELIBERATE_FAULTS).map(({ breaks }) => breaks);
+  expect(broken).toEqual(expect.arrayContaining(Object.keys(PROMISES)));
 });
 
 test.each(Object.entries(DELIBERATE_FAULTS))("the simulation notices when %s", async (_name, { breaks, make }) => {
@@ -36,7 +37,7 @@ test.each(Object.entries(DELIBERATE_FAULTS))("the simulation notices when %s", a
     const failure = await simulate(seed, make()).catch((error: RunFailure) => error);
     messages.push(failure?.message ?? `Seed ${seed} passed`);
     if (failure?.rule !== breaks) continue;
-    expect(failure.message).toContain(`${breaks} is broken. "${PROMISES[breaks]}" But `);
+    expect(failure.message).toContain(`${breaks} is broken. "${RULES[breaks]}" But `);
     expect(failure.message).toContain(`npm run simulate -- --from ${seed} --seeds 1`);
     return;
   }

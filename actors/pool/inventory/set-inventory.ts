@@ -1,5 +1,6 @@
 import type { RecordOf } from "../../../protocol/records/index.js";
 import type { Priority } from "../../../protocol/resources/index.js";
+import { isClosed } from "../../../protocol/views/game-server.js";
 import { groupOf, isHeld, type Group, type ServerRecord } from "../../game-server/states.js";
 import { Selection } from "./selection.js";
 import { OccupancySums } from "./sums.js";
@@ -42,6 +43,8 @@ export class SetInventory {
   record: RecordOf<"GameServerSet"> | undefined;
   readonly groups = perGroup(() => new Set<ServerRecord>());
   readonly sums = perGroup(() => new OccupancySums());
+  /** Of the held servers that are closed. */
+  closedSums = new OccupancySums();
   /** The servers on each host, in any state, and the free ones among them. */
   readonly onHost = new Map<string, { all: number; free: number }>();
   /** What most requests ask for. It is always kept, so that none of them waits for it to be made. */
@@ -61,12 +64,15 @@ export class SetInventory {
   setRecord(record: RecordOf<"GameServerSet"> | undefined): void {
     if (record && !this.record)
       ({ allocations: this.allocations, ordinaryAllocations: this.ordinaryAllocations } = record.data.status);
-    // Routing is laid over the servers' labels, which selections test.
-    if (record?.data.routing !== this.record?.data.routing) {
-      this.selections.clear();
-      this.postings.clear();
-    }
+    // The set's template and routing are part of the servers' labels, which selections and sums test.
+    const isRelabelled = !record || !this.record || record.data.routing !== this.record.data.routing;
     this.record = record;
+    if (!isRelabelled) return;
+    this.selections.clear();
+    this.postings.clear();
+    this.closedSums = new OccupancySums();
+    for (const server of this.all(["allocated", "reserved"]))
+      if (isClosed(server, record)) this.closedSums.add(server.data, 1n);
   }
 
   replace(before: ServerRecord | undefined, after: ServerRecord | undefined): void {
@@ -99,7 +105,11 @@ export class SetInventory {
       if (data.meta.labels) this.readyWithOwnLabels += sign;
     }
     for (const postings of this.postings.values()) post(postings, server, sign);
-    if (data.counters || data.lists || data.players) this.sums[group].add(data, sign > 0 ? 1n : -1n);
+    if (data.counters || data.lists || data.players) {
+      this.sums[group].add(data, sign > 0 ? 1n : -1n);
+      if ((group === "allocated" || group === "reserved") && isClosed(server, this.record))
+        this.closedSums.add(data, sign > 0 ? 1n : -1n);
+    }
     if (data.host === undefined) return;
     const here = this.onHost.get(data.host) ?? { all: 0, free: 0 };
     here.all += sign;
@@ -135,6 +145,10 @@ export class SetInventory {
       this.postings.set(key, postings);
     }
     return postings.servers.get(term) ?? new Set();
+  }
+
+  named(name: string): ReadonlySet<ServerRecord> {
+    return this.find("name", (server) => [server.name], name);
   }
 
   *all(groups: Group[] = Object.keys(this.groups) as Group[]): Generator<ServerRecord> {

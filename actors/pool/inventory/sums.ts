@@ -46,6 +46,16 @@ export class OccupancySums {
     return { count: capped(count), capacity: capped(capacity) };
   }
 
+  /** The room that is left, under each key that has some. */
+  static room(parts: OccupancySums[], of: "counters" | "lists" | "players"): Record<string, number> | undefined {
+    const keys = new Set(parts.flatMap((part) => [...part.sums[of].keys()]));
+    const entries = [...keys].sort().flatMap((key): [string, number][] => {
+      const { count, capacity } = OccupancySums.total(parts, of, key);
+      return capacity > count ? [[key, capacity - count]] : [];
+    });
+    return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+  }
+
   /** Every key of the template appears, also with no servers. */
   static aggregate(
     of: "counters" | "lists",

@@ -7,6 +7,7 @@ import type {
   gameServerAllocationSchema,
   writtenAllocationSpecSchema,
 } from "../allocation.js";
+import { nameError } from "../labels.js";
 import type { Field } from "../problems.js";
 import { checkLabelSelector, checkPriorities, checkServerMetadata, type RuleContext } from "./common.js";
 
@@ -21,6 +22,13 @@ function checkRanges(ranges: CounterSelector, at: Field): void {
 
 function checkSelector(selector: AllocationSelector, at: Field): void {
   checkLabelSelector(selector, at);
+  const problem = selector.gameServerName === undefined ? undefined : nameError(selector.gameServerName);
+  if (problem)
+    at.child("gameServerName").invalid(
+      selector.gameServerName,
+      problem,
+      "give the gameServerName of an earlier answer",
+    );
   for (const part of ["counters", "lists"] as const) {
     for (const [key, ranges] of Object.entries(selector[part] ?? {})) checkRanges(ranges, at.child(part).entry(key));
   }

@@ -119,7 +119,7 @@ function registerHostCommands(program: Command): void {
     .addHelpText("after", examples("uncordon eu-7"))
     .action(lazily(async () => (await import("./hosts.js")).uncordon));
 
-  hostCommand("drain", "move a host's free servers away, and let its matches finish")
+  hostCommand("drain", "move a host's free servers away, and let its matches finish with no new players")
     .option("--wait", "wait until the host is empty")
     .addOption(timeoutOption())
     .addHelpText("after", examples("drain eu-7 --wait --timeout 2h"))

@@ -20,8 +20,8 @@ export const IN_FLIGHT_MAX = { prompt: 4096, waiting: 16_384 };
 const STOPS_MAX = 2048;
 /** Outlasts a failover and a NATS election. */
 const ANSWER_MS = 15_000;
-/** A resend asks for what is left of its wait, rounded up to a second. */
-const SAME_WAIT_MS = 1500;
+/** A resend asks for what is left of its wait, so its end differs only by the time that it took to come. */
+const SAME_WAIT_MS = 250;
 const RESENDS_JOINED_MAX = 256;
 const FINISH_MS_MAX = 2000;
 
@@ -50,17 +50,24 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
   const admission = new Admission(IN_FLIGHT_MAX.prompt);
   const waits = new Map<string, Wait>();
   const withdrawals = new Set<() => void>();
+  let withdrawing = 0;
 
   async function findStops(namespace: string, selectors: AllocationSelector[]): Promise<TicketStop[] | Failure> {
     const isKnown = (fleet: string): boolean => model.get("Fleet", namespace, fleet) !== undefined;
+    const poolOfServer = (name: string): string | undefined => model.get("GameServer", namespace, name)?.pool;
+    const namesWhatIsKnown = (selector: AllocationSelector): boolean | undefined =>
+      selector.gameServerName === undefined
+        ? namedFleets(selector)?.every(isKnown)
+        : poolOfServer(selector.gameServerName) !== undefined;
     try {
       // A fleet that was made a moment ago, through another gateway, may be the one that matches.
-      if (!model.isReady() || !selectors.every((each) => namedFleets(each)?.every(isKnown))) await model.sync();
+      if (!model.isReady() || !selectors.every(namesWhatIsKnown)) await model.sync();
     } catch (error) {
       return failureOf(error);
     }
     const tooMany = `selectors would search fleets more than ${STOPS_MAX} times: use fewer, or name the fleets in them`;
-    return planStops(selectors, poolsOf(model, namespace), STOPS_MAX) ?? failure("Invalid", tooMany, "selectors");
+    const stops = planStops(selectors, poolsOf(model, namespace), STOPS_MAX, poolOfServer);
+    return stops ?? failure("Invalid", tooMany, "selectors");
   }
 
   function send(to: Address, request: AllocationRequest, shortLived: boolean, stops?: TicketStop[]): SentAllocation {
@@ -96,17 +103,14 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
     const to: Address = stops ? { kind: "Ticket", namespace, name: requestId } : poolAddress(namespace, fleet);
     const sent = send(to, { spec, requestId, waitSeconds: asked.waitSeconds, deadline }, shortLived, stops);
 
-    let isOver = false;
-    // The caller does not know an id that we made, so a later grant would be lost. An expired copy cancels the wait.
+    // The caller does not know an id that we made, so a later grant would be lost.
     const withdraw = (): void => {
-      if (isOver) return;
-      sent.abandon();
-      if (waitSeconds > 0) send(to, { spec, requestId, deadline: 1 }, shortLived, stops);
+      withdrawing++;
+      void sent.withdraw().then(() => withdrawing--);
     };
     if (isAnonymous) onHangUp?.(withdraw);
     if (isAnonymous && waitSeconds > 0) withdrawals.add(withdraw);
     const reply = await sent.reply;
-    isOver = true;
     withdrawals.delete(withdraw);
     return reply;
   }
@@ -148,7 +152,7 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
     async stop() {
       for (const withdraw of withdrawals) withdraw();
       const giveUpAt = clock.now() + FINISH_MS_MAX;
-      while (load.prompt > 0 && clock.now() < giveUpAt) await pause(clock, 5);
+      while (load.prompt + withdrawing > 0 && clock.now() < giveUpAt) await pause(clock, 5);
       sender.close();
     },
   };

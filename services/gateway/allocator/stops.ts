@@ -76,10 +76,13 @@ export function planStops(
   selectors: AllocationSelector[],
   pools: Map<string, SetSummary[]>,
   stopsMax: number,
+  poolOfServer: (name: string) => string | undefined = () => undefined,
 ): TicketStop[] | undefined {
   const stops: TicketStop[] = [];
   for (const [position, selector] of selectors.entries()) {
-    const ranked = [...new Set(namedFleets(selector) ?? pools.keys())]
+    const { gameServerName } = selector;
+    const asked = gameServerName === undefined ? namedFleets(selector) : [poolOfServer(gameServerName) ?? []].flat();
+    const ranked = [...new Set(asked ?? pools.keys())]
       .flatMap((pool) => {
         const sets = pools.get(pool);
         return sets && canMatch(selector, pool, sets) ? [{ pool, rank: rankOf(selector, sets) }] : [];

@@ -24,7 +24,7 @@ export const HISTORY_LENGTH = 4096;
 const PLAIN_ACTORS: KeptKind[] = ["Fleet", "Pool", "GameServerSet", "Host", "FleetAutoscaler", "AnalysisRun"];
 
 function derivedLabels({ data: { routing } }: SetRecord): unknown {
-  return [routing?.role, routing?.revision, routing?.metadata];
+  return [routing?.role, routing?.revision, routing?.allocated, routing?.metadata];
 }
 
 /** The records from one read of the journal with no gap. After a gap, a new Store replaces it. */

@@ -113,7 +113,7 @@ function recordsByShard({ records, shardCount }: Backup): StoredRecord[][] {
   for (const record of [...records.filter(isSet), ...records.filter((other) => !isSet(other))]) {
     // Requests in progress are dropped: their callers have gone, so a grant would be lost.
     if (record.kind === "Waiter" || record.kind === "Ticket" || record.kind === "Route") continue;
-    shards[shardOf(record, shardCount)]?.push({ ...record, version: 0, edited: 0 });
+    shards[shardOf(record, shardCount)]?.push({ ...record, version: 0, edited: 0, allocated: undefined });
   }
   return shards;
 }

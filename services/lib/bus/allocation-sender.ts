@@ -2,7 +2,7 @@ import { DebugEvents, ErrorCode, Events, type Msg, type NatsConnection } from "n
 import { backOffMs, jittered } from "../../../protocol/back-off.js";
 import { decode } from "../../../protocol/codec.js";
 import { failure, isFailure, messageOf, type Failure } from "../../../protocol/errors.js";
-import type { AllocationReply } from "../../../protocol/messages/index.js";
+import { EXPIRED_IN_QUEUE, type AllocationReply } from "../../../protocol/messages/index.js";
 import type { AllocationStatus } from "../../../protocol/resources/index.js";
 import { hasNoResponders, Inbox, type PendingRequest } from "./inbox.js";
 import type { Cancel } from "./ports.js";
@@ -25,15 +25,15 @@ export interface AllocationCall {
   waitSeconds: number;
   /** By our wall clock. The attempts carry it, so that none takes a server after the sender has given up. */
   deadline: number;
-  /** False passes `Busy` on to the caller. */
+  /** False passes `Busy` on to the caller, unless an earlier attempt may yet take a server. */
   retriesBusy: boolean;
 }
 
 export interface SentAllocation {
   /** Never rejects. Without an answer by the deadline, it is the failure `Unavailable`. */
   reply: Promise<AllocationReply>;
-  /** Stops sending, and settles `reply` as `Unavailable`. */
-  abandon(): void;
+  /** Stops sending, and settles `reply` as `Unavailable`. Resolves once a waiting request has left its queue. */
+  withdraw(): Promise<unknown>;
 }
 
 export interface AllocationSender {
@@ -83,6 +83,9 @@ class Exchange implements PendingRequest {
   private cancelTimer: Cancel | undefined;
   private cause: ResendCause = "silence";
   private busy: Failure | undefined;
+  private sentDeadline = 0;
+  private awaitsLatest = false;
+  private readonly wasLateFromStart: boolean;
   private readonly waitUntil: number;
   private readonly expiresAt: number;
   private readonly giveUpAt: number;
@@ -98,16 +101,18 @@ class Exchange implements PendingRequest {
     const now = this.ports.clock.now();
     this.waitUntil = now + call.waitSeconds * 1000;
     this.expiresAt = now + call.deadline - this.ports.clock.wall();
+    this.wasLateFromStart = this.expiresAt <= now;
     this.giveUpAt = Math.max(now, this.expiresAt) + LATE_ANSWER_MS;
   }
 
   send(cause?: ResendCause): void {
     const now = this.ports.clock.now();
     if (cause && now >= this.expiresAt) return this.after(this.giveUpAt - now, () => this.giveUp());
-    const waitSeconds = cause ? Math.max(0, Math.ceil((this.waitUntil - now) / 1000)) : this.call.waitSeconds;
+    // Not rounded up: each resend would then make the wait longer.
+    const waitSeconds = cause ? Math.max(0, Math.floor(this.waitUntil - now)) / 1000 : this.call.waitSeconds;
     try {
-      const deadline = this.call.deadline + (now < this.lead.until ? this.lead.milliseconds : 0);
-      const { subject, payload } = this.call.compose(waitSeconds, deadline, cause);
+      this.sentDeadline = this.call.deadline + (now < this.lead.until ? this.lead.milliseconds : 0);
+      const { subject, payload } = this.call.compose(waitSeconds, this.sentDeadline, cause);
       this.subject = subject;
       this.nats.publish(subject, payload, { reply: this.replySubject(++this.attempts) });
     } catch (error) {
@@ -115,6 +120,7 @@ class Exchange implements PendingRequest {
       return this.finish(failure(isClosed ? "Unavailable" : "Invalid", `could not send: ${messageOf(error)}`));
     }
     this.cause = "silence";
+    this.awaitsLatest = true;
     if (waitSeconds === 0) return this.awaitAnswer(backOffMs(BACK_OFF.silence, this.lateAnswers));
     // The wait's own refusal comes at its end, so silence means nothing until a little after that.
     this.awaitAnswer(Math.min(this.attempts * RESEND_MS, WAITING_RESEND_MS_MAX) + RESEND_MS / 2);
@@ -127,14 +133,13 @@ class Exchange implements PendingRequest {
   receive(message: Msg, attempt: number): void {
     this.answers++;
     const isLatest = attempt === this.attempts;
-    if (hasNoResponders(message)) {
-      return isLatest ? this.backOff("no-responders") : undefined;
-    }
+    this.awaitsLatest &&= !isLatest;
+    if (hasNoResponders(message)) return isLatest ? this.backOff("no-responders") : undefined;
     const reply = readReply(message.data);
     if (!isFailure(reply) && reply.state === "Allocated") return this.finish(reply);
+    if (!isFailure(reply) && this.answers >= this.attempts) return this.refuse(reply);
     // A refusal is not remembered, so the latest attempt may yet take a server: only its answer counts.
-    if (!isLatest)
-      return this.cause === "silence" ? this.awaitAnswer(backOffMs(BACK_OFF.silence, ++this.lateAnswers)) : undefined;
+    if (!isLatest) return this.noteEarlierAnswer();
     if (!isFailure(reply)) return this.refuse(reply);
     if (reply.error.code === "Unavailable") {
       // A gateway gave up, without learning what became of the attempt.
@@ -143,7 +148,8 @@ class Exchange implements PendingRequest {
     }
     if (reply.error.code !== "Busy") return this.finish(reply);
     this.busy = reply;
-    return this.call.retriesBusy ? this.backOff("busy") : this.giveUp();
+    if (this.call.retriesBusy) this.backOff("busy");
+    else if (this.answers >= this.attempts) this.finish(reply);
   }
 
   finish(reply: AllocationReply): void {
@@ -151,17 +157,28 @@ class Exchange implements PendingRequest {
     this.settled(reply);
   }
 
+  /** The shard is slow, not gone, so more resends would only add to its load. But a wait's attempts all end at once. */
+  private noteEarlierAnswer(): void {
+    if (!this.awaitsLatest) return;
+    this.awaitAnswer(this.call.waitSeconds > 0 ? RESEND_MS : backOffMs(BACK_OFF.silence, ++this.lateAnswers));
+  }
+
   private refuse(reply: AllocationStatus): void {
     const now = this.ports.clock.now();
     const leftMs = this.expiresAt - now;
+    // Where our own deadline had not passed, a copy with an earlier one has withdrawn the request.
+    const { clusterTime = 0 } = reply;
+    const wasLate = clusterTime >= this.sentDeadline && !this.wasLateFromStart;
     // It was late by the cluster's clock, and is not by ours.
-    if (reply.clusterTime !== undefined && leftMs > LATE_ANSWER_MS) {
-      this.lead.milliseconds = reply.clusterTime + leftMs - this.call.deadline;
+    if (wasLate && leftMs > LATE_ANSWER_MS) {
+      this.lead.milliseconds = clusterTime + leftMs - this.call.deadline;
       this.lead.until = now + CLOCK_LEAD_KEPT_MS;
       return this.backOff("busy");
     }
-    if (this.answers >= this.attempts) return this.finish(reply);
-    this.after(HOLD_REFUSAL_MS, () => this.finish(reply));
+    if (wasLate) this.busy = EXPIRED_IN_QUEUE;
+    const finish = (): void => (wasLate ? this.giveUp() : this.finish(reply));
+    if (this.answers >= this.attempts) return finish();
+    this.after(HOLD_REFUSAL_MS, finish);
   }
 
   private giveUp(): void {
@@ -229,27 +246,34 @@ export function createAllocationSender(
   }
   void followConnection();
 
+  function begin(call: AllocationCall): { id: ReturnType<typeof inbox.nextId>; reply: Promise<AllocationReply> } {
+    const id = inbox.nextId();
+    const reply = new Promise<AllocationReply>((resolve) => {
+      const hindrance = refusal ?? inbox.failure;
+      if (hindrance) return resolve(hindrance);
+      const settled = (answer: AllocationReply): void => {
+        inbox.pending.delete(id);
+        resolve(answer);
+      };
+      const exchange = new Exchange(nats, ports, lead, (attempt) => inbox.replySubject(id, attempt), call, settled);
+      inbox.pending.set(id, exchange);
+      exchange.send();
+    });
+    return { id, reply };
+  }
+
   return {
     send(call) {
-      const id = inbox.nextId();
-      const reply = new Promise<AllocationReply>((resolve) => {
-        const hindrance = refusal ?? inbox.failure;
-        if (hindrance) return resolve(hindrance);
-        const exchange = new Exchange(
-          nats,
-          ports,
-          lead,
-          (attempt) => inbox.replySubject(id, attempt),
-          call,
-          (answer) => {
-            inbox.pending.delete(id);
-            resolve(answer);
-          },
-        );
-        inbox.pending.set(id, exchange);
-        exchange.send();
-      });
-      return { reply, abandon: () => inbox.pending.get(id)?.finish(abandoned) };
+      const { id, reply } = begin(call);
+      function withdraw(): Promise<unknown> {
+        const exchange = inbox.pending.get(id);
+        exchange?.finish(abandoned);
+        if (!exchange || call.waitSeconds === 0) return reply;
+        // A copy that is past its deadline ends the wait. It is sent until it is heard, or the wait is over anyway.
+        const compose: AllocationCall["compose"] = (_wait, _deadline, cause) => call.compose(0, 1, cause);
+        return begin({ compose, waitSeconds: 0, deadline: call.deadline, retriesBusy: true }).reply;
+      }
+      return { reply, withdraw };
     },
     close: () => inbox.close(abandoned),
   };

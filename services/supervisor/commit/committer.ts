@@ -1,12 +1,14 @@
 import {
   BATCH_BYTES_MAX,
   encodeChange,
+  isAllocation,
   isEdit,
   isRequestRecord,
   versionAt,
   type Change,
   type StoredEvent,
   type StoredRecord,
+  type Versions,
 } from "../../../protocol/records/index.js";
 import type { Clock } from "../../lib/bus/index.js";
 import type { Ledger, Line, Place } from "./ledger.js";
@@ -16,19 +18,25 @@ import type { Writer } from "./writer.js";
 export interface Written {
   change: Change;
   row: Uint8Array;
-  /** As the row has it: 0 if the change is an edit itself. */
-  edited: number;
+  /** As the row has them. */
+  versions: Versions;
   /** Set when its batch closes, unless it is a removal. */
   line: Line | undefined;
 }
 
-function editedAfter(change: Change, committed: StoredRecord | undefined): number {
-  return change.data === null || !committed || isEdit(committed, change) ? 0 : committed.edited;
+/** `version` is the change's own, which is 0 until it is committed. */
+function versionsAfter(change: Change, committed: StoredRecord | undefined, version = 0): Versions {
+  if (change.data === null || !committed) return { version, edited: version, allocated: undefined };
+  return {
+    version,
+    edited: isEdit(committed, change) ? version : committed.edited,
+    allocated: isAllocation(committed, change) ? version : committed.allocated,
+  };
 }
 
 export function writtenOf(change: Change, committed: StoredRecord | undefined): Written {
-  const edited = editedAfter(change, committed);
-  return { change, row: encodeChange(change, 0, edited), edited, line: undefined };
+  const versions = versionsAfter(change, committed);
+  return { change, row: encodeChange(change, versions), versions, line: undefined };
 }
 
 export interface Commit {
@@ -198,9 +206,8 @@ export class Committer {
     ordered.forEach(({ change, line }, position) => {
       if (!line || change.data === null) return;
       const { kind, namespace, name, pool, state, data, writes } = change;
-      const version = versionAt(sequence, position);
-      const edited = editedAfter(change, line.committed) || version;
-      line.committed = { kind, namespace, name, pool, state, data, version, edited, writes } as StoredRecord;
+      const { version, edited, allocated } = versionsAfter(change, line.committed, versionAt(sequence, position));
+      line.committed = { kind, namespace, name, pool, state, data, version, edited, allocated, writes } as StoredRecord;
     });
     // The next batch goes to the disk while this one's answers go out.
     this.inFlight = false;
@@ -215,7 +222,8 @@ export class Committer {
   }
 }
 
-/** A change that followed an uncommitted edit could not know that edit's version. By now it is known. */
-function rowOf({ change, row, edited, line }: Written): Uint8Array {
-  return editedAfter(change, line?.committed) === edited ? row : writtenOf(change, line?.committed).row;
+/** A change that followed an uncommitted edit or allocation could not know its version. By now it is known. */
+function rowOf({ change, row, versions, line }: Written): Uint8Array {
+  const known = versionsAfter(change, line?.committed);
+  return known.edited === versions.edited && known.allocated === versions.allocated ? row : encodeChange(change, known);
 }

@@ -24,7 +24,10 @@ export class HostLink {
   /** The agent's session that commands go to. */
   session: number | undefined;
   liveness: Liveness = "Ready";
-  isDraining = false;
+  /** Undefined until its heartbeat has been heard. */
+  isDraining: boolean | undefined;
+  /** The uids of held servers whose records may not show whether the host is being drained. */
+  readonly drainUntold = new Set<string>();
   /** False until the host has said what it runs, if that may differ from the records. */
   isSynced = true;
   /** True once its servers have been told that it is absent or lost, until one of them changes. */

@@ -47,7 +47,8 @@ export class HostLinks implements HostsView {
     let link = this.links.get(host);
     if (!link) {
       const { heartbeat, liveness } = this.directory.expect(host);
-      link = Object.assign(new HostLink(host, this.ports.clock.now()), { session: heartbeat?.session, liveness });
+      const known = { session: heartbeat?.session, isDraining: heartbeat?.draining, liveness };
+      link = Object.assign(new HostLink(host, this.ports.clock.now()), known);
       this.links.set(host, link);
     }
     return link;
@@ -93,6 +94,7 @@ export class HostLinks implements HostsView {
       link.starting.delete(uid);
     }
     link.isJudged = false;
+    if (link.isDraining || after.data.closedByDrain) link.drainUntold.add(uid);
     if (isLoading) Object.assign(link, { isSynced: false, wantsSync: true });
     // After a load the inventory shows what the host lacks, but not the servers that it never got.
     if (!isLoading || !after.data.ports) link.changed.add(uid);
@@ -120,7 +122,9 @@ export class HostLinks implements HostsView {
     if (link.liveness !== liveness) link.isJudged = false;
     link.session = heartbeat?.session;
     link.liveness = liveness;
-    link.isDraining = heartbeat?.draining ?? false;
+    if (heartbeat && heartbeat.draining !== (link.isDraining ?? false))
+      for (const uid of link.servers.keys()) link.drainUntold.add(uid);
+    link.isDraining = heartbeat?.draining ?? link.isDraining;
     if (link.accepted.length > 0) link.accepted = [];
     this.owe(link);
   }

@@ -68,6 +68,13 @@ export class HostListener {
     if (this.silentHosts().size > 0) later(() => this.replaceStranded());
   }
 
+  /** Closes the matches on a host that is being drained, and reopens them once it is not. */
+  followDrain(link: HostLink | undefined): void {
+    if (link?.isDraining === undefined) return;
+    for (const uid of link.drainUntold) this.parts.later(() => this.tellOfDrain(link, uid));
+    link.drainUntold.clear();
+  }
+
   /** Drops the servers of a host that the user has deleted, and then calls `done`. */
   forgetHost(host: string, done: () => void): void {
     const { links, later } = this.parts;
@@ -130,6 +137,12 @@ export class HostListener {
     link.unclaimed.add(uid);
     link.changed.add(uid);
     this.parts.links.owe(link);
+  }
+
+  private tellOfDrain(link: HostLink, uid: string): void {
+    const record = this.parts.links.recordOn(link, uid);
+    if (record && isHeld(record.state) && link.isDraining !== Boolean(record.data.closedByDrain))
+      this.tell(link, record, [{ type: link.isDraining ? "host.draining" : "host.reopened" }]);
   }
 
   private judge(link: HostLink, uid: string): void {

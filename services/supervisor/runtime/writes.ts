@@ -4,7 +4,13 @@ import type { Address } from "../../../protocol/addresses.js";
 import type { ReplyRoute } from "../../../protocol/codec.js";
 import { failure, type Failure } from "../../../protocol/errors.js";
 import type { Message } from "../../../protocol/messages/index.js";
-import { isEdit, sequenceOf, type DocumentData, type StoredRecord } from "../../../protocol/records/index.js";
+import {
+  isAllocation,
+  isEdit,
+  sequenceOf,
+  type DocumentData,
+  type StoredRecord,
+} from "../../../protocol/records/index.js";
 
 const WRITES_REMEMBERED = 8;
 
@@ -15,6 +21,10 @@ export const refusedWrite = (writeId: string): string => `${writeId}!`;
 
 export function notFound({ kind, name }: Address): Failure {
   return failure("NotFound", `${kind} "${name}" not found`);
+}
+
+function wasAllocatedSince(version: number, record: StoredRecord, committed: StoredRecord): boolean {
+  return isAllocation(committed, record) || (committed.allocated ?? 0) > version;
 }
 
 /** `done` and `pending` are resends: of a write that was answered, and of one whose answer is deferred. */
@@ -40,6 +50,8 @@ export function checkWrite(
   // A gateway can read a batch before its writer hears that it is stored. The resend finds the version known.
   if (!isCommitted && sequenceOf(write.version) > lastSequence) return "pending";
   const isStale = !committed || isEdit(committed, record) || committed.edited > write.version;
+  if (write.type === "api.delete" && committed && wasAllocatedSince(write.version, record, committed))
+    return failure("Conflict", `${what} has been allocated since that version; read it again, and then decide`);
   const isLatest = isCommitted && committed.version === write.version;
   const writesStatus =
     write.type === "api.update" && ((write.state ?? record.state) !== record.state || write.occupancy !== undefined);

@@ -3,7 +3,13 @@ import { shardOf, type Address } from "../../../protocol/addresses.js";
 import { readAllocationBody } from "../../../protocol/allocation-body.js";
 import { decode, encode, encodingOf, type ReplyRoute } from "../../../protocol/codec.js";
 import { failure, isFailure, type Failure } from "../../../protocol/errors.js";
-import { MESSAGE_VERSION, readReportBatch, type Envelope, type ReadBatch } from "../../../protocol/messages/index.js";
+import {
+  EXPIRED_IN_QUEUE,
+  MESSAGE_VERSION,
+  readReportBatch,
+  type Envelope,
+  type ReadBatch,
+} from "../../../protocol/messages/index.js";
 import { hostOfSubject, hostTopics, subjects } from "../../../protocol/subjects.js";
 import type { BusMessage, Cancel } from "../../lib/bus/index.js";
 import type { SupervisorPorts } from "../ports.js";
@@ -72,7 +78,9 @@ export class Intake {
     const reply = { subject, encoding: encodingOf(data) };
     this.admit(reply, data.length, (arrivedAt) => {
       const request = readAllocationBody(data, reply.encoding);
-      if (isFailure(request)) this.parts.refuse(reply, request);
+      if (isFailure(request)) return this.parts.refuse(reply, request);
+      const { deadline = Infinity } = request;
+      if (arrivedAt < deadline && deadline <= this.parts.ports.clock.now()) this.parts.refuse(reply, EXPIRED_IN_QUEUE);
       else
         this.parts.deliver({ to, from: "matchmaker", message: { type: "pool.allocate", request }, reply }, arrivedAt);
     });

@@ -171,6 +171,7 @@ export class RunningShard {
     const availability = this.links.availability(host.name);
     this.links.observe(host);
     if (this.links.availability(host.name) !== availability) this.scheduler.later(() => this.worker.hostChanged());
+    this.listener.followDrain(this.links.links.get(host.name));
     if (hasChanged) this.tellHostActor(host);
     if (this.links.hasCommands()) this.scheduler.wake();
   }

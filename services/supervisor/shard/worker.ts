@@ -83,7 +83,7 @@ export class Worker {
     }
   }
 
-  /** A host has become usable, or has begun or ended a drain. */
+  /** A host has become usable or silent, or has begun or ended a drain. */
   hostChanged(): void {
     for (const pool of this.parts.store.pools.values()) {
       this.timers.reviewAt(pool.key, 0);

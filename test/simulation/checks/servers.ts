@@ -15,6 +15,8 @@ import { watch } from "./watch.js";
 export interface Wanted {
   ready: boolean;
   room: boolean;
+  /** It closes the match that it starts or joins. */
+  closes?: boolean;
 }
 
 /** A server as an answer, a watch or its game showed it. */
@@ -46,6 +48,8 @@ interface History {
   };
   /** A user or the game has asked for its end, provided that it has no more guests than this. */
   mayEndWith: number;
+  /** The guest that closed its present match. */
+  closedBy?: string;
   process?: "running" | "ended";
   isGone?: boolean;
 }
@@ -169,6 +173,9 @@ export class ServerChecks {
       "one-owner",
       `${guest} asked for room and got ${name}, whose ${ROOMS} rooms had gone to ${guests.join(", ")}`,
     );
+    if (!isInMatch) history.closedBy = undefined;
+    ensure(!history.closedBy, "closed-is-full", `${guest} joined ${name}, which ${history.closedBy} had closed`);
+    if (request.closes) history.closedBy = guest;
     request.server = name;
     guests.push(guest);
   }
@@ -197,6 +204,9 @@ export class ServerChecks {
     this.historyOf(name).fleet = pool;
     const lost = was && guestsOf(was.data)[guestsOf(data).length];
     ensure(!lost, "acked-is-kept", `a watch no longer shows ${lost} on ${name}`);
+    const joined = was && guestsOf(data)[guestsOf(was.data).length];
+    const isDrained = data.closedByDrain && was?.data.closedByDrain && data.since === was.data.since;
+    ensure(!(joined && isDrained), "closed-is-full", `${joined} joined ${name}, whose host was being drained`);
     this.see(name, { ...data, state }, "a watch");
     for (const guest of guestsOf(data)) this.stored.add(guest);
     const isOver = ["Shutdown", "Unhealthy", "Error"].includes(state);

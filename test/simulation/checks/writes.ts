@@ -12,18 +12,33 @@ import { watch } from "./watch.js";
 
 export type Resource = RecordOf<"Fleet"> | RecordOf<"GameServer"> | RecordOf<"Host">;
 
+/** A drain shows as a label. */
+const writtenPartOf = ({ data }: Resource) => [data.meta, data.spec, "closedByDrain" in data && !!data.closedByDrain];
+
 export class WriteChecks {
   /** By uid: the version at which a watch last showed a change of spec or metadata. */
   private readonly editedAt = new Map<string, number>();
+  /** By uid: the version at which a watch last showed a server taken or joined. */
+  private readonly takenAt = new Map<string, number>();
   private readonly notes = new Map<string, string[]>();
 
   constructor(private readonly world: World) {
     for (const kind of ["Fleet", "GameServer", "Host"] as const) {
       watch(world, kind, (is, was) => {
-        if (is && !isDeepStrictEqual([is.data.meta, is.data.spec], [was?.data.meta, was?.data.spec]))
+        if (is && !isDeepStrictEqual(writtenPartOf(is), was && writtenPartOf(was)))
           this.editedAt.set(is.data.meta.uid, is.version);
       });
     }
+    watch(world, "GameServer", (is, was) => {
+      if (!is || !was) return;
+      const isReserved = is.state === "Reserved" && was.state !== "Reserved";
+      if (
+        isReserved ||
+        is.data.lastAllocatedAt !== was.data.lastAllocatedAt ||
+        is.data.allocations > was.data.allocations
+      )
+        this.takenAt.set(is.data.meta.uid, is.version);
+    });
   }
 
   /** The resource that this is a copy of, as a read shows it now. */
@@ -36,7 +51,8 @@ export class WriteChecks {
   expect(copy: Resource, { note, isConditional }: { note?: string; isConditional: boolean }): (answer: any) => void {
     const { uid } = copy.data.meta;
     const what = `${note ? "an update" : "a delete"} of ${copy.kind} ${copy.name} at version ${copy.version}`;
-    const isStale = (): boolean => isConditional && this.editedAt.get(uid)! > copy.version;
+    const changedAt = (): number => Math.max(this.editedAt.get(uid)!, (!note && this.takenAt.get(uid)) || 0);
+    const isStale = (): boolean => isConditional && changedAt() > copy.version;
     const wasStale = isStale();
     return ({ error }) => {
       const now = this.read(copy);
@@ -44,7 +60,7 @@ export class WriteChecks {
       if (error?.code === "Conflict")
         ensure(!now || isStale(), "no-false-conflict", `${what} conflicted, though only its status had changed`);
       if (error) return ensure(error.message, "says-why", `${what} was refused with no message`);
-      ensure(!wasStale, "no-false-conflict", `${what} succeeded, though it had been edited since`);
+      ensure(!wasStale, "no-false-conflict", `${what} succeeded, though it had been edited or allocated since`);
       if (note) this.notes.set(uid, [...(this.notes.get(uid) ?? []), note]);
       else ensure(!now || now.data.meta.deletedAt, "acked-is-kept", `${what} succeeded, and a read does not show it`);
       if (now) this.checkKept(now);

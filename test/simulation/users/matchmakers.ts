@@ -1,5 +1,5 @@
 import { failure } from "../../../protocol/errors.js";
-import { FLEET_LABEL, parseAllocationRequest, ROLE_LABEL } from "../../../protocol/resources/index.js";
+import { CLOSED_LABEL, FLEET_LABEL, parseAllocationRequest, ROLE_LABEL } from "../../../protocol/resources/index.js";
 import { AllocationError } from "../../../services/client/index.js";
 import { FLEET, OTHER_FLEET } from "../fleets.js";
 import type { Stage } from "../stage.js";
@@ -20,6 +20,7 @@ export interface Request {
   waitSeconds?: number;
   /** It is sent without an id, so the gateway makes one up for its own resends. */
   isAnonymous?: boolean;
+  closes?: boolean;
 }
 
 /** The typed client to the fleet, the typed client to a gateway, and a call of a gateway as by REST or gRPC. */
@@ -38,7 +39,9 @@ export class Matchmakers {
       const wanted = dice.weighted({ ready: 5, preview: 1, joinable: 4 });
       const fleet = wanted === "preview" ? FLEET : dice.pick([FLEET, FLEET, FLEET, OTHER_FLEET, undefined]);
       const waitSeconds = dice.chance(0.2) ? 2 : undefined;
-      return this.ask(this.newRequest({ wanted, fleet, waitSeconds, isAnonymous: dice.chance(0.1) }));
+      return this.ask(
+        this.newRequest({ wanted, fleet, waitSeconds, isAnonymous: dice.chance(0.1), closes: dice.chance(0.25) }),
+      );
     });
     return told.join("; ");
   }
@@ -61,7 +64,7 @@ export class Matchmakers {
   newRequest(parts: Omit<Request, "guest">): Request {
     const request = { guest: `r${this.requests.length + 1}`, ...parts };
     const room = request.wanted === "joinable";
-    this.stage.checks.servers.onRequest(request.guest, { ready: !room, room });
+    this.stage.checks.servers.onRequest(request.guest, { ready: !room, room, closes: request.closes });
     this.requests.push(request);
     return request;
   }
@@ -79,7 +82,10 @@ export class Matchmakers {
     return `${guest} wants ${wanted} of ${fleet}, by ${route}`;
   }
 
-  private async send({ guest, wanted, fleet, waitSeconds, isAnonymous }: Request, route: Route): Promise<unknown> {
+  private async send(
+    { guest, wanted, fleet, waitSeconds, isAnonymous, closes }: Request,
+    route: Route,
+  ): Promise<unknown> {
     const { world, dice, callers } = this.stage;
     const inFleet = fleet && route !== "client" ? { [FLEET_LABEL]: fleet } : undefined;
     const body = {
@@ -88,7 +94,7 @@ export class Matchmakers {
       selectors: SELECTORS[wanted].map((each: any) =>
         inFleet ? { ...each, matchLabels: { ...each.matchLabels, ...inFleet } } : each,
       ),
-      metadata: { labels: { wanted, guest } },
+      metadata: { labels: { wanted, guest, ...(closes && { [CLOSED_LABEL]: "true" }) } },
       counters: { rooms: { action: "Increment" as const, amount: 1 } },
       lists: { guests: { addValues: [guest] } },
     };

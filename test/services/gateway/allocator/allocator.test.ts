@@ -68,13 +68,16 @@ test("resends of a waiting request are held once", async () => {
 });
 
 test("a gateway that stops withdraws the waits that nobody could retry, and leaves the others queued", async () => {
-  const { allocator, messages } = start();
+  const { allocator, messages, heard } = start();
   const calls = [undefined, "m"].map((requestId) =>
     allocator.allocate("default", { spec, requestId, waitSeconds: 100 }),
   );
-  await allocator.stop();
-  expect(await Promise.all(calls)).toMatchObject(Array(2).fill({ error: { code: "Unavailable" } }));
-  await nats.flush();
+  const stopped = allocator.stop();
+  await until(() => heard.length >= 3, "the pool has both requests and a withdrawal");
   const [anonymous, ...later] = messages().map(({ request }) => request);
-  expect(later.filter(({ deadline }) => deadline < Date.now())).toMatchObject([{ requestId: anonymous.requestId }]);
+  heard.at(-1)!.respond(encode({ state: "UnAllocated", reason: "withdrawn" }));
+  await stopped;
+  expect(await Promise.all(calls)).toMatchObject(Array(2).fill({ error: { code: "Unavailable" } }));
+  const withdrawn = later.filter(({ deadline }) => deadline < Date.now()).map(({ requestId }) => requestId);
+  expect(new Set(withdrawn)).toEqual(new Set([anonymous.requestId]));
 });
