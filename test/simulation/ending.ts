@@ -192,11 +192,15 @@ export class Ending {
     const { world } = this.stage;
     const name = this.users.games.reserveOne(2);
     if (!name) return;
+    const whileFree = world.get("GameServer", name)!;
     for (const wanted of ["Reserved", "Ready"]) {
       await world.advance(1500);
       const state = world.get("GameServer", name)?.state ?? "gone";
       ensure(state === wanted, "match-is-safe", `${name} was reserved for 2 s, and is ${state} in place of ${wanted}`);
     }
+    // Every request of the story also sets a label, so only a reservation shows that being taken conflicts by itself.
+    this.users.api.delete(whileFree, { isConditional: true });
+    await this.awaitAnswers();
   }
 
   async meetMishaps(): Promise<void> {
