@@ -14,6 +14,8 @@ export interface HostOffer {
   name: string;
   labels: Labels;
   abilities?: HostAbilities;
+  /** It runs games and states no abilities, so it would give a server an empty folder for a claim. */
+  isOfEarlierRelease?: boolean;
   free: Room;
   servers: number;
   closed?: "silent" | "cordoned" | "shortOfDisk";

@@ -79,7 +79,7 @@ services:
     <<: *stadion
     profiles: [trial]
     hostname: trial
-    user: root # It runs games as nobody.
+    user: root # It gives each game a user of its own.
     command: [agent]
     environment:
       STADION_JOIN: ${STADION_JOIN:-}

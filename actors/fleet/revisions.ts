@@ -33,9 +33,10 @@ export function withRevision(data: FleetData, set: string, change: Partial<Revis
 export function findRevision(data: FleetData, template: GameServerTemplate): Revision | undefined {
   const identity = templateIdentity(template);
   const fingerprint = fingerprintOf(identity);
-  return data.revisions.find(
-    (kept) => kept.fingerprint === fingerprint && (!kept.template || templateIdentity(kept.template) === identity),
-  );
+  // A stored fingerprint is only as good as what its release took a template to mean.
+  const isSame = (kept: Revision): boolean =>
+    kept.template ? templateIdentity(kept.template) === identity : kept.fingerprint === fingerprint;
+  return data.revisions.find(isSame);
 }
 
 export function newRevision(template: GameServerTemplate, earlier: Revision[], env: Env): Revision {

@@ -47,6 +47,8 @@ export interface PlacementQuestion {
   spec: DefaultedGameServerSpec;
   /** Its game is run by hand, so no field of its template is refused. */
   isAttached?: boolean;
+  /** A host may offer a claim to one namespace only. */
+  namespace?: string;
   count: number;
   /** Their room is taken as servers are placed. */
   offers: HostOffer[];
@@ -67,7 +69,9 @@ function obstacleAt(offer: HostOffer, siblings: number, question: PlacementQuest
   const { spec, isAttached, avoided } = question;
   const mismatch = hostMismatch(spec.template.spec, offer);
   if (mismatch) return { code: "NoMatchingLabel", message: mismatch };
-  const unsupported = isAttached ? undefined : refusalOfFields(spec, offer.abilities);
+  const unsupported = isAttached ? undefined : refusalOfFields(spec, offer.abilities, question.namespace);
+  if (offer.isOfEarlierRelease && spec.template.spec.volumes?.some((volume) => volume.persistentVolumeClaim))
+    return { code: "FieldRefused", message: "of an earlier release, which offers no claim" };
   if (unsupported) return refusing(unsupported);
   if (offer.closed === "silent") return { code: "HostsSilent", message: "silent" };
   if (offer.closed === "shortOfDisk") return { code: "NotEnoughDisk", message: "short of disk" };

@@ -169,6 +169,7 @@ export function placeServers(_pool: PoolData, env: Env): Effects {
     const { hosts, waiting: reason } = planPlacement({
       spec: specOf(sample, set.record),
       isAttached: annotationsOf(sample, set.record)?.[ATTACH_ANNOTATION] === "true",
+      namespace: env.self.namespace,
       count: servers.length,
       offers,
       siblingsOn: (host) => (set.record && set.onHost.get(host)?.all) ?? 0,

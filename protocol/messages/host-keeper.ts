@@ -28,6 +28,13 @@ export interface GameUser {
   gid: number;
 }
 
+/** A lasting folder for a `persistentVolumeClaim`. Without a namespace it is offered to all. */
+export interface OfferedClaim {
+  namespace?: string;
+  name: string;
+  path: string;
+}
+
 /** What the host is to one server. It comes with each placement, because a keeper outlives its agent's settings. */
 export interface HostProfile {
   name: string;
@@ -37,6 +44,11 @@ export interface HostProfile {
   portRanges: [number, number][];
   /** Process runtime: whom games run as. Absent: the keeper's own user. */
   user?: GameUser;
+  /** Process runtime: each server has a user of its own instead, and `user` owns what they store on the host. */
+  hasServerUsers?: boolean;
+  claims?: OfferedClaim[];
+  /** Where any other claim is made, by namespace and name. Absent: no other is offered. */
+  claimsFolder?: string;
   /** Container runtime: the image that the SDK relay runs in. Absent: the default. */
   relayImage?: string;
   abilities?: HostAbilities;

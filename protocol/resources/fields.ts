@@ -14,6 +14,8 @@ export interface FieldNote {
   zeroIsUnset?: true;
   /** Here and below, a 0 is kept, and means the same as no value. */
   zeroIsBlank?: true;
+  /** Its 0 or false is not the same as leaving it out. */
+  zeroCounts?: true;
   /** No problem repeats a value from in here. */
   secret?: true;
   quantity?: true;

@@ -23,6 +23,7 @@ function meaningOf(node: SchemaNode | undefined, value: unknown, isIgnored: bool
     const member = node?.shape === "object" ? getOwn(node.members, key) : undefined;
     const ignored = isIgnored || member?.note.ignored === true || member?.note.zeroIsBlank === true;
     const meaning = meaningOf(member, written, ignored);
+    if (member?.note.zeroCounts) return [[key, meaning]];
     return isBlank(meaning, ignored || member?.note.quantity === true) ? [] : [[key, meaning]];
   });
   return Object.fromEntries(members);

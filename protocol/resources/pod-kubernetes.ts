@@ -32,16 +32,6 @@ const nameAndValue = object("name value");
 const byName = object("name");
 
 export const kubernetesHookFields = ignored({ tcpSocket: object("host", { port: intOrString }) });
-export const kubernetesMountFields = ignored(each(text, "mountPropagation recursiveReadOnly subPathExpr"));
-export const kubernetesEmptyDirFields = ignored({ medium: text });
-
-const security = {
-  ...each(whole, "runAsUser runAsGroup"),
-  ...each(object("type localhostProfile"), "seccompProfile appArmorProfile"),
-  runAsNonRoot: flag,
-  seLinuxOptions: object("level role type user"),
-  windowsOptions: object("gmsaCredentialSpec gmsaCredentialSpecName runAsUserName", { hostProcess: flag }),
-};
 
 const claims = list(object("name request"));
 export const kubernetesResourceFields = ignored({ claims });
@@ -53,14 +43,6 @@ export const kubernetesContainerFields = ignored(
   {
     restartPolicyRules: list(object("action", { exitCodes: object("operator", { values: list(whole) }) })),
     resizePolicy: list(object("resourceName restartPolicy")),
-    securityContext: object(
-      "procMount",
-      security,
-      each(flag, "allowPrivilegeEscalation privileged readOnlyRootFilesystem"),
-      {
-        capabilities: object(each(texts, "add drop")),
-      },
-    ),
     volumeDevices: list(object("name devicePath")),
   },
 );
@@ -77,20 +59,9 @@ const podAffinity = object({
 export const kubernetesAffinityFields = ignored(each(podAffinity, "podAffinity podAntiAffinity"));
 
 const readOnly = { readOnly: flag };
-const defaultMode = { defaultMode: whole };
 const secretRef = { secretRef: byName };
-const keyFiles = { items: list(object("key path", { mode: whole })), optional: flag };
-const fieldFiles = {
-  items: list(
-    object("path", {
-      mode: whole,
-      fieldRef: object("apiVersion fieldPath"),
-      resourceFieldRef: object("containerName resource", { divisor: quantity }),
-    }),
-  ),
-};
-const projection = object(each(object("name", keyFiles), "configMap secret"), {
-  downwardAPI: object(fieldFiles),
+/** The sources of a projected volume that only Kubernetes has. */
+export const kubernetesProjectionFields = ignored({
   podCertificate: object("certificateChainPath credentialBundlePath keyPath keyType signerName", {
     maxExpirationSeconds: whole,
   }),
@@ -106,10 +77,7 @@ const claimSpec = object("storageClassName volumeAttributesClassName volumeMode 
 });
 
 export const kubernetesVolumeFields = ignored({
-  downwardAPI: object(fieldFiles, defaultMode),
-  projected: object({ sources: list(projection) }, defaultMode),
   image: object("reference pullPolicy"),
-  persistentVolumeClaim: object("claimName", readOnly),
   ephemeral: object({ volumeClaimTemplate: object({ metadata: templateMetaSchema, spec: claimSpec }) }),
   csi: object("driver fsType", readOnly, { nodePublishSecretRef: byName, volumeAttributes: textMap }),
   nfs: object("server path", readOnly),
@@ -157,11 +125,6 @@ export const kubernetesPodFields = ignored(
     readinessGates: list(object("conditionType")),
     resourceClaims: list(object("name resourceClaimName resourceClaimTemplateName")),
     schedulingGates: list(byName),
-    securityContext: object("fsGroupChangePolicy seLinuxChangePolicy supplementalGroupsPolicy", security, {
-      fsGroup: whole,
-      supplementalGroups: list(whole),
-      sysctls: list(nameAndValue),
-    }),
     tolerations: list(object("key operator value effect", { tolerationSeconds: whole })),
     topologySpreadConstraints: list(
       object("topologyKey whenUnsatisfiable nodeAffinityPolicy nodeTaintsPolicy", each(whole, "maxSkew minDomains"), {

@@ -1,6 +1,7 @@
 /** What a Pod template needs from the cluster. */
 
 import type { Container, PodSpec } from "./pod.js";
+import type { Projection, Volume } from "./pod-volumes.js";
 
 export type SourceKind = "Secret" | "ConfigMap";
 
@@ -34,11 +35,17 @@ export function sourcesOf(pod: PodSpec): SourceReference[] {
       add("ConfigMap", configMapRef);
     }
   }
-  for (const { secret, configMap } of volumes) {
-    add("Secret", { name: secret?.secretName, optional: secret?.optional });
+  for (const { secret, configMap } of volumes.flatMap(projectionsOf)) {
+    add("Secret", secret);
     add("ConfigMap", configMap);
   }
   // As in Kubernetes, a pull is tried without one that is missing.
   for (const { name } of imagePullSecrets) add("Secret", { name, optional: true });
   return [...sources.values()];
+}
+
+/** The parts of a volume whose files the host writes. A `secret` volume is a projection of one Secret, and so on. */
+export function projectionsOf({ secret, configMap, downwardAPI, projected }: Volume): Projection[] {
+  const own = { secret: secret && { ...secret, name: secret.secretName }, configMap, downwardAPI };
+  return (secret ?? configMap ?? downwardAPI) ? [own] : (projected?.sources ?? []);
 }

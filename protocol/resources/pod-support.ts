@@ -2,72 +2,48 @@
  * What a host makes of each field of a server's template. A field that bears on where a game runs, who it runs as,
  * whether it is healthy or what becomes of its files is honoured or refused. Only the others may be ignored.
  */
-import { z } from "zod";
-import type { GameServerSpec } from "./game-server.js";
+import {
+  each,
+  HONOURED,
+  ignored,
+  limited,
+  NO_DEVICES,
+  refused,
+  under,
+  unless,
+  type FieldRule,
+  type HostAbilities,
+} from "./field-rules.js";
+import { FILES } from "./pod-support-files.js";
+import { USERS } from "./pod-support-users.js";
 import { requirementProblem } from "./host-matching.js";
 import type { HttpGet, Probe } from "./pod-probes.js";
 import type { NodeRequirement } from "./pod-scheduling.js";
 import { everyContainer } from "./pod-sources.js";
-import type { Container } from "./pod.js";
 import { probeProblem, targetProblem } from "./probe-targets.js";
 import { parseQuantity } from "./quantities.js";
 
-/** What a verdict may depend on. It travels in heartbeats, so that pools foresee refusals: only add optional fields. */
-export const hostAbilitiesSchema = z.object({ runtime: z.string().max(253) });
-export type HostAbilities = z.infer<typeof hostAbilitiesSchema>;
+export {
+  hostAbilitiesSchema,
+  type FieldContext,
+  type FieldRule,
+  type HostAbilities,
+  type Shortfall,
+} from "./field-rules.js";
 
 /** A manifest does not say which host will run it, so `validate` and the API judge it for each of these. */
 export const KINDS_OF_HOST: { name: string; abilities: HostAbilities }[] = [
-  { name: "the process runtime", abilities: { runtime: "process" } },
+  { name: "the process runtime", abilities: { runtime: "process", confines: "files" } },
+  {
+    name: "the process runtime",
+    abilities: { runtime: "process", confines: "privileges", onlyUser: { uid: -1, groups: [] } },
+  },
   { name: "the container runtime", abilities: { runtime: "container" } },
 ];
-
-export interface Shortfall {
-  /** `ignored` is harmless. `limited` runs, and the server's status says what it lacks. `refused` does not run. */
-  verdict: "ignored" | "limited" | "refused";
-  /** For `refused`, the cause and the remedy. For the others, it goes on from the field's name. */
-  message: string;
-}
-export type Verdict = Shortfall | { verdict: "honoured" };
-
-export interface FieldContext {
-  host: HostAbilities;
-  spec: GameServerSpec;
-  /** The object that has the field. */
-  parent: Record<string, unknown>;
-  /** For the fields of a container. */
-  container?: Container;
-}
-
-/** It is not asked about a field that is null, "", or an empty list or object. */
-export type FieldRule = Verdict | ((value: never, context: FieldContext) => Verdict);
-
-const HONOURED: Verdict = { verdict: "honoured" };
-const limited = (message: string): Verdict => ({ verdict: "limited", message });
-const refused = (cause: string, remedy: string): Verdict => ({ verdict: "refused", message: `${cause}; ${remedy}` });
-const ignored = (why?: string): Verdict => ({
-  verdict: "ignored",
-  message: `is kept, but has no effect${why ? `: ${why}` : " outside Kubernetes"}`,
-});
-
-const each = (fields: string, rule: FieldRule, above = ""): Record<string, FieldRule> =>
-  Object.fromEntries(fields.split(" ").map((field) => [above + field, rule]));
-
-/** For a field of which one value asks for nothing. */
-const unless =
-  (harmless: unknown, verdict: Verdict): FieldRule =>
-  (value: unknown) =>
-    value === harmless ? HONOURED : verdict;
-
-const under =
-  (runtime: string, verdict: Verdict): FieldRule =>
-  (value: unknown, { host }) =>
-    host.runtime === runtime && value !== false ? verdict : HONOURED;
 
 const REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution";
 const SPREAD = "use scheduling: Distributed, or a fleet for each zone";
-const NO_DEVICES = refused("hosts do not hand out devices", "remove it, and choose hosts by their labels");
 const NO_RESTARTS = refused("only sidecars are restarted", "make it an init container with restartPolicy: Always");
 
 const otherResource: FieldRule = (amount: string) => (parseQuantity(amount) ? NO_DEVICES : HONOURED);
@@ -130,12 +106,6 @@ const PLACEMENT: Record<string, FieldRule> = {
       : HONOURED,
 };
 
-const USERS: Record<string, FieldRule> = {
-  ...each("pod.securityContext container.securityContext", limited("is ignored")),
-  "pod.hostUsers": unless(true, refused("a server gets no user namespace of its own", "remove it")),
-  ...each("serviceAccount serviceAccountName automountServiceAccountToken", ignored(), "pod."),
-};
-
 const STOP_SIGNALS = ["SIGTERM", "SIGINT", "SIGQUIT", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGWINCH", "SIGABRT", "SIGKILL"];
 
 const probe: FieldRule = (value: Probe, { container, spec }) => {
@@ -174,26 +144,6 @@ const HEALTH: Record<string, FieldRule> = {
     STOP_SIGNALS.includes(signal)
       ? HONOURED
       : refused("that signal is not sent", `use one of ${STOP_SIGNALS.join(", ")}`),
-};
-
-const FILES: Record<string, FieldRule> = {
-  ...each("name secret configMap hostPath emptyDir.sizeLimit", HONOURED, "pod.volumes[]."),
-  "pod.volumes[].emptyDir.medium": limited("is ignored"),
-  "pod.volumes[].*": limited("is not supported, so the volume is an empty folder"),
-  ...each("name subPath", HONOURED, "container.volumeMounts[]."),
-  "container.volumeMounts[].mountPath": (mountPath: string, { host, spec, parent }) => {
-    const volume = spec.template.spec.volumes?.find(({ name }) => name === parent.name);
-    if (host.runtime !== "process" || volume?.hostPath?.path === mountPath) return HONOURED;
-    const where = `it is at .${mountPath.replace(/^\/?/, "/")} in the game's folder, and is rewritten in command, args and env`;
-    return limited(`is not an absolute path under the process runtime: ${where}`);
-  },
-  "container.volumeMounts[].readOnly": (readOnly: boolean, { host, spec, parent }) => {
-    const volume = spec.template.spec.volumes?.find(({ name }) => name === parent.name);
-    const isKept = !readOnly || host.runtime !== "process" || volume?.secret || volume?.configMap;
-    return isKept ? HONOURED : limited("is not enforced by the process runtime");
-  },
-  ...each("subPathExpr mountPropagation recursiveReadOnly", limited("is ignored"), "container.volumeMounts[]."),
-  "container.volumeDevices": NO_DEVICES,
 };
 
 const OTHERS: Record<string, FieldRule> = {

@@ -69,6 +69,15 @@ export function limitationsOf(spec: GameServerSpec, host: HostAbilities): string
   );
 }
 
+/** The host as the servers of one namespace find it: the claims that are theirs go by their bare names. */
+function abilitiesFor(namespace: string, host: HostAbilities): HostAbilities {
+  if (!host.claims) return host;
+  return {
+    ...host,
+    claims: host.claims.map((claim) => (claim.startsWith(`${namespace}/`) ? claim.slice(namespace.length + 1) : claim)),
+  };
+}
+
 interface Refusal {
   code: "FieldRefused";
   message: string;
@@ -78,8 +87,13 @@ interface Refusal {
 const refusals = new WeakMap<GameServerSpec, Map<string, Refusal | undefined>>();
 
 /** Why this host does not start such a server. One that states no abilities refuses nothing. */
-export function refusalOfFields(spec: GameServerSpec, host: HostAbilities | undefined): Refusal | undefined {
-  if (!host) return undefined;
+export function refusalOfFields(
+  spec: GameServerSpec,
+  abilities: HostAbilities | undefined,
+  namespace = "",
+): Refusal | undefined {
+  if (!abilities) return undefined;
+  const host = abilitiesFor(namespace, abilities);
   const known = refusals.get(spec) ?? new Map<string, Refusal | undefined>();
   const key = JSON.stringify(host);
   if (known.has(key)) return known.get(key);
@@ -105,12 +119,13 @@ export function templateNotices(resource: Resource): FieldFinding[] {
   for (const { name, abilities } of KINDS_OF_HOST) {
     for (const finding of findingsOn(spec, abilities)) {
       const key = `${finding.field} ${finding.message}`;
-      alike.set(key, { finding, hosts: [...(alike.get(key)?.hosts ?? []), name] });
+      alike.set(key, { finding, hosts: [...new Set(alike.get(key)?.hosts).add(name)] });
     }
   }
-  return [...alike.values()].map(({ finding: { verdict, message, path: inServer }, hosts }) => {
+  return [...alike.values()].map(({ finding: { verdict, message, by, path: inServer }, hosts }) => {
     const path = resource.kind === "GameServer" ? inServer : ["spec", "template", ...inServer];
-    const who = hosts.length === KINDS_OF_HOST.length ? "every host that runs games" : hosts.join(" and ");
+    const isAll = KINDS_OF_HOST.every(({ name }) => hosts.includes(name));
+    const who = by ?? (isAll ? "every host that runs games" : hosts.join(" and "));
     const text = verdict === "refused" ? `is refused by ${who}: ${message}` : message;
     return { verdict, path, field: nameOf(path), message: text };
   });

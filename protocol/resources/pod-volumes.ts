@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { flag, integer, quantity, text } from "./fields.js";
-import { kubernetesEmptyDirFields, kubernetesMountFields, kubernetesVolumeFields } from "./pod-kubernetes.js";
+import { kubernetesProjectionFields, kubernetesVolumeFields } from "./pod-kubernetes.js";
 
 const fileMode = integer(0, 0o777);
 
@@ -12,7 +12,30 @@ const fileProjectionSchema = z.object({
   defaultMode: fileMode.optional().describe("The files' permissions. Default 0644."),
   optional: flag.optional(),
 });
-export type FileProjection = z.infer<typeof fileProjectionSchema>;
+
+const anyMode = integer(Number.MIN_SAFE_INTEGER, Number.MAX_SAFE_INTEGER).optional();
+
+const keyFilesSchema = z
+  .object({ name: text, items: z.array(z.object({ key: text, path: text, mode: anyMode }).partial()), optional: flag })
+  .partial();
+
+const fieldFileSchema = z
+  .object({
+    path: text,
+    mode: anyMode,
+    fieldRef: z.object({ apiVersion: text, fieldPath: text }).partial(),
+    resourceFieldRef: z.object({ containerName: text, resource: text, divisor: quantity }).partial(),
+  })
+  .partial();
+const fieldFilesSchema = z.object({ items: z.array(fieldFileSchema).optional() });
+
+const projectionSchema = z.object({
+  secret: keyFilesSchema.optional(),
+  configMap: keyFilesSchema.optional(),
+  downwardAPI: fieldFilesSchema.optional(),
+  ...kubernetesProjectionFields,
+});
+export type Projection = z.infer<typeof projectionSchema>;
 
 export const volumeSchema = z.object({
   name: text,
@@ -21,11 +44,20 @@ export const volumeSchema = z.object({
   emptyDir: z
     .object({
       sizeLimit: quantity.optional().describe("A server whose folder grows past this is ended."),
-      ...kubernetesEmptyDirFields,
+      medium: text.optional().describe("Memory keeps its files off the disk."),
     })
     .optional()
     .describe("A folder that lasts as long as the server."),
   hostPath: z.object({ path: text, type: text.optional() }).optional().describe("A file or folder of the host."),
+  persistentVolumeClaim: z
+    .object({ claimName: text.optional(), readOnly: flag.optional() })
+    .optional()
+    .describe("A lasting folder that hosts offer with --claim."),
+  downwardAPI: fieldFilesSchema.extend({ defaultMode: anyMode }).optional().describe("Fields of the server, as files."),
+  projected: z
+    .object({ sources: z.array(projectionSchema).optional(), defaultMode: anyMode })
+    .optional()
+    .describe("Secrets, ConfigMaps and fields of the server in one folder."),
   ...kubernetesVolumeFields,
 });
 export type Volume = z.infer<typeof volumeSchema>;
@@ -35,5 +67,7 @@ export const volumeMountSchema = z.object({
   mountPath: text,
   subPath: text.optional().describe("A file or folder inside the volume, to mount in place of all of it."),
   readOnly: flag.optional(),
-  ...kubernetesMountFields,
+  subPathExpr: text.optional().describe("A subPath in which $(NAME) is one of the container's variables."),
+  mountPropagation: text.optional().describe("HostToContainer shows what the host mounts inside it later."),
+  recursiveReadOnly: text.optional(),
 });

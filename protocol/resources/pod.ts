@@ -10,6 +10,7 @@ import {
 } from "./pod-kubernetes.js";
 import { containerPortsSchema, httpGetSchema, probeSchema } from "./pod-probes.js";
 import { nodeAffinitySchema } from "./pod-scheduling.js";
+import { containerSecuritySchema, podSecuritySchema } from "./pod-security.js";
 import { volumeMountSchema, volumeSchema } from "./pod-volumes.js";
 
 const keyReferenceSchema = z.object({ name: text.optional(), key: text, optional: flag.optional() });
@@ -78,6 +79,7 @@ const containerSchema = z.object({
   livenessProbe: probeSchema.optional().describe("The game's takes the place of the SDK's health check."),
   startupProbe: probeSchema.optional().describe("Health is not judged until this has passed."),
   ports: containerPortsSchema.optional().describe("Names for the ports that probes and hooks use."),
+  securityContext: containerSecuritySchema.optional().describe("Who the container runs as, and what it may do."),
   ...kubernetesContainerFields,
 });
 export type Container = z.infer<typeof containerSchema>;
@@ -98,6 +100,7 @@ export const podSpecSchema = z.object({
   terminationGracePeriodSeconds: int64.optional().describe("Time between SIGTERM and SIGKILL. Default 30."),
   imagePullSecrets: z.array(z.object({ name: text.optional() })).optional(),
   volumes: z.array(volumeSchema).optional().describe("Folders that containers can mount."),
+  securityContext: podSecuritySchema.optional().describe("Who the containers run as."),
   ...kubernetesPodFields,
 });
 export type PodSpec = z.infer<typeof podSpecSchema>;

@@ -54,7 +54,10 @@ export function shareOf([from, to]: PortRange, index: number, count: number): Po
 
 export function planHosts(options: DevOptions): HostSettings[] {
   return Array.from({ length: options.hosts }, (_, index) => {
-    const host = hostSettings(options, `host-${index}`, path.join(hostsFolder(options.data), `host-${index}`), true);
+    const host = {
+      ...hostSettings(options, `host-${index}`, path.join(hostsFolder(options.data), `host-${index}`), true),
+      claimsFolder: path.resolve(options.data, "claims"),
+    };
     if (options.runtime === "simulated") return host;
     const shares = Object.entries(host.portRanges).map(
       ([name, range]) => [name, shareOf(range, index, options.hosts)] as const,

@@ -97,7 +97,8 @@ export async function startCluster({ nodes: nodeCount = 3, shards = 8, storedIn 
   /** `machine` names its folder: start it again with the same one. Rejects with its message if it does not start. */
   function startAgent(machine: string, ...args: string[]): Promise<RunningCommand> {
     const flags = ["--data", path.join(dir, machine), "--name", machine, "--public-address", LOOPBACK];
-    return whenReady(spawnStadion(["agent", ...flags, ...args]));
+    const asItself = process.getuid?.() === 0 ? [] : ["--game-user", String(process.getuid?.())];
+    return whenReady(spawnStadion(["agent", ...flags, ...asItself, ...args]));
   }
 
   async function connect(options: ConnectionOptions): Promise<NatsConnection> {

@@ -9,6 +9,8 @@ export interface CommandOptions {
   cwd?: string;
   /** Standard input. */
   input?: string;
+  /** A program that runs the command, such as `setpriv`, with its arguments. */
+  through?: string[];
 }
 
 export interface CommandResult {
@@ -58,7 +60,8 @@ export function spawnCommand(program: string, args: string[], options: CommandOp
 
 /** Starts the built `stadion` command. */
 export function spawnStadion(args: string[], options?: CommandOptions): RunningCommand {
-  return spawnCommand(process.execPath, [CLI, ...args], options);
+  const [program = "", ...rest] = [...(options?.through ?? []), process.execPath, CLI, ...args];
+  return spawnCommand(program, rest, options);
 }
 
 export function runStadion(args: string[], options?: CommandOptions): Promise<CommandResult> {

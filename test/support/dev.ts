@@ -25,6 +25,7 @@ export interface DevOptions {
   ports?: number;
   args?: string[];
   env?: NodeJS.ProcessEnv;
+  through?: CommandOptions["through"];
 }
 
 export type Dev = Awaited<ReturnType<typeof startDev>>;
@@ -54,7 +55,7 @@ export async function startDev(options: DevOptions = {}) {
 
   /** Starts `dev` on the same folder, after `kill` or `interrupt`. */
   async function start(hostFlags = ["--hosts", String(hosts)]): Promise<void> {
-    const run = spawnStadion([...args, ...hostFlags], { env });
+    const run = spawnStadion([...args, ...hostFlags], { env, through: options.through });
     runs.push(run);
     await until(() => run.hasEnded() || readEndpoints()?.pid === run.child.pid, "dev is ready", { timeoutMs: 110_000 });
     if (run.hasEnded()) throw new Error(`dev did not start:\n${(await run.ended).stderr}`);

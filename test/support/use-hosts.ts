@@ -4,17 +4,33 @@ import { startLoneHost, type LoneHost, type LoneServer } from "./lone-host.js";
 import { startNats, type TestNats } from "./nats.js";
 import { until } from "./wait.js";
 
-/** One NATS for a file's tests. The function that it returns starts a host that ends with the present test. */
-export function useHosts(): (options?: Parameters<typeof startLoneHost>[1]) => Promise<LoneHost> {
+type Options = Parameters<typeof startLoneHost>[1];
+
+interface Hosts {
+  /** Starts a host that ends with the present test. */
+  (options?: Options): Promise<LoneHost>;
+  /** One host for all the tests of a `describe`. */
+  shared(options?: Options): LoneHost;
+}
+
+/** One NATS for a file's tests. */
+export function useHosts(): Hosts {
   let server: TestNats;
   let nats: NatsConnection;
   beforeAll(async () => void (nats = await (server = await startNats()).connect()));
   afterAll(() => server.stop());
-  return async (options) => {
+  const start = async (options?: Options) => {
     const host = await startLoneHost(nats, options);
     onTestFinished(() => host.close());
     return host;
   };
+  const shared = (options?: Options) => {
+    let host: LoneHost | undefined;
+    beforeAll(async () => void (host = await startLoneHost(nats, options)));
+    afterAll(() => host?.close());
+    return new Proxy({} as LoneHost, { get: (_target, key: keyof LoneHost) => host![key] });
+  };
+  return Object.assign(start, { shared });
 }
 
 /** A shell script, with its dollar signs kept from Kubernetes' expansion. */

@@ -4,6 +4,7 @@ import { DEFAULT_GAME_PORTS, DEFAULT_PORTS } from "../../lib/system/index.js";
 import type { Role } from "../../server/server.js";
 import {
   between,
+  claim,
   flag,
   hostAddress,
   imageCommands,
@@ -44,6 +45,9 @@ const hostFlags = (): Option[] => [
     "process runtime: what to run for an image (repeatable; * matches any text)",
   ).argParser(imageCommands),
   flag("--relay-image <image>", "container runtime: an image with Node.js, in place of node:22-alpine"),
+  flag("--claim <[namespace/]name=path>", "a lasting folder, for a persistentVolumeClaim (repeatable)").argParser(
+    several(claim),
+  ),
   flag("--label <key=value>", "a label of the host, for nodeSelector (repeatable)").argParser(several(label)),
   flag(
     "--cpu <amount>",
@@ -137,7 +141,7 @@ export const serverFlags = (): Option[] => [
 
 export const agentFlags = (): Option[] => [
   flag("--join <token>", "a join token; needed on the first start only"),
-  flag("--game-user <name>", "process runtime: whom games run as; nobody by default if the agent is root"),
+  flag("--game-user <name>", "process runtime: one user for all games, in place of a user for each server"),
   publicAddress().makeOptionMandatory(),
   flag("--name <name>", "the host's name; by default the machine's").argParser(resourceName),
   flag("--data <dir>", "where the host's credential and its games' state are kept").default("/var/lib/stadion"),

@@ -1,4 +1,6 @@
+import path from "node:path";
 import { InvalidArgumentError, Option, type Command } from "commander";
+import type { OfferedClaim } from "../../../protocol/messages/host-keeper.js";
 import { labelKeyError, labelValueError, nameError, LABEL_LENGTH_MAX } from "../../../protocol/resources/labels.js";
 import { parseQuantity } from "../../../protocol/resources/quantities.js";
 import type { ImageCommand } from "../../host/agent/index.js";
@@ -62,6 +64,16 @@ export function label(text: string): [key: string, value: string] {
   if (keyProblem) throw new InvalidArgumentError(`The key's ${keyProblem}.`);
   if (valueProblem) throw new InvalidArgumentError(`The value ${valueProblem}.`);
   return pair;
+}
+
+export function claim(text: string): OfferedClaim {
+  const [written = "", folder] = splitAtEquals(text) ?? [];
+  const [name = "", namespace, ...more] = written.split("/").reverse();
+  if (!folder || more.length > 0)
+    throw new InvalidArgumentError("Give [NAMESPACE/]NAME=PATH, such as world=/srv/world.");
+  const problem = nameError(name);
+  if (problem) throw new InvalidArgumentError(`A claim's name ${problem}.`);
+  return { namespace: namespace === undefined ? undefined : resourceName(namespace), name, path: path.resolve(folder) };
 }
 
 function imageCommand(text: string): ImageCommand {

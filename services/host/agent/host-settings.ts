@@ -1,5 +1,6 @@
 import path from "node:path";
 import { StadionError } from "../../../protocol/errors.js";
+import type { OfferedClaim } from "../../../protocol/messages/host-keeper.js";
 import { packageRoot, DEFAULT_GAME_PORTS, type PortRange } from "../../lib/system/index.js";
 import { machineCapacity } from "./machine-capacity.js";
 import type { AgentOptions, RuntimeName } from "./options.js";
@@ -14,6 +15,7 @@ export interface HostOptions {
   cpu?: number;
   memory?: number;
   gameUser?: string;
+  claim?: OfferedClaim[];
   relayImage?: string;
   publicAddress: string;
   logLevel: string;
@@ -42,6 +44,17 @@ function portRangesOf(given: [string, PortRange][] = []): Record<string, PortRan
   return Object.fromEntries(distinct);
 }
 
+/** They travel in every heartbeat. */
+const CLAIMS_MAX = 100;
+
+function claimsOf(given: OfferedClaim[] = []): OfferedClaim[] {
+  // Of two with one name, the later counts.
+  const claims = [...new Map(given.map((claim) => [`${claim.namespace}/${claim.name}`, claim])).values()];
+  if (claims.length <= CLAIMS_MAX) return claims;
+  const remedy = `give at most ${CLAIMS_MAX}, and divide one among servers with subPathExpr`;
+  throw new StadionError("Invalid", `--claim is given ${claims.length} times: ${remedy}`);
+}
+
 export function hostSettings(options: HostOptions, name: string, dataDir: string, dev = false): HostSettings {
   const { cpu, memory } = options;
   // Dev's hosts share one machine, and simulated servers take none of it.
@@ -59,6 +72,7 @@ export function hostSettings(options: HostOptions, name: string, dataDir: string
       memoryBytes: memory === undefined ? whole?.memoryBytes : Math.round(memory),
     },
     gameUser: options.gameUser,
+    claims: claimsOf(options.claim),
     relayImage: options.relayImage,
     dev,
   };

@@ -1,4 +1,5 @@
 import type { NatsConnection } from "nats";
+import type { OfferedClaim } from "../../../protocol/messages/host-keeper.js";
 import type { Labels } from "../../../protocol/resources/index.js";
 import type { HostAbilities } from "../../../protocol/resources/pod-support.js";
 import type { Logger } from "../../lib/log/index.js";
@@ -26,8 +27,11 @@ export interface AgentOptions {
   capacity?: Capacity;
   /** Games run as the agent's own user. */
   dev?: boolean;
-  /** Process runtime: whom games run as. Default: `nobody` if the agent is root, else the agent's own user. */
+  /** Process runtime: whom games run as. Default: a user for each server, which only root can give. */
   gameUser?: string;
+  claims?: OfferedClaim[];
+  /** Where any other claim is made. */
+  claimsFolder?: string;
   /** Container runtime: an image with Node.js, for the SDK relay. */
   relayImage?: string;
   /** Default: the package's. A keeper of another version is given no new servers. */

@@ -2,12 +2,12 @@ import { availableParallelism } from "node:os";
 import { isFailure } from "../../../protocol/errors.js";
 import type { HostProfile } from "../../../protocol/messages/host-keeper.js";
 import { logRequestSchema, type ArtifactsReply } from "../../../protocol/messages/host-requests.js";
-import type { HostAbilities } from "../../../protocol/resources/pod-support.js";
 import { hostTopics, subjects } from "../../../protocol/subjects.js";
 import { addressesOf } from "../../../protocol/views/game-server.js";
 import { answer, ask } from "../../lib/bus/index.js";
 import { findEngine, GameStore, HostLayout, removeLeftovers } from "../keeper/index.js";
 import { DiskWatch } from "./disk-watch.js";
+import { createClaims, findAbilities } from "./host-abilities.js";
 import type { HostFile } from "./host-file.js";
 import { chooseGameUser } from "./keepers/game-user.js";
 import { KeeperRuntime } from "./keepers/keeper-runtime.js";
@@ -23,21 +23,25 @@ const STARTS_PER_CORE = 2;
 
 /** A host that runs real games: its keepers, its builds and its logs. */
 export async function openRealHost(options: AgentOptions & { version: string }, hostFile: HostFile): Promise<OpenHost> {
-  const { nats, name, address, dataDir, dev, log, version } = options;
+  const { nats, name, address, dataDir, log, version } = options;
   const isProcess = options.runtime === "process";
   const engine = options.runtime === "container" ? await findEngine() : undefined;
   const layout = new HostLayout(dataDir);
   const artifacts = new ArtifactStore(layout.artifacts);
-  const abilities: HostAbilities = { runtime: options.runtime };
   const logs = new LogStore(layout.logs, (uid) =>
     Object.values(new GameStore(layout.server(uid)).read("supplies")?.secrets ?? {}),
   );
+  const users = chooseGameUser(options);
+  createClaims(options);
+  const abilities = await findAbilities(options, users.user);
   const host: HostProfile = {
     name,
     address,
     addresses: addressesOf({ address, host: name }),
     portRanges: Object.values(options.portRanges),
-    user: isProcess && !dev ? chooseGameUser(options.gameUser, dataDir, log) : undefined,
+    ...users,
+    claims: options.claims,
+    claimsFolder: options.claimsFolder,
     relayImage: options.relayImage,
     abilities,
   };

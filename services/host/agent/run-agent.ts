@@ -11,6 +11,7 @@ import { connectionOptions, natsAccess, openNats } from "../../lib/bus/connectio
 import { useReserveIfFull } from "./disk-reserve.js";
 import { hostSettings, type HostOptions } from "./host-settings.js";
 import { hostIdentity, type JoinOptions } from "./join.js";
+import { checkGameUser } from "./keepers/game-user.js";
 import { runUntilSignalled } from "../../lib/system/lifetime.js";
 import { startAgent } from "./start-agent.js";
 
@@ -55,6 +56,7 @@ export function runAgent(options: AgentFlags): Promise<never> {
   return runUntilSignalled(async (lifetime) => {
     const settings = hostSettings(options, "", options.data);
     // Before joining, which would leave a credential for a host that cannot work.
+    checkGameUser(options);
     if (options.runtime === "container") await findEngine();
     useReserveIfFull(options.data);
     takeFolder(options.data);

@@ -1,13 +1,14 @@
 import { messageOf } from "../../../protocol/errors.js";
 import type { Exit, Launcher, Pod, PodContext, RunningContainer } from "./launcher.js";
+import { guarded } from "./sdk/callers.js";
 import { listenOnLoopback, type Listener } from "./sdk/loopback.js";
 
-async function open({ placement: { spec }, sdk }: PodContext): Promise<Pod> {
+async function open({ placement: { spec }, sdk, addNote }: PodContext): Promise<Pod> {
   const listeners: Listener[] = [];
   const remove = async (): Promise<void> => listeners.forEach((listener) => listener.close());
   try {
-    listeners.push(await listenOnLoopback(spec.sdkServer.grpcPort, sdk.acceptGrpc));
-    listeners.push(await listenOnLoopback(spec.sdkServer.httpPort, sdk.acceptHttp));
+    listeners.push(await listenOnLoopback(spec.sdkServer.grpcPort, guarded(sdk.acceptGrpc, addNote)));
+    listeners.push(await listenOnLoopback(spec.sdkServer.httpPort, guarded(sdk.acceptHttp, addNote)));
   } catch (error) {
     await remove();
     const remedy = "stop the program that has the port, or change spec.sdkServer";

@@ -28,9 +28,11 @@ import { HealthCheck } from "./health.js";
 import type { Exit } from "./launcher.js";
 import { launcherFor } from "./launchers.js";
 import type { HostLayout } from "./layout.js";
+import { asRunByEarlierRelease } from "./pod/earlier-release.js";
 import { faultOfExit, withoutSecrets } from "./pod/exits.js";
 import { PodRun } from "./pod/pod-run.js";
 import { PortCheck } from "./port-check.js";
+import { memoryFolderOf } from "./pod/volumes.js";
 import { SdkServer } from "./sdk/server.js";
 import { SdkSession, type SdkGame } from "./sdk/session.js";
 import { monotonicMs } from "./timers.js";
@@ -215,10 +217,12 @@ export class Game implements SdkGame {
 
   private createRun(): PodRun {
     const { origin, inputs, folder, logs } = this;
+    const { placement } = origin;
     return new PodRun(
       origin.isAttached ? attachedLauncher : launcherFor(origin.runtime),
       {
         ...origin,
+        placement: origin.host.abilities ? placement : { ...placement, spec: asRunByEarlierRelease(placement.spec) },
         inputs,
         folder,
         logs,
@@ -292,7 +296,8 @@ export class Game implements SdkGame {
 
   private async end(): Promise<void> {
     this.sdkServer.close();
-    await removeFolder(this.folder).catch((error: unknown) => logError("remove a folder", error));
+    for (const folder of [memoryFolderOf(this.folder), this.folder])
+      await removeFolder(folder).catch((error: unknown) => logError("remove a folder", error));
     attempt("close a log", () => this.logs.finish(this.state.facts));
     // The log outlives the Secrets, by which an agent tells what to hide in it.
     attempt("erase secrets from a log", () => this.logs.erase(spellingsOfSecrets(Object.values(this.inputs.secrets))));

@@ -8,3 +8,5 @@ export { HostLayout, logFolderPrefix, socketName } from "./layout.js";
 export { jsonLines } from "./json-lines.js";
 export { liveProcesses, readProcessFile, sharesOurProcesses } from "./process/process-table.js";
 export { killProcessesOf, serversWithProcesses } from "./process/server-processes.js";
+export { tryConfining } from "./confine/start.js";
+export { asRunByEarlierRelease } from "./pod/earlier-release.js";

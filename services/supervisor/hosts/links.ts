@@ -157,7 +157,8 @@ export class HostLinks implements HostsView {
       const closed = liveness === "Ready" ? closureOf(heartbeat) : "silent";
       const { addedLabels, abilities } = heartbeat;
       const labels = { ...heartbeat.labels, ...addedLabels };
-      return { name, labels, abilities, free, servers: heartbeat.servers + unseen.length, closed };
+      const isOfEarlierRelease = !abilities && heartbeat.runtime !== "simulated";
+      return { name, labels, abilities, isOfEarlierRelease, free, servers: heartbeat.servers + unseen.length, closed };
     });
   }
 

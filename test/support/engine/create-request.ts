@@ -31,6 +31,7 @@ export const createRequestSchema = z.strictObject({
           Source: z.string(),
           Target: z.string(),
           ReadOnly: z.boolean().optional(),
+          BindOptions: z.strictObject({ Propagation: z.literal("rslave") }).optional(),
         }),
       )
       .default([]),
@@ -42,7 +43,11 @@ export const createRequestSchema = z.strictObject({
     CpuShares: z.int().optional(),
     OomScoreAdj: z.int().min(-1000).max(1000).optional(),
     ReadonlyRootfs: z.boolean().optional(),
+    CapAdd: words.optional(),
     CapDrop: words.optional(),
+    GroupAdd: words.optional(),
+    SecurityOpt: words.optional(),
+    Privileged: z.boolean().optional(),
   }),
 });
 export type CreateRequest = z.infer<typeof createRequestSchema>;

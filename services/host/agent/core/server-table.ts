@@ -144,7 +144,7 @@ export class ServerTable {
   }
 
   private place(hosted: HostedServer, spec: DefaultedGameServerSpec): void {
-    const refusal = this.refusalOf(spec, hosted.view);
+    const refusal = this.refusalOf(spec, hosted);
     const claim = refusal ? { refusal } : this.resources.claim(spec);
     this.announce();
     if ("refusal" in claim) return this.close(hosted, "refused", claim.refusal);
@@ -154,7 +154,7 @@ export class ServerTable {
     this.runtime.place(hosted.placement, hosted.view);
   }
 
-  private refusalOf(spec: DefaultedGameServerSpec, { annotations }: ServerView): Fault | undefined {
+  private refusalOf(spec: DefaultedGameServerSpec, { server, view: { annotations } }: HostedServer): Fault | undefined {
     if (this.settings.draining) return { code: "HostDraining", message: "the host is being drained" };
     if (this.settings.cordoned) return { code: "HostCordoned", message: "the host is cordoned" };
     // A keeper that is slow to answer is waited for, as a silent host is.
@@ -163,7 +163,9 @@ export class ServerTable {
     const labels = { ...this.options.labels, ...this.settings.addedLabels };
     const mismatch = hostMismatch(spec.template.spec, { name: this.options.name, labels });
     if (mismatch) return { code: "NodeSelector", message: `this is a host ${mismatch}` };
-    return annotations[ATTACH_ANNOTATION] === "true" ? undefined : refusalOfFields(spec, this.options.abilities);
+    return annotations[ATTACH_ANNOTATION] === "true"
+      ? undefined
+      : refusalOfFields(spec, this.options.abilities, server.namespace);
   }
 
   private placeElsewhere(uid: string, busyPorts: number[]): void {

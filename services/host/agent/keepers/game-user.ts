@@ -1,12 +1,12 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, statSync } from "node:fs";
-import path from "node:path";
+import { chmodSync } from "node:fs";
 import { StadionError } from "../../../../protocol/errors.js";
-import type { GameUser } from "../../../../protocol/messages/host-keeper.js";
-import type { Logger } from "../../../lib/log/index.js";
+import type { GameUser, HostProfile } from "../../../../protocol/messages/host-keeper.js";
+import type { AgentOptions } from "../options.js";
 
 const DEFAULT_USER = "nobody";
-const OTHERS_MAY_ENTER = 0o001;
+
+type UserOptions = Pick<AgentOptions, "runtime" | "dev" | "gameUser">;
 
 function lookUp(name: string): GameUser {
   try {
@@ -19,25 +19,28 @@ function lookUp(name: string): GameUser {
   }
 }
 
-function closedFolderAbove(folder: string): string | undefined {
-  if ((statSync(folder).mode & OTHERS_MAY_ENTER) === 0) return folder;
-  return path.dirname(folder) === folder ? undefined : closedFolderAbove(path.dirname(folder));
+/** Throws unless games can be kept from the agent's credential, or the agent was told that they need not be. */
+export function checkGameUser({ runtime, dev, gameUser }: UserOptions): void {
+  const own = process.getuid?.();
+  if (runtime !== "process" || dev) return;
+  if (gameUser !== undefined && lookUp(gameUser).uid !== own && own !== 0)
+    throw new StadionError("Invalid", `only root can run games as "${gameUser}": start the agent as root`);
+  if (own === 0 || gameUser !== undefined) return;
+  const problem = "games would run as this agent's user, and could read its credential and each other's files";
+  const allow = "give --game-user with the agent's own user if you trust every game with that";
+  throw new StadionError("Invalid", `${problem}: start the agent as root, use --runtime container, or ${allow}`);
 }
 
-/** Whom games run as, or undefined for the agent's own user. Only root may switch. */
-export function chooseGameUser(wanted: string | undefined, dataDir: string, log: Logger): GameUser | undefined {
-  const own = process.getuid?.();
-  if (own !== 0 && wanted === undefined) return undefined;
-  const name = wanted ?? DEFAULT_USER;
-  const user = lookUp(name);
-  if (user.uid === own) return undefined;
-  if (own !== 0) throw new StadionError("Invalid", `only root can run games as "${name}": start the agent as root`);
+/** Whom games run as. With neither field they are the agent's own user. */
+export function chooseGameUser(
+  options: UserOptions & { dataDir: string },
+): Pick<HostProfile, "user" | "hasServerUsers"> {
+  const { runtime, dev, gameUser, dataDir } = options;
+  checkGameUser(options);
+  if (runtime !== "process" || dev) return {};
+  const user = lookUp(gameUser ?? DEFAULT_USER);
+  if (user.uid === process.getuid?.()) return {};
   // Games pass through to their own folders. They can list nothing, and every other file is its owner's alone.
   chmodSync(dataDir, 0o711);
-  const closed = closedFolderAbove(dataDir);
-  if (closed) {
-    const remedy = `run \`chmod o+x ${closed}\`, or use a data folder such as /var/lib/stadion`;
-    log.warn(`games run as "${name}", who may not enter ${closed}, so they cannot reach their volumes: ${remedy}`);
-  }
-  return user;
+  return { user, hasServerUsers: gameUser === undefined };
 }

@@ -1,6 +1,7 @@
 import { messageOf } from "../../../../protocol/errors.js";
 import {
   FIXED_SDK_PORTS_ANNOTATION,
+  KEEPER_PROTOCOL,
   type HostProfile,
   type KeeperCommand,
   type KeeperEvent,
@@ -8,7 +9,7 @@ import {
 } from "../../../../protocol/messages/host-keeper.js";
 import type { ServerView } from "../../../../protocol/messages/host-link.js";
 import type { Fault, KeptServer, Placement, ServerFacts } from "../../../../protocol/messages/host-runtime.js";
-import { killProcessesOf, serversWithProcesses } from "../../keeper/index.js";
+import { asRunByEarlierRelease, killProcessesOf, serversWithProcesses } from "../../keeper/index.js";
 import type { HostSettings, Runtime, RuntimeListener } from "../core/runtime.js";
 import type { HostFile } from "../host-file.js";
 import type { InputFetcher } from "../inputs/fetch-inputs.js";
@@ -131,6 +132,12 @@ export class KeeperRuntime implements Runtime {
 
   private offer(entry: Entry): void {
     entry.keeper = this.keeperWithFixedPorts(entry) ?? this.pool.current;
+    if (entry.keeper && (entry.keeper.record.protocol ?? 0) < KEEPER_PROTOCOL && needsThisRelease(entry.placement)) {
+      const problem =
+        "a keeper of an earlier release has the fixed SDK ports, and would ignore users and volumes of the template";
+      const fault = { code: "FieldRefused", message: `${problem}; drain the host, or wait for those games to end` };
+      return this.receive(entry.keeper, { type: "refused", uid: entry.placement.server.uid, fault });
+    }
     entry.keeper?.send({ type: "place", placement: entry.placement, view: entry.view, host: this.options.host });
   }
 
@@ -217,6 +224,10 @@ export class KeeperRuntime implements Runtime {
         },
       );
   }
+}
+
+function needsThisRelease({ spec }: Placement): boolean {
+  return JSON.stringify(asRunByEarlierRelease(spec)) !== JSON.stringify(spec);
 }
 
 function shown({ inputs, progress }: Entry, facts: ServerFacts): ServerFacts {

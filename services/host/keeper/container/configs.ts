@@ -6,12 +6,14 @@ import type { ContainerCreateOptions, HostConfig, MountSettings, PortBinding } f
 import type { Placement } from "../../../../protocol/messages/host-runtime.js";
 import type { Container } from "../../../../protocol/resources/index.js";
 import { cpuLimitMillis, memoryLimitBytes, resourceRequests } from "../../../../protocol/resources/pod-requests.js";
+import { securityOf } from "../../../../protocol/resources/pod-users.js";
 import { packageRoot } from "../../../lib/system/index.js";
 import type { PodContext } from "../launcher.js";
 import { environmentOf, expand, portVariables } from "../pod/environment.js";
-import { makeFolder, mountsOf } from "../pod/volumes.js";
+import { createSubPath, mountsOf } from "../pod/volumes.js";
 import type { RelaySettings } from "./relay.js";
 import { SOCKETS } from "./sdk-sockets.js";
+import { privilegesOf, userOf } from "./security.js";
 
 export const DEFAULT_RELAY_IMAGE = "docker.io/library/node:22-alpine";
 /** In capitals, which no container of a manifest may have. */
@@ -80,15 +82,16 @@ export function limitsOf(container: Container): HostConfig {
 }
 
 function bindsOf(context: PodContext, container: Container): MountSettings[] {
-  return mountsOf(context, container).map(({ source, mountPath, readOnly }) => {
-    // As in Kubernetes, a subPath that does not exist is made as a folder.
-    makeFolder(source, undefined);
-    const real = realpathSync(source);
-    // An earlier container may have left a link there, which the engine would follow on the host.
-    if (source.startsWith(context.folder + path.sep) && !real.startsWith(realpathSync(context.folder) + path.sep)) {
-      throw new Error(`the subPath mounted at ${mountPath} is a link that leads out of its volume`);
-    }
-    return { Type: "bind", Source: real, Target: mountPath, ReadOnly: readOnly };
+  return mountsOf(context, container).map((mount) => {
+    // This also refuses a link that an earlier container has left there, which the engine would follow on the host.
+    createSubPath(mount);
+    const bind: MountSettings = {
+      Type: "bind",
+      Source: realpathSync(mount.source),
+      Target: mount.mountPath,
+      ReadOnly: mount.readOnly,
+    };
+    return mount.followsHost ? { ...bind, BindOptions: { Propagation: "rslave" } } : bind;
   });
 }
 
@@ -139,22 +142,22 @@ export function relayConfig(context: PodContext): ContainerCreateOptions {
   };
 }
 
-/** `ofImage` is the image's own environment, as NAME=VALUE. */
 export function containerConfig(
   context: PodContext,
   container: Container,
   relayId: string,
-  ofImage: string[],
+  ofImage: { Env?: string[]; User?: string },
 ): ContainerCreateOptions {
   const { grpcPort, httpPort } = context.placement.spec.sdkServer;
   // Kubernetes sets none of these, so an image that has a PORT of its own must keep it.
   const ports = Object.entries(portVariables(context, container, innerPorts(context.placement))).filter(
-    ([name]) => !ofImage.some((variable) => variable.startsWith(`${name}=`)),
+    ([name]) => !ofImage.Env?.some((variable) => variable.startsWith(`${name}=`)),
   );
   const environment = environmentOf(context, container, {
     defaults: { HOSTNAME: hostnameOf(context), ...Object.fromEntries(ports) },
     fixed: { AGONES_SDK_GRPC_PORT: String(grpcPort), AGONES_SDK_HTTP_PORT: String(httpPort) },
   });
+  const security = securityOf(context.placement.spec.template.spec, container);
   const expanded = (words: string[] | undefined): string[] | undefined =>
     words?.length ? words.map((word) => expand(word, environment)) : undefined;
   return {
@@ -165,8 +168,10 @@ export function containerConfig(
       // A host that runs out of memory then loses a game before a relay, the keeper or the agent.
       OomScoreAdj: 500,
       ...limitsOf(container),
+      ...privilegesOf(security),
     }),
     Image: container.image,
+    User: userOf(container.name, security, ofImage.User),
     Entrypoint: expanded(container.command),
     Cmd: expanded(container.args),
     WorkingDir: container.workingDir,

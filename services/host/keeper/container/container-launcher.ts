@@ -9,7 +9,7 @@ import type { ProbedPort } from "../../../../protocol/resources/probe-targets.js
 import type { Exit, Launcher, Pod, PodContext } from "../launcher.js";
 import { expand } from "../pod/environment.js";
 import { describeExit, withoutSecrets } from "../pod/exits.js";
-import { createVolumes } from "../pod/volumes.js";
+import { createVolumes, memoryFolderOf, volumesFolderOf } from "../pod/volumes.js";
 import { CannotCheck, type Attempt } from "../probes/probing.js";
 import {
   cleanerConfig,
@@ -48,7 +48,7 @@ class ContainerPod implements Pod {
 
   async open(): Promise<void> {
     const { context, engine } = this;
-    createVolumes(context);
+    createVolumes(context, { fsGroup: context.placement.spec.template.spec.securityContext?.fsGroup });
     // All before any starts, so that no pull counts against the game's health.
     await provideImage(engine, context, { image: relayImageOf(context), imagePullPolicy: "IfNotPresent" });
     for (const container of everyContainer(context.placement.spec.template.spec))
@@ -75,7 +75,7 @@ class ContainerPod implements Pod {
       .catch((error: unknown) => {
         throw this.failure(`read the image of "${name}"`, error);
       });
-    return this.start(name, containerConfig(this.context, container, this.ids[RELAY] ?? "", Config.Env ?? []));
+    return this.start(name, containerConfig(this.context, container, this.ids[RELAY] ?? "", Config));
   }
 
   async find({ name }: Container): Promise<EngineContainer | undefined> {
@@ -120,7 +120,10 @@ class ContainerPod implements Pod {
     this.sockets = undefined;
     await this.removeContainers();
     await Promise.all([...this.started.values()].map(({ exited }) => exited));
-    const volumes = path.join(this.context.folder, "volumes");
+    for (const volumes of [volumesFolderOf, memoryFolderOf]) await this.empty(volumes(this.context.folder));
+  }
+
+  private async empty(volumes: string): Promise<void> {
     try {
       await rm(volumes, { recursive: true, force: true });
     } catch {

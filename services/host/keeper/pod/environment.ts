@@ -54,12 +54,22 @@ export function sourceValue(
   throw new Error(`the ${kind} "${reference.name}" has no key "${reference.key}": add it, or mark it optional`);
 }
 
-function fieldValue({ placement: { server, spec }, host, view }: EnvironmentContext, fieldPath: string): string {
+/** The server's, and over them its Pod template's. */
+export function podMetadata(
+  { placement: { server, spec }, view }: EnvironmentContext,
+  map: "labels" | "annotations",
+): Record<string, string> {
+  return { ...view()[map], "agones.dev/gameserver": server.name, ...spec.template.metadata?.[map] };
+}
+
+export function fieldValue(context: EnvironmentContext, fieldPath: string): string {
+  const {
+    placement: { server },
+    host,
+  } = context;
   const [, map, key] = /^metadata\.(labels|annotations)\['(.*)'\]$/.exec(fieldPath) ?? [];
-  if (key !== undefined && (map === "labels" || map === "annotations")) {
-    const ofPod = { "agones.dev/gameserver": server.name, ...spec.template.metadata?.[map] };
-    return getOwn(ofPod, key) ?? getOwn(view()[map], key) ?? "";
-  }
+  if (key !== undefined && (map === "labels" || map === "annotations"))
+    return getOwn(podMetadata(context, map), key) ?? "";
   if (/^status\.(host|pod)IPs?$/.test(fieldPath)) return host.address;
   const fields = {
     "metadata.name": server.name,
@@ -75,7 +85,7 @@ function fieldValue({ placement: { server, spec }, host, view }: EnvironmentCont
   );
 }
 
-function resourceValue(
+export function resourceValue(
   context: EnvironmentContext,
   own: Container,
   reference: ValueSource["resourceFieldRef"] & {},

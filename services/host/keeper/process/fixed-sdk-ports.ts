@@ -2,13 +2,15 @@
  * Some games, such as those on Unreal's Agones plug-in, dial a port that is built in. Processes share one loopback, so
  * one listener serves them all, and asks the system which game is at the other end of each connection.
  */
-import { readdirSync, readlinkSync } from "node:fs";
 import type { Socket } from "node:net";
 import { messageOf } from "../../../../protocol/errors.js";
+import { callerOf, type Caller } from "../sdk/callers.js";
 import { listenOnLoopback, type Listener } from "../sdk/loopback.js";
-import { HAS_PROCESS_TABLE, liveProcesses, readProcessFile } from "./process-table.js";
+import { HAS_PROCESS_TABLE, holdsSocket, liveProcesses } from "./process-table.js";
 
 export interface PortSharer {
+  /** The user that only this server can have. */
+  id: number;
   /** The process groups of its containers. */
   groups(): number[];
   accept(socket: Socket): void;
@@ -16,37 +18,18 @@ export interface PortSharer {
 
 const shared = new Map<number, { listener: Promise<Listener>; sharers: Set<PortSharer> }>();
 
-const hexPort = (port = 0): string => `:${port.toString(16).toUpperCase().padStart(4, "0")}`;
-
-/** How the caller's end of the connection is named among its open files. */
-function callersFile({ localPort, remotePort }: Socket): string | undefined {
-  for (const line of (readProcessFile("self", "net/tcp") + readProcessFile("self", "net/tcp6")).split("\n")) {
-    const [, own, other, , , , , , , inode] = line.trim().split(/\s+/);
-    if (own?.endsWith(hexPort(remotePort)) && other?.endsWith(hexPort(localPort)) && inode !== "0")
-      return `socket:[${inode}]`;
-  }
-  return undefined;
-}
-
-function holds(pid: number, file: string): boolean {
-  const orNothing = <Value>(read: () => Value): Value | undefined => {
-    try {
-      return read();
-    } catch {
-      // The process, or its file, has gone since it was listed.
-      return undefined;
-    }
-  };
-  const descriptors = orNothing(() => readdirSync(`/proc/${pid}/fd`)) ?? [];
-  return descriptors.some((descriptor) => orNothing(() => readlinkSync(`/proc/${pid}/fd/${descriptor}`)) === file);
+function sharerOf({ uid, inode }: Caller, sharers: PortSharer[]): PortSharer | undefined {
+  const owner = sharers.find(({ id }) => id === uid);
+  if (owner) return owner;
+  const byGroup = new Map(sharers.flatMap((sharer) => sharer.groups().map((group) => [group, sharer] as const)));
+  const holder = liveProcesses({ fresh: true }).find(({ pid, group }) => byGroup.has(group) && holdsSocket(pid, inode));
+  return holder && byGroup.get(holder.group);
 }
 
 function dispatch(socket: Socket, sharers: Set<PortSharer>): void {
-  const file = callersFile(socket);
-  const byGroup = new Map([...sharers].flatMap((sharer) => sharer.groups().map((group) => [group, sharer] as const)));
-  const caller =
-    file && liveProcesses({ fresh: true }).find(({ pid, group }) => byGroup.has(group) && holds(pid, file));
-  if (caller) byGroup.get(caller.group)?.accept(socket);
+  const caller = callerOf(socket);
+  const sharer = caller && sharerOf(caller, [...sharers]);
+  if (sharer) sharer.accept(socket);
   else socket.destroy();
 }
 

@@ -1,5 +1,6 @@
 import { closeSync, existsSync, openSync } from "node:fs";
 import { devNull } from "node:os";
+import type { GameUser } from "../../../../protocol/messages/host-keeper.js";
 import { attempt } from "../error-log.js";
 import type { PodContext } from "../launcher.js";
 import { Poller } from "../timers.js";
@@ -28,9 +29,13 @@ export class PodOutput {
   }
 
   /** Calls `start` with the descriptor that a new process of the container is to write to. */
-  async open<Started>(container: string, start: (descriptor: number) => Promise<Started>): Promise<Started> {
+  async open<Started>(
+    container: string,
+    user: GameUser | undefined,
+    start: (descriptor: number) => Promise<Started>,
+  ): Promise<Started> {
     const pipe = this.context.logs.newPipe(container);
-    const descriptor = await this.copier.createPipe(pipe, this.context.host.user);
+    const descriptor = await this.copier.createPipe(pipe, user);
     this.pipes.add(pipe);
     return start(descriptor).finally(() => closeSync(descriptor));
   }
@@ -55,7 +60,7 @@ export class PodOutput {
 
 /** For a probe, which would fill the log. */
 export const DROPPED_OUTPUT: Pick<PodOutput, "open"> = {
-  open(_container, start) {
+  open(_container, _user, start) {
     const descriptor = openSync(devNull, "w");
     return start(descriptor).finally(() => closeSync(descriptor));
   },

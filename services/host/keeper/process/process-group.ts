@@ -1,4 +1,4 @@
-import { spawn, type SpawnOptions } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { identify, isRunning, preferForOomKill, type ProcessIdentity } from "../../../lib/system/index.js";
@@ -48,10 +48,8 @@ export class ProcessGroup implements RunningContainer {
     this.exited = leaderExit.then((exit) => this.waitForMembers(exit));
   }
 
-  /** Throws the system's error, whose message may quote an argument. */
-  static async spawn(argv: string[], how: SpawnOptions, options: GroupOptions): Promise<ProcessGroup> {
-    const [program = "", ...args] = argv;
-    const child = spawn(program, args, { ...how, detached: true });
+  /** For a child that was just spawned, detached. Throws the system's error, whose message may quote an argument. */
+  static async of(child: ChildProcess, options: GroupOptions): Promise<ProcessGroup> {
     const { pid } = child;
     if (pid === undefined) throw (await once(child, "error"))[0];
     const exit = new Promise<Exit>((resolve) =>

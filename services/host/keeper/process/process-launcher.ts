@@ -1,4 +1,4 @@
-import { chownSync } from "node:fs";
+import { chmodSync, chownSync, existsSync } from "node:fs";
 import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../../protocol/errors.js";
@@ -7,46 +7,85 @@ import type { Container } from "../../../../protocol/resources/index.js";
 import { getOwn } from "../../../../protocol/resources/json.js";
 import { memoryLimitBytes } from "../../../../protocol/resources/pod-requests.js";
 import type { ProbedPort } from "../../../../protocol/resources/probe-targets.js";
-import { comesTrue, errorCode } from "../../../lib/system/index.js";
+import { comesTrue, isRunning } from "../../../lib/system/index.js";
+import { ConfineError } from "../confine/start.js";
 import { folderBytes } from "../server-folder.js";
 import type { Exit, Launcher, Pod, PodContext, PortUse } from "../launcher.js";
 import { environmentOf, expand, portVariables } from "../pod/environment.js";
-import { createVolumes } from "../pod/volumes.js";
-import type { Attempt } from "../probes/probing.js";
+import { createSubPath, createVolumes, memoryFolderOf } from "../pod/volumes.js";
+import { guarded } from "../sdk/callers.js";
+import { CannotCheck, type Attempt } from "../probes/probing.js";
 import type { Listener } from "../sdk/loopback.js";
+import { confinementOf, writeAccounts } from "./confinement.js";
 import { shareFixedPort } from "./fixed-sdk-ports.js";
-import { ServerListeners, type Listening } from "./listeners.js";
+import { ServerListeners } from "./listeners.js";
 import { LogCopier } from "./log-copier.js";
 import { DROPPED_OUTPUT, PodOutput } from "./pod-output.js";
 import { ProcessGroup, send, type GroupOptions } from "./process-group.js";
-import { hasVariable, holdsSocket, liveProcesses } from "./process-table.js";
 import { listenAgain, listenAnywhere } from "./sdk-ports.js";
+import { ServerMembers, type Membership } from "./server-members.js";
 import { SERVER_VARIABLE, type SavedPod } from "./server-processes.js";
-import { WorkingFolder } from "./working-folder.js";
+import { idOfPort, IS_ROOT, isIdInUse, ServerUsers } from "./server-users.js";
+import { startProgram } from "./start-program.js";
+import { WorkingFolder, workingFolderOf } from "./working-folder.js";
 
 const STRAY_WAIT_MS = 5000;
 /** Longer than a reading of the process table is reused. */
 const SETTLE_MS = 25;
 
-const SPAWN_PROBLEMS: Record<string, string> = {
-  ENOENT: "there is no such program on this host",
-  EACCES: "the game's user may not run it: check its permissions, and the agent's --game-user",
-  ENOEXEC: "it is not a program for this system",
-  E2BIG: "its arguments and variables are too long",
-};
+/** Only the server's group gets in, and cannot replace what the keeper has put there. */
+const SERVER_FOLDER_MODE = 0o1770;
 
-class ProcessPod implements Pod {
+class ProcessPod implements Pod, Membership {
   readonly listeners: Listener[] = [];
   private readonly hooks = new Set<ProcessGroup>();
   readonly output: PodOutput;
   private readonly ports: ServerListeners;
+  private readonly members: ServerMembers;
+  holdsId = (): boolean => false;
 
   constructor(
     private readonly context: PodContext,
     readonly saved: SavedPod = { grpcPort: 0, httpPort: 0, leaders: {} },
   ) {
     this.output = new PodOutput(context, LogCopier.named(saved.copier));
-    this.ports = new ServerListeners(context, (socket) => this.holds(socket));
+    this.members = new ServerMembers(context, this);
+    this.ports = new ServerListeners(context, (socket) => this.members.hold(socket));
+  }
+
+  get users(): ServerUsers {
+    return new ServerUsers(this.context, this.saved.grpcPort);
+  }
+
+  /** Takes only connections that may speak for this server. */
+  guard(accept: (socket: Socket) => void): (socket: Socket) => void {
+    return guarded(accept, this.context.addNote, (caller) => this.members.areCalling(caller));
+  }
+
+  async createFolders(): Promise<void> {
+    const { context, users, saved } = this;
+    const { container: game, template } = context.placement.spec;
+    const user = users.main();
+    createVolumes(context, { user, lasting: users.lasting(user), fsGroup: template.spec.securityContext?.fsGroup });
+    const copiesBuild = IS_ROOT && users.all().some((each) => !each?.uid);
+    for (const container of everyContainer(template.spec)) {
+      const work = new WorkingFolder(context, container);
+      await work.create(users.of(container), { copiesBuild });
+      if (copiesBuild && context.inputs.artifactDir)
+        (saved.buildBytes ??= {})[container.name] = await folderBytes(work.path);
+      for (const mount of work.mounts) {
+        if (!work.hasNamespace || work.isAtMountPath(mount)) continue;
+        const where = `it is at .${mount.mountPath} in the game's folder, and is rewritten in command, args and env`;
+        context.addNote(`a volume at ${mount.mountPath} would hide the game's folder or its program, so ${where}`);
+      }
+    }
+    if (!user) return;
+    writeAccounts(context, users, workingFolderOf(context.folder, game));
+    // Last, so that no other game could get in while the keeper was writing there.
+    for (const folder of [context.folder, memoryFolderOf(context.folder)].filter((each) => existsSync(each))) {
+      chownSync(folder, 0, context.host.abilities?.confines ? users.id : user.gid);
+      chmodSync(folder, SERVER_FOLDER_MODE);
+    }
   }
 
   async run(container: Container): Promise<ProcessGroup | undefined> {
@@ -79,7 +118,9 @@ class ProcessPod implements Pod {
   }
 
   async probe(container: Container, command: string[], { signal, begin }: Attempt): Promise<Exit> {
-    const probe = await this.spawn(container, [], command, undefined, DROPPED_OUTPUT);
+    const probe = await this.spawn(container, [], command, undefined, DROPPED_OUTPUT).catch((error: unknown) => {
+      throw error instanceof Error && error.cause instanceof ConfineError ? new CannotCheck(error.message) : error;
+    });
     const kill = (): void => probe.signal("SIGKILL");
     if (signal.aborted) kill();
     signal.addEventListener("abort", kill);
@@ -96,37 +137,36 @@ class ProcessPod implements Pod {
     return this.ports.use();
   }
 
-  diskBytes(container: Container): Promise<number> {
-    return folderBytes(new WorkingFolder(this.context, container).path);
+  async diskBytes({ name }: Container): Promise<number> {
+    const bytes = await folderBytes(workingFolderOf(this.context.folder, name));
+    return Math.max(0, bytes - (getOwn(this.saved.buildBytes, name) ?? 0));
   }
 
   async shareFixedSdkPorts(): Promise<void> {
     const { placement, sdk, hasFixedSdkPorts } = this.context;
     if (!hasFixedSdkPorts) return;
     const { grpcPort, httpPort } = placement.spec.sdkServer;
-    const groups = (): number[] =>
-      [...Object.values(this.saved.leaders), ...[...this.hooks].map(({ leader }) => leader)].map(({ pid }) => pid);
-    this.listeners.push(await shareFixedPort(grpcPort, { groups, accept: sdk.acceptGrpc }));
-    this.listeners.push(await shareFixedPort(httpPort, { groups, accept: sdk.acceptHttp }));
+    const sharer = { id: this.users.id, groups: () => this.groups() };
+    this.listeners.push(await shareFixedPort(grpcPort, { ...sharer, accept: sdk.acceptGrpc }));
+    this.listeners.push(await shareFixedPort(httpPort, { ...sharer, accept: sdk.acceptHttp }));
   }
 
   async remove(): Promise<void> {
-    for (const listener of this.listeners) listener.close();
     for (const hook of this.hooks) hook.signal("SIGKILL");
     await Promise.all([sleep(SETTLE_MS), ...[...this.hooks].map(({ exited }) => exited)]);
     await comesTrue(() => {
-      const strays = liveProcesses().filter(({ pid }) => hasVariable(pid, SERVER_VARIABLE, this.context.folder));
-      for (const { pid } of strays) send(pid, "SIGKILL");
+      const strays = this.members.marked();
+      for (const pid of strays) send(pid, "SIGKILL");
       return strays.length === 0;
-    }, STRAY_WAIT_MS).finally(() => this.output.close());
+    }, STRAY_WAIT_MS).finally(() => {
+      // Only now, since the port keeps the server's id from being given to another.
+      for (const listener of this.listeners) listener.close();
+      return this.output.close();
+    });
   }
 
-  /** Where the keeper may not look at a process's files, the socket's user is all that there is to go by. */
-  private holds({ uid, inode }: Listening): boolean {
-    const groups = Object.values(this.saved.leaders).map(({ pid }) => pid);
-    return liveProcesses({ fresh: true })
-      .filter(({ pid, group }) => groups.includes(group) || hasVariable(pid, SERVER_VARIABLE, this.context.folder))
-      .some(({ pid }) => holdsSocket(pid, inode) ?? uid === this.context.host.user?.uid);
+  groups(): number[] {
+    return [...Object.values(this.saved.leaders), ...[...this.hooks].map(({ leader }) => leader)].map(({ pid }) => pid);
   }
 
   private groupOptions(memoryLimit?: number): GroupOptions {
@@ -141,7 +181,7 @@ class ProcessPod implements Pod {
     memoryLimit?: number,
     outputs: Pick<PodOutput, "open"> = this.output,
   ): Promise<ProcessGroup> {
-    const { context, saved } = this;
+    const { context, saved, users } = this;
     const folder = new WorkingFolder(context, container);
     const environment = environmentOf(context, container, {
       defaults: { PATH: context.inputs.path, HOME: folder.path },
@@ -158,22 +198,22 @@ class ProcessPod implements Pod {
       rewrite: folder.rewrite,
     });
     const argv = [...ofHost, ...ofManifest.map(folder.rewrite)].map((word) => expand(word, environment));
-    const options = { ...context.host.user, cwd: folder.cwd(), env: Object.fromEntries(environment) };
-    return outputs.open(container.name, async (output) => {
-      try {
-        return await ProcessGroup.spawn(
-          argv,
-          { ...options, stdio: ["ignore", output, output] },
-          this.groupOptions(memoryLimit),
-        );
-      } catch (error) {
-        const code = errorCode(error) ?? "an unknown error";
-        const problem = getOwn(SPAWN_PROBLEMS, code) ?? code;
-        throw new Error(`cannot run "${ofHost[0] ?? ofManifest[0]}" for "${container.name}": ${problem}`, {
-          cause: error,
-        });
-      }
-    });
+    const user = users.of(container);
+    // A hook or a probe sees the files as its container does, whatever has become of them on the host.
+    const leader = getOwn(saved.leaders, container.name);
+    const beside = folder.hasNamespace && leader && isRunning(leader) ? leader : undefined;
+    if (!beside) for (const mount of folder.mounts) createSubPath(mount, users.lasting(user));
+    const program = {
+      argv,
+      env: Object.fromEntries(environment),
+      cwd: folder.cwd(),
+      user,
+      confinement: confinementOf(context, folder, users, beside),
+      shownAs: `"${ofHost[0] ?? ofManifest[0]}" for "${container.name}"`,
+    };
+    return outputs.open(container.name, user, (output) =>
+      startProgram(program, output, this.groupOptions(memoryLimit)),
+    );
   }
 }
 
@@ -181,18 +221,16 @@ export const processLauncher: Launcher = {
   async open(context) {
     const pod = new ProcessPod(context);
     try {
-      const grpc = await listenAnywhere(context, context.sdk.acceptGrpc);
+      // A game whose keeper has died has let go of its port, and still has the id that goes with it.
+      const isFree = (port: number): boolean => !pod.users.main() || !isIdInUse(idOfPort(port));
+      const grpc = await listenAnywhere(context, pod.guard(context.sdk.acceptGrpc), isFree);
       pod.listeners.push(grpc);
-      const http = await listenAnywhere(context, context.sdk.acceptHttp);
+      const http = await listenAnywhere(context, pod.guard(context.sdk.acceptHttp));
       pod.listeners.push(http);
       Object.assign(pod.saved, { grpcPort: grpc.port, httpPort: http.port, copier: LogCopier.named().name });
       await pod.shareFixedSdkPorts();
-      const { user } = context.host;
-      createVolumes(context, user);
-      for (const container of everyContainer(context.placement.spec.template.spec))
-        await new WorkingFolder(context, container).create(user);
-      // Last, so that no other game of this user could get in while the keeper was writing there.
-      if (user) chownSync(context.folder, user.uid, user.gid);
+      pod.holdsId = () => true;
+      await pod.createFolders();
       return pod;
     } catch (error) {
       await pod.remove();
@@ -204,8 +242,10 @@ export const processLauncher: Launcher = {
     const pod = new ProcessPod(context, saved as SavedPod | undefined);
     pod.output.adopt({ writesToFiles: !pod.saved.copier });
     if (!saved) return pod;
-    pod.listeners.push(await listenAgain(pod.saved.grpcPort, context.sdk.acceptGrpc));
-    pod.listeners.push(await listenAgain(pod.saved.httpPort, context.sdk.acceptHttp));
+    const grpc = await listenAgain(pod.saved.grpcPort, pod.guard(context.sdk.acceptGrpc));
+    pod.listeners.push(grpc);
+    pod.holdsId = grpc.isBound;
+    pod.listeners.push(await listenAgain(pod.saved.httpPort, pod.guard(context.sdk.acceptHttp)));
     await pod.shareFixedSdkPorts().catch((error: unknown) => context.addNote(messageOf(error)));
     return pod;
   },

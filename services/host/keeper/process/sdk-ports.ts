@@ -7,12 +7,17 @@ const RELISTEN_MS = 1000;
 const ATTEMPTS_MAX = 200;
 
 /** On a port that the system picks, outside the ranges that games are given theirs from. */
-export async function listenAnywhere({ host }: PodContext, accept: (socket: Socket) => void): Promise<Listener> {
+export async function listenAnywhere(
+  { host }: PodContext,
+  accept: (socket: Socket) => void,
+  isFree: (port: number) => boolean = () => true,
+): Promise<Listener> {
   let cause: unknown;
   for (let attempt = 0; attempt < ATTEMPTS_MAX; attempt++) {
     try {
       const listener = await listenOnLoopback(0, accept);
-      if (!host.portRanges.some(([first, last]) => listener.port >= first && listener.port <= last)) return listener;
+      const isForGames = host.portRanges.some(([first, last]) => listener.port >= first && listener.port <= last);
+      if (!isForGames && isFree(listener.port)) return listener;
       listener.close();
     } catch (error) {
       cause = error;
@@ -22,7 +27,10 @@ export async function listenAnywhere({ host }: PodContext, accept: (socket: Sock
 }
 
 /** On the port that a running game was told. If something else has it for now, this keeps trying. */
-export async function listenAgain(port: number, accept: (socket: Socket) => void): Promise<Listener> {
+export async function listenAgain(
+  port: number,
+  accept: (socket: Socket) => void,
+): Promise<Listener & { isBound(): boolean }> {
   let listener: Listener | undefined;
   let isClosed = false;
   const listen = async (isFirst: boolean): Promise<void> => {
@@ -37,6 +45,7 @@ export async function listenAgain(port: number, accept: (socket: Socket) => void
   await listen(true);
   return {
     port,
+    isBound: () => listener !== undefined,
     close() {
       isClosed = true;
       listener?.close();

@@ -18,6 +18,8 @@ export interface SavedPod {
   leaders: Record<string, ProcessIdentity>;
   /** The name of the log copier. Absent for a game that writes straight to its log. */
   copier?: string;
+  /** By container: the size of its copy of the build, which does not count against its limit. */
+  buildBytes?: Record<string, number>;
 }
 
 interface ServerProcess extends ProcessEntry {

@@ -68,6 +68,24 @@ describe.skipIf(!canMakeNamespaces())("on the stand-in engine (needs root, to ma
     expect(partsOf(game)).toEqual([]);
   });
 
+  test("a securityContext goes to the engine, and runAsNonRoot stops an image that is root", async () => {
+    const securityContext = {
+      allowPrivilegeEscalation: false,
+      readOnlyRootFilesystem: true,
+      capabilities: { drop: ["ALL"] },
+    };
+    const pod = { securityContext: { runAsUser: 7, runAsGroup: 8, fsGroup: 9, runAsNonRoot: true } };
+    const game = start({ ...shell(`echo up; ${IDLE}`), securityContext }, pod);
+    await logged(game, "up");
+    expect(partsOf(game).at(-1)!.config).toMatchObject({
+      User: "7:8",
+      HostConfig: { GroupAdd: ["9"], SecurityOpt: ["no-new-privileges"], CapDrop: ["ALL"], ReadonlyRootfs: true },
+    });
+    await game.stop(0);
+    const asRoot = start({ ...shell("true"), securityContext: { runAsNonRoot: true } });
+    expect((await asRoot.ended()).fault?.message).toContain('its image runs as the user "0"');
+  });
+
   test("each login for the image's registry is tried, no other is shown to it, and no Secret is in a URL", async () => {
     const image = "example.com/arena:1";
     const secret = (registry: string, password: string) => ({
@@ -143,7 +161,7 @@ describe.skipIf(!canMakeNamespaces())("on the stand-in engine (needs root, to ma
       { initContainers, volumes: [{ name: "data", emptyDir: {} }] },
     );
     expect((await game.ended()).fault?.message).toBe(
-      "the subPath mounted at /mnt/data is a link that leads out of its volume",
+      "cannot mount a volume at /mnt/data: a link in its path leads out of its volume",
     );
   });
 

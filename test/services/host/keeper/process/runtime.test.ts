@@ -186,16 +186,14 @@ describe("what a game is given", () => {
       { name: "fetch", ...sh("echo map > /out/level"), volumeMounts: [{ name: "scratch", mountPath: "/out" }] },
     ];
     const script =
-      "cat /etc/game/game.ini /tls/a/key.pem level ~/etc/game/game.ini; ls -l /tls/a/key.pem | cut -c1-10; echo /database; pwd > /replays/where";
+      "cat /etc/game/game.ini /tls/a/key.pem level ~/etc/game/game.ini; ls -l /tls/a/key.pem | cut -c1-10; echo /database; echo ~ > /replays/where";
     const game = host.start(
       specWith({ ...sh(script), workingDir: "/data", volumeMounts }, { volumes, initContainers }),
     );
 
     expect(await outputOf(game)).toBe("tick=64\nprivate\nmap\ntick=64\n-r--------\n/database\n");
-    expect((await game.ended()).note).toContain(
-      "volumeMounts[0].mountPath is not an absolute path under the process runtime",
-    );
-    expect(existsSync(readFileSync(path.join(shared, "where"), "utf8").trim())).toBe(false);
+    const home = readFileSync(path.join(shared, "where"), "utf8").trim();
+    expect([home.startsWith(host.dataDir), existsSync(home)]).toEqual([true, false]);
   });
 
   test("a port that another program has bound is skipped, and then there is no free port", async () => {
@@ -213,9 +211,14 @@ describe("what a game is given", () => {
   test.skipIf(process.getuid?.() !== 0)("another user, who cannot read the agent's files (needs root)", async () => {
     const guarded = await startLoneHost(nats, { dev: false });
     onTestFinished(() => guarded.close());
-    const script = `id -un; echo mine > note && cat note; cat ${guarded.dataDir}/host.json; ls ${guarded.dataDir}/servers; true`;
+    const script = `id -u; echo mine > note && cat note; cat ${guarded.dataDir}/host.json; ls ${guarded.dataDir}/servers; true`;
     const lines = (await outputOf(guarded.start(specWith(sh(script))))).trim().split("\n");
-    expect(lines).toEqual(["nobody", "mine", expect.stringMatching(/denied/), expect.stringMatching(/denied/)]);
+    expect(lines).toEqual([
+      expect.stringMatching(/^19\d{8}$/),
+      "mine",
+      expect.stringMatching(/denied/),
+      expect.stringMatching(/denied/),
+    ]);
   });
 });
 

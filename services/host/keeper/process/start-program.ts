@@ -1,0 +1,48 @@
+import { spawn } from "node:child_process";
+import type { GameUser } from "../../../../protocol/messages/host-keeper.js";
+import { getOwn } from "../../../../protocol/resources/json.js";
+import { errorCode } from "../../../lib/system/index.js";
+import { ConfineError, startConfined } from "../confine/start.js";
+import type { Confinement } from "./confinement.js";
+import { ProcessGroup, type GroupOptions } from "./process-group.js";
+import { SERVER_VARIABLE } from "./server-processes.js";
+
+const SPAWN_PROBLEMS: Record<string, string> = {
+  ENOENT: "there is no such program on this host",
+  EACCES: "the game's user may not run it: check its permissions, and the agent's --game-user",
+  ENOEXEC: "it is not a program for this system",
+  E2BIG: "its arguments and variables are too long",
+};
+
+export interface Program {
+  argv: string[];
+  env: Record<string, string>;
+  cwd: string;
+  user?: GameUser;
+  confinement?: Confinement;
+  /** For errors, which must not quote `argv`: a Secret may have been expanded in it. */
+  shownAs: string;
+}
+
+async function start(program: Program, output: number, options: GroupOptions): Promise<ProcessGroup> {
+  const { argv, env, cwd, user, confinement } = program;
+  if (!confinement) {
+    const how = { uid: user?.uid, gid: user?.gid, cwd, env, detached: true };
+    return ProcessGroup.of(spawn(argv[0] ?? "", argv.slice(1), { ...how, stdio: ["ignore", output, output] }), options);
+  }
+  const { child, started } = startConfined({ ...confinement, argv, env, cwd }, output, {
+    [SERVER_VARIABLE]: env[SERVER_VARIABLE],
+  });
+  const [group] = await Promise.all([ProcessGroup.of(child, options), started]);
+  return group;
+}
+
+export async function startProgram(program: Program, output: number, options: GroupOptions): Promise<ProcessGroup> {
+  try {
+    return await start(program, output, options);
+  } catch (error) {
+    const code = errorCode(error) ?? "an unknown error";
+    const problem = error instanceof ConfineError ? error.message : (getOwn(SPAWN_PROBLEMS, code) ?? code);
+    throw new Error(`cannot run ${program.shownAs}: ${problem}`, { cause: error });
+  }
+}

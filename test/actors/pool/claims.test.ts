@@ -1,0 +1,22 @@
+import { expect, test } from "vitest";
+import type { HostOffer } from "../../../actors/env.js";
+import { planPlacement } from "../../../actors/pool/placement.js";
+import { defaultGameServerSpec } from "../../../protocol/resources/index.js";
+import { specWith } from "../../support/lone-host.js";
+
+const volumes = [{ name: "world", persistentVolumeClaim: { claimName: "world" } }];
+const spec = defaultGameServerSpec(specWith({}, { volumes }));
+const offering = (...claims: string[]): Partial<HostOffer> => ({ abilities: { runtime: "process", claims } });
+
+test.each([
+  [offering("world"), undefined],
+  [offering("eu/world"), undefined],
+  [offering("*"), undefined],
+  [{}, undefined],
+  [offering("us/world", "eu/other"), "--claim world=PATH"],
+  [{ isOfEarlierRelease: true }, "of an earlier release"],
+])("a server of eu that names a claim, and the host %j", (host, obstacle) => {
+  const offers = [{ name: "a", labels: {}, free: { ports: { default: 1 } }, servers: 0, ...host }];
+  const { hosts, waiting } = planPlacement({ spec, namespace: "eu", count: 1, offers, siblingsOn: () => 0 });
+  expect([hosts, waiting?.message]).toEqual(obstacle ? [[], expect.stringContaining(obstacle)] : [["a"], undefined]);
+});
