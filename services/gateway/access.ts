@@ -56,8 +56,10 @@ export function refusalOf(
     if (CONFIDENTIAL_KINDS.includes(kind)) return "a viewer may not read Secrets or Credentials";
   } else if (role === "deployer") {
     if (CONFIDENTIAL_KINDS.includes(kind)) return "a deployer may neither read nor write Secrets or Credentials";
-    if (!reads && !DEPLOYED_KINDS.includes(kind)) {
-      return "a deployer writes only Fleets, FleetAutoscalers, AnalysisTemplates and ConfigMaps";
+    // A CI job deletes the preview server that it has tested.
+    const deletesOneServer = verb === "delete" && kind === "GameServer";
+    if (!reads && !deletesOneServer && !DEPLOYED_KINDS.includes(kind)) {
+      return "a deployer writes only Fleets, FleetAutoscalers, AnalysisTemplates and ConfigMaps, and deletes servers by name";
     }
   } else if (role !== "admin") {
     return `a ${role} credential is for agents, not for the API`;

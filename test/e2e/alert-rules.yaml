@@ -1,6 +1,20 @@
 # For `promtool test rules`. The series of one fleet move from gateway a to gateway b after three minutes.
 rule_files: [../../deploy/prometheus/alerts.yaml]
 tests:
+  - name: a scrape without a token is noticed
+    interval: 1m
+    input_series:
+      - series: stadion_series_withheld{instance="a"}
+        values: 1x10
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: StadionFleetsUnwatched
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Prometheus is not given the series of every fleet, so their alerts cannot fire.
+              next_step: stadion credential create prometheus --role viewer, and scrape with that token
+
   - name: an alert's clock runs on when the reporter changes
     interval: 1m
     input_series:

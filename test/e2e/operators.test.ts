@@ -32,7 +32,8 @@ test("a deployer ships a release, and reaches no Secret, credential, host or oth
   const fleet = async () => (await api("GET", "/apis/agones.dev/v1/namespaces/ci/fleets/game")).body;
   await until(async () => (await fleet()).status.phase === "Paused", "the release waits");
   expect((await fleet()).spec.template.spec.template.spec.containers[0].env[0].value).toBe("two");
-  await deployer("allocate", "game", "--preview", "--wait", "30");
+  const preview = JSON.parse(await deployer("allocate", "game", "--preview", "--wait", "30", "-o", "json"));
+  await deployer("delete", "gameserver", preview.status.gameServerName);
   await deployer("rollout", "promote", "game");
   await deployer("rollout", "status", "game");
 

@@ -11,7 +11,7 @@ import { ApiError, badRequest } from "../http/status.js";
 import { DEFAULT_NAMESPACE } from "../read-model/namespaces.js";
 import { scan } from "../read-model/table.js";
 import { mediaTypeOf, parseJson } from "./body.js";
-import { choiceOf, flagOf, isDryRun, requireRecord, wholeNumberOf, type Call } from "./call.js";
+import { choiceOf, flagOf, isDryRun, requireRecord, shownTo, wholeNumberOf, type Call } from "./call.js";
 import { filterOf, setIn } from "./collection.js";
 import { conflict, detailsOf, refusedByActor } from "./errors.js";
 import { snapshotAt } from "./list.js";
@@ -170,7 +170,7 @@ export async function serveDelete(call: Call): Promise<void> {
     await emptyNamespace(call, options);
   }
   const reply = await remove(call, record, options);
-  if (reply && !reply.removed) sendJson(call.response, 200, resourceIn(reply, set));
+  if (reply && !reply.removed) sendJson(call.response, 200, shownTo(call, resourceIn(reply, set)));
   else sendSuccess(call, record.data.meta.uid);
 }
 

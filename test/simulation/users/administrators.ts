@@ -32,10 +32,13 @@ export class Administrators {
   }
 
   deleteServer(): string {
-    const { dice } = this.stage;
+    const { world, dice } = this.stage;
     const copy = dice.pick(this.copies.filter(({ kind }) => kind === "GameServer"));
     if (!copy) return "nothing";
     const isConditional = dice.chance(0.6);
+    // As `stadion delete --all` does when a match has begun since it counted them.
+    const [held] = world.servers().filter(({ state }) => state === "Allocated");
+    if (held) this.api.delete(held, { matches: "refuse" });
     this.api.delete(copy, { isConditional });
     return `${copy.name}${isConditional ? ` at ${copy.version}` : ""}`;
   }

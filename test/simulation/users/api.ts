@@ -46,7 +46,7 @@ export class Api {
     { isConditional = false, matches }: { isConditional?: boolean } & Pick<ApiDelete, "matches">,
   ): void {
     const { world, checks } = this.stage;
-    if (copy.kind === "GameServer")
+    if (copy.kind === "GameServer" && matches !== "refuse")
       checks.servers.allowEnd(copy.name, isConditional ? guestsOf(copy.data).length : Infinity);
     if (matches === "end") checks.servers.allowEndOfFleet(copy.name);
     const version = isConditional ? copy.version : undefined;
