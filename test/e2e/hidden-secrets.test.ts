@@ -127,28 +127,33 @@ test("a Secret that a game prints is hidden in its log and its ending, even once
   );
   const server = `${AGONES}/gameservers/${(await until(async () => (await dev.servers({ fleet: "talker" }))[0], "it has a server")).metadata.name}`;
   const log = await until(
-    async () => /^(\d+)\none <hidden>\ntwo <hidden>\n$/.exec(await asAdmin(`${server}/log`)),
+    async () => /^(\d+)\none <hidden>\ntwo <hidden>\n$/.exec(await asViewer(`${server}/log`)),
     "it has written",
   );
 
   await dev.apply(secret("hushChanged"));
   expect(await asViewer(`${server}/log?tailBytes=12`)).not.toMatch(/Mark/);
-  const followed = await openWatch(dev.kubeconfig, `${server}/log?follow=true&tailLines=2`, { parse: String });
+  const followed = await openWatch(dev.kubeconfig, `${server}/log?follow=true&tailLines=2`, {
+    parse: String,
+    token: await viewerToken(),
+  });
   await until(() => followed.events.length >= 2, "the last lines have come");
   process.kill(Number(log[1]), "SIGUSR1");
   await followed.ended;
   expect(followed.events).toEqual([
     "one <hidden>",
     "two <hidden>",
-    expect.stringMatching(/^last (<hidden>|\*+)$/),
+    "last <hidden>",
     expect.stringMatching(/^\[stadion\] .*code 3/),
   ]);
 
   await until(async () => (await dev.api("GET", server)).status === 404, "the server has gone");
-  for (const read of [asViewer, asAdmin, onPage]) {
-    expect(await read(`${server}/log`)).toMatch(/^last \*+$/m);
+  for (const read of [asViewer, onPage]) {
+    expect(await read(`${server}/log`)).toMatch(/^last <hidden>$/m);
     for (const route of ["log", "why", "inspect"])
       expect((await read(`${server}/${route}`)).match(SECRET), route).toBeNull();
   }
+  expect((await asAdmin(`${server}/why`)).match(SECRET)).toBeNull();
+  expect(await asAdmin(`${server}/log`), "an admin may read the Secret anyway").toContain("last hushPrinted");
   expect(await shownSecrets()).toEqual([]);
 });

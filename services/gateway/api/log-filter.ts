@@ -9,21 +9,14 @@ import {
   withoutValues,
 } from "../../../protocol/secrets/index.js";
 import { specOf } from "../../../protocol/views/game-server.js";
-import { hidesSecrets, type Call } from "./call.js";
+import type { Call } from "./call.js";
 
 /** A longer line is sent in parts. A reader that wants a log's end is read this much more, to see a line's start. */
 export const LINE_BYTES_MAX = 64 * 1024;
 const NEWLINE = "\n".charCodeAt(0);
 
-export interface LogSecrets {
-  /** Of the values that this reader is not shown. */
-  spellings: string[];
-  /** Also hide whatever has the form of a credential. */
-  hidesCredentials: boolean;
-}
-
-/** The Secrets that a server names or, once its record has gone, all that it could have named. */
-export function logSecretsOf(call: Call): LogSecrets {
+/** The spellings of the Secrets that a server names or, once its record has gone, of all that it could have named. */
+export function logSecretsOf(call: Call): string[] {
   const { model } = call.context;
   const server = model.get("GameServer", call.namespace, call.name);
   const pod = server && specOf(server, model.setOf(server)).template.spec;
@@ -31,31 +24,27 @@ export function logSecretsOf(call: Call): LogSecrets {
   const secrets = [...model.list("Secret", call.namespace)]
     .filter((secret) => sources?.some(({ kind, name }) => kind === "Secret" && name === secret.name) ?? true)
     .map(({ data }) => (data.spec as Pick<Secret, "data">).data ?? {});
-  const hidesCredentials = hidesSecrets(call);
-  const variables = pod && hidesCredentials ? everyContainer(pod).flatMap(({ env = [] }) => env) : [];
+  const variables = pod ? everyContainer(pod).flatMap(({ env = [] }) => env) : [];
   const written = variables.flatMap(({ name, value }) => (value && soundsSecret(name) ? value : []));
-  return { spellings: longestFirst([...spellingsOfSecrets(secrets), ...spellingsOf(written)]), hidesCredentials };
+  return longestFirst([...spellingsOfSecrets(secrets), ...spellingsOf(written)]);
 }
 
 /** Hides secrets in a log that comes in pieces. It works on whole lines, so that no piece's end divides a secret. */
 export class LogFilter {
-  private spellings: string[];
   private held: Buffer = Buffer.alloc(0);
 
   /** The first `unwanted` bytes are only looked at: a reader must not be able to begin in the middle of a secret. */
   constructor(
-    private readonly secrets: LogSecrets = { spellings: [], hidesCredentials: false },
+    /** Undefined for a reader from whom nothing is hidden. */
+    private spellings: string[] | undefined,
     private unwanted = 0,
-  ) {
-    this.spellings = secrets.spellings;
-  }
+  ) {}
 
   /** `more` are the spellings that the host has found in this piece. Returns what can be sent so far. */
   push(piece: Uint8Array, more: string[] = []): Buffer {
-    if (more.length > 0) this.spellings = longestFirst([...this.spellings, ...more]);
+    if (this.spellings && more.length > 0) this.spellings = longestFirst([...this.spellings, ...more]);
     const bytes = Buffer.concat([this.held, piece]);
-    const isIdle = this.spellings.length === 0 && !this.secrets.hidesCredentials;
-    const whole = isIdle ? bytes.length : bytes.lastIndexOf(NEWLINE) + 1;
+    const whole = this.spellings ? bytes.lastIndexOf(NEWLINE) + 1 : bytes.length;
     this.held = bytes.subarray(whole);
     const lines = this.shown(bytes.subarray(0, whole));
     if (this.held.length <= this.unwanted + 2 * LINE_BYTES_MAX) return lines;
@@ -86,9 +75,9 @@ export class LogFilter {
   }
 
   private hidden(lines: Buffer): Buffer {
+    if (!this.spellings) return lines;
     const text = lines.toString();
-    const withoutKnown = withoutValues(text, this.spellings);
-    const shown = this.secrets.hidesCredentials ? withoutCredentials(withoutKnown) : withoutKnown;
+    const shown = withoutCredentials(withoutValues(text, this.spellings));
     // Output that is not UTF-8 keeps its bytes.
     return shown === text ? lines : Buffer.from(shown);
   }

@@ -1,4 +1,5 @@
 import { buffer } from "node:stream/consumers";
+import { seesSecrets } from "../access.js";
 import { closedSignal, sendText, writeAndYield } from "../http/messages.js";
 import { ApiError, badRequest } from "../http/status.js";
 import { flagOf, wholeNumberOf, type Call } from "./call.js";
@@ -10,7 +11,7 @@ const TAIL_BYTES_MAX = 1024 * 1024;
 const NEWLINE = "\n".charCodeAt(0);
 
 function sourceOf(call: Call): ServerLogsOptions {
-  const { context, namespace, name, query, response } = call;
+  const { context, identity, namespace, name, query, response } = call;
   const server = context.model.get("GameServer", namespace, name)?.data;
   if (server && !server.host) {
     throw new ApiError(409, "NotApplicable", `"${name}" has no host, and so no log: see \`stadion why gs ${name}\``);
@@ -23,7 +24,7 @@ function sourceOf(call: Call): ServerLogsOptions {
     uid: server?.meta.uid,
     container: query.get("container") || undefined,
     signal: closedSignal(response),
-    secrets: logSecretsOf(call),
+    secrets: seesSecrets(identity, "Secret") ? undefined : logSecretsOf(call),
   };
 }
 

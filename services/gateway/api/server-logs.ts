@@ -6,7 +6,7 @@ import type { LogReply, LogRequest } from "../../../protocol/messages/host-reque
 import { hostTopics, subjects } from "../../../protocol/subjects.js";
 import { LOG_ENDING_PREFIX } from "../../../protocol/words.js";
 import { ask } from "../../lib/bus/index.js";
-import { LINE_BYTES_MAX, LogFilter, type LogSecrets } from "./log-filter.js";
+import { LINE_BYTES_MAX, LogFilter } from "./log-filter.js";
 
 const FOLLOW_EVERY_MS = 250;
 const BACK_OFF = { firstMs: 50, maxMs: FOLLOW_EVERY_MS };
@@ -24,8 +24,8 @@ export interface ServerLogsOptions extends Omit<LogRequest, "offset"> {
   /** Begin this many bytes before the end. */
   tailBytes?: number;
   signal?: AbortSignal;
-  /** To hide, beside those that the host names. */
-  secrets?: LogSecrets;
+  /** The spellings to hide, beside those that the host names. Without it, the log is given as it was written. */
+  secrets?: string[];
 }
 
 /**

@@ -40,7 +40,7 @@ export class LogStore {
 
   constructor(
     private readonly folder: string,
-    /** The Secrets that a server was given, until its keeper has erased them from its log. */
+    /** The Secrets that a server was given, until it has ended. */
     private readonly secretsOf: (uid: string) => SourceData[] = () => [],
   ) {}
 
@@ -65,8 +65,8 @@ export class LogStore {
       );
     }
     const source = container ?? summary.gameContainer;
-    // Read before the log: if they have gone by now, they are erased from it.
-    const spellings = spellingsOfSecrets(this.secretsOf(summary.server.uid));
+    // In this order: a keeper notes the secrets in a log before it deletes the Secrets.
+    const spellings = [...spellingsOfSecrets(this.secretsOf(summary.server.uid)), ...logs.notedSecrets()];
     const chunk = logs.read(source, offset, REPLY_BYTES_MAX);
     const mayShowSecret = spellings.length > 0 && chunk.data.length > 0;
     const seen = mayShowSecret ? logs.before(source, chunk.next, chunk.data.length + LOOK_BACK_BYTES) : undefined;

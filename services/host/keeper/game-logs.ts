@@ -8,13 +8,11 @@ import {
   closeSync,
   openSync,
   readdirSync,
-  readFileSync,
   readSync,
   renameSync,
   rmSync,
   statSync,
   truncateSync,
-  writeFileSync,
 } from "node:fs";
 import path from "node:path";
 import { messageOf } from "../../../protocol/errors.js";
@@ -70,12 +68,14 @@ function readPart(file: string, position: number, length: number): Buffer {
 /** The output of one server's containers. It stays when the server is gone. */
 export class GameLogs {
   private readonly summaryFile: string;
+  private readonly secretsFile: string;
   private fileBytesMax?: number;
   /** By container: output that could not be written, which the log has not yet mentioned. */
   private readonly lost = new Map<string, { bytes: number; reason: string }>();
 
   constructor(readonly folder: string) {
     this.summaryFile = path.join(folder, "summary.json");
+    this.secretsFile = path.join(folder, "secrets.json");
   }
 
   static containerOf(file: string): string {
@@ -173,18 +173,19 @@ export class GameLogs {
     return (isCut ? text.slice(text.trimEnd().indexOf("\n") + 1) : text).trimEnd();
   }
 
-  /** Overwrites each secret with as many stars, so that readers keep their place. For when nothing writes any more. */
-  erase(spellings: string[]): void {
+  /** The log outlives its server's Secrets, so this notes which of them it shows. It stores none that the log lacks. */
+  noteSecrets(spellings: string[]): void {
     if (spellings.length === 0) return;
-    for (const file of [...this.filesEndingIn(".log"), ...this.filesEndingIn(".old")]) {
-      const bytes = readFileSync(file);
-      const found = spellingsIn(bytes.toString(), spellings);
-      for (const spelling of found) {
-        for (let at = bytes.indexOf(spelling); at >= 0; at = bytes.indexOf(spelling, at + 1))
-          bytes.fill("*", at, at + Buffer.byteLength(spelling));
-      }
-      if (found.length > 0) writeFileSync(file, bytes, { flag: "r+" });
-    }
+    const texts = (this.summary()?.containers ?? []).map((container) => {
+      const { end } = this.read(container, 0, 0);
+      return this.before(container, end, end).toString();
+    });
+    const found = spellingsIn(texts.join("\n"), spellings);
+    if (found.length > 0) replaceFile(this.secretsFile, found);
+  }
+
+  notedSecrets(): string[] {
+    return readJsonFile<string[]>(this.secretsFile) ?? [];
   }
 
   private rotate(container: string, size: number, move: (older: string) => void): void {

@@ -299,8 +299,9 @@ export class Game implements SdkGame {
     for (const folder of [memoryFolderOf(this.folder), this.folder])
       await removeFolder(folder).catch((error: unknown) => logError("remove a folder", error));
     attempt("close a log", () => this.logs.finish(this.state.facts));
-    // The log outlives the Secrets, by which an agent tells what to hide in it.
-    attempt("erase secrets from a log", () => this.logs.erase(spellingsOfSecrets(Object.values(this.inputs.secrets))));
+    attempt("note the secrets in a log", () =>
+      this.logs.noteSecrets(spellingsOfSecrets(Object.values(this.inputs.secrets))),
+    );
     this.store.remove("supplies");
     this.change({ phase: "ended", note: this.note() });
   }

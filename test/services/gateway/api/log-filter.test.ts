@@ -6,7 +6,7 @@ const SECRET = "QWERTYUIOP";
 const SEEDED = { seed: 13, numRuns: 300 };
 
 function filtered(log: Buffer, pieceBytes: number, unwanted: number): Buffer {
-  const filter = new LogFilter({ spellings: [SECRET], hidesCredentials: false }, unwanted);
+  const filter = new LogFilter([SECRET], unwanted);
   const sent: Buffer[] = [];
   for (let at = 0; at < log.length; at += pieceBytes) sent.push(filter.push(log.subarray(at, at + pieceBytes)));
   return Buffer.concat([...sent, filter.flush()]);
