@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { PORTS_MAX } from "../resources/limits.js";
-import { hostAbilitiesSchema } from "../resources/pod-support.js";
+import { hostAbilitiesSchema } from "../resources/host-abilities.js";
 
 /** Longer texts are cut. An agent cuts those that quote a manifest itself, to keep its batches small. */
 export const REPORT_TEXT_LENGTH_MAX = 4096;

@@ -1,21 +1,9 @@
 /** The terms of the table in pod-support.ts. */
-import { z } from "zod";
 import type { GameServerSpec } from "./game-server.js";
+import type { HostAbilities } from "./host-abilities.js";
 import type { Container } from "./pod.js";
 
-/** What a verdict may depend on. It travels in heartbeats, so that pools foresee refusals: only add optional fields. */
-export const hostAbilitiesSchema = z.object({
-  runtime: z.string().max(253),
-  /** Process runtime. `privileges`: it can limit a game's. `files`: it can also give each a mount namespace. */
-  confines: z.string().max(253).optional(),
-  /** Process runtime: the agent is not root, so every game is this user. The first group is its main one. */
-  onlyUser: z.object({ uid: z.number(), groups: z.array(z.number()) }).optional(),
-  /** Process runtime: games are root unless their template names a user. */
-  gamesAreRoot: z.boolean().optional(),
-  /** The claims that it offers: `NAMESPACE/NAME`, `NAME` in every namespace, or `*` for all. */
-  claims: z.array(z.string()).optional(),
-});
-export type HostAbilities = z.infer<typeof hostAbilitiesSchema>;
+export type { HostAbilities };
 
 export interface Shortfall {
   /** `ignored` is harmless. `limited` runs, and the server's status says what it lacks. `refused` does not run. */

@@ -23,13 +23,7 @@ import { everyContainer } from "./pod-sources.js";
 import { probeProblem, targetProblem } from "./probe-targets.js";
 import { parseQuantity } from "./quantities.js";
 
-export {
-  hostAbilitiesSchema,
-  type FieldContext,
-  type FieldRule,
-  type HostAbilities,
-  type Shortfall,
-} from "./field-rules.js";
+export { type FieldContext, type FieldRule, type HostAbilities, type Shortfall } from "./field-rules.js";
 
 /** A manifest does not say which host will run it, so `validate` and the API judge it for each of these. */
 export const KINDS_OF_HOST: { name: string; abilities: HostAbilities }[] = [

@@ -33,7 +33,7 @@ function isBlank(value: unknown): boolean {
   return value === undefined || value === "";
 }
 
-function* judge(row: string, value: unknown, path: Path, context: FieldContext): Generator<FieldFinding> {
+function* judge(row: string, value: unknown, path: Path, context: FieldContext): Generator<FieldFinding, void, void> {
   if (isBlank(value)) return;
   const rule = getOwn(POD_SUPPORT, row);
   const verdict = typeof rule === "function" ? rule(value as never, context) : rule;

@@ -99,6 +99,12 @@ function everyRealRuntime(): void {
     expect((await game.ended()).fault?.code).toBe("OOMKilled");
   });
 
+  test("the Pod's own memory limit bounds a container that has none", async () => {
+    const hog = node("const kept = Buffer.alloc(300e6, 1); setInterval(() => kept, 1000)");
+    const game = host.start(specWith(hog, { resources: { limits: { memory: "100Mi" } } }));
+    expect((await game.ended()).fault?.code).toBe("OOMKilled");
+  });
+
   test("postStart runs after the start; then preStop, SIGTERM, and SIGKILL when the grace period is over", async () => {
     const hook = (word: string) => ({ exec: { command: ["sh", "-c", `echo ${word} $MAP`] } });
     const stubborn = {

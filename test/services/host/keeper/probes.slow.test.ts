@@ -1,8 +1,11 @@
 /** Probes and HTTP hooks under both runtimes, and games on the wrong port. None of these games calls Health. */
+import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
+import path from "node:path";
 import type { NatsConnection } from "nats";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { RuntimeName } from "../../../../services/host/agent/index.js";
+import { HostLayout } from "../../../../services/host/keeper/index.js";
 import { endProcess } from "../../../../services/lib/system/index.js";
 import { hasContainerEngine } from "../../../support/container-engine.js";
 import { canMakeNamespaces } from "../../../support/engine/sandbox.js";
@@ -37,7 +40,8 @@ function useHost(runtime: RuntimeName): void {
 
 const PRELUDE = `
   const { PORT, AGONES_SDK_HTTP_PORT } = process.env;
-  const sdk = (call) => http.request({ host: "127.0.0.1", port: AGONES_SDK_HTTP_PORT, method: "POST", path: "/" + call }).end("{}");
+  const sdk = (call) =>
+    http.request({ host: "127.0.0.1", port: AGONES_SDK_HTTP_PORT, method: "POST", path: "/" + call }).on("error", () => {}).end("{}");
   const ready = () => sdk("ready");
   let asked = 0;
   setInterval(() => {}, 1000);`;
@@ -220,6 +224,20 @@ describe.skipIf(process.platform !== "linux")("the process runtime (telling whos
   });
 
   everyRuntime();
+
+  test("a match that release 0.1.0 started is still judged by Health, and not by its probe", async () => {
+    const game = start({ ...serving(`sdk("health"); response.end()`), livenessProbe: { exec: { command: ["true"] } } });
+    const port = await game.ready();
+    game.allocate();
+    const file = path.join(new HostLayout(host.dataDir).server(game.uid), "origin.json");
+    await until(() => readFileSync(path.join(file, "../state.json"), "utf8").includes("Allocated"), "it is held");
+    const origin = JSON.parse(readFileSync(file, "utf8"));
+    writeFileSync(file, JSON.stringify({ ...origin, host: { ...origin.host, abilities: undefined } }));
+    await endProcess(host.keepers()[0]!, 0, "SIGKILL");
+    const failure = () => faultsOf(game).find(({ code }) => code === "HealthCheckFailed");
+    const pingOnce = async () => failure() ?? void (await fetch(`http://127.0.0.1:${port}`));
+    expect((await until(pingOnce, "its pings are missed", { everyMs: 2500 })).message).toContain("did not call Health");
+  });
 });
 
 describe.skipIf(process.platform !== "linux" || !(hasEngine || canMakeNamespaces()))(
