@@ -1,4 +1,6 @@
 import path from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { backOffMs } from "../../../protocol/back-off.js";
 import { decode, encode } from "../../../protocol/codec.js";
 import { isFailure, messageOf, StadionError } from "../../../protocol/errors.js";
 import { JOIN_ANEW } from "../../../protocol/words.js";
@@ -26,6 +28,7 @@ export interface HostIdentity {
 }
 
 const ATTEMPTS_MAX = 4;
+const BACK_OFF = { firstMs: 250, maxMs: 1000 };
 const ANSWER_MS = 8000;
 
 async function askToJoin(access: ClusterAccess, request: JoinRequest): Promise<void> {
@@ -44,7 +47,10 @@ async function join(access: ClusterAccess, request: JoinRequest): Promise<void> 
       return await askToJoin(access, request);
     } catch (error) {
       if (error instanceof StadionError && error.code !== "Unavailable" && error.code !== "Busy") throw error;
-      if (attempt < ATTEMPTS_MAX) continue;
+      if (attempt < ATTEMPTS_MAX) {
+        await sleep(backOffMs(BACK_OFF, attempt - 1));
+        continue;
+      }
       const expired = await explainExpiry(connectionOptions(access), error);
       if (expired) throw new StadionError("Unavailable", `cannot join, as ${expired}`);
       throw new StadionError(
