@@ -48,7 +48,7 @@ export interface Env {
 
   /** How long a granted request is remembered. */
   readonly rememberMs: number;
-  /** False once the shard remembers as many requests as it may. */
+  /** False once this fleet, or this namespace's searches in this shard, remember as many grants as they may. */
   canRemember(): boolean;
   /** False once the shard holds as many unanswered requests, of this kind or in bytes, as it may. */
   canHold(kind: "Waiter" | "Ticket"): boolean;

@@ -35,6 +35,7 @@ export type CauseCode =
   | "Ended"
   | "AllAllocated"
   | "NoReplicas"
+  | "RequestIdQuota"
   | "AwaitingPromotion"
   | "Paused"
   | "AnalysisRunning"

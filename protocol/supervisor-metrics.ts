@@ -14,8 +14,8 @@ export interface SupervisorStats {
   /** Messages from outside that wait for a turn. */
   queued: number;
   remembered: number;
-  /** Requests that wait for a server, in each pool that is served here. */
-  waiting: { namespace: string; pool: string; count: number }[];
+  /** Of each pool that is served here: the requests that wait for a server, and the share of its id quota in use. */
+  pools: { namespace: string; pool: string; waiting: number; quotaUsed: number }[];
 }
 
 /** What a supervisor offers to the gateway or the probes in its process. */

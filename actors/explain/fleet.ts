@@ -7,6 +7,12 @@ import { explainRelease, type FleetRecord } from "./release.js";
 import { explainWaits, isInMatch, describeCounts, hostsOf, type Server } from "./servers.js";
 import { troublesOf } from "./set.js";
 
+const AT_QUOTA: Cause = {
+  code: "RequestIdQuota",
+  message: "It remembers as many granted request ids as it may, so new requests are Busy until the oldest expire.",
+  nextStep: "Spread the requests over more fleets, or lower --remember-seconds on every server.",
+};
+
 export function explainFleet(fleet: FleetRecord, facts: Facts): Finding {
   const { name, namespace, data } = fleet;
   const servers = [...facts.list("GameServer", namespace)].filter(({ pool }) => pool === name);
@@ -25,6 +31,7 @@ export function explainFleet(fleet: FleetRecord, facts: Facts): Finding {
   // An abort explains the fleet's state, but a missed deadline or a slow rollout is explained by its servers.
   const isEffect = ({ code }: Cause): boolean => code === "Releasing" || code === "DeadlineExceeded";
   const causes = [
+    ...(data.report?.isAtQuota ? [AT_QUOTA] : []),
     ...release.filter((cause) => !isEffect(cause)),
     ...ofSets,
     ...release.filter(isEffect),

@@ -80,13 +80,13 @@ export function refusesToClose(data: FleetData, { plan, closeRefused }: PoolRepo
 }
 
 export function takeReport(data: FleetData, report: PoolReport): FleetData {
-  const { number, plan, waiting, closedRoom, closed } = report;
+  const { number, plan, waiting, closedRoom, isAtQuota, closed } = report;
   const revisions = data.revisions.map((revision) => {
     const set = report.sets.find(({ name }) => name === revision.set);
     return revision.planned && (set || plan === data.plan?.number) ? withReport(revision, set) : revision;
   });
   const status = { ...data.status, ...fleetCounts(data, report) };
-  return { ...data, revisions, status, report: { number, plan, waiting, closedRoom, closed } };
+  return { ...data, revisions, status, report: { number, plan, waiting, closedRoom, isAtQuota, closed } };
 }
 
 export function matchesRunning(held: number, { self }: Env): Failure {

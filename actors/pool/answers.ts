@@ -88,5 +88,5 @@ export const TOO_MANY_UNANSWERED: Failure = failure(
 );
 export const TOO_MANY_ANSWERS: Failure = failure(
   "Busy",
-  "this shard remembers as many requests as it may; retry shortly, or lower --remember-seconds",
+  "the quota of remembered request ids is used up; retry shortly, spread the requests over more fleets, or lower --remember-seconds",
 );

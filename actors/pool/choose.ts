@@ -12,7 +12,7 @@ import type { HostsView } from "../env.js";
 import type { PoolInventory } from "./inventory/pool-inventory.js";
 import { byName, byPriorities, NO_HOST } from "./inventory/selection.js";
 import type { SetInventory } from "./inventory/set-inventory.js";
-import { asksForRoom, groupAskedFor, isPreviewAllocation, requiredValue, selectMatching } from "./matching.js";
+import { asksForRoom, groupAskedFor, isPreviewAllocation, matchingHeads, requiredValue } from "./matching.js";
 
 export interface PoolView {
   inventory: PoolInventory;
@@ -56,11 +56,11 @@ function bestOf(
   let best: ServerRecord | undefined;
   let [bestDraining, bestAllocated, bestLive] = [0, 0, 0];
   for (const set of sets) {
-    for (const [host, servers] of selectMatching(set, selector, spec).byHost) {
+    for (const head of matchingHeads(set, selector, spec)) {
+      const host = head.data.host ?? NO_HOST;
       const availability = host === NO_HOST ? "usable" : view.hosts.availability(host);
       if (availability === "unsynced") choice.awaitsHost = true;
       if (availability === "unsynced" || availability === "silent") continue;
-      const head = servers.minKey() as ServerRecord;
       const draining = Number(availability === "draining");
       // Its record says that it is closed only a moment after the drain, or the match, has begun.
       if (draining && head.state === "Allocated" && asksForRoom(head, selector)) continue;

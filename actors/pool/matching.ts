@@ -10,26 +10,30 @@ import {
 import { isClosed, labelsFromSet, labelsOf } from "../../protocol/views/game-server.js";
 import { groupOf, type ServerRecord } from "../game-server/states.js";
 import { Selection } from "./inventory/selection.js";
-import type { SetInventory } from "./inventory/set-inventory.js";
+import type { SelectionQuery, SetInventory } from "./inventory/set-inventory.js";
 
 /** As in Agones, a maximum of 0 is no limit. */
 function isWithin(value: number, least = 0, most = 0): boolean {
   return value >= least && (most === 0 || value <= most);
 }
 
-function matchesOccupancy({ data }: ServerRecord, { counters, lists, players }: AllocationSelector): boolean {
-  for (const [name, wanted] of counters ? Object.entries(counters) : []) {
-    const counter = getOwn(data.counters, name);
-    if (!counter || !isWithin(counter.count, wanted.minCount, wanted.maxCount)) return false;
-    if (!isWithin(counter.capacity - counter.count, wanted.minAvailable, wanted.maxAvailable)) return false;
-  }
-  for (const [name, wanted] of lists ? Object.entries(lists) : []) {
-    const list = getOwn(data.lists, name);
-    if (!list || !isWithin(list.capacity - list.values.length, wanted.minAvailable, wanted.maxAvailable)) return false;
-    if (wanted.containsValue && !list.values.includes(wanted.containsValue)) return false;
-  }
-  if (!players || !data.players) return true;
-  return isWithin(data.players.capacity - data.players.count, players.minAvailable, players.maxAvailable);
+function occupancyTest({ counters = {}, lists = {}, players }: AllocationSelector): (server: ServerRecord) => boolean {
+  const [wantedCounters, wantedLists] = [Object.entries(counters), Object.entries(lists)];
+  return ({ data }) => {
+    for (const [name, wanted] of wantedCounters) {
+      const counter = getOwn(data.counters, name);
+      if (!counter || !isWithin(counter.count, wanted.minCount, wanted.maxCount)) return false;
+      if (!isWithin(counter.capacity - counter.count, wanted.minAvailable, wanted.maxAvailable)) return false;
+    }
+    for (const [name, wanted] of wantedLists) {
+      const list = getOwn(data.lists, name);
+      if (!list || !isWithin(list.capacity - list.values.length, wanted.minAvailable, wanted.maxAvailable))
+        return false;
+      if (wanted.containsValue && !list.values.includes(wanted.containsValue)) return false;
+    }
+    if (!players || !data.players) return true;
+    return isWithin(data.players.capacity - data.players.count, players.minAvailable, players.maxAvailable);
+  };
 }
 
 /** Whether a server's being full would keep it from matching. A closed match counts as full. */
@@ -64,17 +68,37 @@ function likelyServers(set: SetInventory, selector: AllocationSelector): Iterabl
     if (containsValue)
       return set.find(`list ${name}`, ({ data }) => getOwn(data.lists, name)?.values ?? [], containsValue);
   }
+  for (const [name, { minCount = 0, maxCount = 0 }] of Object.entries(selector.counters ?? {})) {
+    if (minCount > 0 || maxCount > 0) return set.withCount(name, minCount, maxCount || Infinity);
+  }
   return set.groups[groupAskedFor(selector)];
 }
 
 const NONE = new Selection(() => false);
 
-/** With `evenIfClosed`, a closed match is judged by the room that it really has. */
-export function selectMatching(
+interface MatchOptions {
+  priorities?: Priority[];
+  /** A closed match is judged by the room that it really has. */
+  evenIfClosed?: boolean;
+}
+
+export function selectMatching(set: SetInventory, selector: AllocationSelector, options?: MatchOptions): Selection {
+  const found = queryOf(set, selector, options);
+  return found instanceof Selection ? found : set.select(found);
+}
+
+/** The first server that matches on each host. */
+export function matchingHeads(set: SetInventory, selector: AllocationSelector, options?: MatchOptions): ServerRecord[] {
+  const found = queryOf(set, selector, options);
+  return found instanceof Selection ? found.heads() : set.heads(found);
+}
+
+/** The selection itself, where the set always keeps it. */
+function queryOf(
   set: SetInventory,
   selector: AllocationSelector,
-  { priorities, evenIfClosed = false }: { priorities?: Priority[]; evenIfClosed?: boolean } = {},
-): Selection {
+  { priorities, evenIfClosed = false }: MatchOptions = {},
+): Selection | SelectionQuery {
   const group = groupAskedFor(selector);
   const { gameServerName, counters, lists, players } = selector;
   const skipsClosed = group === "allocated" && !evenIfClosed;
@@ -85,7 +109,8 @@ export function selectMatching(
     if (set.record && set.readyWithOwnLabels === 0)
       return matchesLabels(selector, labelsFromSet(set.record)) ? set.anyReady : NONE;
   }
-  return set.select({
+  const matchesOccupancy = occupancyTest(selector);
+  return {
     key:
       JSON.stringify(selector) +
       (priorities?.length ? JSON.stringify(priorities) : "") +
@@ -96,9 +121,9 @@ export function selectMatching(
       groupOf(server) === group &&
       (gameServerName ?? server.name) === server.name &&
       (!testsLabels || matchesLabels(selector, labelsOf(server, set.record))) &&
-      matchesOccupancy(server, selector) &&
+      matchesOccupancy(server) &&
       !(skipsClosed && isClosed(server, set.record) && asksForRoom(server, selector)),
-  });
+  };
 }
 
 /** The one value that a selector requires of a label, if it does. */

@@ -98,6 +98,7 @@ export function countPool(pool: PoolData, { type, env }: { type: string; env: En
     adopted: adoptedMatches(env),
     waiting: env.inventory.waiting.size,
     closedRoom: closedRoomOf(env),
+    isAtQuota: !env.canRemember() || undefined,
     closed: pool.forgetAt !== undefined || undefined,
     closeRefused: pool.closeRefused,
   };

@@ -114,6 +114,8 @@ export interface PoolReport {
   /** Requests that wait for a server. */
   waiting: number;
   closedRoom?: ClosedRoom;
+  /** It remembers as many grants as it may, and so refuses new request ids. */
+  isAtQuota?: boolean;
   /** No set, server or process is left. */
   closed?: boolean;
   /** The number of held servers that stood in the way of an `if-idle` close. */

@@ -137,7 +137,7 @@ export interface FleetData {
 
   /** The last plan, without templates; `creates` names the sets whose template goes with it. */
   plan?: { number: number; body: PlanBody; creates: string[] };
-  report?: Pick<PoolReport, "number" | "plan" | "waiting" | "closedRoom" | "closed">;
+  report?: Pick<PoolReport, "number" | "plan" | "waiting" | "closedRoom" | "isAtQuota" | "closed">;
 
   runs: FleetRun[];
   runsStarted: number;

@@ -34,6 +34,13 @@ export function startSupervisor(options: SupervisorOptions): RunningSupervisor {
   const { nats, log, name, alone = false, rememberSeconds, purgeSeconds } = options;
   const journal = natsJournal(nats, options.journal);
   const observer: SupervisorObserver = {};
+  const settings = {
+    ...DEFAULT_SETTINGS,
+    name,
+    alone,
+    ...(rememberSeconds !== undefined && { rememberMs: rememberSeconds * 1000 }),
+    ...(purgeSeconds !== undefined && { purgeAfterMs: purgeSeconds * 1000 }),
+  };
   const supervisor = new Supervisor(
     {
       bus: natsBus(nats, log, options.publicSubjects),
@@ -45,13 +52,7 @@ export function startSupervisor(options: SupervisorOptions): RunningSupervisor {
       call: performHttpCall,
       observer,
     },
-    {
-      ...DEFAULT_SETTINGS,
-      name,
-      alone,
-      ...(rememberSeconds !== undefined && { rememberMs: rememberSeconds * 1000 }),
-      ...(purgeSeconds !== undefined && { purgeAfterMs: purgeSeconds * 1000 }),
-    },
+    settings,
   );
   let isStopping = false;
 
@@ -66,13 +67,14 @@ export function startSupervisor(options: SupervisorOptions): RunningSupervisor {
       shardsServed: supervisor.slots.filter(({ state }) => state === "Serving").length,
       queued: supervisor.load.messages,
       remembered: supervisor.slots.reduce((sum, { running }) => sum + (running?.store.answers ?? 0), 0),
-      waiting: supervisor.slots
-        .flatMap(({ running }) => [...(running?.store.pools.values() ?? [])])
-        .map(({ address, inventory }) => ({
+      pools: supervisor.slots.flatMap(({ running }) =>
+        [...(running?.store.pools.values() ?? [])].map(({ address, inventory }) => ({
           namespace: address.namespace,
           pool: address.name,
-          count: inventory.waiting.size,
+          waiting: inventory.waiting.size,
+          quotaUsed: running?.store.quotas.shareUsedBy(address, settings) ?? 0,
         })),
+      ),
     }),
     observe: (hooks) => void Object.assign(observer, hooks),
     stop() {

@@ -24,7 +24,7 @@ export interface SupervisorSettings {
   rememberMs: number;
   /** How old a batch must be, and how long unneeded, before it is purged. A slow reader has this long to catch up. */
   purgeAfterMs: number;
-  /** Per shard. */
+  /** Per fleet. The default allows 2,000 grants a second, each remembered for the default time. */
   rememberedMax: number;
   rememberedBytesMax: number;
   /** Per shard: searches across fleets in progress, and the bytes of those and of requests that wait for a server. */
@@ -39,8 +39,8 @@ export const DEFAULT_SETTINGS: Omit<SupervisorSettings, "name"> = {
   alone: false,
   rememberMs: 600_000,
   purgeAfterMs: 180_000,
-  rememberedMax: 500_000,
-  rememberedBytesMax: 384 * 2 ** 20,
+  rememberedMax: 1_250_000,
+  rememberedBytesMax: 768 * 2 ** 20,
   ticketsMax: 10_000,
   unansweredBytesMax: 32 * 2 ** 20,
   queuedMax: 8192,

@@ -4,6 +4,7 @@ import { Argument, Command, InvalidArgumentError } from "commander";
 import { client, cluster, hosts, latency, nats, rest } from "./cases/allocation.js";
 import { noisy, restart } from "./cases/disturbance.js";
 import { costs, idle, keeper } from "./cases/footprint.js";
+import { ratings, remembered, steady } from "./cases/joins.js";
 import { fleets, large, memory, spread } from "./cases/scale.js";
 import { startFloors } from "./floors.js";
 import { Report, type Figure } from "./report.js";
@@ -15,6 +16,9 @@ const CASES: Record<string, [run: (bench: Bench) => Promise<void>, about: string
   rest: [rest, "allocation over REST"],
   client: [client, "allocation through the typed client"],
   large: [large, "the same rates with --large servers, and with selectors"],
+  ratings: [ratings, "joins, each caller with a counter range of its own"],
+  steady: [steady, "one caller's longest wait through --seconds of the journal's purges"],
+  ids: [remembered, "--ids request ids granted by one fleet, and a restart with them"],
   noisy: [noisy, "p99 while another fleet is replaced and watches run"],
   memory: [memory, "resident memory with --large servers"],
   spread: [spread, "CPU for each allocation over 64 fleets, 4 supervisors against 1"],
@@ -47,6 +51,8 @@ const program = new Command("npm run bench --")
   .option("--churn <n>", "matches that come and go before the second restart", count, 1_000_000)
   .option("--settle <seconds>", "time for request ids to expire and the journal to be purged", count, 150)
   .option("--games <n>", "real game processes", count, 20)
+  .option("--seconds <n>", "how long the steady case runs", count, 1800)
+  .option("--ids <n>", "request ids to remember", count, 1_200_000)
   .option("--json <file>", "also write every sample there")
   .addHelpText("after", `\nCases:\n${list.join("\n")}`)
   .parse();

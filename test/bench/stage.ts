@@ -20,6 +20,8 @@ export interface Settings {
   churn: number;
   settle: number;
   games: number;
+  seconds: number;
+  ids: number;
 }
 
 export interface Bench extends Settings {

@@ -5,6 +5,8 @@ import { assignShards } from "../../actors/shard/assignment.js";
 import { poolAddress, shardOf } from "../../protocol/addresses.js";
 import { encode } from "../../protocol/codec.js";
 import { subjects } from "../../protocol/subjects.js";
+import { Callers } from "../simulation/callers.js";
+import { firstCause } from "../simulation/checks/waits.js";
 import { fleet, World, type WorldOptions } from "../support/world.js";
 
 async function withFleet(replicas: number, options: WorldOptions = {}): Promise<World> {
@@ -212,13 +214,25 @@ describe("bounds", () => {
     expect((await world.allocate("arena")).state).toBe("UnAllocated");
   });
 
-  test("past its limit of remembered requests a shard refuses new ids, and forgets none early", async () => {
-    const world = await withFleet(4, { settings: { rememberedMax: 2, rememberMs: 10_000 } });
+  test("past its quota of ids a fleet refuses new ones and says why, forgets none early, and hinders no other", async () => {
+    const world = await withFleet(4, { shards: 1, settings: { rememberedMax: 2, rememberMs: 20_000 } });
+    await world.apply(fleet("lobby", 2));
+    await world.untilCensus({ Ready: 6 });
+    const why = () => firstCause(world, world.get("Fleet", "arena")!)?.code;
+    const { client } = new Callers(world, 1);
+    for (let search = 0; search < 3; search++)
+      await world.settle(client.allocate({ selectors: [{ matchLabels: { mode: "none" } }] }));
+
     const first = await world.allocate("arena", { requestId: "a" });
-    await world.allocate("arena", { requestId: "b" });
+    expect((await world.allocate("arena", { requestId: "b" })).state).toBe("Allocated");
     expect((await world.allocate("arena", { requestId: "c" })).error.code).toBe("Busy");
     expect(await world.allocate("arena", { requestId: "a" })).toEqual(first);
-    await world.advance(13_000);
+    expect((await world.allocate("lobby")).state).toBe("Allocated");
+    await world.restartControlPlane();
+    await world.until(() => why() === "RequestIdQuota", "why to name the quota", 3000);
+    expect((await world.allocate("arena", { requestId: "c" })).error.code).toBe("Busy");
+
+    await world.until(() => why() === "AllIsWell", "the ids to expire", 35_000);
     expect((await world.allocate("arena", { requestId: "c" })).state).toBe("Allocated");
   });
 

@@ -33,6 +33,11 @@ export function byPriorities(priorities: Priority[] = []): Order {
 /** An index holds one record of each name. */
 export const byName: Order = (left, right) => (left === right ? 0 : left.name < right.name ? -1 : 1);
 
+export function orderBy(priorities: Priority[] | undefined): Order {
+  const first = byPriorities(priorities);
+  return priorities?.length ? (left, right) => first(left, right) || byName(left, right) : byName;
+}
+
 /** The servers of one set that pass a test, host by host and in order, kept up to date as they change. */
 export class Selection {
   readonly byHost = new Map<string, OrderedServers>();
@@ -43,8 +48,7 @@ export class Selection {
     private readonly passes: (server: ServerRecord) => boolean,
     priorities?: Priority[],
   ) {
-    const first = byPriorities(priorities);
-    this.order = priorities?.length ? (left, right) => first(left, right) || byName(left, right) : byName;
+    this.order = orderBy(priorities);
   }
 
   add(server: ServerRecord): void {
@@ -62,6 +66,13 @@ export class Selection {
     if (!servers?.delete(server)) return;
     this.size--;
     if (servers.isEmpty) this.byHost.delete(host);
+  }
+
+  /** The first on each host. */
+  heads(): ServerRecord[] {
+    const heads: ServerRecord[] = [];
+    for (const servers of this.byHost.values()) heads.push(servers.minKey() as ServerRecord);
+    return heads;
   }
 
   *[Symbol.iterator](): Generator<ServerRecord> {

@@ -2,12 +2,15 @@ import type { RecordOf } from "../../../protocol/records/index.js";
 import type { Priority } from "../../../protocol/resources/index.js";
 import { isClosed } from "../../../protocol/views/game-server.js";
 import { groupOf, isHeld, type Group, type ServerRecord } from "../../game-server/states.js";
-import { Selection } from "./selection.js";
+import { CounterIndex } from "./counter-index.js";
+import { orderBy, Selection } from "./selection.js";
 import { OccupancySums } from "./sums.js";
 
 /** Each kept selection or posting list costs a little at every change of a server. */
 const SELECTIONS_MAX = 32;
 const POSTINGS_MAX = 16;
+/** A selector is worth an index once it has been asked twice among this many that have none. */
+const RECENT_KEYS_MAX = 32;
 
 /** The words under which a server is found in one posting list, such as its value of one label. */
 export type Terms = (server: ServerRecord) => readonly string[];
@@ -59,6 +62,8 @@ export class SetInventory {
   newestHeld = 0;
 
   private readonly selections = new Map<string, Selection>();
+  private readonly recentKeys = new Set<string>();
+  private readonly counterIndexes = new Map<string, CounterIndex>();
   private readonly postings = new Map<string, Postings>();
 
   setRecord(record: RecordOf<"GameServerSet"> | undefined): void {
@@ -105,6 +110,7 @@ export class SetInventory {
       if (data.meta.labels) this.readyWithOwnLabels += sign;
     }
     for (const postings of this.postings.values()) post(postings, server, sign);
+    for (const index of this.counterIndexes.values()) index.post(server, sign);
     if (data.counters || data.lists || data.players) {
       this.sums[group].add(data, sign > 0 ? 1n : -1n);
       if ((group === "allocated" || group === "reserved") && isClosed(server, this.record))
@@ -127,6 +133,35 @@ export class SetInventory {
     if (this.selections.size >= SELECTIONS_MAX) this.dropSmallestSelection();
     this.selections.set(query.key, selection);
     return selection;
+  }
+
+  /**
+   * The first server on each host that passes. A query that only one caller asks, such as its own window of ratings,
+   * gets no index: to make one costs many times what it costs to look at its source once.
+   */
+  heads(query: SelectionQuery): ServerRecord[] {
+    if (this.selections.has(query.key) || this.recentKeys.delete(query.key)) return this.select(query).heads();
+    if (this.recentKeys.size >= RECENT_KEYS_MAX) this.recentKeys.clear();
+    this.recentKeys.add(query.key);
+    const order = orderBy(query.priorities);
+    const heads = new Map<string | undefined, ServerRecord>();
+    for (const server of query.source()) {
+      const head = heads.get(server.data.host);
+      if ((!head || order(server, head) < 0) && query.passes(server)) heads.set(server.data.host, server);
+    }
+    return [...heads.values()];
+  }
+
+  /** The servers whose count of `counter` is in this range. The index is made on first use. */
+  withCount(counter: string, least: number, most: number): ServerRecord[] {
+    let index = this.counterIndexes.get(counter);
+    if (!index) {
+      index = new CounterIndex(counter);
+      for (const server of this.all()) index.post(server, 1);
+      if (this.counterIndexes.size >= POSTINGS_MAX) this.counterIndexes.clear();
+      this.counterIndexes.set(counter, index);
+    }
+    return index.between(least, most);
   }
 
   /** The smallest is the cheapest to make again, and one-off selectors, such as a match's id, are small. */

@@ -60,9 +60,10 @@ function observeSupervisor(supervisor: ObservedSupervisor): (scrape: Exposition)
       scrape.addHistogram("agones_gameserver_allocations_duration_seconds", series.labels, series.seconds);
       if (now - (series.grownAt ??= now) > UNUSED_SERIES_MS) allocations.delete(key);
     }
-    const { shardsServed, queued, remembered, waiting } = supervisor.stats();
-    for (const { namespace, pool, count } of waiting) {
-      scrape.add("stadion_allocations_waiting", fleetLabels(namespace, pool), count);
+    const { shardsServed, queued, remembered, pools } = supervisor.stats();
+    for (const { namespace, pool, waiting, quotaUsed } of pools) {
+      scrape.add("stadion_allocations_waiting", fleetLabels(namespace, pool), waiting);
+      scrape.add("stadion_request_id_quota_used_ratio", fleetLabels(namespace, pool), quotaUsed);
     }
     scrape.add("stadion_allocations_remembered", {}, remembered);
     scrape.addHistogram("stadion_commit_duration_seconds", {}, commitSeconds);

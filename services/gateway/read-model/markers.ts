@@ -4,7 +4,7 @@ import { decode } from "../../../protocol/codec.js";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
 import { subjects } from "../../../protocol/subjects.js";
 import { pause, systemClock } from "../../lib/bus/index.js";
-import { STREAM, streamsOf } from "../../lib/journal/index.js";
+import { purgeGradually, STREAM, streamsOf } from "../../lib/journal/index.js";
 
 const ATTEMPT_MS = 2000;
 const BACK_OFF = { firstMs: 25, maxMs: 100 };
@@ -17,9 +17,11 @@ export class Markers {
   private inFlight: Promise<unknown> = Promise.resolve();
   private queued: Promise<number> | undefined;
   private appended = 0;
+  private isPurging = false;
 
   constructor(
     private readonly nats: NatsConnection,
+    private readonly era: number,
     private readonly isDiskFull: () => boolean,
   ) {}
 
@@ -57,10 +59,11 @@ export class Markers {
   }
 
   /** A reader that waits for a purged marker is released by this one. A failed purge is made up for by the next. */
-  private purgeBelow(seq: number): void {
-    this.nats
-      .jetstreamManager({ checkAPI: false })
-      .then((manager) => manager.streams.purge(STREAM, { filter: subjects.journalMarker, seq }))
-      .catch(() => {});
+  private purgeBelow(below: number): void {
+    if (this.isPurging) return;
+    this.isPurging = true;
+    void purgeGradually(this.nats, { subject: subjects.journalMarker, below, era: this.era })
+      .catch(() => {})
+      .then(() => (this.isPurging = false));
   }
 }

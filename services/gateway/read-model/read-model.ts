@@ -56,7 +56,7 @@ export class ReadModel {
     private readonly log: Logger,
     isDiskFull = (): boolean => false,
   ) {
-    this.markers = new Markers(nats, isDiskFull);
+    this.markers = new Markers(nats, journal.era, isDiskFull);
     this.store = this.newStore();
     this.reading = this.store;
     this.load();

@@ -19,8 +19,8 @@ export interface ShardJournal {
   last(shard: number): Promise<{ id: string; batch: Batch; ageMs: number } | undefined>;
   /** Calls `each` for the shard's batches from `from` to `to`, both of which exist, in order. */
   read(shard: number, range: { from: number; to: number }, each: (batch: Batch) => void): Promise<void>;
-  /** Discards the shard's batches below `sequence`. */
-  purge(shard: number, sequence: number): Promise<void>;
+  /** Discards the shard's batches below `sequence`. That stalls every append, unless it is done `gradually`. */
+  purge(shard: number, sequence: number, gradually?: { isCancelled(): boolean }): Promise<void>;
   /** Whether the disks under it are running out of room, or would with `addedBytes`, where that can be seen. */
   shortage?(addedBytes?: number): Shortage | undefined;
 }

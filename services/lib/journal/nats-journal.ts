@@ -5,6 +5,7 @@ import { decodeBatch } from "../../../protocol/records/index.js";
 import { subjects } from "../../../protocol/subjects.js";
 import { createRequester, hasNoResponders } from "../bus/index.js";
 import type { AppendResult, ShardJournal } from "./journal.js";
+import { purgeAtOnce, purgeGradually } from "./purge.js";
 import { readRange } from "./reader.js";
 import { isMissingMessage, requireEra, STREAM, type JournalInfo } from "./stream.js";
 
@@ -85,8 +86,9 @@ export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalIn
         each(decodeBatch(data, sequence)),
       ),
 
-    async purge(shard, sequence) {
-      await (await manager).streams.purge(STREAM, { filter: subjects.journalShard(shard), seq: sequence });
+    purge(shard, below, gradually) {
+      const purge = { subject: subjects.journalShard(shard), below, era, ...gradually };
+      return gradually ? purgeGradually(nats, purge) : purgeAtOnce(nats, purge);
     },
   };
 }

@@ -18,6 +18,12 @@ export interface StreamMessage {
   data: Uint8Array;
 }
 
+interface Start {
+  subject: string;
+  from: number;
+  headersOnly?: boolean;
+}
+
 const HEARTBEAT_MS = 500;
 const SILENCE_MS_MAX = 2000;
 const BACK_OFF = { firstMs: 50, maxMs: 200 };
@@ -31,7 +37,7 @@ const STALL_MS = 10_000;
  */
 export function readStream(
   nats: NatsConnection,
-  { subject, from }: { subject: string; from: number },
+  { subject, from, headersOnly }: Start,
   each: (message: StreamMessage) => void,
 ): Cancel {
   let next = Math.max(1, from);
@@ -99,6 +105,7 @@ export function readStream(
         opt_start_seq: next,
         ack_policy: AckPolicy.None,
         max_deliver: 1,
+        headers_only: headersOnly,
         flow_control: true,
         idle_heartbeat: HEARTBEAT_MS * 1e6,
         inactive_threshold: 10 * 1e9,
@@ -131,7 +138,7 @@ export function readStream(
 /** Resolves once the messages up to `to` are delivered, of which there must be one there or later. */
 export function readRange(
   nats: NatsConnection,
-  { subject, from, to, stallMs = STALL_MS }: { subject: string; from: number; to: number; stallMs?: number },
+  { subject, from, headersOnly, to, stallMs = STALL_MS }: Start & { to: number; stallMs?: number },
   each: (message: StreamMessage) => void,
 ): Promise<void> {
   return new Promise((resolve, reject) => {
@@ -142,7 +149,7 @@ export function readRange(
       else reject(error);
     };
     const stalled = setTimeout(() => finish(new Error(`reading ${subject} stalled`)), stallMs);
-    const stop = readStream(nats, { subject, from }, (message) => {
+    const stop = readStream(nats, { subject, from, headersOnly }, (message) => {
       stalled.refresh();
       try {
         if (message.sequence <= to) each(message);

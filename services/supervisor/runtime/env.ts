@@ -59,8 +59,7 @@ export class ShardEnv implements Env {
   }
 
   canRemember(): boolean {
-    const { store, ledger, settings } = this.of;
-    return store.answers < settings.rememberedMax && ledger.usageOf("Answer").bytes < settings.rememberedBytesMax;
+    return this.of.store.quotas.shareUsedBy(this.self, this.of.settings) < 1;
   }
 
   canHold(kind: "Waiter" | "Ticket"): boolean {

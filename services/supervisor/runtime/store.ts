@@ -3,6 +3,7 @@ import type { ServerRecord } from "../../../actors/game-server/states.js";
 import { PoolInventory } from "../../../actors/pool/inventory/pool-inventory.js";
 import { keyOf, poolAddress, type Address, type RecordKind } from "../../../protocol/addresses.js";
 import type { RecordOf, StoredRecord } from "../../../protocol/records/index.js";
+import { AnswerQuotas } from "./answer-quotas.js";
 import type { Step } from "./history.js";
 
 export interface Entry {
@@ -30,6 +31,7 @@ export class Store {
   readonly entries = new Map<string, Entry>();
   readonly pools = new Map<string, PoolIndex>();
   answers = 0;
+  readonly quotas = new AnswerQuotas();
   /** The keys of answers, by the second in which they expire. */
   private readonly expiries = new Map<number, string[]>();
   private lastPool: PoolIndex | undefined;
@@ -63,6 +65,8 @@ export class Store {
     if (!record) return undefined;
     if (record.kind === "Answer") {
       this.answers += Number(after !== undefined) - Number(before !== undefined);
+      if (before) this.quotas.count(before as typeof record, -1);
+      if (after) this.quotas.count(record, 1);
       if (after) this.noteExpiry(key, record.data.expiresAt);
     } else this.index(record, before, after);
     return entry;

@@ -157,6 +157,7 @@ export class RunningShard {
   stop(): void {
     this.scheduler.stop();
     this.committer.stop();
+    this.purger.stop();
     this.intake.close();
   }
 

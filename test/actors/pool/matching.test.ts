@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { SetInventory } from "../../../actors/pool/inventory/set-inventory.js";
-import { selectMatching } from "../../../actors/pool/matching.js";
+import { matchingHeads, selectMatching } from "../../../actors/pool/matching.js";
 
 const set: any = {
   name: "arena-1",
@@ -44,4 +44,41 @@ test("a selector finds the servers that a look at each would, whichever index an
     }
   });
   fc.assert(property, { seed: 1, numRuns: 300 });
+});
+
+test("a range of counts finds each host's first server, whether it is asked for the first time or again", () => {
+  const count = fc.integer({ min: 0, max: 6 });
+  const change = fc.record({
+    name: fc.constantFrom(..."abcdef"),
+    host: fc.constantFrom("x", "y"),
+    count,
+    isGone: fc.boolean(),
+  });
+  const step = fc.tuple(change, fc.record({ minCount: count, maxCount: count }), fc.boolean());
+  const property = fc.property(fc.array(step, { maxLength: 60 }), (steps) => {
+    const inventory = new SetInventory();
+    inventory.setRecord(set);
+    const servers = new Map<string, any>();
+    for (const [{ name, host, count, isGone }, range, isRanked] of steps) {
+      const data = { meta: { createdAt: 0 }, host, allocations: 1, counters: { rating: { count, capacity: 9 } } };
+      const after: any = isGone && count === 0 ? undefined : { name, state: "Allocated", data };
+      inventory.replace(servers.get(name), after);
+      if (after) servers.set(name, after);
+      else servers.delete(name);
+
+      const ratingOf = (server: any) => server.data.counters.rating.count;
+      const inOrder = [...servers.values()]
+        .filter((each) => ratingOf(each) >= range.minCount && ratingOf(each) <= (range.maxCount || 9))
+        .sort((left, right) => (isRanked && ratingOf(right) - ratingOf(left)) || left.name.localeCompare(right.name));
+      const expected = ["x", "y"].flatMap((each) => inOrder.find(({ data }) => data.host === each) ?? []);
+      const priorities = isRanked ? [{ type: "Counter", key: "rating", order: "Ascending" } as const] : undefined;
+      const found = matchingHeads(
+        inventory,
+        { gameServerState: "Allocated", counters: { rating: range } },
+        { priorities },
+      );
+      expect(new Set(found)).toEqual(new Set(expected));
+    }
+  });
+  fc.assert(property, { seed: 1, numRuns: 200 });
 });
