@@ -8,12 +8,14 @@ interface Line {
 }
 
 interface Page {
-  lines: Map<object, Line>;
+  /** Weak, so that a line does not keep a change that the history has dropped. */
+  lines: WeakMap<object, Line>;
+  count: number;
   memory?: Buffer;
   used: number;
 }
 
-const blankPage = (memory?: Buffer): Page => ({ lines: new Map(), memory, used: 0 });
+const blankPage = (memory?: Buffer): Page => ({ lines: new WeakMap(), count: 0, memory, used: 0 });
 
 /**
  * Watches go through the same changes at about the same time, so each change is rendered once for all of them.
@@ -32,13 +34,14 @@ export class LineCache {
     const text = render();
     const length = Buffer.byteLength(text);
     if (length > PAGE_BYTES / 4) return Buffer.from(text);
-    if (this.newer.lines.size >= LINES_MAX || this.newer.used + length > PAGE_BYTES) {
+    if (this.newer.count >= LINES_MAX || this.newer.used + length > PAGE_BYTES) {
       [this.newer, this.older, this.retired] = [blankPage(this.retired.memory), this.newer, this.older];
     }
     const page = this.newer;
     page.memory ??= Buffer.allocUnsafeSlow(PAGE_BYTES);
     const bytes = page.memory.subarray(page.used, page.used + length);
     page.used += bytes.write(text);
+    page.count++;
     page.lines.set(change, { variant, bytes });
     return bytes;
   }

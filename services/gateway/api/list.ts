@@ -1,39 +1,22 @@
 import type { ResourceKind } from "../../../protocol/resources/index.js";
 import { sendJson } from "../http/messages.js";
 import { badRequest, expired } from "../http/status.js";
+import type { Snapshot } from "../read-model/kept-snapshots.js";
 import type { Store } from "../read-model/store.js";
-import { rowKey, scan, type Row, type Rows, type SetRecord } from "../read-model/table.js";
+import { rowKey, scan } from "../read-model/table.js";
 import { wholeNumberOf, type Call } from "./call.js";
 import { filterOf, render, renderNow, setIn, tableOf } from "./collection.js";
 import { notFound } from "./errors.js";
 import { formOf } from "./forms.js";
 import { Slices } from "./streaming.js";
 
-export interface Snapshot {
-  version: number;
-  rows: Rows<Row>;
-  sets: Rows<SetRecord>;
-}
-
-const KEPT_SNAPSHOTS_MAX = 16;
-const KEPT_SNAPSHOT_MS = 60_000;
-
-/** Cached for the next page: under load the history is too short to rebuild the snapshot. */
-const keptSnapshots = new WeakMap<Store, Map<string, Snapshot>>();
-
 function keepSnapshot(store: Store, kind: ResourceKind, snapshot: Snapshot): void {
-  const kept = keptSnapshots.get(store) ?? new Map<string, Snapshot>();
-  keptSnapshots.set(store, kept);
-  const key = `${kind.kind}/${snapshot.version}`;
-  if (kept.has(key)) return;
-  kept.set(key, snapshot);
-  setTimeout(() => kept.delete(key), KEPT_SNAPSHOT_MS).unref();
-  const [oldest = ""] = kept.keys();
-  if (kept.size > KEPT_SNAPSHOTS_MAX) kept.delete(oldest);
+  const sets = kind.kind === "GameServer" ? [store.table("GameServerSet")] : [];
+  store.snapshots.keep(kind.kind, snapshot, [tableOf(store, kind), ...sets]);
 }
 
 export function snapshotAt(store: Store, kind: ResourceKind, version: number): Snapshot {
-  const kept = keptSnapshots.get(store)?.get(`${kind.kind}/${version}`);
+  const kept = store.snapshots.find(kind.kind, version);
   if (kept) return kept;
   const setTable = store.table("GameServerSet");
   const rows = version <= store.version ? tableOf(store, kind).snapshotAt(version) : undefined;

@@ -77,7 +77,7 @@ export async function serveWatch(call: Call): Promise<void> {
   const wantsBookmarks = flagOf(query, "allowWatchBookmarks");
   const timeoutMs = (wholeNumberOf(query, "timeoutSeconds") || Infinity) * 1000;
 
-  const snapshot = wantsInitial ? snapshotAt(store, kind, store.version) : undefined;
+  let snapshot = wantsInitial ? snapshotAt(store, kind, store.version) : undefined;
   let position: number | undefined = history.end;
   if (!snapshot && from !== undefined) position = from > store.version ? undefined : resumePosition(history, from);
 
@@ -109,6 +109,9 @@ export async function serveWatch(call: Call): Promise<void> {
       if (slices.isDue() && !(await flushAndYield())) return slices.end();
     }
     if (wantsInitialEnd) sendBookmark(snapshot.version, INITIAL_EVENTS_END);
+    // A watch may last for days, and would keep every object as it was at the start.
+    // eslint-disable-next-line no-useless-assignment
+    snapshot = undefined;
   }
 
   let bookmarkAt = performance.now() + BOOKMARK_MS;

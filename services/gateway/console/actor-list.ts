@@ -1,35 +1,9 @@
 import type { StoredRecord } from "../../../protocol/records/index.js";
 import { shown } from "../../../protocol/resources/index.js";
 import { badRequest } from "../http/status.js";
+import { actorRowOf } from "./actor-row.js";
 import { pageOf, textIn, type DataRequest } from "./data-request.js";
-import { LISTED_KINDS, type ActorRow, type ListedKind, type Page } from "../../../protocol/console.js";
-
-function detailsOf(record: StoredRecord): Partial<ActorRow> {
-  switch (record.kind) {
-    case "GameServer": {
-      const { host, address, ports, since, reason, hostNote } = record.data;
-      const port = ports?.[0]?.port;
-      return { host, address: port ? `${address}:${port}` : address, since, note: reason?.message ?? hostNote };
-    }
-    case "GameServerSet":
-      return { note: (record.data.waiting ?? record.data.reason)?.message };
-    case "Fleet":
-    case "AnalysisRun":
-      return { note: record.data.status.message };
-    case "Host":
-      return { address: record.data.status.address, note: record.data.status.message };
-    case "FleetAutoscaler":
-      return { fleet: record.data.spec.fleetName };
-    default:
-      return {};
-  }
-}
-
-export function actorRowOf(record: StoredRecord): ActorRow {
-  const { kind, namespace, name, state, pool, data } = record;
-  const since = "meta" in data ? data.meta.createdAt : undefined;
-  return { kind: kind as ListedKind, namespace, name, state, fleet: pool || undefined, since, ...detailsOf(record) };
-}
+import { LISTED_KINDS, type ActorRow, type Page } from "../../../protocol/console.js";
 
 export function listActors(request: DataRequest): Promise<Page<ActorRow>> {
   const { model } = request.context;

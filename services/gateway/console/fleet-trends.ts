@@ -1,12 +1,14 @@
-import type { RecordOf, StoredRecord } from "../../../protocol/records/index.js";
+import type { ActorRow } from "../../../protocol/console.js";
+import type { StoredRecord } from "../../../protocol/records/index.js";
 import type { ReadModel } from "../read-model/read-model.js";
 import type { SetRecord } from "../read-model/table.js";
+import { actorRowOf } from "./actor-row.js";
 import { Series } from "./series.js";
 
 export interface FleetTrend {
   series: Series;
-  /** Oldest first. */
-  ended: { server: RecordOf<"GameServer">; at: number }[];
+  /** Oldest first. Only what the page shows, since a server's record may be large. */
+  ended: ActorRow[];
 }
 
 const ENDED_KEPT_MAX = 20;
@@ -50,7 +52,7 @@ export class FleetTrends {
     else if (after) return;
     else if (record?.kind === "GameServer") {
       const { ended = [] } = this.find(record.namespace, record.pool ?? "") ?? {};
-      if (ended.push({ server: record, at: Date.now() }) > ENDED_KEPT_MAX) ended.shift();
+      if (ended.push({ ...actorRowOf(record), since: Date.now() }) > ENDED_KEPT_MAX) ended.shift();
     } else if (record?.kind === "Fleet") this.fleets.delete(`${record.namespace}/${record.name}`);
   }
 

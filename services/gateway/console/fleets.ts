@@ -4,7 +4,7 @@ import type { RecordOf } from "../../../protocol/records/index.js";
 import { shown } from "../../../protocol/resources/index.js";
 import { refusalOf } from "../access.js";
 import { ApiError } from "../http/status.js";
-import { actorRowOf } from "./actor-list.js";
+import { actorRowOf } from "./actor-row.js";
 import { maySee, numberIn, pageOf, textIn, visit, type DataRequest } from "./data-request.js";
 import { KEPT_MS } from "./series.js";
 import {
@@ -127,9 +127,7 @@ export async function readFleet(request: DataRequest): Promise<FleetView> {
     paused: fleet.data.spec.paused,
     refusals: refusalsOf(request, fleet),
     autoscalers: autoscalers.filter(({ data }) => data.spec.fleetName === name).map((each) => each.name),
-    ended: (trends.find(namespace, name)?.ended ?? [])
-      .map(({ server, at }) => ({ ...actorRowOf(server), since: at }))
-      .reverse(),
+    ended: [...(trends.find(namespace, name)?.ended ?? [])].reverse(),
     events: eventsOf(request, fleet, sets),
   };
 }

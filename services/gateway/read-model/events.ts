@@ -1,12 +1,16 @@
 import { keyOf, type Address } from "../../../protocol/addresses.js";
 import { BATCH_CHANGES_MAX, versionAt, type Batch, type StoredEvent } from "../../../protocol/records/index.js";
+import { weightOf } from "../../lib/system/index.js";
 import { Table, type Row } from "./table.js";
 
 export const EVENTS_PER_OBJECT_MAX = 50;
 /** Servers' events have a separate quota, so that they do not evict the events of a Fleet. */
 export const SERVER_EVENTS_MAX = 20_000;
 export const OTHER_EVENTS_MAX = 10_000;
-const EVENTS_DROPPED_AT_ONCE = 200;
+/** For each of the two quotas, and for the history. */
+export const EVENTS_BYTES_MAX = 32 * 1024 * 1024;
+const DROPPED_AT_ONCE = { events: 200, bytes: 256 * 1024 };
+const ROW_BYTES = 768;
 const HISTORY_LENGTH = 16_384;
 
 export interface EventRow extends Row {
@@ -21,10 +25,16 @@ interface Quota {
   objects: Map<string, EventRow[]>;
   size: number;
   sizeMax: number;
+  bytes: number;
 }
 
 function newQuota(sizeMax: number): Quota {
-  return { objects: new Map(), size: 0, sizeMax };
+  return { objects: new Map(), size: 0, sizeMax, bytes: 0 };
+}
+
+/** Only the message can be large, and it is the same in every repeat. */
+function weightOfRow({ event }: EventRow): number {
+  return ROW_BYTES + weightOf(event.message);
 }
 
 function isRepeat(left: StoredEvent, right: StoredEvent): boolean {
@@ -32,7 +42,7 @@ function isRepeat(left: StoredEvent, right: StoredEvent): boolean {
 }
 
 export class Events {
-  readonly table = new Table<EventRow>(HISTORY_LENGTH);
+  readonly table = new Table<EventRow>(HISTORY_LENGTH, EVENTS_BYTES_MAX);
   private readonly ofServers = newQuota(SERVER_EVENTS_MAX);
   private readonly ofOthers = newQuota(OTHER_EVENTS_MAX);
 
@@ -64,18 +74,22 @@ export class Events {
         count: (before?.count ?? 0) + 1,
       };
       rows.push(after);
-      if (!before) quota.size++;
+      if (!before) {
+        quota.size++;
+        quota.bytes += weightOfRow(after);
+      }
       this.table.change({ version: after.version, before, after });
 
       if (rows.length > EVENTS_PER_OBJECT_MAX) this.drop(quota, rows.splice(0, 1), nextVersion);
-      if (quota.size > quota.sizeMax) this.dropLeastRecent(quota, nextVersion);
+      if (quota.size > quota.sizeMax || quota.bytes > EVENTS_BYTES_MAX) this.dropLeastRecent(quota, nextVersion);
     }
   }
 
   /** Many at a time, because each walk of a Map first steps over the slots already deleted. */
   private dropLeastRecent(quota: Quota, nextVersion: () => number): void {
     for (const [key, rows] of quota.objects) {
-      if (quota.size <= quota.sizeMax - EVENTS_DROPPED_AT_ONCE) return;
+      const hasRoom = quota.size <= quota.sizeMax - DROPPED_AT_ONCE.events;
+      if (hasRoom && quota.bytes <= EVENTS_BYTES_MAX - DROPPED_AT_ONCE.bytes) return;
       quota.objects.delete(key);
       this.drop(quota, rows, nextVersion);
     }
@@ -83,7 +97,10 @@ export class Events {
 
   private drop(quota: Quota, rows: EventRow[], nextVersion: () => number): void {
     quota.size -= rows.length;
-    for (const before of rows) this.table.change({ version: nextVersion(), before });
+    for (const before of rows) {
+      quota.bytes -= weightOfRow(before);
+      this.table.change({ version: nextVersion(), before });
+    }
   }
 
   private quotaOf({ kind }: Address): Quota {

@@ -11,6 +11,7 @@ import {
   type StoredRecord,
 } from "../../../protocol/records/index.js";
 import { Events } from "./events.js";
+import { KeptSnapshots } from "./kept-snapshots.js";
 import { Namespaces } from "./namespaces.js";
 import { Shards } from "./shards.js";
 import { Table, type Row, type SetRecord } from "./table.js";
@@ -19,6 +20,7 @@ export type ChangeListener = (kind: KeptKind, before?: StoredRecord, after?: Sto
 
 /** How many changes a watch may fall behind, or resume from. */
 export const SERVER_HISTORY_LENGTH = 32_768;
+export const SERVER_HISTORY_BYTES_MAX = 64 * 1024 * 1024;
 export const HISTORY_LENGTH = 4096;
 
 const PLAIN_ACTORS: KeptKind[] = ["Fleet", "Pool", "GameServerSet", "Host", "FleetAutoscaler", "AnalysisRun"];
@@ -33,6 +35,7 @@ export class Store {
   position = 0;
   isLoading = true;
   readonly events = new Events();
+  readonly snapshots = new KeptSnapshots();
   readonly namespaces: Namespaces;
   readonly shards: Shards;
   private readonly tables = new Map<string, Table<Row>>();
@@ -44,7 +47,7 @@ export class Store {
     this.namespaces = new Namespaces(era);
     this.shards = new Shards(shardCount, era);
     for (const kind of [...PLAIN_ACTORS, ...DOCUMENT_KINDS]) this.tables.set(kind, new Table(HISTORY_LENGTH));
-    this.tables.set("GameServer", new Table(SERVER_HISTORY_LENGTH));
+    this.tables.set("GameServer", new Table(SERVER_HISTORY_LENGTH, SERVER_HISTORY_BYTES_MAX));
     this.tables.set("Namespace", this.namespaces.table);
   }
 
@@ -106,8 +109,12 @@ export class Store {
     // A removal in one pool says nothing of a record of that name in another.
     if (!subject || (!after && (before?.pool ?? "") !== (change.pool ?? ""))) return;
 
+    let replacedBytes = 0;
     if (subject.kind === "Namespace") this.namespaces.setRecord(name, after && subject, version, at);
-    else table.change({ version, before, after, set: subject.kind === "GameServer" ? findSet(subject) : undefined });
+    else {
+      const set = subject.kind === "GameServer" ? findSet(subject) : undefined;
+      replacedBytes = table.change({ version, before, after, set });
+    }
 
     if (namespace !== "" && kind !== "Pool" && !(before && after)) {
       const createdAt = "meta" in subject.data ? subject.data.meta.createdAt : at;
@@ -115,6 +122,8 @@ export class Store {
     }
     if (this.isLoading) return;
     if (before?.kind === "GameServerSet" && after?.kind === "GameServerSet") this.relabelServers(before, after);
+    // Servers' changes keep their set as it was.
+    if (kind === "GameServerSet") this.table("GameServer").history.charge(replacedBytes);
     this.onChange(kind, before, after);
   }
 

@@ -1,7 +1,11 @@
 import { SortedMap } from "../../../actors/sorted-map.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
+import { shareEqualParts, weightOf } from "../../lib/system/index.js";
 import { History } from "./history.js";
 
+export const HISTORY_BYTES_MAX = 16 * 1024 * 1024;
+/** Until a change is sorted, the row that it replaced stays in memory. One larger than this is not left waiting. */
+const STALE_ROW_BYTES_MAX = 8 * 1024;
 const UNSORTED_LEFT = 1024;
 const SORTED_AHEAD_MAX = 512;
 
@@ -49,6 +53,8 @@ interface Slot<Of> {
 export class Table<Of extends Row> {
   readonly history: History<Entry<Of>>;
   size = 0;
+  /** Told of each row that leaves the table, or gives way to a later version. */
+  readonly onReplaced = new Set<(row: Row) => void>();
   /** By namespace and then name, so that a change need not build a key. */
   private readonly slots = new Map<string, Map<string, Slot<Of>>>();
   private readonly sorted: Rows<Of> = new SortedMap<string, Of>(undefined, (left, right) =>
@@ -57,8 +63,8 @@ export class Table<Of extends Row> {
   /** Those whose last change has yet to reach `sorted`. */
   private readonly unsorted = new Set<Slot<Of>>();
 
-  constructor(historyLength: number) {
-    this.history = new History(historyLength);
+  constructor(historyLength: number, historyBytes = HISTORY_BYTES_MAX) {
+    this.history = new History(historyLength, historyBytes);
   }
 
   /** Sorted when read, not when changed: comparing keys is most of what following an allocation would cost. */
@@ -76,24 +82,34 @@ export class Table<Of extends Row> {
   private sort(count: number): void {
     for (const slot of this.unsorted) {
       if (count-- <= 0) return;
-      const key = rowKey(slot.namespace, slot.name);
-      if (slot.row) this.sorted.set(key, slot.row);
-      else this.sorted.delete(key);
-      slot.isSorted = slot.row !== undefined;
-      this.unsorted.delete(slot);
+      this.sortSlot(slot);
     }
+  }
+
+  private sortSlot(slot: Slot<Of>): void {
+    const key = rowKey(slot.namespace, slot.name);
+    if (slot.row) this.sorted.set(key, slot.row);
+    else this.sorted.delete(key);
+    slot.isSorted = slot.row !== undefined;
+    this.unsorted.delete(slot);
   }
 
   get(namespace: string, name: string): Of | undefined {
     return this.slots.get(namespace)?.get(name)?.row;
   }
 
-  /** Adds, replaces or removes a row, as the entry says. */
-  change(entry: Entry<Of>): void {
+  /** Adds, replaces or removes a row, as the entry says. Returns the weight of what the table no longer holds. */
+  change(entry: Entry<Of>): number {
     const { before, after } = entry;
+    // An entry's `after` costs nothing: it is in the table, or it is the `before` of a later entry.
+    const bytes = !before || !this.history.isOpen() ? 0 : after ? shareEqualParts(before, after) : weightOf(before);
+    const stale = before && bytes > STALE_ROW_BYTES_MAX && this.slots.get(before.namespace)?.get(before.name);
     if (after) this.keep(after);
     else if (before) this.remove(before);
-    this.history.push(entry);
+    if (stale && stale.isSorted) this.sortSlot(stale);
+    this.history.push(entry, bytes);
+    if (before) for (const tell of this.onReplaced) tell(before);
+    return bytes;
   }
 
   private keep(row: Of): void {

@@ -8,3 +8,4 @@ export * from "./package.js";
 export * from "./ports.js";
 export * from "./processes.js";
 export * from "./waiting.js";
+export * from "./weight.js";

@@ -7,8 +7,10 @@ import {
   type ActorTap,
   type Transition,
 } from "../../../protocol/messages/index.js";
+import type { StoredRecord } from "../../../protocol/records/index.js";
 import { subjects } from "../../../protocol/subjects.js";
 import type { Bus } from "../../lib/bus/index.js";
+import { weightOf } from "../../lib/system/index.js";
 
 /** A transition as it is kept: without its actor, and with its sender not yet made into text. */
 export interface Step extends Omit<Transition, "actor" | "sender"> {
@@ -17,9 +19,20 @@ export interface Step extends Omit<Transition, "actor" | "sender"> {
 
 /** There are many servers, and few of anything else. */
 const STEPS_MAX = { GameServer: 24, other: 100 };
+export const REASON_BYTES_MAX = 1024;
+/** For each shard. */
+export const GONE_MAX = { count: 500, bytes: 4 * 1024 * 1024 };
+const STEP_BYTES = 96;
 const TAPS_MAX = 64;
 
+/** A reason may quote what a user or a game wrote. It is copied, because a slice would keep the whole text. */
+function shortened(reason: string): string {
+  const start = Buffer.alloc(REASON_BYTES_MAX - Buffer.byteLength("…"));
+  return `${start.toString("utf8", 0, start.write(reason))}…`;
+}
+
 export function withStep(history: Step[] | undefined, step: Step, kind: string): Step[] {
+  if (step.reason && Buffer.byteLength(step.reason) > REASON_BYTES_MAX) step.reason = shortened(step.reason);
   if (!history) return [step];
   const lengthMax = kind === "GameServer" ? STEPS_MAX.GameServer : STEPS_MAX.other;
   if (history.length >= lengthMax) dropOldestStep(history, lengthMax);
@@ -30,6 +43,36 @@ export function withStep(history: Step[] | undefined, step: Step, kind: string):
 export function transitionOf({ kind, namespace, name, pool }: Address, step: Step): Transition {
   const sender = typeof step.sender === "string" ? step.sender : keyOf(step.sender);
   return { actor: { kind, namespace, name, pool }, ...step, sender };
+}
+
+interface Gone {
+  record: StoredRecord;
+  history: Step[];
+  bytes: number;
+}
+
+/** Actors that have just ended, oldest first. */
+export class GoneActors {
+  private readonly actors = new Map<string, Gone>();
+  private bytes = 0;
+
+  get(key: string): Gone | undefined {
+    return this.actors.get(key);
+  }
+
+  keep(key: string, record: StoredRecord, history: Step[]): void {
+    this.forget(key);
+    const bytes = history.reduce((sum, { reason }) => sum + STEP_BYTES + weightOf(reason), weightOf(record));
+    this.actors.set(key, { record, history, bytes });
+    this.bytes += bytes;
+    while (this.actors.size > GONE_MAX.count || this.bytes > GONE_MAX.bytes)
+      this.forget(this.actors.keys().next().value as string);
+  }
+
+  private forget(key: string): void {
+    this.bytes -= this.actors.get(key)?.bytes ?? 0;
+    this.actors.delete(key);
+  }
 }
 
 interface Tap {

@@ -7,13 +7,12 @@ import { TURN_MAX, writtenOf, type Pending, type Written } from "../commit/commi
 import { dispatch, FAILURES_MAX, setAsideReason } from "./dispatch.js";
 import type { ShardState } from "./env.js";
 import { refuseGrowth } from "./growth.js";
-import { Taps, transitionOf, withStep, type Step } from "./history.js";
+import { GoneActors, Taps, transitionOf, withStep } from "./history.js";
 import { LiveActors } from "./live-actors.js";
 import { addressOf, Turn, uidOf, type Delivery, type FollowUp } from "./turn.js";
 
 const MESSAGES_IN_TURN_MAX = 4096;
 const EVENT_OVERHEAD_BYTES = 256;
-const GONE_KEPT_MAX = 500;
 
 export interface RecordChange {
   key: string;
@@ -31,8 +30,7 @@ export interface TurnResult extends Pending {
 export class TurnRunner {
   readonly taps = new Taps();
   private readonly actors = new LiveActors();
-  /** Actors that have just ended, oldest first. */
-  private readonly gone = new Map<string, { record: StoredRecord; history: Step[] }>();
+  private readonly gone = new GoneActors();
 
   constructor(private readonly shard: ShardState) {}
 
@@ -111,17 +109,11 @@ export class TurnRunner {
       if (!entry || actor.kind === "Ticket") continue;
       entry.history = withStep(entry.history, step, actor.kind);
       if (entry.failures) entry.failures = undefined;
-      if (!store.entries.has(key)) this.keepGone(key, entry.record, entry.history);
+      if (!store.entries.has(key)) this.gone.keep(key, entry.record, entry.history);
     }
     if (this.taps.isWatched && steps.length > 0)
       outbox.push(() => steps.forEach(({ actor, step }) => this.taps.note(actor, step)));
     return { written, events, outbox, bytes, changes, followUps };
-  }
-
-  private keepGone(key: string, record: StoredRecord, history: Step[]): void {
-    this.gone.delete(key);
-    this.gone.set(key, { record, history });
-    if (this.gone.size > GONE_KEPT_MAX) this.gone.delete(this.gone.keys().next().value as string);
   }
 
   private answerDryRun({ to, reply }: Delivery, turn: Turn, refusal: Failure | undefined): TurnResult {

@@ -3,16 +3,22 @@ import { expect, test } from "vitest";
 import { Table } from "../../../../services/gateway/read-model/table.js";
 
 test("a table's sorted rows agree with its changes, whenever they are read", () => {
-  const step = fc.record({ name: fc.constantFrom("a", "b", "c"), act: fc.constantFrom("put", "remove", "read") });
+  const step = fc.record({
+    name: fc.constantFrom("a", "b", "c"),
+    act: fc.constantFrom("put", "remove", "read"),
+    isLarge: fc.boolean(),
+  });
   const property = fc.property(fc.array(step, { maxLength: 40 }), (steps) => {
     const table = new Table<any>(8);
+    table.history.open(0);
     const expected = new Map<string, number>();
-    for (const [version, { name, act }] of [...steps, { name: "", act: "read" }].entries()) {
+    for (const [version, { name, act, isLarge }] of [...steps, { name: "", act: "read", isLarge: false }].entries()) {
       const before = table.get("games", name);
       if (act === "read") {
         expect(table.rows.valuesArray().map((row) => [row.name, row.version])).toEqual([...expected].sort());
       } else if (act === "put") {
-        table.change({ version, before, after: { namespace: "games", name, version } });
+        const text = isLarge ? String(version).repeat(10_000) : "";
+        table.change({ version, before, after: { namespace: "games", name, version, text } });
         expected.set(name, version);
       } else if (expected.delete(name)) table.change({ version, before });
       expect(table.size).toBe(expected.size);
