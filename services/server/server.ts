@@ -9,6 +9,7 @@ import { startSupervisor } from "../supervisor/index.js";
 import { PublicSubjects } from "../lib/bus/index.js";
 import { connectionOptions, keepTrying, openNats } from "../lib/bus/connection.js";
 import { durabilityWarnings, type NodeReport } from "./durability.js";
+import { followAccounts } from "./follow-accounts.js";
 import { followJournal } from "./follow-journal.js";
 import type { Lifetime } from "../lib/system/lifetime.js";
 import { serveProbes } from "./probes.js";
@@ -95,7 +96,17 @@ export async function startServer(settings: ServerSettings, log: Logger, lifetim
   const standby = new Standby(settings, guards.health, log);
   lifetime.atEnd(() => standby.close());
 
-  const modules = keys && system ? [natsAccessModule({ issuerSeed: keys.issuerSeed, system, access })] : [];
+  const modules =
+    keys && system
+      ? [
+          natsAccessModule({
+            issuerSeed: keys.issuerSeed,
+            system,
+            access,
+            accountOf: followAccounts(nats, system, log),
+          }),
+        ]
+      : [];
   const publicSubjects = new PublicSubjects(nats, system && ((inbox) => isLimitedClientSubscribed(system, inbox)));
   const serve = (journal: JournalInfo, serving: Lifetime): Promise<void> => {
     if (!settings.dev) void warnOfDurability(journal, system, log);

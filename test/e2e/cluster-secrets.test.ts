@@ -15,10 +15,10 @@ import { isDenied } from "../support/nats.js";
 import { reservePortRange } from "../support/ports.js";
 import { until } from "../support/wait.js";
 
-async function newCluster(): Promise<
-  Cluster & { create(name: string, role: string, ...args: string[]): Promise<string> }
-> {
-  const cluster = await startCluster({ nodes: 1, shards: 2 });
+async function newCluster(
+  nodes = 1,
+): Promise<Cluster & { create(name: string, role: string, ...args: string[]): Promise<string> }> {
+  const cluster = await startCluster({ nodes, shards: 2 });
   onTestFinished(async ({ task }) => {
     if (task.result?.state === "fail") console.error(cluster.log());
     await cluster.stop();
@@ -92,34 +92,46 @@ test("init --rotate ends no match, and nothing that was in the old files gets in
 });
 
 test("a limited matchmaker works before NATS has its account, and moves there after a SIGHUP", async () => {
-  const cluster = await newCluster();
-  const file = path.join(cluster.out, "nats-0/accounts.conf");
-  const current = readFileSync(file);
+  const cluster = await newCluster(3);
+  const files = cluster.nodes.map((_, index) => path.join(cluster.out, `nats-${index}/accounts.conf`));
+  const current = readFileSync(files[0]!);
   const earlier: any = accountsConfiguration(filesOf(cluster).keys);
   delete earlier.accounts[CLIENT_ACCOUNTS.limited];
   earlier.accounts.STADION.imports.length = 1;
-  await cluster.nodes[0]!.stop();
-  writeFileSync(file, formatConfiguration(earlier));
-  const node = await cluster.startNode(0);
-  const server = await cluster.startServer("server");
+  for (const file of files) writeFileSync(file, formatConfiguration(earlier));
+  await cluster.restartNodes();
+  // The server's node reloads first, while the others do not know the account.
+  const server = await cluster.startServer("server", "--nats", cluster.natsAddresses[0]!);
   await cluster.startAgent("rack", "--runtime", "simulated", "--join", await cluster.create("hosts", "join"));
   await cluster.apply(fleetManifest("arena", 3));
   const token = await cluster.create("matchmaker", "allocator", "-n", "default");
+  const servers = cluster.natsAddresses[2];
   const allocate = async () =>
-    createClient(await cluster.connect({ token })).allocate({ fleet: "arena", waitSeconds: 60 });
+    createClient(await cluster.connect({ token, servers })).allocate({ fleet: "arena", waitSeconds: 60 });
 
   expect((await allocate()).state).toBe("Allocated");
   expect(await isDenied(await cluster.connect({ token }), "subscribe", "_INBOX.>")).toBe(true);
   expect(server.output()).toContain("stadion init --renew");
 
-  writeFileSync(file, current);
-  node.child.kill("SIGHUP");
-  const system = await cluster.connect({ user: NATS_USERS.system, pass: filesOf(cluster).keys.systemPassword });
+  for (const [index, node] of cluster.nodes.entries()) {
+    writeFileSync(files[index]!, current);
+    node.child.kill("SIGHUP");
+    await until(() => node.output().includes("Reloaded server configuration"), "the node has reloaded");
+  }
+  const system = await cluster.connect({
+    servers,
+    user: NATS_USERS.system,
+    pass: filesOf(cluster).keys.systemPassword,
+  });
   const hasMoved = async () => {
-    await cluster.connect({ token });
-    const reply = await system.request("$SYS.REQ.SERVER.PING.CONNZ", JSON.stringify({ acc: CLIENT_ACCOUNTS.limited }), {
-      timeout: 30_000,
-    });
+    await cluster.connect({ token, servers });
+    const reply = await system.request(
+      `$SYS.REQ.SERVER.${system.info!.server_id}.CONNZ`,
+      JSON.stringify({ acc: CLIENT_ACCOUNTS.limited }),
+      {
+        timeout: 30_000,
+      },
+    );
     return reply.json<any>().data?.connections?.length > 0;
   };
   await until(() => hasMoved().catch(() => false), "new connections get the account", { everyMs: 500 });

@@ -124,6 +124,7 @@ export async function startCluster({ nodes: nodeCount = 3, shards = 8, storedIn 
     ...apiClient(kubeconfig),
     stadion,
     startNode,
+    restartNodes: () => restartNodes().then(() => waitForNatsCluster(system, nodeCount, restartNodes)),
     spawnServer,
     startServer,
     startAgent,

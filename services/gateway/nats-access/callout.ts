@@ -1,7 +1,6 @@
 import type { GatewayContext } from "../context.js";
-import type { AccountOf } from "./accounts.js";
 import { grantOf, identityOf, natsUserOf } from "./admission.js";
-import { ANSWER_SECONDS_MAX } from "../../lib/pki/nats-accounts.js";
+import { ANSWER_SECONDS_MAX, type AccountOf } from "../../lib/pki/nats-accounts.js";
 import { claimsOf, jwtSigner } from "../../lib/pki/nats-jwt.js";
 
 export const CALLOUT_SUBJECT = "$SYS.REQ.USER.AUTH";

@@ -3,9 +3,8 @@ import type { Msg, NatsConnection, Subscription } from "nats";
 import { decode, encode } from "../../../protocol/codec.js";
 import { failureOf } from "../../../protocol/errors.js";
 import { subjects } from "../../../protocol/subjects.js";
-import { CLUSTER_ACCESS_PATH, type ClusterAccess } from "../../lib/pki/index.js";
+import { CLUSTER_ACCESS_PATH, type AccountOf, type ClusterAccess } from "../../lib/pki/index.js";
 import type { GatewayContext, StartModule } from "../context.js";
-import { followAccounts } from "./accounts.js";
 import { CALLOUT_SUBJECT, calloutAnswerer } from "./callout.js";
 import { enrolHost } from "./joining.js";
 import { closeRevokedConnections } from "./revocation.js";
@@ -16,6 +15,7 @@ export interface NatsAccessOptions {
   system: NatsConnection;
   /** What join tokens and allocators are told. */
   access: ClusterAccess;
+  accountOf: AccountOf;
 }
 
 const REVOCATION_SWEEP_MS = 3000;
@@ -53,9 +53,9 @@ async function sweepForEver(context: GatewayContext, system: NatsConnection): Pr
 }
 
 /** Authenticates NATS clients by their Credentials, and lets hosts join. */
-export function natsAccessModule({ issuerSeed, system, access }: NatsAccessOptions): StartModule {
+export function natsAccessModule({ issuerSeed, system, access, accountOf }: NatsAccessOptions): StartModule {
   return (context) => {
-    const answerCallout = calloutAnswerer(context, issuerSeed, followAccounts(context, system));
+    const answerCallout = calloutAnswerer(context, issuerSeed, accountOf);
     const subscriptions = [
       serve(context, CALLOUT_SUBJECT, async (request) => answerCallout(request.string())),
       serve(context, subjects.join, async ({ data }) =>

@@ -231,7 +231,10 @@ export function createAllocationSender(
     for await (const { type, data, permissionContext } of nats.status()) {
       if (inbox.failure) return;
       if (type === DebugEvents.Reconnecting) dialledAt = ports.clock.now();
-      if (type === Events.Reconnect) refusal = undefined;
+      if (type === Events.Reconnect) {
+        refusal = undefined;
+        inbox.noteReconnection();
+      }
       if (data === ErrorCode.AuthorizationViolation && ports.clock.now() - dialledAt < VERDICT_MS_MAX)
         refusal = CREDENTIAL_REFUSED;
       for (const exchange of [...inbox.pending.values()]) {

@@ -27,12 +27,14 @@ export class Inbox<Request extends PendingRequest> {
   private lastId = 0;
   private prefix = "";
   private subscription: Subscription;
+  /** The prefixes to try if NATS refuses the present one. */
+  private untried: (string | undefined)[] = [];
 
   /** It listens under the first of `prefixes` that NATS allows. By default there is one: the connection's. */
   constructor(
     private readonly nats: NatsConnection,
     // `options` is not in the package's types.
-    prefixes = [(nats as { options?: ConnectionOptions }).options?.inboxPrefix],
+    private readonly prefixes = [(nats as { options?: ConnectionOptions }).options?.inboxPrefix],
   ) {
     this.subscription = this.listen(prefixes);
     void nats.closed().then(() => this.fail(failure("Unavailable", "the NATS connection is closed")));
@@ -46,11 +48,17 @@ export class Inbox<Request extends PendingRequest> {
     return `${this.prefix}${id}-${attempt}`;
   }
 
+  /** NATS decides anew on each connection, so a prefix that it has refused may now be the only one. */
+  noteReconnection(): void {
+    this.untried = this.prefixes;
+  }
+
   private listen([first, ...others]: (string | undefined)[]): Subscription {
+    this.untried = others;
     const prefix = (this.prefix = `${createInbox(first)}.`);
     return this.nats.subscribe(`${prefix}*`, {
       callback: (error, reply) => {
-        if (error) return this.refused(error, others);
+        if (error) return this.refused(error);
         const { subject } = reply;
         const dash = subject.indexOf("-", prefix.length);
         this.pending.get(Number(subject.slice(prefix.length, dash)))?.receive(reply, Number(subject.slice(dash + 1)));
@@ -58,10 +66,10 @@ export class Inbox<Request extends PendingRequest> {
     });
   }
 
-  private refused({ message }: Error, others: (string | undefined)[]): void {
-    if (others.length === 0 || this.failure)
+  private refused({ message }: Error): void {
+    if (this.untried.length === 0 || this.failure)
       return this.fail(failure("Forbidden", `this NATS user may not hear replies: ${message}`));
-    this.subscription = this.listen(others);
+    this.subscription = this.listen(this.untried);
     for (const request of this.pending.values()) request.resend?.();
   }
 

@@ -35,6 +35,9 @@ export interface NatsGrant {
   answers?: boolean;
 }
 
+/** The account in which NATS is to put the holder of a grant. */
+export type AccountOf = (grant: NatsGrant) => Promise<string>;
+
 /** How long a reply may take: longer than the longest wait for a server. */
 export const ANSWER_SECONDS_MAX = WAIT_SECONDS_MAX + 60;
 

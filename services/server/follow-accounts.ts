@@ -1,18 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { NatsConnection } from "nats";
-import { askEveryNode, CLIENT_ACCOUNTS, type NatsGrant } from "../../lib/pki/index.js";
-import type { GatewayContext } from "../context.js";
+import type { Logger } from "../lib/log/index.js";
+import { askEveryNode, CLIENT_ACCOUNTS, type AccountOf } from "../lib/pki/index.js";
 
 const LOOK_EVERY_MS = 2000;
-
-/** The account in which NATS is to put the holder of a grant. */
-export type AccountOf = (grant: NatsGrant) => Promise<string>;
 
 /**
  * NATS' configuration is copied by hand, so a node may not have the account for limited matchmakers yet. Until all do,
  * those share the others' account. Their permissions are the same there, so they still hear only their own replies.
  */
-export function followAccounts({ log, stopping }: GatewayContext, system: NatsConnection): AccountOf {
+export function followAccounts(nats: NatsConnection, system: NatsConnection, log: Logger): AccountOf {
   const { limited, matchmakers } = CLIENT_ACCOUNTS;
   let hasWarned = false;
 
@@ -32,9 +29,12 @@ export function followAccounts({ log, stopping }: GatewayContext, system: NatsCo
 
   let isEverywhere = look();
   void (async () => {
-    while (!(await isEverywhere) && !stopping.aborted) {
+    while (!(await isEverywhere) && !system.isClosed()) {
       await sleep(LOOK_EVERY_MS, undefined, { ref: false });
-      isEverywhere = Promise.resolve(await look());
+      if (!(await look())) continue;
+      // A node that reloads later than ours never learns what we have subscribed to in the new account.
+      if (hasWarned) await nats.reconnect().catch(() => {});
+      isEverywhere = Promise.resolve(true);
     }
   })();
   return async ({ account }) => (account === limited && !(await isEverywhere) ? matchmakers : account);
