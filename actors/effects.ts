@@ -2,7 +2,7 @@
  * All that an actor can do outside itself, as data. A named action hands effects to the shard, which applies them once
  * the chart is at rest. Nothing leaves the shard before the turn is committed, and a turn that throws has no effect.
  */
-import type { Address, RequestKind } from "../protocol/addresses.js";
+import type { Address, SideKind } from "../protocol/addresses.js";
 import type { ReplyRoute } from "../protocol/codec.js";
 import type { Failure } from "../protocol/errors.js";
 import type { AllocationReply, ClaimVerdict, HttpCall, Message } from "../protocol/messages/index.js";
@@ -30,7 +30,7 @@ export type Effect =
   | { type: "explain"; reason: string }
   | { type: "event"; reason: string; message: string; warning?: true; about?: Address; uid?: string }
   /** Without data, the record is removed. */
-  | { type: "write"; address: Address<RequestKind>; data?: DataOf[RequestKind] }
+  | { type: "write"; address: Address<SideKind>; data?: DataOf[SideKind] }
   | { type: "review"; at: number }
   | { type: "avoidHost"; owner: string; host: string; avoidance: Avoidance }
   | { type: "answerClaim"; host: string; verdict: ClaimVerdict }
@@ -69,11 +69,11 @@ export function warn(reason: string, message: string): Effect {
   return { type: "event", reason, message, warning: true };
 }
 
-export function put<Kind extends RequestKind>(address: Address<Kind>, data: DataOf[Kind]): Effect {
+export function put<Kind extends SideKind>(address: Address<Kind>, data: DataOf[Kind]): Effect {
   return { type: "write", address, data };
 }
 
-export function remove(address: Address<RequestKind>): Effect {
+export function remove(address: Address<SideKind>): Effect {
   return { type: "write", address };
 }
 

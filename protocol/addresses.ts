@@ -9,7 +9,10 @@ export type DocumentKind = (typeof DOCUMENT_KINDS)[number];
 /** `Answer` is a remembered allocation, `Waiter` one that waits for a server, and `Route` the pools that a Ticket asks. */
 export type RequestKind = "Answer" | "Waiter" | "Route";
 
-export type RecordKind = ActorKind | DocumentKind | RequestKind;
+/** Records that an actor writes beside its own. A `ConfigSnapshot` holds a ConfigMap's values for a Fleet's revisions. */
+export type SideKind = RequestKind | "ConfigSnapshot";
+
+export type RecordKind = ActorKind | DocumentKind | SideKind;
 
 export interface Address<Kind extends string = RecordKind | "Shard"> {
   kind: Kind;
@@ -52,6 +55,7 @@ export const ACROSS_FLEETS = "*/";
 /** Sets and servers are placed with their pool, which is what makes allocation and scale-down atomic. */
 function placedWith(address: Address): Address {
   const { kind, namespace, name, pool } = address;
+  if (kind === "ConfigSnapshot") return { kind: "Fleet", namespace, name: pool ?? "" };
   if (kind === "Route") return { kind: "Ticket", namespace, name };
   if (kind === "Answer" && name.startsWith(ACROSS_FLEETS))
     return { kind: "Ticket", namespace, name: name.slice(ACROSS_FLEETS.length) };

@@ -10,7 +10,11 @@ export type ExplainedKind = "Fleet" | "GameServerSet" | "GameServer" | "Host" | 
 export interface Facts {
   now: number;
   cluster?: ClusterHealth;
-  get<Kind extends ExplainedKind>(kind: Kind, namespace: string, name: string): RecordOf<Kind> | undefined;
+  get<Kind extends ExplainedKind | "Secret" | "ConfigMap" | "ConfigSnapshot">(
+    kind: Kind,
+    namespace: string,
+    name: string,
+  ): RecordOf<Kind> | undefined;
   list<Kind extends ExplainedKind>(kind: Kind, namespace?: string): Iterable<RecordOf<Kind>>;
   /** Oldest first. */
   eventsAbout(address: Address): StoredEvent[];

@@ -3,9 +3,10 @@ import { troublesOfAutoscaler } from "./autoscaler.js";
 import type { Cause } from "../../protocol/explanation.js";
 import { command, type Facts, type Finding } from "./facts.js";
 import { behind, lastChangeOf, shortfallOf } from "./behind.js";
+import { explainStaleServers, explainUnreleasedConfig, isBrokenConfig, withoutHarmfulRestart } from "./config.js";
 import { explainRelease, type FleetRecord } from "./release.js";
 import { explainWaits, isInMatch, describeCounts, hostsOf, type Server } from "./servers.js";
-import { troublesOf } from "./set.js";
+import { troublesOf, type ServerSet } from "./set.js";
 
 const AT_QUOTA: Cause = {
   code: "RequestIdQuota",
@@ -26,8 +27,9 @@ export function explainFleet(fleet: FleetRecord, facts: Facts): Finding {
   }
   const autoscalers = [...facts.list("FleetAutoscaler", namespace)].filter((each) => each.data.spec.fleetName === name);
   const scaling = autoscalers.flatMap(troublesOfAutoscaler);
-  const release = explainRelease(fleet, facts);
-  const ofSets = troublesOfSets(fleet, servers, facts);
+  const sets = setsInUse(fleet, servers, facts);
+  const ofSets = sets.flatMap(([set, own]) => troublesOf(set, own, facts));
+  const release = explainRelease(fleet, facts, ofSets.some(isBrokenConfig));
   // An abort explains the fleet's state, but a missed deadline or a slow rollout is explained by its servers.
   const isEffect = ({ code }: Cause): boolean => code === "Releasing" || code === "DeadlineExceeded";
   const causes = [
@@ -40,6 +42,8 @@ export function explainFleet(fleet: FleetRecord, facts: Facts): Finding {
   ];
   const wait = causes.length === 0 && unexplainedWait(fleet, servers, facts);
   if (wait) causes.push(behind(fleet, wait, lastChangeOf(fleet, servers, facts), facts));
+  const stale = sets.flatMap(([set, own]) => explainStaleServers(set, own, facts));
+  causes.push(...withoutHarmfulRestart(stale, ofSets), ...explainUnreleasedConfig(fleet, facts));
   const allIsWell: Cause = {
     code: "AllIsWell",
     message: `All is well: revision ${data.status.activeRevision} takes all new matches.`,
@@ -60,16 +64,20 @@ function unexplainedWait({ data }: FleetRecord, servers: Server[], facts: Facts)
   return data.status.phase === "Healthy" ? undefined : "its pool to report";
 }
 
-function troublesOfSets({ name, namespace, data: { status } }: FleetRecord, servers: Server[], facts: Facts): Cause[] {
+function setsInUse(
+  { name, namespace, data: { status } }: FleetRecord,
+  servers: Server[],
+  facts: Facts,
+): [ServerSet, Server[]][] {
   const inUse = [status.currentRevision, status.activeRevision, status.stableRevision];
   const revisionOf = (set: { data: { routing?: { revision: number } } }): number => set.data.routing?.revision ?? 0;
   return [...facts.list("GameServerSet", namespace)]
     .filter(({ pool }) => pool === name)
     .sort((a, b) => revisionOf(b) - revisionOf(a))
-    .flatMap((set) => {
+    .flatMap((set): [ServerSet, Server[]][] => {
       const own = servers.filter(({ data }) => data.set === set.name);
       // How a replaced revision once failed is history, not a cause.
-      return own.length > 0 || inUse.includes(revisionOf(set)) ? troublesOf(set, own, facts) : [];
+      return own.length > 0 || inUse.includes(revisionOf(set)) ? [[set, own]] : [];
     });
 }
 

@@ -1,12 +1,13 @@
 import type { RecordOf } from "../../protocol/records/index.js";
 import { formatAge, parsePauseDuration, type FleetStatus, type RunSummary } from "../../protocol/resources/index.js";
 import type { Cause } from "../../protocol/explanation.js";
+import { previousOf } from "../fleet/revisions.js";
 import { ageOf, command, sentence, type Facts } from "./facts.js";
 
 export type FleetRecord = RecordOf<"Fleet">;
 
 /** Where a fleet's release stands, and what would move it on. Empty when there is none. */
-export function explainRelease(fleet: FleetRecord, facts: Facts): Cause[] {
+export function explainRelease(fleet: FleetRecord, facts: Facts, hasBrokenConfig: boolean): Cause[] {
   const { name, namespace, data } = fleet;
   const { spec, status } = data;
   const rollout = (verb: string, flags = ""): string => command(`rollout ${verb} ${name}${flags}`, namespace);
@@ -25,7 +26,7 @@ export function explainRelease(fleet: FleetRecord, facts: Facts): Cause[] {
   const causes: Cause[] = [];
   if (status.phase === "Degraded") {
     const message = `Revision ${status.currentRevision} has made no progress for ${spec.progressDeadlineSeconds} s, which is its progressDeadlineSeconds.`;
-    const canUndo = (status.currentRevision ?? 1) > 1;
+    const canUndo = !hasBrokenConfig && previousOf(data)?.template !== undefined;
     const nextStep = `Remove what it waits for${canUndo ? `, or go back with ${rollout("undo")}` : ""}.`;
     causes.push({ code: "DeadlineExceeded", message, nextStep });
   }

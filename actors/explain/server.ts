@@ -4,6 +4,7 @@ import type { Cause } from "../../protocol/explanation.js";
 import { LISTENS_ELSEWHERE, SDK_LIMIT_REACHED } from "../../protocol/words.js";
 import { ageOf, command, sentence, type Facts, type Finding } from "./facts.js";
 import { explainFailure, lastLinesOf, PASS_THE_PORT } from "./failure.js";
+import { explainStaleServer } from "./config.js";
 import { explainWaits, hostsOf, type Server } from "./servers.js";
 import { isOver } from "../game-server/states.js";
 
@@ -42,6 +43,7 @@ export function explainServer(server: Server, facts: Facts): Finding {
   const where = data.host ? `, on ${data.host}` : "";
   const summary = `GameServer ${name} has been ${state} for ${ageOf(data.since, facts)}${where}.`;
   const causes = [...explainState(server, facts), ...explainWaits([server], facts), ...explainNotes(server)];
+  if (!isOver(state)) causes.push(...explainStaleServer(server, facts));
   return {
     summary,
     causes: causes.length > 0 ? causes : [explainHealthy(server, facts)],

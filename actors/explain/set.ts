@@ -4,6 +4,7 @@ import { counted } from "../../protocol/words.js";
 import type { Cause } from "../../protocol/explanation.js";
 import { ageOf, command, sentence, type Facts, type Finding } from "./facts.js";
 import { behind, lastChangeOf, shortfallOf } from "./behind.js";
+import { explainBrokenConfig, explainStaleServers, withoutHarmfulRestart } from "./config.js";
 import { explainFailure } from "./failure.js";
 import { explainWaits, describeCounts, hostsOf, type Server } from "./servers.js";
 
@@ -32,6 +33,7 @@ export function explainSet(set: ServerSet, facts: Facts): Finding {
   const restsOn = hostsOf(servers, facts);
   const shortfall = causes.length === 0 && shortfallOf(servers, data.spec.replicas, facts);
   if (shortfall) causes.push(behind(set, shortfall, lastChangeOf(set, servers, facts), facts));
+  causes.push(...withoutHarmfulRestart(explainStaleServers(set, servers, facts), causes));
   if (causes.length > 0) return { summary, causes, restsOn };
   const message = sentence(`All is well: ${data.reason?.message ?? "it has the servers that it should have"}`);
   const nextStep = pool ? `${command(`why fleet ${pool}`, namespace)} explains its fleet.` : undefined;
@@ -46,9 +48,10 @@ export function troublesOf(set: ServerSet, servers: Server[], facts: Facts): Cau
     waits.push({ code: "Waiting", message: sentence(reason.message), nextStep: WAITS.get(reason.code) });
   }
   const failure = recentFailureOf(set, facts);
-  if (!backOff) return [...waits, ...failure];
+  const broken = explainBrokenConfig(set, servers, facts);
+  if (!backOff) return [...broken, ...waits, ...failure];
   // In a crash loop, the replacements that are just starting are an effect and not a cause.
-  return [...failure, ...explainBackOff(backOff, facts), ...waits.filter(({ code }) => code !== "Starting")];
+  return [...broken, ...failure, ...explainBackOff(backOff, facts), ...waits.filter(({ code }) => code !== "Starting")];
 }
 
 function recentFailureOf({ namespace, state, data }: ServerSet, facts: Facts): Cause[] {

@@ -1,13 +1,22 @@
 /** The events that follow from a change of a Fleet's record. */
 import type { FleetData } from "../../protocol/records/index.js";
 import { announce, explain, warn, type Effects } from "../effects.js";
+import { versionOf } from "./config-versions.js";
 import { currentOf, HISTORY_BYTES_MAX } from "./revisions.js";
 
 export function* announceRevision(after: FleetData, before: FleetData): Effects {
   const earlier = (set: string) => before.revisions.find((revision) => revision.set === set);
-  const { set, number } = currentOf(after);
+  const { set, number, fingerprint, config = [] } = currentOf(after);
   const kept = earlier(set);
-  const origin = kept ? `returns to the template of revision ${kept.number}` : "has a new template";
+  const was = currentOf(before);
+  const changed = config
+    .filter(({ name, digest }) => digest !== versionOf(was.config, name)?.digest)
+    .map(({ name }) => name);
+  const novelty =
+    fingerprint === was.fingerprint ? `has new values of ConfigMap ${changed.join(", ")}` : "has a new template";
+  const origin = kept
+    ? `returns to the template${config.length > 0 ? " and the values" : ""} of revision ${kept.number}`
+    : novelty;
   yield announce("NewRevision", `Revision ${number} ${origin}`);
   for (const bad of after.revisions) {
     if (bad.closed && !earlier(bad.set)?.closed)

@@ -5,10 +5,12 @@ import type {
   ActorAbsent,
   AnalysisReported,
   ApiCreate,
+  FleetCheckConfig,
   FleetFollow,
   FleetScale,
   FleetVerb,
   PoolReport,
+  RecordFound,
   Wake,
 } from "../../protocol/messages/index.js";
 import type { FleetData } from "../../protocol/records/index.js";
@@ -18,6 +20,7 @@ import type { Decided, Delivered, Env } from "../env.js";
 import { keepIfSame } from "../metadata.js";
 import { innermostState } from "../state-names.js";
 import { announceFailures, announceRevision, announceUpkeep, explainStatus } from "./announcements.js";
+import * as config from "./config.js";
 import * as followers from "./followers.js";
 import * as gates from "./gates.js";
 import * as pool from "./pool-link.js";
@@ -29,7 +32,16 @@ import { statusOf } from "./status.js";
 import { blueGreenOf, canaryOf, currentStep, pausesForPromotion, stepsOf } from "./strategy.js";
 import { keepUp, nextWake } from "./timers.js";
 
-type Message = ApiCreate | PoolReport | AnalysisReported | FleetFollow | FleetScale | ActorAbsent | Wake;
+type Message =
+  | ApiCreate
+  | PoolReport
+  | AnalysisReported
+  | FleetFollow
+  | FleetScale
+  | FleetCheckConfig
+  | RecordFound
+  | ActorAbsent
+  | Wake;
 type VerbEvent = "promote" | "promoteFull" | "abort" | "retry" | "undo";
 /** What the chart sends to itself. `before` is the record as the message found it. */
 type Inner = { type: VerbEvent | "review" } | { type: "publish"; before: FleetData; followersAsked: boolean };
@@ -79,13 +91,18 @@ export const fleetSetup = setup({
     undoesToOtherTemplate: on("fleet.verb", (data, verb) => {
       return verb.verb === "undo" && requests.undoTarget(data, verb) !== currentOf(data);
     }),
+    mayAwaitConfig: asks((data) => data.config && data.replies.length < pool.AWAITED_REPLIES_MAX),
+    isAwaitedConfig: on("record.found", config.isAwaitedConfig),
+    changesConfig: on("record.found", config.changesConfig),
     onlyIfIdle: on("api.delete", (_data, { matches, dryRun }) => matches === "refuse" && !dryRun),
     sparesMatches: on("api.delete", (_data, { matches }) => matches === "drain"),
     endsMatches: on("api.delete", (_data, { matches = "end" }) => matches === "end"),
     isStaleReport: on("fleet.poolReported", (data, report) => !pool.isNewReport(data, report)),
     poolHoldsMatches: on("fleet.poolReported", pool.refusesToClose),
     poolWasIdle: asks((data) => data.close === "if-idle" && data.plan?.body.close && pool.isPlanAcknowledged(data)),
-    nothingIsLeft: asks((data) => data.report?.closed && data.runs.length === 0 && data.replies.length === 0),
+    nothingIsLeft: asks(
+      (data) => data.report?.closed && !data.config && data.runs.length === 0 && data.replies.length === 0,
+    ),
 
     isAlreadyStable: asks(release.isSettled),
     usesRollingUpdate: asks((data) => data.spec.strategy.type === "RollingUpdate"),
@@ -140,6 +157,7 @@ export const fleetSetup = setup({
 
     keepUp: assign(changed((args) => keepUp(args.context, args.event.env.now, atRest(args).state))),
     reviewRuns: assign(changed((args) => runs.reviewRuns(args.context, atRest(args).state))),
+    reviewConfig: assign(move(config.reviewConfig)),
     updatePlan: assign(move(pool.updatePlan)),
     updateStatus: assign(
       changed((args) => {
@@ -158,6 +176,8 @@ export const fleetSetup = setup({
         pool.awaitPool(context, type === "api.update" ? "update" : type === "api.delete" ? "delete" : "verb", env),
       ),
     ),
+    checkConfig: assign(move((data, env) => pool.awaitPool(config.beginRound(data, env), "config", env))),
+    noteConfig: assign(changed(on("record.found", config.noteConfig))),
     takeReport: assign(changed(on("fleet.poolReported", pool.takeReport))),
     takeVerdict: assign(changed(on("fleet.analysisReported", runs.takeVerdict))),
     forgetAbsentRun: assign(changed(on("actor.absent", runs.forgetAbsentRun))),
@@ -197,6 +217,15 @@ export const fleetSetup = setup({
     acknowledgeVerdict: perform(on("fleet.analysisReported", runs.acknowledgeVerdict)),
     sendPlan: perform(on("publish", (data, { env, before }) => pool.sendPlan(data, env, before))),
     resendPlan: perform(withEnv(pool.sendPlan)),
+    askForConfig: perform(on("publish", (data, { env, before }) => config.askForConfig(data, env, before))),
+    askForConfigAgain: perform(withEnv(config.askForConfig)),
+    storeSnapshot: perform(on("record.found", config.storeSnapshot)),
+    dropSnapshots: perform((args) => {
+      const { context, event } = args;
+      return event.type === "publish"
+        ? config.dropSnapshots(context, [event.before, atRest(args).data], event.env)
+        : [];
+    }),
     commandRuns: perform((args) => {
       const { context, event } = args;
       const before = event.type === "publish" ? event.before : undefined;

@@ -5,6 +5,7 @@ const refuseIfNeedBe = { guard: "doesNotApply", actions: "refuse" } as const;
 const answerOncePoolHasIt = ["awaitPool", "deferReply", "thenPublish"] as const;
 const releaseUpdate = ["storeUpdate", "takeTemplate", "announceRevision"] as const;
 const takeReport = ["acknowledgeReport", "takeReport", "announceFailures"] as const;
+const takeConfig = ["storeSnapshot", "noteConfig"] as const;
 const nextStep = ["nextStep", "announceStep"] as const;
 const complete = ["announceCompletion", "becomeStable"] as const;
 
@@ -29,18 +30,23 @@ export const fleetChart = fleetSetup.createMachine({
     "fleet.analysisReported": { actions: ["acknowledgeVerdict", "takeVerdict", "thenPublish"] },
     "fleet.follow": { actions: ["addFollower", "thenPublish"] },
     "fleet.scale": { actions: ["scaleForFollower", "thenPublish"] },
+    "fleet.checkConfig": { guard: "mayAwaitConfig", actions: ["checkConfig", "deferReply", "thenPublish"] },
+    "record.found": { guard: "isAwaitedConfig", actions: [...takeConfig, "thenPublish"] },
     "actor.absent": { actions: ["forgetAbsentRun", "thenPublish"] },
-    restored: { actions: ["resendPlan", "commandRuns", "thenPublish"] },
-    resend: { actions: ["resendPlan", "commandRuns", "repeatToFollowers"] },
+    restored: { actions: ["resendPlan", "commandRuns", "askForConfigAgain", "thenPublish"] },
+    resend: { actions: ["resendPlan", "commandRuns", "askForConfigAgain", "repeatToFollowers"] },
     deadline: { actions: "thenPublish" },
     review: { actions: ["keepUp", "announceUpkeep"] },
     publish: {
       actions: [
         "reviewRuns",
+        "reviewConfig",
         "updatePlan",
         "updateStatus",
         "commandRuns",
         "sendPlan",
+        "askForConfig",
+        "dropSnapshots",
         "tellFollowers",
         "answerAwaited",
         "explainStatus",
@@ -65,6 +71,11 @@ export const fleetChart = fleetSetup.createMachine({
           { guard: "changesTemplate", target: ".Choosing", actions: [...releaseUpdate, "thenPublish"] },
           { guard: "changesSteps", target: ".Choosing", actions: ["storeUpdate", "startOver", "thenPublish"] },
         ],
+        "record.found": {
+          guard: "changesConfig",
+          target: ".Choosing",
+          actions: [...takeConfig, "takeTemplate", "announceRevision", "thenPublish"],
+        },
         "fleet.verb": [
           refuseIfNeedBe,
           {

@@ -13,6 +13,7 @@ import { newRevision } from "./revisions.js";
 import { awaitsRun } from "./runs.js";
 import { verbRefusal } from "./verbs.js";
 
+export { originOf } from "./config-versions.js";
 export { describeChange } from "./describe-change.js";
 export { fleetHistory } from "./history.js";
 export { whyVerbIsRefused } from "./verbs.js";
@@ -48,7 +49,13 @@ export const fleetActor: ActorDefinition<"Fleet"> = {
   } satisfies Planners<FleetData, FleetEvent>,
   deadline: (data) => data.wakeAt,
   unacknowledged(data) {
-    const isAwaiting = !isPlanAcknowledged(data) || data.runs.some(awaitsRun) || unconfirmedFollowers(data).length > 0;
-    return isAwaiting ? `${data.plan?.number} ${data.runsStarted} ${data.shown?.number}` : undefined;
+    const isAwaiting =
+      !isPlanAcknowledged(data) ||
+      data.config?.awaited.length ||
+      data.runs.some(awaitsRun) ||
+      unconfirmedFollowers(data).length > 0;
+    return isAwaiting
+      ? `${data.plan?.number} ${data.runsStarted} ${data.shown?.number} ${data.config?.round}`
+      : undefined;
   },
 };

@@ -15,7 +15,12 @@ import { counted } from "../../protocol/words.js";
  * An update is stored whatever the pool does, and waits briefly so that a read after it finds the new set. The others
  * outlast a gateway's resends, which would repeat a request that has been given up.
  */
-const REPLY_WAIT_MS: Record<AwaitedReply["kind"], number> = { verb: 300_000, delete: 300_000, update: 1000 };
+const REPLY_WAIT_MS: Record<AwaitedReply["kind"], number> = {
+  verb: 300_000,
+  delete: 300_000,
+  update: 1000,
+  config: 5000,
+};
 export const AWAITED_REPLIES_MAX = 64;
 
 const poolOf = ({ self }: Env): Address => poolAddress(self.namespace, self.name);
@@ -111,6 +116,7 @@ export function awaitPool(data: FleetData, kind: AwaitedReply["kind"], { replyTo
 const awaitedPlan = (data: FleetData, { plan }: AwaitedReply): number => plan ?? data.plan?.number ?? 0;
 
 function isCarriedOut(data: FleetData, reply: AwaitedReply): boolean {
+  if (reply.kind === "config") return !data.config?.awaited.length;
   return reply.kind === "delete"
     ? data.meta.deletedAt !== undefined
     : (data.report?.plan ?? 0) >= awaitedPlan(data, reply);

@@ -35,12 +35,11 @@ export function beginAttempt(data: FleetData, fastTrack?: Attempt["fastTrack"]):
   return beginWait({ ...dismissRuns(data), attempt: { allocationsBefore: 0, fastTrack } });
 }
 
-/** Begins the release of a `spec.template` that is not the current revision's. */
-export function takeTemplate(data: FleetData, env: Env): FleetData {
-  const kept = findRevision(data, data.spec.template);
+/** Begins the release of `spec.template`, in another revision than the current one. */
+export function takeTemplate(data: FleetData, env: Env, kept = findRevision(data)): FleetData {
   const isQuick = kept !== undefined && gatesOf(data) !== undefined && isQuickReturn(data, kept, env.now);
   const restart = data.restart && { at: data.restart.at, phase: "cancelled" as const };
-  return beginAttempt({ ...makeTemplateCurrent(data, env), restart }, isQuick ? "return" : undefined);
+  return beginAttempt({ ...makeTemplateCurrent(data, kept, env), restart }, isQuick ? "return" : undefined);
 }
 
 /** Moves the two pointers. A set that neither names any more starts its scale-down delay. */
@@ -80,8 +79,8 @@ export function becomeStable(data: FleetData, env: Env): FleetData {
 }
 
 /** `undo --now`: the restored template takes over before it has a single server. */
-export function takeTemplateAtOnce(data: FleetData, env: Env): FleetData {
-  const settled = settleOnCurrent(takeTemplate(data, env), env.now);
+export function takeTemplateAtOnce(data: FleetData, env: Env, kept: Revision | undefined): FleetData {
+  const settled = settleOnCurrent(takeTemplate(data, env, kept), env.now);
   // With a fix in flight, the bad revision is not the current one but the one that serves.
   const bad = data.revisions.filter((revision) => isReferenced(data, revision) && revision.set !== settled.active);
   const close = (next: FleetData, { set }: Revision): FleetData =>

@@ -9,7 +9,7 @@ import type { Delivered, Env } from "../env.js";
 import { isClosing } from "./plan.js";
 import { AWAITED_REPLIES_MAX, matchesRunning } from "./pool-link.js";
 import { takeTemplate, takeTemplateAtOnce } from "./release.js";
-import { currentOf, findRevision, previousOf } from "./revisions.js";
+import { currentOf, hasTemplate, previousOf } from "./revisions.js";
 import { stepsOf } from "./strategy.js";
 
 export type Update = Delivered<ApiUpdate<FleetSpec>>;
@@ -24,7 +24,7 @@ export const unpause = (data: FleetData): FleetData =>
 export const storeUpdate = (data: FleetData, update: Update): FleetData => ({ ...data, ...afterUpdate(data, update) });
 
 export function changesTemplate(data: FleetData, { spec }: { spec: FleetSpec }): boolean {
-  return !isSame(spec.template, data.spec.template) && findRevision(data, spec.template) !== currentOf(data);
+  return !isSame(spec.template, data.spec.template) && !hasTemplate(spec.template)(currentOf(data));
 }
 
 export function changesSteps(data: FleetData, { spec }: Update): boolean {
@@ -59,8 +59,9 @@ export function undoTarget(data: FleetData, { toRevision }: FleetVerb): Revision
 }
 
 export function undo(data: FleetData, request: Delivered<FleetVerb>): FleetData {
-  const restored = withSpec(data, { template: undoTarget(data, request)?.template ?? data.spec.template });
-  return (request.now ? takeTemplateAtOnce : takeTemplate)(restored, request.env);
+  const target = undoTarget(data, request);
+  const restored = withSpec(data, { template: target?.template ?? data.spec.template });
+  return (request.now ? takeTemplateAtOnce : takeTemplate)(restored, request.env, target);
 }
 
 /** Reported counts settle this only where the pool cannot be asked: in a dry run, or once it is closing anyway. */

@@ -2,6 +2,8 @@ import type { FleetData, Revision } from "../../protocol/records/index.js";
 import { templateIdentity, type GameServerTemplate } from "../../protocol/resources/index.js";
 import { fingerprintOf } from "../fingerprint.js";
 import type { Env } from "../env.js";
+import { isSame } from "../metadata.js";
+import { versionsFor } from "./config-versions.js";
 
 /** The templates of a Fleet's history may take this much, so that its record fits in a batch. */
 export const HISTORY_BYTES_MAX = 256 * 1024;
@@ -30,13 +32,19 @@ export function withRevision(data: FleetData, set: string, change: Partial<Revis
   return { ...data, revisions: data.revisions.map((each) => (each.set === set ? { ...each, ...change } : each)) };
 }
 
-export function findRevision(data: FleetData, template: GameServerTemplate): Revision | undefined {
+export function hasTemplate(template: GameServerTemplate): (revision: Revision) => boolean {
   const identity = templateIdentity(template);
   const fingerprint = fingerprintOf(identity);
   // A stored fingerprint is only as good as what its release took a template to mean.
-  const isSame = (kept: Revision): boolean =>
-    kept.template ? templateIdentity(kept.template) === identity : kept.fingerprint === fingerprint;
-  return data.revisions.find(isSame);
+  return (kept) => (kept.template ? templateIdentity(kept.template) === identity : kept.fingerprint === fingerprint);
+}
+
+/** The kept revision that has `spec.template`, and the latest values of its ConfigMaps if those are part of it. */
+export function findRevision(data: FleetData): Revision | undefined {
+  const config = versionsFor(data, data.spec.template);
+  return data.revisions
+    .filter(hasTemplate(data.spec.template))
+    .findLast((kept) => !config || isSame(kept.config ?? [], config));
 }
 
 export function newRevision(template: GameServerTemplate, earlier: Revision[], env: Env): Revision {
@@ -56,14 +64,13 @@ export function newRevision(template: GameServerTemplate, earlier: Revision[], e
 }
 
 /** Makes `spec.template` the current revision: a kept set under the next number, or a new one. */
-export function makeTemplateCurrent(data: FleetData, env: Env): FleetData {
+export function makeTemplateCurrent(data: FleetData, kept: Revision | undefined, env: Env): FleetData {
   const { template } = data.spec;
-  const kept = findRevision(data, template);
   const isUnused = kept !== undefined && !kept.counts?.servers && !isReferenced(data, kept);
   const previewOnly = isUnused || kept?.previewOnly;
   const current: Revision = kept
     ? { ...kept, number: currentOf(data).number + 1, template, planned: true, scaleDownAt: undefined, previewOnly }
-    : { ...newRevision(template, data.revisions, env), previewOnly: true };
+    : { ...newRevision(template, data.revisions, env), previewOnly: true, config: versionsFor(data, template) };
   const { revisions } = data.attempt.abort ? withRevision(data, currentOf(data).set, { aborted: true }) : data;
   return { ...data, revisions: [...revisions.filter(({ set }) => set !== current.set), current] };
 }

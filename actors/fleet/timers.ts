@@ -118,6 +118,7 @@ export function nextWake(data: FleetData, now: number): number | undefined {
   const { progress } = attempt;
   const times = [
     pauseEndOf(data),
+    data.config?.checkAt,
     attempt.abort?.scaleDownAt,
     progress && progress.suspendedAt === undefined ? progress.since + spec.progressDeadlineSeconds * 1000 : undefined,
     restart?.phase === "waiting" ? Date.parse(restart.at) : undefined,

@@ -3,7 +3,7 @@ import { failure } from "../../protocol/errors.js";
 import type { ApiCreate, ApiDelete, ApiUpdate, SetMessage, SetResize, Wake } from "../../protocol/messages/index.js";
 import type { GameServerSetData } from "../../protocol/records/index.js";
 import { behaviourOf } from "../behaviour.js";
-import { refuse, warn } from "../effects.js";
+import { refuse, warn, reviewAt } from "../effects.js";
 import type { Delivered } from "../env.js";
 import { keepIfSame } from "../metadata.js";
 import { openPool } from "../pool/open.js";
@@ -51,6 +51,7 @@ export const gameServerSetChart = setup({
     count: assign(on("set.count", change.count)),
     noteFailure: assign(on("set.serverFailed", change.noteFailure)),
     noteExit: assign(on("set.serverExited", change.noteExit)),
+    endBackOff: assign({ backOff: undefined }),
     markDeleted: assign(withEnv(({ meta }, { now }) => ({ meta: { ...meta, deletedAt: now } }))),
 
     startAndRetireServers: perform(on("set.resize", startAndRetireServers)),
@@ -61,6 +62,7 @@ export const gameServerSetChart = setup({
       refuse(failure("NotApplicable", `GameServerSet ${env.self.name} has matches in play: use --force to end them`)),
     ),
     openPool: perform(({ event }) => openPool(event.env)),
+    askForReview: perform(({ event }) => reviewAt(event.env.now)),
     warn: perform(({ context: { reason } }) => (reason ? warn(reason.code, reason.message) : [])),
     announceSize: perform(on("set.resize", announceSize)),
     announceRemoval: perform(({ event: { env } }) =>
@@ -91,6 +93,7 @@ export const gameServerSetChart = setup({
         ],
         "set.serverFailed": { actions: "noteFailure" },
         "set.serverExited": { actions: "noteExit" },
+        "set.configChanged": { actions: ["endBackOff", "askForReview"] },
         "set.delete": "Deleting",
         "api.delete": [{ guard: "wouldEndSparedMatch", actions: "refuseDelete" }, { target: "Deleting" }],
       },

@@ -52,12 +52,15 @@ export interface RecordReply {
 /** From anyone, answered by the shard: with a `RecordReply`, or to an actor with `record.found`. */
 export interface RecordGet {
   type: "record.get";
+  /** Repeated in `record.found`, for an actor that must know which question is answered. */
+  round?: number;
 }
 
 export interface RecordFound {
   type: "record.found";
   address: Address;
   record?: StoredRecord;
+  round?: number;
 }
 
 /** From the shard, to an actor whose message found nobody. */

@@ -2,7 +2,7 @@ import type { AllocationMessage } from "./allocation.js";
 import type { AnalysisMessage } from "./analysis.js";
 import type { ApiMessage } from "./api.js";
 import type { AutoscalerMessage } from "./autoscaler.js";
-import type { FleetVerb } from "./fleet.js";
+import type { FleetCheckConfig, FleetVerb } from "./fleet.js";
 import type { HostMessage } from "./host.js";
 import type { InspectionMessage } from "./inspection.js";
 import type { MemberMessage } from "./members.js";
@@ -14,6 +14,7 @@ export type Message =
   | AnalysisMessage
   | ApiMessage
   | AutoscalerMessage
+  | FleetCheckConfig
   | FleetVerb
   | HostMessage
   | InspectionMessage

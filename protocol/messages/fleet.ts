@@ -19,3 +19,8 @@ export interface FleetVerb {
   now?: boolean;
   expect?: ExpectedRelease;
 }
+
+/** From a gateway, when a ConfigMap of the Fleet's was written. Answered once the Fleet has read it and acted. */
+export interface FleetCheckConfig {
+  type: "fleet.checkConfig";
+}

@@ -100,6 +100,8 @@ export type SetMessage =
   | SetServerFailed
   | { type: "set.serverExited"; server: string; exit: ServerExit }
   | { type: "set.count"; waiting?: Reason }
+  /** From a gateway: a Secret or ConfigMap that its servers read has new values. */
+  | { type: "set.configChanged" }
   | { type: "set.delete" };
 
 /** A review has three turns: `review` sizes the sets, `place` finds hosts, and `report` tells the Fleet. */

@@ -21,6 +21,21 @@ export interface RevisionCounts {
   lastFailure?: Reason;
 }
 
+/** A ConfigMap's values, which a ConfigSnapshot holds under this digest. Without one, the ConfigMap does not exist. */
+export interface ConfigVersion {
+  name: string;
+  digest?: string;
+}
+
+/** What a Fleet with `releaseOnConfigChange` knows of the ConfigMaps that it uses. */
+export interface ConfigWatch {
+  seen: ConfigVersion[];
+  /** The number of the latest round of questions. Only the first answer to each of them counts, so none is out of order. */
+  round: number;
+  awaited: string[];
+  checkAt: number;
+}
+
 export interface Revision {
   number: number;
   /** The name and uid of its set. The name stays when a return to the template gives it a new number. */
@@ -31,6 +46,8 @@ export interface Revision {
   template?: GameServerTemplate;
   fingerprint: string;
   bytes: number;
+  /** Under `releaseOnConfigChange`, the values that its servers get. A ConfigMap is missing until it has been read. */
+  config?: ConfigVersion[];
 
   /** Its set is in the plan. */
   planned?: boolean;
@@ -96,7 +113,7 @@ export interface FleetRun {
 /** A request that is answered once the pool has taken the plan that carries it out. */
 export interface AwaitedReply {
   route: ReplyRoute;
-  kind: "verb" | "update" | "delete";
+  kind: "verb" | "update" | "delete" | "config";
   plan?: number;
   giveUpAt: number;
 }
@@ -134,6 +151,7 @@ export interface FleetData {
     allocationsBefore?: number;
   };
   close?: PoolPlan["close"];
+  config?: ConfigWatch;
 
   /** The last plan, without templates; `creates` names the sets whose template goes with it. */
   plan?: { number: number; body: PlanBody; creates: string[] };

@@ -11,6 +11,8 @@ import type { AnswerData, GameServerSetData, PoolData, RouteData, TicketData, Wa
 export interface DocumentData {
   meta: StoredMeta;
   spec: Record<string, unknown>;
+  /** When a Secret's or a ConfigMap's values were last changed, if they ever were. */
+  changedAt?: number;
 }
 
 export interface DataOf extends Record<DocumentKind, DocumentData> {
@@ -25,6 +27,7 @@ export interface DataOf extends Record<DocumentKind, DocumentData> {
   Answer: AnswerData;
   Waiter: WaiterData;
   Route: RouteData;
+  ConfigSnapshot: Omit<DocumentData, "meta">;
 }
 
 /** Never changed in place: a change makes a new record. */

@@ -16,6 +16,7 @@ const fleetSpecSchema = gameServerSetSpecSchema.extend({
     .describe("A return to one of this many once-stable revisions skips pauses and analysis."),
   progressDeadlineSeconds: integer(1).default(600).describe("Longest wait without progress before Degraded."),
   progressDeadlineAbort: flag.optional().describe("True aborts a release that passes that deadline."),
+  releaseOnConfigChange: flag.optional().describe("True makes the template's ConfigMaps part of a revision."),
   restartAt: timestamp.optional().describe("From this time, free servers made before it are replaced."),
 });
 export type FleetSpec = z.infer<typeof fleetSpecSchema>;

@@ -13,6 +13,8 @@ export const LISTS_MAX = 1000;
 export const LIST_CAPACITY_MAX = 1000;
 export const PRIORITIES_MAX = 32;
 export const REVISION_HISTORY_MAX = 100;
+/** Every revision keeps the values of each, and all of those go in one turn when the Fleet does. */
+export const RELEASED_CONFIG_MAPS_MAX = 8;
 export const CANARY_STEPS_MAX = 100;
 export const ANALYSIS_METRICS_MAX = 32;
 /** Every measurement rewrites the record of its run. */

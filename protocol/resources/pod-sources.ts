@@ -1,5 +1,6 @@
 /** What a Pod template needs from the cluster. */
 
+import { canonicalJson } from "./json.js";
 import type { Container, PodSpec } from "./pod.js";
 import type { Projection, Volume } from "./pod-volumes.js";
 
@@ -48,4 +49,18 @@ export function sourcesOf(pod: PodSpec): SourceReference[] {
 export function projectionsOf({ secret, configMap, downwardAPI, projected }: Volume): Projection[] {
   const own = { secret: secret && { ...secret, name: secret.secretName }, configMap, downwardAPI };
   return (secret ?? configMap ?? downwardAPI) ? [own] : (projected?.sources ?? []);
+}
+
+/** False for a Secret that only pulls images: a running server holds nothing of it that could go stale. */
+export function reachesGame(pod: PodSpec, { kind, name }: { kind: SourceKind; name: string }): boolean {
+  return sourcesOf({ ...pod, imagePullSecrets: [] }).some((each) => each.kind === kind && each.name === name);
+}
+
+export function configMapsOf(pod: PodSpec): SourceReference[] {
+  return sourcesOf(pod).filter(({ kind }) => kind === "ConfigMap");
+}
+
+/** What a server gets of a Secret or a ConfigMap, as text to compare. */
+export function sourceValues({ data = {}, binaryData = {} }: { data?: unknown; binaryData?: unknown }): string {
+  return canonicalJson({ data, binaryData });
 }

@@ -1,3 +1,4 @@
+import { originOf } from "../../actors/fleet/index.js";
 import { failure, type Failure } from "../../protocol/errors.js";
 import { sourceRequestSchema, type ArtifactsReply, type SourceReply } from "../../protocol/messages/host-requests.js";
 import { sourcesOf } from "../../protocol/resources/pod-sources.js";
@@ -26,7 +27,12 @@ async function readSource(model: ReadModel, host: string, body: unknown): Promis
       (each) => each.kind === kind && each.name === name,
     );
   if (!isAllowed) return failure("Forbidden", `the host "${host}" runs no server that names it`);
-  const document = model.get(kind, namespace, name)?.data.spec as Pick<ConfigMap, "data" | "binaryData"> | undefined;
+  const origin = originOf(model.get("Fleet", namespace, server.pool ?? ""), server.data.set, { kind, name });
+  const object = model.get(kind, namespace, name);
+  if (origin.from === "nowhere") return {};
+  if (origin.from === "undecided" && object) return failure("Unavailable", "its Fleet has yet to read it");
+  const source = origin.from === "revision" ? model.get("ConfigSnapshot", namespace, origin.snapshot.name) : object;
+  const document = source?.data.spec as Pick<ConfigMap, "data" | "binaryData"> | undefined;
   if (!document) return {};
   const { data = {}, binaryData } = document;
   if (kind === "Secret") return { data };

@@ -30,6 +30,7 @@ const FIRST_FORMAT: Record<RecordKind, number> = {
     Answer: 1,
     Waiter: 1,
     Route: 1,
+    ConfigSnapshot: 2,
   },
 };
 let nats: NatsConnection;

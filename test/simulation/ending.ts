@@ -145,6 +145,8 @@ export class Ending {
     const { dice, checks } = this.stage;
     const { operator } = this.users;
     const { releases } = checks;
+    operator.configure("final");
+    await this.awaitAnswers();
     // A shard that has not yet seen the journal return answers Busy, and a person would try again.
     await this.waitOut(
       "always-converges",
@@ -238,7 +240,9 @@ export class Ending {
     const { world } = this.stage;
     const { administrators, games } = this.users;
     const left = (): string =>
-      [...world.all("Fleet"), ...world.all("GameServerSet"), ...world.servers()].map(({ name }) => name).join();
+      [...world.all("Fleet"), ...world.all("ConfigSnapshot"), ...world.all("GameServerSet"), ...world.servers()]
+        .map(({ name }) => name)
+        .join();
     await this.waitOut(
       "no-leak",
       () => left() && `deleted fleets have left ${left()}`,

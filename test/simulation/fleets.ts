@@ -71,14 +71,18 @@ function strategyOf(type: Strategy, dice: Dice): object {
   }
 }
 
+export const CONFIG_MAP = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "maps" }, data: { map: "a" } };
+
 export function drawFleet(type: Strategy, dice: Dice): any {
   const spec = {
     strategy: strategyOf(type, dice),
     scheduling: dice.pick(["Packed", "Distributed"]),
     revisionHistoryLimit: dice.pick([1, 10]),
     rollbackWindow: type === "BlueGreen" && dice.chance(0.3) ? { revisions: 1 } : undefined,
+    releaseOnConfigChange: dice.chance(0.5) || undefined,
   };
-  return fleet(FLEET, dice.int(2, 6), { image: "good:1", spec, server: SERVER });
+  const pod = { volumes: [{ name: "maps", configMap: { name: "maps" } }] };
+  return fleet(FLEET, dice.int(2, 6), { image: "good:1", spec, pod, server: SERVER });
 }
 
 export function otherFleet(): any {

@@ -20,13 +20,15 @@ const INVARIANTS = {
   "closed-is-full": "A request for room never joins a closed match.",
   "counts-show-one-pool": "Duplicated free servers are not in the counts that autoscalers read.",
   "canary-is-exact": "A canary's share is exact.",
-  "revisions-rise": "Revisions only rise, and only a new template makes one.",
+  "revisions-rise": "Revisions only rise, and only a new template or new values make one.",
   "pauses-once": "One attempt pauses once, and its checkpoint never falls back.",
   "restart-changes-nothing": "Restarts change neither the release nor its deadlines.",
   "own-verdicts-only": "A verdict or timer of another build decides nothing.",
   "verbs-act-on-what-was-seen": "A verb whose caller saw an earlier revision or step changes nothing.",
   "undo-skips-aborted": "An undo that names no revision releases no aborted build.",
   "healthy-has-run": "A fleet that wants servers of a build that never starts is not Healthy.",
+  "config-is-released":
+    "Under releaseOnConfigChange a change reaches the current revision, and no set's values change.",
   "strict-is-strict": "Under a strict Recreate, no process starts beside one of another template.",
 } as const;
 

@@ -4,7 +4,16 @@ import type { World, WorldOptions } from "../support/world.js";
 import { checkCalmIsTrue } from "./checks/waits.js";
 import { Ending } from "./ending.js";
 import { Faults } from "./faults.js";
-import { ANALYSIS_TEMPLATE, autoscaler, drawFleet, FLEET, OTHER_FLEET, otherFleet, STRATEGIES } from "./fleets.js";
+import {
+  ANALYSIS_TEMPLATE,
+  autoscaler,
+  CONFIG_MAP,
+  drawFleet,
+  FLEET,
+  OTHER_FLEET,
+  otherFleet,
+  STRATEGIES,
+} from "./fleets.js";
 import { Broken, type Rule } from "./promises.js";
 import { setStage, type Stage } from "./stage.js";
 import { usersOf } from "./users/index.js";
@@ -42,7 +51,7 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
   const manifest = drawFleet(STRATEGIES[seed % STRATEGIES.length]!, dice);
   const autoscaled = [FLEET, OTHER_FLEET].filter(() => dice.chance(0.4));
   tell(`${JSON.stringify({ ...manifest.spec, template: undefined })}, autoscaled: [${autoscaled.join()}]`);
-  for (const each of [ANALYSIS_TEMPLATE, otherFleet(), manifest, ...autoscaled.map(autoscaler)])
+  for (const each of [ANALYSIS_TEMPLATE, CONFIG_MAP, otherFleet(), manifest, ...autoscaled.map(autoscaler)])
     await world.apply(each);
 
   const users = usersOf(stage);
@@ -66,6 +75,7 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
     tell(`${name}: ${act()}`);
     await world.advance(dice.pick([0, 1, 3, 20, 150, 600, 1500]));
     checkCalmIsTrue(world);
+    stage.checks.releases.config.checkRevisions();
   }
   faults.heal();
 

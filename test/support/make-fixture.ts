@@ -45,7 +45,8 @@ await world.untilCensus({ Ready: 1 }, "duel");
 await world.apply(fleet("duel", 1, { spec, image: "game:2" }));
 await world.until(() => world.all("AnalysisRun").length > 0, "an analysis");
 
-await world.apply(fleet("empty", 0));
+const pod = { volumes: [{ name: "maps", configMap: { name: "maps" } }] };
+await world.apply(fleet("empty", 0, { pod, spec: { releaseOnConfigChange: true } }));
 await world.advance(2000);
 const request = { spec: DEFAULT_ALLOCATION_SPEC, requestId: "match-2", waitSeconds: 60 };
 void world.sendAllocate("empty", { requestId: "match-3", waitSeconds: 60 });

@@ -2,6 +2,8 @@ import { parsePauseDuration } from "../durations.js";
 import type { Fleet } from "../fleet.js";
 import type { GameServerSet, GameServerSetSpec } from "../game-server-set.js";
 import { changedField, templateMeaning } from "../identity.js";
+import { RELEASED_CONFIG_MAPS_MAX } from "../limits.js";
+import { configMapsOf } from "../pod-sources.js";
 import type { Field } from "../problems.js";
 import { parsePercent } from "../quantities.js";
 import {
@@ -117,6 +119,17 @@ function selectedStrategy(strategy: FleetStrategy, stored: FleetStrategy | undef
   return { type, ...(recreate && { recreate }) };
 }
 
+function checkReleasedConfig({ releaseOnConfigChange, template }: Fleet["spec"], at: Field): void {
+  const count =
+    releaseOnConfigChange && at.child("template").isSound ? configMapsOf(template.spec.template.spec).length : 0;
+  if (count <= RELEASED_CONFIG_MAPS_MAX) return;
+  at.child("releaseOnConfigChange").invalid(
+    true,
+    `the template names ${count} ConfigMaps, and a revision keeps ${RELEASED_CONFIG_MAPS_MAX} at most`,
+    "merge some of them",
+  );
+}
+
 export function admitFleet(fleet: Fleet, { at, previous }: RuleContext<Fleet>): Fleet {
   const here = at.child("spec", "strategy");
   const strategy = selectedStrategy(fleet.spec.strategy, previous?.spec.strategy, here);
@@ -131,5 +144,6 @@ export function admitFleet(fleet: Fleet, { at, previous }: RuleContext<Fleet>): 
     checkRelease(canary, fleet.spec.revisionHistoryLimit, here.child("canary"));
     checkCanary(canary, here.child("canary"));
   }
+  checkReleasedConfig(fleet.spec, at.child("spec"));
   return { ...fleet, spec: admitSetSpec({ ...fleet.spec, strategy }, at.child("spec")) };
 }

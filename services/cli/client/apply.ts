@@ -30,12 +30,14 @@ const NOTHING_CHANGED = ", so nothing was changed";
 /** Fewer documents than this are checked too quickly to need a progress line. */
 const PROGRESS_FROM_DOCUMENTS = 20;
 
+/** Namespaces go first, since the others may live in them, and then what a fleet's new servers read. */
+function rankOf({ kind }: AcceptedManifest): number {
+  return kind === "Namespace" ? 0 : kind === "Secret" || kind === "ConfigMap" ? 1 : 2;
+}
+
 export async function apply(options: ApplyOptions): Promise<void> {
   const manifests = await loadManifests(options);
-  // Namespaces go first, since the others may live in them.
-  const accepted = acceptedOf(manifests).sort(
-    (a, b) => Number(b.kind === "Namespace") - Number(a.kind === "Namespace"),
-  );
+  const accepted = acceptedOf(manifests).sort((a, b) => rankOf(a) - rankOf(b));
   refuseIfAny([...problemLines(manifests), ...namespaceClashes(accepted, options.namespace)], NOTHING_CHANGED);
   showNotices(manifests);
   if (accepted.length === 0) throw new StadionError("Invalid", "every document was skipped, so nothing was changed");

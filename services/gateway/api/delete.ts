@@ -17,6 +17,7 @@ import { conflict, detailsOf, refusedByActor } from "./errors.js";
 import { snapshotAt } from "./list.js";
 import { decodeProtobuf, PROTOBUF_TYPE } from "./protobuf.js";
 import { resourceIn, sendWrite, setOf } from "./send.js";
+import { afterSourceDeleted } from "./source-users.js";
 import { baseVersion, WARNINGS_MAX } from "./write.js";
 
 const DELETES_AT_ONCE = 32;
@@ -111,6 +112,7 @@ async function remove(call: Call, record: ResourceRecord, options: DeleteOptions
       `deleting Fleet "${record.name}" ends ${counted(held, "match", "matches")} in progress; stadion delete --drain lets matches finish`,
     );
   }
+  if (call.kind.kind !== "Namespace") await afterSourceDeleted(call, record, options.dryRun);
   return isFailure(reply) ? undefined : reply;
 }
 

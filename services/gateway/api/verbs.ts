@@ -6,10 +6,12 @@ import { serveDelete, serveDeleteCollection } from "./delete.js";
 import { serveGet, serveList } from "./list.js";
 import { patchIn } from "./patch.js";
 import { withChangePlan } from "./rollout.js";
+import { afterSourceWritten } from "./source-users.js";
 import { serveWatch } from "./watch.js";
 import { create, update, type Written } from "./write.js";
 
-function sendWritten(call: Call, written: Written): void {
+async function sendWritten(call: Call, written: Written): Promise<void> {
+  await afterSourceWritten(call, written.before, written.after);
   sendJson(call.response, written.before ? 200 : 201, {
     ...withChangePlan(call, written),
     apiVersion: call.kind.apiVersion,
@@ -25,10 +27,10 @@ export const VERBS: Record<Verb, Handler> = {
   create: async (call) => sendWritten(call, await create(call, objectIn(call))),
   async update(call) {
     const object = objectIn(call);
-    sendWritten(call, await update(call, () => ({ object, basedOn: metadataIn(object).resourceVersion })));
+    await sendWritten(call, await update(call, () => ({ object, basedOn: metadataIn(object).resourceVersion })));
   },
   async patch(call) {
     const { edit, ifAbsent } = patchIn(call);
-    sendWritten(call, await update(call, edit, ifAbsent));
+    await sendWritten(call, await update(call, edit, ifAbsent));
   },
 };

@@ -6,6 +6,7 @@ import { initialStateOf, innermostState } from "../../../actors/state-names.js";
 import { keyOf, type Address } from "../../../protocol/addresses.js";
 import { failure, isFailure, StadionError, type Failure } from "../../../protocol/errors.js";
 import { merged } from "../../../protocol/merged.js";
+import type { RecordGet } from "../../../protocol/messages/index.js";
 import { isEdit, type DocumentData, type StoredRecord } from "../../../protocol/records/index.js";
 import { ShardEnv } from "./env.js";
 import type { LiveActors } from "./live-actors.js";
@@ -75,8 +76,8 @@ function sayAbsent({ to, from, message: { type }, reply }: Delivery): Effects {
   return [send(from, { type: "actor.absent", address: addressOf(to), messageType: type })];
 }
 
-function answerGet({ from }: Delivery, self: Address, record: StoredRecord | undefined): Effects {
-  if (typeof from !== "string") return [send(from, { type: "record.found", address: self, record })];
+function answerGet({ from }: Delivery, { round }: RecordGet, self: Address, record: StoredRecord | undefined): Effects {
+  if (typeof from !== "string") return [send(from, { type: "record.found", address: self, record, round })];
   return record ? [] : [refuse(notFound(self))];
 }
 
@@ -189,7 +190,7 @@ export function dispatch(delivery: Delivery, turn: Turn, actors: LiveActors): Fa
 
   if (verdict === "pending") return undefined;
   if (isFailure(verdict)) handling.refusal = verdict;
-  else if (message.type === "record.get") turn.apply(answerGet(delivery, handling.self, before), handling);
+  else if (message.type === "record.get") turn.apply(answerGet(delivery, message, handling.self, before), handling);
   else if (verdict === "new") {
     if (definition) deliverToActor({ entry, definition, actors }, delivery, handling, turn);
     else if (write) writeDocument(before, write, handling, turn);

@@ -11,6 +11,7 @@ import {
   type DocumentData,
   type StoredRecord,
 } from "../../../protocol/records/index.js";
+import { sourceValues } from "../../../protocol/resources/pod-sources.js";
 
 const WRITES_REMEMBERED = 8;
 
@@ -80,7 +81,9 @@ export function withWriteSettled(
 /** A document has no chart: a write simply replaces it. */
 export function documentAfter(data: DocumentData | undefined, write: Write, now: number): DocumentData | undefined {
   if (write.type === "api.create") return { meta: createdMeta(write, now), spec: write.spec as DocumentData["spec"] };
-  if (write.type === "api.update" && data)
-    return afterUpdate(data, { meta: write.meta, spec: write.spec as DocumentData["spec"] });
+  if (write.type === "api.update" && data) {
+    const after = afterUpdate(data, { meta: write.meta, spec: write.spec as DocumentData["spec"] });
+    return { ...after, changedAt: sourceValues(after.spec) === sourceValues(data.spec) ? data.changedAt : now };
+  }
   return write.type === "api.delete" ? undefined : data;
 }

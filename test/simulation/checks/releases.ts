@@ -7,6 +7,7 @@ import { FLEET_LABEL, GAME_SERVER_SET_LABEL, ROLE_LABEL, templateIdentity } from
 import type { World } from "../../support/world.js";
 import { currentOf, FLEET, gatesOf, imageOf, neverReady } from "../fleets.js";
 import { ensure } from "../promises.js";
+import { ConfigChecks } from "./config.js";
 import { GateChecks } from "./gates.js";
 import { watch } from "./watch.js";
 
@@ -18,6 +19,7 @@ export class ReleaseChecks {
   /** The image of every revision number that there has been. */
   readonly images = new Map<number, string>();
   readonly gates: GateChecks;
+  readonly config: ConfigChecks;
   /** The set whose abort has been answered, until the user moves on. */
   abortedSet: string | undefined;
   /** The sets whose last release was aborted. */
@@ -26,6 +28,7 @@ export class ReleaseChecks {
 
   constructor(private readonly world: World) {
     this.gates = new GateChecks(world);
+    this.config = new ConfigChecks(world);
     watch(world, "Fleet", (is, was) => is?.name === FLEET && this.checkFleet(was?.data, is));
     watch(world, "Pool", (is) => is?.name === FLEET && is.data.plan && this.checkPlan(is.data.plan));
     // A caller may hear of a grant long after it was made, so these are judged as they are stored.
@@ -90,7 +93,8 @@ export class ReleaseChecks {
     const current = currentOf(is);
     this.images.set(current.number, imageOf(is.spec.template));
     ensure(
-      new Set(is.revisions.map(({ fingerprint }) => fingerprint)).size === is.revisions.length,
+      is.spec.releaseOnConfigChange ||
+        new Set(is.revisions.map(({ fingerprint }) => fingerprint)).size === is.revisions.length,
       "revisions-rise",
       "two sets share a template",
     );
@@ -100,7 +104,9 @@ export class ReleaseChecks {
     const isUntried = neverReady(imageOf(is.spec.template)) && !current.proven && is.spec.replicas > held;
     ensure(!isUntried || is.status.phase !== "Healthy", "healthy-has-run", `revision ${current.number} was`);
     if (!was || is.meta.deletedAt) return;
-    const isNewTemplate = templateIdentity(was.spec.template) !== templateIdentity(is.spec.template);
+    const hasNewValues =
+      current.set !== currentOf(was).set && current.config?.[0]?.digest !== currentOf(was).config?.[0]?.digest;
+    const isNewTemplate = hasNewValues || templateIdentity(was.spec.template) !== templateIdentity(is.spec.template);
     ensure(
       Math.sign(current.number - currentOf(was).number) === Number(isNewTemplate),
       "revisions-rise",

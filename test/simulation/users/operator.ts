@@ -21,6 +21,7 @@ export class Operator {
     const act = dice.weighted({
       scale: 3,
       template: 4,
+      configure: 2,
       promote: 3,
       full: 0.5,
       abort: 1.5,
@@ -33,6 +34,7 @@ export class Operator {
     const replicas = dice.int(0, 8);
     if (act === "scale") this.edit((spec) => (spec.replicas = replicas));
     else if (act === "template") this.release(image);
+    else if (act === "configure") this.configure(dice.pick(["a", "b", "c"]));
     else if (act === "restart") this.edit((spec) => (spec.restartAt = new Date(world.clock.now()).toISOString()));
     else if (act === "full") this.verb("promote", { full: true });
     else if (act === "undoNow") this.verb("undo", { now: true });
@@ -82,6 +84,26 @@ export class Operator {
       const seen = `${verb.verb} was taken from a caller who saw ${JSON.stringify(expect)}`;
       ensure(record?.data.meta.uid !== saw.meta.uid, "verbs-act-on-what-was-seen", seen);
     });
+  }
+
+  /** Writes the ConfigMap and tells the Fleet, as a gateway does. */
+  configure(map: string): void {
+    const { world, checks } = this.stage;
+    const before = world.get("ConfigMap", "maps")!;
+    const fleet = { kind: "Fleet", namespace: "default", name: FLEET } as const;
+    checks.releases.abortedSet = undefined;
+    this.begin();
+    const tell = (): void =>
+      this.api.ask(fleet, { type: "fleet.checkConfig" }, ({ error, record }) => {
+        if (error && error.code !== "NotFound") return tell();
+        this.isBusy = false;
+        if (record && (before.data.spec.data as any).map !== map) checks.releases.config.onChangeAnswered(record, map);
+      });
+    this.api.update(
+      before,
+      (spec) => (spec.data = { map }),
+      ({ error }) => (error ? (this.isBusy = false) : tell()),
+    );
   }
 
   private edit(change: (spec: any) => void): void {
