@@ -7,6 +7,7 @@ import type { JournalInfo, NatsHealth } from "../lib/journal/index.js";
 import type { Logger } from "../lib/log/index.js";
 import type { TlsFiles } from "../lib/pki/index.js";
 import type { Access, Identity } from "./access.js";
+import type { Bodies } from "./http/bodies.js";
 import type { ReadModel } from "./read-model/read-model.js";
 import type { TlsSource } from "./tls.js";
 
@@ -36,6 +37,7 @@ export interface GatewayContext extends Access {
   actors: ActorClient;
   model: ReadModel;
   tls: TlsSource;
+  bodies: Bodies;
   /** Of NATS, and of the certificates, this gateway's own among them. */
   health(): ClusterHealth;
   /** Aborted when the gateway begins to stop. */

@@ -8,6 +8,7 @@ import { startBackups } from "./backup.js";
 import { startConsole } from "./console/index.js";
 import type { GatewayContext, GatewayModule, GatewayOptions, Route, StartModule } from "./context.js";
 import { startHostSecrets } from "./host-secrets.js";
+import { Bodies } from "./http/bodies.js";
 import { listen, type Listener } from "./http/listeners.js";
 import { sendText } from "./http/messages.js";
 import { startMetrics } from "./metrics/index.js";
@@ -70,6 +71,7 @@ export async function startGateway(options: GatewayOptions, extraModules: StartM
     actors: createActorClient(nats, journal.shardCount),
     model,
     tls,
+    bodies: new Bodies(),
     health() {
       const { certificates = [], nodes = [], ...rest } = options.health?.summary() ?? {};
       return { ...rest, nodes, certificates: [...tls.expiries(), ...certificates] };

@@ -13,7 +13,7 @@ import { startNats } from "./nats.js";
 import { until } from "./wait.js";
 import { openWatch } from "./watch.js";
 
-const TOKEN = "the-admin-token";
+export const TOKEN = "the-admin-token";
 
 export function record(kind: string, name: string, data: object, more: object = {}): any {
   const meta = { uid: `uid-${name}`, createdAt: 0, generation: 1, ...(data as any).meta };

@@ -11,7 +11,7 @@ import { ALLOCATION_BODY_BYTES_MAX } from "../../../protocol/allocation-body.js"
 import { messageOf, StadionError } from "../../../protocol/errors.js";
 import { packageRoot } from "../../lib/system/index.js";
 import type { GatewayContext } from "../context.js";
-import { readBody } from "../http/messages.js";
+import type { Bodies } from "../http/bodies.js";
 import { wireFailureOf, type ServeWireCall, type WireFailure } from "./wire-call.js";
 
 type Method = MethodDefinition<object, object>;
@@ -20,6 +20,7 @@ type Handler = (request: IncomingMessage, response: ServerResponse) => Promise<v
 const ALLOCATION_SERVICE = "allocation.AllocationService";
 const PREFIX_BYTES = 5;
 const STATUS_MESSAGE_LENGTH_MAX = 1500;
+const HEALTH_BODY_BYTES_MAX = 1024;
 const HEALTH_POLL_MS = 1000;
 const MS_OF_UNIT: Record<string, number> = { H: 3_600_000, M: 60_000, S: 1000, m: 1, u: 1e-3, n: 1e-6 };
 const HEADERS = { "content-type": "application/grpc", "grpc-accept-encoding": "identity,gzip" };
@@ -28,17 +29,28 @@ export function isGrpc({ httpVersionMajor, headers }: IncomingMessage): boolean 
   return httpVersionMajor === 2 && /^application\/grpc($|[+;])/.test(headers["content-type"] ?? "");
 }
 
-async function readMessage(request: IncomingMessage, method: Method): Promise<object> {
-  const frame = await readBody(request, ALLOCATION_BODY_BYTES_MAX);
+function decodeMessage(bodies: Bodies, request: IncomingMessage, method: Method, frame: Buffer): object {
   try {
     const bytes = frame.subarray(PREFIX_BYTES);
     if (frame.length < PREFIX_BYTES || frame.readUInt32BE(1) !== bytes.length) throw new Error("it is not one message");
     if (frame[0] === 0) return method.requestDeserialize(bytes);
     if (request.headers["grpc-encoding"] !== "gzip") throw new Error("compress it with gzip, or not at all");
-    return method.requestDeserialize(gunzipSync(bytes, { maxOutputLength: ALLOCATION_BODY_BYTES_MAX }));
+    const inflated = gunzipSync(bytes, { maxOutputLength: ALLOCATION_BODY_BYTES_MAX });
+    bodies.inflated(request, frame.length + inflated.length);
+    return method.requestDeserialize(inflated);
   } catch (error) {
+    if (error instanceof StadionError) throw error;
     throw new StadionError("Invalid", `the request cannot be decoded: ${messageOf(error)}`);
   }
+}
+
+/** Whether a health request names a service that is here. It needs no credential, so nothing of it is kept. */
+async function asksForKnownService(bodies: Bodies, request: IncomingMessage, method: Method): Promise<boolean> {
+  const frame = await bodies.read(request, HEALTH_BODY_BYTES_MAX);
+  const { service = "" }: { service?: string } = decodeMessage(bodies, request, method, frame);
+  bodies.release(request);
+  // Agones answers for the health service's own name, so probes written for it ask for that.
+  return ["", ALLOCATION_SERVICE, "grpc.health.v1.Health"].includes(service);
 }
 
 function writeMessage(response: ServerResponse, method: Method, message: object): void {
@@ -70,9 +82,8 @@ export function grpcHandler(context: GatewayContext, serve: ServeWireCall): Hand
   const { Allocate } = services[ALLOCATION_SERVICE] as ServiceDefinition & { Allocate: Method };
   const { Check, Watch } = services["grpc.health.v1.Health"] as ServiceDefinition & { Check: Method; Watch: Method };
 
-  function healthOf({ service = "" }: { service?: string }): string {
-    // Agones answers for the health service's own name, so probes written for it ask for that.
-    if (!["", ALLOCATION_SERVICE, "grpc.health.v1.Health"].includes(service)) return "SERVICE_UNKNOWN";
+  function healthOf(isKnown: boolean): string {
+    if (!isKnown) return "SERVICE_UNKNOWN";
     const isServing = !context.stopping.aborted && context.model.isConnected() && context.model.isReady();
     return isServing ? "SERVING" : "NOT_SERVING";
   }
@@ -80,15 +91,15 @@ export function grpcHandler(context: GatewayContext, serve: ServeWireCall): Hand
   const handlers: Record<string, Handler> = {
     async [Allocate.path](request, response) {
       const deadline = deadlineOf(request);
-      const read = (): Promise<object> => readMessage(request, Allocate);
-      const outcome = await serve({ request, response, form: "protobuf", readMessage: read, deadline });
+      const decode = (frame: Buffer): object => decodeMessage(context.bodies, request, Allocate, frame);
+      const outcome = await serve({ request, response, form: "protobuf", decode, deadline });
       if (!("granted" in outcome)) return finish(response, outcome);
       writeMessage(response, Allocate, outcome.granted);
       finish(response);
     },
 
     async [Check.path](request, response) {
-      const status = healthOf(await readMessage(request, Check));
+      const status = healthOf(await asksForKnownService(context.bodies, request, Check));
       if (status === "SERVICE_UNKNOWN") return finish(response, { code: Code.NOT_FOUND, message: "unknown service" });
       writeMessage(response, Check, { status });
       finish(response);
@@ -97,9 +108,9 @@ export function grpcHandler(context: GatewayContext, serve: ServeWireCall): Hand
     async [Watch.path](request, response) {
       let isOpen = true;
       response.on("close", () => (isOpen = false));
-      const asked = await readMessage(request, Watch);
+      const isKnown = await asksForKnownService(context.bodies, request, Watch);
       for (let last = ""; isOpen; await new Promise((resolve) => setTimeout(resolve, HEALTH_POLL_MS).unref())) {
-        const status = healthOf(asked);
+        const status = healthOf(isKnown);
         if (status !== last) writeMessage(response, Watch, { status: (last = status) });
         if (context.stopping.aborted) return finish(response);
       }

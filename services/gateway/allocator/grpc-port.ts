@@ -43,10 +43,12 @@ export async function listenForGrpc(context: GatewayContext, serve: ServeWireCal
   server.on("request", (request: IncomingMessage, response: ServerResponse) => {
     unanswered++;
     response.once("close", () => unanswered--);
-    answer(request, response).catch((error: unknown) => {
-      context.log.debug({ err: error }, "could not answer on the grpc port");
-      response.destroy();
-    });
+    answer(request, response)
+      .catch((error: unknown) => {
+        context.log.debug({ err: error }, "could not answer on the grpc port");
+        response.destroy();
+      })
+      .finally(() => context.bodies.release(request));
   });
   server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))));
   server.on("session", (session: Http2Session) => sessions.add(session.once("close", () => sessions.delete(session))));

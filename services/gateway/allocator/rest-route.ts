@@ -1,9 +1,8 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { status as Code } from "@grpc/grpc-js";
-import { ALLOCATION_BODY_BYTES_MAX } from "../../../protocol/allocation-body.js";
 import { decode } from "../../../protocol/codec.js";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
-import { readBody, sendJson } from "../http/messages.js";
+import { sendJson } from "../http/messages.js";
 import type { ServeWireCall, WireFailure } from "./wire-call.js";
 
 export const REST_PATH = "/gameserverallocation";
@@ -25,8 +24,7 @@ export function sendRestFailure(response: ServerResponse, { code, message }: Wir
 }
 
 /** As in Agones, the body is JSON whatever its Content-Type says. */
-async function readJson(request: IncomingMessage): Promise<unknown> {
-  const bytes = await readBody(request, ALLOCATION_BODY_BYTES_MAX);
+function decodeJson(bytes: Buffer): unknown {
   try {
     return decode(bytes, "json");
   } catch (error) {
@@ -42,7 +40,7 @@ export async function serveRest(
   if (request.method !== "POST") {
     return sendRestFailure(response, { code: Code.UNIMPLEMENTED, message: `${REST_PATH} takes POST only` });
   }
-  const outcome = await serve({ request, response, form: "json", readMessage: () => readJson(request) });
+  const outcome = await serve({ request, response, form: "json", decode: decodeJson });
   if ("granted" in outcome) sendJson(response, 200, outcome.granted);
   else sendRestFailure(response, outcome);
 }

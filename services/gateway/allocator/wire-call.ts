@@ -2,7 +2,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { TLSSocket } from "node:tls";
 import { status as Code } from "@grpc/grpc-js";
-import { failureOfProblems } from "../../../protocol/allocation-body.js";
+import { ALLOCATION_BODY_BYTES_MAX, failureOfProblems } from "../../../protocol/allocation-body.js";
 import { isFailure, StadionError, type ErrorCode } from "../../../protocol/errors.js";
 import { dnsLabelError, parseAllocationRequest, type JsonObject } from "../../../protocol/resources/index.js";
 import type { GatewayContext } from "../context.js";
@@ -20,8 +20,8 @@ export interface WireCall {
   request: IncomingMessage;
   response: ServerResponse;
   form: WireForm;
-  /** Called once the caller is known. It throws a `StadionError` for a body that cannot be decoded. */
-  readMessage(): Promise<unknown>;
+  /** Throws a `StadionError` for a body that cannot be decoded. */
+  decode(body: Buffer): unknown;
   deadline?: number;
 }
 
@@ -77,7 +77,7 @@ export function wireFailureOf(error: unknown, { log }: GatewayContext): WireFail
 export type ServeWireCall = (call: WireCall) => Promise<{ granted: object } | WireFailure>;
 
 export function wireCalls(context: GatewayContext, allocator: Allocator): ServeWireCall {
-  const serve: ServeWireCall = async ({ request, response, form, readMessage, deadline }) => {
+  const serve: ServeWireCall = async ({ request, response, form, decode, deadline }) => {
     refuseForeignOrigin(request);
     const isPlain = !(request.socket instanceof TLSSocket);
     if (isPlain && !context.dev) {
@@ -86,7 +86,8 @@ export function wireCalls(context: GatewayContext, allocator: Allocator): ServeW
       return { code: Code.UNAUTHENTICATED, message };
     }
     const identity = isPlain ? undefined : await context.authenticate(request);
-    const written = readWireRequest(await readMessage(), form);
+    const body = await context.bodies.read(request, ALLOCATION_BODY_BYTES_MAX);
+    const written = readWireRequest(decode(body), form);
     const namespace = checkNamespace(written.namespace);
     if (identity) context.authorize(identity, "create", "GameServerAllocation", namespace);
 

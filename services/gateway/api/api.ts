@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { getOwn, type ResourceKind, type Verb } from "../../../protocol/resources/index.js";
 import type { GatewayContext, GatewayModule } from "../context.js";
-import { closedSignal, readBody, sendError, sendJson, sendText } from "../http/messages.js";
+import { closedSignal, sendError, sendJson, sendText } from "../http/messages.js";
 import { ApiError, methodNotAllowed, noSuchPath } from "../http/status.js";
 import { objectIn, placed } from "./body.js";
 import { type Handler, authorizeCall, flagOf, isDryRun, type Call } from "./call.js";
@@ -82,7 +82,7 @@ export function createApi(context: GatewayContext, modules: GatewayModule[]): Ga
     const target = { verb: verb as Verb, kind, namespace, name };
     const call: Call = { context, request, response, query, identity, ...target, body: NO_BODY };
     authorizeCall(call);
-    if (request.method !== "GET") call.body = await readBody(request);
+    if (request.method !== "GET") call.body = await context.bodies.read(request);
     if (kind.kind === "GameServerAllocation") return allocate(call);
     // As in Kubernetes, version 0 accepts a stale answer, which also works while the journal takes no writes.
     const takesAnyVersion = request.method === "GET" && query.get("resourceVersion") === "0";

@@ -5,7 +5,7 @@ import { getOwn } from "../../../protocol/resources/index.js";
 import { withoutSecrets } from "../../../protocol/secrets/index.js";
 import type { Identity } from "../access.js";
 import type { GatewayContext } from "../context.js";
-import { readBody, sendJson } from "../http/messages.js";
+import { sendJson } from "../http/messages.js";
 import { ApiError } from "../http/status.js";
 import { packageVersion } from "../../lib/system/index.js";
 import { listActors } from "./actor-list.js";
@@ -58,7 +58,7 @@ export async function serveData(
   response.setHeader("Cache-Control", "no-store");
   refuseOtherPages(request);
   if (path === "/session" && request.method === "POST") {
-    const token = (await readBody(request, TOKEN_BYTES_MAX)).toString().trim();
+    const token = (await context.bodies.read(request, TOKEN_BYTES_MAX)).toString().trim();
     return sendJson(response, 200, sessionOf(await signIn(context, response, token)));
   }
   if (path === "/session" && request.method === "DELETE") {

@@ -40,6 +40,8 @@ export async function listen(context: GatewayContext, name: "http" | "api", allR
       await route.handle(request, response, url);
     } catch (error) {
       sendError(response, error, context.log);
+    } finally {
+      context.bodies.release(request);
     }
   }
 

@@ -1,30 +1,7 @@
-import type { IncomingMessage, ServerResponse } from "node:http";
+import type { ServerResponse } from "node:http";
 import type { Logger } from "../../lib/log/index.js";
 import { nextSlice } from "../../lib/system/time-slices.js";
-import { ApiError, asApiError, badRequest } from "./status.js";
-
-export const BODY_BYTES_MAX = 1024 * 1024;
-
-/** Throws an `ApiError` 413 as soon as the body is known to be too large. */
-export function readBody(request: IncomingMessage, bytesMax: number = BODY_BYTES_MAX): Promise<Buffer> {
-  return new Promise((resolve, reject) => {
-    const refuse = (): void =>
-      reject(new ApiError(413, "RequestEntityTooLarge", `the body is larger than ${bytesMax} bytes: send less`));
-    const cutShort = (): void => reject(badRequest("the request ended before its body did"));
-    if (Number(request.headers["content-length"]) > bytesMax) return refuse();
-    if (request.destroyed) return cutShort();
-    const chunks: Buffer[] = [];
-    let bytes = 0;
-    request.on("data", (chunk: Buffer) => {
-      const wasWithin = bytes <= bytesMax;
-      bytes += chunk.length;
-      if (bytes <= bytesMax) chunks.push(chunk);
-      else if (wasWithin) refuse();
-    });
-    request.on("end", () => resolve(Buffer.concat(chunks)));
-    request.on("error", cutShort);
-  });
-}
+import { ApiError, asApiError } from "./status.js";
 
 export function sendText(
   response: ServerResponse,

@@ -51,6 +51,8 @@ export const METRICS = {
   stadion_supervisor_busy_total: ["counter", "Messages that this supervisor answered Busy."],
   stadion_supervisor_shards: ["gauge", "Shards that this supervisor serves."],
   stadion_shard_moves_total: ["counter", "Shards that this supervisor has taken, released or lost."],
+  stadion_gateway_body_bytes: ["gauge", "Memory that this gateway counts against its budget for requests' bodies."],
+  stadion_gateway_bodies_refused_total: ["counter", "Bodies that this gateway refused or dropped, for want of room."],
   stadion_gateway_ready: ["gauge", "1 if this gateway is connected to NATS and has read the journal."],
   stadion_gateway_allocations_in_flight: ["gauge", "Allocations that this gateway has in hand."],
   stadion_gateway_busy_total: ["counter", "Allocations that this gateway answered Busy, having too many in hand."],

@@ -57,6 +57,9 @@ export function startMetrics(context: GatewayContext): GatewayModule {
     const { prompt = 0, waiting = 0, refusedBusy = 0 } = allocatorLoad(context) ?? {};
     scrape.addEach("stadion_gateway_allocations_in_flight", {}, "lane", { prompt, waiting });
     scrape.add("stadion_gateway_busy_total", {}, refusedBusy);
+    const { arrivingBytes: arriving, wholeBytes: whole, refused } = context.bodies.load;
+    scrape.addEach("stadion_gateway_body_bytes", {}, "state", { arriving, whole });
+    scrape.add("stadion_gateway_bodies_refused_total", {}, refused);
     scrape.add("stadion_server_standing_by", {}, false);
     addHealth(scrape, context.health());
     addProcess(scrape);

@@ -5,7 +5,7 @@ import { get as getSecure } from "node:https";
 import path from "node:path";
 import { connect } from "node:tls";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { BODY_BYTES_MAX } from "../../../services/gateway/http/messages.js";
+import { BODY_BYTES_MAX } from "../../../services/gateway/http/bodies.js";
 import { createAuthority, hashToken, issueCertificate, tlsFilesIn } from "../../../services/lib/pki/index.js";
 import {
   configMap,
