@@ -23,6 +23,8 @@ export interface NatsNode {
   isUp: boolean;
   /** It runs with JetStream off, as after a write to a full disk. */
   isDisabled?: boolean;
+  /** Its copy of the journal lacks writes, which NATS neither notices nor mends. */
+  isDamaged?: boolean;
   /** What JetStream stores there, and the most that it will. */
   store?: { usedBytes: number; limitBytes: number };
   /** Known if a server runs on the node's machine. */
@@ -68,10 +70,14 @@ export function describeShortage({ level, message, needsRestart }: Shortage): [s
 }
 
 /** Two clauses, unless the node is well: what is wrong with it, and what to do. */
-export function describeNode({ name, isUp, isDisabled, shortage }: NatsNode): [string, string] | undefined {
+export function describeNode({ name, isUp, isDisabled, isDamaged, shortage }: NatsNode): [string, string] | undefined {
   const node = `the NATS node ${name}`;
   if (isDisabled)
     return [`${node} has turned JetStream off, as on a full disk`, "make room, and restart it while the others run"];
+  if (isDamaged) {
+    const remedy = "stop that node, empty its store, and start it while the others run, so that it copies theirs";
+    return [`${node} has a damaged copy of the journal, though the others agree`, remedy];
+  }
   if (!isUp) return [`${node} is down or behind, so the journal lacks a replica`, "start it, or read its log"];
   return shortage && [shortage.message, "make room on that disk"];
 }
@@ -81,7 +87,7 @@ export function describeExpiry({ certificate, address, expiresAt }: CertificateE
   const whose = { api: "the API", authority: "the cluster's authority", nats: `the NATS node at ${address}` };
   const when = `${expiresAt <= now ? "expired" : "expires"} on ${new Date(expiresAt).toISOString().slice(0, 10)}`;
   const remedy = {
-    api: "run `stadion init --renew`, and copy the folder `server` to each server again",
+    api: "run `stadion init --renew`, and copy the folder `server` to each server again, or renew the file of --tls-cert",
     authority: "replace it with `stadion init --rotate`, since `stadion init --renew` keeps the authority",
     nats: "run `stadion init --renew`, copy each node its folder again, and send it a SIGHUP",
   };

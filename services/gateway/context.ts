@@ -3,7 +3,7 @@ import type { NatsConnection } from "nats";
 import type { ClusterHealth } from "../../protocol/cluster-health.js";
 import type { ObservedSupervisor } from "../../protocol/supervisor-metrics.js";
 import type { ActorClient, PublicSubjects } from "../lib/bus/index.js";
-import type { JournalInfo, NatsHealth } from "../lib/journal/index.js";
+import type { JournalGuards, JournalInfo } from "../lib/journal/index.js";
 import type { Logger } from "../lib/log/index.js";
 import type { TlsFiles } from "../lib/pki/index.js";
 import type { Access, Identity } from "./access.js";
@@ -11,7 +11,7 @@ import type { Bodies } from "./http/bodies.js";
 import type { ReadModel } from "./read-model/read-model.js";
 import type { TlsSource } from "./tls.js";
 
-export interface GatewayOptions {
+export interface GatewayOptions extends Partial<JournalGuards> {
   nats: NatsConnection;
   journal: JournalInfo;
   log: Logger;
@@ -25,7 +25,6 @@ export interface GatewayOptions {
   supervisor?: ObservedSupervisor;
   /** Absent if no client of NATS is limited by a Credential. */
   publicSubjects?: PublicSubjects;
-  health?: NatsHealth;
 }
 
 export interface GatewayContext extends Access {

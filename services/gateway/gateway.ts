@@ -59,7 +59,7 @@ export async function startGateway(options: GatewayOptions, extraModules: StartM
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
   const tls = await followTlsFiles(options.tls, log, stopping.signal);
-  const model = new ReadModel(nats, journal, log, () => options.health?.shortage()?.level === "full");
+  const model = new ReadModel(nats, journal, log, options);
   const modules: GatewayModule[] = [];
   const listeners: Listener[] = [];
   const context: GatewayContext = {

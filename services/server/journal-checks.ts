@@ -1,6 +1,7 @@
 import type { NatsConnection } from "nats";
 import { FORMAT_VERSION } from "../../protocol/format.js";
 import {
+  changeLeader,
   ensureJournal,
   findDamage,
   findLostEnds,
@@ -30,6 +31,8 @@ export interface CheckParts extends JournalGuards {
 
 /** Longer than a server takes to reconnect after a NATS node has restarted. */
 const EARLIER_SERVERS_GONE_MS = 2000;
+const ONE_NODE = ". If only one NATS node's disk was at fault, stop that node and empty its store";
+const CHANGE_LEADER_MS = 2000;
 const READ_AGAIN_MS = 30_000;
 
 /** Decides whether the journal that NATS has is the cluster's, whole, and this release's to write. */
@@ -38,8 +41,9 @@ export class JournalChecks {
   wholeEra: number | undefined;
   private noEarlierServersSince: number | undefined;
   private damage: { era: number; problem: string; at: number; sightings: number } | undefined;
-  /** The NATS node to which it was connected, in one run of that node, when it last compared each shard's end. */
+  /** Where it last compared each shard's end: see `placeOf`. */
   private comparedOn: string | undefined;
+  private leaderChanges = { count: 0, at: -Infinity };
 
   constructor(private readonly parts: CheckParts) {}
 
@@ -55,8 +59,25 @@ export class JournalChecks {
     const inUse = isEarlier && (await this.findEarlierServers());
     if (inUse) return inUse;
     const loss = this.findImpostor(journal, witnessed) ?? (await this.findLoss(journal, witnessed, servedEra));
-    if (loss) return this.lossOf(loss, "what is left of it");
+    await this.avoidDamagedLeader(journal, loss !== undefined);
+    if (loss) return this.lossOf(loss + (journal.stream.config.num_replicas > 1 ? ONE_NODE : ""), "what is left of it");
     return isEarlier ? this.upgrade(journal) : journal;
+  }
+
+  /** A leader answers from its own copy, and the others may be whole. */
+  private async avoidDamagedLeader({ stream }: JournalInfo, hasLoss: boolean): Promise<void> {
+    const isOdd = stream.cluster?.leader !== undefined && stream.cluster.leader === this.parts.health.oddReplica.name;
+    const { count, at } = this.leaderChanges;
+    if (!isOdd && !hasLoss) this.leaderChanges = { count: 0, at };
+    const isWanted = isOdd || (hasLoss && count < stream.config.num_replicas - 1);
+    if (!isWanted || performance.now() - at < CHANGE_LEADER_MS) return;
+    this.leaderChanges = { count: count + 1, at: performance.now() };
+    await changeLeader(this.parts.nats);
+  }
+
+  /** It changes when a lone node has restarted, and when another replica leads. */
+  private placeOf({ stream }: JournalInfo): string {
+    return `${this.parts.nats.info?.server_id}/${stream.cluster?.leader}`;
   }
 
   private lossOf(what: string, kept: string): Obstacle {
@@ -90,11 +111,12 @@ export class JournalChecks {
     witnessed: Progress | undefined,
     servedEra: number | undefined,
   ): Promise<string | undefined> {
-    const { nats } = this.parts;
+    const { nats, witness } = this.parts;
     const { era } = journal;
     const progress = witnessed?.era === era ? witnessed : { era, sequences: [] };
     if (this.wholeEra !== era) return this.readWhole(journal, progress);
-    const node = nats.info?.server_id;
+    const node = this.placeOf(journal);
+    if (witness.isContradicted) [this.comparedOn, witness.isContradicted] = [undefined, false];
     const mayBeShort = node !== this.comparedOn || journal.stream.state.last_seq < Math.max(0, ...progress.sequences);
     const loss = servedEra !== era || mayBeShort ? await findLostEnds(nats, journal, progress) : undefined;
     this.comparedOn = loss ? undefined : node;
@@ -107,13 +129,12 @@ export class JournalChecks {
     // Each reading is served by one replica, and the others may be whole.
     const isCertain = known && known.sightings > 2 * (stream.config.num_replicas - 1);
     if (isCertain && performance.now() - known.at < READ_AGAIN_MS) return known.problem;
-    const node = this.parts.nats.info?.server_id;
     const problem = await findDamage(this.parts.nats, journal, progress);
     if (problem) {
       this.damage = { era, problem, at: performance.now(), sightings: (known?.sightings ?? 0) + 1 };
       return this.readWhole(journal, progress);
     }
-    [this.wholeEra, this.comparedOn, this.damage] = [era, node, undefined];
+    [this.wholeEra, this.comparedOn, this.damage] = [era, undefined, undefined];
     return undefined;
   }
 

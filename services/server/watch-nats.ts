@@ -8,9 +8,9 @@ import {
   type Shortage,
 } from "../../protocol/cluster-health.js";
 import { nodeCertificates } from "../lib/bus/node-certificates.js";
-import type { NatsHealth } from "../lib/journal/index.js";
+import { STREAM, type NatsHealth } from "../lib/journal/index.js";
 import type { Logger } from "../lib/log/index.js";
-import { askEveryNode } from "../lib/pki/index.js";
+import { askEveryNode, SERVERS_ACCOUNT } from "../lib/pki/index.js";
 import type { Lifetime } from "../lib/system/lifetime.js";
 import type { ServerSettings } from "./settings.js";
 
@@ -18,6 +18,7 @@ interface JetStreamReport {
   disabled?: boolean;
   storage?: number;
   config?: { max_storage?: number; store_dir?: string };
+  account_details?: { stream_detail?: { name: string; state: { last_seq: number } }[] }[];
 }
 
 const ASK_EVERY_MS = 1000;
@@ -38,12 +39,17 @@ export async function watchNats(
   let warnOfExpiryAt = 0;
 
   async function askNodes(count?: number): Promise<void> {
-    const answers = system ? await askEveryNode<JetStreamReport>(system, "JSZ", {}, count).catch(() => []) : [];
+    const query = { account: SERVERS_ACCOUNT, streams: true };
+    const answers = system ? await askEveryNode<JetStreamReport>(system, "JSZ", query, count).catch(() => []) : [];
+    const lastSequences = new Map<string, number>();
     for (const { server, data } of answers) {
       const { max_storage: limitBytes, store_dir: storeDir } = data.config ?? {};
       const store = limitBytes ? { usedBytes: data.storage ?? 0, limitBytes } : undefined;
       health.noteReport({ name: server.name, isDisabled: data.disabled, store, storeDir });
+      const replica = data.account_details?.[0]?.stream_detail?.find(({ name }) => name === STREAM);
+      if (replica) lastSequences.set(server.name, replica.state.last_seq);
     }
+    health.oddReplica.note(lastSequences);
   }
 
   function logChanges(): void {

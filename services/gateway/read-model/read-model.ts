@@ -6,7 +6,13 @@ import type { MemberHeartbeat } from "../../../protocol/messages/index.js";
 import { type KeptKind, decodeBatch, type RecordOf } from "../../../protocol/records/index.js";
 import { subjects } from "../../../protocol/subjects.js";
 import type { Cancel } from "../../lib/bus/index.js";
-import { readStream, requireEra, type JournalInfo, type StreamMessage } from "../../lib/journal/index.js";
+import {
+  readStream,
+  requireEra,
+  type JournalGuards,
+  type JournalInfo,
+  type StreamMessage,
+} from "../../lib/journal/index.js";
 import type { Logger } from "../../lib/log/index.js";
 import type { EventRow } from "./events.js";
 import { Markers } from "./markers.js";
@@ -29,6 +35,8 @@ interface Waiter {
 
 const CATCH_UP_MS_MAX = 20_000;
 const LOAD_BACK_OFF = { firstMs: 250, maxMs: 1000 };
+const LACKS_WRITES = "the copy of the journal that this gateway has read lacks acknowledged writes";
+const RETRY_MS = 500;
 const SORT_EVERY_MS = 100;
 export const WAITING_READS_MAX = 10_000;
 
@@ -40,6 +48,7 @@ export class ReadModel {
   private reading: Store;
   /** The marker that a load must reach. */
   private loadTarget = Infinity;
+  private loadMustReach: number[] = [];
   private stopReading: Cancel = () => {};
   private readonly stopMembers: Cancel;
   private failure: StadionError | undefined;
@@ -54,9 +63,9 @@ export class ReadModel {
     private readonly nats: NatsConnection,
     private readonly journal: Pick<JournalInfo, "shardCount" | "era">,
     private readonly log: Logger,
-    isDiskFull = (): boolean => false,
+    private readonly guards: Partial<JournalGuards> = {},
   ) {
-    this.markers = new Markers(nats, journal.era, isDiskFull);
+    this.markers = new Markers(nats, journal.era, () => guards.health?.shortage()?.level === "full");
     this.store = this.newStore();
     this.reading = this.store;
     this.load();
@@ -103,7 +112,12 @@ export class ReadModel {
     if (this.waitingReads >= WAITING_READS_MAX) throw new StadionError("Busy", "too many reads are waiting: try again");
     this.waitingReads++;
     try {
+      const acknowledged = this.acknowledged();
       await this.reach(await this.markers.next());
+      if (this.store.shards.endBefore(acknowledged)) {
+        if (this.isReady()) this.readAgain(LACKS_WRITES, RETRY_MS);
+        throw new StadionError("Unavailable", `${LACKS_WRITES}: try again, and see the servers' logs`);
+      }
     } finally {
       this.waitingReads--;
     }
@@ -151,8 +165,25 @@ export class ReadModel {
     });
   }
 
+  /** By shard. A damaged replica's copy can end before these and show no gap. */
+  private acknowledged(): number[] {
+    const progress = this.guards.witness?.progress;
+    return progress?.era === this.journal.era ? progress.sequences : [];
+  }
+
+  /** NATS picks a replica for each reading. */
+  private readAgain(why: string, afterMs = 0): void {
+    this.log.warn(`${why}: reading it again`);
+    this.stopReading();
+    this.reading.close();
+    [this.reading, this.loadTarget] = [this.newStore(), Infinity];
+    if (afterMs === 0) return this.load();
+    const timer = setTimeout(() => this.load(), afterMs).unref();
+    this.stopReading = () => clearTimeout(timer);
+  }
+
   private load(): void {
-    this.loadTarget = Infinity;
+    [this.loadTarget, this.loadMustReach] = [Infinity, this.acknowledged()];
     this.stopReading = readStream(this.nats, { subject: subjects.journal, from: 1 }, (message) => {
       try {
         this.read(message);
@@ -182,11 +213,7 @@ export class ReadModel {
     const rows = this.reading.isLoading ? "all" : "forGateways";
     if (subject !== subjects.journalMarker && !this.reading.apply(decodeBatch(data, sequence, rows))) {
       // What was missed may have held removals, so nothing read before can be trusted.
-      this.log.warn({ subject, sequence }, "the journal was purged past this gateway: reading it again");
-      this.stopReading();
-      this.reading.close();
-      this.reading = this.newStore();
-      return this.load();
+      return this.readAgain("the journal was purged past this gateway");
     }
     this.reading.position = sequence;
     this.sortSoon();
@@ -204,6 +231,7 @@ export class ReadModel {
     const { reading } = this;
     if (reading.isLoading) {
       if (reading.position < this.loadTarget || reading.shards.incomplete().length > 0) return;
+      if (reading.shards.endBefore(this.loadMustReach)) return this.readAgain(LACKS_WRITES, RETRY_MS);
       reading.shards.applyMembers(this.members, reading.version);
       reading.finishLoading();
       this.store = reading;

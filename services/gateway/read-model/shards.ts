@@ -44,6 +44,11 @@ export class Shards {
     return [...this.chains].filter(([, { first, oldest }]) => oldest < first).map(([shard]) => shard);
   }
 
+  /** Whether some shard has been read less far than this. */
+  endBefore(sequences: number[]): boolean {
+    return sequences.some((sequence, shard) => (this.chains.get(shard)?.last ?? 0) < sequence);
+  }
+
   apply({ shard, sequence, previous, oldest, owner, ownedSince }: Batch): void {
     const first = this.chains.get(shard)?.first ?? (previous === 0 ? 0 : sequence);
     this.chains.set(shard, { first, last: sequence, oldest });

@@ -9,6 +9,7 @@ import {
 } from "../../../protocol/cluster-health.js";
 import { mebibytes } from "../../../protocol/words.js";
 import { diskSpace } from "../system/index.js";
+import { OddReplica } from "./odd-replica.js";
 import type { JournalInfo } from "./stream.js";
 
 /** What a node says of its JetStream. */
@@ -75,6 +76,7 @@ class Recent<Value> {
 export class NatsHealth {
   journal: JournalInfo | undefined;
   certificates: CertificateExpiry[] = [];
+  readonly oddReplica = new OddReplica();
   private readonly reports = new Recent<NodeReport>();
   private readonly disks = new Recent<Disk>();
   /** The stores that are on this machine, by node. */
@@ -118,8 +120,9 @@ export class NatsHealth {
     const nodes = names.sort().map((name): NatsNode => {
       const [report, peer] = [this.reports.get(name), replicas.find((replica) => replica.name === name)];
       const { store, isDisabled } = report ?? {};
-      const isUp = !isDisabled && (hasLeader ? !peer || keepsUp(peer) : report !== undefined);
-      const node = { name, isUp, isDisabled, store, disk: this.disks.get(name) };
+      const isDamaged = name === this.oddReplica.name && !peer?.lag;
+      const isUp = !isDisabled && !isDamaged && (hasLeader ? !peer || keepsUp(peer) : report !== undefined);
+      const node = { name, isUp, isDisabled, isDamaged, store, disk: this.disks.get(name) };
       return { ...node, shortage: shortageOf(node, 0) };
     });
     this.measured = { at: now, nodes };

@@ -153,6 +153,11 @@ export function noteBackup(nats: NatsConnection, era: number, takenAt: number): 
   return setMetadata(nats, era, { backedUpAt: String(takenAt) });
 }
 
+/** Has another replica lead the journal. */
+export async function changeLeader(nats: NatsConnection): Promise<void> {
+  await nats.request(`$JS.API.STREAM.LEADER.STEPDOWN.${STREAM}`, undefined, { timeout: ANSWER_MS_MAX });
+}
+
 export async function deleteJournal(nats: NatsConnection): Promise<void> {
   await (await streamsOf(nats)).delete(STREAM);
 }

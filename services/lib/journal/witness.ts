@@ -29,6 +29,8 @@ function readProgress(file: string): Progress {
  * it may be behind the journal but never ahead.
  */
 export class Witness {
+  /** A shard was found to end before what is noted here, so the journal needs checking. */
+  isContradicted = false;
   private known: Progress | undefined;
   private descriptor: number | undefined;
   private file: string | undefined;

@@ -29,7 +29,8 @@ export async function loadLedger(
   }
 
   function gap(before: number): Error {
-    return new Error(`the journal lacks batches of shard ${shard} before sequence ${before}: restore from a backup`);
+    const remedy = "if this lasts, restore from a backup; if it passes, one NATS node has a damaged copy";
+    return new Error(`the journal lacks batches of shard ${shard} before sequence ${before}: ${remedy}`);
   }
 
   await journal.read(shard, range, apply);

@@ -31,6 +31,8 @@ export class ShardSlot {
   private readonly actor: Actor<typeof shardChart>;
   private ownership: Ownership | undefined;
   private lastWriter: Writer | undefined;
+  /** Logged once, however often the shard is tried again. */
+  private lastProblem: string | undefined;
   private history: Step[] | undefined;
   private cancelTimer: Cancel | undefined;
 
@@ -74,6 +76,7 @@ export class ShardSlot {
       { at: clock.wall(), event: event.type, sender: "supervisor", from, to, reason },
       "Shard",
     );
+    if (to === "Serving") this.lastProblem = undefined;
     if (to === "Serving") observer?.shardMoved?.("taken");
     else if (from === "Serving") observer?.shardMoved?.(to === "HandingOver" ? "released" : "lost");
     this.changed();
@@ -111,11 +114,12 @@ export class ShardSlot {
     if (this.ownership !== ownership) return;
     const { log } = this.shared.ports;
     if (error instanceof FencedError) log.warn({ shard: this.shard }, `gave up a shard: ${error.message}`);
-    else
+    else if (messageOf(error) !== this.lastProblem)
       log.error(
         { shard: this.shard, err: error instanceof TypeError || this.state === "Serving" ? error : undefined },
         `could not run a shard: ${messageOf(error)}`,
       );
+    this.lastProblem = messageOf(error);
     this.send({ type: "shard.lost", problem: messageOf(error) });
   }
 

@@ -1,5 +1,6 @@
 import type { NatsConnection } from "nats";
 import { beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
+import { FORMAT_VERSION } from "../../../../protocol/format.js";
 import { shardAddress, shardOf } from "../../../../protocol/addresses.js";
 import { decode, encode } from "../../../../protocol/codec.js";
 import { encodeBatch, encodeChange, versionAt, type Change } from "../../../../protocol/records/index.js";
@@ -130,8 +131,8 @@ test("a journal of a newer format is refused by name, and not even a restore rep
   const { info, append } = await openShard();
   await append([configMapRecord("old", "text")]);
   const { streams } = await nats.jetstreamManager();
-  await streams.update(STREAM, { metadata: { ...info.stream.config.metadata, format: "2" } });
-  const refusal = "the journal has format 2, and this release reads up to 1: upgrade Stadion";
+  await streams.update(STREAM, { metadata: { ...info.stream.config.metadata, format: String(FORMAT_VERSION + 1) } });
+  const refusal = `the journal has format ${FORMAT_VERSION + 1}, and this release reads up to ${FORMAT_VERSION}: upgrade Stadion`;
   await expect(ensureJournal(nats, SETTINGS)).rejects.toThrow(refusal);
   await expect(restoreBackup(nats, sample(1), { ...NEW, replace: true })).rejects.toThrow(refusal);
   expect((await streams.info(STREAM)).state).toMatchObject({ messages: 1, last_seq: 1 });
@@ -139,8 +140,8 @@ test("a journal of a newer format is refused by name, and not even a restore rep
 
 test("a batch of a newer format is refused by name, and nothing is written after it", async () => {
   const { info, append } = await openShard();
-  await append([configMapRecord("new", "text")], { format: 2 });
-  const refusal = "the journal holds format 2, and this release reads up to 1: upgrade Stadion";
+  await append([configMapRecord("new", "text")], { format: FORMAT_VERSION + 1 });
+  const refusal = `the journal holds format ${FORMAT_VERSION + 1}, and this release reads up to ${FORMAT_VERSION}: upgrade Stadion`;
   await expect(takeBackup(nats, info)).rejects.toThrow(refusal);
   const { supervisor, errors } = runSupervisor(nats, info);
   await until(() => errors.some((line) => line.includes(refusal)), "the supervisor says why");
