@@ -34,6 +34,7 @@ export const libc = {
   fsopen: numbered("fsopen", 430),
   fsconfig: numbered("fsconfig", 431),
   fsmount: numbered("fsmount", 432),
+  closeRange: numbered("close_range", 436),
   mountSetattr: numbered("mount_setattr", 442),
   unshare: declare("unshare", "int"),
   setns: declare("setns", "int, int"),

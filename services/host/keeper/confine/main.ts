@@ -3,7 +3,7 @@
  * gives up its privileges, and replaces itself with the game's program, which so stays the keeper's child. All of it
  * is synchronous, because namespaces and capabilities belong to the thread that asks for them.
  */
-import { readFileSync, writeSync } from "node:fs";
+import { existsSync, readFileSync, writeSync } from "node:fs";
 import { constants } from "node:os";
 import { messageOf } from "../../../../protocol/errors.js";
 import { buildFileSystem } from "./file-system.js";
@@ -15,6 +15,8 @@ const PRCTL = { keepCapabilities: 8, dropBound: 24, noNewPrivileges: 38, ambient
 const AMBIENT_RAISE = 2;
 const CAPABILITY_VERSION = 0x20080522;
 const F_SETFD = 2;
+const CLOSE_RANGE_CLOEXEC = 4;
+const LAST_DESCRIPTOR = 2 ** 31 - 1;
 const SIG_SETMASK = 2;
 const SIGNAL_SET_BYTES = 128;
 
@@ -59,6 +61,12 @@ function provideFiles({ beside, fileSystem, user }: ConfinePlan): void {
 function undoNode(): void {
   for (const descriptor of [0, 1, 2]) libc.fcntl(descriptor, F_SETFD, 0);
   libc.fcntl(PLAN_DESCRIPTOR, F_SETFD, 1);
+  try {
+    // Whatever started the agent may have left it descriptors, which Node.js passes on.
+    libc.closeRange(PLAN_DESCRIPTOR, LAST_DESCRIPTOR, CLOSE_RANGE_CLOEXEC);
+  } catch {
+    // Linux has this from 5.11 on.
+  }
   for (const signal of [constants.signals.SIGPIPE, constants.signals.SIGXFSZ]) libc.signal(signal, null);
   libc.sigprocmask(SIG_SETMASK, Buffer.alloc(SIGNAL_SET_BYTES), null);
 }
@@ -76,7 +84,11 @@ function run({ argv, env, cwd }: ConfinePlan): void {
   try {
     libc.execvpe(argv[0] ?? "", [...argv, null], [...Object.entries(env).map((pair) => pair.join("=")), null]);
   } catch (error) {
-    fail({ message: messageOf(error), code: codeOf(error) });
+    // A folder of the PATH that is closed to this user gives EACCES too.
+    const [program = ""] = argv;
+    const isMissing =
+      !program.includes("/") && !env.PATH?.split(":").some((folder) => existsSync(`${folder}/${program}`));
+    fail({ message: messageOf(error), code: isMissing ? "ENOENT" : codeOf(error) });
   }
 }
 

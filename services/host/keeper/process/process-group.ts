@@ -43,13 +43,16 @@ export class ProcessGroup implements RunningContainer {
     readonly leader: ProcessIdentity,
     leaderExit: Promise<Exit>,
     private readonly options: GroupOptions,
+    started = Promise.resolve(),
   ) {
-    if (options.memoryLimit) limited.add(this);
+    // What sets a process up takes memory too, and is not the game.
+    const watch = (): void => void (options.memoryLimit && !this.hasEnded && limited.add(this));
+    started.then(watch, () => {});
     this.exited = leaderExit.then((exit) => this.waitForMembers(exit));
   }
 
   /** For a child that was just spawned, detached. Throws the system's error, whose message may quote an argument. */
-  static async of(child: ChildProcess, options: GroupOptions): Promise<ProcessGroup> {
+  static async of(child: ChildProcess, options: GroupOptions, started?: Promise<void>): Promise<ProcessGroup> {
     const { pid } = child;
     if (pid === undefined) throw (await once(child, "error"))[0];
     const exit = new Promise<Exit>((resolve) =>
@@ -57,7 +60,7 @@ export class ProcessGroup implements RunningContainer {
     );
     preferForOomKill(pid, OOM_SCORE_ADJUSTMENT);
     const leader = attempt("identify a process", () => identify(pid)) ?? { pid, startedAt: "" };
-    return new ProcessGroup(leader, exit, options);
+    return new ProcessGroup(leader, exit, options, started);
   }
 
   static adopt(leader: ProcessIdentity, options: GroupOptions): ProcessGroup | undefined {

@@ -84,7 +84,7 @@ class ProcessPod implements Pod, Membership {
     // Last, so that no other game could get in while the keeper was writing there.
     for (const folder of [context.folder, memoryFolderOf(context.folder)].filter((each) => existsSync(each))) {
       chownSync(folder, 0, context.host.abilities?.confines ? users.id : user.gid);
-      chmodSync(folder, SERVER_FOLDER_MODE);
+      chmodSync(folder, folder === context.folder ? SERVER_FOLDER_MODE : 0o750);
     }
   }
 

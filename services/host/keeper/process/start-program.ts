@@ -33,7 +33,7 @@ async function start(program: Program, output: number, options: GroupOptions): P
   const { child, started } = startConfined({ ...confinement, argv, env, cwd }, output, {
     [SERVER_VARIABLE]: env[SERVER_VARIABLE],
   });
-  const [group] = await Promise.all([ProcessGroup.of(child, options), started]);
+  const [group] = await Promise.all([ProcessGroup.of(child, options, started), started]);
   return group;
 }
 

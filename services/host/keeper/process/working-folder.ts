@@ -6,7 +6,7 @@ import type { Container } from "../../../../protocol/resources/index.js";
 import { getOwn } from "../../../../protocol/resources/json.js";
 import type { PodContext } from "../launcher.js";
 import { inside, isWithin } from "../pod/inside.js";
-import { makeFixedFolder, makeFolder, mountsOf, type Mount } from "../pod/volumes.js";
+import { makeFixedFolder, makeFolder, memoryFolderOf, mountsOf, type Mount } from "../pod/volumes.js";
 
 /**
  * Folders are the game's own, so it can add files. Files are hard links, so a build of gigabytes costs nothing. Root
@@ -65,7 +65,8 @@ export class WorkingFolder {
     const { workingDir = "" } = this.container;
     const mount = this.mountAt(workingDir);
     const onHost = mount ? mount.source + workingDir.slice(mount.mountPath.length) : this.cwd();
-    if (isWithin(path.resolve(onHost), this.context.folder)) makeFolder(onHost, user);
+    const own = [this.context.folder, memoryFolderOf(this.context.folder)];
+    if (own.some((folder) => isWithin(path.resolve(onHost), folder))) makeFolder(onHost, user);
   }
 
   /** Where the container's processes find the volume in any case. */

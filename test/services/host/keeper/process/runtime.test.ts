@@ -219,6 +219,12 @@ describe("what a game is given", () => {
       expect.stringMatching(/denied/),
       expect.stringMatching(/denied/),
     ]);
+
+    // Nothing of what set the game up is left: no descriptor, and no memory that counts against its limit.
+    const small = { ...sh("ls /proc/$$/fd; sleep 0.6"), resources: { limits: { memory: "4Mi" } } };
+    expect(await outputOf(guarded.start(specWith(small)))).toBe("0\n1\n2\n");
+    const missing = await guarded.start(specWith({ command: ["no-such-game"] })).ended();
+    expect(missing.fault?.message).toContain("there is no such program");
   });
 });
 
