@@ -7,6 +7,7 @@ export type CauseCode =
   | "AllIsWell"
   | "NotServed"
   | "SetAside"
+  | "Overloaded"
   | "Behind"
   | "JournalDiskShort"
   | "NatsNodeUnwell"

@@ -14,8 +14,11 @@ export interface SupervisorStats {
   /** Messages from outside that wait for a turn. */
   queued: number;
   remembered: number;
-  /** Of each pool that is served here: the requests that wait for a server, and the share of its id quota in use. */
-  pools: { namespace: string; pool: string; waiting: number; quotaUsed: number }[];
+  /**
+   * Of each pool that is served here: the requests that wait for a server, the share of its id quota in use, and the
+   * requests that were turned away unread.
+   */
+  pools: { namespace: string; pool: string; waiting: number; quotaUsed: number; refused: number }[];
 }
 
 /** What a supervisor offers to the gateway or the probes in its process. */

@@ -1,5 +1,6 @@
 import type { Address } from "../../protocol/addresses.js";
 import type { ClusterHealth } from "../../protocol/cluster-health.js";
+import type { Overload } from "../../protocol/messages/index.js";
 import type { RecordOf, StoredEvent } from "../../protocol/records/index.js";
 import { formatAge } from "../../protocol/resources/index.js";
 import type { Explanation } from "../../protocol/explanation.js";
@@ -20,6 +21,7 @@ export interface Facts {
   eventsAbout(address: Address): StoredEvent[];
   /** What is wrong with the actor or its shard, as it was seen just now. A record alone says only how things once were. */
   outageOf(actor: Address): Outage | undefined;
+  overloadOf?(pool: Address): Overload | undefined;
 }
 
 export interface Outage {

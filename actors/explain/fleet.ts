@@ -1,3 +1,5 @@
+import { poolAddress } from "../../protocol/addresses.js";
+import { formatAge } from "../../protocol/resources/index.js";
 import { counted } from "../../protocol/words.js";
 import { troublesOfAutoscaler } from "./autoscaler.js";
 import type { Cause } from "../../protocol/explanation.js";
@@ -34,6 +36,7 @@ export function explainFleet(fleet: FleetRecord, facts: Facts): Finding {
   const isEffect = ({ code }: Cause): boolean => code === "Releasing" || code === "DeadlineExceeded";
   const causes = [
     ...(data.report?.isAtQuota ? [AT_QUOTA] : []),
+    ...explainOverload(fleet, facts),
     ...release.filter((cause) => !isEffect(cause)),
     ...ofSets,
     ...release.filter(isEffect),
@@ -53,6 +56,17 @@ export function explainFleet(fleet: FleetRecord, facts: Facts): Finding {
     causes: causes.length > 0 ? causes : [allIsWell],
     restsOn: [...autoscalers, ...hostsOf(servers, facts)],
   };
+}
+
+function explainOverload({ name, namespace }: FleetRecord, facts: Facts): Cause[] {
+  const overload = facts.overloadOf?.(poolAddress(namespace, name));
+  if (!overload) return [];
+  const refused = `${counted(overload.refused, "request was", "requests were")} answered Busy`;
+  const message = `It gets more allocation requests than it can serve: ${refused} in the last ${formatAge(overload.forMs)}.`;
+  const nextStep =
+    "Have its matchmakers wait longer after Busy, or use waitSeconds in place of polling. " +
+    "One fleet runs on one core, so spread a lasting load over more fleets and supervisors.";
+  return [{ code: "Overloaded", message, nextStep }];
 }
 
 function unexplainedWait({ data }: FleetRecord, servers: Server[], facts: Facts): string | undefined {

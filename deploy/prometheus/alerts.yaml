@@ -101,7 +101,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} turns requests away as Busy."
-          next_step: Add servers, or split the busiest fleet in two.
+          next_step: Find the fleet in stadion_allocations_busy_total. Add servers, or split that fleet in two.
       - alert: StadionShardsFlapping
         expr: sum(increase(stadion_shard_moves_total{move="lost"}[10m])) > 0
         for: 20m

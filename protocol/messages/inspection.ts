@@ -36,6 +36,14 @@ export interface Inspection {
   gone?: boolean;
   /** Why the actor was set aside, if its turns kept failing. */
   setAside?: string;
+  /** Of a pool whose queue has turned requests away in the last few seconds. */
+  overload?: Overload;
+}
+
+export interface Overload {
+  refused: number;
+  /** Since the first of those refusals. */
+  forMs: number;
 }
 
 /**

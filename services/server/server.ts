@@ -96,6 +96,9 @@ export async function startServer(settings: ServerSettings, log: Logger, lifetim
   const standby = new Standby(settings, guards.health, log);
   lifetime.atEnd(() => standby.close());
 
+  // Matchmakers have a connection of their own, so that the journal, hosts and operators never wait behind a flood.
+  const publicLog = log.child({ connection: "matchmakers" });
+  const matchmakers = await openNats({ ...options, ...signIn }, REFUSAL, publicLog, lifetime);
   const modules =
     keys && system
       ? [
@@ -103,11 +106,14 @@ export async function startServer(settings: ServerSettings, log: Logger, lifetim
             issuerSeed: keys.issuerSeed,
             system,
             access,
-            accountOf: followAccounts(nats, system, log),
+            accountOf: followAccounts(matchmakers, system, log),
           }),
         ]
       : [];
-  const publicSubjects = new PublicSubjects(nats, system && ((inbox) => isLimitedClientSubscribed(system, inbox)));
+  const publicSubjects = new PublicSubjects(
+    matchmakers,
+    system && ((inbox) => isLimitedClientSubscribed(system, inbox)),
+  );
   const serve = (journal: JournalInfo, serving: Lifetime): Promise<void> => {
     if (!settings.dev) void warnOfDurability(journal, system, log);
     return startRoles({ ...settings, ...guards, nats, journal, log, publicSubjects }, modules, serving);

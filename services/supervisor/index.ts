@@ -73,6 +73,7 @@ export function startSupervisor(options: SupervisorOptions): RunningSupervisor {
           pool: address.name,
           waiting: inventory.waiting.size,
           quotaUsed: running?.store.quotas.shareUsedBy(address, settings) ?? 0,
+          refused: running?.refusedOf(address) ?? 0,
         })),
       ),
     }),

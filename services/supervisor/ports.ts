@@ -30,7 +30,7 @@ export interface SupervisorSettings {
   /** Per shard: searches across fleets in progress, and the bytes of those and of requests that wait for a server. */
   ticketsMax: number;
   unansweredBytesMax: number;
-  /** Messages from outside that may wait, over all shards. */
+  /** Allocations that may wait, over all shards. As many other messages may wait beside them. */
   queuedMax: number;
   silence?: SilenceLimits;
 }

@@ -11,8 +11,8 @@ import { hostOfSubject, hostTopics, subjects } from "../../protocol/subjects.js"
 import { pause, type BusMessage, type Cancel } from "../lib/bus/index.js";
 import { MEMBER_HEARTBEAT_MS, Membership } from "./membership.js";
 import type { SupervisorPorts, SupervisorSettings } from "./ports.js";
+import { Load } from "./shard/load.js";
 import { ReviewPace } from "./shard/review-pace.js";
-import { Load } from "./shard/scheduler.js";
 import { ShardSlot } from "./shard/slot.js";
 
 /** Shards that one supervisor has on the move at a time. Each move pauses its shard for a load. */

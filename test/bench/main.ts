@@ -5,6 +5,7 @@ import { client, cluster, hosts, latency, nats, rest } from "./cases/allocation.
 import { noisy, restart } from "./cases/disturbance.js";
 import { costs, idle, keeper } from "./cases/footprint.js";
 import { ratings, remembered, steady } from "./cases/joins.js";
+import { overload } from "./cases/overload.js";
 import { fleets, large, memory, spread } from "./cases/scale.js";
 import { startFloors } from "./floors.js";
 import { Report, type Figure } from "./report.js";
@@ -20,6 +21,7 @@ const CASES: Record<string, [run: (bench: Bench) => Promise<void>, about: string
   steady: [steady, "one caller's longest wait through --seconds of the journal's purges"],
   ids: [remembered, "--ids request ids granted by one fleet, and a restart with them"],
   noisy: [noisy, "p99 while another fleet is replaced and watches run"],
+  overload: [overload, "goodput at 5 and 10 times capacity, and another fleet meanwhile"],
   memory: [memory, "resident memory with --large servers"],
   spread: [spread, "CPU for each allocation over 64 fleets, 4 supervisors against 1"],
   restart: [restart, "restart with --large servers, before and after --churn matches"],
@@ -47,6 +49,7 @@ const program = new Command("npm run bench --")
   .option("--callers <n>", "requests in flight", count, 200)
   .option("--hosts <n>", "simulated hosts", count, 100)
   .option("--rate <n>", "requests a second, in the open loop", count, 500)
+  .option("--flood <seconds>", "length of each flood", count, 10)
   .option("--many <n>", "fleets or hosts, in those cases", count, 1000)
   .option("--churn <n>", "matches that come and go before the second restart", count, 1_000_000)
   .option("--settle <seconds>", "time for request ids to expire and the journal to be purged", count, 150)

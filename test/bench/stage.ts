@@ -16,6 +16,7 @@ export interface Settings {
   callers: number;
   hosts: number;
   rate: number;
+  flood: number;
   many: number;
   churn: number;
   settle: number;

@@ -46,6 +46,22 @@ function hearing(rewrite: Rewrite): Tampering {
   };
 }
 
+/** Supervisors read some of what they hear in one line, a message each millisecond. */
+function readingSlowly(isInLine: (subject: string) => boolean): Tampering {
+  return {
+    wrapPorts({ bus, clock, ...ports }) {
+      let freeAt = 0;
+      const subscribe: typeof bus.subscribe = (subject, handle) =>
+        bus.subscribe(subject, (message) => {
+          if (!isInLine(subject)) return handle(message);
+          freeAt = Math.max(freeAt, clock.now()) + 1;
+          clock.after(freeAt - clock.now(), () => handle(message));
+        });
+      return { ...ports, clock, bus: { ...bus, subscribe } };
+    },
+  };
+}
+
 /** Supervisors say something other than what they decided. */
 function saying(rewrite: Rewrite): Tampering {
   return {
@@ -280,6 +296,14 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
     breaks: "says-why",
     make: () =>
       hearing((body) => (reportsIn(body).some(({ ports }) => typeof ports === "string") ? "drop" : undefined)),
+  },
+  "operators wait in line with matchmakers": {
+    breaks: "strain-is-contained",
+    make: () => readingSlowly((subject) => /\.(allocate|actor)\./.test(subject)),
+  },
+  "a report of a crash is overtaken by a later request": {
+    breaks: "strain-is-contained",
+    make: () => readingSlowly((subject) => subject.includes(".reports.")),
   },
   "a refusal has no reason": {
     breaks: "says-why",

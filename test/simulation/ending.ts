@@ -7,6 +7,7 @@ import { BUFFER, currentOf, FLEET, gatesOf, imageOf, neverReady, OTHER_FLEET } f
 import { Mishaps } from "./mishaps.js";
 import { Broken, ensure, type Rule } from "./promises.js";
 import type { Stage } from "./stage.js";
+import { withstandFlood } from "./strain.js";
 import type { Users } from "./users/index.js";
 
 /** The longest crash back-off, and then some. */
@@ -210,6 +211,10 @@ export class Ending {
     await mishaps.restore();
     await mishaps.secondAgent();
     await mishaps.invalidEntry();
+  }
+
+  meetFlood(): Promise<void> {
+    return withstandFlood(this.stage);
   }
 
   private isDraining({ data }: RecordOf<"GameServer">): boolean {

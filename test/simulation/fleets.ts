@@ -10,6 +10,9 @@ export type Strategy = (typeof STRATEGIES)[number];
 export const FLEET = "arena";
 export const OTHER_FLEET = "lobby";
 
+/** Far below the default, so that a flood is cheap to simulate. */
+export const QUEUED_MAX = 256;
+
 /** Every request takes one room, and adds its name to the guests. */
 export const ROOMS = 2;
 const SERVER = { counters: { rooms: { capacity: ROOMS } }, lists: { guests: { capacity: 1000 } } };

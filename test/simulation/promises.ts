@@ -9,6 +9,8 @@ export const PROMISES = {
     "A write conflicts with every later change of spec or metadata, a conditional delete also with an allocation, and neither with anything else.",
   "no-leak": "A GameServer has one process at most, and every process and port is released with its GameServer.",
   "says-why": "Every decision and every wait has a reason that a user can read.",
+  "strain-is-contained":
+    "A flooded fleet goes on serving, and starves no other fleet, no operator and no report of a host.",
 } as const;
 
 const INVARIANTS = {

@@ -91,6 +91,7 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
     "checkHostLabels",
     "reserveAtRest",
     "meetMishaps",
+    "meetFlood",
     "deleteFleets",
   ] as const;
   for (const part of parts) {

@@ -6,7 +6,7 @@ import { seededRandom } from "../support/world/clock.js";
 import { Callers } from "./callers.js";
 import { startChecks, type Checks } from "./checks/index.js";
 import { Dice } from "./dice.js";
-import { BUILDS, FLEET } from "./fleets.js";
+import { BUILDS, FLEET, QUEUED_MAX } from "./fleets.js";
 
 /** What every part of one run works with. */
 export interface Stage {
@@ -46,7 +46,7 @@ export function setStage(seed: number, options: WorldOptions): Stage {
       return { status: 200, body: JSON.stringify({ ok: checks.releases.images.get(revision) !== "unsound:1" }) };
     },
     ...options,
-    settings: { purgeAfterMs: 5000, ...options.settings },
+    settings: { purgeAfterMs: 5000, queuedMax: QUEUED_MAX, ...options.settings },
   });
   const checks = startChecks(world);
   const callers = new Callers(world, dice.int(1, 2));

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { poolAddress, type Address } from "../../../protocol/addresses.js";
 import { encode } from "../../../protocol/codec.js";
 import { failure, failureOf, isFailure, type Failure } from "../../../protocol/errors.js";
@@ -17,6 +18,8 @@ import { namedFleets, onlyFleet, planStops } from "./stops.js";
 
 /** Waiting requests are counted apart, so that a long queue for one fleet leaves room for the others' requests. */
 export const IN_FLIGHT_MAX = { prompt: 4096, waiting: 16_384 };
+/** Past that bound, a fleet with fewer than this in hand is still served, up to twice the bound in all. */
+const IN_FLIGHT_ASSURED = 64;
 const STOPS_MAX = 2048;
 /** Outlasts a failover and a NATS election. */
 const ANSWER_MS = 15_000;
@@ -32,15 +35,38 @@ export type OnHangUp = (run: () => void) => void;
 export interface Allocator {
   /** Takes a validated request from a caller that may allocate in the namespace. Never rejects. */
   allocate(namespace: string, request: AllocationRequest, onHangUp?: OnHangUp): Promise<AllocationReply>;
-  readonly load: Readonly<{ prompt: number; waiting: number; refusedBusy: number }>;
+  /** The same for a request that came over NATS. */
+  relay(namespace: string, request: AllocationRequest): Promise<AllocationReply>;
+  readonly load: { readonly prompt: number; readonly waiting: number; refusedBusy: number };
   /** Lets requests that do not wait finish, and answers the rest `Unavailable`. */
   stop(): Promise<void>;
 }
 
-interface Wait {
-  until: number;
+/** A request in hand. Its caller's resends join it: each would otherwise be held, and resent, until its deadline. */
+interface Call {
+  namespace: string;
+  fleet: string | undefined;
+  request: AllocationRequest;
+  arrivedAt: number;
+  callerResends: boolean;
+  onHangUp: OnHangUp | undefined;
   joined: number;
-  reply: Promise<AllocationReply>;
+  sent?: SentAllocation;
+}
+
+interface Sending {
+  shortLived: boolean;
+  stops: TicketStop[] | undefined;
+  callerResends: boolean;
+}
+
+function isResendOf({ request: first, arrivedAt, sent }: Call, request: AllocationRequest, now: number): boolean {
+  const { waitSeconds } = request;
+  if (waitSeconds) return Math.abs(arrivedAt - now + 1000 * ((first.waitSeconds ?? 0) - waitSeconds)) <= SAME_WAIT_MS;
+  // Without a deadline of its own, a retry is owed a good part of the usual patience.
+  const hasTime = request.deadline !== undefined || now - arrivedAt < ANSWER_MS / 2;
+  const isSame = first.deadline === request.deadline && isDeepStrictEqual(first.spec, request.spec);
+  return sent !== undefined && hasTime && isSame;
 }
 
 export function createAllocator({ nats, model, shardCount, log }: GatewayContext, ports = systemPorts): Allocator {
@@ -48,7 +74,8 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
   const sender = createAllocationSender(nats, ports);
   const load = { prompt: 0, waiting: 0, refusedBusy: 0 };
   const admission = new Admission(IN_FLIGHT_MAX.prompt);
-  const waits = new Map<string, Wait>();
+  const calls = new Map<string, { call: Call; reply: Promise<AllocationReply> }>();
+  const promptByFleet = new Map<string, number>();
   const withdrawals = new Set<() => void>();
   let withdrawing = 0;
 
@@ -70,13 +97,18 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
     return stops ?? failure("Invalid", tooMany, "selectors");
   }
 
-  function send(to: Address, request: AllocationRequest, shortLived: boolean, stops?: TicketStop[]): SentAllocation {
+  function send(
+    to: Address,
+    request: AllocationRequest,
+    { shortLived, stops, callerResends }: Sending,
+  ): SentAllocation {
     const subject = subjects.actor(to, shardCount);
     const { waitSeconds = 0, deadline = 0 } = request;
     return sender.send({
       waitSeconds,
       deadline,
       retriesBusy: false,
+      callerResends,
       compose(waitLeft, until) {
         const asked =
           waitLeft === waitSeconds && until === deadline
@@ -90,18 +122,19 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
     });
   }
 
-  async function forward(namespace: string, asked: AllocationRequest, onHangUp?: OnHangUp): Promise<AllocationReply> {
+  async function forward(call: Call): Promise<AllocationReply> {
+    const { namespace, fleet, request: asked, onHangUp, callerResends } = call;
     const { spec, waitSeconds = 0, requestId = ports.newUid() } = asked;
     const patienceMs = Math.ceil(waitSeconds * 1000) + ANSWER_MS;
     const deadline = Math.min(asked.deadline ?? Infinity, clock.wall() + patienceMs);
     const isAnonymous = asked.requestId === undefined;
     const shortLived = isAnonymous && patienceMs < SHORT_LIVED_MS;
 
-    const fleet = onlyFleet(spec.selectors);
     const stops = fleet === undefined ? await findStops(namespace, spec.selectors) : undefined;
     if (isFailure(stops)) return stops;
     const to: Address = stops ? { kind: "Ticket", namespace, name: requestId } : poolAddress(namespace, fleet);
-    const sent = send(to, { spec, requestId, waitSeconds: asked.waitSeconds, deadline }, shortLived, stops);
+    const request = { spec, requestId, waitSeconds: asked.waitSeconds, deadline };
+    const sent = (call.sent = send(to, request, { shortLived, stops, callerResends }));
 
     // The caller does not know an id that we made, so a later grant would be lost.
     const withdraw = (): void => {
@@ -115,39 +148,65 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
     return reply;
   }
 
-  async function admit(namespace: string, request: AllocationRequest, onHangUp?: OnHangUp): Promise<AllocationReply> {
-    const lane = request.waitSeconds ? "waiting" : "prompt";
-    if (lane === "waiting" ? load.waiting >= IN_FLIGHT_MAX.waiting : admission.refuses(load.prompt, clock.now())) {
+  function isFull(lane: "prompt" | "waiting", ofFleet: number): boolean {
+    if (lane === "waiting") return load.waiting >= IN_FLIGHT_MAX.waiting;
+    if (load.prompt >= 2 * IN_FLIGHT_MAX.prompt) return true;
+    return ofFleet >= IN_FLIGHT_ASSURED && admission.refuses(load.prompt, clock.now());
+  }
+
+  function count(lane: "prompt" | "waiting", target: string, sign: 1 | -1): void {
+    load[lane] += sign;
+    if (lane === "waiting") return;
+    const ofFleet = (promptByFleet.get(target) ?? 0) + sign;
+    if (ofFleet === 0) promptByFleet.delete(target);
+    else promptByFleet.set(target, ofFleet);
+  }
+
+  async function admit(call: Call, target: string): Promise<AllocationReply> {
+    const lane = call.request.waitSeconds ? "waiting" : "prompt";
+    if (isFull(lane, promptByFleet.get(target) ?? 0)) {
       load.refusedBusy++;
       return failure("Busy", `this gateway has ${load[lane]} allocations in hand: try again shortly`);
     }
-    load[lane]++;
+    count(lane, target, 1);
     try {
-      return await forward(namespace, request, onHangUp);
+      return await forward(call);
     } catch (error) {
-      log.error({ err: error, namespace }, "could not forward an allocation");
+      log.error({ err: error, namespace: call.namespace }, "could not forward an allocation");
       return failure("Internal", "an internal error occurred: see the gateway's log");
     } finally {
-      load[lane]--;
+      count(lane, target, -1);
     }
+  }
+
+  function begin(
+    namespace: string,
+    request: AllocationRequest,
+    onHangUp?: OnHangUp,
+    callerResends = false,
+  ): Promise<AllocationReply> {
+    const fleet = onlyFleet(request.spec.selectors);
+    const target = `${namespace}/${fleet ?? ""}`;
+    const call: Call = { namespace, fleet, request, arrivedAt: clock.now(), callerResends, onHangUp, joined: 0 };
+    if (request.requestId === undefined) return admit(call, target);
+    const key = `${request.waitSeconds ? "waiting" : "prompt"}/${target}/${request.requestId}`;
+    const known = calls.get(key);
+    if (known && isResendOf(known.call, request, call.arrivedAt) && known.call.joined++ < RESENDS_JOINED_MAX) {
+      // The id may have been granted by another route meanwhile, so a refusal that is on its way is stale.
+      if (!request.waitSeconds) known.call.sent?.renew();
+      return known.reply;
+    }
+    const reply = admit(call, target);
+    calls.set(key, { call, reply });
+    return reply.finally(() => calls.get(key)?.call === call && calls.delete(key));
   }
 
   return {
     load,
-
-    allocate(namespace, request, onHangUp) {
-      const { requestId, waitSeconds, spec } = request;
-      if (!waitSeconds || requestId === undefined) return admit(namespace, request, onHangUp);
-      // A client resends throughout a long wait. Each resend would otherwise be held, and resent, until the end.
-      const key = `${namespace}/${onlyFleet(spec.selectors) ?? ""}/${requestId}`;
-      const until = clock.now() + waitSeconds * 1000;
-      const known = waits.get(key);
-      const isResend = known !== undefined && Math.abs(known.until - until) <= SAME_WAIT_MS;
-      if (isResend && known.joined++ < RESENDS_JOINED_MAX) return known.reply;
-      const wait = { until, joined: 0, reply: admit(namespace, request) };
-      waits.set(key, wait);
-      return wait.reply.finally(() => waits.get(key) === wait && waits.delete(key));
-    },
+    allocate: (namespace, request, onHangUp) => begin(namespace, request, onHangUp),
+    // NATS may lose any message, so a caller there that has an id and a deadline asks until it is answered.
+    relay: (namespace, request) =>
+      begin(namespace, request, undefined, request.requestId !== undefined && request.deadline !== undefined),
 
     async stop() {
       for (const withdraw of withdrawals) withdraw();

@@ -61,9 +61,10 @@ function observeSupervisor(supervisor: ObservedSupervisor): (scrape: Exposition)
       if (now - (series.grownAt ??= now) > UNUSED_SERIES_MS) allocations.delete(key);
     }
     const { shardsServed, queued, remembered, pools } = supervisor.stats();
-    for (const { namespace, pool, waiting, quotaUsed } of pools) {
+    for (const { namespace, pool, waiting, quotaUsed, refused } of pools) {
       scrape.add("stadion_allocations_waiting", fleetLabels(namespace, pool), waiting);
       scrape.add("stadion_request_id_quota_used_ratio", fleetLabels(namespace, pool), quotaUsed);
+      scrape.add("stadion_allocations_busy_total", fleetLabels(namespace, pool), refused);
     }
     scrape.add("stadion_allocations_remembered", {}, remembered);
     scrape.addHistogram("stadion_commit_duration_seconds", {}, commitSeconds);

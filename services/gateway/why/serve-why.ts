@@ -2,7 +2,7 @@ import { text } from "node:stream/consumers";
 import { keyOf, shardOf, type Address } from "../../../protocol/addresses.js";
 import { isFailure, StadionError } from "../../../protocol/errors.js";
 import { LOG_ENDING_PREFIX } from "../../../protocol/words.js";
-import type { Inspection } from "../../../protocol/messages/index.js";
+import type { Inspection, Overload } from "../../../protocol/messages/index.js";
 import { withoutSecrets } from "../../../protocol/secrets/index.js";
 import {
   actorsBehind,
@@ -36,25 +36,31 @@ export async function serveWhy(call: Call): Promise<void> {
   sendJson(call.response, 200, withoutSecrets(explanation));
 }
 
-type Problem = Pick<Outage, "problem" | "isSetAside">;
+interface Probed {
+  outage?: Pick<Outage, "problem" | "isSetAside">;
+  overload?: Overload;
+}
 
 /** An inspection is answered only after an append, so an answer shows that the shard runs and can commit. */
-async function probe({ actors }: GatewayContext, actor: Address): Promise<[string, Problem | undefined]> {
+async function probe({ actors }: GatewayContext, actor: Address): Promise<[string, Probed]> {
   const reply = await actors.ask<Inspection>(actor, { type: "actor.inspect" }, { timeoutMs: ANSWER_MS });
-  if (!isFailure(reply))
-    return [keyOf(actor), reply.setAside ? { problem: reply.setAside, isSetAside: true } : undefined];
+  if (!isFailure(reply)) {
+    const { setAside, overload } = reply;
+    return [keyOf(actor), { outage: setAside ? { problem: setAside, isSetAside: true } : undefined, overload }];
+  }
   const { code, message } = reply.error;
   const problem = code === "Busy" ? message : `it gave no answer within ${ANSWER_MS / 1000} s`;
-  return [keyOf(actor), code === "NotFound" ? undefined : { problem }];
+  return [keyOf(actor), code === "NotFound" ? {} : { outage: { problem } }];
 }
 
 /** An actor that was not probed is judged by the supervisors' heartbeats. */
-function factsOf({ model, shardCount }: GatewayContext, probed: Map<string, Problem | undefined>): Facts {
+function factsOf({ model, shardCount }: GatewayContext, probed: Map<string, Probed>): Facts {
   return {
     now: Date.now(),
     get: (kind, namespace, name) => model.get(kind, namespace, name),
     list: (kind, namespace) => model.list(kind, namespace),
     eventsAbout: (address) => model.eventsAbout(address).map(({ event }) => event),
+    overloadOf: (pool) => probed.get(keyOf(pool))?.overload,
     outageOf(actor) {
       const shard = shardOf(actor, shardCount);
       const { state, owner } = model.store.shards.table.get("", String(shard)) ?? {};
@@ -62,7 +68,7 @@ function factsOf({ model, shardCount }: GatewayContext, probed: Map<string, Prob
         state === "Serving"
           ? undefined
           : { problem: state === "Loading" ? "it is being loaded" : "no supervisor has it" };
-      const found = probed.has(keyOf(actor)) ? probed.get(keyOf(actor)) : unserved;
+      const found = probed.has(keyOf(actor)) ? probed.get(keyOf(actor))?.outage : unserved;
       return found && { shard, owner, ...found };
     },
   };

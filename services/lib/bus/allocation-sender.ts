@@ -27,6 +27,8 @@ export interface AllocationCall {
   deadline: number;
   /** False passes `Busy` on to the caller, unless an earlier attempt may yet take a server. */
   retriesBusy: boolean;
+  /** Whoever asked sends again after silence too, so our own resends can be few. */
+  callerResends?: boolean;
 }
 
 export interface SentAllocation {
@@ -34,6 +36,8 @@ export interface SentAllocation {
   reply: Promise<AllocationReply>;
   /** Stops sending, and settles `reply` as `Unavailable`. Resolves once a waiting request has left its queue. */
   withdraw(): Promise<unknown>;
+  /** Its caller has asked again. This makes one attempt now, and no refusal from before it is passed on. */
+  renew(): void;
 }
 
 export interface AllocationSender {
@@ -47,9 +51,11 @@ const RESEND_MS = 1000;
 const WAITING_RESEND_MS_MAX = 5000;
 const BACK_OFF = {
   "no-responders": { firstMs: 4, maxMs: 100 },
-  busy: { firstMs: 4, maxMs: 500 },
+  busy: { firstMs: 25, maxMs: 1000 },
   /** Grows with each answer that came too late, and is bounded by the deadline. */
   silence: { firstMs: RESEND_MS, maxMs: Infinity },
+  /** Starts above the two seconds after which the typed client asks a gateway again. */
+  behindCaller: { firstMs: 2.5 * RESEND_MS, maxMs: Infinity },
 };
 /** A server granted just before the deadline is on disk, and its answer on the way, a little after it. */
 const LATE_ANSWER_MS = 1000;
@@ -80,6 +86,8 @@ class Exchange implements PendingRequest {
   private answers = 0;
   private backOffs = 0;
   private lateAnswers = 0;
+  private silences = 0;
+  private renewedBy = 0;
   private cancelTimer: Cancel | undefined;
   private cause: ResendCause = "silence";
   private busy: Failure | undefined;
@@ -121,13 +129,18 @@ class Exchange implements PendingRequest {
     }
     this.cause = "silence";
     this.awaitsLatest = true;
-    if (waitSeconds === 0) return this.awaitAnswer(backOffMs(BACK_OFF.silence, this.lateAnswers));
+    if (waitSeconds === 0) return this.awaitAnswer(this.patienceMs());
     // The wait's own refusal comes at its end, so silence means nothing until a little after that.
     this.awaitAnswer(Math.min(this.attempts * RESEND_MS, WAITING_RESEND_MS_MAX) + RESEND_MS / 2);
   }
 
   resend(): void {
     this.send("silence");
+  }
+
+  renew(): void {
+    this.renewedBy = this.attempts + 1;
+    this.resend();
   }
 
   receive(message: Msg, attempt: number): void {
@@ -137,7 +150,7 @@ class Exchange implements PendingRequest {
     if (hasNoResponders(message)) return isLatest ? this.backOff("no-responders") : undefined;
     const reply = readReply(message.data);
     if (!isFailure(reply) && reply.state === "Allocated") return this.finish(reply);
-    if (!isFailure(reply) && this.answers >= this.attempts) return this.refuse(reply);
+    if (!isFailure(reply) && this.answers >= this.attempts && attempt >= this.renewedBy) return this.refuse(reply);
     // A refusal is not remembered, so the latest attempt may yet take a server: only its answer counts.
     if (!isLatest) return this.noteEarlierAnswer();
     if (!isFailure(reply)) return this.refuse(reply);
@@ -160,7 +173,14 @@ class Exchange implements PendingRequest {
   /** The shard is slow, not gone, so more resends would only add to its load. But a wait's attempts all end at once. */
   private noteEarlierAnswer(): void {
     if (!this.awaitsLatest) return;
-    this.awaitAnswer(this.call.waitSeconds > 0 ? RESEND_MS : backOffMs(BACK_OFF.silence, ++this.lateAnswers));
+    this.lateAnswers++;
+    this.awaitAnswer(this.call.waitSeconds > 0 ? RESEND_MS : this.patienceMs());
+  }
+
+  private patienceMs(): number {
+    return this.call.callerResends
+      ? backOffMs(BACK_OFF.behindCaller, this.silences)
+      : backOffMs(BACK_OFF.silence, this.lateAnswers);
   }
 
   private refuse(reply: AllocationStatus): void {
@@ -190,7 +210,10 @@ class Exchange implements PendingRequest {
   }
 
   private awaitAnswer(milliseconds: number): void {
-    this.after(Math.min(milliseconds, this.giveUpAt - this.ports.clock.now()), () => this.send("silence"));
+    this.after(Math.min(milliseconds, this.giveUpAt - this.ports.clock.now()), () => {
+      this.silences++;
+      this.resend();
+    });
   }
 
   private backOff(cause: Exclude<ResendCause, "silence">): void {
@@ -276,7 +299,7 @@ export function createAllocationSender(
         const compose: AllocationCall["compose"] = (_wait, _deadline, cause) => call.compose(0, 1, cause);
         return begin({ compose, waitSeconds: 0, deadline: call.deadline, retriesBusy: true }).reply;
       }
-      return { reply, withdraw };
+      return { reply, withdraw, renew: () => inbox.pending.get(id)?.renew() };
     },
     close: () => inbox.close(abandoned),
   };

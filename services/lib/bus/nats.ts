@@ -27,16 +27,17 @@ export function connectNats(options: ConnectionOptions): Promise<NatsConnection>
 
 export function natsBus(nats: NatsConnection, log: Logger, publicSubjects = new PublicSubjects(nats)): Bus {
   return {
-    publish(subject, data) {
+    publish(subject, data, options) {
+      const connection = options?.isPublic ? publicSubjects.nats : nats;
       try {
-        nats.publish(subject, data);
+        connection.publish(subject, data);
       } catch (error) {
-        if (!nats.isClosed()) log.warn({ err: error, subject }, "could not publish");
+        if (!connection.isClosed()) log.warn({ err: error, subject }, "could not publish");
       }
     },
-    flush: () => nats.flush().catch(() => {}),
+    flush: async () => void (await Promise.allSettled([nats.flush(), publicSubjects.nats.flush()])),
     subscribe(subject, handle, options) {
-      if (nats.isClosed()) return () => {};
+      if (nats.isClosed() || publicSubjects.nats.isClosed()) return () => {};
       const subscription = (options?.isPublic ? publicSubjects : nats).subscribe(subject, {
         callback(error: Error | null, message: Msg) {
           if (error) return log.warn({ err: error, subject }, "a subscription failed");

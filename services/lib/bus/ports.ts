@@ -9,8 +9,11 @@ export interface BusMessage {
 export type Cancel = () => void;
 
 export interface Bus {
-  /** At most once, and never throws: without a connection the message is dropped. */
-  publish(subject: string, data: Uint8Array): void;
+  /**
+   * At most once, and never throws: without a connection the message is dropped. With `isPublic` it leaves by the
+   * connection that matchmakers' requests come by, where a flood of answers holds up nothing else.
+   */
+  publish(subject: string, data: Uint8Array, options?: { isPublic?: boolean }): void;
   /**
    * With `drain`, messages that were on their way when it is cancelled still arrive. Matchmakers reach only a
    * subscription that `isPublic`.

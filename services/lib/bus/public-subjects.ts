@@ -30,7 +30,7 @@ export class PublicSubjects {
 
   /** Without `isSubscribed`, NATS has its own accounts, and so no limited clients. */
   constructor(
-    private readonly nats: NatsConnection,
+    readonly nats: NatsConnection,
     private readonly isSubscribed?: InboxLookup,
   ) {}
 

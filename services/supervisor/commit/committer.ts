@@ -66,7 +66,8 @@ interface ClosedBatch extends Pending {
 /** A batch is closed once it has passed one of these, so it holds at most this much and one more turn. */
 const CLOSE_AT = { bytes: 192 * 1024, records: 2048, outbox: 4096 };
 export const TURN_MAX = { bytes: BATCH_BYTES_MAX - CLOSE_AT.bytes, records: 1024 };
-const CLOSED_MAX = 8;
+/** Enough to keep the disk busy. Whatever is served next waits for all of them. */
+const CLOSED_MAX = 3;
 const IDLE_REWRITE_BYTES = 128 * 1024;
 
 const emptyBatch = (): Pending => ({ written: new Map(), events: [], outbox: [], bytes: 0 });
@@ -85,6 +86,7 @@ export interface CommitterParts {
 
 /** Group commit: turns gather in the open batch while one batch is in flight. Nothing is sent before its commit. */
 export class Committer {
+  batchesClosed = 0;
   private open = emptyBatch();
   private readonly closed: ClosedBatch[] = [];
   private inFlight = false;
@@ -94,7 +96,7 @@ export class Committer {
 
   constructor(private readonly parts: CommitterParts) {}
 
-  /** Background work waits, so that it never stands between an allocation and the disk. */
+  /** Background work waits, so that it does not stand between an allocation and the disk. */
   get isBackedUp(): boolean {
     return this.closed.length > 0;
   }
@@ -184,6 +186,7 @@ export class Committer {
       oldest: ledger.oldest ?? place,
       closedAt: clock.now(),
     });
+    this.batchesClosed++;
     this.open = emptyBatch();
     this.isForced = false;
   }

@@ -11,11 +11,18 @@ import { adoptionOf, HOSTS_COPY_BYTES_MAX, type OrphanParts } from "./orphans.js
 export interface ListenerParts extends OrphanParts {
   run(deliveries: Delivery[]): void;
   later(work: () => void): void;
+  /** Before any further allocation in the server's pool. */
+  first(server: ServerRecord, work: () => void): void;
   /** A host's servers can be allocated again. */
   synced(): void;
 }
 
 const MISSING = { code: "ProcessMissing", message: "its host no longer runs it" };
+
+function tellsOfEnd({ phase, fault, steps }: ServerReport): boolean {
+  if (phase === "refused") return false;
+  return phase === "ended" || fault !== undefined || Boolean(steps?.some(({ sdk }) => sdk.call === "shutdown"));
+}
 
 /** Turns what hosts report, and their silence, into turns of their servers. */
 export class HostListener {
@@ -24,22 +31,26 @@ export class HostListener {
   /** Without room only acknowledgements are taken, and the pages of an inventory that was asked for. */
   receive(host: string, batch: ReadBatch, hasRoom: boolean): void {
     const { session, acknowledged, reports = [], inventory, orphans = [], unclaimed = [], unread = [] } = batch;
-    const { links, later, ports } = this.parts;
+    const { links, later, first, ports } = this.parts;
     // The agent sends again, by when its heartbeat will have been heard.
     const known = links.directory.find(host);
     if (known?.heartbeat?.session !== session || known.liveness !== "Ready") return;
     const link = links.linkTo(host);
     // An agent that has not heard of a restore leaves out what the restored records lack. It is asked what it runs.
     if (batch.era !== undefined && batch.era < ports.journal.era) return;
-    const inSession = (work: () => void): void =>
-      later(() => link.session === session && links.links.get(host) === link && work());
+    const isCurrent = (): boolean => link.session === session && links.links.get(host) === link;
+    const inSession = (work: () => void): void => later(() => isCurrent() && work());
 
     for (const id of acknowledged ?? []) link.unacknowledged.delete(id);
     const sync = inventory && link.sync?.id === inventory.id ? link.sync : undefined;
     if (!hasRoom && (!sync || !inventory || sync.pages.has(inventory.page))) return;
     for (const report of reports) {
       sync?.unseen.delete(report.server.uid);
-      inSession(() => this.apply(link, report, sync !== undefined && !link.isSynced));
+      const apply = (): void => this.apply(link, report, sync !== undefined && !link.isSynced);
+      // A report states all that is not yet acknowledged, so it may overtake the server's earlier ones.
+      const dying = tellsOfEnd(report) ? links.recordOn(link, report.server.uid) : undefined;
+      if (dying && !isOver(dying.state)) first(dying, () => isCurrent() && apply());
+      else inSession(apply);
     }
     for (const entry of unread) {
       // What cannot be read is not missing.

@@ -1,7 +1,7 @@
-/** A shard's subscriptions. What arrives is queued unread, so that a full queue can be refused at almost no cost. */
+/** A shard's subscriptions. A matchmaker's request is queued unread, so that a flood is refused at almost no cost. */
 import { shardOf, type Address } from "../../../protocol/addresses.js";
 import { readAllocationBody } from "../../../protocol/allocation-body.js";
-import { decode, encode, encodingOf, type ReplyRoute } from "../../../protocol/codec.js";
+import { decode, encode, encodingOf, type Encoding, type ReplyRoute } from "../../../protocol/codec.js";
 import { failure, isFailure, type Failure } from "../../../protocol/errors.js";
 import {
   EXPIRED_IN_QUEUE,
@@ -11,23 +11,31 @@ import {
   type ReadBatch,
 } from "../../../protocol/messages/index.js";
 import { hostOfSubject, hostTopics, subjects } from "../../../protocol/subjects.js";
-import type { BusMessage, Cancel } from "../../lib/bus/index.js";
+import type { BusMessage, Cancel, Job } from "../../lib/bus/index.js";
 import type { SupervisorPorts } from "../ports.js";
 import type { Delivery } from "../runtime/turn.js";
+import { laneOf, laneOfPool, type LaneName } from "./scheduler.js";
+
+export const OVERLOADED = "more allocations come for this fleet or search than can be served in time; retry shortly";
+const REFUSALS_KEPT_MAX = 16;
 
 export interface IntakeParts {
   shard: number;
   ports: SupervisorPorts;
   /** Why the shard can take no more just now, if so. */
-  busyBecause(isNewRequest: boolean): string | undefined;
-  queue(work: () => void, bytes: number): void;
+  busyBecause(lane: LaneName, isNewRequest: boolean): string | undefined;
+  queue(lane: LaneName, job: Job): void;
   deliver(delivery: Delivery, arrivedAt: number): void;
   refuse(route: ReplyRoute | undefined, refusal: Failure): void;
   receiveReports(host: string, batch: ReadBatch): void;
 }
 
 export class Intake {
+  /** How often each fleet's lane has answered Busy. Only fleets that exist are counted. */
+  readonly refused = new Map<string, number>();
   private readonly subscriptions = new Map<string, Cancel>();
+  /** Each reason's "Busy", encoded once. */
+  private readonly refusals = new Map<string, Record<Encoding, Uint8Array>>();
   private isOpen = false;
 
   constructor(private readonly parts: IntakeParts) {}
@@ -50,7 +58,12 @@ export class Intake {
   setPool(pool: Address<"Pool">, exists: boolean): void {
     if (!this.isOpen || pool.name === "") return;
     const subject = subjects.allocateFromFleet(pool.namespace, pool.name);
-    if (exists) return this.listen(subject, (message) => this.receiveAllocation(pool, message), true);
+    const lane = laneOfPool(pool.namespace, pool.name);
+    if (exists) {
+      this.refused.set(lane, this.refused.get(lane) ?? 0);
+      return this.listen(subject, (message) => this.receiveAllocation(pool, lane, message), true);
+    }
+    this.refused.delete(lane);
     this.subscriptions.get(subject)?.();
     this.subscriptions.delete(subject);
   }
@@ -61,42 +74,59 @@ export class Intake {
   }
 
   /** "Busy" is the one answer that waits for no append: it promises nothing. */
-  private admit(reply: ReplyRoute | undefined, bytes: number, work: (arrivedAt: number) => void): void {
-    const { ports, busyBecause, queue } = this.parts;
-    const why = busyBecause(reply !== undefined);
-    if (why === undefined) {
-      const arrivedAt = ports.clock.now();
-      return queue(() => work(arrivedAt), bytes);
-    }
+  private turnAway(why: string, lane: LaneName, reply: ReplyRoute | undefined, isPublic: boolean): void {
+    const { ports } = this.parts;
     ports.observer?.refusedBusy?.();
-    if (reply) ports.bus.publish(reply.subject, encode(failure("Busy", why), reply.encoding));
+    const count = this.refused.get(lane ?? "");
+    if (lane && count !== undefined) this.refused.set(lane, count + 1);
+    if (reply) ports.bus.publish(reply.subject, this.refusalFor(why)[reply.encoding], { isPublic });
   }
 
-  private receiveAllocation(to: Address<"Pool">, { data, reply: subject }: BusMessage): void {
+  private refusalFor(why: string): Record<Encoding, Uint8Array> {
+    let refusal = this.refusals.get(why);
+    if (refusal) return refusal;
+    if (this.refusals.size >= REFUSALS_KEPT_MAX) this.refusals.clear();
+    const busy = failure("Busy", why);
+    // Copied, since the encoder's bytes hold on to its whole buffer.
+    refusal = { json: encode(busy, "json"), msgpack: Uint8Array.from(encode(busy)) };
+    this.refusals.set(why, refusal);
+    return refusal;
+  }
+
+  private receiveAllocation(to: Address<"Pool">, lane: string, { data, reply: subject }: BusMessage): void {
     // Nobody would hear of the server. An answer aimed at this subject has no reply subject either.
     if (!subject) return;
     const reply = { subject, encoding: encodingOf(data) };
-    this.admit(reply, data.length, (arrivedAt) => {
+    const why = this.parts.busyBecause(lane, true);
+    if (why) return this.turnAway(why, lane, reply, true);
+    const { ports, queue, refuse, deliver } = this.parts;
+    const arrivedAt = ports.clock.now();
+    const work = (): void => {
       const request = readAllocationBody(data, reply.encoding);
-      if (isFailure(request)) return this.parts.refuse(reply, request);
+      if (isFailure(request)) return refuse(reply, request);
       const { deadline = Infinity } = request;
-      if (arrivedAt < deadline && deadline <= this.parts.ports.clock.now()) this.parts.refuse(reply, EXPIRED_IN_QUEUE);
-      else
-        this.parts.deliver({ to, from: "matchmaker", message: { type: "pool.allocate", request }, reply }, arrivedAt);
-    });
+      if (arrivedAt < deadline && deadline <= ports.clock.now()) refuse(reply, EXPIRED_IN_QUEUE);
+      else deliver({ to, from: "matchmaker", message: { type: "pool.allocate", request }, reply }, arrivedAt);
+    };
+    queue(lane, { bytes: data.length, work, turnAway: () => this.turnAway(OVERLOADED, lane, reply, true) });
   }
 
+  /** It is read at once, since only its message tells an operator's request from a matchmaker's. */
   private receiveEnvelope({ data, reply: subject }: BusMessage): void {
     const reply = subject ? { subject, encoding: encodingOf(data) } : undefined;
-    this.admit(reply, data.length, (arrivedAt) => {
-      const envelope = this.readEnvelope(data);
-      if (isFailure(envelope)) this.parts.refuse(reply, envelope);
-      else
-        this.parts.deliver(
-          { to: envelope.to, from: envelope.from, message: envelope.message, reply, sentIn: envelope.sentIn },
-          arrivedAt,
-        );
-    });
+    const envelope = this.readEnvelope(data);
+    const lane = isFailure(envelope) ? undefined : laneOf(envelope.to, envelope.message);
+    const why = this.parts.busyBecause(lane, reply !== undefined);
+    if (why) return this.turnAway(why, lane, reply, false);
+    const { ports, queue, refuse, deliver } = this.parts;
+    const arrivedAt = ports.clock.now();
+    const work = (): void => {
+      if (isFailure(envelope)) return refuse(reply, envelope);
+      const { to, from, message, sentIn } = envelope;
+      deliver({ to, from, message, reply, sentIn }, arrivedAt);
+    };
+    const turnAway = reply && ((): void => this.turnAway(OVERLOADED, lane, reply, false));
+    queue(lane, { bytes: data.length, work, turnAway });
   }
 
   private readEnvelope(data: Uint8Array): Envelope | Failure {

@@ -8,11 +8,12 @@ import { HostLinks } from "../hosts/links.js";
 import { HostListener } from "../hosts/listener.js";
 import type { SupervisorPorts, SupervisorSettings } from "../ports.js";
 import { Committer } from "../commit/committer.js";
-import { Intake } from "./intake.js";
+import { Intake, OVERLOADED } from "./intake.js";
 import type { Ledger } from "../commit/ledger.js";
+import type { Load } from "./load.js";
 import { Purger } from "../commit/purger.js";
 import type { ReviewPace } from "./review-pace.js";
-import { Scheduler, type Load } from "./scheduler.js";
+import { laneOfPool, Scheduler, type LaneName } from "./scheduler.js";
 import { Store } from "../runtime/store.js";
 import type { Delivery } from "../runtime/turn.js";
 import { Worker } from "./worker.js";
@@ -53,7 +54,7 @@ export class RunningShard {
   constructor(
     private readonly shard: number,
     private readonly ledger: Ledger,
-    writer: Writer,
+    private readonly writer: Writer,
     private readonly owner: ShardOwner,
     private readonly shared: SharedByShards,
   ) {
@@ -80,16 +81,8 @@ export class RunningShard {
     const intake = (this.intake = new Intake({
       shard,
       ports,
-      busyBecause: (isNewRequest) => {
-        const shortage = ports.journal.shortage?.();
-        const stalledBy = shortage?.level === "full" ? shortage.message : writer.stalledBy;
-        if (stalledBy) return `the journal takes no writes (${stalledBy}): check NATS and its disks`;
-        if (this.scheduler.isStopped) return "the shard is moving to another supervisor; retry";
-        return load.isOver(isNewRequest)
-          ? "the supervisor has more requests than it can queue; retry shortly"
-          : undefined;
-      },
-      queue: (work, bytes) => this.scheduler.soon(work, bytes),
+      busyBecause: (lane, isNewRequest) => this.busyBecause(lane, isNewRequest),
+      queue: (lane, job) => scheduler.soon(lane, job),
       deliver: (delivery, arrivedAt) => this.deliver(delivery, arrivedAt),
       refuse: (route, refusal) => this.worker.answer(route, refusal),
       receiveReports: (host, batch) => {
@@ -104,6 +97,7 @@ export class RunningShard {
       links: hosts,
       ports,
       later: (work) => scheduler.later(work),
+      first: ({ namespace, pool }, work) => scheduler.first(laneOfPool(namespace, pool), work),
       run: (deliveries) => worker.run(deliveries),
       synced: () => worker.hostChanged(),
     });
@@ -161,6 +155,11 @@ export class RunningShard {
     this.intake.close();
   }
 
+  /** How many of the pool's allocations this owner has answered Busy without reading them. */
+  refusedOf({ namespace, name }: Address): number {
+    return this.intake.refused.get(laneOfPool(namespace, name)) ?? 0;
+  }
+
   /** Appends, to learn whether the shard is still ours. */
   probe(): void {
     this.committer.force();
@@ -211,6 +210,18 @@ export class RunningShard {
     return isHere && this.scheduler.backlog <= BACKGROUND_MAX ? address : undefined;
   }
 
+  private busyBecause(lane: LaneName, isNewRequest: boolean): string | undefined {
+    const { scheduler, writer } = this;
+    // First, since it is asked of every message of a flood.
+    if (!writer.stalledBy && !scheduler.isStopped && scheduler.refuses(lane, isNewRequest)) {
+      return lane === undefined ? "the supervisor has more requests than it can queue; retry shortly" : OVERLOADED;
+    }
+    const shortage = this.shared.ports.journal.shortage?.();
+    const stalledBy = shortage?.level === "full" ? shortage.message : writer.stalledBy;
+    if (stalledBy) return `the journal takes no writes (${stalledBy}): check NATS and its disks`;
+    return scheduler.isStopped ? "the shard is moving to another supervisor; retry" : undefined;
+  }
+
   /** Compaction takes room before it frees any, and the last of the room is for deletes. */
   private rewriteBytesMax(): number {
     return this.shared.ports.journal.shortage?.(BATCH_BYTES_MAX)?.level === "full" ? SMALL_REWRITES_BYTES : Infinity;
@@ -237,6 +248,12 @@ export class RunningShard {
     this.scheduler.resume();
   }
 
+  private inspect(actor: Address): Inspection | undefined {
+    const inspection = actor.kind === "Shard" ? this.owner.inspect() : this.worker.runner.inspect(actor);
+    if (!inspection || actor.kind !== "Pool") return inspection;
+    return { ...inspection, overload: this.scheduler.lanes.overloadOf(laneOfPool(actor.namespace, actor.name)) };
+  }
+
   private deliver(delivery: Delivery, arrivedAt: number): void {
     const { to, from, message, reply } = delivery;
     const { worker, shard } = this;
@@ -244,7 +261,7 @@ export class RunningShard {
     // This may be a late copy of an attempt whose answer is no longer remembered. A ticket that still waits asks again.
     if (message.type === "pool.allocate" && (delivery.sentIn ?? Infinity) < this.ledger.forgottenThrough) return;
     if (message.type === "actor.inspect") {
-      worker.answer(reply, (to.kind === "Shard" ? this.owner.inspect() : worker.runner.inspect(to)) ?? notFound(to));
+      worker.answer(reply, this.inspect(to) ?? notFound(to));
     } else if (message.type === "actor.tap") {
       const isOpen = worker.runner.taps.open(to, message, this.shared.ports.clock.now());
       worker.answer(reply, isOpen ? {} : failure("Busy", "too many are watching this shard's actors; close some"));

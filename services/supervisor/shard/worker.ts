@@ -5,6 +5,7 @@ import { encode, type ReplyRoute } from "../../../protocol/codec.js";
 import { MESSAGE_VERSION, type Envelope, type Message } from "../../../protocol/messages/index.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
 import { hostTopics, subjects } from "../../../protocol/subjects.js";
+import { Queue } from "../../lib/bus/index.js";
 import type { Committer, Outgoing } from "../commit/committer.js";
 import type { HostLinks } from "../hosts/links.js";
 import { poolNameOf, type ShardState } from "../runtime/env.js";
@@ -12,9 +13,8 @@ import { TurnRunner, type RecordChange, type TurnResult } from "../runtime/runne
 import type { PoolIndex } from "../runtime/store.js";
 import { addressOf, type Delivery, type FollowUp } from "../runtime/turn.js";
 import type { Intake } from "./intake.js";
-import { Queue } from "./queue.js";
 import type { ReviewPace } from "./review-pace.js";
-import type { Scheduler } from "./scheduler.js";
+import { laneOf, type Scheduler } from "./scheduler.js";
 import { Timers } from "./timers.js";
 
 /** Also without a change, since a turn that was undone changes no record. */
@@ -93,9 +93,12 @@ export class Worker {
   }
 
   queueWhatIsDue(now: number): void {
+    const { store, scheduler } = this.parts;
     for (let due = this.timers.takeDue(now); due; due = this.timers.takeDue(now)) {
       const { key, what } = due;
-      this.parts.scheduler.later(() => this[what](key));
+      // A review, or a server's deadline, must see the reports that came before it.
+      const followsReports = what === "review" || store.entries.get(key)?.record.kind === "GameServer";
+      scheduler[followsReports ? "later" : "onTime"](() => this[what](key));
     }
   }
 
@@ -113,7 +116,8 @@ export class Worker {
   private carryOut({ from, effect }: FollowUp, outbox: Outgoing[]): void {
     const { store, hosts, scheduler, ports, shard } = this.parts;
     const { shardCount } = ports.journal;
-    const post = (delivery: Delivery): void => scheduler.soon(() => this.run([delivery]), 0);
+    const post = (delivery: Delivery): void =>
+      scheduler.soon(laneOf(delivery.to, delivery.message), { bytes: 0, work: () => this.run([delivery]) });
     const pool = (): PoolIndex => store.poolOf(from.namespace, poolNameOf(from));
     if (effect.type === "review") return this.timers.reviewAt(pool().key, effect.at);
     if (effect.type === "avoidHost") return pool().inventory.avoided.note(effect.owner, effect.host, effect.avoidance);

@@ -23,6 +23,6 @@ export function startAllocator(
   };
   const context = { nats, model, shardCount: journal.shardCount, log, options: {} } as unknown as GatewayContext;
   const allocator = createAllocator(context, ports);
-  serveNats(context, allocator);
+  serveNats(context, allocator, ports.clock);
   return allocator;
 }

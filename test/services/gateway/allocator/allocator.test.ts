@@ -48,6 +48,20 @@ test("past its bound it answers Busy without asking a pool, and recovers", async
   expect(allocator.load).toMatchObject({ prompt: 0, waiting: 0 });
 });
 
+test("a fleet that fills the gateway leaves room for another's requests", async () => {
+  const { allocator, heard, grantAll } = start();
+  const lobby = nats.subscribe("stadion.v1.actor.*.Pool.other.arena", {
+    callback: (_error, each) => void each.respond(encode(GRANT)),
+  });
+  onTestFinished(() => lobby.unsubscribe());
+  const calls = Array.from({ length: IN_FLIGHT_MAX.prompt + 1 }, () => allocator.allocate("default", { spec }));
+  expect(await calls.pop()).toMatchObject({ error: { code: "Busy" } });
+  expect(await allocator.allocate("other", { spec })).toEqual(GRANT);
+  await until(() => heard.length >= calls.length, "the pool has every request");
+  grantAll();
+  await Promise.all(calls);
+});
+
 test("a request without an id is resent under one short-lived id", async () => {
   const { allocator, messages, grantAll } = start();
   const call = allocator.allocate("default", { spec });

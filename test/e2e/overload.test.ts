@@ -1,0 +1,45 @@
+import { createInbox } from "nats";
+import { expect, onTestFinished, test } from "vitest";
+import { subjects } from "../../protocol/subjects.js";
+import { commandsOf } from "../support/cli.js";
+import { fleetManifest, startDev } from "../support/dev.js";
+import { until } from "../support/wait.js";
+
+const BURST = 10_000;
+
+test("a flooded fleet answers every request, leaves another served, and shows in why and its metric", async () => {
+  const dev = await startDev({ runtime: "simulated" });
+  onTestFinished(() => dev.stop());
+  for (const name of ["hot", "calm"]) await dev.apply(fleetManifest(name, 1));
+  for (const name of ["hot", "calm"]) await dev.untilReady(name, 1);
+
+  const [nats, inbox] = [await dev.connect(), createInbox()];
+  let [sent, answered, busy] = [0, 0, 0];
+  nats.subscribe(`${inbox}.*`, {
+    callback(_error, message) {
+      answered++;
+      if (message.json<any>().error?.code === "Busy") busy++;
+    },
+  });
+  const body = JSON.stringify({ selectors: [{ matchLabels: { game: "none" } }] });
+  function flood(): void {
+    for (const end = sent + BURST; sent < end; sent++)
+      nats.publish(subjects.allocateFromFleet("default", "hot"), body, { reply: `${inbox}.${sent}` });
+  }
+  await until(() => busy > 0 || void (sent - answered < 2 * BURST && flood()), "the fleet is overloaded");
+
+  const [{ body: why }, grant] = await Promise.all([
+    dev.api("GET", "/apis/agones.dev/v1/namespaces/default/fleets/hot/why"),
+    dev.allocate("calm"),
+  ]);
+  expect(why.causes).toContainEqual(
+    expect.objectContaining({ code: "Overloaded", message: expect.stringMatching(/\d+ requests were answered Busy/) }),
+  );
+  expect(grant.state).toBe("Allocated");
+  expect(await commandsOf(dev).succeeds("why fleet calm")).not.toContain("Busy");
+
+  await until(() => answered === sent, "every request is answered");
+  const metrics = await (await fetch(`${dev.endpoints.http}/metrics`)).text();
+  for (const [name, count] of Object.entries({ hot: busy, calm: 0 }))
+    expect(metrics).toContain(`stadion_allocations_busy_total{fleet_name="${name}",namespace="default"} ${count}\n`);
+});
