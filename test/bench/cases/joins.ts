@@ -4,7 +4,7 @@ import { percentile } from "../report.js";
 import { benchFleet, onStage, type Bench } from "../stage.js";
 
 const JOIN = { selectors: [{ gameServerState: "Allocated" }] };
-const PURGE_SECONDS = 20;
+const PURGE_SECONDS = 30;
 const RATINGS = 3000;
 const WINDOW = 200;
 
@@ -23,6 +23,8 @@ export function steady({ hosts, seconds, report }: Bench): Promise<void> {
         await call();
         waits.push(performance.now() - from);
       }
+      if (waits.length === 0)
+        throw new Error("the first purge came before the warm-up was over: the machine is too busy");
       return { longest: percentile(waits, 100), median: percentile(waits, 50) };
     }
     const [before, during] = [await waitsUntil(PURGE_SECONDS), await waitsUntil(PURGE_SECONDS + seconds)];
