@@ -6,6 +6,12 @@ import AgonesSDK from "@google-cloud/agones-sdk";
 const port = Number(process.env.PORT ?? 7654);
 const healthEveryMs = Number(process.env.HEALTH_EVERY_MS ?? 1000);
 
+const map = process.env.EXAMPLE_MAP ?? "harbour";
+if (!["harbour", "desert"].includes(map)) {
+  console.error(`there is no map "${map}"`);
+  process.exit(1);
+}
+
 const sdk = new AgonesSDK();
 await sdk.connect();
 
@@ -23,6 +29,17 @@ sdk.watchGameServer(
   () => streamErrors++,
 );
 
+/** Gives seats back, and ends a match that is empty. */
+async function leave(players) {
+  await sdk.beta.decrementCounter("seats", players);
+  // A matchmaker may be giving a seat away just now. Taking every seat works only if it has not, and then it cannot.
+  const allSeats = await sdk.beta.getCounterCapacity("seats");
+  await sdk.beta.incrementCounter("seats", allSeats).then(
+    () => sdk.shutdown(),
+    () => console.log("the match goes on"),
+  );
+}
+
 /** A command that returns no text is answered with "ACK: " and the command. */
 const commands = new Map(
   Object.entries({
@@ -31,6 +48,7 @@ const commands = new Map(
         name: watched?.objectMeta.name,
         state: watched?.status.state,
         labels: Object.fromEntries(watched?.objectMeta.labelsMap ?? []),
+        map,
         pid: process.pid,
         streamErrors,
       }),
@@ -40,6 +58,7 @@ const commands = new Map(
     LABEL: (key, value = "") => sdk.setLabel(key, value),
     ANNOTATION: (key, value = "") => sdk.setAnnotation(key, value),
     COUNT: (name, amount = 1) => sdk.beta.incrementCounter(name, Number(amount)),
+    LEAVE: (players = 1) => leave(Number(players)),
     // Shutdown only asks. The process lives until it gets SIGTERM.
     EXIT: () => sdk.shutdown(),
     UNHEALTHY: () => clearInterval(pings),

@@ -23,6 +23,7 @@ export async function gameStatus(port: number, address?: string) {
     name: string;
     state: string;
     labels: Record<string, string>;
+    map: string;
     pid: number;
     streamErrors: number;
   };
