@@ -77,7 +77,10 @@ test("no player is refused through a release, a bad configuration, an emergency 
 
   const mistyped = (manifest: string) => manifest.replace("harbour", "dessert").replace("Seconds: 60", "Seconds: 3");
   expect(await players.unlessFailed(ship(mistyped))).toMatchObject({ code: 1 });
-  expect(await succeeds("why fleet drop-in")).toContain('there is no map "dessert"');
+  await until(
+    async () => (await succeeds("why fleet drop-in")).includes('there is no map "dessert"'),
+    "why names the map",
+  );
   expect((await players.next()).map(revisionOf)).not.toContain(3);
   const stillGood = await dev.allocate("drop-in", ONE_SEAT_IN_A_NEW_MATCH);
   expect((await gameStatus(stillGood.ports[0].port)).map).toBe("desert");

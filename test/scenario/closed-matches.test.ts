@@ -154,6 +154,15 @@ test.each(["dies", "is drained", "has its matches closed"])(
   },
 );
 
+test("allocationOverflow can close the matches of a build that has been replaced", async () => {
+  const { world, release, ask, match } = await start(2, { spec: { allocationOverflow: CLOSE.metadata } });
+  const old = await match();
+  expect((await ask(withRoom(1))).gameServerName).toBe(old);
+  await release("game:2");
+  await world.advance(5000);
+  expect((await ask(withRoom(1))).reason).toContain("1 closed to new players");
+});
+
 test("the seats of a preview's match are no room for players", async () => {
   const spec = { strategy: { type: "BlueGreen", blueGreen: { autoPromotionEnabled: false } } };
   const { world, release, match, autoscale } = await start(2, { spec });

@@ -19,6 +19,10 @@ spec:
     blueGreen:
       previewReplicaCount: 1
       autoPromotionEnabled: false
+      scaleDownDelaySeconds: 30
+  # Once that delay is over, the old build's matches are closed. Backfill would otherwise keep them going for ever.
+  allocationOverflow:
+    labels: { stadion.dev/closed: "true" }
   template:
     spec:
       counters:

@@ -118,7 +118,8 @@ export class GameLogs {
     try {
       const size = sizeOf(file);
       this.fileBytesMax ??= shareOfDisk(this.folder, LOG_FILE_DISK_SHARE, LOG_FILE_BYTES_MAX);
-      if (size >= this.fileBytesMax) this.rotate(container, size, (older) => renameSync(file, older));
+      if (size > 0 && size + data.length > this.fileBytesMax)
+        this.rotate(container, size, (older) => renameSync(file, older));
       const notice = lost ? `\n[stadion: up to ${lost.bytes} bytes of output were lost here: ${lost.reason}]\n` : "";
       appendFileSync(file, lost ? Buffer.concat([Buffer.from(notice), data]) : data, { mode: 0o600 });
       this.lost.delete(container);
