@@ -64,11 +64,12 @@ export const prioritySchema = z.object({
 });
 export type Priority = z.infer<typeof prioritySchema>;
 
-export interface Header<ApiVersion extends string, Kind extends string> {
+/** A type, because an interface is no shape to Zod, and the published declarations name this one. */
+export type Header<ApiVersion extends string, Kind extends string> = {
   apiVersion: z.ZodLiteral<ApiVersion>;
   kind: z.ZodLiteral<Kind>;
   metadata: z.ZodPrefault<typeof objectMetaSchema>;
-}
+};
 
 /** A kind's own fields, after those that every resource begins with. */
 export function resourceSchema<ApiVersion extends string, Kind extends string, Fields extends z.ZodRawShape>(
