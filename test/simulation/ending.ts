@@ -141,6 +141,22 @@ export class Ending {
     await this.awaitAnswers();
   }
 
+  /** Few stories undo just after an aborted build and its fix, so some get that. */
+  async undoPastAbort(): Promise<void> {
+    const { operator } = this.users;
+    if (this.stage.dice.chance(0.3)) return;
+    const acts = [
+      () => operator.release("hangs:1"),
+      () => operator.verb("abort"),
+      () => operator.release("good:2"),
+      () => operator.verb("undo"),
+    ];
+    for (const act of acts) {
+      act();
+      await this.awaitAnswers();
+    }
+  }
+
   /** A good build and enough promotes must bring every fleet to its size. */
   async converge(): Promise<void> {
     const { dice, checks } = this.stage;

@@ -87,6 +87,7 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
     "checkStandstill",
     "setClocksForward",
     "outlastOutage",
+    "undoPastAbort",
     "converge",
     "checkHostLabels",
     "reserveAtRest",
