@@ -22,7 +22,9 @@ function describeState(node: AnyStateNode): ChartState {
   };
 }
 
-function describeTransition({ eventType, target, guard, actions }: AnyTransitionDefinition): ChartTransition {
+function describeTransition(transition: AnyTransitionDefinition): ChartTransition {
+  const { target, guard, actions } = transition;
+  const eventType = transition.eventType as string;
   return {
     ...(eventType && { event: eventType }),
     ...(target?.[0] && { target: idOf(target[0]) }),

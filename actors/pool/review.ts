@@ -137,8 +137,11 @@ function* sizeLooseSets({ inventory }: Env): Effects {
   }
 }
 
-export function* sizeAllSets({ plan }: PoolData, { decision, env }: Review): Effects {
-  if (!plan || !decision) return yield* sizeLooseSets(env);
+export function sizeAllSets({ plan }: PoolData, { decision, env }: Review): Effects {
+  return plan && decision ? sizePlannedSets(plan, decision, env) : sizeLooseSets(env);
+}
+
+function* sizePlannedSets(plan: PoolPlan, decision: SizingResult, env: Env): Effects {
   const { restartBefore } = plan.sizing;
   for (const { name, freeTarget, ...size } of decision.sizes) {
     const set = env.inventory.sets.get(name);
