@@ -10,7 +10,7 @@ export type Flood = { subject: string; body: object; seconds: number } & ({ perS
 /** Each is a rate a second, from the end of the lead-in. */
 export interface FloodResult {
   offered: number;
-  /** Grants that came before a caller would have sent again. */
+  /** Grants. In an open loop, only those that came before a caller would have sent again. */
   goodput: number;
   answered: number;
 }
@@ -61,7 +61,8 @@ async function run(flood: Flood): Promise<FloodResult> {
       totals.answered++;
       const { buffer, byteOffset, length } = message.data;
       const isGrant = Buffer.from(buffer, byteOffset, length).includes(GRANT);
-      if (isGrant && now - sentAt[Number(message.subject.slice(inbox.length))]! <= IN_TIME_MS) totals.goodput++;
+      const waitedMs = now - sentAt[Number(message.subject.slice(inbox.length))]!;
+      if (isGrant && ("callers" in flood || waitedMs <= IN_TIME_MS)) totals.goodput++;
     },
   });
   process.send!("begun");

@@ -44,23 +44,26 @@ async function timed<Value>(world: World, answer: Promise<Value>): Promise<{ val
   return { value: await world.settle(answer), ms: world.clock.now() - askedAt };
 }
 
-test("at five times its capacity a fleet serves all that it can, soon, and answers the rest Busy", async () => {
-  const world = await start({ sliceMs: SLICE_MS }, { settings: {} });
-  const flood = new Flood(world, subjectOf("hot"), FOR_NOTHING);
-  const end = flood.keepUp(SLICE, SLICE_MS / 5);
-  await world.advance(1400);
-  const before = flood.waits.length;
-  await world.advance(5 * SLICE_MS);
-  end();
-  expect(flood.waits.length - before).toBe(5 * SLICE);
-  expect(Math.max(...flood.waits.slice(before))).toBeLessThan(3 * SLICE_MS);
-  await world.until(() => flood.waits.length + flood.busy === flood.sent, "every request to be answered");
+test.each([SLICE_MS, 2 * SLICE_MS])(
+  "at five times its capacity, with slices of %i ms, a fleet serves all that it can, soon",
+  async (sliceMs) => {
+    const world = await start({ sliceMs }, { settings: {} });
+    const flood = new Flood(world, subjectOf("hot"), FOR_NOTHING);
+    const end = flood.keepUp(SLICE, sliceMs / 5);
+    await world.advance(1000 + 4 * sliceMs);
+    const before = flood.waits.length;
+    await world.advance(5 * sliceMs);
+    end();
+    expect(flood.waits.length - before).toBe(5 * SLICE);
+    expect(Math.max(...flood.waits.slice(before))).toBeLessThan(3 * sliceMs);
+    await world.until(() => flood.waits.length + flood.busy === flood.sent, "every request to be answered");
 
-  const inspect = () => world.ask(world.get("Pool", "hot")!, { type: "actor.inspect" });
-  expect((await inspect()).overload.refused).toBe(flood.busy);
-  await world.advance(11_000);
-  expect((await inspect()).overload).toBeUndefined();
-});
+    const inspect = () => world.ask(world.get("Pool", "hot")!, { type: "actor.inspect" });
+    expect((await inspect()).overload.refused).toBe(flood.busy);
+    await world.advance(11_000);
+    expect((await inspect()).overload).toBeUndefined();
+  },
+);
 
 test("requests that wait out an election are not taken for overload", async () => {
   const world = await start({}, { settings: {} });

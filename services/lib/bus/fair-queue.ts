@@ -18,6 +18,7 @@ const BURST_MIN = 256;
 const DELAY_MS = 100;
 const SHEDDING_MS = 1000;
 const ROOM_MIN = 16;
+const SLICES_HELD = 1.5;
 /** A longer pause between two slices is an outage, such as an election. It says nothing about the load. */
 const PAUSE_MS_MAX = 250;
 /** An overload is reported for this long after its last refusal. */
@@ -37,6 +38,8 @@ class Lane {
   readonly ahead = new Queue<Work>();
   bytes = 0;
   served = 0;
+  /** The last slice that served it, and `served` before that. */
+  slice = { number: 0, servedBefore: 0 };
   room = BURST_MIN;
   shedsUntil = -Infinity;
   refusals: { count: number; since: number; lastAt: number } | undefined;
@@ -75,6 +78,7 @@ export class FairQueue {
   ahead = 0;
   private readonly lanes = new Map<string, Lane>();
   private readonly turns = new Queue<Lane>();
+  private slices = 0;
   private servedMs = 0;
   private sliceAt: number;
   private prunedAt: number;
@@ -120,6 +124,7 @@ export class FairQueue {
 
   /** Call before each run of `take`. */
   beginSlice(): void {
+    this.slices++;
     this.servedMs = this.ownTime();
     const now = (this.sliceAt = this.clock.now());
     if (now - this.prunedAt < REPORTED_MS) return;
@@ -174,7 +179,10 @@ export class FairQueue {
         turnAway();
         continue;
       }
-      lane.room = Math.max(ROOM_MIN, ((++lane.served - item.servedBefore) * DELAY_MS) / waitedMs);
+      if (lane.slice.number !== this.slices) lane.slice = { number: this.slices, servedBefore: lane.served };
+      const inDelay = ((++lane.served - item.servedBefore) * DELAY_MS) / waitedMs;
+      // Where slices are far apart even a short lane waits long, and a shorter one would leave them idle.
+      lane.room = Math.max(ROOM_MIN, inDelay, SLICES_HELD * (lane.served - lane.slice.servedBefore));
       if (waitedMs > BURST_MS && lane.items.size >= BURST_MIN) lane.shedsUntil = now + SHEDDING_MS;
       return work;
     }
