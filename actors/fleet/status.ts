@@ -20,10 +20,10 @@ const WAITING_FOR_EXITS = "waiting for older processes to exit";
 
 /** A pool that refills is Healthy. One that cannot is not. */
 function stableOutlook(data: FleetData): Outlook {
-  if (awaitsFirstFill(data)) return ["Progressing", "waiting for servers"];
   if (isWaitingForExits(data, false)) return ["Progressing", WAITING_FOR_EXITS];
   const { obstacle, reason } = currentOf(data).counts ?? {};
-  return obstacle ? ["Progressing", `waiting for servers: ${reason?.message}`] : ["Healthy"];
+  if (obstacle) return ["Progressing", `waiting for servers: ${reason?.message}`];
+  return awaitsFirstFill(data) ? ["Progressing", "waiting for servers"] : ["Healthy"];
 }
 
 function releaseOutlook(data: FleetData, state: string): Outlook {
