@@ -6,6 +6,7 @@ import type { GameUser } from "../../../../protocol/messages/host-keeper.js";
 import { isWithin, openInside, pathOfOpen } from "../pod/inside.js";
 import { cover, provideMountPoint } from "./mount-points.js";
 import type { FileSystemPlan, PlannedMount } from "./plan.js";
+import { replaceTemporaryFolder } from "./temporary-folder.js";
 import {
   attach,
   copyTree,
@@ -83,6 +84,7 @@ export function buildFileSystem(plan: FileSystemPlan, user: GameUser | undefined
   mounts.filter(({ isHostPath }) => isHostPath).forEach(open);
   if (plan.closed) hide([plan.closed], folder);
   for (const { source, target } of plan.replaced) attach(copyTree(source), target);
+  if (plan.temporary) replaceTemporaryFolder(plan.temporary, folder);
 
   cover(plan.stage);
   each(mounts, (mount, tree) => {

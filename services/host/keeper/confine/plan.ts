@@ -37,6 +37,8 @@ export interface FileSystemPlan {
   readOnly: string[];
   /** Files to show in place of the host's. */
   replaced: { source: string; target: string }[];
+  /** The server's own /tmp, and who besides servers' own users has left there what it is not to see. */
+  temporary?: { folder: string; gameUid: number };
   /** Outer ones first. */
   mounts: PlannedMount[];
   readOnlyRoot: boolean;

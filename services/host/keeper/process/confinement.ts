@@ -9,7 +9,7 @@ import { HostLayout } from "../layout.js";
 import { isWithin } from "../pod/inside.js";
 import { makeFixedFolder, memoryFolderOf, volumesFolderOf, type Mount } from "../pod/volumes.js";
 import { IS_ROOT, type ServerUsers } from "./server-users.js";
-import { stageOf, type WorkingFolder } from "./working-folder.js";
+import { stageOf, temporaryFolderOf, type WorkingFolder } from "./working-folder.js";
 
 export type Confinement = Omit<ConfinePlan, "argv" | "env" | "cwd">;
 
@@ -71,6 +71,7 @@ function fileSystemOf(context: PodContext, work: WorkingFolder, users: ServerUse
   const mayName = claims.filter(({ namespace }) => !namespace || namespace === placement.server.namespace);
   const ofOthers = claims.filter((claim) => !mayName.some((own) => isWithin(own.path, claim.path)));
   const ownVolumes = [volumesFolderOf(folder), memoryFolderOf(folder)];
+  const hasOwnTemporary = !isRoot && (host.hasServerUsers || user.uid === users.id);
   return {
     folder,
     stage: stageOf(folder),
@@ -82,6 +83,7 @@ function fileSystemOf(context: PodContext, work: WorkingFolder, users: ServerUse
     replaced: ACCOUNT_FILES.map((target) => ({ source: ownCopyOf(context, target), target })).filter(({ source }) =>
       existsSync(source),
     ),
+    temporary: hasOwnTemporary ? { folder: temporaryFolderOf(folder), gameUid: users.storage.uid } : undefined,
     mounts: work.mounts.map((mount) => ({
       root: mount.root,
       subPath: mount.subPath,

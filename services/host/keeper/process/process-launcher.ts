@@ -12,7 +12,7 @@ import { ConfineError } from "../confine/start.js";
 import { folderBytes } from "../server-folder.js";
 import type { Exit, Launcher, Pod, PodContext, PortUse } from "../launcher.js";
 import { environmentOf, expand, portVariables } from "../pod/environment.js";
-import { createSubPath, createVolumes, memoryFolderOf } from "../pod/volumes.js";
+import { createSubPath, createVolumes, makeFixedFolder, memoryFolderOf } from "../pod/volumes.js";
 import { guarded } from "../sdk/callers.js";
 import { CannotCheck, type Attempt } from "../probes/probing.js";
 import type { Listener } from "../sdk/loopback.js";
@@ -27,7 +27,7 @@ import { ServerMembers, type Membership } from "./server-members.js";
 import { SERVER_VARIABLE, type SavedPod } from "./server-processes.js";
 import { idOfPort, IS_ROOT, isIdInUse, ServerUsers } from "./server-users.js";
 import { startProgram } from "./start-program.js";
-import { WorkingFolder, workingFolderOf } from "./working-folder.js";
+import { temporaryFolderOf, WorkingFolder, workingFolderOf } from "./working-folder.js";
 
 const STRAY_WAIT_MS = 5000;
 /** Longer than a reading of the process table is reused. */
@@ -35,6 +35,7 @@ const SETTLE_MS = 25;
 
 /** Only the server's group gets in, and cannot replace what the keeper has put there. */
 const SERVER_FOLDER_MODE = 0o1770;
+const TEMPORARY_FOLDER_MODE = 0o1777;
 
 class ProcessPod implements Pod, Membership {
   readonly listeners: Listener[] = [];
@@ -81,6 +82,7 @@ class ProcessPod implements Pod, Membership {
     }
     if (!user) return;
     writeAccounts(context, users, workingFolderOf(context.folder, game));
+    chmodSync(makeFixedFolder(temporaryFolderOf(context.folder)), TEMPORARY_FOLDER_MODE);
     // Last, so that no other game could get in while the keeper was writing there.
     for (const folder of [context.folder, memoryFolderOf(context.folder)].filter((each) => existsSync(each))) {
       chownSync(folder, 0, context.host.abilities?.confines ? users.id : user.gid);
@@ -138,8 +140,10 @@ class ProcessPod implements Pod, Membership {
   }
 
   async diskBytes({ name }: Container): Promise<number> {
-    const bytes = await folderBytes(workingFolderOf(this.context.folder, name));
-    return Math.max(0, bytes - (getOwn(this.saved.buildBytes, name) ?? 0));
+    const { folder, placement } = this.context;
+    const bytes = await folderBytes(workingFolderOf(folder, name));
+    const temporary = name === placement.spec.container ? await folderBytes(temporaryFolderOf(folder)) : 0;
+    return temporary + Math.max(0, bytes - (getOwn(this.saved.buildBytes, name) ?? 0));
   }
 
   async shareFixedSdkPorts(): Promise<void> {

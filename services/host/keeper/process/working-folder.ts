@@ -30,6 +30,9 @@ export function workingFolderOf(serverFolder: string, container: string): string
 /** Empty on the host. In each process's mount namespace it holds that container's volumes. */
 export const stageOf = (serverFolder: string): string => path.join(serverFolder, "mounts");
 
+/** What the server's containers have in place of the host's /tmp. */
+export const temporaryFolderOf = (serverFolder: string): string => path.join(serverFolder, "tmp");
+
 /**
  * A container's private folder, with a link to each volume at its mount path. Where a volume cannot also lie at that
  * path itself, the path is rewritten wherever the manifest passes it to the program.
