@@ -1,15 +1,17 @@
 import { createInbox } from "nats";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { subjects } from "../../protocol/subjects.js";
+import { createClient } from "../../services/client/index.js";
 import { commandsOf } from "../support/cli.js";
-import { fleetManifest, startDev } from "../support/dev.js";
+import { fleetManifest } from "../support/dev.js";
+import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
 
-const BURST = 10_000;
+/** More than a queue holds. Far more could hold up the pings of a slow machine, which then reconnects. */
+const UNANSWERED = 10_000;
+const dev = useDev({ runtime: "simulated" });
 
 test("a flooded fleet answers every request, leaves another served, and shows in why and its metric", async () => {
-  const dev = await startDev({ runtime: "simulated" });
-  onTestFinished(() => dev.stop());
   for (const name of ["hot", "calm"]) await dev.apply(fleetManifest(name, 1));
   for (const name of ["hot", "calm"]) await dev.untilReady(name, 1);
 
@@ -23,14 +25,14 @@ test("a flooded fleet answers every request, leaves another served, and shows in
   });
   const body = JSON.stringify({ selectors: [{ matchLabels: { game: "none" } }] });
   function flood(): void {
-    for (const end = sent + BURST; sent < end; sent++)
+    for (; sent - answered < UNANSWERED; sent++)
       nats.publish(subjects.allocateFromFleet("default", "hot"), body, { reply: `${inbox}.${sent}` });
   }
-  await until(() => busy > 0 || void (sent - answered < 2 * BURST && flood()), "the fleet is overloaded");
+  await until(() => busy > 0 || flood(), "the fleet is overloaded");
 
   const [{ body: why }, grant] = await Promise.all([
     dev.api("GET", "/apis/agones.dev/v1/namespaces/default/fleets/hot/why"),
-    dev.allocate("calm"),
+    createClient(nats).allocate({ fleet: "calm" }),
   ]);
   expect(why.causes).toContainEqual(
     expect.objectContaining({ code: "Overloaded", message: expect.stringMatching(/\d+ requests were answered Busy/) }),
