@@ -68,11 +68,13 @@ export function noteStart(data: GameServerData, env: Env): Change {
 
 export function becomeReady(data: GameServerData, env: Env): Change {
   const readyAt = data.readyAt ?? env.now;
-  return { since: env.now, readyAt, expiresAt: expiry(data, env, "readySeconds"), reason: undefined };
+  const expiresAt = expiry(data, env, "readySeconds");
+  return { since: env.now, readyAt, expiresAt, reason: undefined, isPreviewMatch: undefined };
 }
 
 export function beginMatch(data: GameServerData, env: Env): Change {
-  return { since: env.now, expiresAt: expiry(data, env, "allocatedSeconds") };
+  const isPreviewMatch = setOf(data, env)?.data.routing?.allocated === "preview" || undefined;
+  return { since: env.now, expiresAt: expiry(data, env, "allocatedSeconds"), isPreviewMatch };
 }
 
 /** Users see this as a label, so it is a change of metadata, with which a write from an older copy conflicts. */

@@ -64,6 +64,8 @@ export interface GameServerData extends Occupancy {
   lost?: boolean;
   /** True while a held server's host is being drained. It is kept apart from the labels, which `uncordon` leaves alone. */
   closedByDrain?: boolean;
+  /** True while it holds a match that began in a preview. A promotion must not open that to players. */
+  isPreviewMatch?: boolean;
   /** Set by a delete that overrides the template's grace period. */
   graceSeconds?: number;
 }

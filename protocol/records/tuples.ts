@@ -43,6 +43,7 @@ const SERVER_FIELDS = allFieldsOf<GameServerData>()([
   "spec",
   "adopted",
   "closedByDrain",
+  "isPreviewMatch",
 ]);
 
 const META_FIELDS = allFieldsOf<StoredMeta>()([

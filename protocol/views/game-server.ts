@@ -69,20 +69,26 @@ export function labelsFromSet(set: RecordOf<"GameServerSet">): Labels {
   return labels;
 }
 
-export function labelsOf({ data: { meta, closedByDrain } }: Server, set: SetRecord): Labels {
+/** Closed for a reason of this server's that no label of its own shows. */
+function isClosedForIt({ closedByDrain, isPreviewMatch }: GameServerData, set: SetRecord): boolean {
+  return closedByDrain === true || (isPreviewMatch === true && set?.data.routing?.allocated !== "preview");
+}
+
+export function labelsOf({ data }: Server, set: SetRecord): Labels {
+  const { meta } = data;
   const labels = !set
     ? (meta.labels ?? {})
     : meta.labels
       ? merged(meta.labels, labelsLaidOverBy(set))
       : labelsFromSet(set);
-  return closedByDrain ? merged(labels, CLOSED) : labels;
+  return isClosedForIt(data, set) ? merged(labels, CLOSED) : labels;
 }
 
 /** What `labelsOf` would say, at less cost: this is asked at each change of a match. */
-export function isClosed({ data: { meta, closedByDrain } }: Server, set: SetRecord): boolean {
+export function isClosed({ data }: Server, set: SetRecord): boolean {
   const routing = set?.data.routing;
-  if (closedByDrain || routing?.allocated === "nobody") return true;
-  const own = meta.labels ?? set?.data.spec.template.metadata?.labels;
+  if (isClosedForIt(data, set) || routing?.allocated === "nobody") return true;
+  const own = data.meta.labels ?? set?.data.spec.template.metadata?.labels;
   return (routing?.metadata?.labels?.[CLOSED_LABEL] ?? own?.[CLOSED_LABEL]) === "true";
 }
 
@@ -120,7 +126,7 @@ export function ownMeta(written: WritableMeta, server: Server, set: SetRecord): 
     return Object.fromEntries([...kept, ...covered]);
   };
   const derivedLabels = [...DERIVED_KEYS, ...Object.keys(set ? labelsLaidOverBy(set) : {})];
-  if (server.data.closedByDrain) derivedLabels.push(CLOSED_LABEL);
+  if (isClosedForIt(server.data, set)) derivedLabels.push(CLOSED_LABEL);
   const derivedAnnotations = [
     LAST_ALLOCATED_ANNOTATION,
     ERRORED_AT_ANNOTATION,

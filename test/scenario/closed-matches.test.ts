@@ -163,15 +163,23 @@ test("allocationOverflow can close the matches of a build that has been replaced
   expect((await ask(withRoom(1))).reason).toContain("1 closed to new players");
 });
 
-test("the seats of a preview's match are no room for players", async () => {
+test("the seats of a preview's match are no room for players, not even after the promotion", async () => {
   const spec = { strategy: { type: "BlueGreen", blueGreen: { autoPromotionEnabled: false } } };
-  const { world, release, match, autoscale } = await start(2, { spec });
+  const { world, release, ask, match, closedFor, autoscale } = await start(2, { spec });
   await autoscale();
   await release("game:2");
   await world.untilCensus({ Ready: 4 });
-  await match({}, { matchLabels: { [ROLE_LABEL]: "preview" } });
+  const inPreview = { matchLabels: { [ROLE_LABEL]: "preview" } };
+  const tested = await match({}, inPreview);
   await world.advance(5000);
   expect(world.servers({ set: world.get("Fleet", "arena")!.data.active, state: "Ready" })).toHaveLength(2);
+  expect((await ask({ ...withRoom(1), ...inPreview })).gameServerName).toBe(tested);
+
+  await world.ask(world.get("Fleet", "arena")!, { type: "fleet.verb", writeId: "w", verb: "promote" });
+  await world.advance(5000);
+  expect(world.get("Fleet", "arena")!.data.status.activeRevision).toBe(2);
+  expect(closedFor(tested)).toEqual(["true", "true"]);
+  expect((await ask(withRoom(1))).reason).toContain("1 closed to new players");
 });
 
 test("a webhook is told that a closed match is full", async () => {

@@ -19,7 +19,7 @@ if [ "$(stadion get fleet $fleet -o json | jq .status.previewRevision)" = "$revi
   else
     verb=abort
   fi
-  # Real players could join the tested server after the promotion.
+  # Nobody plays on the tested server, so nothing else would end it.
   stadion delete gameserver "$(field gameServerName)" --ignore-not-found
   stadion rollout $verb $fleet --expect-revision "$revision"
 fi
