@@ -8,6 +8,7 @@ import type { Logger } from "../lib/log/index.js";
 import type { TlsFiles } from "../lib/pki/index.js";
 import type { Access, Identity } from "./access.js";
 import type { Bodies } from "./http/bodies.js";
+import type { Entrance } from "./http/entrance.js";
 import type { ReadModel } from "./read-model/read-model.js";
 import type { TlsSource } from "./tls.js";
 
@@ -37,6 +38,7 @@ export interface GatewayContext extends Access {
   model: ReadModel;
   tls: TlsSource;
   bodies: Bodies;
+  entrance: Entrance;
   /** Of NATS, and of the certificates, this gateway's own among them. */
   health(): ClusterHealth;
   /** Aborted when the gateway begins to stop. */

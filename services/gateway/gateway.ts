@@ -9,6 +9,7 @@ import { startConsole } from "./console/index.js";
 import type { GatewayContext, GatewayModule, GatewayOptions, Route, StartModule } from "./context.js";
 import { startHostSecrets } from "./host-secrets.js";
 import { Bodies } from "./http/bodies.js";
+import { Entrance } from "./http/entrance.js";
 import { listen, type Listener } from "./http/listeners.js";
 import { sendText } from "./http/messages.js";
 import { startMetrics } from "./metrics/index.js";
@@ -72,6 +73,7 @@ export async function startGateway(options: GatewayOptions, extraModules: StartM
     model,
     tls,
     bodies: new Bodies(),
+    entrance: new Entrance(),
     health() {
       const { certificates = [], nodes = [], ...rest } = options.health?.summary() ?? {};
       return { ...rest, nodes, certificates: [...tls.expiries(), ...certificates] };

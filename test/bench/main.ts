@@ -6,6 +6,7 @@ import { noisy, restart } from "./cases/disturbance.js";
 import { costs, idle, keeper } from "./cases/footprint.js";
 import { ratings, remembered, steady } from "./cases/joins.js";
 import { overload } from "./cases/overload.js";
+import { restOverload } from "./cases/rest-overload.js";
 import { fleets, large, memory, spread } from "./cases/scale.js";
 import { startFloors } from "./floors.js";
 import { Report, type Figure } from "./report.js";
@@ -22,6 +23,7 @@ const CASES: Record<string, [run: (bench: Bench) => Promise<void>, about: string
   ids: [remembered, "--ids request ids granted by one fleet, and a restart with them"],
   noisy: [noisy, "p99 while another fleet is replaced and watches run"],
   overload: [overload, "goodput at 5 and 10 times capacity, and another fleet meanwhile"],
+  "rest-overload": [restOverload, "the first allocations over REST after a start, and /healthz at twice capacity"],
   memory: [memory, "resident memory with --large servers"],
   spread: [spread, "CPU for each allocation over 64 fleets, 4 supervisors against 1"],
   restart: [restart, "restart with --large servers, before and after --churn matches"],
@@ -39,7 +41,7 @@ function count(text: string): number {
   return Number(text);
 }
 
-const list = Object.entries(CASES).map(([name, [, about]]) => `  ${name.padEnd(9)}${about}`);
+const list = Object.entries(CASES).map(([name, [, about]]) => `  ${name.padEnd(15)}${about}`);
 const program = new Command("npm run bench --")
   .description("Drives `stadion dev` from outside, and compares it with floors that are measured in the same run.")
   .addArgument(new Argument("[cases...]").choices([...Object.keys(CASES), "all"]).default(DEFAULT_CASES))

@@ -6,6 +6,7 @@ import { ALLOCATION_BODY_BYTES_MAX, failureOfProblems } from "../../../protocol/
 import { isFailure, StadionError, type ErrorCode } from "../../../protocol/errors.js";
 import { dnsLabelError, parseAllocationRequest, type JsonObject } from "../../../protocol/resources/index.js";
 import type { GatewayContext } from "../context.js";
+import { callerOf, TOO_MANY } from "../http/entrance.js";
 import { ApiError } from "../http/status.js";
 import type { Allocator } from "./allocator.js";
 import { readWireRequest, wireFieldOf, wireResponseOf, type WireForm } from "./wire.js";
@@ -86,7 +87,15 @@ export function wireCalls(context: GatewayContext, allocator: Allocator): ServeW
       return { code: Code.UNAUTHENTICATED, message };
     }
     const identity = isPlain ? undefined : await context.authenticate(request);
+    const caller = callerOf(request, identity);
+    if (context.entrance.refuses(caller)) return { code: Code.UNAVAILABLE, message: TOO_MANY };
+
+    let hasHungUp = false;
+    let hangUp: (() => void) | undefined;
+    response.on("close", () => ((hasHungUp = true), hangUp?.()));
     const body = await context.bodies.read(request, ALLOCATION_BODY_BYTES_MAX);
+    await context.entrance.turn(caller);
+    if (hasHungUp) return { code: Code.CANCELLED, message: "the caller has hung up" };
     const written = readWireRequest(decode(body), form);
     const namespace = checkNamespace(written.namespace);
     if (identity) context.authorize(identity, "create", "GameServerAllocation", namespace);
@@ -96,9 +105,6 @@ export function wireCalls(context: GatewayContext, allocator: Allocator): ServeW
       const problems = parsed.problems.map((problem) => ({ ...problem, field: wireFieldOf(problem.field) }));
       return { code: Code.INVALID_ARGUMENT, message: failureOfProblems(problems).error.message };
     }
-    let hasHungUp = false;
-    let hangUp: (() => void) | undefined;
-    response.on("close", () => ((hasHungUp = true), hangUp?.()));
     const reply = await allocator.allocate(namespace, parsed.request, (run) => (hasHungUp ? run() : (hangUp = run)));
     if (isFailure(reply))
       return { code: CODE_OF_ERROR[reply.error.code] ?? Code.INTERNAL, message: reply.error.message };

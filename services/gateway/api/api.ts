@@ -1,8 +1,10 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { failure } from "../../../protocol/errors.js";
 import { getOwn, type ResourceKind, type Verb } from "../../../protocol/resources/index.js";
 import type { GatewayContext, GatewayModule } from "../context.js";
+import { callerOf, TOO_MANY } from "../http/entrance.js";
 import { closedSignal, sendError, sendJson, sendText } from "../http/messages.js";
-import { ApiError, methodNotAllowed, noSuchPath } from "../http/status.js";
+import { ApiError, errorOfFailure, methodNotAllowed, noSuchPath } from "../http/status.js";
 import { objectIn, placed } from "./body.js";
 import { type Handler, authorizeCall, flagOf, isDryRun, type Call } from "./call.js";
 import { ALWAYS_EMPTY, discoveryDocument } from "./discovery.js";
@@ -54,6 +56,11 @@ function serveAbsentKind(response: ServerResponse, path: ResourcePath, verb: Ver
 export function createApi(context: GatewayContext, modules: GatewayModule[]): GatewayContext["serveApi"] {
   async function allocate(call: Call): Promise<void> {
     const { namespace, request, response } = call;
+    const caller = callerOf(request, call.identity);
+    if (context.entrance.refuses(caller)) throw errorOfFailure(failure("Busy", TOO_MANY));
+    call.body = await context.bodies.read(request);
+    await context.entrance.turn(caller);
+    if (response.destroyed) return;
     const allocator = modules.find((module) => module.createAllocation);
     const create = {
       namespace,
@@ -82,8 +89,8 @@ export function createApi(context: GatewayContext, modules: GatewayModule[]): Ga
     const target = { verb: verb as Verb, kind, namespace, name };
     const call: Call = { context, request, response, query, identity, ...target, body: NO_BODY };
     authorizeCall(call);
-    if (request.method !== "GET") call.body = await context.bodies.read(request);
     if (kind.kind === "GameServerAllocation") return allocate(call);
+    if (request.method !== "GET") call.body = await context.bodies.read(request);
     // As in Kubernetes, version 0 accepts a stale answer, which also works while the journal takes no writes.
     const takesAnyVersion = request.method === "GET" && query.get("resourceVersion") === "0";
     await (takesAnyVersion ? context.model.reach(0) : context.model.sync());

@@ -56,7 +56,7 @@ export function startMetrics(context: GatewayContext): GatewayModule {
     scrape.add("stadion_gateway_ready", {}, isReady);
     const { prompt = 0, waiting = 0, refusedBusy = 0 } = allocatorLoad(context) ?? {};
     scrape.addEach("stadion_gateway_allocations_in_flight", {}, "lane", { prompt, waiting });
-    scrape.add("stadion_gateway_busy_total", {}, refusedBusy);
+    scrape.add("stadion_gateway_busy_total", {}, refusedBusy + context.entrance.refused);
     const { arrivingBytes: arriving, wholeBytes: whole, refused } = context.bodies.load;
     scrape.addEach("stadion_gateway_body_bytes", {}, "state", { arriving, whole });
     scrape.add("stadion_gateway_bodies_refused_total", {}, refused);
