@@ -82,7 +82,8 @@ export function buildFileSystem(plan: FileSystemPlan, user: GameUser | undefined
   );
   for (const place of plan.hidden) if (isWithin(place, folder) && existsSync(place)) cover(place);
   mounts.filter(({ isHostPath }) => isHostPath).forEach(open);
-  if (plan.closed) hide([plan.closed], folder);
+  const closed = [plan.closed ?? [], plan.closedToMounts ?? []].flat();
+  if (closed.length > 0) hide([...new Set(closed)], folder);
   for (const { source, target } of plan.replaced) attach(copyTree(source), target);
   if (plan.temporary) replaceTemporaryFolder(plan.temporary, folder);
 

@@ -40,8 +40,8 @@ function create(place: string, isFolder: boolean): void {
 }
 
 /** Replaces a folder by one of our own that shows each of its entries, so that more can be added. */
-function replaceFolder(folder: string): void {
-  const entries = readdirSync(folder, { withFileTypes: true });
+function replaceFolder(folder: string, leftOut?: string): void {
+  const entries = readdirSync(folder, { withFileTypes: true }).filter(({ name }) => name !== leftOut);
   const links = new Map<string, string>();
   for (const { name } of entries.filter((entry) => entry.isSymbolicLink()))
     unlessGone(() => links.set(name, readlinkSync(path.join(folder, name))));
@@ -70,6 +70,11 @@ function unlessGone(work: () => void): void {
 export function provideMountPoint(place: string, isFolder: boolean): void {
   let existing = place;
   while (!existsSync(existing)) existing = path.dirname(existing);
+  if (statSync(existing).isDirectory() !== (isFolder || existing !== place)) {
+    // A folder cannot lie on a file, nor a file on a folder.
+    replaceFolder(realpathSync(path.dirname(existing)), path.basename(existing));
+    return provideMountPoint(place, isFolder);
+  }
   if (existing === place) return;
   const folder = realpathSync(existing);
   if (!ownDevices.has(statSync(folder).dev)) replaceFolder(folder);

@@ -34,6 +34,8 @@ export interface FileSystemPlan {
   hidden: string[];
   /** A folder above the server's that its user may not enter. It shows only the way to the server's folder. */
   closed?: string;
+  /** Such folders above its mount paths, such as /root. They show only the way to those. */
+  closedToMounts?: string[];
   readOnly: string[];
   /** Files to show in place of the host's. */
   replaced: { source: string; target: string }[];

@@ -41,9 +41,11 @@ export function writeAccounts(context: PodContext, users: ServerUsers, home: str
 function closedAbove(folder: string, user: Identity): string | undefined {
   const above = path.dirname(folder);
   if (above === "/") return undefined;
-  const { mode, uid, gid } = statSync(above);
+  if (!existsSync(above)) return closedAbove(above, user);
+  const stats = statSync(above);
+  const { mode, uid, gid } = stats;
   const mayPass = mode & (uid === user.uid ? 0o100 : [user.gid, ...user.groups].includes(gid) ? 0o010 : 0o001);
-  return closedAbove(above, user) ?? (mayPass ? undefined : above);
+  return closedAbove(above, user) ?? (mayPass || !stats.isDirectory() ? undefined : above);
 }
 
 /** Whose files in a lasting volume are to be this user's. Nothing of root's ever is. */
@@ -79,6 +81,9 @@ function fileSystemOf(context: PodContext, work: WorkingFolder, users: ServerUse
       ? ownVolumes
       : [layout.games, layout.artifacts, ...ofOthers.map((claim) => claim.path), ...ownVolumes],
     closed: user?.uid ? (closedAbove(realpathSync(folder), user) ?? closedAbove(folder, user)) : undefined,
+    closedToMounts: work.mounts.flatMap(
+      (mount) => (!isRoot && work.isAtMountPath(mount) && closedAbove(mount.mountPath, user)) || [],
+    ),
     readOnly: isRoot && inputs.artifactDir ? [layout.artifacts] : [],
     replaced: ACCOUNT_FILES.map((target) => ({ source: ownCopyOf(context, target), target })).filter(({ source }) =>
       existsSync(source),
