@@ -17,6 +17,8 @@ export function mebibytes(bytes: number): string {
 export const HOST_SHORT_OF_DISK = "its host was short of disk";
 /** Begins each of a server's notes about a limit of the SDK that its game has reached. */
 export const SDK_LIMIT_REACHED = "the game reached an SDK limit";
+/** Begins a server's note once its SDK has closed a connection because of who made it. */
+export const SDK_REFUSED_CALLER = "the SDK has refused a caller";
 /** Begins a server's note while its host's reports of it are dropped. */
 export const REPORT_UNREADABLE = "its host's report of it is invalid";
 /** For an agent that was started on another's folder, or on a copy of it. */

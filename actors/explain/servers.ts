@@ -1,5 +1,5 @@
 import type { RecordOf } from "../../protocol/records/index.js";
-import { counted, HOSTS_IN_DOUBT, REPORT_UNREADABLE } from "../../protocol/words.js";
+import { counted, HOSTS_IN_DOUBT, REPORT_UNREADABLE, SDK_REFUSED_CALLER } from "../../protocol/words.js";
 import type { Cause } from "../../protocol/explanation.js";
 import { ageOf, command, sentence, type Facts } from "./facts.js";
 import { CALL_READY } from "./failure.js";
@@ -76,6 +76,11 @@ function notReady(servers: Server[], facts: Facts): Cause[] {
   const { name, namespace, data } = oldest;
   const subject = counted(servers.length, "server runs, but has", "servers run, but have");
   const message = `${subject} not called Ready(). The longest wait is that of ${name}: ${ageOf(data.since, facts)}.`;
+  const refusal = data.hostNote?.split("; ").find((note) => note.startsWith(SDK_REFUSED_CALLER));
+  if (refusal) {
+    const nextStep = "Call Ready() from one of the server's own processes, and read the answer before hanging up.";
+    return [{ code: "NeverReady", message: `${message} ${sentence(refusal)}`, nextStep }];
+  }
   if (facts.now - data.since < LOADING_MS) return [{ code: "Starting", message }];
   const nextStep = `${CALL_READY} ${command(`logs ${name}`, namespace)} shows what it does instead.`;
   return [{ code: "NeverReady", message, nextStep }];

@@ -30,7 +30,11 @@ function claim({ claimName = "" }: NonNullable<Volume["persistentVolumeClaim"]>,
   if (problem) return refused(`its claimName ${problem}`, "correct it");
   if (host.claims?.some((offered) => offered === claimName || offered === ANY_CLAIM)) return HONOURED;
   const remedy = `start an agent with --claim ${claimName}=PATH`;
-  return refused(`the claim "${claimName}" is not offered to this namespace`, remedy, "a host without that --claim");
+  return refused(
+    `the host does not offer the claim "${claimName}" to this namespace`,
+    remedy,
+    "a host without that --claim",
+  );
 }
 
 function readOnly(isAsked: boolean, context: FieldContext): Verdict {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { explain, type Facts } from "../../../actors/explain/index.js";
-import { HOST_SHORT_OF_DISK, SDK_LIMIT_REACHED } from "../../../protocol/words.js";
+import { HOST_SHORT_OF_DISK, SDK_LIMIT_REACHED, SDK_REFUSED_CALLER } from "../../../protocol/words.js";
 
 const NOW = 1_000_000;
 const server = { kind: "GameServer", namespace: "eu", name: "arena-1" } as const;
@@ -54,5 +54,17 @@ test("a server that has reached a limit of the SDK is not called well", () => {
   const record: any = { ...server, state: "Allocated", data: { since: NOW, hostNote } };
   expect(explain(server, { ...factsOf([]), get: () => record })!.causes).toEqual([
     { code: "SdkLimit", message: "The game reached an SDK limit: it may have 256 SDK connections." },
+  ]);
+});
+
+test("a game whose Ready may have been refused is told so", () => {
+  const hostNote = `a field is ignored; ${SDK_REFUSED_CALLER} that hung up`;
+  const record: any = { ...server, state: "Scheduled", data: { since: NOW - 60_000, hostNote } };
+  expect(explain(server, { ...factsOf([]), get: () => record })!.causes).toEqual([
+    {
+      code: "NeverReady",
+      message: expect.stringContaining("The SDK has refused a caller that hung up."),
+      nextStep: expect.stringContaining("read the answer"),
+    },
   ]);
 });

@@ -1,6 +1,7 @@
 /** Who is at the other end of a connection on the loopback. Only Linux says. */
 import type { Socket } from "node:net";
 import { endianness } from "node:os";
+import { SDK_REFUSED_CALLER } from "../../../../protocol/words.js";
 import { HAS_PROCESS_TABLE, readProcessFile } from "../process/process-table.js";
 
 export interface Caller {
@@ -98,8 +99,8 @@ export function guarded(
     socket.destroy();
     addNote(
       caller
-        ? "the SDK has refused a caller that is not this game, root or the agent's user"
-        : "the SDK has refused a caller that hung up before it could be identified: a game must wait for the answer",
+        ? `${SDK_REFUSED_CALLER} that is not this game, root or the agent's user`
+        : `${SDK_REFUSED_CALLER} that hung up before it could be identified: a game must wait for the answer`,
     );
   };
 }
