@@ -225,6 +225,21 @@ describe("a write", () => {
   });
 });
 
+test("a server that was allocated since it was read is not deleted, alone or in a collection", async () => {
+  await dev.apply(fleetManifest("listed", 2));
+  await dev.untilReady("listed", 2);
+  const collection = `${SERVERS}?labelSelector=agones.dev/fleet=listed`;
+  const { metadata, items } = await get(collection);
+  const { gameServerName } = await dev.allocate("listed");
+  const body = { preconditions: { resourceVersion: metadata.resourceVersion } };
+  for (const path of [`${SERVERS}/${gameServerName}`, collection])
+    expect((await dev.api("DELETE", path, { body })).status).toBe(409);
+  const match = await get(`${SERVERS}/${gameServerName}`);
+  expect([match.status.state, match.metadata.deletionTimestamp]).toEqual(["Allocated", undefined]);
+  const free = items.map((each: any) => each.metadata.name).find((name: string) => name !== gameServerName);
+  await until(async () => (await dev.api("GET", `${SERVERS}/${free}`)).status === 404, "the free server has gone");
+});
+
 describe("a Fleet", () => {
   test("is not deleted against a precondition, to orphan its servers, or over a match if asked not to", async () => {
     await dev.apply(fleetManifest("kept", 1));

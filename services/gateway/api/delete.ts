@@ -130,7 +130,7 @@ async function removeAll(
       // A delete yields anyway, while it waits for its answer.
       if (!record && slice.isOver()) await slice.next();
       if (!record) continue;
-      await remove(call, record, { ...options, preconditions: undefined }).catch((error: unknown) => {
+      await remove(call, record, options).catch((error: unknown) => {
         refusal ??= error;
         isCutOff ||= error instanceof ApiError && error.code === 503;
       });
@@ -149,7 +149,8 @@ async function emptyNamespace(call: Call, options: DeleteOptions): Promise<void>
       yield record.pool || (record.kind === "GameServer" && record.data.set) ? undefined : record;
     }
   }
-  for (const kind of NAMESPACE_CONTENTS) await removeAll(call, unowned(kind), options);
+  // The preconditions describe the namespace, and not what is in it.
+  for (const kind of NAMESPACE_CONTENTS) await removeAll(call, unowned(kind), { ...options, preconditions: undefined });
 }
 
 function sendSuccess({ response, kind, name }: Call, uid?: string): void {
