@@ -138,7 +138,7 @@ export function explainUnreleasedConfig({ namespace, data }: RecordOf<"Fleet">, 
     const object = facts.get("ConfigMap", namespace, name)?.data;
     if (digest === (object && digestOf(name, object))) return [];
     const message = `Revision ${number} has other values than ConfigMap ${name}${object ? " has now" : ", which was deleted"}.`;
-    const nextStep = "Apply the ConfigMap with the values that you want, since the next release takes it as it is.";
+    const nextStep = `Give "stadion apply" the ConfigMap with the values that you want, since the next release takes it as it is.`;
     return { code: "ConfigNotReleased", message, nextStep };
   });
 }

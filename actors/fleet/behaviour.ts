@@ -176,7 +176,13 @@ export const fleetSetup = setup({
         pool.awaitPool(context, type === "api.update" ? "update" : type === "api.delete" ? "delete" : "verb", env),
       ),
     ),
-    checkConfig: assign(move((data, env) => pool.awaitPool(config.beginRound(data, env), "config", env))),
+    checkConfig: assign(
+      changed(
+        on("fleet.checkConfig", (data, { release: name, env }) =>
+          pool.awaitPool(config.beginRound(config.forgetDifference(data, name), env), "config", env),
+        ),
+      ),
+    ),
     noteConfig: assign(changed(on("record.found", config.noteConfig))),
     takeReport: assign(changed(on("fleet.poolReported", pool.takeReport))),
     takeVerdict: assign(changed(on("fleet.analysisReported", runs.takeVerdict))),

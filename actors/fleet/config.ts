@@ -1,6 +1,6 @@
 /** `releaseOnConfigChange`: a Fleet reads its ConfigMaps, keeps their values, and releases a change. */
 import type { RecordFound } from "../../protocol/messages/index.js";
-import type { ConfigVersion, FleetData } from "../../protocol/records/index.js";
+import type { ConfigVersion, DocumentData, FleetData } from "../../protocol/records/index.js";
 import { configMapsOf } from "../../protocol/resources/pod-sources.js";
 import { put, remove, send, type Effects } from "../effects.js";
 import type { Delivered, Env } from "../env.js";
@@ -34,6 +34,18 @@ export function beginRound(data: FleetData, env: Env): FleetData {
   const { seen = [], round = 0 } = data.config ?? {};
   const config = { seen, round: env.nextNumber(round), awaited: namesInUse(data), checkAt: env.now + CHECK_EVERY_MS };
   return { ...data, config };
+}
+
+export function runsValuesOf(data: FleetData, name: string, configMap: DocumentData): boolean {
+  return versionOf(currentOf(data).config, name)?.digest === digestOf(name, configMap);
+}
+
+/** Forgets that a ConfigMap differs from the current revision, so that the next round finds that as a change. */
+export function forgetDifference(data: FleetData, name: string | undefined): FleetData {
+  const released = name === undefined ? undefined : versionOf(currentOf(data).config, name);
+  if (!data.config || !released) return data;
+  const seen = data.config.seen.map((each) => (each.name === name ? released : each));
+  return { ...data, config: { ...data.config, seen } };
 }
 
 export function reviewConfig(data: FleetData, env: Env): FleetData {

@@ -13,6 +13,7 @@ import { newRevision } from "./revisions.js";
 import { awaitsRun } from "./runs.js";
 import { verbRefusal } from "./verbs.js";
 
+export { runsValuesOf } from "./config.js";
 export { originOf } from "./config-versions.js";
 export { describeChange } from "./describe-change.js";
 export { fleetHistory } from "./history.js";

@@ -23,4 +23,6 @@ export interface FleetVerb {
 /** From a gateway, when a ConfigMap of the Fleet's was written. Answered once the Fleet has read it and acted. */
 export interface FleetCheckConfig {
   type: "fleet.checkConfig";
+  /** The writer wants this ConfigMap's values to run, even if they are those that an undo left behind. */
+  release?: string;
 }

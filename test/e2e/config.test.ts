@@ -61,4 +61,14 @@ test("under releaseOnConfigChange games get their revision's values, also after 
   expect(await mapOfNextMatch("gated")).toBe("dunes");
   await succeeds("rollout undo gated --now");
   expect([await mapOfNextMatch("gated"), await mapOfNextMatch("gated")]).toEqual(["harbour", "harbour"]);
+
+  // A label asks for no values, but a CI job that runs again does.
+  const labelled = await dev.api("PATCH", "/api/v1/namespaces/default/configmaps/gated", {
+    body: { metadata: { labels: { team: "maps" } } },
+  });
+  const planned = await dev.cli(["apply", "--dry-run", "-f", "-"], { input: toYaml(maps("gated", "dunes")) });
+  expect(planned.stderr).toContain('Fleet "gated" would release these values of ConfigMap "gated" by BlueGreen');
+  expect([labelled.status, (await read("fleets/gated")).status.currentRevision]).toEqual([200, 3]);
+  expect((await apply(fleet, maps("gated", "dunes"))).stderr).not.toContain("would release");
+  expect((await read("fleets/gated")).status).toMatchObject({ currentRevision: 4, activeRevision: 3 });
 });

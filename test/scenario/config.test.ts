@@ -118,6 +118,24 @@ describe("releaseOnConfigChange", () => {
     expect([status().currentRevision, codesOf(why())]).toEqual([3, ["AllIsWell"]]);
   });
 
+  test("releases undone values again, and only once, when their writer asks for them", async () => {
+    const { world, change, verb, status, maps } = await start({ ...released, revisionHistoryLimit: 1 });
+    const ask = async () => {
+      await world.ask(world.get("Fleet", "arena")!, { type: "fleet.checkConfig", release: "maps" });
+      await world.advance(1000);
+    };
+    await ask();
+    expect(status().currentRevision).toBe(1);
+    await change("dunes");
+    await verb("abort");
+    await ask();
+    expect(status()).toMatchObject({ releaseState: "Aborted", currentRevision: 2 });
+    await verb("undo");
+    await ask();
+    await ask();
+    expect([status().releaseState, maps()]).toEqual(["AwaitingPromotion", { 3: "harbour", 4: "dunes" }]);
+  });
+
   test("keeps a bad value from the stable revision, and a return to the old one passes no gate", async () => {
     const { world, change, status } = await start(released);
     await change("bad");

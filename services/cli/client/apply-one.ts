@@ -51,7 +51,9 @@ async function write(api: Api, manifest: AcceptedManifest, query?: RequestOption
   }
   const patch = createApplyPatch(lastAppliedOf(live), wanted, live);
   // Even an empty patch is sent: whether a write is allowed, as it is not during a deletion, is the cluster's to say.
-  const object = await api.mergePatch<ApiObject>(path, patch, query);
+  // After an undo a fleet runs other values than its ConfigMap has. Applying them releases them, as it does a template.
+  const release = manifest.kind === "ConfigMap" ? "true" : undefined;
+  const object = await api.mergePatch<ApiObject>(path, patch, { ...query, release });
   return { outcome: writableFieldsOf(object) === writableFieldsOf(live) ? "unchanged" : "configured", object };
 }
 

@@ -44,7 +44,7 @@ export async function apply(options: ApplyOptions): Promise<void> {
 
   const api = await connect(options);
   const isDryRun = options.dryRun !== undefined && options.dryRun !== "none";
-  const dryRunResults = await dryRun(api, accepted);
+  const dryRunResults = await dryRun(api, accepted, isDryRun);
   const results: Applied[] = [];
   const report = (result: Applied): void => {
     results.push(result);
@@ -70,14 +70,14 @@ function showNotices(manifests: Manifest[]): void {
 }
 
 /** Tries every write as a dry run, to find what only the cluster can refuse: an immutable field, a missing right. */
-function dryRun(api: Api, manifests: AcceptedManifest[]): Promise<Applied[]> {
+function dryRun(api: Api, manifests: AcceptedManifest[], isShown: boolean): Promise<Applied[]> {
   return withProgress(async (progress) => {
     const results: Applied[] = [];
     const problems: string[] = [];
     for (const [index, manifest] of manifests.entries()) {
       if (manifests.length >= PROGRESS_FROM_DOCUMENTS) progress.update(`Checking ${index + 1} of ${manifests.length}`);
       try {
-        const explain = manifest.kind === "Fleet" ? "true" : undefined;
+        const explain = isShown ? "true" : undefined;
         results.push(await applyOne(api, manifest, { dryRun: "All", explain }));
       } catch (error) {
         if (!(error instanceof ApiError) || error.statusCode === 401 || error.statusCode >= 500) throw error;

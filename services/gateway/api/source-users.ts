@@ -1,5 +1,5 @@
 /** When a Secret or a ConfigMap is written, this tells the fleets and sets that use it, and tells the writer of them. */
-import { originOf } from "../../../actors/fleet/index.js";
+import { originOf, runsValuesOf } from "../../../actors/fleet/index.js";
 import { isFailure } from "../../../protocol/errors.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
 import type { GameServerTemplate } from "../../../protocol/resources/index.js";
@@ -7,7 +7,7 @@ import { reachesGame, sourcesOf, sourceValues, type SourceReference } from "../.
 import type { ResourceRecord } from "../../../protocol/views/resource.js";
 import { counted } from "../../../protocol/words.js";
 import { addWarning } from "../http/messages.js";
-import { addressOf, isDryRun, type Call } from "./call.js";
+import { addressOf, flagOf, isDryRun, type Call } from "./call.js";
 import { WARNINGS_MAX } from "./write.js";
 
 type Source = RecordOf<"Secret"> | RecordOf<"ConfigMap">;
@@ -44,17 +44,27 @@ function releasersOf({ context: { model } }: Call, source: Source): RecordOf<"Fl
 }
 
 /** Returns once each has begun its release, so that a `rollout status` after the write follows that one. */
-async function tellReleasers(call: Call, source: Source): Promise<void> {
+async function tellReleasers(call: Call, source: Source, release?: string): Promise<void> {
   const tell = async (fleet: RecordOf<"Fleet">): Promise<void> => {
     const reply = await call.context.actors.ask(
       addressOf(fleet),
-      { type: "fleet.checkConfig" },
+      { type: "fleet.checkConfig", release },
       { timeoutMs: ANSWER_MS },
     );
     if (isFailure(reply) && reply.error.code !== "NotFound")
       warn(call, `Fleet "${fleet.name}" did not answer, so its release has not begun yet; it looks again every 30 s`);
   };
   await Promise.all(releasersOf(call, source).map(tell));
+}
+
+function warnOfReleases(call: Call, source: Source): void {
+  for (const { name, data } of releasersOf(call, source)) {
+    if (runsValuesOf(data, source.name, source.data)) continue;
+    warn(
+      call,
+      `Fleet "${name}" would release these values of ConfigMap "${source.name}" by ${data.spec.strategy.type}`,
+    );
+  }
 }
 
 const ownerOf = ({ name, pool }: RecordOf<"GameServerSet">): string =>
@@ -77,12 +87,16 @@ export async function afterSourceWritten(
       `${ownerOf(set)} has ${counted(readyReplicas, "Ready server")} with the old values of ${after.kind} "${after.name}"${remedy}`,
     );
   }
-  if (isDryRun(call)) return;
+  const release = flagOf(call.query, "release") ? after.name : undefined;
+  if (isDryRun(call)) {
+    if (flagOf(call.query, "explain") && (release || !isSame)) warnOfReleases(call, after);
+    return;
+  }
   // A set that does not hear of it tries the new values when its back-off ends.
   const retries = readers
     .filter(({ data }) => data.backOff)
     .map((set) => call.context.actors.ask(addressOf(set), { type: "set.configChanged" }, { timeoutMs: ANSWER_MS }));
-  await Promise.all([tellReleasers(call, after), ...retries]);
+  await Promise.all([tellReleasers(call, after, release), ...retries]);
 }
 
 export async function afterSourceDeleted(call: Call, record: ResourceRecord, dryRun = false): Promise<void> {
