@@ -38,6 +38,7 @@ export type CauseCode =
   | "Starting"
   | "Waiting"
   | "Ended"
+  | "Closed"
   | "AllAllocated"
   | "NoReplicas"
   | "RequestIdQuota"

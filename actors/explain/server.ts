@@ -1,6 +1,8 @@
 import type { Address } from "../../protocol/addresses.js";
 import type { Reason, ServerExit } from "../../protocol/records/index.js";
 import type { Cause } from "../../protocol/explanation.js";
+import { CLOSED_LABEL } from "../../protocol/resources/labels.js";
+import { isClosed } from "../../protocol/views/game-server.js";
 import { LISTENS_ELSEWHERE, SDK_LIMIT_REACHED } from "../../protocol/words.js";
 import { ageOf, command, sentence, type Facts, type Finding } from "./facts.js";
 import { explainFailure, lastLinesOf, PASS_THE_PORT } from "./failure.js";
@@ -43,12 +45,27 @@ export function explainServer(server: Server, facts: Facts): Finding {
   const where = data.host ? `, on ${data.host}` : "";
   const summary = `GameServer ${name} has been ${state} for ${ageOf(data.since, facts)}${where}.`;
   const causes = [...explainState(server, facts), ...explainWaits([server], facts), ...explainNotes(server)];
-  if (!isOver(state)) causes.push(...explainStaleServer(server, facts));
+  if (!isOver(state)) causes.push(...explainClosed(server, facts), ...explainStaleServer(server, facts));
   return {
     summary,
     causes: causes.length > 0 ? causes : [explainHealthy(server, facts)],
     restsOn: hostsOf([server], facts),
   };
+}
+
+function explainClosed(server: Server, facts: Facts): Cause[] {
+  const { state, namespace, data } = server;
+  const set = data.set === undefined ? undefined : facts.get("GameServerSet", namespace, data.set);
+  if (state !== "Allocated" || !isClosed(server, set)) return [];
+  const closed = (since: string, nextStep: string): Cause[] => [
+    { code: "Closed", message: `Its match plays on, closed to new players, since ${since}.`, nextStep },
+  ];
+  const routing = set?.data.routing;
+  if (routing?.allocated === "nobody")
+    return closed(`"undo --now" took back revision ${routing.revision}`, "Only a selector that names it finds it.");
+  if (data.closedByDrain)
+    return closed(`${data.host} is draining`, `${command(`uncordon ${data.host}`)} ends the drain.`);
+  return closed(`it has the label ${CLOSED_LABEL}`, "Remove that label to open it.");
 }
 
 function explainNotes({ data }: Server): Cause[] {

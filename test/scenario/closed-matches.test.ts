@@ -1,5 +1,6 @@
 /** Only room that can be joined counts: for selectors, and for autoscalers. */
 import { expect, test } from "vitest";
+import { explain, type Facts } from "../../actors/explain/index.js";
 import { CLOSED_LABEL, FLEET_LABEL, ROLE_LABEL } from "../../protocol/resources/index.js";
 import { labelsOf } from "../../protocol/views/game-server.js";
 import { Callers } from "../simulation/callers.js";
@@ -191,4 +192,35 @@ test("a webhook is told that a closed match is full", async () => {
   await autoscale({ type: "Webhook", webhook: { url: "http://127.0.0.1/scale" } });
   expect(told[0].counters.seats).toEqual({ count: 8, capacity: 16, allocatedCount: 8, allocatedCapacity: 8 });
   expect(world.get("Fleet", "arena")!.data.status.counters!.seats!.count).toBe(1);
+});
+
+test("why says what closed a match", async () => {
+  const { world, match, record, drain, release } = await start(2);
+  function why(name: string): string {
+    const facts: Facts = {
+      now: world.clock.now(),
+      get: (kind, namespace, each) => world.get(kind, each, namespace),
+      list: (kind) => world.all(kind),
+      outageOf: () => undefined,
+      eventsAbout: () => [],
+    };
+    const { code, message } = explain(record(name), facts)!.causes[0]!;
+    return `${code}: ${message}`;
+  }
+  expect(why(await match(CLOSE))).toMatch(/^Closed: .* the label stadion.dev\/closed/);
+  await release("game:2");
+  await world.advance(3000);
+  const name = await match();
+  const host = record(name).data.host!;
+  await drain(host, true);
+  expect(why(name)).toMatch(new RegExp(`^Closed: .* ${host} is draining`));
+  await drain(host, false);
+  expect(why(name)).toMatch(/^AllIsWell/);
+  await world.ask(world.get("Fleet", "arena")!, {
+    type: "fleet.verb",
+    writeId: world.newUid(),
+    verb: "undo",
+    now: true,
+  });
+  expect(why(name)).toMatch(/^Closed: .* took back revision 2/);
 });
