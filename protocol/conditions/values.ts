@@ -67,7 +67,9 @@ function equals(left: unknown, right: unknown, spend: Spend): boolean {
   if (!areComparable(left, right)) mismatch("a comparison", "two values of one type", left, right);
   spend(1 + sizeInSteps(left) + sizeInSteps(right));
   if (Array.isArray(left) && Array.isArray(right)) {
-    return left.length === right.length && left.every((item, index) => equals(item, right[index], spend));
+    // The items come first, so that lists of unlike types are an error whatever their lengths.
+    const agree = left.every((item, index) => index >= right.length || equals(item, right[index], spend));
+    return agree && left.length === right.length;
   }
   if (!isJsonObject(left) || !isJsonObject(right)) return (left ?? null) === (right ?? null);
   const keys = Object.keys(left);

@@ -55,6 +55,7 @@ describe("conditions", () => {
     ["result == 'down'", ["down"], "not a list and text"],
     ["result != 0", "0", "not text and a number"],
     ["result == [1]", ["1"], "not text and a number"],
+    ["result == ['down']", [{ state: "down" }, { state: "up" }], "not an object and text"],
     ["result in [500, 503]", "503", "not text and a number"],
     ["result.stat == 'down'", { state: "down" }, "not a missing field and text"],
     ["result.a != result.b", {}, "not a missing field and a missing field"],
