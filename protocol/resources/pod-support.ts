@@ -72,12 +72,12 @@ const PLACEMENT: Record<string, FieldRule> = {
   ),
   ...each(
     `podAffinity.${PREFERRED} podAntiAffinity.${PREFERRED}`,
-    ignored("it is only a wish, and spec.scheduling packs or spreads servers"),
+    ignored("it is only a preference, and spec.scheduling packs or spreads servers"),
     "pod.affinity.",
   ),
   "pod.topologySpreadConstraints[]": ({ whenUnsatisfiable }: { whenUnsatisfiable?: string }) =>
     whenUnsatisfiable === "ScheduleAnyway"
-      ? ignored("it is only a wish, and spec.scheduling packs or spreads servers")
+      ? ignored("it is only a preference, and spec.scheduling packs or spreads servers")
       : refused("no skew is enforced", `remove it, and ${SPREAD}`),
   "pod.tolerations": ignored("hosts have no taints"),
   ...each("priority priorityClassName preemptionPolicy", ignored("no server is ever preempted"), "pod."),

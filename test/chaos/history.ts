@@ -53,21 +53,21 @@ export function violations({ matches, written }: History, { servers, resources }
   return found;
 }
 
-export interface Tenure {
+export interface OwnedBatch {
   shard: number;
   owner: string;
   ownedSince: number;
 }
 
 /** Given the journal's batches in order, names each that a supervisor wrote after another had taken its shard. */
-export function staleWrites(batches: Tenure[]): string[] {
+export function staleWrites(batches: OwnedBatch[]): string[] {
   const present = new Map<number, string>();
   const begun = new Set<string>();
   return batches.flatMap(({ shard, owner, ownedSince }) => {
-    const tenure = `${owner}, the owner of shard ${shard} from ${ownedSince},`;
-    const isStale = present.get(shard) !== tenure && begun.has(tenure);
-    present.set(shard, tenure);
-    begun.add(tenure);
-    return isStale ? `${tenure} wrote after it was replaced` : [];
+    const ownership = `${owner}, the owner of shard ${shard} from ${ownedSince},`;
+    const isStale = present.get(shard) !== ownership && begun.has(ownership);
+    present.set(shard, ownership);
+    begun.add(ownership);
+    return isStale ? `${ownership} wrote after it was replaced` : [];
   });
 }

@@ -10,7 +10,7 @@ import { fleetManifest } from "../support/api.js";
 import { EXAMPLE_GAME, gameStatus } from "../support/example-game.js";
 import { until } from "../support/wait.js";
 import { HOSTS, NODES, PATIENCE, SERVERS, type Cluster } from "./cluster.js";
-import { staleWrites, violations, type Tenure } from "./history.js";
+import { staleWrites, violations, type OwnedBatch } from "./history.js";
 import { CONFIG_MAPS, MATCH_LABEL, Traffic, type Matchmaker, type Pace } from "./traffic.js";
 
 export interface Form extends Pace {
@@ -93,7 +93,7 @@ export class Stage {
       await traffic.replay();
       await this.settles();
       deepEqual(await this.violations(), []);
-      deepEqual(staleWrites(await this.tenures(firstSequence)), []);
+      deepEqual(staleWrites(await this.batchesSince(firstSequence)), []);
       ok(traffic.written.length > 0, "no write was acknowledged");
       const after = await game();
       deepEqual([after.pid, after.state, after.streamErrors], [pid, "Allocated", 0], "the real match was disturbed");
@@ -111,9 +111,9 @@ export class Stage {
     return violations(this.traffic, { servers, resources });
   }
 
-  private async tenures(from: number): Promise<Tenure[]> {
+  private async batchesSince(from: number): Promise<OwnedBatch[]> {
     const to = (await until(() => findJournal(this.insider), "the journal answers", PATIENCE)).stream.state.last_seq;
-    const batches: Tenure[] = [];
+    const batches: OwnedBatch[] = [];
     await readRange(this.insider, { subject: subjects.journal, from, to }, ({ subject, data, sequence }) => {
       if (subject !== subjects.journalMarker) batches.push(decodeBatch(data, sequence));
     });

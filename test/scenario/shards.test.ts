@@ -78,15 +78,15 @@ describe("sharding", () => {
   test("an election of the journal's leader moves and reloads nothing", async () => {
     const world = await withFleet(1, { supervisors: 3 });
     await world.advance(3000);
-    const tenures = () =>
+    const runningShards = () =>
       [...world.supervisors.values()].flatMap(({ supervisor }) => supervisor.slots.map(({ running }) => running));
-    const before = tenures();
+    const before = runningShards();
     world.journal.isLeaderless = true;
     const answer = world.sendAllocate("arena");
     await world.advance(6000);
     world.journal.isLeaderless = false;
     expect((await world.settle(answer)).state).toBe("Allocated");
-    expect(tenures().every((running, index) => running === before[index])).toBe(true);
+    expect(runningShards().every((running, index) => running === before[index])).toBe(true);
   });
 });
 
