@@ -11,6 +11,8 @@ export interface RevisionSummary {
   stable: boolean;
   /** Its last release was aborted. */
   aborted: boolean;
+  /** One of its servers has been Ready. */
+  proven: boolean;
   /** An undo that names no revision returns to this one. */
   undoTarget: boolean;
   createdAt: string;

@@ -15,6 +15,7 @@ export function fleetHistory({ data }: { data: FleetData }): RevisionSummary[] {
     current: revision === current,
     stable: revision.set === data.stable,
     aborted: Boolean(revision === current ? data.attempt.abort : revision.aborted),
+    proven: Boolean(revision.proven),
     undoTarget: revision === previous,
     createdAt: timestampOf(revision.createdAt),
     ready: revision.counts?.ready ?? 0,

@@ -108,6 +108,24 @@ test("status waits for an autoscaler to size a new fleet, and then for its serve
   expect((await following.ended).code).toBe(1);
 });
 
+test("status waits until a server has tried a build that older matches leave no room for", async () => {
+  const build = (image: string) =>
+    dev.apply(fleetManifest("full", 1, { container: { image }, spec: { strategy: { type: "Recreate" } } }));
+  await build("game:1");
+  const { gameServerName } = await dev.allocate("full", { waitSeconds: 50 });
+  await build("game:2");
+  const following = dev.spawnCli(["rollout", "status", "full"]);
+  await until(() => following.output().includes("so that a server can try revision 2"), "status waits for room");
+  await dev.api("DELETE", `${SERVERS}/${gameServerName}`);
+  expect((await following.ended).code).toBe(0);
+
+  // Revision 1 has run before, so its return waits for no match.
+  await dev.allocate("full");
+  await succeeds("rollout undo full");
+  expect(await succeeds("rollout status full")).toContain("Healthy: revision 3");
+  await succeeds("delete fleet full --force");
+});
+
 test.skipIf(!isOnPath("jq"))("the manual's CI job ships a build, and leaves no preview match (needs jq)", async () => {
   const manual = readFileSync(path.join(packageRoot, "docs/cli.md"), "utf8");
   const recipe = /```sh\n(set -e[^`]*)```/.exec(manual)![1]!.replaceAll("arena", "ci");

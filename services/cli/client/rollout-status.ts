@@ -27,6 +27,8 @@ interface Following extends FleetAccess {
   fleet: Fleet;
   untilPaused?: boolean;
   signal?: AbortSignal;
+  /** What a Healthy fleet waits for before any server can show that the revision starts. */
+  awaited?: string;
   say(line: string): void;
 }
 
@@ -55,7 +57,7 @@ export async function status(words: string[], options: StatusOptions): Promise<v
   if (currentOf(fleet) !== revision) return judgeReplaced(following);
   if (phaseOf(fleet) === "Degraded") throw new StadionError("NotApplicable", `fleet ${name} is Degraded. ${seeWhy}`);
   if (!isInTime) {
-    const state = phaseOf(fleet) === "Healthy" ? "waiting for its autoscaler" : phaseOf(fleet);
+    const state = (phaseOf(fleet) === "Healthy" && following.awaited) || phaseOf(fleet);
     throw new TimedOut(`fleet ${name} is still ${state} after ${formatDuration(timeout ?? 0)}. ${seeWhy}`);
   }
   if (options.watch && isEmpty(fleet))
@@ -64,6 +66,10 @@ export async function status(words: string[], options: StatusOptions): Promise<v
 
 const currentOf = ({ status }: Fleet): number => status?.currentRevision ?? 1;
 const isEmpty = (fleet: Fleet): boolean => phaseOf(fleet) === "Healthy" && fleet.spec.replicas === 0;
+
+function mayBeUntried({ fleet, revision }: Following): boolean {
+  return currentOf(fleet) === revision && phaseOf(fleet) === "Healthy" && !fleet.status?.updatedReadyReplicas;
+}
 
 /** A revision has shipped if it still serves as the stable one, while the next waits at its gates. */
 async function judgeReplaced(following: Following): Promise<void> {
@@ -83,24 +89,38 @@ async function follow(following: Following, progress: Progress): Promise<boolean
   for (;;) {
     if (!hasEnded(following)) await watchRelease(following, progress);
     if (!hasEnded(following)) return false;
-    if (!isEmpty(following.fleet) || currentOf(following.fleet) !== following.revision) return true;
-    await pollUntil(async () => following.signal?.aborted || (await hasItsSize(following, progress)));
+    if (!mayBeUntried(following)) return true;
+    await pollUntil(async () => {
+      if (following.signal?.aborted) return true;
+      following.awaited = await awaitedBy(following);
+      if (following.awaited) progress.update(following.awaited);
+      return !following.awaited;
+    });
     if (following.signal?.aborted) return false;
-    if (isEmpty(following.fleet)) return true;
+    if (mayBeUntried(following)) return true;
   }
 }
 
-/** A fleet without `replicas` is Healthy at 0 until its autoscaler has decided, and that says nothing of the build. */
-async function hasItsSize(following: Following, progress: Progress): Promise<boolean> {
-  const { api, name, path } = following;
-  const { items } = await api.get<ApiList<FleetAutoscaler>>(pathOf(kindOf("fleetautoscalers"), api.namespace));
-  const awaited = items.find(
+/**
+ * A fleet that wants no free server is Healthy, and that says nothing of the build. So it is without `replicas` until
+ * its autoscaler has decided, and while matches of older revisions take up its whole size.
+ */
+async function awaitedBy(following: Following): Promise<string | undefined> {
+  const { api, name, path, revision } = following;
+  const [{ items }, revisions] = await Promise.all([
+    api.get<ApiList<FleetAutoscaler>>(pathOf(kindOf("fleetautoscalers"), api.namespace)),
+    revisionsOf(following),
+  ]);
+  see(following, await api.get<Fleet>(path));
+  if (!mayBeUntried(following)) return undefined;
+  if (!isEmpty(following.fleet)) {
+    const isProven = revisions.some((each) => each.revision === revision && each.proven);
+    return isProven ? undefined : `waiting for a match to end, so that a server can try revision ${revision}`;
+  }
+  const undecided = items.find(
     ({ spec, status }) => spec.fleetName === name && (!status?.ableToScale || status.desiredReplicas > 0),
   );
-  see(following, await api.get<Fleet>(path));
-  if (!awaited || !isEmpty(following.fleet)) return true;
-  progress.update(`waiting for FleetAutoscaler ${awaited.metadata.name} to size the fleet`);
-  return false;
+  return undecided && `waiting for FleetAutoscaler ${undecided.metadata.name} to size the fleet`;
 }
 
 async function watchRelease(following: Following, progress: Progress): Promise<void> {
