@@ -8,7 +8,7 @@ import { constants } from "node:os";
 import { messageOf } from "../../../../protocol/errors.js";
 import { buildFileSystem } from "./file-system.js";
 import { libc, words32 } from "./libc.js";
-import { PLAN_DESCRIPTOR, type ConfineFailure, type ConfinePlan, type Identity } from "./plan.js";
+import { PLAN_DESCRIPTOR, SET_UP, type ConfineFailure, type ConfinePlan, type Identity } from "./plan.js";
 import { joinMountNamespace } from "./trees.js";
 
 const PRCTL = { keepCapabilities: 8, dropBound: 24, noNewPrivileges: 38, ambient: 47 };
@@ -77,6 +77,7 @@ function run({ argv, env, cwd }: ConfinePlan): void {
   } catch (error) {
     fail({ message: `the game's user cannot enter ${cwd} (${codeOf(error)}): check workingDir and its permissions` });
   }
+  writeSync(PLAN_DESCRIPTOR, SET_UP);
   if (argv.length === 0) return;
   // The program is looked for in the PATH of the caller.
   process.env.PATH = env.PATH;

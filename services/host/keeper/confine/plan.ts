@@ -65,7 +65,10 @@ export interface ConfinePlan {
   fileSystem?: FileSystemPlan;
 }
 
-/** The answer, if there is one. A process that has become the program says nothing. */
+/** Said just before the program is run. Without it, an exit of what sets the program up would pass for the program's. */
+export const SET_UP = "\n";
+
+/** The rest of the answer, if there is any. A process that has become the program says no more. */
 export interface ConfineFailure {
   message: string;
   /** Set if it was the program itself that could not be run. */

@@ -8,7 +8,6 @@ import { getOwn } from "../../../../protocol/resources/json.js";
 import { memoryLimitBytes } from "../../../../protocol/resources/pod-requests.js";
 import type { ProbedPort } from "../../../../protocol/resources/probe-targets.js";
 import { comesTrue, isRunning } from "../../../lib/system/index.js";
-import { ConfineError } from "../confine/start.js";
 import { folderBytes } from "../server-folder.js";
 import type { Exit, Launcher, Pod, PodContext, PortUse } from "../launcher.js";
 import { environmentOf, expand, portVariables } from "../pod/environment.js";
@@ -26,7 +25,7 @@ import { listenAgain, listenAnywhere } from "./sdk-ports.js";
 import { ServerMembers, type Membership } from "./server-members.js";
 import { SERVER_VARIABLE, type SavedPod } from "./server-processes.js";
 import { idOfPort, IS_ROOT, isIdInUse, ServerUsers } from "./server-users.js";
-import { startProgram } from "./start-program.js";
+import { ProgramError, startProgram } from "./start-program.js";
 import { temporaryFolderOf, WorkingFolder, workingFolderOf } from "./working-folder.js";
 
 const STRAY_WAIT_MS = 5000;
@@ -121,7 +120,7 @@ class ProcessPod implements Pod, Membership {
 
   async probe(container: Container, command: string[], { signal, begin }: Attempt): Promise<Exit> {
     const probe = await this.spawn(container, [], command, undefined, DROPPED_OUTPUT).catch((error: unknown) => {
-      throw error instanceof Error && error.cause instanceof ConfineError ? new CannotCheck(error.message) : error;
+      throw error instanceof ProgramError ? error : new CannotCheck(messageOf(error));
     });
     const kill = (): void => probe.signal("SIGKILL");
     if (signal.aborted) kill();

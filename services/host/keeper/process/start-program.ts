@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
 import type { GameUser } from "../../../../protocol/messages/host-keeper.js";
 import { getOwn } from "../../../../protocol/resources/json.js";
 import { errorCode } from "../../../lib/system/index.js";
@@ -9,10 +10,15 @@ import { SERVER_VARIABLE } from "./server-processes.js";
 
 const SPAWN_PROBLEMS: Record<string, string> = {
   ENOENT: "there is no such program on this host",
+  ENOTDIR: "there is no such program on this host",
+  ELOOP: "the links in its path form a loop",
   EACCES: "the game's user may not run it: check its permissions, and the agent's --game-user",
   ENOEXEC: "it is not a program for this system",
   E2BIG: "its arguments and variables are too long",
 };
+
+/** The program itself cannot be run. Any other failure to start it is the host's. */
+export class ProgramError extends Error {}
 
 export interface Program {
   argv: string[];
@@ -27,12 +33,15 @@ export interface Program {
 async function start(program: Program, output: number, options: GroupOptions): Promise<ProcessGroup> {
   const { argv, env, cwd, user, confinement } = program;
   if (!confinement) {
+    // The system would report this as a missing program.
+    if (!existsSync(cwd)) throw new ConfineError(`its working folder ${cwd} is gone`);
     const how = { uid: user?.uid, gid: user?.gid, cwd, env, detached: true };
     return ProcessGroup.of(spawn(argv[0] ?? "", argv.slice(1), { ...how, stdio: ["ignore", output, output] }), options);
   }
   const { child, started } = startConfined({ ...confinement, argv, env, cwd }, output, {
     [SERVER_VARIABLE]: env[SERVER_VARIABLE],
   });
+  if (child.pid === undefined) await started;
   const [group] = await Promise.all([ProcessGroup.of(child, options, started), started]);
   return group;
 }
@@ -42,7 +51,8 @@ export async function startProgram(program: Program, output: number, options: Gr
     return await start(program, output, options);
   } catch (error) {
     const code = errorCode(error) ?? "an unknown error";
-    const problem = error instanceof ConfineError ? error.message : (getOwn(SPAWN_PROBLEMS, code) ?? code);
-    throw new Error(`cannot run ${program.shownAs}: ${problem}`, { cause: error });
+    const ofProgram = getOwn(SPAWN_PROBLEMS, code);
+    const problem = ofProgram ?? (error instanceof ConfineError ? error.message : code);
+    throw new (ofProgram ? ProgramError : Error)(`cannot run ${program.shownAs}: ${problem}`, { cause: error });
   }
 }

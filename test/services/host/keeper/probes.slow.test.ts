@@ -1,11 +1,13 @@
 /** Probes and HTTP hooks under both runtimes, and games on the wrong port. None of these games calls Health. */
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import path from "node:path";
 import type { NatsConnection } from "nats";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { RuntimeName } from "../../../../services/host/agent/index.js";
 import { HostLayout } from "../../../../services/host/keeper/index.js";
+import { startConfined, ConfineError } from "../../../../services/host/keeper/confine/start.js";
+import { workingFolderOf } from "../../../../services/host/keeper/process/working-folder.js";
 import { endProcess } from "../../../../services/lib/system/index.js";
 import { hasContainerEngine } from "../../../support/container-engine.js";
 import { canMakeNamespaces } from "../../../support/engine/sandbox.js";
@@ -221,6 +223,29 @@ describe.skipIf(process.platform !== "linux")("the process runtime (telling whos
     const game = withPort(() => "ready()", "TCP");
     await game.ready();
     expect(faultsOf(game)).toEqual([]);
+  });
+
+  test.concurrent(
+    "an exec probe counts against a game if its program is missing, and not if its folder is",
+    async () => {
+      const probed = (program: string) =>
+        start({ ...node("ready()"), livenessProbe: { exec: { command: [program] }, ...often, failureThreshold: 1 } });
+      const [sound, wrong] = [probed("true"), probed("no-such-probe")];
+      await sound.ready();
+      rmSync(workingFolderOf(new HostLayout(host.dataDir).game(sound.uid), "game"), { recursive: true });
+      const report = await sound.reported(({ note, fault }) => fault ?? note?.includes("skipped"), "is probed");
+      expect([report.fault, report.note]).toEqual([undefined, expect.stringContaining("is gone")]);
+      expect((await faultOf(wrong)).message).toContain("there is no such program");
+      await sound.stop();
+    },
+  );
+
+  test.concurrent("an exit of what sets a program up is not taken for the program's", async () => {
+    const plan = { argv: ["/bin/false"], env: {}, cwd: "/" };
+    await expect(startConfined(plan, "ignore").started).resolves.toBeUndefined();
+    // As while an upgrade replaces the package.
+    const { started } = startConfined(plan, "ignore", { NODE_OPTIONS: "--require=/no/such/module" });
+    await expect(started).rejects.toBeInstanceOf(ConfineError);
   });
 
   everyRuntime();
