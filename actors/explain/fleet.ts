@@ -31,6 +31,8 @@ export function explainFleet(fleet: FleetRecord, facts: Facts): Finding {
   const scaling = autoscalers.flatMap(troublesOfAutoscaler);
   const sets = setsInUse(fleet, servers, facts);
   const ofSets = sets.flatMap(([set, own]) => troublesOf(set, own, facts));
+  // A match that was adopted after a restore may have no set.
+  const setless = servers.filter((server) => !sets.some(([set]) => set.name === server.data.set));
   const release = explainRelease(fleet, facts, ofSets.some(isBrokenConfig));
   // An abort explains the fleet's state, but a missed deadline or a slow rollout is explained by its servers.
   const isEffect = ({ code }: Cause): boolean => code === "Releasing" || code === "DeadlineExceeded";
@@ -39,6 +41,7 @@ export function explainFleet(fleet: FleetRecord, facts: Facts): Finding {
     ...explainOverload(fleet, facts),
     ...release.filter((cause) => !isEffect(cause)),
     ...ofSets,
+    ...explainWaits(setless, facts),
     ...release.filter(isEffect),
     ...scaling,
     ...(scaling.length > 0 ? [] : explainShortage(fleet, servers, autoscalers[0]?.name)),

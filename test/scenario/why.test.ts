@@ -38,6 +38,28 @@ test("a fleet says why the servers of its silent hosts are not replaced", async 
   expect(causesOfFleet(world)[0]).toMatchObject({ code: "SilentHost", message: expect.stringContaining("together") });
 });
 
+test("a fleet names the silent host of a match whose set a restore has taken away", async () => {
+  const world = await World.start();
+  await world.apply(fleet("arena", 0));
+  await world.advance(1000);
+  const restore = world.journal.backUp();
+  await world.apply(fleet("arena", 1, { image: "game:2" }));
+  await world.untilCensus({ Ready: 1 });
+  await world.allocate("arena");
+  await world.advance(1000);
+  world.killSupervisor("supervisor-0");
+  restore();
+  world.startSupervisor("supervisor-0");
+  await world.advance(60_000);
+  expect(world.census()).toEqual({ Allocated: 1 });
+  world.killAgent("host-0");
+  await world.advance(10_000);
+  expect(causesOfFleet(world)[0]).toMatchObject({
+    code: "SilentHost",
+    message: expect.stringContaining("1 Allocated"),
+  });
+});
+
 test("a fleet that is short for no known cause says what it waits for, and since when", async () => {
   const world = await World.start();
   await world.apply(fleet("arena", 2));
