@@ -62,7 +62,10 @@ test(
     }
 
     const file = path.join(temporaryFolder(), "salvaged.backup");
-    expect(await runStadion(["salvage", file, "--data", dev.dir])).toMatchObject({ code: 0 });
+    expect(await runStadion(["salvage", file, "--data", dev.dir])).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining(`\`stadion restore ${file} --replace --data ${dev.dir}\``),
+    });
     expect((await runStadion(["salvage", file, "--data", dev.dir])).stderr).toContain("give a new file");
     expect(await runStadion(["restore", file, "--replace", "--data", dev.dir])).toMatchObject({ code: 0 });
     await dev.start();
