@@ -8,7 +8,7 @@ import { endProcess, identify } from "../../services/lib/system/index.js";
 import { inFleet } from "../support/allocator.js";
 import { fleetManifest } from "../support/api.js";
 import { startCluster, type Cluster } from "../support/cluster.js";
-import type { RunningCommand } from "../support/command.js";
+import { runStadion, type RunningCommand } from "../support/command.js";
 import { startDev } from "../support/dev.js";
 import { reservePortRange } from "../support/ports.js";
 import { PUPPET, tellPuppet } from "../support/puppet.js";
@@ -127,7 +127,7 @@ describe.skipIf(process.platform !== "linux")("a host with a match (Linux only)"
   });
 });
 
-test("dev keeps its hosts without --hosts, and never shrinks over a match", async () => {
+test("dev keeps its hosts without --hosts, and neither shrinks nor moves over a match", async () => {
   const dev = await startDev({ hosts: 2 });
   onTestFinished(() => dev.stop());
   await dev.apply(puppets(2, { scheduling: "Distributed" }));
@@ -139,6 +139,10 @@ test("dev keeps its hosts without --hosts, and never shrinks over a match", asyn
 
   await dev.kill();
   await expect(dev.start(["--hosts", "1"])).rejects.toThrow(`would end 1 match (${gameServerName} on host-1)`);
+  const moved = `${dev.dir}-moved`;
+  renameSync(dev.dir, moved);
+  const refusal = await runStadion(["dev", "--data", moved]).finally(() => renameSync(moved, dev.dir));
+  expect(refusal.stderr).toContain("move it back, start `stadion dev` on it");
   await dev.start([]);
   expect(await hosts()).toEqual(["host-0", "host-1"]);
   expect([(await tellPuppet(ports[0].port)).pid, (await dev.servers({ state: "Allocated" })).length]).toEqual([pid, 2]);

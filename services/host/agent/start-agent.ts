@@ -34,7 +34,7 @@ export async function startAgent(given: AgentOptions): Promise<Agent> {
   const options = { ...given, dataDir: path.resolve(given.dataDir), version: given.version ?? packageVersion };
   mkdirSync(options.dataDir, { recursive: true, mode: 0o700 });
   useReserveIfFull(options.dataDir);
-  refuseDisplacedFolder(new HostLayout(options.dataDir));
+  refuseDisplacedFolder(new HostLayout(options.dataDir), options);
   const hostFile = new HostFile(options.dataDir, options.log);
   const { core: claim, ...outcome } = options.dev
     ? takeName(hostFile)

@@ -79,8 +79,18 @@ export async function reclaimKeepers(layout: HostLayout): Promise<void> {
   }
 }
 
+/** `dev` has no --name or --join, and ends its games when it is stopped. */
+const REMEDIES = {
+  agent: { moved: "move it back, and drain the host before you move it again", copied: JOIN_ANEW },
+  dev: {
+    moved: "move it back, start `stadion dev` on it, and stop that with Ctrl-C before you move it again",
+    copied: "start `stadion dev` on the original, and stop that with Ctrl-C before you use a copy",
+  },
+};
+
 /** An agent on a copy would take over, or end, the games of the original. A keeper cannot follow a move. */
-export function refuseDisplacedFolder(layout: HostLayout): void {
+export function refuseDisplacedFolder(layout: HostLayout, { dev }: { dev?: boolean }): void {
+  const remedies = dev ? REMEDIES.dev : REMEDIES.agent;
   for (const name of existsSync(layout.keepers) ? readdirSync(layout.keepers) : []) {
     const record = name.endsWith(".json") ? readJsonFile<KeeperRecord>(path.join(layout.keepers, name)) : undefined;
     if (!record || !isRunning(record.process)) continue;
@@ -90,8 +100,8 @@ export function refuseDisplacedFolder(layout: HostLayout): void {
     const from = `${original}, whose keeper (pid ${pid}) still runs`;
     const problem =
       worksIn(pid, layout) || !existsSync(original)
-        ? `was moved from ${from}: move it back, and drain the host before you move it again`
-        : `is a copy of ${from}: ${JOIN_ANEW}`;
+        ? `was moved from ${from}: ${remedies.moved}`
+        : `is a copy of ${from}: ${remedies.copied}`;
     throw new StadionError("Conflict", `${layout.dataDir} ${problem}`);
   }
 }
