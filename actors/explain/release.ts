@@ -20,7 +20,8 @@ export function explainRelease(fleet: FleetRecord, facts: Facts, hasBrokenConfig
     const why = status.message?.replace(/^RolloutAborted: revision \d+: (aborted )?/, "") ?? "no reason is kept";
     const message = `${sentence(`the release of ${revision} was aborted (${why})`)} Revision ${status.activeRevision} takes all new matches.`;
     const failed = runs.find((run) => run.status === "Failed" || run.status === "Error");
-    const nextStep = `Apply a corrected template, go back with ${rollout("undo")}, or try again with ${rollout("retry")}.`;
+    const faulty = spec.releaseOnConfigChange ? "template or ConfigMap" : "template";
+    const nextStep = `Apply a corrected ${faulty}, go back with ${rollout("undo")}, or try again with ${rollout("retry")}.`;
     return [{ code: "Aborted", message, nextStep: nextStep + seeRun(failed) }];
   }
   const causes: Cause[] = [];
