@@ -33,6 +33,7 @@ export function explain(address: Address<ExplainedKind>, facts: Facts, traces: T
   const outages = explainOutages([...actorsBehind(address, facts), ...(finding.restsOn ?? [])], facts);
   const own = finding.causes.filter(({ code }) => code !== "AllIsWell");
   const causes = [...explainShortage(facts), ...outages, ...own, ...explainRisks(facts)];
-  const summary = outages.length > 0 ? `This may be out of date: ${finding.summary}` : finding.summary;
+  const isUnseen = outages.length > 0 || (kind !== "Host" && own.some(({ code }) => code === "SilentHost"));
+  const summary = isUnseen ? `This may be out of date: ${finding.summary}` : finding.summary;
   return { kind, namespace, name, summary, causes: causes.length > own.length ? causes : finding.causes };
 }

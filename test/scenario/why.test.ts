@@ -3,7 +3,9 @@ import { expect, test } from "vitest";
 import { explain, type Facts } from "../../actors/explain/index.js";
 import { fleet, World } from "../support/world.js";
 
-function causesOfFleet(world: World, outageOf: Facts["outageOf"] = () => undefined) {
+const causesOfFleet = (world: World, outageOf?: Facts["outageOf"]) => explainFleet(world, outageOf).causes;
+
+function explainFleet(world: World, outageOf: Facts["outageOf"] = () => undefined) {
   const facts = {
     now: world.clock.now(),
     get: (kind, _namespace, name) => world.get(kind, name),
@@ -11,7 +13,7 @@ function causesOfFleet(world: World, outageOf: Facts["outageOf"] = () => undefin
     eventsAbout: () => [],
     outageOf,
   } as Facts;
-  return explain({ kind: "Fleet", namespace: "default", name: "arena" }, facts)!.causes;
+  return explain({ kind: "Fleet", namespace: "default", name: "arena" }, facts)!;
 }
 
 test("a strict Recreate says that it waits for an old match", async () => {
@@ -36,6 +38,7 @@ test("a fleet says why the servers of its silent hosts are not replaced", async 
   for (const name of ["host-0", "host-1"]) world.killAgent(name);
   await world.advance(40_000);
   expect(causesOfFleet(world)[0]).toMatchObject({ code: "SilentHost", message: expect.stringContaining("together") });
+  expect(explainFleet(world).summary).toMatch(/^This may be out of date: /);
 });
 
 test("a fleet names the silent host of a match whose set a restore has taken away", async () => {

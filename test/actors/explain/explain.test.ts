@@ -51,7 +51,7 @@ test("a crash on a host that was short of disk is not blamed on the game", () =>
 
 test("a server that has reached a limit of the SDK is not called well", () => {
   const hostNote = `a field is ignored; ${SDK_LIMIT_REACHED}: it may have 256 SDK connections`;
-  const record: any = { ...server, state: "Allocated", data: { since: NOW, hostNote } };
+  const record: any = { ...server, state: "Allocated", data: { meta: {}, since: NOW, hostNote } };
   expect(explain(server, { ...factsOf([]), get: () => record })!.causes).toEqual([
     { code: "SdkLimit", message: "The game reached an SDK limit: it may have 256 SDK connections." },
   ]);
