@@ -61,11 +61,14 @@ test("a game that calls Allocate while its agent is away for over 30 s is told t
 test.skipIf(!CAN_MOUNT)("dev works on 20 MB, and why says when a game has taken them (needs root)", async () => {
   const { dev, port } = await devWithGame({ dir: path.join(smallDisk(20).folder, "dev") });
   await dev.allocate("arena");
+  await commandsOf(dev).succeeds("scale fleet arena --replicas 2");
+  const [free] = await dev.untilReady("arena", 1);
   // It leaves the journal, which is on the same disk, room to go on.
   const fill = "head -c $(( ($(df -k --output=avail . | tail -1) - 700) * 1024 )) /dev/zero > big; sleep 600";
   await dev.apply(fleetManifest("hog", 1, { container: sh(fill), server: NO_HEALTH }));
   await whySays(dev, "host host-0", /takes no new server.* largest server is default\/hog-/);
-  await commandsOf(dev).succeeds("scale fleet arena --replicas 2");
+  // The journal refuses a rise of replicas by now, but not a delete.
+  await commandsOf(dev).succeeds(`delete gameserver ${free!.metadata.name}`);
   await whySays(dev, "fleet arena", "1 short of disk");
 
   await commandsOf(dev).succeeds("scale fleet hog --replicas 0");
@@ -74,6 +77,7 @@ test.skipIf(!CAN_MOUNT)("dev works on 20 MB, and why says when a game has taken 
 
   const resources = { limits: { "ephemeral-storage": "1Mi" } };
   const container = { ...sh("head -c 2000000 /dev/zero > big; sleep 600"), resources };
-  await dev.apply(fleetManifest("limited", 1, { container, server: NO_HEALTH }));
+  const limited = fleetManifest("limited", 1, { container, server: NO_HEALTH });
+  await until(() => dev.apply(limited), "the journal has seen that there is room again");
   await whySays(dev, "fleet limited", /over the limit of 1.0 MiB[^]*Next: Raise that limit/);
 });
