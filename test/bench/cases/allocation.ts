@@ -74,7 +74,7 @@ function againstFloor(
 export const nats = (bench: Bench) =>
   onStage({ hosts: bench.hosts }, (stage) => measureRates(bench, stage, { ready: 10, rate: 50 }));
 
-export const latency = (bench: Bench) => onStage({ hosts: bench.hosts }, (stage) => measureLatency(bench, stage, 1.5));
+export const latency = (bench: Bench) => onStage({ hosts: bench.hosts }, (stage) => measureLatency(bench, stage, 1.4));
 
 export const rest = (bench: Bench) =>
   againstFloor(bench, bench.floors.commitBehindHttp, ({ dev }, fleet) => restCaller(dev.endpoints.http, fleet), 60);
