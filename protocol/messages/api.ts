@@ -2,9 +2,15 @@ import type { Address } from "../addresses.js";
 import type { StoredRecord, WritableMeta } from "../records/index.js";
 import type { CountersAndLists, GameServerState } from "../resources/index.js";
 
-interface Write {
+/** What every write and verb from a gateway carries. */
+export interface Authored {
   /** Made by the gateway and kept across its resends, which makes them harmless. */
   writeId: string;
+  /** The name of the credential that asked for it. */
+  by?: string;
+}
+
+interface Write extends Authored {
   /** Run the turn, answer, and undo it. */
   dryRun?: boolean;
 }

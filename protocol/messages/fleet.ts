@@ -1,4 +1,5 @@
 import type { FleetStatus } from "../resources/index.js";
+import type { Authored } from "./api.js";
 
 /** The release as a verb's caller saw it. The verb is refused if any field that is given has changed since. */
 export interface ExpectedRelease {
@@ -10,9 +11,8 @@ export interface ExpectedRelease {
 }
 
 /** From a gateway, for `stadion rollout`. Answered with a `RecordReply` once the pool has taken the change. */
-export interface FleetVerb {
+export interface FleetVerb extends Authored {
   type: "fleet.verb";
-  writeId: string;
   verb: "promote" | "abort" | "retry" | "undo";
   full?: boolean;
   toRevision?: number;

@@ -1,17 +1,18 @@
 import type { Address } from "../../../protocol/addresses.js";
 import { isFailure, type Failure } from "../../../protocol/errors.js";
-import type { Message, RecordReply } from "../../../protocol/messages/index.js";
+import type { Authored, Message, RecordReply } from "../../../protocol/messages/index.js";
 import type { Resource } from "../../../protocol/resources/index.js";
 import { resourceOf, type ResourceRecord } from "../../../protocol/views/resource.js";
 import type { SetRecord } from "../read-model/table.js";
 import { addressOf, type Call } from "./call.js";
 
+/** Every write and verb goes through here, so each says who asked for it. */
 export async function sendWrite(
-  { context, kind }: Call,
+  { context, kind, identity }: Call,
   to: Address,
-  message: Message,
+  message: Extract<Message, Authored>,
 ): Promise<RecordReply | Failure> {
-  const reply = await context.actors.ask<RecordReply>(addressOf(to), message);
+  const reply = await context.actors.ask<RecordReply>(addressOf(to), { ...message, by: identity.name });
   // Allocations check credentials without waiting for a marker, so the model must know of a revocation by now.
   if (kind.kind === "Credential" && !isFailure(reply)) await context.model.reach(reply.sequence).catch(() => {});
   return reply;

@@ -37,7 +37,7 @@ export async function enrolHost(context: GatewayContext, request: unknown): Prom
 
   const spec: CredentialSpec = { role: "host", tokenSha256 };
   const meta = { annotations: { "stadion.dev/joined-with": joinCredential.name } };
-  const write = { writeId: `join-${tokenSha256}`, meta, spec: { spec } };
+  const write = { writeId: `join-${tokenSha256}`, by: joinCredential.name, meta, spec: { spec } };
   const present = context.model.get("Credential", "", name);
   const isOwn = present && previousToken && specOfCredential(present).tokenSha256 === hashToken(previousToken);
   const reply = await context.actors.ask<RecordReply>(
