@@ -16,6 +16,7 @@ import { isSame, keepIfSame } from "../metadata.js";
 import type { Delivered, Env, Got } from "../env.js";
 import { applyAllocationActions, applySdkCall } from "./occupancy.js";
 import type { ServerEvent } from "./events.js";
+import { matchFoundOrBegun, matchJoinedOrBegun } from "./match.js";
 import { wasGivenUpAsFree } from "./states.js";
 
 type Change = Partial<GameServerData>;
@@ -72,9 +73,12 @@ export function becomeReady(data: GameServerData, env: Env): Change {
   return { since: env.now, readyAt, expiresAt, reason: undefined, isPreviewMatch: undefined };
 }
 
-export function beginMatch(data: GameServerData, env: Env): Change {
+export function beginMatch(data: GameServerData, event: ServerEvent): Change {
+  const { env } = event;
   const isPreviewMatch = setOf(data, env)?.data.routing?.allocated === "preview" || undefined;
-  return { since: env.now, expiresAt: expiry(data, env, "allocatedSeconds"), isPreviewMatch };
+  // An allocation has begun it already, since its answer names the match.
+  const match = data.match ?? matchFoundOrBegun(data, event);
+  return { since: env.now, expiresAt: expiry(data, env, "allocatedSeconds"), isPreviewMatch, match };
 }
 
 /** Users see this as a label, so it is a change of metadata, with which a write from an older copy conflicts. */
@@ -93,8 +97,10 @@ export function forgetClosing(data: GameServerData, env: Env): Change {
   return { meta: merged(meta, { labels }), closedByDrain: undefined };
 }
 
-export function takeAllocation(data: GameServerData, { request: { spec }, env }: Got<"server.allocate">): Change {
-  const change: Change = { allocations: data.allocations + 1, lastAllocatedAt: env.now };
+export function takeAllocation(data: GameServerData, { request, shortLived, env }: Got<"server.allocate">): Change {
+  const { spec } = request;
+  const match = matchJoinedOrBegun(data, shortLived ? undefined : request.requestId, env.now);
+  const change: Change = { allocations: data.allocations + 1, lastAllocatedAt: env.now, match };
   if (spec.metadata) change.meta = withMetadata(data, spec.metadata, env);
   if (!spec.counters && !spec.lists) return change;
   const { counters, lists } = applyAllocationActions(data, spec);
@@ -187,7 +193,7 @@ export function noteEnd(data: GameServerData, event: ServerEvent): Change {
   return { ended: true, exit: event.type === "host.sawEnd" ? (event.exit ?? data.exit) : data.exit };
 }
 
-function reasonToEnd(data: GameServerData, event: ServerEvent): Reason {
+export function reasonToEnd(data: GameServerData, event: ServerEvent): Reason {
   const stated = "reason" in event ? event.reason : "fault" in event ? event.fault : undefined;
   if (stated) return stated;
   switch (event.type) {

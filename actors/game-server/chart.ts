@@ -9,6 +9,8 @@ import { catchUp, NO_SET_WANTS_IT, stateOnHost, WAS_ENDING } from "./adoption.js
 import * as change from "./changes.js";
 import * as effect from "./effects.js";
 import type { ServerEvent } from "./events.js";
+import { hasLaterMatch } from "./match.js";
+import { recordMatch } from "./match-end.js";
 import { wasGivenUpAsFree } from "./states.js";
 
 const { on, withEnv, perform } = behaviourOf<GameServerData, ServerEvent>();
@@ -80,6 +82,7 @@ export const gameServerChart = setup({
     wasGivenUpAsFree: ({ context }) => wasGivenUpAsFree(context),
     mayStillReserve: on("sdk.reserve", (data, call) => wasGivenUpAsFree(data) && call.allocations >= data.allocations),
     isAllocatedOnHost: isOnHost("Allocated"),
+    hasLaterMatchOnHost: on("host.wasAhead", hasLaterMatch),
     isReservedOnHost: isOnHost("Reserved"),
     isReadyOnHost: isOnHost("Ready"),
     isEndingOnHost: isOnHost("Ending"),
@@ -109,7 +112,8 @@ export const gameServerChart = setup({
     noteStart: assign(withEnv(change.noteStart)),
     noteProgress: assign(on("host.noted", (_data, { note }) => ({ hostNote: note }))),
     becomeReady: assign(withEnv(change.becomeReady)),
-    beginMatch: assign(withEnv(change.beginMatch)),
+    beginMatch: assign(({ context, event }) => change.beginMatch(context, event)),
+    forgetMatch: assign(({ context }) => ({ match: undefined, lastMatchId: context.match?.id })),
     takeAllocation: assign(on("server.allocate", change.takeAllocation)),
     stampAllocation: assign(({ context, event }) => change.stampAllocation(context, event)),
     reserve: assign(({ event }) => change.reserve(event)),
@@ -133,6 +137,7 @@ export const gameServerChart = setup({
     beginShutdown: assign(({ context, event }) => change.beginShutdown(context, event)),
 
     grant: perform(on("server.allocate", effect.grant)),
+    recordMatch: perform(({ context, event }) => recordMatch(context, event)),
     declineAllocation: perform(on("server.allocate", effect.declineAllocation)),
     refuseState: perform(on("api.update", effect.refuseState)),
     refuseDelete: perform(withEnv(effect.refuseDelete)),
@@ -305,10 +310,15 @@ export const gameServerChart = setup({
             },
             Allocated: {
               entry: "beginMatch",
+              exit: ["recordMatch", "forgetMatch"],
               on: {
                 "server.allocate": { actions: ["takeAllocation", "grant"] },
                 "sdk.allocate": { actions: ["noteStep", "stampAllocation"] },
-                "host.wasAhead": { guard: "isAllocatedOnHost", actions: "catchUp" },
+                "host.wasAhead": [
+                  { guard: "hasLaterMatchOnHost", target: "Allocated", reenter: true, actions: "catchUp" },
+                  { guard: "isAllocatedOnHost", actions: "catchUp" },
+                ],
+                "host.lost": { actions: ["recordMatch", "markLost", "announceLost"] },
                 deadline: "#GameServer.Shutdown",
               },
             },

@@ -46,7 +46,8 @@ export function eventsInReport(report: ServerReport, record: Known, host: Report
     if (data.ports && host.address && host.address !== data.address)
       events.push({ type: "host.readdressed", address: host.address });
     if (hasRun && data.startedAt === undefined) events.push({ type: "host.started" });
-    if (data.lost && report.phase !== "ended") events.push({ type: "host.returned" });
+    const isStillThere = report.phase !== "ended" && fault?.code !== "ProcessMissing";
+    if (data.lost && isStillThere) events.push({ type: "host.returned" });
   }
   // A late report of progress is out of date once the game runs.
   if (note !== data.hostNote && (data.startedAt === undefined || report.phase === "running")) {
@@ -64,7 +65,7 @@ export function eventsInReport(report: ServerReport, record: Known, host: Report
   }
 
   if (report.phase === "ended") events.push({ type: "host.sawEnd", fault, exit });
-  else if (fault && !isOver(state)) events.push({ type: "host.foundFault", fault });
+  else if (fault && !isOver(state)) events.push({ type: "host.foundFault", fault, exit });
   return events;
 }
 

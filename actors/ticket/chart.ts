@@ -44,6 +44,7 @@ function* askPool(ticket: TicketData, event: Event): Effects {
     type: "pool.allocate",
     request: {
       spec: { ...request.spec, selectors },
+      requestId: request.requestId,
       deadline: request.deadline,
       waitSeconds: waitSecondsAt(ticket, env.now),
     },

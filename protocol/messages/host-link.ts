@@ -27,6 +27,8 @@ export interface ServerView extends Occupancy {
   deletedAt?: number;
   generation: number;
   allocations: number;
+  /** Of the running match, which so keeps its name through a restore or an adoption. */
+  matchId?: number;
   /** Steps up to this one are committed, and took effect unless they are among `refusedSteps`. */
   lastStep: number;
   refusedSteps?: RefusedStep[];

@@ -21,7 +21,7 @@ export const sdkCallSchema = z.discriminatedUnion("call", [
   z.object({ call: z.literal("shutdown") }),
   /** The key has its `agones.dev/sdk-` prefix, and has been validated with it. */
   z.object({ call: z.literal("label"), key: text, value: z.string() }),
-  z.object({ call: z.literal("annotation"), key: text, value: z.string() }),
+  z.object({ call: z.literal("annotation"), key: text, value: z.string(), allocations: count.optional() }),
   z.object({
     call: z.literal("updateCounter"),
     name: text,
@@ -51,6 +51,7 @@ const lastSeenSchema = z.object({
   labels: texts,
   annotations: texts,
   createdAt: count.optional(),
+  matchId: count.optional(),
   reservedUntil: amount.optional(),
   counters: z.record(z.string(), z.object({ count: amount, capacity: amount })).optional(),
   lists: z.record(z.string(), z.object({ capacity: amount, values: z.array(z.string()) })).optional(),

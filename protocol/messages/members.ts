@@ -29,7 +29,7 @@ export type HostEvent =
   | ({ type: "host.wasAhead" } & HostsCopy)
   /** The folder that runs it belongs to a host of another name now. */
   | { type: "host.renamed"; host: string }
-  | { type: "host.foundFault"; fault: Reason }
+  | { type: "host.foundFault"; fault: Reason; exit?: ServerExit }
   | { type: "host.sawEnd"; fault?: Reason; exit?: ServerExit }
   | { type: "host.absent"; reason?: Reason }
   | { type: "host.lost" }

@@ -19,6 +19,19 @@ export interface RefusedStep {
   message: string;
 }
 
+/** One stay in Allocated. Its name, and all else that a Match shows, is derived: see `views/match.ts`. */
+export interface MatchData {
+  /** The time at which it began, raised if need be to pass the id of the server's last match. */
+  id: number;
+  startedAt: number;
+  /** The server's count of `allocations` once the match had begun. */
+  firstAllocation: number;
+  /** The first `REQUEST_IDS_SHOWN`, and then the latest, until those are handed to the history. */
+  requestIds?: string[];
+  /** True once the game has said, in this match, that it has loaded. */
+  loaded?: boolean;
+}
+
 export interface GameServerData extends Occupancy {
   /** In a set, `labels` and `annotations` are absent for as long as they equal the template's. */
   meta: StoredMeta;
@@ -44,6 +57,10 @@ export interface GameServerData extends Occupancy {
 
   allocations: number;
   lastAllocatedAt?: number;
+  /** Present exactly while the server is Allocated. */
+  match?: MatchData;
+  /** Of the last match that has ended. */
+  lastMatchId?: number;
   reservedUntil?: number;
   /** When `spec.lifetime` ends the present state. */
   expiresAt?: number;

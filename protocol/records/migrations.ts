@@ -36,6 +36,12 @@ function dataFrom1(record: StoredRecord): StoredRecord["data"] {
   switch (record.kind) {
     case "Fleet":
       return fleetFrom1(record.data);
+    case "GameServer": {
+      if (record.state !== "Allocated") return record.data;
+      // Format 1 knew no matches, and did not count the allocations of one.
+      const { since, allocations } = record.data;
+      return { ...record.data, match: { id: Math.floor(since), startedAt: since, firstAllocation: allocations } };
+    }
     case "Pool": {
       const { resendAt, ...pool } = record.data as Resending<PoolData>;
       return { ...pool, reportSeen: resendAt === undefined ? pool.reportNumber : 0 };

@@ -3,7 +3,7 @@
  * The order of each list is part of the stored format: add to its end only.
  */
 import type { RecordKind } from "../addresses.js";
-import type { GameServerData } from "./game-server.js";
+import type { GameServerData, MatchData } from "./game-server.js";
 import type { StoredMeta } from "./meta.js";
 import type { StoredEvent } from "./record.js";
 
@@ -44,7 +44,12 @@ const SERVER_FIELDS = allFieldsOf<GameServerData>()([
   "adopted",
   "closedByDrain",
   "isPreviewMatch",
+  "match",
+  "lastMatchId",
 ]);
+const MATCH_POSITION = SERVER_FIELDS.indexOf("match");
+
+const MATCH_FIELDS = allFieldsOf<MatchData>()(["id", "startedAt", "firstAllocation", "requestIds", "loaded"]);
 
 const META_FIELDS = allFieldsOf<StoredMeta>()([
   "uid",
@@ -82,20 +87,26 @@ function toTuple<Of>(value: Of, fields: (keyof Of)[]): unknown[] {
 export function serverToTuple(data: GameServerData): unknown[] {
   const tuple = toTuple(data, SERVER_FIELDS);
   tuple[0] = toTuple(data.meta, META_FIELDS);
+  if (data.match) tuple[MATCH_POSITION] = toTuple(data.match, MATCH_FIELDS);
   return tuple;
+}
+
+function fromTuple<Of>(tuple: unknown[], fields: (keyof Of)[]): Of {
+  const object: Partial<Record<keyof Of, unknown>> = {};
+  let index = 0;
+  for (const value of tuple) {
+    const field = fields[index++];
+    if (field && value !== null) object[field] = value;
+  }
+  return object as Of;
 }
 
 export function serverFromTuple(tuple: unknown[]): GameServerData {
   const data: Record<string, unknown> = {};
   let index = 0;
   for (const field of SERVER_FIELDS) data[field] = tuple[index++] ?? undefined;
-  const meta: Record<string, unknown> = {};
-  index = 0;
-  for (const value of tuple[0] as unknown[]) {
-    const field = META_FIELDS[index++];
-    if (field && value !== null) meta[field] = value;
-  }
-  data["meta"] = meta;
+  data["meta"] = fromTuple<StoredMeta>(tuple[0] as unknown[], META_FIELDS);
+  data["match"] &&= fromTuple<MatchData>(data["match"] as unknown[], MATCH_FIELDS);
   return data as unknown as GameServerData;
 }
 

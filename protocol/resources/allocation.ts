@@ -76,6 +76,7 @@ export type AllocationSpecInput = z.input<typeof writtenAllocationSpecSchema>;
 export const allocationStatusSchema = z.object({
   state: z.enum(["Allocated", "UnAllocated"]),
   gameServerName: text.optional(),
+  matchName: text.optional().describe("The Match that the allocation began or joined."),
   ports: z.array(statusPortSchema).optional(),
   address: text.optional(),
   addresses: z.array(statusAddressSchema).optional(),

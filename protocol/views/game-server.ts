@@ -1,4 +1,5 @@
 /** A server's record holds only what is its own. These put it together with what it takes from its set. */
+import { matchName } from "../match-names.js";
 import { merged } from "../merged.js";
 import type { GameServerData, GameServerSetData, RecordOf, WritableMeta } from "../records/index.js";
 import {
@@ -157,6 +158,7 @@ export function allocationStatusOf(server: Server, set: SetRecord): AllocationSt
   const status: AllocationStatus = {
     state: "Allocated",
     gameServerName: server.name,
+    matchName: data.match && matchName(server.name, data.match.id),
     ports: data.ports ?? [],
     address: data.address ?? "",
     addresses: addressesOf(data),

@@ -25,6 +25,7 @@ function viewOf(server: ServerRecord, set: SetRecord, revision: number): ServerV
     deletedAt: meta.deletedAt,
     generation: meta.generation,
     allocations,
+    matchId: server.data.match?.id,
     lastStep,
     refusedSteps,
     heard: startedAt !== undefined ? "running" : ports ? "accepted" : "nothing",
