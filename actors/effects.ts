@@ -6,7 +6,7 @@ import type { Address, SideKind } from "../protocol/addresses.js";
 import type { ReplyRoute } from "../protocol/codec.js";
 import type { Failure } from "../protocol/errors.js";
 import type { AllocationReply, ClaimVerdict, HttpCall, Message } from "../protocol/messages/index.js";
-import type { DataOf } from "../protocol/records/index.js";
+import type { DataOf, HistoryEntry } from "../protocol/records/index.js";
 import type { Avoidance } from "./pool/inventory/avoided-hosts.js";
 
 /**
@@ -31,6 +31,7 @@ export type Effect =
   | { type: "event"; reason: string; message: string; warning?: true; about?: Address; uid?: string }
   /** Without data, the record is removed. */
   | { type: "write"; address: Address<SideKind>; data?: DataOf[SideKind] }
+  | { type: "keep"; entry: HistoryEntry }
   | { type: "review"; at: number }
   | { type: "avoidHost"; owner: string; host: string; avoidance: Avoidance }
   | { type: "answerClaim"; host: string; verdict: ClaimVerdict }
@@ -75,6 +76,11 @@ export function put<Kind extends SideKind>(address: Address<Kind>, data: DataOf[
 
 export function remove(address: Address<SideKind>): Effect {
   return { type: "write", address };
+}
+
+/** Hands an entry to the history. It is committed with this turn. */
+export function keep(entry: HistoryEntry): Effect {
+  return { type: "keep", entry };
 }
 
 /** Asks for a review of this pool. It is not stored: a pool is reviewed after each load, and asks again. */

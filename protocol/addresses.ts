@@ -12,7 +12,10 @@ export type RequestKind = "Answer" | "Waiter" | "Route";
 /** Records that an actor writes beside its own. A `ConfigSnapshot` holds a ConfigMap's values for a Fleet's revisions. */
 export type SideKind = RequestKind | "ConfigSnapshot";
 
-export type RecordKind = ActorKind | DocumentKind | SideKind;
+/** Entries that wait in their shard until the history has them. */
+export type PendingKind = "PendingMatch" | "PendingAudit";
+
+export type RecordKind = ActorKind | DocumentKind | SideKind | PendingKind;
 
 export interface Address<Kind extends string = RecordKind | "Shard"> {
   kind: Kind;

@@ -3,6 +3,7 @@ import type { AnalysisMessage } from "./analysis.js";
 import type { ApiMessage } from "./api.js";
 import type { AutoscalerMessage } from "./autoscaler.js";
 import type { FleetCheckConfig, FleetVerb } from "./fleet.js";
+import type { HistoryAdd } from "./history.js";
 import type { HostMessage } from "./host.js";
 import type { InspectionMessage } from "./inspection.js";
 import type { MemberMessage } from "./members.js";
@@ -16,6 +17,7 @@ export type Message =
   | AutoscalerMessage
   | FleetCheckConfig
   | FleetVerb
+  | HistoryAdd
   | HostMessage
   | InspectionMessage
   | MemberMessage

@@ -5,6 +5,7 @@ export type * from "./autoscaler.js";
 export type * from "./catalogue.js";
 export * from "./envelope.js";
 export type * from "./fleet.js";
+export type * from "./history.js";
 export type * from "./host.js";
 export * from "./host-link.js";
 export * from "./host-reading.js";

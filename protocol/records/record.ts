@@ -3,6 +3,7 @@ import type { AnalysisRunData } from "./analysis.js";
 import type { FleetAutoscalerData } from "./autoscaler.js";
 import type { FleetData } from "./fleet.js";
 import type { GameServerData } from "./game-server.js";
+import type { PendingData } from "./history.js";
 import type { HostData } from "./host.js";
 import type { StoredMeta } from "./meta.js";
 import type { AnswerData, GameServerSetData, PoolData, RouteData, TicketData, WaiterData } from "./pool.js";
@@ -28,6 +29,8 @@ export interface DataOf extends Record<DocumentKind, DocumentData> {
   Waiter: WaiterData;
   Route: RouteData;
   ConfigSnapshot: Omit<DocumentData, "meta">;
+  PendingMatch: PendingData;
+  PendingAudit: PendingData;
 }
 
 /** Never changed in place: a change makes a new record. */

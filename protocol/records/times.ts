@@ -3,7 +3,7 @@ import type { StoredRecord } from "./record.js";
 /** A stored time is a number of Unix milliseconds, in a field with such a name. */
 const TIME_FIELD = /(?:At|Until|Since)$|^(?:at|until|since|deadline|restartBefore)$/;
 /** What users and games wrote, what is only shown, and bytes. */
-const NOT_TIMED = new Set(["meta", "spec", "template", "status", "counters", "lists", "players", "granted"]);
+const NOT_TIMED = new Set(["meta", "spec", "template", "status", "counters", "lists", "players", "granted", "entry"]);
 
 function shifted(value: unknown, milliseconds: number): unknown {
   if (typeof value !== "object" || value === null) return value;

@@ -115,6 +115,22 @@ const COLUMNS: { [Kind in KindName]: Columns<ResourceOfKind[Kind]> } = {
     always: [name, ["Status", "string", "The verdict so far.", ({ status }) => status?.phase], age],
     wide: [["Message", "string", "The reason for the verdict.", ({ status }) => status?.message]],
   },
+  Match: {
+    always: [
+      name,
+      ["Outcome", "string", "Running, or how it ended.", ({ status }) => status.outcome],
+      ["Fleet", "string", "The fleet of its server.", ({ status }) => status.fleet],
+      ["Server", "string", "The server that held it.", ({ status }) => status.gameServerName],
+      ["Node", "string", "The host that ran it.", ({ status }) => status.nodeName],
+      ["Ended", "date", "Time since it ended.", ({ status }) => status.endedAt],
+      age,
+    ],
+    wide: [
+      ["Revision", "integer", "The fleet's revision.", ({ status }) => status.revision],
+      ["Request", "string", "The id of its first allocation.", ({ status }) => status.requestIds[0]],
+      ["Message", "string", "How it ended.", ({ status }) => status.message],
+    ],
+  },
   Host: {
     always: [
       name,

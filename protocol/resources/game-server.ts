@@ -129,7 +129,7 @@ export const gameServerTemplateSchema = z.object({
 });
 export type GameServerTemplate = z.infer<typeof gameServerTemplateSchema>;
 
-const playerStatusSchema = z.object({ count: int64, capacity: int64, ids: texts });
+export const playerStatusSchema = z.object({ count: int64, capacity: int64, ids: texts });
 export type PlayerStatus = z.infer<typeof playerStatusSchema>;
 
 export const statusPortSchema = z.object({ name: text, port: integer(0, 65_535) });

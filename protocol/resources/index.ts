@@ -14,6 +14,7 @@ export * from "./json.js";
 export * from "./kinds.js";
 export * from "./labels.js";
 export * from "./limits.js";
+export * from "./match.js";
 export * from "./metadata.js";
 export * from "./openapi.js";
 export * from "./patches.js";

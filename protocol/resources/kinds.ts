@@ -9,6 +9,7 @@ import { fleetSchema } from "./fleet.js";
 import { gameServerSchema } from "./game-server.js";
 import { gameServerSetSchema } from "./game-server-set.js";
 import { LABEL_LENGTH_MAX, SUBDOMAIN_LENGTH_MAX } from "./labels.js";
+import { matchSchema } from "./match.js";
 import { ARGO_API_VERSION } from "./metadata.js";
 import type { KindName } from "./resource.js";
 
@@ -73,6 +74,7 @@ export const RESOURCE_KINDS: readonly ResourceKind[] = [
   define(fleetAutoscalerSchema, { shortNames: ["fas"], subresources: ["status"] }),
   define(analysisTemplateSchema, { shortNames: ["at"], otherApiVersions: [ARGO_API_VERSION] }),
   define(analysisRunSchema, { shortNames: ["ar"], verbs: READ }),
+  define(matchSchema, { plural: "matches", verbs: READ }),
   define(hostSchema, { namespaced: false, verbs: ["delete", "get", "list", "patch", "update", "watch"] }),
   define(shardSchema, { namespaced: false, verbs: READ }),
   define(credentialSchema, { namespaced: false }),

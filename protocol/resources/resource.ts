@@ -6,6 +6,7 @@ import type { ConfigMap, KubeEvent, Namespace, Secret } from "./core.js";
 import type { Fleet } from "./fleet.js";
 import type { GameServer } from "./game-server.js";
 import type { GameServerSet } from "./game-server-set.js";
+import type { Match } from "./match.js";
 
 export interface ResourceOfKind {
   Fleet: Fleet;
@@ -15,6 +16,7 @@ export interface ResourceOfKind {
   FleetAutoscaler: FleetAutoscaler;
   AnalysisTemplate: AnalysisTemplate;
   AnalysisRun: AnalysisRun;
+  Match: Match;
   Host: Host;
   Shard: Shard;
   Credential: Credential;

@@ -1,39 +1,19 @@
 /** A Match as its server's record shows it. */
 import { matchName } from "../match-names.js";
-import type { GameServerData, MatchData, Occupancy, RecordOf } from "../records/index.js";
-import { STADION_API_VERSION, type ObjectMeta } from "../resources/index.js";
+import type { GameServerData, MatchData, RecordOf } from "../records/index.js";
+import { REQUEST_IDS_SHOWN, STADION_API_VERSION, type Match, type MatchOutcome } from "../resources/index.js";
 import { annotationsOf, labelsOf } from "./game-server.js";
 import { timestampOf } from "./metadata.js";
 
-export const REQUEST_IDS_SHOWN = 100;
+export { REQUEST_IDS_SHOWN, type Match };
 
-export type EndOutcome =
-  "Finished" | "Crashed" | "Unhealthy" | "OOMKilled" | "Expired" | "Drained" | "Ended" | "HostLost";
+export type EndOutcome = Exclude<MatchOutcome, "Running">;
 
 export interface MatchEnd {
   outcome: EndOutcome;
   message: string;
   exitCode?: number;
   at: number;
-}
-
-export interface Match {
-  apiVersion: typeof STADION_API_VERSION;
-  kind: "Match";
-  metadata: ObjectMeta;
-  status: Occupancy & {
-    outcome: EndOutcome | "Running";
-    message?: string;
-    exitCode?: number;
-    fleet?: string;
-    revision?: number;
-    gameServerName: string;
-    nodeName: string;
-    requestIds: string[];
-    allocations: number;
-    startedAt: string;
-    endedAt?: string;
-  };
 }
 
 type Server = Pick<RecordOf<"GameServer">, "namespace" | "name" | "pool" | "data">;

@@ -3,8 +3,9 @@ import { keyOf, type Address } from "../../../protocol/addresses.js";
 import { encode, type ReplyRoute } from "../../../protocol/codec.js";
 import type { Failure } from "../../../protocol/errors.js";
 import type { Message, RecordReply } from "../../../protocol/messages/index.js";
-import type { StoredEvent, StoredRecord } from "../../../protocol/records/index.js";
+import type { HistoryEntry, StoredEvent, StoredRecord } from "../../../protocol/records/index.js";
 import type { Outgoing } from "../commit/committer.js";
+import { recordFor } from "../history/backlog.js";
 import { poolNameOf, type ShardState } from "./env.js";
 import type { Step } from "./history.js";
 import type { Entry } from "./store.js";
@@ -73,6 +74,11 @@ export class Turn {
     return store.replace(key, record);
   }
 
+  keep(entry: HistoryEntry): void {
+    const record = recordFor(entry, this.shard);
+    if (record) this.change(keyOf(record), record as StoredRecord);
+  }
+
   /** `record` is the actor's as the message has left it, also if that was its end. */
   apply(effects: Effects, handling: Handling, record?: StoredRecord): void {
     const { self } = handling;
@@ -127,6 +133,9 @@ export class Turn {
           this.change(keyOf(written), effect.data && (written as StoredRecord));
           break;
         }
+        case "keep":
+          this.keep(effect.entry);
+          break;
         default:
           this.followUps.push({ from: self, effect });
       }
