@@ -16,6 +16,14 @@ export interface RevisionSummary {
   /** An undo that names no revision returns to this one. */
   undoTarget: boolean;
   createdAt: string;
+  /** The credential that last made it current. Absent if that was before authors were kept. */
+  author?: string;
+  /** `kubernetes.io/change-cause`, of the Fleet or of the ConfigMap whose change made it. */
+  changeCause?: string;
+  /** An undo made it current, and this was its number until then. */
+  undoneTo?: number;
+  /** A change of this ConfigMap made it current. */
+  configMap?: string;
   ready: number;
   starting: number;
   held: number;

@@ -3,6 +3,11 @@ export function counted(count: number, one: string, many = `${one}s`): string {
   return `${count} ${count === 1 ? one : many}`;
 }
 
+/** At most `length` characters, the last of which then shows that it was cut. No character is split. */
+export function cutTo(text: string, length: number): string {
+  return text.length > length ? `${[...text.slice(0, length)].slice(0, -1).join("")}…` : text;
+}
+
 /** Begins the line that follows an ended server's output, and says how it ended. */
 export const LOG_ENDING_PREFIX = "[stadion] ";
 

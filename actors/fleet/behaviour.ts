@@ -20,6 +20,7 @@ import type { Decided, Delivered, Env } from "../env.js";
 import { keepIfSame } from "../metadata.js";
 import { innermostState } from "../state-names.js";
 import { announceFailures, announceRevision, announceUpkeep, explainStatus } from "./announcements.js";
+import { creditConfig, creditWrite } from "./authors.js";
 import * as config from "./config.js";
 import * as followers from "./followers.js";
 import * as gates from "./gates.js";
@@ -170,6 +171,8 @@ export const fleetSetup = setup({
 
     storeUpdate: assign(changed(on("api.update", requests.storeUpdate))),
     takeTemplate: assign(move(release.takeTemplate)),
+    creditWriter: assign(changed(on("api.update", (data, { by }) => creditWrite(data, by)))),
+    creditConfigWriter: assign(changed(on("record.found", creditConfig))),
     restoreTemplate: assign(changed(on("fleet.verb", requests.undo))),
     awaitPool: assign(
       changed(({ context, event: { type, env } }) =>
@@ -178,8 +181,8 @@ export const fleetSetup = setup({
     ),
     checkConfig: assign(
       changed(
-        on("fleet.checkConfig", (data, { release: name, env }) =>
-          pool.awaitPool(config.beginRound(config.forgetDifference(data, name), env), "config", env),
+        on("fleet.checkConfig", (data, { release: name, asker, env }) =>
+          pool.awaitPool(config.beginRound(config.forgetDifference(data, name), env, asker), "config", env),
         ),
       ),
     ),

@@ -3,7 +3,7 @@ import { fleetSetup } from "./behaviour.js";
 
 const refuseIfNeedBe = { guard: "doesNotApply", actions: "refuse" } as const;
 const answerOncePoolHasIt = ["awaitPool", "deferReply", "thenPublish"] as const;
-const releaseUpdate = ["storeUpdate", "takeTemplate", "announceRevision"] as const;
+const releaseUpdate = ["storeUpdate", "takeTemplate", "creditWriter", "announceRevision"] as const;
 const takeReport = ["acknowledgeReport", "takeReport", "announceFailures"] as const;
 const takeConfig = ["storeSnapshot", "noteConfig"] as const;
 const nextStep = ["nextStep", "announceStep"] as const;
@@ -74,7 +74,7 @@ export const fleetChart = fleetSetup.createMachine({
         "record.found": {
           guard: "changesConfig",
           target: ".Choosing",
-          actions: [...takeConfig, "takeTemplate", "announceRevision", "thenPublish"],
+          actions: [...takeConfig, "takeTemplate", "creditConfigWriter", "announceRevision", "thenPublish"],
         },
         "fleet.verb": [
           refuseIfNeedBe,

@@ -1,6 +1,6 @@
 /** `releaseOnConfigChange`: a Fleet reads its ConfigMaps, keeps their values, and releases a change. */
 import type { RecordFound } from "../../protocol/messages/index.js";
-import type { ConfigVersion, DocumentData, FleetData } from "../../protocol/records/index.js";
+import type { ConfigVersion, ConfigWatch, DocumentData, FleetData } from "../../protocol/records/index.js";
 import { configMapsOf } from "../../protocol/resources/pod-sources.js";
 import { put, remove, send, type Effects } from "../effects.js";
 import type { Delivered, Env } from "../env.js";
@@ -30,10 +30,10 @@ function fixOpenVersions(data: FleetData): FleetData {
   return { ...data, revisions };
 }
 
-export function beginRound(data: FleetData, env: Env): FleetData {
+export function beginRound(data: FleetData, env: Env, asker?: ConfigWatch["asker"]): FleetData {
   const { seen = [], round = 0 } = data.config ?? {};
   const config = { seen, round: env.nextNumber(round), awaited: namesInUse(data), checkAt: env.now + CHECK_EVERY_MS };
-  return { ...data, config };
+  return { ...data, config: { ...config, asker } };
 }
 
 export function runsValuesOf(data: FleetData, name: string, configMap: DocumentData): boolean {

@@ -4,6 +4,7 @@ import type { FleetSpec } from "../../protocol/resources/index.js";
 import type { ActorDefinition, Planners } from "../definition.js";
 import { createdMeta } from "../metadata.js";
 import type { Env } from "../env.js";
+import { causeIn } from "./authors.js";
 import type { FleetEvent } from "./behaviour.js";
 import { fleetChart } from "./chart.js";
 import { unconfirmedFollowers } from "./followers.js";
@@ -26,7 +27,7 @@ function newFleet(write: ApiCreate<FleetSpec>, env: Env): FleetData {
     meta: createdMeta(write, env.now),
     spec: write.spec,
     status: { replicas: 0, readyReplicas: 0, reservedReplicas: 0, allocatedReplicas: 0 },
-    revisions: [{ ...first, stableAs: first.number }],
+    revisions: [{ ...first, stableAs: first.number, origin: { by: write.by, cause: causeIn(write.meta) } }],
     active: first.set,
     stable: first.set,
     attempt: { allocationsBefore: 0 },

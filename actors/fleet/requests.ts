@@ -6,6 +6,7 @@ import type { FleetSpec } from "../../protocol/resources/index.js";
 import { afterUpdate, isSame } from "../metadata.js";
 import { sumOf } from "../pool/sizing-counts.js";
 import type { Delivered, Env } from "../env.js";
+import { creditUndo, takeLateCause } from "./authors.js";
 import { isClosing } from "./plan.js";
 import { AWAITED_REPLIES_MAX, matchesRunning } from "./pool-link.js";
 import { takeTemplate, takeTemplateAtOnce } from "./release.js";
@@ -21,7 +22,8 @@ export function withSpec(data: FleetData, change: Partial<FleetSpec>): FleetData
 
 export const unpause = (data: FleetData): FleetData =>
   data.spec.paused ? withSpec(data, { paused: undefined }) : data;
-export const storeUpdate = (data: FleetData, update: Update): FleetData => ({ ...data, ...afterUpdate(data, update) });
+export const storeUpdate = (data: FleetData, update: Update): FleetData =>
+  takeLateCause({ ...data, ...afterUpdate(data, update) }, data);
 
 export function changesTemplate(data: FleetData, { spec }: { spec: FleetSpec }): boolean {
   return !isSame(spec.template, data.spec.template) && !hasTemplate(spec.template)(currentOf(data));
@@ -61,7 +63,8 @@ export function undoTarget(data: FleetData, { toRevision }: FleetVerb): Revision
 export function undo(data: FleetData, request: Delivered<FleetVerb>): FleetData {
   const target = undoTarget(data, request);
   const restored = withSpec(data, { template: target?.template ?? data.spec.template });
-  return (request.now ? takeTemplateAtOnce : takeTemplate)(restored, request.env, target);
+  const released = (request.now ? takeTemplateAtOnce : takeTemplate)(restored, request.env, target);
+  return creditUndo(released, request.by, target?.number);
 }
 
 /** Reported counts settle this only where the pool cannot be asked: in a dry run, or once it is closing anyway. */

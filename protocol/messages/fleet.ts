@@ -1,3 +1,4 @@
+import type { ConfigWatch } from "../records/fleet.js";
 import type { FleetStatus } from "../resources/index.js";
 import type { Authored } from "./api.js";
 
@@ -25,4 +26,5 @@ export interface FleetCheckConfig {
   type: "fleet.checkConfig";
   /** The writer wants this ConfigMap's values to run, even if they are those that an undo left behind. */
   release?: string;
+  asker?: ConfigWatch["asker"];
 }

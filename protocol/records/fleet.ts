@@ -34,6 +34,19 @@ export interface ConfigWatch {
   round: number;
   awaited: string[];
   checkAt: number;
+  /** Who asked for this round, where the ConfigMap itself cannot say: they deleted it, or released its old values. */
+  asker?: { configMap: string; by: string };
+}
+
+/** How a revision last became the current one. */
+export interface RevisionOrigin {
+  /** A credential's name. */
+  by?: string;
+  cause?: string;
+  /** An undo returned to it, and this was its number until then. */
+  undoneTo?: number;
+  /** A change of this ConfigMap made it. */
+  configMap?: string;
 }
 
 export interface Revision {
@@ -48,6 +61,7 @@ export interface Revision {
   bytes: number;
   /** Under `releaseOnConfigChange`, the values that its servers get. A ConfigMap is missing until it has been read. */
   config?: ConfigVersion[];
+  origin?: RevisionOrigin;
 
   /** Its set is in the plan. */
   planned?: boolean;

@@ -14,6 +14,8 @@ export interface DocumentData {
   spec: Record<string, unknown>;
   /** When a Secret's or a ConfigMap's values were last changed, if they ever were. */
   changedAt?: number;
+  /** The credential that wrote its present values. */
+  changedBy?: string;
 }
 
 export interface DataOf extends Record<DocumentKind, DocumentData> {

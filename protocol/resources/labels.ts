@@ -17,6 +17,7 @@ export const SDK_VERSION = "1.57.0";
 export const LAST_ALLOCATED_ANNOTATION = "agones.dev/last-allocated";
 export const ERRORED_AT_ANNOTATION = "agones.dev/errored-at";
 export const DEV_ADDRESS_ANNOTATION = "agones.dev/dev-address";
+export const CHANGE_CAUSE_ANNOTATION = "kubernetes.io/change-cause";
 export const LAST_APPLIED_ANNOTATION = "kubectl.kubernetes.io/last-applied-configuration";
 
 /** The SDK's SetLabel and SetAnnotation put this before the game's key. */

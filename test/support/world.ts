@@ -236,22 +236,22 @@ export class World {
   }
 
   /** Creates or replaces a resource, as a gateway would. Throws if it is not admitted; returns the actor's answer. */
-  sendApply(manifest: any): Promise<any> {
+  sendApply(manifest: any, by?: string): Promise<any> {
     const admitted = admit(manifest);
     if (!admitted.ok) throw new Error(admitted.problems.map(formatProblem).join("\n"));
     const { apiVersion, kind, metadata, status, ...rest } = admitted.resource as any;
     const isDocument = ["Namespace", "Secret", "ConfigMap", "AnalysisTemplate", "Credential"].includes(kind);
     const namespace = kind === "Host" ? "" : (metadata.namespace ?? "default");
     const meta = { labels: metadata.labels, annotations: metadata.annotations };
-    const write = { writeId: this.newUid(), meta, spec: isDocument ? rest : rest.spec };
+    const write = { writeId: this.newUid(), by, meta, spec: isDocument ? rest : rest.spec };
     const known = this.get(kind, metadata.name, namespace) as RecordOf<"Fleet"> | undefined;
     if (known)
       return this.send(known, { type: "api.update", ...write, uid: known.data.meta.uid, version: known.version });
     return this.send({ kind, namespace, name: metadata.name }, { type: "api.create", ...write, uid: this.newUid() });
   }
 
-  async apply(manifest: any): Promise<any> {
-    const answer = await this.settle(this.sendApply(manifest));
+  async apply(manifest: any, by?: string): Promise<any> {
+    const answer = await this.settle(this.sendApply(manifest, by));
     if (answer.error) throw new Error(answer.error.message);
     return answer;
   }

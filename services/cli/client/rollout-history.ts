@@ -11,10 +11,15 @@ export async function history(words: string[], options: ClientOptions): Promise<
   const { output } = options;
   if (isData(output)) printData({ revisions }, output);
   else if (output === "name") revisions.forEach(({ set }) => print(`gameserverset.agones.dev/${set}`));
-  else print(formatTable(revisionRows(revisions, output === "wide")));
+  else print(formatTable(revisionRows(revisions, { isWide: output === "wide", withOrigin: true })));
 }
 
-export function revisionRows(revisions: RevisionSummary[], isWide = false): string[][] {
+export function revisionRows(revisions: RevisionSummary[], { isWide = false, withOrigin = false } = {}): string[][] {
+  const hasCauses = revisions.some(({ changeCause }) => changeCause);
+  const noteOf = ({ aborted, undoneTo, configMap }: RevisionSummary): string => {
+    const origin = [undoneTo && `undo to ${undoneTo}`, configMap && `ConfigMap ${configMap}`];
+    return [...(withOrigin ? origin : []), aborted && "aborted"].filter(Boolean).join(", ");
+  };
   const hasAnalyses = revisions.some(({ analyses }) => analyses.length > 0);
   const verdictsOf = ({ analyses }: RevisionSummary): string =>
     analyses.map((run) => `${run.purpose}=${run.verdict}`).join(",") || "<none>";
@@ -28,8 +33,10 @@ export function revisionRows(revisions: RevisionSummary[], isWide = false): stri
     ["CREATED", ({ createdAt }) => (isWide ? createdAt : `${formatAge(Date.now() - Date.parse(createdAt))} ago`)],
     ["IMAGE", ({ images }) => images.join(",") || "<none>"],
     ["ANALYSIS", verdictsOf, hasAnalyses],
-    ["NOTE", ({ aborted }) => (aborted ? "aborted" : ""), revisions.some(({ aborted }) => aborted)],
+    ["AUTHOR", ({ author }) => author ?? "<unknown>", withOrigin],
+    ["NOTE", noteOf, revisions.some(noteOf)],
     ["SET", ({ set }) => set, isWide],
+    ["CHANGE-CAUSE", ({ changeCause }) => changeCause ?? "<none>", withOrigin && hasCauses],
   ];
   const shown = columns.filter(([, , isShown = true]) => isShown);
   return [

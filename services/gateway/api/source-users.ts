@@ -45,10 +45,12 @@ function releasersOf({ context: { model } }: Call, source: Source): RecordOf<"Fl
 
 /** Returns once each has begun its release, so that a `rollout status` after the write follows that one. */
 async function tellReleasers(call: Call, source: Source, release?: string): Promise<void> {
+  const isUnsigned = release !== undefined || call.verb === "delete" || call.verb === "deletecollection";
+  const asker = isUnsigned ? { configMap: source.name, by: call.identity.name } : undefined;
   const tell = async (fleet: RecordOf<"Fleet">): Promise<void> => {
     const reply = await call.context.actors.ask(
       addressOf(fleet),
-      { type: "fleet.checkConfig", release },
+      { type: "fleet.checkConfig", release, asker },
       { timeoutMs: ANSWER_MS },
     );
     if (isFailure(reply) && reply.error.code !== "NotFound")

@@ -80,10 +80,12 @@ export function withWriteSettled(
 
 /** A document has no chart: a write simply replaces it. */
 export function documentAfter(data: DocumentData | undefined, write: Write, now: number): DocumentData | undefined {
-  if (write.type === "api.create") return { meta: createdMeta(write, now), spec: write.spec as DocumentData["spec"] };
+  if (write.type === "api.create")
+    return { meta: createdMeta(write, now), spec: write.spec as DocumentData["spec"], changedBy: write.by };
   if (write.type === "api.update" && data) {
     const after = afterUpdate(data, { meta: write.meta, spec: write.spec as DocumentData["spec"] });
-    return { ...after, changedAt: sourceValues(after.spec) === sourceValues(data.spec) ? data.changedAt : now };
+    const hasSameValues = sourceValues(after.spec) === sourceValues(data.spec);
+    return hasSameValues ? { ...data, ...after } : { ...after, changedAt: now, changedBy: write.by };
   }
   return write.type === "api.delete" ? undefined : data;
 }
