@@ -14,6 +14,7 @@ import type {
   Wake,
 } from "../../protocol/messages/index.js";
 import type { FleetData } from "../../protocol/records/index.js";
+import { auditIdleDelete } from "../audit/index.js";
 import { behaviourOf } from "../behaviour.js";
 import { announce, DEFER_REPLY, explain, refuse, warn, type Effects } from "../effects.js";
 import type { Decided, Delivered, Env } from "../env.js";
@@ -211,7 +212,7 @@ export const fleetSetup = setup({
     abortForVerdict: assign(move(release.abortForVerdict)),
     abortForDeadline: assign(move(release.abortForDeadline)),
     promoteFully: assign(move(release.promoteFully)),
-    closeIfIdle: assign({ close: "if-idle" }),
+    closeIfIdle: assign(on("api.delete", (_data, { by, via }) => ({ close: "if-idle", deleteAsked: { by, via } }))),
     stayOpen: assign(move(pool.stayOpen)),
     endFreeServers: assign(move((data, env) => requests.beginClosing(data, "drain", env))),
     endAllServers: assign(move((data, env) => requests.beginClosing(data, "end", env))),
@@ -219,6 +220,7 @@ export const fleetSetup = setup({
     refuse: perform(
       on(["api.update", "api.delete", "fleet.verb"], (_data, { decision }) => (decision ? refuse(decision) : [])),
     ),
+    auditDeletion: perform(({ event }) => auditIdleDelete(event.env)),
     deferReply: perform(() => DEFER_REPLY),
     answerAwaited: perform(withEnv(pool.answerAwaited)),
     refuseDeletion: perform(on("fleet.poolReported", pool.refuseDeletion)),

@@ -59,7 +59,7 @@ export const fleetChart = fleetSetup.createMachine({
     Live: {
       initial: "Stable",
       // Draining, since a game may reserve itself between the pool's check and its servers' end.
-      always: { guard: "poolWasIdle", target: "Deleting.Draining" },
+      always: { guard: "poolWasIdle", target: "Deleting.Draining", actions: "auditDeletion" },
       on: {
         "api.update": [
           refuseIfNeedBe,

@@ -105,7 +105,12 @@ export function* refuseDeletion({ replies }: FleetData, { closeRefused = 0, env 
 }
 
 export function stayOpen(data: FleetData): FleetData {
-  return { ...data, close: undefined, replies: data.replies.filter(({ kind }) => kind !== "delete") };
+  return {
+    ...data,
+    close: undefined,
+    deleteAsked: undefined,
+    replies: data.replies.filter(({ kind }) => kind !== "delete"),
+  };
 }
 
 export function awaitPool(data: FleetData, kind: AwaitedReply["kind"], { replyTo: route, now }: Env): FleetData {

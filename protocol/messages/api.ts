@@ -8,6 +8,8 @@ export interface Authored {
   writeId: string;
   /** The name of the credential that asked for it. */
   by?: string;
+  /** The API's verb, for the audit log. */
+  via?: string;
 }
 
 interface Write extends Authored {

@@ -165,6 +165,8 @@ export interface FleetData {
     allocationsBefore?: number;
   };
   close?: PoolPlan["close"];
+  /** Who asked for an `if-idle` close, and by which verb. */
+  deleteAsked?: { by?: string; via?: string };
   config?: ConfigWatch;
 
   /** The last plan, without templates; `creates` names the sets whose template goes with it. */

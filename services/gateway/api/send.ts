@@ -8,11 +8,11 @@ import { addressOf, type Call } from "./call.js";
 
 /** Every write and verb goes through here, so each says who asked for it. */
 export async function sendWrite(
-  { context, kind, identity }: Call,
+  { context, kind, identity, verb }: Call,
   to: Address,
   message: Extract<Message, Authored>,
 ): Promise<RecordReply | Failure> {
-  const reply = await context.actors.ask<RecordReply>(addressOf(to), { ...message, by: identity.name });
+  const reply = await context.actors.ask<RecordReply>(addressOf(to), { via: verb, ...message, by: identity.name });
   // Allocations check credentials without waiting for a marker, so the model must know of a revocation by now.
   if (kind.kind === "Credential" && !isFailure(reply)) await context.model.reach(reply.sequence).catch(() => {});
   return reply;

@@ -133,6 +133,7 @@ function updateOf(call: Call, record: ResourceRecord, draft: Draft, version: num
   const { meta, spec } = writeOf(admitted.resource);
   const write = { writeId: randomUUID(), dryRun: isDryRun(call), uid: record.data.meta.uid };
   const update: ApiUpdate = { type: "api.update", ...write, version, meta, spec };
+  if (draft.subresource === "scale") update.via = "scale";
   if (record.kind !== "GameServer") return update;
   const state = admitted.requestedState === record.state ? undefined : admitted.requestedState;
   const occupancy = occupancyAskedFor(call, draft, version, admitted);

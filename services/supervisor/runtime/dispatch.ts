@@ -1,4 +1,5 @@
 /** Hands one message of a turn to its actor, and writes down what the actor made of it. */
+import { auditWrite } from "../../../actors/audit/index.js";
 import type { ActorDefinition } from "../../../actors/definition.js";
 import { ACTORS } from "../../../actors/index.js";
 import { refuse, send, type Effects } from "../../../actors/effects.js";
@@ -202,6 +203,10 @@ export function dispatch(delivery: Delivery, turn: Turn, actors: LiveActors): Fa
     if (definition) deliverToActor({ entry, definition, actors }, delivery, handling, turn);
     else if (write) writeDocument(before, write, handling, turn);
     else handling.refusal = failure("Invalid", `a ${to.kind} takes no message of type ${message.type}`);
+    if (write && !handling.refusal) {
+      const env = new ShardEnv(turn.shard, handling.self, "", delivery.from, reply, turn.now);
+      turn.apply(auditWrite(write, before, store.entries.get(key)?.record, env), handling);
+    }
     if (write || handling.settled) noteWrites(before, write, handling, turn);
   }
   if (handling.route) turn.reply(handling.route, key, handling.refusal);

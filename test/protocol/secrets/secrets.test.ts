@@ -1,5 +1,11 @@
 import { expect, test } from "vitest";
-import { spellingsOf, withoutCredentials, withoutSecrets, withoutValues } from "../../../protocol/secrets/index.js";
+import {
+  commandSummary,
+  spellingsOf,
+  withoutCredentials,
+  withoutSecrets,
+  withoutValues,
+} from "../../../protocol/secrets/index.js";
 
 test.each([
   ["postgres://ann:hunter2@db:5432/games", "postgres://<hidden>@db:5432/games"],
@@ -54,4 +60,20 @@ test("an object loses what may be secret, and keeps the rest", () => {
     replicas: 3,
   });
   expect(withoutSecrets(objectWith("hunter2"))).toEqual(objectWith("<hidden>"));
+});
+
+test.each([
+  [["ls", "-l", "my saves"], "ls -l 'my saves'"],
+  [["sh", "-c", "psql -W hunter2!"], "sh -c 'psql -W <hidden>'"],
+  [["login", "aHVudGVyMiE="], "login <hidden>"],
+  [["login", "open", "sesame"], "login <hidden>"],
+  [["echo", "as it's\nmine"], "echo 'as <hidden>\n<hidden>'"],
+  [["unlock", "42"], "unlock <hidden>"],
+  [["rcon", "--password", "unknown-to-us", "status"], "rcon --password <hidden> status"],
+  [["curl", "https://ann:unknown@example.com/"], "curl https://<hidden>@example.com/"],
+  [["echo", `${"x".repeat(990)}hunter2!`], `echo ${"x".repeat(990)}<hid…`],
+])("the audit log's line for command %# holds no secret", (command, shown) => {
+  const values = ["hunter2!", "open sesame", "it's\nmine", "42"];
+  const secret = Object.fromEntries(values.map((value, key) => [key, Buffer.from(value).toString("base64")]));
+  expect(commandSummary(command, [secret])).toBe(shown);
 });
