@@ -1,4 +1,5 @@
 import type { Address } from "./addresses.js";
+import type { HistoryLog } from "./records/index.js";
 
 /** Told what happens, for metrics. */
 export interface SupervisorObserver {
@@ -6,6 +7,7 @@ export interface SupervisorObserver {
   /** `milliseconds` runs from the arrival of the message that led to the answer. */
   answered?(pool: Address, reply: unknown, milliseconds: number): void;
   refusedBusy?(): void;
+  historyDropped?(log: HistoryLog): void;
   shardMoved?(move: "taken" | "released" | "lost"): void;
 }
 

@@ -3,7 +3,7 @@ import type { AnalysisMessage } from "./analysis.js";
 import type { ApiMessage } from "./api.js";
 import type { AutoscalerMessage } from "./autoscaler.js";
 import type { FleetCheckConfig, FleetVerb } from "./fleet.js";
-import type { HistoryAdd } from "./history.js";
+import type { HistoryAdd, HistoryStored } from "./history.js";
 import type { HostMessage } from "./host.js";
 import type { InspectionMessage } from "./inspection.js";
 import type { MemberMessage } from "./members.js";
@@ -18,6 +18,7 @@ export type Message =
   | FleetCheckConfig
   | FleetVerb
   | HistoryAdd
+  | HistoryStored
   | HostMessage
   | InspectionMessage
   | MemberMessage

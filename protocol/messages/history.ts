@@ -8,3 +8,9 @@ export interface HistoryAdd {
   type: "history.add";
   entries: HistoryEntry[];
 }
+
+/** From a shard to itself: the history has the entries of these records. */
+export interface HistoryStored {
+  type: "history.stored";
+  keys: string[];
+}

@@ -55,6 +55,8 @@ export const PENDING_KINDS = { matches: "PendingMatch", audit: "PendingAudit" } 
 
 export interface PendingData {
   entry: HistoryEntry | GapEntry;
+  /** When it began to wait. */
+  at: number;
 }
 
 export function logOf({ type }: HistoryEntry): HistoryLog {

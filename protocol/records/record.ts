@@ -1,4 +1,4 @@
-import type { Address, DocumentKind, RecordKind } from "../addresses.js";
+import type { Address, DocumentKind, PendingKind, RecordKind } from "../addresses.js";
 import type { AnalysisRunData } from "./analysis.js";
 import type { FleetAutoscalerData } from "./autoscaler.js";
 import type { FleetData } from "./fleet.js";
@@ -51,6 +51,8 @@ export interface RecordOf<Kind extends RecordKind> extends Address<Kind> {
 }
 
 export type StoredRecord = { [Kind in RecordKind]: RecordOf<Kind> }[RecordKind];
+
+export type PendingRecord = RecordOf<PendingKind>;
 
 const REQUEST_RECORDS = ["Answer", "Ticket", "Waiter", "Route"] as const;
 

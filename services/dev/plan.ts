@@ -121,6 +121,9 @@ export function planProcesses(
       adminTokenSha256: hashToken(keys.adminToken),
       rememberSeconds: options.rememberSeconds,
       purgeSeconds: options.purgeSeconds,
+      keepDays: options.keepDays,
+      keepAuditDays: options.keepAuditDays,
+      historySize: options.historySize,
       witnessFolder: stateFolder(data),
       // It is written once a server has been ready.
       expectsJournal: existsSync(path.join(data, "kubeconfig")),

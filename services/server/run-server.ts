@@ -79,6 +79,9 @@ function settingsOf(options: ServerOptions): ServerSettings {
     targetFlag: `--config ${options.config}`,
     rememberSeconds: options.rememberSeconds,
     purgeSeconds: options.purgeSeconds,
+    keepDays: options.keepDays,
+    keepAuditDays: options.keepAuditDays,
+    historySize: options.historySize,
     dev: false,
     alone: false,
   };

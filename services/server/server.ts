@@ -11,6 +11,7 @@ import { connectionOptions, keepTrying, openNats } from "../lib/bus/connection.j
 import { durabilityWarnings, type NodeReport } from "./durability.js";
 import { followAccounts } from "./follow-accounts.js";
 import { followJournal } from "./follow-journal.js";
+import { keepHistory } from "./keep-history.js";
 import type { Lifetime } from "../lib/system/lifetime.js";
 import { serveProbes } from "./probes.js";
 import type { ServerSettings } from "./settings.js";
@@ -116,6 +117,7 @@ export async function startServer(settings: ServerSettings, log: Logger, lifetim
   );
   const serve = (journal: JournalInfo, serving: Lifetime): Promise<void> => {
     if (!settings.dev) void warnOfDurability(journal, system, log);
+    void keepHistory({ nats, journal, health: guards.health, settings, log }, serving.signal);
     return startRoles({ ...settings, ...guards, nats, journal, log, publicSubjects }, modules, serving);
   };
   await followJournal({ ...guards, nats, system, settings, standby, serve, log }, lifetime);

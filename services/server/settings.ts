@@ -8,6 +8,10 @@ export type Role = "supervisor" | "gateway";
 export interface RetentionOptions {
   rememberSeconds: number;
   purgeSeconds?: number;
+  keepDays?: number;
+  keepAuditDays?: number;
+  /** In bytes. */
+  historySize?: number;
 }
 
 export interface ServerSettings

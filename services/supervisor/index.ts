@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { NatsConnection } from "nats";
 import type { SupervisorObserver, ObservedSupervisor } from "../../protocol/supervisor-metrics.js";
 import { natsBus, pause, systemClock, type PublicSubjects } from "../lib/bus/index.js";
+import { natsHistory } from "../lib/history/index.js";
 import { guardedJournal, natsJournal, type JournalGuards, type JournalInfo } from "../lib/journal/index.js";
 import type { Logger } from "../lib/log/index.js";
 import { performHttpCall } from "./http-calls.js";
@@ -46,6 +47,7 @@ export function startSupervisor(options: SupervisorOptions): RunningSupervisor {
       bus: natsBus(nats, log, options.publicSubjects),
       clock: systemClock,
       journal: options.guards ? guardedJournal(journal, options.guards) : journal,
+      history: natsHistory(nats),
       log,
       random: Math.random,
       newUid: randomUUID,

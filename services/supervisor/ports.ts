@@ -1,6 +1,8 @@
 import type { HttpCall, HttpResult, SilenceLimits } from "../../protocol/messages/index.js";
+import type { HistoryLog } from "../../protocol/records/index.js";
 import type { SupervisorObserver } from "../../protocol/supervisor-metrics.js";
 import type { Bus, Clock } from "../lib/bus/index.js";
+import type { ShardHistory } from "../lib/history/index.js";
 import type { ShardJournal } from "../lib/journal/index.js";
 import type { Logger } from "../lib/log/index.js";
 
@@ -9,6 +11,7 @@ export interface SupervisorPorts {
   bus: Bus;
   clock: Clock;
   journal: ShardJournal;
+  history: ShardHistory;
   log: Logger;
   /** From 0 up to 1. */
   random(): number;
@@ -32,6 +35,8 @@ export interface SupervisorSettings {
   unansweredBytesMax: number;
   /** Allocations that may wait, over all shards. As many other messages may wait beside them. */
   queuedMax: number;
+  /** Per shard: what may wait for each log of the history. More is dropped, and shown as a gap. */
+  historyBacklog: Record<HistoryLog, { records: number; bytes: number }>;
   silence?: SilenceLimits;
 }
 
@@ -44,4 +49,5 @@ export const DEFAULT_SETTINGS: Omit<SupervisorSettings, "name"> = {
   ticketsMax: 10_000,
   unansweredBytesMax: 32 * 2 ** 20,
   queuedMax: 8192,
+  historyBacklog: { matches: { records: 25_000, bytes: 16 * 2 ** 20 }, audit: { records: 10_000, bytes: 4 * 2 ** 20 } },
 };

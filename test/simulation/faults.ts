@@ -28,6 +28,7 @@ export class Faults {
       [2, `set the clock of ${supervisor}`, () => running && this.setClock(running.process)],
       [0.5, `set the clock of ${host.name}`, () => this.setClock(host.process)],
       [1, "a journal election", () => this.holdElection()],
+      [1.5, "the history is away", () => this.takeHistoryAway()],
       [2, `kill the agent of ${host.name}`, () => this.killAgent(host.name)],
       [1, `cut off ${host.name}`, () => this.cutOff(host.process, dice.pick([8000, 45_000]))],
       [0.5, `reboot ${host.name}`, () => this.reboot(host.name)],
@@ -88,6 +89,12 @@ export class Faults {
     const { journal } = this.stage.world;
     journal.isLeaderless = true;
     this.forAWhile(5000, () => (journal.isLeaderless = false));
+  }
+
+  private takeHistoryAway(): void {
+    const { history } = this.stage.world;
+    history.isAway = true;
+    this.forAWhile(20_000, () => (history.isAway = false));
   }
 
   private killGateway(name: string): void {

@@ -20,6 +20,7 @@ import {
   type SupervisorSettings,
 } from "../../services/supervisor/index.js";
 import { Process, seededRandom, VirtualClock } from "./world/clock.js";
+import { MemoryHistory } from "./world/history.js";
 import { MemoryJournal } from "./world/journal.js";
 import { Machine } from "./world/machine.js";
 import { Network } from "./world/network.js";
@@ -60,6 +61,7 @@ export class World {
   readonly random: () => number;
   readonly network: Network;
   readonly journal: MemoryJournal;
+  readonly history: MemoryHistory;
   readonly supervisors = new Map<string, { process: Process; supervisor: Supervisor }>();
   readonly hosts = new Map<string, WorldHost>();
   /** What was logged as an error. Any of these but a journal's timeout is a bug, and fails `advance` and `until`. */
@@ -73,6 +75,7 @@ export class World {
     this.random = seededRandom(options.seed ?? 1);
     this.network = new Network(this.random);
     this.journal = new MemoryJournal(options.shards ?? 4, this.clock, this.network);
+    this.history = new MemoryHistory(this.clock, this.network);
     this.client = new Process("client", this.clock);
     for (let index = 0; index < (options.supervisors ?? 1); index++) this.startSupervisor(`supervisor-${index}`);
     const hosts = options.hosts ?? 1;
@@ -108,6 +111,7 @@ export class World {
       bus: this.network.busOf(process),
       clock: process,
       journal: this.journal.portOf(process),
+      history: this.history.portOf(process),
       log: this.log,
       call,
       random: this.random,

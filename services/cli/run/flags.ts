@@ -1,5 +1,6 @@
 /** The flags of the commands that run a cluster. */
 import { InvalidArgumentError, type Option } from "commander";
+import { KEEP_DAYS } from "../../lib/history/setup.js";
 import { DEFAULT_GAME_PORTS, DEFAULT_PORTS } from "../../lib/system/index.js";
 import type { Role } from "../../server/server.js";
 import {
@@ -21,6 +22,14 @@ const HOSTS_MAX = 10_000;
 const SERVERS_MAX = 16;
 const SHARDS_MAX = 1024;
 const RETENTION_SECONDS_MAX = 7 * 86_400;
+const KEEP_DAYS_MAX = 3650;
+const HISTORY_BYTES_MIN = 16 * 2 ** 20;
+
+function historySize(text: string): number {
+  const bytes = quantity(text);
+  if (bytes >= HISTORY_BYTES_MIN) return Math.floor(bytes);
+  throw new InvalidArgumentError("Give at least 16Mi, such as 4Gi.");
+}
 
 const logLevel = (): Option =>
   flag("--log-level <level>", "the least that is logged").choices(["debug", "info", "warn", "error"]).default("info");
@@ -32,6 +41,16 @@ const retentionFlags = (): Option[] => [
   flag("--purge-seconds <n>", "how long the journal keeps what is no longer needed, events too").argParser(
     between(1, RETENTION_SECONDS_MAX),
   ),
+  flag("--keep-days <n>", "how long the records of matches are kept")
+    .argParser(between(1, KEEP_DAYS_MAX))
+    .default(KEEP_DAYS.matches),
+  flag("--keep-audit-days <n>", "how long the audit log is kept")
+    .argParser(between(1, KEEP_DAYS_MAX))
+    .default(KEEP_DAYS.audit),
+  flag(
+    "--history-size <amount>",
+    "the most that matches and the audit log take on each NATS node; at first 15% of its store, up to 8Gi",
+  ).argParser(historySize),
 ];
 
 const hostFlags = (): Option[] => [

@@ -11,7 +11,7 @@ import { isMissingMessage, requireEra, STREAM, type JournalInfo } from "./stream
 
 // Not Nats-Msg-Id: the fence already stores a resent batch only once, and servers differ on what a duplicate means.
 const BATCH_ID = "Stadion-Batch";
-const WRONG_LAST_SEQUENCE = [10071, 10164];
+export const WRONG_LAST_SEQUENCE = [10071, 10164];
 const TEMPORARILY_UNAVAILABLE = 10008;
 const RESEND_MS = 1000;
 /** A late acknowledgement still counts. Otherwise a supervisor whose answers all took over a second would never commit. */

@@ -12,7 +12,7 @@ import { FORMAT_VERSION } from "../../../protocol/records/index.js";
 import { subjects } from "../../../protocol/subjects.js";
 
 export const STREAM = "STADION";
-const STREAM_NOT_FOUND = 10059;
+export const STREAM_NOT_FOUND = 10059;
 const NO_MESSAGE_FOUND = 10037;
 const ANSWER_MS_MAX = 3000;
 export const JOURNAL_GONE = "NATS has lost the journal";

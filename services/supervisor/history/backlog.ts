@@ -1,23 +1,35 @@
+/** How an entry gets into a shard's journal, where it waits for the history, and out again. */
 import { keyOf } from "../../../protocol/addresses.js";
 import {
   logOf,
   PENDING_KINDS,
-  type GapEntry,
   type HistoryEntry,
   type HistoryLog,
-  type RecordOf,
+  type PendingData,
+  type PendingRecord,
 } from "../../../protocol/records/index.js";
 import type { ShardState } from "../runtime/env.js";
 
-export type PendingRecord = RecordOf<(typeof PENDING_KINDS)[HistoryLog]>;
-
-function pendingRecord(log: HistoryLog, entry: HistoryEntry | GapEntry): PendingRecord {
-  const kind = PENDING_KINDS[log];
-  return { kind, namespace: "", name: entry.id, pool: undefined, state: "", data: { entry }, version: 0, edited: 0 };
+function pendingRecord(log: HistoryLog, entry: PendingData["entry"], at: number): PendingRecord {
+  const [kind, data] = [PENDING_KINDS[log], { entry, at }];
+  return { kind, namespace: "", name: entry.id, pool: undefined, state: "", data, version: 0, edited: 0 };
 }
 
-/** The record in which the entry waits for its log. Undefined if it is waiting already. */
-export function recordFor(entry: HistoryEntry, { store }: ShardState): PendingRecord | undefined {
-  const record = pendingRecord(logOf(entry), entry);
-  return store.entries.has(keyOf(record)) ? undefined : record;
+/** Counts one more dropped entry in the log's open gap, or opens one. */
+function widenedGap(log: HistoryLog, { store, ports }: ShardState, now: number): PendingRecord {
+  const id = store.openGaps.get(log) ?? `gap/${ports.newUid()}`;
+  store.openGaps.set(log, id);
+  const known = store.read({ kind: PENDING_KINDS[log], namespace: "", name: id })?.data.entry;
+  const { dropped, since } = known?.type === "gap" ? known.gap : { dropped: 0, since: now };
+  ports.observer?.historyDropped?.(log);
+  return pendingRecord(log, { type: "gap", id, gap: { dropped: dropped + 1, since, until: now } }, now);
+}
+
+/** The record in which the entry waits or, past the backlog's bound, is counted. Undefined if it is waiting already. */
+export function recordFor(entry: HistoryEntry, shard: ShardState, now: number): PendingRecord | undefined {
+  const log = logOf(entry);
+  const record = pendingRecord(log, entry, now);
+  if (shard.store.entries.has(keyOf(record))) return undefined;
+  const [used, bound] = [shard.ledger.usageOf(record.kind), shard.settings.historyBacklog[log]];
+  return used.records < bound.records && used.bytes < bound.bytes ? record : widenedGap(log, shard, now);
 }

@@ -8,7 +8,7 @@ import { keyOf, type Address } from "../../../protocol/addresses.js";
 import { encode, type ReplyRoute } from "../../../protocol/codec.js";
 import { failure, isFailure, StadionError, type Failure } from "../../../protocol/errors.js";
 import { merged } from "../../../protocol/merged.js";
-import type { HistoryAdd, RecordGet } from "../../../protocol/messages/index.js";
+import type { HistoryAdd, HistoryStored, RecordGet } from "../../../protocol/messages/index.js";
 import { isEdit, type DocumentData, type StoredRecord } from "../../../protocol/records/index.js";
 import { ShardEnv } from "./env.js";
 import type { LiveActors } from "./live-actors.js";
@@ -171,15 +171,16 @@ function noteWrites(before: StoredRecord | undefined, write: Write | undefined, 
   if (writes !== record.writes) turn.change(key, recordAt(record, record.state, record.data, writes));
 }
 
-function addToHistory({ entries }: HistoryAdd, route: ReplyRoute | undefined, turn: Turn): undefined {
-  for (const entry of entries) turn.keep(entry);
+function changeBacklog(message: HistoryAdd | HistoryStored, route: ReplyRoute | undefined, turn: Turn): undefined {
+  if (message.type === "history.add") for (const entry of message.entries) turn.keep(entry);
+  else for (const key of message.keys) turn.change(key, undefined);
   if (route) turn.outbox.push(() => turn.shard.ports.bus.publish(route.subject, encode({}, route.encoding)));
 }
 
 /** Returns the refusal, if the message was refused. */
 export function dispatch(delivery: Delivery, turn: Turn, actors: LiveActors): Failure | undefined {
   const { to, message, reply } = delivery;
-  if (message.type === "history.add") return addToHistory(message, reply, turn);
+  if (message.type === "history.add" || message.type === "history.stored") return changeBacklog(message, reply, turn);
   const { store, ledger, journal } = turn.shard;
   const key = keyOf(to);
   const entry = store.entries.get(key);

@@ -2,7 +2,7 @@ import type { AnyActor } from "xstate";
 import type { ServerRecord } from "../../../actors/game-server/states.js";
 import { PoolInventory } from "../../../actors/pool/inventory/pool-inventory.js";
 import { keyOf, poolAddress, type Address, type RecordKind } from "../../../protocol/addresses.js";
-import type { RecordOf, StoredRecord } from "../../../protocol/records/index.js";
+import type { HistoryLog, RecordOf, StoredRecord } from "../../../protocol/records/index.js";
 import { AnswerQuotas } from "./answer-quotas.js";
 import type { Step } from "./history.js";
 
@@ -31,6 +31,8 @@ export class Store {
   readonly entries = new Map<string, Entry>();
   readonly pools = new Map<string, PoolIndex>();
   answers = 0;
+  /** The id of the gap that counts what each log drops, until that gap is on its way to the log. */
+  readonly openGaps = new Map<HistoryLog, string>();
   readonly quotas = new AnswerQuotas();
   /** The keys of answers, by the second in which they expire. */
   private readonly expiries = new Map<number, string[]>();

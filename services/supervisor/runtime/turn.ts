@@ -75,7 +75,7 @@ export class Turn {
   }
 
   keep(entry: HistoryEntry): void {
-    const record = recordFor(entry, this.shard);
+    const record = recordFor(entry, this.shard, this.now);
     if (record) this.change(keyOf(record), record as StoredRecord);
   }
 

@@ -1,9 +1,10 @@
 import type { HostDirectory, KnownHost } from "../../../actors/host/directory.js";
-import { keyOf, shardAddress, shardOf, type Address } from "../../../protocol/addresses.js";
+import { keyOf, shardAddress, shardOf, type Address, type PendingKind } from "../../../protocol/addresses.js";
 import { failure } from "../../../protocol/errors.js";
 import type { HostHeartbeat, Inspection, Message } from "../../../protocol/messages/index.js";
 import { BATCH_BYTES_MAX, type StoredRecord } from "../../../protocol/records/index.js";
 import { pause } from "../../lib/bus/index.js";
+import { Shipper } from "../history/shipper.js";
 import { HostLinks } from "../hosts/links.js";
 import { HostListener } from "../hosts/listener.js";
 import type { SupervisorPorts, SupervisorSettings } from "../ports.js";
@@ -49,6 +50,7 @@ export class RunningShard {
   private readonly scheduler: Scheduler;
   private readonly intake: Intake;
   private readonly purger: Purger;
+  private readonly shippers: Shipper[];
   private isLoading = true;
 
   constructor(
@@ -90,7 +92,16 @@ export class RunningShard {
       },
     }));
     const state = { shard, store, ledger, hosts, ports, settings, journal: writer };
-    const worker = (this.worker = new Worker({ ...state, committer, scheduler, intake, pace }));
+    const release = (keys: string[]): void =>
+      scheduler.onTime(() =>
+        this.worker.run([{ to: shardAddress(shard), from: "shard", message: { type: "history.stored", keys } }]),
+      );
+    const shippers: Record<PendingKind, Shipper> = {
+      PendingMatch: new Shipper("matches", state, release),
+      PendingAudit: new Shipper("audit", state, release),
+    };
+    this.shippers = Object.values(shippers);
+    const worker = (this.worker = new Worker({ ...state, committer, scheduler, intake, pace, shippers }));
     this.listener = new HostListener({
       shard,
       store,
@@ -137,6 +148,7 @@ export class RunningShard {
     for (const host of this.shared.directory.all()) this.observeHost(host, true);
     this.intake.open([...store.pools.values()].flatMap(({ key, address }) => (store.entries.has(key) ? address : [])));
     scheduler.start(worker);
+    for (const shipper of this.shippers) shipper.wake();
   }
 
   /** Takes no more messages, and resolves once those that it has taken are answered. */
@@ -152,6 +164,7 @@ export class RunningShard {
     this.scheduler.stop();
     this.committer.stop();
     this.purger.stop();
+    for (const shipper of this.shippers) shipper.stop();
     this.intake.close();
   }
 
@@ -245,6 +258,7 @@ export class RunningShard {
     const { bus, clock } = this.shared.ports;
     this.purger.oldestNeeded = oldest;
     if (taps.isWatched) taps.publish(bus, clock.now());
+    for (const shipper of this.shippers) shipper.wake();
     this.scheduler.resume();
   }
 

@@ -1,12 +1,13 @@
 import type { ServerRecord } from "../../../actors/game-server/states.js";
 import { NO_SET } from "../../../actors/pool/inventory/pool-inventory.js";
-import { shardOf, type Address } from "../../../protocol/addresses.js";
+import { shardOf, type Address, type PendingKind } from "../../../protocol/addresses.js";
 import { encode, type ReplyRoute } from "../../../protocol/codec.js";
 import { MESSAGE_VERSION, type Envelope, type Message } from "../../../protocol/messages/index.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
 import { hostTopics, subjects } from "../../../protocol/subjects.js";
 import { Queue } from "../../lib/bus/index.js";
 import type { Committer, Outgoing } from "../commit/committer.js";
+import type { Shipper } from "../history/shipper.js";
 import type { HostLinks } from "../hosts/links.js";
 import { poolNameOf, type ShardState } from "../runtime/env.js";
 import { TurnRunner, type RecordChange, type TurnResult } from "../runtime/runner.js";
@@ -27,6 +28,7 @@ export interface WorkerParts extends ShardState {
   scheduler: Scheduler;
   intake: Intake;
   pace: ReviewPace;
+  shippers: Record<PendingKind, Shipper>;
 }
 
 const fromShard = (to: Address, message: Message): Delivery => ({ to, from: "shard", message });
@@ -67,6 +69,8 @@ export class Worker {
     const { store, hosts, intake, ports } = this.parts;
     const record = after ?? before;
     if (!record || record.kind === "Answer") return;
+    if (record.kind === "PendingMatch" || record.kind === "PendingAudit")
+      return after && this.parts.shippers[record.kind].note(key);
     this.timers.setDeadline(key, after);
     if (record.kind !== "GameServer") this.timers.setResend(key, after, ports.clock.now());
     const poolName = record.kind === "Waiter" ? record.pool : poolNameOf(record);

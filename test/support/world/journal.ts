@@ -79,24 +79,9 @@ export class MemoryJournal {
     return { outcome: "stored", sequence };
   }
 
-  /** A request that may be lost, be carried out twice or late, or lose its answer. */
   private request<Result>(process: Process, serve: () => Result): Promise<Result> {
-    return new Promise((resolve, reject) => {
-      const cancelTimeout = process.after(TIMEOUT_MS, () => reject(new Error("timeout")));
-      if (process.isDead || process.isCutOff) return;
-      for (const delay of this.network.delays()) {
-        this.clock.after(delay, () => {
-          if (this.isLeaderless) return;
-          const result = serve();
-          const [back] = this.network.delays();
-          if (back === undefined || process.isCutOff) return;
-          process.after(back, () => {
-            cancelTimeout();
-            resolve(result);
-          });
-        });
-      }
-    });
+    const server = { clock: this.clock, timeoutMs: TIMEOUT_MS, isAway: () => this.isLeaderless };
+    return this.network.request(process, server, serve);
   }
 
   portOf(process: Process): ShardJournal {

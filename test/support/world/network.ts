@@ -1,5 +1,5 @@
 import type { Bus, BusMessage } from "../../../services/lib/bus/index.js";
-import type { Process } from "./clock.js";
+import type { Process, VirtualClock } from "./clock.js";
 
 /** Shares from 0 to 1. A `late` message takes up to `lateMs`, and so overtakes or is overtaken. */
 export interface Faults {
@@ -40,6 +40,30 @@ export class Network {
     const delay = (): number => (this.random() < late ? this.random() * lateMs : 1);
     if (this.random() < drop) return [];
     return this.random() < repeat ? [delay(), delay()] : [delay()];
+  }
+
+  /** A request to JetStream, which may be lost, be carried out twice or late, or lose its answer. */
+  request<Result>(
+    process: Process,
+    server: { clock: VirtualClock; timeoutMs: number; isAway(): boolean },
+    serve: () => Result,
+  ): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      const cancelTimeout = process.after(server.timeoutMs, () => reject(new Error("timeout")));
+      if (process.isDead || process.isCutOff) return;
+      for (const delay of this.delays()) {
+        server.clock.after(delay, () => {
+          if (server.isAway()) return;
+          const result = serve();
+          const [back] = this.delays();
+          if (back === undefined || process.isCutOff) return;
+          process.after(back, () => {
+            cancelTimeout();
+            resolve(result);
+          });
+        });
+      }
+    });
   }
 
   /** Returns whether anybody listens. */
