@@ -22,8 +22,12 @@ export function withSpec(data: FleetData, change: Partial<FleetSpec>): FleetData
 
 export const unpause = (data: FleetData): FleetData =>
   data.spec.paused ? withSpec(data, { paused: undefined }) : data;
-export const storeUpdate = (data: FleetData, update: Update): FleetData =>
-  takeLateCause({ ...data, ...afterUpdate(data, update) }, data);
+
+export function storeUpdate(data: FleetData, update: Update): FleetData {
+  const stored = takeLateCause({ ...data, ...afterUpdate(data, update) }, data);
+  if (update.spec.replicas <= data.spec.replicas) return stored;
+  return { ...stored, growing: { allocationsBefore: currentOf(data).counts?.ordinaryAllocations ?? 0 } };
+}
 
 export function changesTemplate(data: FleetData, { spec }: { spec: FleetSpec }): boolean {
   return !isSame(spec.template, data.spec.template) && !hasTemplate(spec.template)(currentOf(data));

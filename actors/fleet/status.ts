@@ -94,7 +94,21 @@ function obstacleOf({ counts, number }: Revision): string {
     .join("; ");
 }
 
-function conditionsOf(data: FleetData, [phase, message = ""]: Outlook, now: number): FleetCondition[] {
+/**
+ * Why the fleet is not yet what its spec asks for, or undefined if it is. Deployment tools end their wait on this, so
+ * it is stricter than the phase: the build must have run, and servers that a user added must have started.
+ */
+function whyNotReady(data: FleetData, state: string): string | undefined {
+  const isSettled = state === "Stable" && isCurrentStable(data);
+  // A pause halts nothing in a fleet that has no release to make.
+  const [phase, message] = outlookOf(isSettled ? { ...data, spec: { ...data.spec, paused: undefined } } : data, state);
+  if (phase === "Degraded" && !data.attempt.abort) return `${message}: ${obstacleOf(currentOf(data))}`;
+  const isUnfilled = data.growing !== undefined || (data.neverFilled && data.spec.replicas > 0);
+  if (isSettled && isUnfilled) return obstacleOf(currentOf(data));
+  return phase === "Healthy" ? undefined : message;
+}
+
+function conditionsOf(data: FleetData, state: string, [phase, message = ""]: Outlook, now: number): FleetCondition[] {
   const condition = (type: FleetCondition["type"], holds: boolean, reason: string, text: string): FleetCondition => {
     const status = holds ? "True" : "False";
     const before = data.status.conditions?.find((each) => each.type === type && each.status === status);
@@ -107,6 +121,9 @@ function conditionsOf(data: FleetData, [phase, message = ""]: Outlook, now: numb
   const isCompleted = isCurrentStable(data);
   const releaseReason = isCompleted ? "ReleaseCompleted" : "Releasing";
   const progressReason = progress?.exceeded ? "ProgressDeadlineExceeded" : releaseReason;
+  const wait = whyNotReady(data, state);
+  const isStalled = phase === "Degraded";
+  const readiness = isStalled ? (abort ? "RolloutAborted" : "ProgressDeadlineExceeded") : wait ? "Waiting" : "Ready";
   return [
     isAvailable
       ? condition("Available", true, "ServersAvailable", "the fleet has a Ready server, or wants none")
@@ -121,6 +138,10 @@ function conditionsOf(data: FleetData, [phase, message = ""]: Outlook, now: numb
       ? condition("Completed", true, "ReleaseCompleted", `revision ${current.number} is stable`)
       : condition("Completed", false, "ReleaseInFlight", `revision ${current.number} is not stable`),
     condition("Healthy", phase === "Healthy", phase, message),
+    // The three by which Helm and Flux judge any kind. They read Reconciling first, so it must give way to Stalled.
+    condition("Ready", !wait, readiness, wait ?? ""),
+    condition("Reconciling", Boolean(wait) && !isStalled, readiness, isStalled ? "" : (wait ?? "")),
+    condition("Stalled", isStalled, readiness, isStalled ? (wait ?? "") : ""),
   ];
 }
 
@@ -164,6 +185,6 @@ export function statusOf(data: FleetData, state: string, now: number): FleetStat
         currentStepAnalysisRunStatus: runSummary(data, "step"),
         currentBackgroundAnalysisRunStatus: runSummary(data, "background"),
       }),
-    conditions: conditionsOf(data, outlook, now),
+    conditions: conditionsOf(data, state, outlook, now),
   };
 }

@@ -37,6 +37,12 @@ function noteFirstFill(data: FleetData, _now: number, state: string): FleetData 
   return hasFilledOnce ? { ...data, neverFilled: undefined } : data;
 }
 
+function noteGrowth(data: FleetData): FleetData {
+  const { growing } = data;
+  const hasGrown = growing && isPoolUpToDate(data) && hasFilled(currentOf(data), growing.allocationsBefore);
+  return hasGrown ? { ...data, growing: undefined } : data;
+}
+
 function advanceRestart(data: FleetData, now: number): FleetData {
   const at = data.spec.restartAt;
   if (at === undefined) return { ...data, restart: undefined };
@@ -105,7 +111,7 @@ function trimHistory(data: FleetData): FleetData {
 }
 
 /** Those that need up-to-date counts come before those that change the plan. */
-const CHORES = [noteFirstFill, advanceRestart, shrinkAbortedSet, trimHistory, endDelays, watchProgress];
+const CHORES = [noteFirstFill, noteGrowth, advanceRestart, shrinkAbortedSet, trimHistory, endDelays, watchProgress];
 
 export function keepUp(data: FleetData, now: number, state: string): FleetData {
   const followers = data.followers.filter(({ until }) => now < until);

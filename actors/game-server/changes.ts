@@ -193,9 +193,16 @@ export function noteEnd(data: GameServerData, event: ServerEvent): Change {
   return { ended: true, exit: event.type === "host.sawEnd" ? (event.exit ?? data.exit) : data.exit };
 }
 
+const DELETE_CAUSES = {
+  PodDeleted: "its Pod was deleted",
+  Evicted: "its Pod was evicted",
+  OwnerDeleted: "the owners in its metadata.ownerReferences were deleted",
+};
+
 export function reasonToEnd(data: GameServerData, event: ServerEvent): Reason {
   const stated = "reason" in event ? event.reason : "fault" in event ? event.fault : undefined;
   if (stated) return stated;
+  if (event.type === "api.delete" && event.cause) return { code: event.cause, message: DELETE_CAUSES[event.cause] };
   switch (event.type) {
     case "sdk.shutdown":
       return { code: "SdkShutdown", message: "the game called Shutdown()" };

@@ -1,6 +1,7 @@
 import { assign, setup } from "xstate";
 import { sparesMatch } from "../../protocol/messages/host-runtime.js";
 import type { GameServerData } from "../../protocol/records/index.js";
+import { isPodRemoval } from "../../protocol/views/pod.js";
 import { behaviourOf } from "../behaviour.js";
 import { announce, warn } from "../effects.js";
 import type { Env } from "../env.js";
@@ -93,6 +94,8 @@ export const gameServerChart = setup({
     isStrayInFleet: withEnv(isStray),
     hasNoProcess: ({ context }) => context.ended === true || context.host === undefined,
     sparesMatches: on("api.delete", (_data, { matches }) => matches === "refuse"),
+    // As in Agones, a server without a set outlives its Pod. A set would count Unhealthy as a failure of its build.
+    outlivesItsPod: on("api.delete", ({ set }, { cause }) => set === undefined && isPodRemoval(cause)),
     asksForNoMove: on("api.update", (_data, { state, env }) => state === undefined || state === env.state),
     asksForReady: asksFor("Ready", "RequestReady"),
     asksForReadyOnceStarted: (args) => args.context.startedAt !== undefined && asksFor("Ready", "RequestReady")(args),
@@ -193,7 +196,7 @@ export const gameServerChart = setup({
         "sdk.shutdown": { target: "Shutdown", actions: "noteStep" },
         "server.mark": { actions: "mark" },
         "server.delete": "Shutdown",
-        "api.delete": "Shutdown",
+        "api.delete": [{ guard: "outlivesItsPod", target: "Unhealthy" }, { target: "Shutdown" }],
         "api.update": [
           { guard: "asksForShutdown", target: "Shutdown", actions: "applyEdit" },
           { guard: "asksForUnhealthy", target: "Unhealthy", actions: "applyEdit" },

@@ -53,7 +53,7 @@ function endingBy(data: GameServerData, event: ServerEvent): Ending {
     case "api.update":
       return { outcome: "Ended", message: `${who} set its server's status.state to ${event.state}` };
     case "api.delete":
-      return { outcome: "Ended", message: `${who} deleted its server` };
+      return { outcome: "Ended", message: `${who} deleted its ${event.cause === "PodDeleted" ? "Pod" : "server"}` };
     default:
       return { outcome: "Ended", message: reasonToEnd(data, event).message };
   }

@@ -47,6 +47,8 @@ export interface ApiDelete extends Write {
   /** What becomes of matches: `end` them (the default), `refuse` if there are any, or, for a Fleet, `drain` them. */
   matches?: "end" | "drain" | "refuse";
   graceSeconds?: number;
+  /** GameServers only: why, if nobody asked for the server itself to be deleted. */
+  cause?: "PodDeleted" | "Evicted" | "OwnerDeleted";
 }
 
 /** Answers every write, and `record.get`. The record is as committed; after a removal it is the last one. */

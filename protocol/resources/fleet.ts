@@ -43,7 +43,7 @@ const pauseConditionSchema = z.object({
 export type PauseCondition = z.infer<typeof pauseConditionSchema>;
 
 const fleetConditionSchema = z.object({
-  type: z.enum(["Available", "Progressing", "Paused", "Completed", "Healthy"]),
+  type: z.enum(["Available", "Progressing", "Paused", "Completed", "Healthy", "Ready", "Reconciling", "Stalled"]),
   status: z.enum(["True", "False", "Unknown"]),
   reason: text,
   message: text,

@@ -333,10 +333,6 @@ test("a name too long for a NATS subject is not found, and costs the server no c
   expect(losses()).toBe(before);
 });
 
-test("there are never any Pods", async () => {
-  expect(await get("/api/v1/namespaces/default/pods?labelSelector=a=b")).toMatchObject({ kind: "PodList", items: [] });
-});
-
 test("an informer stays right through scaling, allocation and a restart of the control plane", async () => {
   const config = new KubeConfig();
   config.loadFromFile(dev.kubeconfig);

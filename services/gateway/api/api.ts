@@ -1,18 +1,19 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { failure } from "../../../protocol/errors.js";
-import { getOwn, type ResourceKind, type Verb } from "../../../protocol/resources/index.js";
+import { getOwn, type Verb } from "../../../protocol/resources/index.js";
 import type { GatewayContext, GatewayModule } from "../context.js";
 import { callerOf, TOO_MANY } from "../http/entrance.js";
 import { closedSignal, sendError, sendJson, sendText } from "../http/messages.js";
 import { ApiError, errorOfFailure, methodNotAllowed, noSuchPath } from "../http/status.js";
 import { objectIn, placed } from "./body.js";
 import { type Handler, authorizeCall, flagOf, isDryRun, type Call } from "./call.js";
-import { ALWAYS_EMPTY, discoveryDocument } from "./discovery.js";
-import { notFound } from "./errors.js";
+import { discoveryDocument } from "./discovery.js";
 import { openApiDocument } from "./openapi.js";
 import { kindAt, parseResourcePath, type ResourcePath } from "./paths.js";
-import { SUBRESOURCES } from "./subresources.js";
-import { VERBS } from "./verbs.js";
+import { answerReview, reviewAt } from "./reviews.js";
+import { subresourcesOf } from "./subresources.js";
+import { handlerFor } from "./verbs.js";
+import type { ServedKind } from "./views/view.js";
 
 const NO_BODY = Buffer.alloc(0);
 
@@ -26,13 +27,13 @@ function verbOf(method: string | undefined, path: ResourcePath, query: URLSearch
   return method === "PATCH" && name ? "patch" : undefined;
 }
 
-function handlerOf(kind: ResourceKind, path: ResourcePath, verb: Verb | undefined): Handler {
-  const subresource = getOwn(SUBRESOURCES, path.subresource);
-  if (path.subresource && !subresource?.kinds.includes(kind.kind)) throw noSuchPath();
+function handlerOf(kind: ServedKind, path: ResourcePath, verb: Verb | undefined): Handler {
+  const subresource = getOwn(subresourcesOf(kind), path.subresource);
+  if (path.subresource && !subresource) throw noSuchPath();
   const mayLackNamespace = verb === "list" || verb === "watch" ? !path.name : false;
   if (kind.namespaced ? !path.namespace && !mayLackNamespace : path.namespace) throw noSuchPath();
   const { verbs } = subresource ?? kind;
-  if (verb && verbs.includes(verb)) return subresource?.serve ?? VERBS[verb];
+  if (verb && verbs.includes(verb)) return subresource?.serve ?? handlerFor(kind, verb);
   throw methodNotAllowed(`${[kind.plural, path.subresource].filter(Boolean).join("/")} takes only ${verbs.join(", ")}`);
 }
 
@@ -44,13 +45,6 @@ function serveDocument(request: IncomingMessage, response: ServerResponse, path:
   if (!document) throw noSuchPath();
   if (request.method !== "GET") throw methodNotAllowed(`${path} takes only GET`);
   sendText(response, 200, document.body, document.type);
-}
-
-function serveAbsentKind(response: ServerResponse, path: ResourcePath, verb: Verb | undefined): void {
-  const empty = ALWAYS_EMPTY.find(({ apiVersion, plural }) => apiVersion === path.apiVersion && plural === path.plural);
-  if (empty && path.name) throw notFound({ plural: path.plural, group: "" }, path.name);
-  if (!empty || verb !== "list") throw noSuchPath();
-  sendJson(response, 200, { apiVersion: empty.apiVersion, kind: `${empty.kind}List`, metadata: {}, items: [] });
 }
 
 export function createApi(context: GatewayContext, modules: GatewayModule[]): GatewayContext["serveApi"] {
@@ -82,11 +76,24 @@ export function createApi(context: GatewayContext, modules: GatewayModule[]): Ga
     if (!path) return serveDocument(request, response, pathname);
     const { searchParams: query } = url;
     const [kind, verb] = [kindAt(path), verbOf(request.method, path, query)];
-    if (!kind) return serveAbsentKind(response, path, verb);
+    const review = reviewAt(path);
+    if (review) {
+      if (verb !== "create") throw methodNotAllowed(`${path.plural} takes only create`);
+      const object = objectIn({ request, body: await context.bodies.read(request) });
+      // Read again once the model holds every revocation.
+      await context.model.sync();
+      return sendJson(response, 201, answerReview(review, await context.authenticate(request), object));
+    }
+    if (!kind) throw noSuchPath();
     const handle = handlerOf(kind, path, verb);
 
     const { namespace, name } = path;
-    const target = { verb: verb as Verb, kind, namespace, name };
+    const target = {
+      verb: getOwn(subresourcesOf(kind), path.subresource)?.needs ?? (verb as Verb),
+      kind,
+      namespace,
+      name,
+    };
     const call: Call = { context, request, response, query, identity, ...target, body: NO_BODY };
     authorizeCall(call);
     if (kind.kind === "GameServerAllocation") return allocate(call);

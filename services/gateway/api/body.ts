@@ -5,7 +5,7 @@ import { ApiError, badRequest } from "../http/status.js";
 import type { Call } from "./call.js";
 import { decodeProtobuf, PROTOBUF_TYPE } from "./protobuf.js";
 
-export function mediaTypeOf({ request }: Call): string {
+export function mediaTypeOf({ request }: Pick<Call, "request">): string {
   return request.headers["content-type"]?.split(";")[0]?.trim().toLowerCase() || "application/json";
 }
 
@@ -36,7 +36,7 @@ export function requireObject(value: unknown): JsonObject {
   return value;
 }
 
-export function objectIn(call: Call): JsonObject {
+export function objectIn(call: Pick<Call, "request" | "body">): JsonObject {
   const type = mediaTypeOf(call);
   if (type === "application/json") return requireObject(parseJson(call.body));
   if (type === "application/yaml") return requireObject(parseYaml(call.body));

@@ -1,12 +1,13 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Address } from "../../../protocol/addresses.js";
-import { shown, type ResourceKind, type Verb } from "../../../protocol/resources/index.js";
+import { shown, type Verb } from "../../../protocol/resources/index.js";
 import { withoutSecrets } from "../../../protocol/secrets/index.js";
 import type { ResourceRecord, StoredKind } from "../../../protocol/views/resource.js";
 import { seesSecrets, type Identity } from "../access.js";
 import type { GatewayContext } from "../context.js";
 import { badRequest } from "../http/status.js";
 import { notFound } from "./errors.js";
+import type { ServedKind } from "./views/view.js";
 
 /** One request about a resource. By the time that a handler sees it, it is authorized and the model is current. */
 export interface Call {
@@ -16,7 +17,7 @@ export interface Call {
   query: URLSearchParams;
   identity: Identity;
   verb: Verb;
-  kind: ResourceKind;
+  kind: ServedKind;
   /** Empty for a cluster-wide kind, and for all namespaces. */
   namespace: string;
   /** Empty for a collection. */

@@ -27,6 +27,7 @@ import type { ShardRow } from "../read-model/shards.js";
 import type { Store } from "../read-model/store.js";
 import { rowKey, type Row, type Rows, type SetRecord, type Table } from "../read-model/table.js";
 import { shownTo, type Call } from "./call.js";
+import type { ServedKind } from "./views/view.js";
 
 function eventOf({ namespace, name, version, event, firstAt, count }: EventRow): KubeEvent {
   const { about, uid } = event;
@@ -65,7 +66,8 @@ function shardOf({ name, version, createdAt, state, owner, since, sequence }: Sh
   };
 }
 
-export function tableOf(store: Store, { kind }: ResourceKind): Table<Row> {
+export function tableOf(store: Store, { kind, view }: ServedKind): Table<Row> {
+  if (view?.table) return view.table;
   if (kind === "Event") return store.events.table;
   return kind === "Shard" ? store.shards.table : store.table(kind as StoredKind);
 }
@@ -78,7 +80,9 @@ function resourceOfRow({ kind, apiVersion }: ResourceKind, row: Row, set: SetRec
 }
 
 export function render(call: Call, row: Row, set: SetRecord | undefined): Resource {
-  return shownTo(call, resourceOfRow(call.kind, row, set));
+  const { kind, view } = call.kind;
+  if (!view) return shownTo(call, resourceOfRow(call.kind, row, set));
+  return view.of(row, () => shownTo(call, resourceOfRow(findKind(kind), row, set))) as Resource;
 }
 
 export function setIn(sets: Rows<SetRecord>, row: Row): SetRecord | undefined {
@@ -118,8 +122,13 @@ function selectorOf<Selector>(parsed: ParsedSelector<Selector>): Selector {
 }
 
 /** A misspelt field equals nothing, so with `!=` it would select, and might delete, everything. */
-function checkFields(kind: ResourceKind, selector: FieldSelector): void {
+function checkFields(kind: ServedKind, selector: FieldSelector): void {
   for (const { field } of selector) {
+    if (kind.view) {
+      const fields = ["metadata.name", "metadata.namespace", ...kind.view.fields];
+      if (fields.includes(field)) continue;
+      throw badRequest(`field label not supported: ${shown(field)}: use ${fields.join(", ")}`);
+    }
     const schema = field.split(".").reduce<unknown>((at, key) => {
       if (!isJsonObject(at)) return undefined;
       return isJsonObject(at.properties) ? getOwn(at.properties, key) : at.additionalProperties;
@@ -142,6 +151,10 @@ export function filterOf(call: Call): Filter {
   const needsResource = fields.some(({ field }) => !outlineFields(kind).includes(field));
   // A selector matches what its caller is shown, or it would confirm a guess at the rest.
   const namesSecret = soundsSecret(labelText);
+  const labelsShown = (row: Row, set: SetRecord | undefined): Labels | undefined => {
+    if (kind.view) return render(call, row, set).metadata.labels;
+    return namesSecret ? shownTo(call, labelsOfRow(row, set)) : labelsOfRow(row, set);
+  };
   // An event's name starts with its object's.
   const namePrefix = onlyName ?? wanted("involvedObject.name") ?? "";
   return {
@@ -149,8 +162,8 @@ export function filterOf(call: Call): Filter {
     matches: (row, set) =>
       (namespace === "" || row.namespace === namespace) &&
       (onlyName === undefined || row.name === onlyName) &&
-      (labelText === "" ||
-        matchesLabels(labels, namesSecret ? shownTo(call, labelsOfRow(row, set)) : labelsOfRow(row, set))) &&
+      kind.view?.has?.(row) !== false &&
+      (labelText === "" || matchesLabels(labels, labelsShown(row, set))) &&
       (fields.length === 0 || matchesFields(fields, needsResource ? render(call, row, set) : outlineOf(row))),
   };
 }

@@ -40,7 +40,7 @@ const deleteOptionsSchema = z.object({
   dryRun: z.array(z.literal("All")).nullish(),
 });
 
-type DeleteOptions = Pick<ApiDelete, "dryRun" | "matches" | "graceSeconds"> &
+export type DeleteOptions = Pick<ApiDelete, "dryRun" | "matches" | "graceSeconds" | "cause"> &
   Pick<z.infer<typeof deleteOptionsSchema>, "preconditions">;
 
 function optionsInBody(call: Call): JsonObject {
@@ -53,13 +53,13 @@ function optionsInBody(call: Call): JsonObject {
   }
 }
 
-function optionsOf(call: Call): DeleteOptions {
+export function optionsOf(call: Call, sent = optionsInBody(call)): DeleteOptions {
   const { query, kind } = call;
   const parsed = deleteOptionsSchema.safeParse({
     gracePeriodSeconds: wholeNumberOf(query, "gracePeriodSeconds"),
     orphanDependents: flagOf(query, "orphanDependents"),
     propagationPolicy: query.get("propagationPolicy") || undefined,
-    ...optionsInBody(call),
+    ...sent,
   });
   if (!parsed.success) {
     throw badRequest(
@@ -87,7 +87,11 @@ function heldServersOf({ context }: Call, { kind, namespace, name }: ResourceRec
 }
 
 /** Undefined if the record was found gone, which is what a resent delete finds. */
-async function remove(call: Call, record: ResourceRecord, options: DeleteOptions): Promise<RecordReply | undefined> {
+export async function remove(
+  call: Call,
+  record: ResourceRecord,
+  options: DeleteOptions,
+): Promise<RecordReply | undefined> {
   const { preconditions, matches, ...rest } = options;
   const { uid } = record.data.meta;
   const own = { ...call, kind: findKind(record.kind), name: record.name };

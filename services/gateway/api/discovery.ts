@@ -1,35 +1,36 @@
 import { packageVersion } from "../../lib/system/index.js";
 import { isAlias, rootOf, SERVED_KINDS } from "./paths.js";
-import { SUBRESOURCES } from "./subresources.js";
+import { REVIEWS } from "./reviews.js";
+import { subresourcesOf } from "./subresources.js";
+import { shownKindOf } from "./views/view.js";
 
 /** The release of Kubernetes whose API this one follows. */
 const KUBERNETES = { major: "1", minor: "34" };
 
-/** Stadion has none of these, and clients that list them stop at a 404. */
-export const ALWAYS_EMPTY = [
-  { apiVersion: "v1", plural: "pods", kind: "Pod" },
-  { apiVersion: "apiextensions.k8s.io/v1", plural: "customresourcedefinitions", kind: "CustomResourceDefinition" },
-];
+/** What `kubectl get all` lists. */
+const WORKLOADS = ["Fleet", "GameServerSet", "GameServer", "FleetAutoscaler"];
 
-export const API_VERSIONS = [...new Set(SERVED_KINDS.map(({ apiVersion }) => apiVersion))];
+const API_VERSIONS = [...new Set([...SERVED_KINDS, ...REVIEWS].map(({ apiVersion }) => apiVersion))];
 
 function resourceList(groupVersion: string): object {
   const resources = SERVED_KINDS.filter(({ apiVersion }) => apiVersion === groupVersion).flatMap((served): object[] => {
-    const { plural, singular, namespaced, kind, verbs, shortNames } = served;
-    const subresources = Object.entries(SUBRESOURCES).filter(
-      ([, { kinds }]) => kinds.includes(kind) && !isAlias(served),
-    );
+    const { plural, singular, namespaced, verbs, shortNames } = served;
+    const kind = shownKindOf(served);
+    const subresources = !served.view && isAlias(served) ? [] : Object.entries(subresourcesOf(served));
+    const categories = WORKLOADS.includes(served.kind) ? ["all"] : undefined;
     return [
-      { name: plural, singularName: singular, namespaced, kind, verbs, shortNames },
+      { name: plural, singularName: singular, namespaced, kind, verbs, shortNames, categories },
       ...subresources.map(([name, subresource]) => ({
         name: `${plural}/${name}`,
         singularName: "",
         namespaced,
-        ...(name === "scale" ? { group: "autoscaling", version: "v1", kind: "Scale" } : { kind }),
+        ...(subresource.type ?? { kind }),
         verbs: subresource.verbs,
       })),
     ];
   });
+  for (const { plural, kind } of REVIEWS.filter(({ apiVersion }) => apiVersion === groupVersion))
+    resources.push({ name: plural, singularName: kind.toLowerCase(), namespaced: false, kind, verbs: ["create"] });
   return { kind: "APIResourceList", apiVersion: "v1", groupVersion, resources };
 }
 

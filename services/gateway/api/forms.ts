@@ -1,5 +1,6 @@
 import { formatAge, type Resource, type ResourceKind } from "../../../protocol/resources/index.js";
 import { choiceOf, type Call } from "./call.js";
+import { shownKindOf } from "./views/view.js";
 
 const META_API_VERSION = "meta.k8s.io/v1";
 
@@ -59,11 +60,11 @@ export function formOf({ request, query, kind }: Call): Form {
   }
   const { apiVersion } = kind;
   return {
-    head: { apiVersion, kind: `${kind.kind}List` },
+    head: { apiVersion, kind: `${shownKindOf(kind)}List` },
     itemsKey: "items",
     isWhole: true,
     item: (resource) => resource,
     single: (resource) => resource,
-    bookmark: (metadata) => ({ apiVersion, kind: kind.kind, metadata }),
+    bookmark: (metadata) => ({ apiVersion, kind: shownKindOf(kind), metadata }),
   };
 }

@@ -1,4 +1,3 @@
-import type { ResourceKind } from "../../../protocol/resources/index.js";
 import { sendJson } from "../http/messages.js";
 import { badRequest, expired } from "../http/status.js";
 import type { Snapshot } from "../read-model/kept-snapshots.js";
@@ -9,14 +8,18 @@ import { filterOf, render, renderNow, setIn, tableOf } from "./collection.js";
 import { notFound } from "./errors.js";
 import { formOf } from "./forms.js";
 import { Slices } from "./streaming.js";
+import type { ServedKind } from "./views/view.js";
 
-function keepSnapshot(store: Store, kind: ResourceKind, snapshot: Snapshot): void {
+/** A view with rows of its own shares no snapshot with its source. */
+const keyOf = ({ kind, view }: ServedKind): string => (view?.table ? view.kind : kind);
+
+function keepSnapshot(store: Store, kind: ServedKind, snapshot: Snapshot): void {
   const sets = kind.kind === "GameServer" ? [store.table("GameServerSet")] : [];
-  store.snapshots.keep(kind.kind, snapshot, [tableOf(store, kind), ...sets]);
+  store.snapshots.keep(keyOf(kind), snapshot, [tableOf(store, kind), ...sets]);
 }
 
-export function snapshotAt(store: Store, kind: ResourceKind, version: number): Snapshot {
-  const kept = store.snapshots.find(kind.kind, version);
+export function snapshotAt(store: Store, kind: ServedKind, version: number): Snapshot {
+  const kept = store.snapshots.find(keyOf(kind), version);
   if (kept) return kept;
   const setTable = store.table("GameServerSet");
   const rows = version <= store.version ? tableOf(store, kind).snapshotAt(version) : undefined;
@@ -72,6 +75,6 @@ export async function serveList(call: Call): Promise<void> {
 export function serveGet(call: Call): void {
   const { kind, namespace, name, context } = call;
   const row = tableOf(context.model.store, kind).get(namespace, name);
-  if (!row) throw notFound(kind, name);
+  if (!row || kind.view?.has?.(row) === false) throw notFound(kind, name);
   sendJson(call.response, 200, formOf(call).single(renderNow(call, row)));
 }

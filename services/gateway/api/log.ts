@@ -4,6 +4,7 @@ import { closedSignal, sendText, writeAndYield } from "../http/messages.js";
 import { ApiError, badRequest } from "../http/status.js";
 import { flagOf, wholeNumberOf, type Call } from "./call.js";
 import { logSecretsOf } from "./log-filter.js";
+import { logOptionsOf } from "./log-options.js";
 import { CAUGHT_UP, readServerLogs, type ServerLogsOptions } from "./server-logs.js";
 import { openStream } from "./streaming.js";
 
@@ -51,7 +52,7 @@ async function* fromLastLines(pieces: AsyncIterable<Uint8Array>, count: number):
 
 export async function serveLog(call: Call): Promise<void> {
   const { context, query, response } = call;
-  const source = sourceOf(call);
+  const [source, withOptions] = [sourceOf(call), logOptionsOf(call)];
   const [follow, tailLines] = [flagOf(query, "follow"), wholeNumberOf(query, "tailLines")];
   const tailBytes = wholeNumberOf(query, "tailBytes");
   if (tailLines !== undefined && tailBytes !== undefined) throw badRequest("give tailLines or tailBytes, not both");
@@ -61,7 +62,7 @@ export async function serveLog(call: Call): Promise<void> {
     follow,
     tailBytes: tailLines === undefined ? tailBytes : TAIL_BYTES_MAX,
   });
-  const pieces = tailLines === undefined ? read : fromLastLines(read, tailLines);
+  const pieces = withOptions(tailLines === undefined ? read : fromLastLines(read, tailLines));
   if (tailLines !== undefined && !follow) return sendText(response, 200, await buffer(pieces));
 
   const stream = openStream(call, "text/plain; charset=utf-8");

@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import protobuf from "protobufjs";
 import { openApiSchemaOf, type ResourceKind, type Verb } from "../../../protocol/resources/index.js";
-import { API_VERSIONS, versionInfo } from "./discovery.js";
+import { versionInfo } from "./discovery.js";
 import { PATCH_TYPES } from "./patch.js";
-import { rootOf, SERVED_KINDS } from "./paths.js";
+import { OWN_KINDS, rootOf } from "./paths.js";
 
 export interface Document {
   type: string;
@@ -12,6 +12,7 @@ export interface Document {
 
 const V3 = "/openapi/v3";
 const V2_PROTOBUF = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf";
+const API_VERSIONS = [...new Set(OWN_KINDS.map(({ apiVersion }) => apiVersion))];
 const TITLE = "Stadion";
 
 // kubectl leaves validation to the server only if it finds fieldValidation on a kind's patch.
@@ -79,7 +80,7 @@ function pathsOf(served: ResourceKind): [string, object][] {
 const documents = new Map<string, string>();
 
 function groupDocument(apiVersion: string): string {
-  const kinds = SERVED_KINDS.filter((kind) => kind.apiVersion === apiVersion);
+  const kinds = OWN_KINDS.filter((kind) => kind.apiVersion === apiVersion);
   const schemaOf = ({ group, version, kind }: ResourceKind): object => ({
     ...openApiSchemaOf(kind),
     "x-kubernetes-group-version-kind": [{ group, version, kind }],

@@ -1,5 +1,7 @@
 import { findKind, RESOURCE_KINDS, type ResourceKind } from "../../../protocol/resources/index.js";
 import { badRequest } from "../http/status.js";
+import { VIEW_KINDS } from "./views/kinds.js";
+import type { ServedKind } from "./views/view.js";
 
 export interface ResourcePath {
   apiVersion: string;
@@ -16,7 +18,7 @@ export function rootOf(apiVersion: string): string {
 }
 
 /** Each kind under every version that it may be written in, so that kubectl can apply the same files as Stadion. */
-export const SERVED_KINDS: ResourceKind[] = RESOURCE_KINDS.flatMap((kind) => [
+export const OWN_KINDS: ResourceKind[] = RESOURCE_KINDS.flatMap((kind) => [
   kind,
   ...kind.otherApiVersions.map((apiVersion) => {
     const [group = "", version = ""] = apiVersion.split("/");
@@ -24,7 +26,9 @@ export const SERVED_KINDS: ResourceKind[] = RESOURCE_KINDS.flatMap((kind) => [
   }),
 ]);
 
-export function kindAt({ apiVersion, plural }: ResourcePath): ResourceKind | undefined {
+export const SERVED_KINDS: ServedKind[] = [...OWN_KINDS, ...VIEW_KINDS];
+
+export function kindAt({ apiVersion, plural }: ResourcePath): ServedKind | undefined {
   return SERVED_KINDS.find((kind) => kind.plural === plural && kind.apiVersion === apiVersion);
 }
 

@@ -29,6 +29,17 @@ const { root } = protobuf.parse(`
   message ConfigMap {
     optional Metadata metadata = 1; repeated Text data = 2; repeated Bytes binaryData = 3; optional bool immutable = 4;
   }
+  message Attributes {
+    optional string namespace = 1; optional string verb = 2; optional string group = 3;
+    optional string resource = 5; optional string subresource = 6; optional string name = 7;
+  }
+  message PathAttributes { optional string path = 1; optional string verb = 2; }
+  message AccessSpec { optional Attributes resourceAttributes = 1; optional PathAttributes nonResourceAttributes = 2; }
+  message SelfSubjectAccessReview { optional AccessSpec spec = 2; }
+  message RulesSpec { optional string namespace = 1; }
+  message SelfSubjectRulesReview { optional RulesSpec spec = 2; }
+  message SelfSubjectReview {}
+  message Eviction { optional DeleteOptions deleteOptions = 2; }
   message Preconditions { optional string uid = 1; optional string resourceVersion = 2; }
   message DeleteOptions {
     optional int64 gracePeriodSeconds = 1; optional Preconditions preconditions = 2;
@@ -36,7 +47,16 @@ const { root } = protobuf.parse(`
   }
 `);
 
-const KINDS = ["Namespace", "Secret", "ConfigMap", "DeleteOptions"];
+const KINDS = [
+  "Namespace",
+  "Secret",
+  "ConfigMap",
+  "DeleteOptions",
+  "Eviction",
+  "SelfSubjectAccessReview",
+  "SelfSubjectRulesReview",
+  "SelfSubjectReview",
+];
 const MAPS = ["labels", "annotations", "data", "stringData", "binaryData"];
 
 function decodeAs(type: string, bytes: Uint8Array, options: protobuf.IConversionOptions = {}): JsonObject {

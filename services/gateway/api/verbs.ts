@@ -7,6 +7,9 @@ import { serveGet, serveList } from "./list.js";
 import { patchIn } from "./patch.js";
 import { withChangePlan } from "./rollout.js";
 import { afterSourceWritten } from "./source-users.js";
+import { serveNodeWrite } from "./views/node-writes.js";
+import { servePodDelete } from "./views/pod-writes.js";
+import type { ServedKind } from "./views/view.js";
 import { serveWatch } from "./watch.js";
 import { create, update, type Written } from "./write.js";
 
@@ -18,7 +21,7 @@ async function sendWritten(call: Call, written: Written): Promise<void> {
   });
 }
 
-export const VERBS: Record<Verb, Handler> = {
+const VERBS: Record<Verb, Handler> = {
   get: serveGet,
   list: serveList,
   watch: serveWatch,
@@ -34,3 +37,12 @@ export const VERBS: Record<Verb, Handler> = {
     await sendWritten(call, await update(call, edit, ifAbsent));
   },
 };
+
+const VIEW_WRITES: Record<string, Partial<typeof VERBS>> = {
+  Pod: { delete: servePodDelete },
+  Node: { patch: serveNodeWrite, update: serveNodeWrite },
+};
+
+export function handlerFor({ view }: ServedKind, verb: Verb): Handler {
+  return (view && VIEW_WRITES[view.kind]?.[verb]) ?? VERBS[verb];
+}
