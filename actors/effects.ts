@@ -35,7 +35,14 @@ export type Effect =
   | { type: "review"; at: number }
   | { type: "avoidHost"; owner: string; host: string; avoidance: Avoidance }
   | { type: "answerClaim"; host: string; verdict: ClaimVerdict }
-  | { type: "configureHost"; host: string; cordoned: boolean; draining: boolean; addedLabels?: Record<string, string> };
+  | {
+      type: "configureHost";
+      host: string;
+      cordoned: boolean;
+      draining: boolean;
+      drainDeadline?: string;
+      addedLabels?: Record<string, string>;
+    };
 
 export type Effects = Iterable<Effect>;
 

@@ -56,6 +56,7 @@ export type CauseCode =
   | "SecondAgent"
   | "UnreadableReport"
   | "Cordoned"
+  | "DrainDeadline"
   | "Draining";
 
 export interface Cause {

@@ -1,5 +1,7 @@
 /** The audit entry of a write. It is made from the records, in the turn that changes them, so it is true and made once. */
-import type { Authored, Message } from "../../protocol/messages/index.js";
+import type { Address } from "../../protocol/addresses.js";
+import { matchName } from "../../protocol/match-names.js";
+import type { Authored, MatchEndRequest, Message } from "../../protocol/messages/index.js";
 import type { StoredRecord } from "../../protocol/records/index.js";
 import type { ResourceRecord } from "../../protocol/views/resource.js";
 import { cutTo } from "../../protocol/words.js";
@@ -9,9 +11,9 @@ import { describeCreate, describeDelete, describeUpdate, describeVerb, type Deed
 
 const SUMMARY_LENGTH_MAX = 1000;
 
-function* record(by: string | undefined, deed: Deed | undefined, env: Env): Effects {
+function* record(by: string | undefined, deed: Deed | undefined, env: Env, about: Address<string> = env.self): Effects {
   if (by === undefined || !deed) return;
-  const { kind, namespace, name } = env.self;
+  const { kind, namespace, name } = about;
   const summary = cutTo(deed.summary, SUMMARY_LENGTH_MAX);
   const audit = { at: env.now, by, verb: deed.verb, kind, namespace, name, summary };
   yield keep({ type: "audit", id: env.newUid(), audit });
@@ -23,7 +25,7 @@ function beganToEnd(before: ResourceRecord, after: ResourceRecord | undefined): 
 }
 
 function deedOf(
-  write: Extract<Message, Authored>,
+  write: Exclude<Extract<Message, Authored>, MatchEndRequest>,
   before: ResourceRecord | undefined,
   after: ResourceRecord | undefined,
   env: Env,
@@ -50,6 +52,11 @@ export function auditWrite(
   env: Env,
 ): Effects {
   if (write.by === undefined) return [];
+  if (write.type === "match.end") {
+    const { namespace, name: server } = env.self;
+    const match = { kind: "Match", namespace, name: matchName(server, write.matchId) };
+    return record(write.by, { verb: "end", summary: `ended it, and its server ${server}` }, env, match);
+  }
   return record(write.by, deedOf(write, before as ResourceRecord, after as ResourceRecord, env), env);
 }
 

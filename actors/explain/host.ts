@@ -1,4 +1,5 @@
 import type { RecordOf } from "../../protocol/records/index.js";
+import { formatDuration } from "../../protocol/resources/durations.js";
 import { counted } from "../../protocol/words.js";
 import type { Cause } from "../../protocol/explanation.js";
 import { HOST_LABELS_BYTES_MAX, labelsToAdd } from "../host/labels.js";
@@ -20,7 +21,7 @@ export function explainHost(host: Host, facts: Facts): Finding {
   }
   const causes = [
     ...(isSilent(host) ? [explainSilence(host, servers)] : explainFullness(host)),
-    ...explainClosure(host, servers),
+    ...explainClosure(host, servers, facts),
     ...explainAgents(host, facts),
     ...explainLabels(host),
   ];
@@ -57,7 +58,9 @@ function explainLabels({ data }: Host): Cause[] {
   return [{ code: "LabelsNotApplied", message, nextStep: added ? "Upgrade its agent." : "Remove some." }];
 }
 
-function explainClosure({ name, data: { spec } }: Host, servers: Server[]): Cause[] {
+function explainClosure(host: Host, servers: Server[], facts: Facts): Cause[] {
+  const { name } = host;
+  const { spec } = host.data;
   const reopen = `${command(`uncordon ${name}`)} opens it again.`;
   if (!spec.drain) {
     const message = "It is cordoned: it starts no more servers. Those that it has are still allocated.";
@@ -69,7 +72,19 @@ function explainClosure({ name, data: { spec } }: Host, servers: Server[]): Caus
   const free = counted(servers.length - matches, "free server");
   const message = `It is draining, with ${counted(matches, "match", "matches")} to finish and ${free} to move.`;
   const nextStep = `${command(`drain ${name} --wait`)} returns when it is empty. Free servers need room on another host.`;
-  return [{ code: "Draining", message, nextStep }];
+  return [{ code: "Draining", message, nextStep }, ...explainDrainDeadline(host, facts)];
+}
+
+export function explainDrainDeadline(host: Host | undefined, { now }: Facts): Cause[] {
+  const deadline = host?.data.spec.drainDeadline;
+  if (!host || deadline === undefined) return [];
+  const { name } = host;
+  const leftMs = Date.parse(deadline) - now;
+  const message =
+    leftMs > 0
+      ? `The drain of ${name} ends every server that is left at ${deadline}, in ${formatDuration(Math.ceil(leftMs / 1000) * 1000)}. A match is then recorded as Drained.`
+      : `The drain of ${name} reached its deadline at ${deadline}, so its servers are ${isSilent(host) ? "ended once it returns" : "being ended"}.`;
+  return [{ code: "DrainDeadline", message, nextStep: `${command(`uncordon ${name}`)} takes the deadline back.` }];
 }
 
 const WIDEN_PORTS = "Widen its agent's --port-range, or add a host.";

@@ -1,4 +1,5 @@
 import type { Address } from "../../protocol/addresses.js";
+import { matchName } from "../../protocol/match-names.js";
 import type { Reason, ServerExit } from "../../protocol/records/index.js";
 import type { Cause } from "../../protocol/explanation.js";
 import { CLOSED_LABEL } from "../../protocol/resources/labels.js";
@@ -7,6 +8,7 @@ import { LISTENS_ELSEWHERE, SDK_LIMIT_REACHED } from "../../protocol/words.js";
 import { ageOf, command, sentence, type Facts, type Finding } from "./facts.js";
 import { explainFailure, lastLinesOf, PASS_THE_PORT } from "./failure.js";
 import { explainStaleServer } from "./config.js";
+import { explainDrainDeadline } from "./host.js";
 import { explainWaits, hostsOf, type Server } from "./servers.js";
 import { isOver } from "../game-server/states.js";
 
@@ -45,7 +47,10 @@ export function explainServer(server: Server, facts: Facts): Finding {
   const where = data.host ? `, on ${data.host}` : "";
   const summary = `GameServer ${name} has been ${state} for ${ageOf(data.since, facts)}${where}.`;
   const causes = [...explainState(server, facts), ...explainWaits([server], facts), ...explainNotes(server)];
-  if (!isOver(state)) causes.push(...explainClosed(server, facts), ...explainStaleServer(server, facts));
+  if (!isOver(state)) {
+    const drainDeadline = explainDrainDeadline(facts.get("Host", "", data.host ?? ""), facts);
+    causes.push(...explainClosed(server, facts), ...drainDeadline, ...explainStaleServer(server, facts));
+  }
   return {
     summary,
     causes: causes.length > 0 ? causes : [explainHealthy(server, facts)],
@@ -97,9 +102,13 @@ function explainEnd({ namespace, name }: Address, { reason, exit }: End, facts: 
   };
 }
 
-function explainHealthy({ state, namespace, pool, data }: Server, facts: Facts): Cause {
-  if (state === "Allocated") {
-    return { code: "AllIsWell", message: "All is well: it hosts a match, until the game calls Shutdown() or Ready()." };
+function explainHealthy({ state, namespace, name, pool, data }: Server, facts: Facts): Cause {
+  if (data.match) {
+    const match = matchName(name, data.match.id);
+    return {
+      code: "AllIsWell",
+      message: `All is well: it hosts a match, ${match}, until the game calls Shutdown() or Ready().`,
+    };
   }
   if (state === "Reserved") {
     const until = data.reservedUntil === undefined ? "" : ` until ${new Date(data.reservedUntil).toISOString()}`;

@@ -215,7 +215,7 @@ export const fleetSetup = setup({
     closeIfIdle: assign(on("api.delete", (_data, { by, via }) => ({ close: "if-idle", deleteAsked: { by, via } }))),
     stayOpen: assign(move(pool.stayOpen)),
     endFreeServers: assign(move((data, env) => requests.beginClosing(data, "drain", env))),
-    endAllServers: assign(move((data, env) => requests.beginClosing(data, "end", env))),
+    endAllServers: assign(changed(on("api.delete", requests.beginEnding))),
 
     refuse: perform(
       on(["api.update", "api.delete", "fleet.verb"], (_data, { decision }) => (decision ? refuse(decision) : [])),

@@ -115,6 +115,7 @@ export function planOf(data: FleetData): PlanBody {
     priorities,
     allocationOverflow,
     close: data.close,
+    endedBy: data.endedBy,
   };
 }
 

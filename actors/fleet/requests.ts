@@ -82,3 +82,7 @@ export function deleteRefusal(data: FleetData, { matches, dryRun, env }: Deliver
 export function beginClosing(data: FleetData, close: "end" | "drain", env: Env): FleetData {
   return { ...data, close, meta: { ...data.meta, deletedAt: data.meta.deletedAt ?? env.now } };
 }
+
+export function beginEnding(data: FleetData, { by, env }: Delivered<ApiDelete>): FleetData {
+  return { ...beginClosing(data, "end", env), endedBy: by };
+}

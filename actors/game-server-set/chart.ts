@@ -52,12 +52,13 @@ export const gameServerSetChart = setup({
     noteFailure: assign(on("set.serverFailed", change.noteFailure)),
     noteExit: assign(on("set.serverExited", change.noteExit)),
     endBackOff: assign({ backOff: undefined }),
-    markDeleted: assign(withEnv(({ meta }, { now }) => ({ meta: { ...meta, deletedAt: now } }))),
+    markDeleted: assign(({ context, event }) => ({
+      meta: { ...context.meta, deletedAt: event.env.now },
+      deletedBy: event.type === "api.delete" ? event.by : undefined,
+    })),
 
     startAndRetireServers: perform(on("set.resize", startAndRetireServers)),
-    deleteServers: perform(({ event: { env } }) =>
-      deleteSome(change.serversOf(env), env.self.pool ? "Fleet or set" : "set"),
-    ),
+    deleteServers: perform(withEnv(({ deletedBy }, env) => deleteSome(change.serversOf(env), deletedBy, env))),
     refuseDelete: perform(({ event: { env } }) =>
       refuse(failure("NotApplicable", `GameServerSet ${env.self.name} has matches in play: use --force to end them`)),
     ),

@@ -52,9 +52,16 @@ export function* startAndRetireServers({ spec, reason }: GameServerSetData, { de
   if (decision.reviewAt !== undefined) yield reviewAt(decision.reviewAt);
 }
 
+function whoDeleted(deletedBy: string | undefined, env: Env): string {
+  const { kind, namespace, name, pool } = env.self;
+  const plan = env.read(poolAddress(namespace, kind === "Pool" ? name : pool))?.data.plan;
+  const [owner, by] = !deletedBy && plan?.close === "end" ? ["Fleet", plan.endedBy] : ["set", deletedBy];
+  return `its ${owner} was deleted${by ? ` by ${by}` : ""}`;
+}
+
 /** Ends some more of the servers, matches included. */
-export function* deleteSome(set: SetInventory, owner: string): Effects {
-  const reason = { code: "Deleted", message: `its ${owner} was deleted` };
+export function* deleteSome(set: SetInventory, deletedBy: string | undefined, env: Env): Effects {
+  const reason = { code: "Deleted", message: whoDeleted(deletedBy, env) };
   const left = set.all(["unplaced", "starting", "ready", "failed", "reserved", "allocated", "lost"]);
   for (const server of first(left, STEP_MAX)) yield send(server, { type: "server.delete", reason }, "later");
 }

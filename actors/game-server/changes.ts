@@ -16,7 +16,7 @@ import { isSame, keepIfSame } from "../metadata.js";
 import type { Delivered, Env, Got } from "../env.js";
 import { applyAllocationActions, applySdkCall } from "./occupancy.js";
 import type { ServerEvent } from "./events.js";
-import { matchFoundOrBegun, matchJoinedOrBegun } from "./match.js";
+import { matchAfterAnnotation, matchFoundOrBegun, matchJoinedOrBegun } from "./match.js";
 import { wasGivenUpAsFree } from "./states.js";
 
 type Change = Partial<GameServerData>;
@@ -86,6 +86,10 @@ export function noteDrain({ meta }: GameServerData, closedByDrain: true | undefi
   return { meta: merged(meta), closedByDrain };
 }
 
+export function noteDrainDeadline({ meta }: GameServerData, { drainDeadline }: Got<"host.setDeadline">): Change {
+  return { meta: merged(meta), drainDeadline };
+}
+
 /** A server that is used again begins its next match as its template says, and not closed by the last. */
 export function forgetClosing(data: GameServerData, env: Env): Change {
   const { meta, closedByDrain } = data;
@@ -148,7 +152,8 @@ export type SdkWrite = Delivered<Exclude<SdkStep, { call: "ready" | "reserve" | 
 function changeOfSdkWrite(data: GameServerData, event: SdkWrite): Change | string {
   if (event.call !== "label" && event.call !== "annotation") return applySdkCall(data, event);
   const entry = { [event.key]: event.value };
-  return { meta: withMetadata(data, event.call === "label" ? { labels: entry } : { annotations: entry }, event.env) };
+  if (event.call === "label") return { meta: withMetadata(data, { labels: entry }, event.env) };
+  return { meta: withMetadata(data, { annotations: entry }, event.env), match: matchAfterAnnotation(data, event) };
 }
 
 export const TOO_LARGE = `out of range. A server's metadata, counters and lists may take ${RESOURCE_BYTES_MAX} bytes in all`;
@@ -189,6 +194,10 @@ export function cancelShutdown({ meta }: GameServerData): Change {
   return { meta: { ...meta, deletedAt: undefined }, reason: undefined, graceSeconds: undefined };
 }
 
+export function markLost({ match }: GameServerData): Change {
+  return { lost: true, match: match && { ...match, wasLost: true } };
+}
+
 export function noteEnd(data: GameServerData, event: ServerEvent): Change {
   return { ended: true, exit: event.type === "host.sawEnd" ? (event.exit ?? data.exit) : data.exit };
 }
@@ -218,6 +227,13 @@ export function reasonToEnd(data: GameServerData, event: ServerEvent): Reason {
         ? { code: "NeverReady", message: `the game did not call Ready() within lifetime.startupSeconds (${seconds})` }
         : { code: "LifetimeOver", message: `it reached the limit of ${seconds} s that spec.lifetime sets` };
     }
+    case "record.found":
+      return {
+        code: "DrainDeadline",
+        message: `the drain of its host ${data.host} reached its deadline, ${data.drainDeadline}`,
+      };
+    case "match.end":
+      return { code: "MatchEnded", message: `${event.by ?? "a user"} ended its match` };
     case "api.update":
       return { code: "StateWritten", message: "its status.state was written through the API" };
     default:

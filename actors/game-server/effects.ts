@@ -1,6 +1,7 @@
 /** What a server tells others. */
 import type { Address } from "../../protocol/addresses.js";
 import { failure } from "../../protocol/errors.js";
+import { matchName } from "../../protocol/match-names.js";
 import type { SetServerFailed } from "../../protocol/messages/index.js";
 import type { GameServerData } from "../../protocol/records/index.js";
 import { allocationStatusOf } from "../../protocol/views/game-server.js";
@@ -9,6 +10,8 @@ import { announce, explain, refuse, send, warn, type Effect, type Effects } from
 import type { Env, Got } from "../env.js";
 import { setOf, TOO_LARGE, type SdkWrite } from "./changes.js";
 import type { ServerEvent } from "./events.js";
+import { keepRequestIds } from "./match-end.js";
+import { REQUEST_IDS_HELD } from "./match.js";
 import { applyAllocationActions } from "./occupancy.js";
 
 /** A failure this soon after Ready, with no match played, casts doubt on the template. */
@@ -67,8 +70,11 @@ export function grant(data: GameServerData, event: Got<"server.allocate">): Effe
   const { counters, lists } = request.spec;
   const before = counters || lists ? env.read({ ...env.self, kind: "GameServer" }) : undefined;
   const warnings = before ? applyAllocationActions(before.data, request.spec).warnings : [];
+  const { match } = data;
+  const hasIdsToKeep = match?.requestIds?.length === REQUEST_IDS_HELD && match.requestIds.at(-1) === request.requestId;
   return [
     ...warnings.map((warning) => warn("AllocationActionError", warning)),
+    ...(hasIdsToKeep ? [keepRequestIds(data, match, env)] : []),
     ALLOCATED,
     ...grantTo(event, allocationStatusOf({ name: env.self.name, data }, setOf(data, env)), env),
   ];
@@ -85,6 +91,10 @@ export function declineAllocation(_data: GameServerData, { askers, env }: Got<"s
 
 export function refuseDelete(_data: GameServerData, { self, state }: Env): Effect {
   return refuse(failure("NotApplicable", `GameServer ${self.name} is ${state}: use --force to end its match`));
+}
+
+export function refuseEnd(_data: GameServerData, { matchId, env }: Got<"match.end">): Effect {
+  return refuse(failure("NotApplicable", `match ${matchName(env.self.name, matchId)} is not running`));
 }
 
 export function refuseState(_data: GameServerData, { state, env }: Got<"api.update">): Effect {

@@ -1,4 +1,11 @@
-import type { ApiCreate, ApiDelete, ApiUpdate, ServerMessage, Wake } from "../../protocol/messages/index.js";
+import type {
+  ApiCreate,
+  ApiDelete,
+  ApiUpdate,
+  RecordFound,
+  ServerMessage,
+  Wake,
+} from "../../protocol/messages/index.js";
 import type { Delivered } from "../env.js";
 
-export type ServerEvent = Delivered<ServerMessage | ApiCreate | ApiUpdate | ApiDelete | Wake>;
+export type ServerEvent = Delivered<ServerMessage | ApiCreate | ApiUpdate | ApiDelete | RecordFound | Wake>;

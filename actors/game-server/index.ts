@@ -7,6 +7,7 @@ import { createdMeta } from "../metadata.js";
 import type { Env } from "../env.js";
 import { adoptedData } from "./adoption.js";
 import { gameServerChart } from "./chart.js";
+import { nextDeadline } from "./deadlines.js";
 
 function occupancyOf({ counters, lists, players }: DefaultedGameServerSpec): Occupancy {
   return {
@@ -47,5 +48,5 @@ export const gameServerActor: ActorDefinition<"GameServer"> = {
   kind: "GameServer",
   machine: gameServerChart,
   create,
-  deadline: (data) => data.reservedUntil ?? data.expiresAt,
+  deadline: nextDeadline,
 };

@@ -1,11 +1,15 @@
 /** How a match ends. Every way out of Allocated, and the loss of a host, passes through `recordMatch`. */
-import type { GameServerData, Reason, ServerExit } from "../../protocol/records/index.js";
+import { matchName } from "../../protocol/match-names.js";
+import { REQUEST_IDS_SHOWN } from "../../protocol/resources/index.js";
+import type { GameServerData, MatchData, Reason, ServerExit } from "../../protocol/records/index.js";
 import { sparesMatch } from "../../protocol/messages/host-runtime.js";
-import { matchOf, type EndOutcome, type MatchEnd } from "../../protocol/views/match.js";
-import { announce, type Effects } from "../effects.js";
+import { endedBy, matchOf, type EndOutcome, type MatchEnd } from "../../protocol/views/match.js";
+import { announce, keep, type Effect, type Effects } from "../effects.js";
+import type { Env } from "../env.js";
 import { stateOnHost } from "./adoption.js";
 import { reasonToEnd, setOf } from "./changes.js";
 import type { ServerEvent } from "./events.js";
+import { REQUEST_IDS_HELD } from "./match.js";
 
 type Ending = Omit<MatchEnd, "at">;
 
@@ -50,6 +54,10 @@ function endingBy(data: GameServerData, event: ServerEvent): Ending {
         : { outcome: "Finished", message: "its server had gone on from it when a backup was restored" };
     case "deadline":
       return { outcome: "Expired", message: reasonToEnd(data, event).message };
+    case "record.found":
+      return { outcome: "Drained", message: reasonToEnd(data, event).message };
+    case "match.end":
+      return { outcome: "Ended", message: endedBy(who) };
     case "api.update":
       return { outcome: "Ended", message: `${who} set its server's status.state to ${event.state}` };
     case "api.delete":
@@ -64,10 +72,24 @@ function isNews({ lost }: GameServerData, { type }: ServerEvent, { outcome }: En
   return !lost || (outcome !== "HostLost" && (type.startsWith("host.") || type.startsWith("sdk.")));
 }
 
+/** Those that the match does not show, and is found by. */
+export function keepRequestIds({ allocations }: GameServerData, match: MatchData, { self }: Env): Effect {
+  const { namespace } = self;
+  const name = matchName(self.name, match.id);
+  const requestIds = match.requestIds?.slice(REQUEST_IDS_SHOWN) ?? [];
+  return keep({ type: "requestIds", id: `${namespace}/${name}/ids/${allocations}`, namespace, name, requestIds });
+}
+
 export function* recordMatch(data: GameServerData, event: ServerEvent): Effects {
   const { env } = event;
   const ending = endingBy(data, event);
   if (!data.match || !isNews(data, event, ending)) return;
   const match = matchOf({ ...env.self, data }, data.match, setOf(data, env), { ...ending, at: env.now });
-  if (ending.outcome !== "Finished") yield announce("MatchEnded", `Match ${match.metadata.name}: ${ending.outcome}`);
+  const { namespace, name } = match.metadata;
+  const held = data.match.requestIds?.length ?? 0;
+  if (held > REQUEST_IDS_SHOWN && held < REQUEST_IDS_HELD) yield keepRequestIds(data, data.match, env);
+  // A host may be lost more than once, and then return.
+  const id = ending.outcome === "HostLost" ? `${namespace}/${name}/lost/${env.now}` : `${namespace}/${name}`;
+  yield keep(data.match.wasLost ? { type: "match", id, match, corrects: true } : { type: "match", id, match });
+  if (ending.outcome !== "Finished") yield announce("MatchEnded", `Match ${name}: ${ending.outcome}`);
 }

@@ -34,7 +34,16 @@ export function isOver(state: string): boolean {
   return state === "Shutdown" || state === "Unhealthy" || state === "Error";
 }
 
-const GIVEN_UP_AS_FREE = ["HostSilent", "ScaledDown", "Restarted", "HostDrained", "NoSet", "Evicted", "OwnerDeleted"];
+const GIVEN_UP_AS_FREE = [
+  "HostSilent",
+  "ScaledDown",
+  "Restarted",
+  "HostDrained",
+  "NoSet",
+  "Evicted",
+  "OwnerDeleted",
+  "MatchWasOver",
+];
 
 /** It is ending only because it seemed free, so it stays if its game turns out to have called Allocate or Reserve. */
 export function wasGivenUpAsFree({ reason, ended }: ServerRecord["data"]): boolean {

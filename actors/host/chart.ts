@@ -1,6 +1,6 @@
 import { assign, setup } from "xstate";
 import { shardAddress } from "../../protocol/addresses.js";
-import { failure } from "../../protocol/errors.js";
+import { failure, type Failure } from "../../protocol/errors.js";
 import type { ApiDelete, ApiUpdate, HostHeartbeat, HostMessage, Room, Wake } from "../../protocol/messages/index.js";
 import { KEEPER_SILENT } from "../../protocol/messages/host-reports.js";
 import type { HostData } from "../../protocol/records/index.js";
@@ -12,6 +12,7 @@ import type { Delivered, Env, Got } from "../env.js";
 import { afterUpdate, isSame, keepIfSame } from "../metadata.js";
 import * as claims from "./claims.js";
 import { isAbsent, isLost } from "./directory.js";
+import { deadlineProblem, withoutSpentDeadline } from "./drain.js";
 import { labelsProblem, labelsToAdd, metaAfterHeartbeat, withAgentLabels } from "./labels.js";
 
 type Event = Delivered<HostMessage | ApiUpdate<HostSpec> | ApiDelete | Wake>;
@@ -51,15 +52,25 @@ const show = (message: string) => (args: { context: HostData }) => ({ status: { 
 /** The agent enforces these and shows them in its heartbeat, so they are sent until it does. */
 function* configureAgent(host: HostData, event: Event): Effects {
   const wanted = { cordoned: host.spec.unschedulable === true, draining: host.spec.drain === true };
+  const { drainDeadline } = host.spec;
   const addedLabels = labelsToAdd(host);
   const shown = event.type === "host.heard" ? event.heartbeat : undefined;
   const lacksLabels = addedLabels && shown?.addedLabels && !isSame(shown.addedLabels, addedLabels);
-  if (shown?.cordoned !== wanted.cordoned || shown.draining !== wanted.draining || lacksLabels)
-    yield { type: "configureHost", host: event.env.self.name, ...wanted, addedLabels };
+  const lacksDeadline = shown?.addedLabels && shown.drainDeadline !== drainDeadline;
+  if (shown?.cordoned !== wanted.cordoned || shown.draining !== wanted.draining || lacksLabels || lacksDeadline)
+    yield { type: "configureHost", host: event.env.self.name, ...wanted, drainDeadline, addedLabels };
 }
 
-function* refuseLabels(host: HostData, { meta }: Got<"api.update">): Effects {
-  const problem = labelsProblem(host, meta.labels);
+function problemOfEdit(host: HostData, { meta, spec }: ApiUpdate<HostSpec>): Failure | undefined {
+  return labelsProblem(host, meta.labels) ?? deadlineProblem(host, spec);
+}
+
+function edit(host: HostData, { meta, spec }: ApiUpdate<HostSpec>): Partial<HostData> {
+  return afterUpdate(host, { spec: withoutSpentDeadline(spec), meta: withAgentLabels(host, meta) });
+}
+
+function* refuseEdit(host: HostData, write: ApiUpdate<HostSpec>): Effects {
+  const problem = problemOfEdit(host, write);
   if (problem) yield refuse(problem);
 }
 
@@ -68,6 +79,9 @@ function* announceEdit({ spec }: HostData, write: { spec: HostSpec }): Effects {
     drain ? "Draining" : unschedulable ? "Cordoned" : "Uncordoned";
   const after = describe(write.spec);
   if (after !== describe(spec)) yield announce(after, `${after} by a user`);
+  const { drainDeadline } = withoutSpentDeadline(write.spec);
+  if (drainDeadline && drainDeadline !== spec.drainDeadline)
+    yield announce("DrainDeadline", `The matches that still run at ${drainDeadline} will be ended`);
 }
 
 function markDeleted({ meta }: HostData, { now, shardCount }: Env): Partial<HostData> {
@@ -97,7 +111,7 @@ export const hostChart = setup({
     isPastLostLimit: on("host.unheard", (_host, silence) => isLost(silence)),
     mostHostsFellSilent: on("host.unheard", ({ status }, { inDoubt }) => inDoubt && status.message !== HOSTS_IN_DOUBT),
     doubtHasEnded: on("host.unheard", ({ status }, { inDoubt }) => !inDoubt && status.message === HOSTS_IN_DOUBT),
-    hasBadLabels: on("api.update", (host, { meta }) => labelsProblem(host, meta.labels) !== undefined),
+    isBadEdit: on("api.update", (host, write) => problemOfEdit(host, write) !== undefined),
     everyShardHasForgotten: ({ context }) => context.shardsToHear?.length === 0,
   },
   actions: {
@@ -119,9 +133,7 @@ export const hostChart = setup({
     showInDoubt: assign(show(HOSTS_IN_DOUBT)),
     showAbsent: assign(show(CONSEQUENCES.Absent)),
     showLost: assign(show(CONSEQUENCES.Lost)),
-    edit: assign(
-      on("api.update", (host, write) => afterUpdate(host, { ...write, meta: withAgentLabels(host, write.meta) })),
-    ),
+    edit: assign(on("api.update", edit)),
     markDeleted: assign(withEnv(markDeleted)),
     noteForgotten: assign(on("host.forgotten", noteForgotten)),
 
@@ -135,7 +147,7 @@ export const hostChart = setup({
         failure("NotApplicable", `host ${env.self.name} still reports: drain it and stop its agent, then delete it`),
       ),
     ),
-    refuseLabels: perform(on("api.update", refuseLabels)),
+    refuseEdit: perform(on("api.update", refuseEdit)),
     announceEdit: perform(on("api.update", announceEdit)),
     announceReady: perform(() => announce("HostReady", "The host reports")),
     warnSilent: perform(() => warn("HostSilent", CONSEQUENCES.Silent)),
@@ -150,7 +162,7 @@ export const hostChart = setup({
   on: {
     restored: {},
     "api.update": [
-      { guard: "hasBadLabels", actions: "refuseLabels" },
+      { guard: "isBadEdit", actions: "refuseEdit" },
       { actions: ["announceEdit", "edit", "configureAgent"] },
     ],
     "host.claimed": [

@@ -157,8 +157,9 @@ export function* drainSets(_pool: PoolData, { inventory }: Env): Effects {
     yield* direct(set, set.size === 0 ? undefined : { replicas: 0, free: 0, reason });
 }
 
-export function* deleteSets(_pool: PoolData, { inventory }: Env): Effects {
-  for (const set of inventory.sets.values()) yield* set.record ? direct(set, undefined) : deleteSome(set, "Fleet");
+export function* deleteSets(_pool: PoolData, env: Env): Effects {
+  for (const set of env.inventory.sets.values())
+    yield* set.record ? direct(set, undefined) : deleteSome(set, undefined, env);
 }
 
 export function placeServers(_pool: PoolData, env: Env): Effects {

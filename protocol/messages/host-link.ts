@@ -63,7 +63,7 @@ export type HostCommand =
       view: ServerView;
     }
   /** From the Host actor. Kept on disk, and shown in the heartbeat. A cordoned or draining host refuses starts. */
-  | { type: "configure"; cordoned: boolean; draining: boolean; addedLabels?: Labels };
+  | { type: "configure"; cordoned: boolean; draining: boolean; drainDeadline?: string; addedLabels?: Labels };
 
 /** On the host's commands topic. */
 export interface CommandBatch {

@@ -106,6 +106,7 @@ const looseHeartbeatSchema = hostHeartbeatSchema.extend({
     .array(z.unknown())
     .catch([])
     .transform((shards) => shards.filter((shard) => typeof shard === "number")),
+  drainDeadline: shape.drainDeadline.catch(undefined),
   problem: shape.problem.catch(undefined),
 });
 

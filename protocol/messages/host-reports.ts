@@ -21,6 +21,7 @@ export const sdkCallSchema = z.discriminatedUnion("call", [
   z.object({ call: z.literal("shutdown") }),
   /** The key has its `agones.dev/sdk-` prefix, and has been validated with it. */
   z.object({ call: z.literal("label"), key: text, value: z.string() }),
+  /** A keeper of an earlier release does not say which allocations the game knew of. */
   z.object({ call: z.literal("annotation"), key: text, value: z.string(), allocations: count.optional() }),
   z.object({
     call: z.literal("updateCounter"),
@@ -167,6 +168,8 @@ export const hostHeartbeatSchema = z.object({
   shards: z.array(count),
   cordoned: z.boolean(),
   draining: z.boolean(),
+  /** The Host's `spec.drainDeadline`, as the agent last heard it. */
+  drainDeadline: name.optional(),
   /** Why the host takes no server now: NotEnoughDisk or KeeperSilent. */
   problem: reason.optional(),
   /** Absent under `dev`, and from agents of earlier releases. */

@@ -1,7 +1,8 @@
-/** Messages among a pool, its sets and its servers, and from their shard. They never leave the shard. */
+/** Messages among a pool, its sets and its servers, and from their shard. Nearly all stay inside the shard. */
 import type { Asker, Reason, ServerExit } from "../records/index.js";
 import type { DefaultedGameServerSpec, MetadataPatch, StatusPort } from "../resources/index.js";
 import type { PoolAllocate } from "./allocation.js";
+import type { Authored } from "./api.js";
 import type { LastSeen, SdkCall } from "./host-reports.js";
 import type { PlannedSet, PoolPlan } from "./pool.js";
 
@@ -36,6 +37,7 @@ export type HostEvent =
   | { type: "host.returned" }
   | { type: "host.draining" }
   | { type: "host.reopened" }
+  | { type: "host.setDeadline"; drainDeadline: string | undefined }
   | { type: "host.deleted" };
 
 export interface ServerAllocate extends Pick<PoolAllocate, "request" | "shortLived"> {
@@ -56,7 +58,14 @@ export interface ServerAdopt extends HostsCopy {
   lastSeen: LastSeen;
 }
 
+/** From a gateway: end this match, and no later one. Answered with a `RecordReply`. */
+export interface MatchEndRequest extends Authored {
+  type: "match.end";
+  matchId: number;
+}
+
 export type ServerMessage =
+  | MatchEndRequest
   | { type: "server.create"; set: string }
   | { type: "server.place"; host: string }
   /** A server without a set keeps its own reason for having no host. */

@@ -56,6 +56,8 @@ export interface PoolPlan {
    * server is held as the plan arrives, and otherwise changes nothing and is reported as `closeRefused`.
    */
   close?: "end" | "drain" | "if-idle";
+  /** The credential that asked for `end`, for the records of the matches. */
+  endedBy?: string;
 }
 
 export interface SetStatus extends GameServerSetStatus {

@@ -169,6 +169,7 @@ export interface FleetData {
   close?: PoolPlan["close"];
   /** Who asked for an `if-idle` close, and by which verb. */
   deleteAsked?: { by?: string; via?: string };
+  endedBy?: PoolPlan["endedBy"];
   config?: ConfigWatch;
 
   /** The last plan, without templates; `creates` names the sets whose template goes with it. */

@@ -30,6 +30,8 @@ export interface MatchData {
   requestIds?: string[];
   /** True once the game has said, in this match, that it has loaded. */
   loaded?: boolean;
+  /** True if the history may hold it as HostLost. */
+  wasLost?: boolean;
 }
 
 export interface GameServerData extends Occupancy {
@@ -81,6 +83,8 @@ export interface GameServerData extends Occupancy {
   lost?: boolean;
   /** True while a held server's host is being drained. It is kept apart from the labels, which `uncordon` leaves alone. */
   closedByDrain?: boolean;
+  /** The `spec.drainDeadline` of its host. It is a time on the wall clock, so it is kept as written. */
+  drainDeadline?: string;
   /** True while it holds a match that began in a preview. A promotion must not open that to players. */
   isPreviewMatch?: boolean;
   /** Set by a delete that overrides the template's grace period. */

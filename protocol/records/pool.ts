@@ -46,6 +46,8 @@ export interface GameServerSetData {
   reroutings: number;
   backOff?: BackOff;
   lastFailure?: SetFailure;
+  /** The credential that deleted it, for the records of the matches that this ends. */
+  deletedBy?: string;
 }
 
 /** A granted request, or a ticket's attempt that was refused and must stay refused. */

@@ -46,10 +46,18 @@ const SERVER_FIELDS = allFieldsOf<GameServerData>()([
   "isPreviewMatch",
   "match",
   "lastMatchId",
+  "drainDeadline",
 ]);
 const MATCH_POSITION = SERVER_FIELDS.indexOf("match");
 
-const MATCH_FIELDS = allFieldsOf<MatchData>()(["id", "startedAt", "firstAllocation", "requestIds", "loaded"]);
+const MATCH_FIELDS = allFieldsOf<MatchData>()([
+  "id",
+  "startedAt",
+  "firstAllocation",
+  "requestIds",
+  "loaded",
+  "wasLost",
+]);
 
 const META_FIELDS = allFieldsOf<StoredMeta>()([
   "uid",

@@ -5,6 +5,7 @@ import { resourceSchema, STADION_API_VERSION } from "./metadata.js";
 const hostSpecSchema = z.object({
   unschedulable: flag.optional().describe("True starts no more servers here."),
   drain: flag.optional().describe("True also moves free servers away. Matches are closed, and play to their end."),
+  drainDeadline: timestamp.optional().describe("With drain: when every server that is left is ended, matches too."),
 });
 export type HostSpec = z.infer<typeof hostSpecSchema>;
 

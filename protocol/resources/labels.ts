@@ -10,6 +10,8 @@ export const CLOSED_LABEL = "stadion.dev/closed";
 
 export const REVISION_ANNOTATION = REVISION_LABEL;
 export const SCALE_DOWN_DEADLINE_ANNOTATION = "stadion.dev/scale-down-deadline";
+/** On every server of a host that is drained with a deadline. */
+export const DRAIN_DEADLINE_ANNOTATION = "stadion.dev/drain-deadline";
 export const CHANGE_PLAN_ANNOTATION = "stadion.dev/change-plan";
 export const SDK_VERSION_ANNOTATION = "agones.dev/sdk-version";
 /** The release of Agones whose SDK server a game finds here. */
@@ -22,6 +24,8 @@ export const LAST_APPLIED_ANNOTATION = "kubectl.kubernetes.io/last-applied-confi
 
 /** The SDK's SetLabel and SetAnnotation put this before the game's key. */
 export const SDK_METADATA_PREFIX = "agones.dev/sdk-";
+/** What `SetAnnotation("loaded", …)` sets, and `waitLoadedSeconds` waits for. */
+export const LOADED_ANNOTATION = `${SDK_METADATA_PREFIX}loaded`;
 
 export const LABEL_LENGTH_MAX = 63;
 export const SUBDOMAIN_LENGTH_MAX = 253;

@@ -7,6 +7,7 @@ import {
   CLOSED_LABEL,
   defaultGameServerSpec,
   DERIVED_KEYS,
+  DRAIN_DEADLINE_ANNOTATION,
   ERRORED_AT_ANNOTATION,
   FLEET_LABEL,
   GAME_SERVER_SET_LABEL,
@@ -112,6 +113,7 @@ export function annotationsOf({ data }: Server, set: SetRecord): Labels {
     const nanoseconds = String(data.allocations % 1_000_000).padStart(6, "0");
     annotations[LAST_ALLOCATED_ANNOTATION] = `${toTheMillisecond(data.lastAllocatedAt)}${nanoseconds}Z`;
   }
+  if (data.drainDeadline !== undefined) annotations[DRAIN_DEADLINE_ANNOTATION] = data.drainDeadline;
   return annotations;
 }
 
@@ -130,6 +132,7 @@ export function ownMeta(written: WritableMeta, server: Server, set: SetRecord): 
   if (isClosedForIt(server.data, set)) derivedLabels.push(CLOSED_LABEL);
   const derivedAnnotations = [
     LAST_ALLOCATED_ANNOTATION,
+    DRAIN_DEADLINE_ANNOTATION,
     ERRORED_AT_ANNOTATION,
     SDK_VERSION_ANNOTATION,
     ...Object.keys(set?.data.routing?.metadata?.annotations ?? {}),

@@ -16,6 +16,8 @@ export interface MatchEnd {
   at: number;
 }
 
+export const endedBy = (who: string): string => `${who} ended it`;
+
 type Server = Pick<RecordOf<"GameServer">, "namespace" | "name" | "pool" | "data">;
 type SetRecord = RecordOf<"GameServerSet"> | undefined;
 

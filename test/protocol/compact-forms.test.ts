@@ -18,7 +18,9 @@ const server = (name: string, data: object): any => {
 
 test("a server comes back from the journal with whichever fields it had, falsy ones too", () => {
   const fields = Object.keys(inServerShape({} as any)).filter((field) => field !== "meta" && field !== "match");
-  const matches = fc.option(someOf(["id", "startedAt", "firstAllocation", "requestIds", "loaded"]), { nil: undefined });
+  const matches = fc.option(someOf(["id", "startedAt", "firstAllocation", "requestIds", "loaded", "wasLost"]), {
+    nil: undefined,
+  });
   fc.assert(
     fc.property(someOf(fields), someOf(META_FIELDS), matches, (own, meta, match) => {
       const data = { ...own, match, meta: { uid: "u", createdAt: 0, generation: 1, ...meta } };

@@ -120,8 +120,9 @@ function registerHostCommands(program: Command): void {
     .action(lazily(async () => (await import("./hosts.js")).uncordon));
 
   hostCommand("drain", "move a host's free servers away, and let its matches finish with no new players")
+    .option("--deadline <duration>", "end the matches that still run after this long", duration)
     .option("--wait", "wait until the host is empty")
     .addOption(timeoutOption())
-    .addHelpText("after", examples("drain eu-7 --wait --timeout 2h"))
+    .addHelpText("after", examples("drain eu-7 --wait --timeout 2h", "drain eu-7 --deadline 30m --wait"))
     .action(lazily(async () => (await import("./hosts.js")).drain));
 }

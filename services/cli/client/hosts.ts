@@ -1,6 +1,7 @@
 import { StadionError } from "../../../protocol/errors.js";
 import { formatDuration } from "../../../protocol/resources/durations.js";
 import type { Host, HostSpec } from "../../../protocol/resources/index.js";
+import { timestampOf } from "../../../protocol/views/metadata.js";
 import { counted } from "../../../protocol/words.js";
 import { connect, type Api } from "../../lib/api-client/api.js";
 import type { ClientOptions } from "./options.js";
@@ -13,6 +14,8 @@ import { pollUntil } from "./watch.js";
 export interface DrainOptions extends ClientOptions {
   wait?: boolean;
   timeout?: number;
+  /** In milliseconds from now. */
+  deadline?: number;
 }
 
 export async function cordon(words: string[], options: ClientOptions): Promise<void> {
@@ -26,8 +29,12 @@ export async function uncordon(words: string[], options: ClientOptions): Promise
 }
 
 export async function drain(words: string[], options: DrainOptions): Promise<void> {
-  const { api, path, host } = await changeHost(words, { unschedulable: true, drain: true }, options);
-  if (!options.wait && options.timeout === undefined) return printOutcome(host, "draining", options.output);
+  // Rounded up to the second, so that no match gets less than was asked for.
+  const drainDeadline =
+    options.deadline === undefined ? undefined : timestampOf(Math.ceil((Date.now() + options.deadline) / 1000) * 1000);
+  const { api, path, host } = await changeHost(words, { unschedulable: true, drain: true, drainDeadline }, options);
+  const until = host.spec.drainDeadline ? `; the matches left at ${host.spec.drainDeadline} will be ended` : "";
+  if (!options.wait && options.timeout === undefined) return printOutcome(host, `draining${until}`, options.output);
 
   const { name } = host.metadata;
   let latest = host;

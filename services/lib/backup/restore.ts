@@ -106,6 +106,13 @@ async function makeJournal(nats: NatsConnection, backup: Backup, options: Restor
   });
 }
 
+/** The drain may have been taken back since the backup, and its deadline would end every match on the host at once. */
+function withoutDrainDeadline(record: StoredRecord): StoredRecord {
+  if (record.kind !== "Host") return record;
+  const { drainDeadline, ...spec } = record.data.spec;
+  return drainDeadline === undefined ? record : { ...record, data: { ...record.data, spec } };
+}
+
 /** The records of each shard, as new ones: sets first, since a reader makes sense of a server by its set. */
 function recordsByShard({ records, shardCount }: Backup): StoredRecord[][] {
   const shards = Array.from({ length: shardCount }, (): StoredRecord[] => []);
@@ -113,7 +120,12 @@ function recordsByShard({ records, shardCount }: Backup): StoredRecord[][] {
   for (const record of [...records.filter(isSet), ...records.filter((other) => !isSet(other))]) {
     // Requests in progress are dropped: their callers have gone, so a grant would be lost.
     if (record.kind === "Waiter" || record.kind === "Ticket" || record.kind === "Route") continue;
-    shards[shardOf(record, shardCount)]?.push({ ...record, version: 0, edited: 0, allocated: undefined });
+    shards[shardOf(record, shardCount)]?.push({
+      ...withoutDrainDeadline(record),
+      version: 0,
+      edited: 0,
+      allocated: undefined,
+    });
   }
   return shards;
 }

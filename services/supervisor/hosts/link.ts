@@ -1,6 +1,6 @@
 import type { Need } from "../../../actors/pool/placement.js";
 import { backOffMs, type BackOffPolicy } from "../../../protocol/back-off.js";
-import type { HostCommand, Liveness } from "../../../protocol/messages/index.js";
+import type { HostCommand, HostHeartbeat, Liveness } from "../../../protocol/messages/index.js";
 import { Unacknowledged } from "../../lib/bus/index.js";
 
 export interface Sync {
@@ -26,7 +26,8 @@ export class HostLink {
   liveness: Liveness = "Ready";
   /** Undefined until its heartbeat has been heard. */
   isDraining: boolean | undefined;
-  /** The uids of held servers whose records may not show whether the host is being drained. */
+  drainDeadline: string | undefined;
+  /** The uids of servers whose records may not show whether the host is being drained, and until when. */
   readonly drainUntold = new Set<string>();
   /** False until the host has said what it runs, if that may differ from the records. */
   isSynced = true;
@@ -73,6 +74,13 @@ export class HostLink {
     return (
       this.servers.size === 0 && !this.owesCommands && !this.wantsSync && !this.sync && this.unacknowledged.size === 0
     );
+  }
+
+  noteDrain({ draining, drainDeadline }: HostHeartbeat): void {
+    if (draining !== (this.isDraining ?? false) || drainDeadline !== this.drainDeadline)
+      for (const uid of this.servers.keys()) this.drainUntold.add(uid);
+    this.isDraining = draining;
+    this.drainDeadline = drainDeadline;
   }
 
   /** A resend is built from the records as they are then, and so is a new batch with a new id. */

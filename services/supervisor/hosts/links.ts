@@ -47,7 +47,12 @@ export class HostLinks implements HostsView {
     let link = this.links.get(host);
     if (!link) {
       const { heartbeat, liveness } = this.directory.expect(host);
-      const known = { session: heartbeat?.session, isDraining: heartbeat?.draining, liveness };
+      const known = {
+        session: heartbeat?.session,
+        isDraining: heartbeat?.draining,
+        drainDeadline: heartbeat?.drainDeadline,
+        liveness,
+      };
       link = Object.assign(new HostLink(host, this.ports.clock.now()), known);
       this.links.set(host, link);
     }
@@ -94,7 +99,7 @@ export class HostLinks implements HostsView {
       link.starting.delete(uid);
     }
     link.isJudged = false;
-    if (link.isDraining || after.data.closedByDrain) link.drainUntold.add(uid);
+    if (link.isDraining || after.data.closedByDrain || after.data.drainDeadline) link.drainUntold.add(uid);
     if (isLoading) Object.assign(link, { isSynced: false, wantsSync: true });
     // After a load the inventory shows what the host lacks, but not the servers that it never got.
     if (!isLoading || !after.data.ports) link.changed.add(uid);
@@ -122,9 +127,7 @@ export class HostLinks implements HostsView {
     if (link.liveness !== liveness) link.isJudged = false;
     link.session = heartbeat?.session;
     link.liveness = liveness;
-    if (heartbeat && heartbeat.draining !== (link.isDraining ?? false))
-      for (const uid of link.servers.keys()) link.drainUntold.add(uid);
-    link.isDraining = heartbeat?.draining ?? link.isDraining;
+    if (heartbeat) link.noteDrain(heartbeat);
     if (link.accepted.length > 0) link.accepted = [];
     this.owe(link);
   }

@@ -152,8 +152,13 @@ export class HostListener {
 
   private tellOfDrain(link: HostLink, uid: string): void {
     const record = this.parts.links.recordOn(link, uid);
-    if (record && isHeld(record.state) && link.isDraining !== Boolean(record.data.closedByDrain))
-      this.tell(link, record, [{ type: link.isDraining ? "host.draining" : "host.reopened" }]);
+    if (!record?.data.ports || isOver(record.state)) return;
+    const { isDraining, drainDeadline } = link;
+    const messages: Message[] = [];
+    if (isHeld(record.state) && isDraining !== Boolean(record.data.closedByDrain))
+      messages.push({ type: isDraining ? "host.draining" : "host.reopened" });
+    if (drainDeadline !== record.data.drainDeadline) messages.push({ type: "host.setDeadline", drainDeadline });
+    this.tell(link, record, messages);
   }
 
   private judge(link: HostLink, uid: string): void {

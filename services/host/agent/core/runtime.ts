@@ -4,6 +4,7 @@ import type { Fault, KeptServer, Placement, ServerFacts } from "../../../../prot
 export interface HostSettings {
   cordoned: boolean;
   draining: boolean;
+  drainDeadline?: string;
   /** The labels that users set on the Host. */
   addedLabels?: Record<string, string>;
 }

@@ -41,7 +41,7 @@ export interface ServerTableOptions {
 type Command<Type> = Extract<HostCommand, { type: Type }>;
 type Summary = Pick<
   HostHeartbeat,
-  "capacity" | "free" | "servers" | "heldServers" | "cordoned" | "draining" | "addedLabels"
+  "capacity" | "free" | "servers" | "heldServers" | "cordoned" | "draining" | "drainDeadline" | "addedLabels"
 >;
 
 /** Applies the shards' commands to a host's servers, and reports what the runtime says of them, each in constant time. */
@@ -250,8 +250,8 @@ export class ServerTable {
     this.linkTo(hosted.shard).report(hosted);
   }
 
-  private configure({ cordoned, draining, addedLabels = this.settings.addedLabels }: Command<"configure">): void {
-    const settings = { cordoned, draining, addedLabels };
+  private configure({ cordoned, draining, drainDeadline, addedLabels }: Command<"configure">): void {
+    const settings = { cordoned, draining, drainDeadline, addedLabels: addedLabels ?? this.settings.addedLabels };
     if (canonicalJson(settings) !== canonicalJson(this.settings)) {
       this.runtime.keepSettings(settings);
       this.settings = settings;

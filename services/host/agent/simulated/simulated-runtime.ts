@@ -118,7 +118,8 @@ export class SimulatedRuntime implements Runtime {
     if (game?.facts.phase !== "running") return undefined;
     const { steps } = game.facts;
     const { allocations, lastStep } = game.view;
-    const sdk = call.call === "ready" || call.call === "reserve" ? { allocations, ...call } : call;
+    const sdk =
+      call.call === "ready" || call.call === "reserve" || call.call === "annotation" ? { allocations, ...call } : call;
     const number = (steps.at(-1)?.number ?? lastStep) + 1;
     this.change(game, { steps: [...steps, { number, sdk }] });
     return number;

@@ -78,7 +78,8 @@ function setMetadata(session: SdkSession, call: "label" | "annotation", request:
   };
   refuse("key", given, keyError(given));
   refuse("key", key, keyError(key));
-  if (call === "label") refuse("value", value, labelValueError(value));
+  if (call === "annotation") return post(session, { call, key, value, allocations: session.game.view().allocations });
+  refuse("value", value, labelValueError(value));
   return post(session, { call, key, value });
 }
 

@@ -1,0 +1,21 @@
+/** What a Host accepts as a drain's deadline. */
+import { failure, type Failure } from "../../protocol/errors.js";
+import type { HostData } from "../../protocol/records/index.js";
+import type { HostSpec } from "../../protocol/resources/index.js";
+
+const FIELD = "spec.drainDeadline";
+
+export function deadlineProblem({ spec, status }: HostData, { drain, drainDeadline }: HostSpec): Failure | undefined {
+  if (drainDeadline === undefined || drainDeadline === spec.drainDeadline) return undefined;
+  const refuse = (why: string): Failure => failure("Invalid", `${FIELD} is ${drainDeadline}, but ${why}`, FIELD);
+  if (!drain) return refuse("the host is not being drained: set spec.drain too");
+  return status.takesNoLabels
+    ? refuse("the host's agent is of an earlier release, which knows no deadline: upgrade it, which ends no match")
+    : undefined;
+}
+
+/** A deadline goes with its drain. Left behind, it would end every match at the start of the next. */
+export function withoutSpentDeadline(spec: HostSpec): HostSpec {
+  const { drainDeadline, ...rest } = spec;
+  return spec.drain || drainDeadline === undefined ? spec : rest;
+}
