@@ -10,7 +10,7 @@ export type DocumentKind = (typeof DOCUMENT_KINDS)[number];
 export type RequestKind = "Answer" | "Waiter" | "Route";
 
 /** Records that an actor writes beside its own. A `ConfigSnapshot` holds a ConfigMap's values for a Fleet's revisions. */
-export type SideKind = RequestKind | "ConfigSnapshot";
+export type SideKind = RequestKind | "ConfigSnapshot" | "MatchCounts";
 
 /** Entries that wait in their shard until the history has them. */
 export type PendingKind = "PendingMatch" | "PendingAudit";
@@ -59,6 +59,7 @@ export const ACROSS_FLEETS = "*/";
 function placedWith(address: Address): Address {
   const { kind, namespace, name, pool } = address;
   if (kind === "ConfigSnapshot") return { kind: "Fleet", namespace, name: pool ?? "" };
+  if (kind === "MatchCounts") return poolAddress(namespace, name);
   if (kind === "Route") return { kind: "Ticket", namespace, name };
   if (kind === "Answer" && name.startsWith(ACROSS_FLEETS))
     return { kind: "Ticket", namespace, name: name.slice(ACROSS_FLEETS.length) };

@@ -3,7 +3,7 @@ export function counted(count: number, one: string, many = `${one}s`): string {
   return `${count} ${count === 1 ? one : many}`;
 }
 
-/** At most `length` characters, the last of which then shows that it was cut. No character is split. */
+/** Copied by code point: a cut must not split a character, nor keep a large text in memory. */
 export function cutTo(text: string, length: number): string {
   return text.length > length ? `${[...text.slice(0, length)].slice(0, -1).join("")}…` : text;
 }

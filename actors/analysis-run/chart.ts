@@ -68,6 +68,7 @@ export const analysisRunChart = setup({
     ),
     recordAnswer: assign(on("http.answered", measuring.recordAnswer)),
     recordFleetHealth: assign(on("record.found", measuring.recordFleetHealth)),
+    recordMatches: assign(on("analysis.matchesCounted", measuring.recordMatches)),
     recordVerdict: assign(
       withEnv((run, env) => {
         const verdict = verdictOf(run);
@@ -164,6 +165,7 @@ export const analysisRunChart = setup({
           on: {
             "http.answered": { actions: ["recordAnswer", "explainMeasurements"] },
             "record.found": { guard: "isAboutASet", actions: ["recordFleetHealth", "explainMeasurements"] },
+            "analysis.matchesCounted": { actions: ["recordMatches", "explainMeasurements"] },
             deadline: [{ guard: "isFleetCheckDue", actions: [...checkFleet, ...measure] }, { actions: measure }],
             restored: { actions: ["restartLostMeasurements", "askProviders"] },
           },

@@ -1,14 +1,18 @@
-import type { HttpAnswered, RecordFound, SetStatus } from "../../protocol/messages/index.js";
+import { poolAddress } from "../../protocol/addresses.js";
+import type { HttpAnswered, MatchesCounted, RecordFound, SetStatus } from "../../protocol/messages/index.js";
 import type { AnalysisRunData, MetricTimer, RevisionSide } from "../../protocol/records/index.js";
 import { parseDuration, type AnalysisMetric } from "../../protocol/resources/index.js";
 import { soundsSecret, spellingsOfArguments } from "../../protocol/secrets/index.js";
 import { explain, send, type Effect, type Effects } from "../effects.js";
 import type { Delivered, Env } from "../env.js";
+import { compareCrashes } from "./crash-share.js";
 import { baselineOf, httpCallFor, readFleetHealth, readHttpResult, sideOf, type Reading } from "./providers.js";
 import { emptyResult, judgeReading, waitAfter, withMeasurement } from "./verdicts.js";
 
 /** How long a question to another shard may go unanswered, and an HTTP call beyond its own timeout. */
 const LOST_AFTER_MS = 2000;
+/** How soon matches that could not decide are counted again. */
+const RECOUNT_MS = 2000;
 
 type Change = Partial<AnalysisRunData>;
 
@@ -74,13 +78,17 @@ export function* askProviders(run: AnalysisRunData, env: Env): Effects {
     const [call, side] = [httpCallFor(provider), sideOf(provider)];
     if (call) yield { type: "call", request: { ...call, id } };
     if (side) yield askForSet(run, side, env);
+    if (provider.matches)
+      yield send(poolAddress(env.self.namespace, run.fleet.name), { type: "pool.countMatches", id, sets: run.sets });
   }
 }
 
 export function* explainMeasurements({ status: { metricResults = [] } }: AnalysisRunData, env: Env): Effects {
   for (const [index, result] of metricResults.entries()) {
-    const last = result === storedRun(env)?.status.metricResults?.[index] ? undefined : result.measurements.at(-1);
+    const before = storedRun(env)?.status.metricResults?.[index];
+    const last = result.measurements === before?.measurements ? undefined : result.measurements.at(-1);
     if (last) yield explain(`metric ${result.name}: ${last.phase}: ${last.message ?? last.value}`);
+    else if (result.message !== before?.message) yield explain(`metric ${result.name} ${result.message}`);
   }
 }
 
@@ -124,4 +132,26 @@ export function recordFleetHealth(run: AnalysisRunData, found: Delivered<RecordF
     const baseline = side && run.sets[side] === found.address.name ? run.baselines[side] : undefined;
     return baseline && readFleetHealth(found.address.name, statusOfSet(found), baseline);
   });
+}
+
+/** Counts that cannot decide yet are no measurement: they use up no `count`, and pass nothing. */
+export function recordMatches(run: AnalysisRunData, counts: Delivered<MatchesCounted>): Change {
+  const { timers, status, stableBefore = counts.stable.outcomes } = run;
+  const index = timers.findIndex((timer) => timer?.underWay?.id === counts.id);
+  const [metric, before, underWay] = [run.spec.metrics[index], status.metricResults?.[index], timers[index]?.underWay];
+  if (!metric?.provider.matches || !before || !underWay) return {};
+  const { now } = counts.env;
+  const { phase, message, value } = compareCrashes(metric.provider.matches, counts, stableBefore);
+  const times = { startedAt: exactTimestampOf(underWay.since), finishedAt: exactTimestampOf(now) };
+  const measurement = { phase, message, value: JSON.stringify(value), ...times };
+  const result =
+    phase === "Running"
+      ? { ...before, message }
+      : withMeasurement(metric, { ...before, message: undefined }, measurement);
+  const waitMs = phase === "Running" ? RECOUNT_MS : waitAfter(metric, result);
+  return {
+    stableBefore,
+    timers: timers.with(index, waitMs === undefined ? null : { dueAt: now + waitMs }),
+    status: { ...status, metricResults: status.metricResults?.with(index, result) },
+  };
 }

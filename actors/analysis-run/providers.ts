@@ -52,7 +52,7 @@ function prometheusCall({ address, query, timeout, headers, insecure }: Promethe
   return { url: url.href, method: "GET", headers: headersOf(headers, {}), timeoutMs, insecure };
 }
 
-/** Undefined for `fleetHealth`, which needs no outside work. */
+/** Undefined for `fleetHealth` and `matches`, which need no outside work. */
 export function httpCallFor({ web, prometheus }: AnalysisProvider): Omit<HttpCall, "id"> | undefined {
   return web ? webCall(web) : prometheus && prometheusCall(prometheus);
 }

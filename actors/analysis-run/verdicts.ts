@@ -6,6 +6,7 @@ import {
   type MetricResult,
 } from "../../protocol/resources/index.js";
 import { withoutValues } from "../../protocol/secrets/index.js";
+import { cutTo } from "../../protocol/words.js";
 import type { Reading } from "./providers.js";
 
 const MEASUREMENTS_KEPT = 10;
@@ -17,11 +18,6 @@ export type Verdict = "Successful" | "Failed" | "Error" | "Inconclusive";
 export interface Judgement {
   phase: Verdict;
   message: string;
-}
-
-function shortened(text: string): string {
-  // Copied by code point: a cut must not split a character, nor keep a large answer in memory.
-  return text.length > TEXT_LENGTH_MAX ? `${[...text.slice(0, TEXT_LENGTH_MAX)].slice(0, -1).join("")}…` : text;
 }
 
 /** JSON, except that NaN and the infinities keep their names. */
@@ -44,7 +40,7 @@ function judgeResult(metric: AnalysisMetric, result: unknown): { phase: Verdict;
 
 /** A measurement's text is repeated in events and in its fleet's status, so it quotes none of `secrets`. */
 export function judgeReading(metric: AnalysisMetric, reading: Reading, secrets: string[] = []): Measurement {
-  const shown = (text: string): string => shortened(withoutValues(text, secrets));
+  const shown = (text: string): string => cutTo(withoutValues(text, secrets), TEXT_LENGTH_MAX);
   if (!reading.ok) return { phase: "Error", message: shown(reading.message) };
   const { phase, message } = judgeResult(metric, reading.value);
   const warnings = reading.warnings?.map((warning) => `"${warning}"`).join(", ");
@@ -73,7 +69,8 @@ function judgeMetric(metric: AnalysisMetric, result: MetricResult): Judgement | 
   const failureLimit = Number(metric.failureLimit ?? 0);
   const successesNeeded = Number(metric.consecutiveSuccessLimit ?? 0);
   const last = result.measurements.at(-1);
-  const cause = `${last?.message}${last?.value === undefined ? "" : `; result is ${last.value}`}`;
+  const isResultSaid = last?.value === undefined || metric.provider.matches;
+  const cause = `${last?.message}${isResultSaid ? "" : `; result is ${last.value}`}`;
 
   if (result.consecutiveError > errorLimit) {
     return {

@@ -11,7 +11,7 @@ export type ExplainedKind = "Fleet" | "GameServerSet" | "GameServer" | "Host" | 
 export interface Facts {
   now: number;
   cluster?: ClusterHealth;
-  get<Kind extends ExplainedKind | "Secret" | "ConfigMap" | "ConfigSnapshot">(
+  get<Kind extends ExplainedKind | "Secret" | "ConfigMap" | "ConfigSnapshot" | "AnalysisRun">(
     kind: Kind,
     namespace: string,
     name: string,

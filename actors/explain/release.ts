@@ -55,8 +55,11 @@ export function explainRelease(fleet: FleetRecord, facts: Facts, hasBrokenConfig
     causes.push({ code: "AwaitingPromotion", message, nextStep: tryIt + decide });
   }
   for (const run of runs.filter((each) => each.status === "Running" || each.status === "Pending")) {
+    const { metricResults = [] } = facts.get("AnalysisRun", namespace, run.name)?.data.status ?? {};
+    const waits = metricResults.filter(({ phase, message }) => phase === "Running" && message);
     const nextStep = `Wait, or skip it with ${rollout("promote", " --full")}.${seeRun(run)}`;
-    const message = `Revision ${status.currentRevision} is under analysis ${run.name}.`;
+    const said = waits.map((metric) => ` ${sentence(`its metric ${metric.name} ${metric.message}`)}`).join("");
+    const message = `Revision ${status.currentRevision} is under analysis ${run.name}.${said}`;
     causes.push({ code: "AnalysisRunning", message, nextStep });
   }
   if (causes.length === 0 && status.phase === "Progressing" && !isOnlyShort(fleet)) {

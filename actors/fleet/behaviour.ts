@@ -195,6 +195,7 @@ export const fleetSetup = setup({
     scaleForFollower: assign(changed(on("fleet.scale", followers.scale))),
 
     startOver: assign(move((data) => release.beginAttempt(data))),
+    countRetry: assign(move(release.countRetry)),
     beginWait: assign(move(release.beginWait)),
     beginReplacing: assign(move(release.beginReplacing)),
     allocateOldServersFirst: assign(move((data) => release.withAttempt(data, { oldFirst: true }))),

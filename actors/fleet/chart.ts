@@ -224,7 +224,7 @@ export const fleetChart = fleetSetup.createMachine({
             Aborted: {
               description: "Stable takes every allocation until retry, undo or a new template.",
               on: {
-                retry: { target: "#Choosing", actions: ["announceRetry", "startOver"] },
+                retry: { target: "#Choosing", actions: ["announceRetry", "countRetry", "startOver"] },
                 abort: { actions: "explainNoChange" },
               },
             },

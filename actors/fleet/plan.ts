@@ -81,6 +81,7 @@ function plannedSet(data: FleetData, revision: Revision): PlannedSet {
     annotations: deadline === undefined ? undefined : { [SCALE_DOWN_DEADLINE_ANNOTATION]: timestampOf(deadline) },
     routing: routingOf(data, revision),
     size: sizeOf(data, revision),
+    retries: revision.retries,
   };
 }
 

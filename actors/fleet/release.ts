@@ -35,6 +35,12 @@ export function beginAttempt(data: FleetData, fastTrack?: Attempt["fastTrack"]):
   return beginWait({ ...dismissRuns(data), attempt: { allocationsBefore: 0, fastTrack } });
 }
 
+/** The crashes that aborted the last try must not abort the next. */
+export function countRetry(data: FleetData): FleetData {
+  const { set, retries = 0 } = currentOf(data);
+  return withRevision(data, set, { retries: retries + 1 });
+}
+
 /** Begins the release of `spec.template`, in another revision than the current one. */
 export function takeTemplate(data: FleetData, env: Env, kept = findRevision(data)): FleetData {
   const isQuick = kept !== undefined && gatesOf(data) !== undefined && isQuickReturn(data, kept, env.now);

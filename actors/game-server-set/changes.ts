@@ -29,7 +29,11 @@ export function asPlanned(data: GameServerSetData, { planned, plan, env }: Got<"
     ownerReferences: [{ ...owner, controller: true, blockOwnerDeletion: true }],
   };
   const routing = keepIfSame(data.routing, planned.routing);
+  const isNewRelease =
+    data.routing && (data.routing.revision !== routing?.revision || data.retries !== planned.retries);
   return {
+    retries: planned.retries,
+    releasedAt: isNewRelease ? env.now : data.releasedAt,
     ...afterUpdate(data, { meta: written, spec: { ...data.spec, scheduling, priorities, allocationOverflow } }),
     routing,
     reroutings: data.reroutings + (routing === data.routing ? 0 : 1),

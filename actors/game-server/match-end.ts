@@ -6,6 +6,7 @@ import { sparesMatch } from "../../protocol/messages/host-runtime.js";
 import { endedBy, matchOf, type EndOutcome, type MatchEnd } from "../../protocol/views/match.js";
 import { announce, keep, type Effect, type Effects } from "../effects.js";
 import type { Env } from "../env.js";
+import { countMatchEnd } from "../pool/match-counts.js";
 import { stateOnHost } from "./adoption.js";
 import { reasonToEnd, setOf } from "./changes.js";
 import type { ServerEvent } from "./events.js";
@@ -91,5 +92,6 @@ export function* recordMatch(data: GameServerData, event: ServerEvent): Effects 
   // A host may be lost more than once, and then return.
   const id = ending.outcome === "HostLost" ? `${namespace}/${name}/lost/${env.now}` : `${namespace}/${name}`;
   yield keep(data.match.wasLost ? { type: "match", id, match, corrects: true } : { type: "match", id, match });
+  yield countMatchEnd(data, ending.outcome, env);
   if (ending.outcome !== "Finished") yield announce("MatchEnded", `Match ${name}: ${ending.outcome}`);
 }

@@ -1,10 +1,18 @@
 import { assign, raise, setup } from "xstate";
-import type { ActorAbsent, PoolPlan, PoolReportSeen, PoolUpkeep, Wake } from "../../protocol/messages/index.js";
+import type {
+  ActorAbsent,
+  PoolCountMatches,
+  PoolPlan,
+  PoolReportSeen,
+  PoolUpkeep,
+  Wake,
+} from "../../protocol/messages/index.js";
 import type { PoolData } from "../../protocol/records/index.js";
 import { behaviourOf } from "../behaviour.js";
 import { send } from "../effects.js";
 import type { Decided, Delivered } from "../env.js";
 import { keepIfSame } from "../metadata.js";
+import { forgetMatchCounts, tellMatchCounts } from "./match-counts.js";
 import { CLOSED_POOL_KEPT_MS, countPool, countSets, sendReport, type Counted } from "./report.js";
 import * as requests from "./requests.js";
 import * as review from "./review.js";
@@ -12,7 +20,12 @@ import * as waiting from "./waiting.js";
 
 export type PoolEvent =
   | Delivered<
-      PoolPlan | PoolReportSeen | Exclude<PoolUpkeep, { type: "pool.serve" | "pool.review" }> | ActorAbsent | Wake
+      | PoolPlan
+      | PoolReportSeen
+      | PoolCountMatches
+      | Exclude<PoolUpkeep, { type: "pool.serve" | "pool.review" }>
+      | ActorAbsent
+      | Wake
     >
   | Decided<"pool.allocate", requests.Decision>
   | Decided<"pool.serve", waiting.WaiterDecision>
@@ -86,6 +99,8 @@ export const poolChart = setup({
     placeLater: perform(({ event }) => send(event.env.self, { type: "pool.place" }, "later")),
     placeServers: perform(withEnv(review.placeServers)),
     countSets: perform(on("pool.report", countSets)),
+    tellMatchCounts: perform(on("pool.countMatches", (_pool, question) => tellMatchCounts(question))),
+    forgetMatchCounts: perform(({ event }) => forgetMatchCounts(event.env)),
     sendReport: perform(on("pool.counted", sendReport)),
   },
 }).createMachine({
@@ -107,6 +122,7 @@ export const poolChart = setup({
     "pool.report": { actions: ["countSets", "count"] },
     "pool.counted": { guard: "isChangedOrOwed", actions: ["numberReport", "sendReport"] },
     "pool.reportSeen": { guard: "isLatestReport", actions: "noteReportSeen" },
+    "pool.countMatches": { actions: "tellMatchCounts" },
     resend: { actions: "count" },
   },
   states: {
@@ -157,6 +173,6 @@ export const poolChart = setup({
       entry: ["markClosed", "count"],
       on: { "actor.absent": { actions: "noteReportSeen" }, deadline: "Forgotten" },
     },
-    Forgotten: { type: "final" },
+    Forgotten: { type: "final", entry: "forgetMatchCounts" },
   },
 });

@@ -1,3 +1,4 @@
+import type { OutcomeCounts } from "../records/pool.js";
 import type { Labels } from "../resources/index.js";
 
 /** From a Fleet, to a run that it names, and again until the run reports. It creates the run. */
@@ -8,7 +9,7 @@ export interface AnalysisStart {
   templates: string[];
   args: Labels;
   dryRunMetrics: string[];
-  /** The sets that the `fleetHealth` provider reads, in the Fleet's pool. */
+  /** The sets that the `fleetHealth` and `matches` providers read, in the Fleet's pool. */
   sets: { current: string; stable: string };
   labels?: Labels;
 }
@@ -27,4 +28,24 @@ export interface AnalysisReported {
   message?: string;
 }
 
-export type AnalysisMessage = AnalysisStart | AnalysisStop | AnalysisReported | { type: "analysis.reportSeen" };
+/** From a run, to its Fleet's pool. */
+export interface PoolCountMatches {
+  type: "pool.countMatches";
+  id: string;
+  sets: AnalysisStart["sets"];
+}
+
+export interface RevisionMatches {
+  running: number;
+  outcomes: OutcomeCounts;
+}
+
+export interface MatchesCounted {
+  type: "analysis.matchesCounted";
+  id: string;
+  current: RevisionMatches;
+  stable: RevisionMatches;
+}
+
+export type AnalysisMessage =
+  PoolCountMatches | MatchesCounted | AnalysisStart | AnalysisStop | AnalysisReported | { type: "analysis.reportSeen" };

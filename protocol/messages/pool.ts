@@ -32,6 +32,8 @@ export interface PlannedSet {
   annotations?: Labels;
   routing: SetRouting;
   size: SizeRule;
+  /** How often its release has started over. */
+  retries?: number;
 }
 
 /**

@@ -2,6 +2,7 @@ import type { AnalysisStart } from "../messages/analysis.js";
 import type { SetStatus } from "../messages/pool.js";
 import type { AnalysisRunSpec, AnalysisRunStatus, AnalysisTemplateSpec } from "../resources/index.js";
 import type { StoredMeta } from "./meta.js";
+import type { OutcomeCounts } from "./pool.js";
 
 export type RevisionSide = keyof AnalysisStart["sets"];
 
@@ -26,6 +27,8 @@ export interface AnalysisRunData {
     fetched: { name: string; spec: AnalysisTemplateSpec }[];
   };
   baselines: Partial<Record<RevisionSide, HealthBaseline>>;
+  /** How the stable revision's matches had ended when they were first counted. */
+  stableBefore?: OutcomeCounts;
   /** In the order of `spec.metrics`; null for a metric that is done. */
   timers: (MetricTimer | null)[];
   /** The Fleet has acknowledged the verdict. */

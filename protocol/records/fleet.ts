@@ -62,6 +62,8 @@ export interface Revision {
   /** Under `releaseOnConfigChange`, the values that its servers get. A ConfigMap is missing until it has been read. */
   config?: ConfigVersion[];
   origin?: RevisionOrigin;
+  /** How often `retry` has started its release over. */
+  retries?: number;
 
   /** Its set is in the plan. */
   planned?: boolean;

@@ -1,6 +1,6 @@
 import type { ReplyRoute } from "../codec.js";
-import type { PoolPlan, SetRouting, SetStatus, SetFailure } from "../messages/pool.js";
-import type { AllocationRequest, GameServerSetSpec } from "../resources/index.js";
+import type { PlannedSet, PoolPlan, SetRouting, SetStatus, SetFailure } from "../messages/pool.js";
+import type { AllocationRequest, GameServerSetSpec, MatchOutcome } from "../resources/index.js";
 import type { SizingMemo } from "../messages/sizing.js";
 import type { Address } from "../addresses.js";
 import type { Reason, StoredMeta } from "./meta.js";
@@ -48,6 +48,24 @@ export interface GameServerSetData {
   lastFailure?: SetFailure;
   /** The credential that deleted it, for the records of the matches that this ends. */
   deletedBy?: string;
+  retries?: PlannedSet["retries"];
+  /** When its latest release began, if it has had more than one. An analysis judges only the matches begun since. */
+  releasedAt?: number;
+}
+
+export type OutcomeCounts = Partial<Record<Exclude<MatchOutcome, "Running">, number>>;
+
+export interface SetMatchCounts {
+  set: string;
+  /** The set's, when these were counted. */
+  releasedAt?: number;
+  outcomes: OutcomeCounts;
+}
+
+/** Named after its pool, and kept as long. */
+export interface MatchCountsData {
+  outcomes: OutcomeCounts;
+  sets: SetMatchCounts[];
 }
 
 /** A granted request, or a ticket's attempt that was refused and must stay refused. */

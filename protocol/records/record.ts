@@ -6,7 +6,15 @@ import type { GameServerData } from "./game-server.js";
 import type { PendingData } from "./history.js";
 import type { HostData } from "./host.js";
 import type { StoredMeta } from "./meta.js";
-import type { AnswerData, GameServerSetData, PoolData, RouteData, TicketData, WaiterData } from "./pool.js";
+import type {
+  AnswerData,
+  GameServerSetData,
+  MatchCountsData,
+  PoolData,
+  RouteData,
+  TicketData,
+  WaiterData,
+} from "./pool.js";
 
 /** `spec` holds every top-level field of the resource but apiVersion, kind, metadata and status. */
 export interface DocumentData {
@@ -30,6 +38,7 @@ export interface DataOf extends Record<DocumentKind, DocumentData> {
   Answer: AnswerData;
   Waiter: WaiterData;
   Route: RouteData;
+  MatchCounts: MatchCountsData;
   ConfigSnapshot: Omit<DocumentData, "meta">;
   PendingMatch: PendingData;
   PendingAudit: PendingData;

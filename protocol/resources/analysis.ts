@@ -7,7 +7,7 @@ import { analysisArgumentSchema, dryRunSchema } from "./strategy.js";
 const headersSchema = noted(z.array(z.object({ key: text, value: text })), { secret: true }).optional();
 const insecure = flag.optional().describe("True skips the check of the server's certificate.");
 const authentication = refused("authentication is not supported", "send the credential in headers");
-const noSuchProvider = refused("this provider is not supported", "use web, prometheus or fleetHealth");
+const noSuchProvider = refused("this provider is not supported", "use web, prometheus, fleetHealth or matches");
 
 const webProviderSchema = z.object({
   url: text,
@@ -33,6 +33,15 @@ const prometheusProviderSchema = z.object({
 });
 export type PrometheusProvider = z.infer<typeof prometheusProviderSchema>;
 
+const matchesProviderSchema = z.object({
+  minMatches: intOrString.optional().describe("The fewest matches, played to their end, that can pass. Default 50."),
+  maxIncrease: noted(z.union([z.number(), text]), { expected: "a number such as 0.02" })
+    .optional()
+    .describe("How far the share that crashes may be above the stable revision's. Default 0.02, which is 2 in 100."),
+  countEnded: flag.optional().describe("True counts a match that somebody ended as a good one."),
+});
+export type MatchesProvider = z.infer<typeof matchesProviderSchema>;
+
 const analysisProviderSchema = z.object({
   web: webProviderSchema.optional().describe("The result is the answer to an HTTP request."),
   prometheus: prometheusProviderSchema.optional().describe("The result is a number, or a list of numbers."),
@@ -40,6 +49,9 @@ const analysisProviderSchema = z.object({
     .object({ revision: z.enum(["current", "stable"]).optional().describe("Default current.") })
     .optional()
     .describe("The result has ready, allocated, reserved, allocations, failures, observed and failureRate."),
+  matches: matchesProviderSchema
+    .optional()
+    .describe("Compares the share of matches that crash with the stable revision's. It takes no conditions."),
   job: refused("the job provider is not supported", "run the test program behind a web provider"),
   datadog: noSuchProvider,
   newRelic: noSuchProvider,

@@ -31,6 +31,7 @@ const FIRST_FORMAT: Record<RecordKind, number> = {
     Waiter: 1,
     Route: 1,
     ConfigSnapshot: 2,
+    MatchCounts: 2,
   },
 };
 let nats: NatsConnection;

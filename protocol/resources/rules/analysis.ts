@@ -59,13 +59,30 @@ function checkWeb(web: WebProvider, at: Field): void {
 
 function checkProvider(provider: AnalysisProvider, at: Field): void {
   const { web, prometheus } = provider;
-  checkExactlyOne(provider, ["web", "prometheus", "fleetHealth"], at);
+  checkExactlyOne(provider, ["web", "prometheus", "fleetHealth", "matches"], at);
   if (web) checkWeb(web, at.child("web"));
   if (!prometheus) return;
   if (!hasArgument(prometheus.address)) checkHttpUrl(prometheus.address, at.child("prometheus", "address"));
   if (!prometheus.query.trim()) at.child("prometheus", "query").required("", "add an instant query");
   checkBraces(prometheus.query, at.child("prometheus", "query"));
   checkHeaders(prometheus.headers, at.child("prometheus", "headers"));
+}
+
+function checkMatches(metric: AnalysisMetric, at: Field): void {
+  const { matches } = metric.provider;
+  if (!matches) return;
+  const here = at.child("provider", "matches");
+  const { minMatches = 1, maxIncrease = 0 } = matches;
+  if (!hasArgument(minMatches) && !/^[1-9]\d{0,8}$/.test(String(minMatches)))
+    here.child("minMatches").invalid(minMatches, "must be a whole number, 1 or more", "write a number such as 50");
+  const isShare = String(maxIncrease).trim() !== "" && Number(maxIncrease) >= 0 && Number(maxIncrease) < 1;
+  if (!hasArgument(maxIncrease) && !isShare)
+    here.child("maxIncrease").invalid(maxIncrease, "must be at least 0, and below 1", "write 0.02 for 2 in 100");
+  for (const key of ["successCondition", "failureCondition"] as const) {
+    if (!metric[key]) continue;
+    const remedy = "remove it, and set minMatches and maxIncrease";
+    at.child(key).forbidden(metric[key], "the matches provider gives its own verdict", remedy);
+  }
 }
 
 type Limit = "count" | "failureLimit" | "inconclusiveLimit" | "consecutiveErrorLimit" | "consecutiveSuccessLimit";
@@ -126,6 +143,7 @@ function checkMetric(metric: AnalysisMetric, at: Field): void {
       at.child(key).invalid(metric[key], fault, "write an expression over result, such as result.failureRate < 0.05");
   }
   checkLimits(metric, at);
+  checkMatches(metric, at);
   checkProvider(metric.provider, at.child("provider"));
 }
 

@@ -27,6 +27,7 @@ export const METRICS = {
   stadion_servers_unplaced: ["gauge", "Servers for which no host can be found."],
   stadion_servers_lost: ["gauge", "Held servers on a lost host."],
   stadion_server_failures_total: ["counter", "Servers of the present sets of a fleet that have failed."],
+  stadion_matches_ended_total: ["counter", "Matches of each fleet that have ended, by outcome."],
   stadion_fleet_phase: ["gauge", "1 for the phase that the fleet is in."],
   stadion_hosts: ["gauge", "Hosts in each state."],
   stadion_shards: ["gauge", "Shards in each state."],

@@ -3,6 +3,7 @@ import type { RecordOf } from "../../../protocol/records/index.js";
 import {
   fleetPhaseSchema,
   HOST_STATES,
+  MATCH_OUTCOMES,
   parsePercent,
   type AggregateStatus,
 } from "../../../protocol/resources/index.js";
@@ -66,6 +67,15 @@ function addSet(scrape: Exposition, { name, namespace, pool, data: { status } }:
   scrape.add("stadion_server_failures_total", labels, status.failures);
 }
 
+/** Every outcome is there from the start, or Prometheus would miss the first match that has it. */
+function addMatches(scrape: Exposition, { namespace, name }: RecordOf<"Pool">, model: ReadModel): void {
+  const { outcomes = {} } = model.get("MatchCounts", namespace, name)?.data ?? {};
+  for (const outcome of MATCH_OUTCOMES) {
+    if (outcome === "Running") continue;
+    scrape.add("stadion_matches_ended_total", { ...fleetLabels(namespace, name), outcome }, outcomes[outcome] ?? 0);
+  }
+}
+
 function countEach(keys: readonly string[], values: string[]): Record<string, number> {
   return Object.fromEntries(keys.map((key) => [key, values.filter((value) => value === key).length]));
 }
@@ -78,6 +88,7 @@ export function clusterMetrics(model: ReadModel): (scrape: Exposition) => void {
     addServers(scrape);
     for (const fleet of model.list("Fleet")) addFleet(scrape, fleet);
     for (const set of model.list("GameServerSet")) addSet(scrape, set);
+    for (const pool of model.list("Pool")) addMatches(scrape, pool, model);
     for (const autoscaler of model.list("FleetAutoscaler")) addAutoscaler(scrape, autoscaler);
 
     const hosts = [...model.list("Host")];

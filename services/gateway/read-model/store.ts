@@ -46,7 +46,7 @@ export class Store {
   ) {
     this.namespaces = new Namespaces(era);
     this.shards = new Shards(shardCount, era);
-    for (const kind of [...PLAIN_ACTORS, ...DOCUMENT_KINDS, "ConfigSnapshot"])
+    for (const kind of [...PLAIN_ACTORS, ...DOCUMENT_KINDS, "ConfigSnapshot", "MatchCounts"])
       this.tables.set(kind, new Table(HISTORY_LENGTH));
     this.tables.set("GameServer", new Table(SERVER_HISTORY_LENGTH, SERVER_HISTORY_BYTES_MAX));
     this.tables.set("Namespace", this.namespaces.table);
@@ -117,7 +117,7 @@ export class Store {
       replacedBytes = table.change({ version, before, after, set });
     }
 
-    if (namespace !== "" && kind !== "Pool" && !(before && after)) {
+    if (namespace !== "" && kind !== "Pool" && kind !== "MatchCounts" && !(before && after)) {
       const createdAt = "meta" in subject.data ? subject.data.meta.createdAt : at;
       this.namespaces.count(namespace, after ? 1 : -1, version, createdAt);
     }

@@ -39,6 +39,7 @@ const ROUTINE = new Set<string>([
   "pool.place",
   "pool.report",
   "pool.serve",
+  "pool.countMatches",
   "set.resize",
   "set.count",
   "set.assign",
