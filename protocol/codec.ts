@@ -49,4 +49,6 @@ export function encodingOf(bytes: Uint8Array): Encoding {
 export interface ReplyRoute {
   subject: string;
   encoding: Encoding;
+  /** A grant is held back until its game has loaded. */
+  loadWait?: { milliseconds: number; isAnonymous: boolean };
 }

@@ -16,13 +16,16 @@ export const DEFAULT_ALLOCATION_SPEC: AllocationSpec = deepFreeze({
 
 const REQUEST_ID = new RegExp(`^[^\\p{Cc}\\p{Cs}\\p{Zl}\\p{Zp}]{1,${REQUEST_ID_LENGTH_MAX}}$`, "u");
 
+const seconds = noted(z.number().min(0).max(WAIT_SECONDS_MAX), {
+  expected: `a number from 0 to ${WAIT_SECONDS_MAX}`,
+}).optional();
+
 const requestSchema = writtenAllocationSpecSchema.extend({
   requestId: noted(text.regex(REQUEST_ID), {
     expected: `1 to ${REQUEST_ID_LENGTH_MAX} printable characters`,
   }).optional(),
-  waitSeconds: noted(z.number().min(0).max(WAIT_SECONDS_MAX), {
-    expected: `a number from 0 to ${WAIT_SECONDS_MAX}`,
-  }).optional(),
+  waitSeconds: seconds,
+  waitLoadedSeconds: seconds,
   deadline: noted(int64, { expected: "a time in whole Unix milliseconds" }).optional(),
 });
 
@@ -38,22 +41,24 @@ function readPlainRequest(body: Record<string, unknown>): AllocationRequest | un
     else if (typeof value !== "number" || value < 0) return undefined;
     else if (key === "deadline" && Number.isSafeInteger(value)) request.deadline = value;
     else if (key === "waitSeconds" && value <= WAIT_SECONDS_MAX) request.waitSeconds = value;
+    else if (key === "waitLoadedSeconds" && value <= WAIT_SECONDS_MAX) request.waitLoadedSeconds = value;
     else return undefined;
   }
   return request;
 }
 
-/** Reads a GameServerAllocation's `spec` with `requestId`, `waitSeconds` and `deadline` beside its fields. */
+/** Reads a GameServerAllocation's `spec` with `requestId`, the two waits and `deadline` beside its fields. */
 export function parseAllocationRequest(body: unknown): ParsedAllocationRequest {
   const plain = isJsonObject(body) && readPlainRequest(body);
   if (plain) return { ok: true, request: plain };
   const findings = new Findings();
   const at = findings.root;
   if (!checkSize(body, at)) return { ok: false, problems: findings.list() };
-  const { requestId, waitSeconds, deadline, ...written } = conform(requestSchema, body, at);
+  const { requestId, waitSeconds, waitLoadedSeconds, deadline, ...written } = conform(requestSchema, body, at);
   const request: AllocationRequest = { spec: admitAllocationSpec(written, at) };
   if (requestId !== undefined) request.requestId = requestId;
   if (waitSeconds !== undefined) request.waitSeconds = waitSeconds;
+  if (waitLoadedSeconds !== undefined) request.waitLoadedSeconds = waitLoadedSeconds;
   if (deadline !== undefined) request.deadline = deadline;
   return findings.problems.length > 0 ? { ok: false, problems: findings.list() } : { ok: true, request };
 }

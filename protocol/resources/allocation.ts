@@ -85,6 +85,7 @@ export const allocationStatusSchema = z.object({
   metadata: metadataPatchSchema.optional().describe("The server's labels and annotations, after the allocation."),
   counters: z.record(text, counterStatusSchema).optional(),
   lists: z.record(text, listStatusSchema).optional(),
+  loaded: flag.optional().describe("Only if the request waited for it: whether the game has loaded this match."),
   reason: text.optional().describe("Why no server was given."),
   clusterTime: z
     .number()
@@ -103,6 +104,8 @@ export interface AllocationRequest {
   spec: AllocationSpec;
   requestId?: string;
   waitSeconds?: number;
+  /** Whoever received the request holds the grant back. No actor reads it. */
+  waitLoadedSeconds?: number;
   /** Unix milliseconds. */
   deadline?: number;
 }

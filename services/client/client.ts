@@ -3,6 +3,7 @@ import { encode } from "../../protocol/codec.js";
 import { isFailure } from "../../protocol/errors.js";
 import type { AllocationSpecInput } from "../../protocol/resources/index.js";
 import { dnsLabelError, FLEET_LABEL, LABEL_LENGTH_MAX, nameError } from "../../protocol/resources/labels.js";
+import { WAIT_SECONDS_MAX } from "../../protocol/resources/limits.js";
 import { subjects } from "../../protocol/subjects.js";
 import {
   connectNats,
@@ -13,6 +14,7 @@ import {
   type SenderPorts,
 } from "../lib/bus/index.js";
 import { inboxPrefixesOf } from "./inboxes.js";
+import { hasLoaded } from "./loading.js";
 import { AllocationError, type Allocation, type ClientOptions, type StadionClient } from "./types.js";
 
 const TIMEOUT_MS = 15_000;
@@ -46,6 +48,7 @@ export function createClientWith(
         namespace = defaults.namespace ?? "default",
         requestId = ports.newUid(),
         waitSeconds = 0,
+        waitLoadedSeconds,
         deadline = Math.ceil(ports.clock.wall() + waitSeconds * 1000 + timeoutMs),
         signal,
         ...spec
@@ -55,13 +58,21 @@ export function createClientWith(
       check(requestId, "namespace", namespace, dnsLabelError(namespace));
       if (fleet !== undefined) check(requestId, "fleet", fleet, nameError(fleet, LABEL_LENGTH_MAX));
       if (!Number.isFinite(waitSeconds)) check(requestId, "waitSeconds", waitSeconds, "must be a number of seconds");
+      if (waitLoadedSeconds !== undefined && !(waitLoadedSeconds >= 0 && waitLoadedSeconds <= WAIT_SECONDS_MAX))
+        check(requestId, "waitLoadedSeconds", waitLoadedSeconds, `must be a number from 0 to ${WAIT_SECONDS_MAX}`);
       if (!Number.isFinite(deadline)) check(requestId, "deadline", deadline, "must be a time in Unix milliseconds");
 
       let isDirect = fleet !== undefined;
-      function compose(waitLeft: number, until: number, cause?: ResendCause): Attempt {
+      function compose(waitLeft: number, until: number, cause?: ResendCause, heldSeconds?: number): Attempt {
         // Nobody listens for a fleet that is moving, or that does not exist. A gateway can tell which.
         if (cause) isDirect = !isDirect || cause === "busy";
-        const body = { ...spec, requestId, waitSeconds: waitLeft || undefined, deadline: until };
+        const body = {
+          ...spec,
+          requestId,
+          waitSeconds: waitLeft || undefined,
+          waitLoadedSeconds: heldSeconds,
+          deadline: until,
+        };
         if (fleet === undefined) return { subject: subjects.allocateInNamespace(namespace), payload: encode(body) };
         if (isDirect) return { subject: subjects.allocateFromFleet(namespace, fleet), payload: encode(body) };
         return { subject: subjects.allocateInNamespace(namespace), payload: encode(withinFleet(body, fleet)) };
@@ -74,6 +85,10 @@ export function createClientWith(
       const reply = await sent.reply;
       signal?.removeEventListener("abort", withdraw);
       anonymousWaits.delete(withdraw);
+      if (waitLoadedSeconds !== undefined && !isFailure(reply) && reply.state === "Allocated") {
+        const repeat = (seconds: number, cause?: ResendCause): Attempt => compose(0, 1, cause, seconds);
+        reply.loaded = await hasLoaded(sender, ports.clock, { seconds: waitLoadedSeconds, compose: repeat, signal });
+      }
       if (!isFailure(reply)) return Object.assign(reply, { requestId }) as Allocation;
       signal?.throwIfAborted();
       throw new AllocationError(reply.error.code, reply.error.message, requestId, reply.error.field);

@@ -14,6 +14,11 @@ export interface AllocateOptions extends AllocationSpecInput {
   requestId?: string;
   /** How long to queue for a server when none is free. Default 0. */
   waitSeconds?: number;
+  /**
+   * How long to wait, after the grant, until the game has called `SetAnnotation("loaded", …)` in this match. The result
+   * then has `loaded`.
+   */
+  waitLoadedSeconds?: number;
   /** Unix milliseconds, after which no server is taken. Default: `waitSeconds` and the client's `timeoutMs` from now. */
   deadline?: number;
   /** Ends the call with the signal's reason. A server may have been taken already: the same `requestId` finds it. */
@@ -22,8 +27,8 @@ export interface AllocateOptions extends AllocationSpecInput {
 
 export interface Allocated
   extends
-    Required<Pick<AllocationStatus, "gameServerName" | "address" | "ports" | "nodeName">>,
-    Pick<AllocationStatus, "addresses" | "source" | "metadata" | "counters" | "lists"> {
+    Required<Pick<AllocationStatus, "gameServerName" | "matchName" | "address" | "ports" | "nodeName">>,
+    Pick<AllocationStatus, "addresses" | "source" | "metadata" | "counters" | "lists" | "loaded"> {
   state: "Allocated";
   requestId: string;
 }

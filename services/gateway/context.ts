@@ -63,6 +63,8 @@ export interface AllocationCreate {
   body: unknown;
   dryRun: boolean;
   request: IncomingMessage;
+  /** For headers alone. */
+  response: ServerResponse;
   /** Aborted when the caller hangs up. */
   signal: AbortSignal;
 }

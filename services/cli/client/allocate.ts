@@ -12,6 +12,7 @@ import { print } from "../../lib/terminal/terminal.js";
 export interface AllocateOptions extends ClientOptions {
   requestId?: string;
   wait?: number;
+  waitLoaded?: number;
   preview?: boolean;
   selector?: Record<string, string>;
   label?: Record<string, string>;
@@ -20,7 +21,7 @@ export interface AllocateOptions extends ClientOptions {
 
 export async function allocate(words: string[], options: AllocateOptions): Promise<void> {
   const { name: fleet } = parseNameOf("fleets", words);
-  const { requestId, wait = 0, output } = options;
+  const { requestId, wait = 0, waitLoaded, output } = options;
   // What a header cannot carry. The cluster checks the rest.
   if (requestId !== undefined && /^$|^ | $|\p{Cc}/u.test(requestId)) {
     throw new StadionError("Invalid", "--request-id must be 1 to 128 printable characters, with no outer space");
@@ -36,11 +37,16 @@ export async function allocate(words: string[], options: AllocateOptions): Promi
   const headers = {
     ...(requestId && { "idempotency-key": Buffer.from(requestId).toString("latin1") }),
     ...(wait > 0 && { "stadion-wait-seconds": String(Math.ceil(wait / 1000)) }),
+    ...(waitLoaded !== undefined && { "stadion-wait-loaded-seconds": String(waitLoaded / 1000) }),
   };
   const allocation = await withProgress((progress) => {
     if (wait > 0) progress.update(`Waiting up to ${wait / 1000} s for a server of fleet ${fleet}`);
     const body = { apiVersion: kind.apiVersion, kind: kind.kind, spec };
-    return api.request<GameServerAllocation>("POST", pathOf(kind, api.namespace), { body, headers, waitMs: wait });
+    return api.request<GameServerAllocation>("POST", pathOf(kind, api.namespace), {
+      body,
+      headers,
+      waitMs: wait + (waitLoaded ?? 0),
+    });
   });
 
   const { status } = allocation;
@@ -57,10 +63,16 @@ export async function allocate(words: string[], options: AllocateOptions): Promi
 }
 
 function tableOf(status: AllocationStatus, isWide: boolean): string {
-  const { gameServerName = "", state, address = "", ports = [], nodeName = "" } = status;
-  const header = ["NAME", "STATE", "ADDRESS", "PORT", "NODE"];
-  const row = [gameServerName, state, address, String(ports[0]?.port ?? ""), nodeName];
-  const allPorts = ports.map(({ name, port }) => `${name}=${port}`).join(",");
-  const showsPorts = isWide || ports.length > 1;
-  return formatTable([showsPorts ? [...header, "PORTS"] : header, showsPorts ? [...row, allPorts] : row]);
+  const { gameServerName = "", matchName = "", state, address = "", ports = [], nodeName = "", loaded } = status;
+  const columns: Record<string, string> = {
+    NAME: gameServerName,
+    STATE: state,
+    ADDRESS: address,
+    PORT: String(ports[0]?.port ?? ""),
+    NODE: nodeName,
+    ...((isWide || ports.length > 1) && { PORTS: ports.map(({ name, port }) => `${name}=${port}`).join(",") }),
+    ...(isWide && { MATCH: matchName }),
+    ...(loaded !== undefined && { LOADED: String(loaded) }),
+  };
+  return formatTable([Object.keys(columns), Object.values(columns)]);
 }

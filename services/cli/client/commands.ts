@@ -68,6 +68,7 @@ function registerWriteCommands(program: Command): void {
     .argument("<fleet...>", "the fleet's name")
     .option("--request-id <id>", "a repeat with the same id gets the same server")
     .option("--wait <seconds>", "wait this long if no server is Ready", duration)
+    .option("--wait-loaded <seconds>", "then wait this long until the game says that it has loaded", duration)
     .option("--preview", "take a server of the release that is being previewed")
     .option("-l, --selector <key=value>", "only a server with this label (repeatable)", keyAndValue)
     .option("--label <key=value>", "put this label on the server (repeatable)", keyAndValue)

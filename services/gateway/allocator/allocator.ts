@@ -13,6 +13,7 @@ import type { AllocationRequest, AllocationSelector } from "../../../protocol/re
 import { subjects } from "../../../protocol/subjects.js";
 import { Admission, createAllocationSender, pause, systemPorts, type SentAllocation } from "../../lib/bus/index.js";
 import type { GatewayContext } from "../context.js";
+import { Loading, type Caller } from "./loading.js";
 import { poolsOf } from "./pool-directory.js";
 import { namedFleets, onlyFleet, planStops } from "./stops.js";
 
@@ -28,13 +29,17 @@ const SAME_WAIT_MS = 250;
 const RESENDS_JOINED_MAX = 256;
 const FINISH_MS_MAX = 2000;
 
-/** Registers what to do if the caller hangs up. An AbortSignal for each request would cost more than the rest. */
-export type OnHangUp = (run: () => void) => void;
+export type OnHangUp = NonNullable<Caller["onHangUp"]>;
 
 /** The one path behind NATS, REST, gRPC and the GameServerAllocation resource. */
 export interface Allocator {
   /** Takes a validated request from a caller that may allocate in the namespace. Never rejects. */
-  allocate(namespace: string, request: AllocationRequest, onHangUp?: OnHangUp): Promise<AllocationReply>;
+  allocate(
+    namespace: string,
+    request: AllocationRequest,
+    onHangUp?: OnHangUp,
+    listensUntil?: number,
+  ): Promise<AllocationReply>;
   /** The same for a request that came over NATS. */
   relay(namespace: string, request: AllocationRequest): Promise<AllocationReply>;
   readonly load: { readonly prompt: number; readonly waiting: number; refusedBusy: number };
@@ -77,6 +82,7 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
   const calls = new Map<string, { call: Call; reply: Promise<AllocationReply> }>();
   const promptByFleet = new Map<string, number>();
   const withdrawals = new Set<() => void>();
+  const loading = new Loading(model, clock);
   let withdrawing = 0;
 
   async function findStops(namespace: string, selectors: AllocationSelector[]): Promise<TicketStop[] | Failure> {
@@ -203,12 +209,19 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
 
   return {
     load,
-    allocate: (namespace, request, onHangUp) => begin(namespace, request, onHangUp),
-    // NATS may lose any message, so a caller there that has an id and a deadline asks until it is answered.
-    relay: (namespace, request) =>
-      begin(namespace, request, undefined, request.requestId !== undefined && request.deadline !== undefined),
+    allocate(namespace, request, onHangUp, listensUntil) {
+      if (request.waitLoadedSeconds === undefined) return begin(namespace, request, onHangUp);
+      return loading.after(() => begin(namespace, request, onHangUp), namespace, request, { onHangUp, listensUntil });
+    },
+    relay(namespace, request) {
+      // NATS may lose any message, so a caller there that has an id and a deadline asks until it is answered.
+      const callerResends = request.requestId !== undefined && request.deadline !== undefined;
+      if (request.waitLoadedSeconds === undefined) return begin(namespace, request, undefined, callerResends);
+      return loading.after(() => begin(namespace, request, undefined, callerResends), namespace, request);
+    },
 
     async stop() {
+      loading.stop();
       for (const withdraw of withdrawals) withdraw();
       const giveUpAt = clock.now() + FINISH_MS_MAX;
       while (load.prompt + withdrawing > 0 && clock.now() < giveUpAt) await pause(clock, 5);

@@ -12,14 +12,14 @@ import { invalid } from "../api/errors.js";
 import type { AllocationCreate } from "../context.js";
 import { badRequest, errorOfFailure } from "../http/status.js";
 import type { Allocator } from "./allocator.js";
-import { optionsInHeaders } from "./wire-call.js";
+import { optionsInHeaders, setGrantHeaders } from "./wire-call.js";
 import { wireFieldOf } from "./wire.js";
 
 const KIND = "GameServerAllocation";
 
 /** Creating a GameServerAllocation asks for a server. Nothing is stored: the reply holds the answer. */
 export async function createAllocation(allocator: Allocator, create: AllocationCreate): Promise<GameServerAllocation> {
-  const { namespace, body, dryRun, request, signal } = create;
+  const { namespace, body, dryRun, request, response, signal } = create;
   if (!isJsonObject(body)) throw badRequest(`the body must be a ${KIND}`);
   // Go's typed clients may omit these two fields, since the path implies them.
   const admission = admit({
@@ -44,6 +44,7 @@ export async function createAllocation(allocator: Allocator, create: AllocationC
     ? ({ state: "UnAllocated", reason: "a dry run takes no server" } satisfies AllocationStatus)
     : await allocator.allocate(namespace, { ...options.request, spec: resource.spec }, onHangUp);
   if (isFailure(reply)) throw errorOfFailure(reply);
+  setGrantHeaders(response, reply);
   const name = reply.gameServerName ?? resource.metadata.name;
   return {
     ...resource,

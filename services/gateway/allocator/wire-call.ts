@@ -4,7 +4,12 @@ import { TLSSocket } from "node:tls";
 import { status as Code } from "@grpc/grpc-js";
 import { ALLOCATION_BODY_BYTES_MAX, failureOfProblems } from "../../../protocol/allocation-body.js";
 import { isFailure, StadionError, type ErrorCode } from "../../../protocol/errors.js";
-import { dnsLabelError, parseAllocationRequest, type JsonObject } from "../../../protocol/resources/index.js";
+import {
+  dnsLabelError,
+  parseAllocationRequest,
+  type AllocationStatus,
+  type JsonObject,
+} from "../../../protocol/resources/index.js";
 import type { GatewayContext } from "../context.js";
 import { callerOf, TOO_MANY } from "../http/entrance.js";
 import { ApiError } from "../http/status.js";
@@ -42,13 +47,24 @@ const CODE_OF_HTTP: Record<number, Code> = {
 /** The same text as in Agones, because some clients match on it. */
 const NO_SERVER = "there is no available GameServer to allocate";
 
-/** `requestId` and `waitSeconds`, not yet validated. */
+function secondsIn(header: string | string[] | undefined): unknown {
+  return typeof header === "string" && /^\d+(\.\d+)?$/.test(header) ? Number(header) : header;
+}
+
+/** Agones' messages have no field for these. */
+export function setGrantHeaders(response: ServerResponse, { matchName, loaded }: AllocationStatus): void {
+  if (matchName !== undefined) response.setHeader("Stadion-Match", matchName);
+  if (loaded !== undefined) response.setHeader("Stadion-Loaded", String(loaded));
+}
+
+/** `requestId` and the two waits, not yet validated. */
 export function optionsInHeaders({ headers }: IncomingMessage): JsonObject {
-  const { "idempotency-key": key, "stadion-wait-seconds": wait } = headers;
+  const { "idempotency-key": key, "stadion-wait-seconds": wait, "stadion-wait-loaded-seconds": waitLoaded } = headers;
   return {
     // Node reads a header's bytes as Latin-1, and an id must be the same text on every route.
     requestId: typeof key === "string" ? Buffer.from(key, "latin1").toString() : key,
-    waitSeconds: typeof wait === "string" && /^\d+(\.\d+)?$/.test(wait) ? Number(wait) : wait,
+    waitSeconds: secondsIn(wait),
+    waitLoadedSeconds: secondsIn(waitLoaded),
   };
 }
 
@@ -105,10 +121,15 @@ export function wireCalls(context: GatewayContext, allocator: Allocator): ServeW
       const problems = parsed.problems.map((problem) => ({ ...problem, field: wireFieldOf(problem.field) }));
       return { code: Code.INVALID_ARGUMENT, message: failureOfProblems(problems).error.message };
     }
-    const reply = await allocator.allocate(namespace, parsed.request, (run) => (hasHungUp ? run() : (hangUp = run)));
+    const onHangUp = (run: () => void): void => void (hasHungUp ? run() : (hangUp = run));
+    const reply = await allocator.allocate(namespace, parsed.request, onHangUp, deadline);
     if (isFailure(reply))
       return { code: CODE_OF_ERROR[reply.error.code] ?? Code.INTERNAL, message: reply.error.message };
-    if (reply.state === "Allocated") return { granted: wireResponseOf(reply, form) };
+    if (reply.state === "Allocated") {
+      setGrantHeaders(response, reply);
+      const granted = wireResponseOf(reply, form);
+      return { granted: reply.loaded === undefined ? granted : { ...granted, loaded: reply.loaded } };
+    }
     return { code: Code.RESOURCE_EXHAUSTED, message: reply.reason ? `${NO_SERVER}: ${reply.reason}` : NO_SERVER };
   };
   return (call) => serve(call).catch((error: unknown) => wireFailureOf(error, context));

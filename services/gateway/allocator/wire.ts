@@ -105,6 +105,7 @@ const WIRE_NAMES: Record<string, string> = {
   required: "requiredGameServerSelector",
   requestId: "Idempotency-Key",
   waitSeconds: "Stadion-Wait-Seconds",
+  waitLoadedSeconds: "Stadion-Wait-Loaded-Seconds",
 };
 
 /** A field of the spec, by the name under which the allocator's caller wrote it. */

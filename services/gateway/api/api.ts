@@ -59,6 +59,7 @@ export function createApi(context: GatewayContext, modules: GatewayModule[]): Ga
     const create = {
       namespace,
       request,
+      response,
       body: placed(call, objectIn(call)),
       dryRun: isDryRun(call),
       signal: closedSignal(response),

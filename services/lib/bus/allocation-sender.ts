@@ -27,6 +27,8 @@ export interface AllocationCall {
   deadline: number;
   /** False passes `Busy` on to the caller, unless an earlier attempt may yet take a server. */
   retriesBusy: boolean;
+  /** How long each attempt asks for its answer to be held back, at most. */
+  heldMs?: number;
   /** Whoever asked sends again after silence too, so our own resends can be few. */
   callerResends?: boolean;
 }
@@ -129,7 +131,7 @@ class Exchange implements PendingRequest {
     }
     this.cause = "silence";
     this.awaitsLatest = true;
-    if (waitSeconds === 0) return this.awaitAnswer(this.patienceMs());
+    if (waitSeconds === 0) return this.awaitAnswer(this.patienceMs() + (this.call.heldMs ?? 0));
     // The wait's own refusal comes at its end, so silence means nothing until a little after that.
     this.awaitAnswer(Math.min(this.attempts * RESEND_MS, WAITING_RESEND_MS_MAX) + RESEND_MS / 2);
   }

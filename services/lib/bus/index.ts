@@ -3,6 +3,7 @@ export * from "./admission.js";
 export * from "./allocation-sender.js";
 export * from "./fair-queue.js";
 export * from "./inbox.js";
+export * from "./load-waits.js";
 export * from "./nats.js";
 export * from "./ports.js";
 export * from "./public-subjects.js";

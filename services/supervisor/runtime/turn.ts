@@ -4,6 +4,7 @@ import { encode, type ReplyRoute } from "../../../protocol/codec.js";
 import type { Failure } from "../../../protocol/errors.js";
 import type { Message, RecordReply } from "../../../protocol/messages/index.js";
 import type { HistoryEntry, StoredEvent, StoredRecord } from "../../../protocol/records/index.js";
+import type { AllocationStatus } from "../../../protocol/resources/index.js";
 import type { Outgoing } from "../commit/committer.js";
 import { recordFor } from "../history/backlog.js";
 import { poolNameOf, type ShardState } from "./env.js";
@@ -32,10 +33,19 @@ export interface Handling {
   settled?: { route: ReplyRoute; succeeded: boolean }[];
 }
 
+/** In place of an answer, if its caller waits until the game has loaded. */
+interface HoldGrant {
+  type: "holdGrant";
+  pool: Address<"Pool">;
+  grant: AllocationStatus;
+  route: ReplyRoute;
+}
+
 /** An effect beyond the turn's own records. It is carried out only if the turn is not undone. */
 export interface FollowUp {
   from: Address;
-  effect: Extract<Effect, { type: "send" | "call" | "review" | "avoidHost" | "configureHost" | "answerClaim" }>;
+  effect:
+    Extract<Effect, { type: "send" | "call" | "review" | "avoidHost" | "configureHost" | "answerClaim" }> | HoldGrant;
 }
 
 const EVENT_MESSAGE_LENGTH_MAX = 1024;
@@ -160,9 +170,12 @@ export class Turn {
   private answer({ route, reply, packed }: Extract<Effect, { type: "answer" }>, self: Address): void {
     const { bus, observer, clock } = this.shard.ports;
     const { arrivedAt } = this;
+    const pool = { kind: "Pool", namespace: self.namespace, name: poolNameOf(self) ?? "" } as const;
+    const isHeld = route.loadWait !== undefined && "gameServerName" in reply;
+    if (isHeld) this.followUps.push({ from: self, effect: { type: "holdGrant", pool, grant: reply, route } });
     this.outbox.push(() => {
-      bus.publish(route.subject, packed && route.encoding === "msgpack" ? packed : encode(reply, route.encoding));
-      const pool = { kind: "Pool", namespace: self.namespace, name: poolNameOf(self) ?? "" } as const;
+      if (!isHeld)
+        bus.publish(route.subject, packed && route.encoding === "msgpack" ? packed : encode(reply, route.encoding));
       observer?.answered?.(pool, reply, clock.now() - arrivedAt);
     });
   }

@@ -11,7 +11,7 @@ import {
   type ReadBatch,
 } from "../../../protocol/messages/index.js";
 import { hostOfSubject, hostTopics, subjects } from "../../../protocol/subjects.js";
-import type { BusMessage, Cancel, Job } from "../../lib/bus/index.js";
+import { TOO_MANY_LOAD_WAITS, type BusMessage, type Cancel, type Job, type LoadWaits } from "../../lib/bus/index.js";
 import type { SupervisorPorts } from "../ports.js";
 import type { Delivery } from "../runtime/turn.js";
 import { laneOf, laneOfPool, type LaneName } from "./scheduler.js";
@@ -22,6 +22,7 @@ const REFUSALS_KEPT_MAX = 16;
 export interface IntakeParts {
   shard: number;
   ports: SupervisorPorts;
+  loadWaits: LoadWaits;
   /** Why the shard can take no more just now, if so. */
   busyBecause(lane: LaneName, isNewRequest: boolean): string | undefined;
   queue(lane: LaneName, job: Job): void;
@@ -96,7 +97,7 @@ export class Intake {
   private receiveAllocation(to: Address<"Pool">, lane: string, { data, reply: subject }: BusMessage): void {
     // Nobody would hear of the server. An answer aimed at this subject has no reply subject either.
     if (!subject) return;
-    const reply = { subject, encoding: encodingOf(data) };
+    const reply: ReplyRoute = { subject, encoding: encodingOf(data) };
     const why = this.parts.busyBecause(lane, true);
     if (why) return this.turnAway(why, lane, reply, true);
     const { ports, queue, refuse, deliver } = this.parts;
@@ -105,8 +106,12 @@ export class Intake {
       const request = readAllocationBody(data, reply.encoding);
       if (isFailure(request)) return refuse(reply, request);
       const { deadline = Infinity } = request;
-      if (arrivedAt < deadline && deadline <= ports.clock.now()) refuse(reply, EXPIRED_IN_QUEUE);
-      else deliver({ to, from: "matchmaker", message: { type: "pool.allocate", request }, reply }, arrivedAt);
+      if (arrivedAt < deadline && deadline <= ports.clock.now()) return refuse(reply, EXPIRED_IN_QUEUE);
+      if (request.waitLoadedSeconds !== undefined) {
+        if (this.parts.loadWaits.refuses(lane)) return refuse(reply, TOO_MANY_LOAD_WAITS);
+        reply.loadWait = { milliseconds: request.waitLoadedSeconds * 1000, isAnonymous: !request.requestId };
+      }
+      deliver({ to, from: "matchmaker", message: { type: "pool.allocate", request }, reply }, arrivedAt);
     };
     queue(lane, { bytes: data.length, work, turnAway: () => this.turnAway(OVERLOADED, lane, reply, true) });
   }

@@ -12,6 +12,7 @@ import { Committer } from "../commit/committer.js";
 import { Intake, OVERLOADED } from "./intake.js";
 import type { Ledger } from "../commit/ledger.js";
 import type { Load } from "./load.js";
+import { Loading } from "./loading.js";
 import { Purger } from "../commit/purger.js";
 import type { ReviewPace } from "./review-pace.js";
 import { laneOfPool, Scheduler, type LaneName } from "./scheduler.js";
@@ -49,6 +50,7 @@ export class RunningShard {
   private readonly worker: Worker;
   private readonly scheduler: Scheduler;
   private readonly intake: Intake;
+  private readonly loading: Loading;
   private readonly purger: Purger;
   private readonly shippers: Shipper[];
   private isLoading = true;
@@ -80,9 +82,11 @@ export class RunningShard {
       failed,
     }));
     const scheduler = (this.scheduler = new Scheduler({ clock, committer, load, failed }));
+    const loading = (this.loading = new Loading(ledger, ports));
     const intake = (this.intake = new Intake({
       shard,
       ports,
+      loadWaits: loading.waits,
       busyBecause: (lane, isNewRequest) => this.busyBecause(lane, isNewRequest),
       queue: (lane, job) => scheduler.soon(lane, job),
       deliver: (delivery, arrivedAt) => this.deliver(delivery, arrivedAt),
@@ -101,7 +105,7 @@ export class RunningShard {
       PendingAudit: new Shipper("audit", state, release),
     };
     this.shippers = Object.values(shippers);
-    const worker = (this.worker = new Worker({ ...state, committer, scheduler, intake, pace, shippers }));
+    const worker = (this.worker = new Worker({ ...state, committer, scheduler, intake, loading, pace, shippers }));
     this.listener = new HostListener({
       shard,
       store,
@@ -164,6 +168,7 @@ export class RunningShard {
     this.scheduler.stop();
     this.committer.stop();
     this.purger.stop();
+    this.loading.waits.interrupt();
     for (const shipper of this.shippers) shipper.stop();
     this.intake.close();
   }

@@ -14,6 +14,7 @@ import { TurnRunner, type RecordChange, type TurnResult } from "../runtime/runne
 import type { PoolIndex } from "../runtime/store.js";
 import { addressOf, type Delivery, type FollowUp } from "../runtime/turn.js";
 import type { Intake } from "./intake.js";
+import type { Loading } from "./loading.js";
 import type { ReviewPace } from "./review-pace.js";
 import { laneOf, type Scheduler } from "./scheduler.js";
 import { Timers } from "./timers.js";
@@ -27,6 +28,7 @@ export interface WorkerParts extends ShardState {
   committer: Committer;
   scheduler: Scheduler;
   intake: Intake;
+  loading: Loading;
   pace: ReviewPace;
   shippers: Record<PendingKind, Shipper>;
 }
@@ -112,7 +114,11 @@ export class Worker {
 
   private passOn(result: TurnResult): void {
     // First, since a batch that closes takes with it what is owed to hosts.
-    for (const change of result.changes) this.noteChange(change);
+    for (const change of result.changes) {
+      this.noteChange(change);
+      const endWaits = this.parts.loading.afterCommitOf(change);
+      if (endWaits) result.outbox.push(endWaits);
+    }
     for (const followUp of result.followUps) this.carryOut(followUp, result.outbox);
     this.parts.committer.add(result);
   }
@@ -125,6 +131,8 @@ export class Worker {
     const pool = (): PoolIndex => store.poolOf(from.namespace, poolNameOf(from));
     if (effect.type === "review") return this.timers.reviewAt(pool().key, effect.at);
     if (effect.type === "avoidHost") return pool().inventory.avoided.note(effect.owner, effect.host, effect.avoidance);
+    if (effect.type === "holdGrant")
+      return void outbox.push(() => this.parts.loading.hold(effect.pool, effect.grant, effect.route));
     if (effect.type === "configureHost") return hosts.configure(effect);
     if (effect.type === "answerClaim") {
       const subject = subjects.toHost(effect.host, hostTopics.verdict);

@@ -18,6 +18,14 @@ export function startAllocator(
     isReady: () => true,
     sync: () => Promise.resolve(),
     get: (kind: RecordKind, namespace: string, name: string) => journal.records.get(keyOf({ kind, namespace, name })),
+    subscribe({ changed }: { changed(kind: RecordKind, before: unknown, after: unknown): void }) {
+      let isOpen = true;
+      journal.listeners.push(({ changes }) => {
+        for (const change of isOpen ? changes : [])
+          changed(change.kind, journal.records.get(keyOf(change)), change.data ? change : undefined);
+      });
+      return () => (isOpen = false);
+    },
     list: (kind: RecordKind, namespace: string) =>
       [...journal.records.values()].filter((record) => record.kind === kind && record.namespace === namespace),
   };
