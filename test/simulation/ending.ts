@@ -8,6 +8,7 @@ import { Mishaps } from "./mishaps.js";
 import { Broken, ensure, type Rule } from "./promises.js";
 import type { Stage } from "./stage.js";
 import { withstandFlood } from "./strain.js";
+import { Trial } from "./trial.js";
 import type { Users } from "./users/index.js";
 
 /** The longest crash back-off, and then some. */
@@ -231,6 +232,11 @@ export class Ending {
 
   meetFlood(): Promise<void> {
     return withstandFlood(this.stage);
+  }
+
+  /** It costs as much as a story, so only fleets that release by Canary are followed by one. */
+  async holdTrial(): Promise<void> {
+    if (this.stage.checks.releases.fleet.data.spec.strategy.canary) await new Trial(this.stage, this.users, this).run();
   }
 
   private isDraining({ data }: RecordOf<"GameServer">): boolean {

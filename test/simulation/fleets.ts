@@ -15,7 +15,7 @@ export const QUEUED_MAX = 256;
 
 /** Every request takes one room, and adds its name to the guests. */
 export const ROOMS = 2;
-const SERVER = { counters: { rooms: { capacity: ROOMS } }, lists: { guests: { capacity: 1000 } } };
+export const SERVER = { counters: { rooms: { capacity: ROOMS } }, lists: { guests: { capacity: 1000 } } };
 export const BUFFER = { bufferSize: 2, maxReplicas: 8 };
 
 /** `unsound` starts well, and fails its analysis. */

@@ -31,6 +31,8 @@ const INVARIANTS = {
   "healthy-has-run": "A fleet that wants servers of a build that never starts is not Healthy.",
   "config-is-released":
     "Under releaseOnConfigChange a change reaches the current revision, and no set's values change.",
+  "judged-on-matches": "A build that crashes one match in five is aborted, and a good one ships after enough matches.",
+  "changes-are-audited": "Each change that a credential makes has one audit entry, which is stored with it.",
   "strict-is-strict": "Under a strict Recreate, no process starts beside one of another template.",
 } as const;
 

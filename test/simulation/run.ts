@@ -93,6 +93,7 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
     "reserveAtRest",
     "meetMishaps",
     "meetFlood",
+    "holdTrial",
     "deleteFleets",
   ] as const;
   for (const part of parts) {

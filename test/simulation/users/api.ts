@@ -16,8 +16,13 @@ export class Api {
   constructor(private readonly stage: Stage) {}
 
   ask({ kind, namespace, name, pool }: Address, message: Message, done: Done): void {
-    const { callers } = this.stage;
-    callers.track(callers.actors.ask({ kind, namespace, name, pool }, message, { timeoutMs: PATIENCE_MS }), done);
+    const { callers, checks } = this.stage;
+    const by = "writeId" in message ? (message.by ?? `user-${++this.notes}`) : undefined;
+    const signed = by ? { ...message, by } : message;
+    callers.track(callers.actors.ask({ kind, namespace, name, pool }, signed, { timeoutMs: PATIENCE_MS }), (answer) => {
+      done(answer);
+      if (by) checks.audit.onAnswer(by, message.type, answer);
+    });
   }
 
   update(copy: Resource, change: (spec: any) => void = () => {}, done?: Done): void {
@@ -33,7 +38,7 @@ export class Api {
     const check = checks.writes.expect(copy, { note, isConditional: true });
     this.ask(
       copy,
-      { type: "api.update", writeId: world.newUid(), uid, version: copy.version, meta, spec },
+      { type: "api.update", writeId: world.newUid(), by: note, uid, version: copy.version, meta, spec },
       (answer) => {
         check(answer);
         done?.(answer);
