@@ -6,7 +6,7 @@ import type { Address, SideKind } from "../protocol/addresses.js";
 import type { ReplyRoute } from "../protocol/codec.js";
 import type { Failure } from "../protocol/errors.js";
 import type { AllocationReply, ClaimVerdict, HttpCall, Message } from "../protocol/messages/index.js";
-import type { DataOf, HistoryEntry } from "../protocol/records/index.js";
+import type { DataOf, HistoryEntry, RememberedAnswer } from "../protocol/records/index.js";
 import type { Avoidance } from "./pool/inventory/avoided-hosts.js";
 
 /**
@@ -27,6 +27,8 @@ export type Effect =
   | { type: "reply"; route: ReplyRoute; failure?: Failure }
   /** Counted as this pool's answer to an allocation. `packed` spares encoding it again. */
   | { type: "answer"; route: ReplyRoute; reply: AllocationReply; packed?: Uint8Array }
+  /** A grant as MessagePack, or a ticket's refused attempt. From the next turn on, `env.recall` finds it. */
+  | { type: "remember"; name: string; value: RememberedAnswer[1]; forMs: number }
   | { type: "explain"; reason: string }
   | { type: "event"; reason: string; message: string; warning?: true; about?: Address; uid?: string }
   /** Without data, the record is removed. */

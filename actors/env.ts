@@ -1,7 +1,7 @@
 import type { Address, RecordKind } from "../protocol/addresses.js";
 import type { ReplyRoute } from "../protocol/codec.js";
 import type { Message, Room } from "../protocol/messages/index.js";
-import type { RecordOf } from "../protocol/records/index.js";
+import type { RecordOf, RememberedAnswer } from "../protocol/records/index.js";
 import type { Labels } from "../protocol/resources/index.js";
 import type { HostAbilities } from "../protocol/resources/pod-support.js";
 import type { PoolInventory } from "./pool/inventory/pool-inventory.js";
@@ -48,6 +48,8 @@ export interface Env {
 
   /** How long a granted request is remembered. */
   readonly rememberMs: number;
+  /** All that is remembered under this name in the actor's namespace. */
+  recall(name: string): RememberedAnswer[1][];
   /** False once this fleet, or this namespace's searches in this shard, remember as many grants as they may. */
   canRemember(): boolean;
   /** False once the shard holds as many unanswered requests, of this kind or in bytes, as it may. */

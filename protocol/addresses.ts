@@ -6,8 +6,8 @@ export type ActorKind =
 export const DOCUMENT_KINDS = ["Namespace", "Secret", "ConfigMap", "AnalysisTemplate", "Credential"] as const;
 export type DocumentKind = (typeof DOCUMENT_KINDS)[number];
 
-/** `Answer` is a remembered allocation, `Waiter` one that waits for a server, and `Route` the pools that a Ticket asks. */
-export type RequestKind = "Answer" | "Waiter" | "Route";
+/** A `Waiter` is an allocation that waits for a server, and a `Route` the pools that a Ticket asks. */
+export type RequestKind = "Waiter" | "Route";
 
 /** Records that an actor writes beside its own. A `ConfigSnapshot` holds a ConfigMap's values for a Fleet's revisions. */
 export type SideKind = RequestKind | "ConfigSnapshot" | "MatchCounts";
@@ -15,7 +15,8 @@ export type SideKind = RequestKind | "ConfigSnapshot" | "MatchCounts";
 /** Entries that wait in their shard until the history has them. */
 export type PendingKind = "PendingMatch" | "PendingAudit";
 
-export type RecordKind = ActorKind | DocumentKind | SideKind | PendingKind;
+/** An `Answer` is a segment of remembered answers, which the shard itself writes. */
+export type RecordKind = ActorKind | DocumentKind | "Answer" | SideKind | PendingKind;
 
 export interface Address<Kind extends string = RecordKind | "Shard"> {
   kind: Kind;
@@ -52,7 +53,7 @@ export function hashText(text: string): number {
   return (hash ^ (hash >>> 16)) >>> 0;
 }
 
-/** How the name of a Ticket's remembered answer begins. The Ticket's own name follows. */
+/** How the name of a Ticket's remembered answer begins, and the `pool` of a segment that starts with one. The Ticket's name follows. */
 export const ACROSS_FLEETS = "*/";
 
 /** Sets and servers are placed with their pool, which is what makes allocation and scale-down atomic. */
@@ -61,8 +62,8 @@ function placedWith(address: Address): Address {
   if (kind === "ConfigSnapshot") return { kind: "Fleet", namespace, name: pool ?? "" };
   if (kind === "MatchCounts") return poolAddress(namespace, name);
   if (kind === "Route") return { kind: "Ticket", namespace, name };
-  if (kind === "Answer" && name.startsWith(ACROSS_FLEETS))
-    return { kind: "Ticket", namespace, name: name.slice(ACROSS_FLEETS.length) };
+  if (kind === "Answer" && pool?.startsWith(ACROSS_FLEETS))
+    return { kind: "Ticket", namespace, name: pool.slice(ACROSS_FLEETS.length) };
   const livesInPool = kind === "GameServer" || kind === "GameServerSet" || kind === "Waiter" || kind === "Answer";
   return livesInPool ? poolAddress(namespace, pool) : address;
 }

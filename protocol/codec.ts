@@ -28,14 +28,18 @@ export function decode(bytes: Uint8Array, encoding: Encoding = "msgpack"): unkno
 }
 
 /** Decodes values that were encoded one by one and joined. The first of them says how many are wanted, itself included. */
-export function decodeAll(bytes: Uint8Array, wanted: (first: unknown) => number): unknown[] {
-  const values: unknown[] = [];
+export function decodeAll(
+  bytes: Uint8Array,
+  wanted: (first: unknown) => number,
+): { values: unknown[]; sizes: number[] } {
+  const [values, sizes]: [unknown[], number[]] = [[], []];
   let count = 0;
-  unpacker.unpackMultiple(bytes, (value: unknown) => {
+  unpacker.unpackMultiple(bytes, (value: unknown, start = 0, end = 0) => {
     if (values.length === 0) count = wanted(value);
+    sizes.push(end - start);
     return values.push(value) < count;
   });
-  return values;
+  return { values, sizes };
 }
 
 /** A body is an object: in MessagePack it starts with a map header, which no JSON text does. */

@@ -1,11 +1,11 @@
 /** Remembered answers, which make a retry safe. */
-import { ACROSS_FLEETS, type Address } from "../../protocol/addresses.js";
+import { ACROSS_FLEETS } from "../../protocol/addresses.js";
 import { decode, encode } from "../../protocol/codec.js";
 import { failure, type Failure } from "../../protocol/errors.js";
 import { SHORT_LIVED_MS, type AllocationReply, type ServerAllocate } from "../../protocol/messages/index.js";
-import type { Asker } from "../../protocol/records/index.js";
+import type { Asker, RememberedAnswer } from "../../protocol/records/index.js";
 import type { AllocationStatus } from "../../protocol/resources/index.js";
-import { put, send, type Effect } from "../effects.js";
+import { send, type Effect } from "../effects.js";
 import type { Env } from "../env.js";
 
 /** How long a ticket's answer is kept at least. Once one has expired, the shard drops attempts that are older. */
@@ -20,19 +20,17 @@ export const answerNames = {
   acrossFleets: (requestId: string): string => ACROSS_FLEETS + requestId,
 };
 
-function answerAddress(name: string, { self }: Env): Address<"Answer"> {
-  return { kind: "Answer", namespace: self.namespace, name, pool: self.kind === "Pool" ? self.name : self.pool };
-}
-
 export interface Recalled {
   status?: AllocationStatus;
   refusedAttempt?: number;
 }
 
 export function recall(name: string | undefined, env: Env): Recalled | undefined {
-  const data = name === undefined ? undefined : env.read(answerAddress(name, env))?.data;
-  if (!data) return undefined;
-  return { status: data.granted && (decode(data.granted) as AllocationStatus), refusedAttempt: data.refusedAttempt };
+  const values = name === undefined ? [] : env.recall(name);
+  if (values.length === 0) return undefined;
+  const granted = values.find((value) => typeof value !== "number");
+  if (granted) return { status: decode(granted) as AllocationStatus };
+  return { refusedAttempt: Math.max(...(values as number[])) };
 }
 
 export function keptForMs(shortLived: boolean | undefined, env: Env): number {
@@ -42,8 +40,8 @@ export function keptForMs(shortLived: boolean | undefined, env: Env): number {
 /** A copy, because the encoder's bytes are part of a much larger buffer. */
 export const pack = (status: AllocationStatus): Uint8Array => Buffer.from(encode(status));
 
-export function remember(name: string, granted: Uint8Array, forMs: number, env: Env): Effect {
-  return put(answerAddress(name, env), { expiresAt: env.now + forMs, granted });
+export function remember(name: string, value: RememberedAnswer[1], forMs: number): Effect {
+  return { type: "remember", name, value, forMs };
 }
 
 export function tellAskers(askers: Asker[], reply: AllocationReply, packed?: Uint8Array): Effect[] {
@@ -61,16 +59,14 @@ export function grantTo(allocation: ServerAllocate, status: AllocationStatus, en
   const isForTicket = askers.some((asker) => "ticket" in asker);
   const forMs = isForTicket ? Math.max(env.rememberMs, FOR_TICKET_MS) : keptForMs(shortLived, env);
   const packed = pack(status);
-  return [remember(answerName, packed, forMs, env), ...tellAskers(askers, status, packed)];
+  return [remember(answerName, packed, forMs), ...tellAskers(askers, status, packed)];
 }
 
 /** A ticket moves on once it hears this, so a late copy of its attempt must be refused too. */
-export function refuseTo(askers: Asker[], answerName: string | undefined, reply: AllocationReply, env: Env): Effect[] {
+export function refuseTo(askers: Asker[], answerName: string | undefined, reply: AllocationReply): Effect[] {
   const attempts = askers.flatMap((asker) => ("ticket" in asker ? asker.attempt : []));
   if (answerName === undefined || attempts.length === 0) return tellAskers(askers, reply);
-  const refusedAttempt = Math.max(...attempts, recall(answerName, env)?.refusedAttempt ?? 0);
-  const refusal = put(answerAddress(answerName, env), { expiresAt: env.now + FOR_TICKET_MS, refusedAttempt });
-  return [refusal, ...tellAskers(askers, reply)];
+  return [remember(answerName, Math.max(...attempts), FOR_TICKET_MS), ...tellAskers(askers, reply)];
 }
 
 export function unallocated(reason: string): AllocationStatus {

@@ -83,7 +83,7 @@ export const poolChart = setup({
     sayClosed: perform(on("pool.allocate", (_pool, request) => requests.sayClosed(request))),
     replaceServer: perform(onRequest(requests.replaceOverfull)),
     grantToWaiter: perform(on("pool.serve", (_pool, { decision }) => waiting.grantToWaiter(decision))),
-    refuseWaiter: perform(on("pool.serve", (_pool, { decision, env }) => waiting.refuseWaiter(decision, env))),
+    refuseWaiter: perform(on("pool.serve", (_pool, { decision }) => waiting.refuseWaiter(decision))),
     serveNext: perform(({ event }) => send(event.env.self, { type: "pool.serve" }, "next")),
     expireWaits: perform(withEnv(waiting.expireWaits)),
     endWaits: perform(({ event }) => waiting.expireWaits(undefined, event.env)),

@@ -136,7 +136,7 @@ export function* refuse(event: Request, reply: AllocationReply | undefined): Eff
   const waiter = earlierWait(event);
   yield DEFER_REPLY;
   if (waiter) yield remove(waiter);
-  yield* refuseTo([...(waiter?.data.askers ?? []), ...askersOf(event)], answerNameOf(event), reply, event.env);
+  yield* refuseTo([...(waiter?.data.askers ?? []), ...askersOf(event)], answerNameOf(event), reply);
   yield explain("error" in reply ? reply.error.message : (reply.reason ?? ""));
 }
 

@@ -34,12 +34,12 @@ export function grantToWaiter({ waiter, server }: WaiterDecision): Effects {
   return waiter && server ? [remove(waiter), ...handOver(server, waiter.data)] : [];
 }
 
-function endWait(waiter: Waiter, reply: AllocationReply, env: Env): Effect[] {
-  return [remove(waiter), ...refuseTo(waiter.data.askers, waiter.data.answerName, reply, env)];
+function endWait(waiter: Waiter, reply: AllocationReply): Effect[] {
+  return [remove(waiter), ...refuseTo(waiter.data.askers, waiter.data.answerName, reply)];
 }
 
-export function refuseWaiter({ waiter, reply }: WaiterDecision, env: Env): Effects {
-  return waiter && reply ? endWait(waiter, reply, env) : [];
+export function refuseWaiter({ waiter, reply }: WaiterDecision): Effects {
+  return waiter && reply ? endWait(waiter, reply) : [];
 }
 
 /** `pool` is absent once the fleet takes no allocations, which ends every wait. */
@@ -56,8 +56,8 @@ export function* expireWaits(pool: PoolData | undefined, env: Env): Effects {
     const giveUpAt = Math.min(expiresAt + SYNC_WAIT_MS, request.deadline ?? Infinity);
     const choice = pool && env.now < giveUpAt ? chooseServer(pool, request.spec, env) : {};
     if (choice.server || choice.awaitsHost) next = Math.min(next, env.now + 100);
-    else if (!pool) yield* endWait(waiter, unallocated(`fleet ${env.self.name} is being deleted`), env);
-    else yield* endWait(waiter, unallocated(explainMiss(env.self.name, request.spec, env)), env);
+    else if (!pool) yield* endWait(waiter, unallocated(`fleet ${env.self.name} is being deleted`));
+    else yield* endWait(waiter, unallocated(explainMiss(env.self.name, request.spec, env)));
   }
   if (next < Infinity) yield reviewAt(next);
 }

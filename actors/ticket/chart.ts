@@ -74,7 +74,7 @@ function tellCallers({ replies }: TicketData, reply: AllocationReply): Effect[] 
 
 function* rememberGrant({ shortLived }: TicketData, { reply, env }: Answered): Effects {
   const name = answerNames.acrossFleets(env.self.name);
-  if (!isFailure(reply)) yield remember(name, pack(reply), keptForMs(shortLived, env), env);
+  if (!isFailure(reply)) yield remember(name, pack(reply), keptForMs(shortLived, env));
 }
 
 function refusalOf(ticket: TicketData, env: Env): AllocationReply {

@@ -3,8 +3,17 @@ import { decodeAll, encode } from "../codec.js";
 import { StadionError } from "../errors.js";
 import { FORMAT_VERSION } from "../format.js";
 import { migrateChange, migrateHeader } from "./migrations.js";
-import type { Change, StoredEvent, StoredRecord, Versions } from "./record.js";
-import { eventFromTuple, eventToTuple, serverFromTuple, serverToTuple, type EventTuple } from "./tuples.js";
+import type { GameServerData } from "./game-server.js";
+import type { Change, Patch, StoredEvent, StoredRecord, Versions } from "./record.js";
+import {
+  eventFromTuple,
+  eventToTuple,
+  serverDifference,
+  serverFromTuple,
+  serverToTuple,
+  withDifference,
+  type EventTuple,
+} from "./tuples.js";
 
 export { FORMAT_VERSION };
 
@@ -35,8 +44,10 @@ export interface BatchHeader {
 
 export interface Batch extends BatchHeader {
   sequence: number;
-  bytes: number;
-  changes: Change[];
+  /** Of the header, and then of each row. */
+  sizes: number[];
+  /** `changesOf` makes whole records of them. */
+  rows: (Change | Patch)[];
 }
 
 type StoredHeader = Omit<BatchHeader, "events"> & { events?: EventTuple[] };
@@ -51,12 +62,20 @@ export function sequenceOf(version: number): number {
   return Math.floor(version / BATCH_CHANGES_MAX);
 }
 
-/** A version of 0 stands for the change's own place in the journal, which its writer cannot know yet. */
-export function encodeChange(change: Change, versions?: Versions): Uint8Array {
+/**
+ * A version of 0 stands for the change's own place in the journal, which its writer cannot know yet. With the `base`
+ * that a server's last row left, the row is a patch.
+ */
+export function encodeChange(change: Change, versions?: Versions, base?: GameServerData): Uint8Array {
   const { kind, namespace, name, pool = "" } = change;
   if (change.data === null) return encode([kind, namespace, name, pool, "", null, 0, 0] satisfies Row);
   const { version, edited, allocated } = versions ?? change;
-  const data = change.kind === "GameServer" ? serverToTuple(change.data) : change.data;
+  const data =
+    change.kind !== "GameServer"
+      ? change.data
+      : base
+        ? serverDifference(base, change.data)
+        : serverToTuple(change.data);
   const row: Row = [kind, namespace, name, pool, change.state, data, version, edited];
   if (allocated !== undefined) row.push(change.writes ?? null, allocated);
   else if (change.writes) row.push(change.writes);
@@ -69,25 +88,21 @@ export function encodeBatch(header: BatchHeader, changes: Uint8Array[]): Uint8Ar
   return Buffer.concat([encode(stored), ...changes]);
 }
 
-function changeOf(row: Row, here: number): Change {
-  const [kind, namespace, name, pool, state, stored, version, edited, writes, allocated] = row;
+function fromRow(row: Row, here: number, format: number): Change | Patch {
+  const [kind, namespace, name, pool, state, stored, ownVersion, ownEdited, ownWrites, ownAllocated] = row;
   if (stored === null) return { kind, namespace, name, pool, data: null, version: here };
-  const data = kind === "GameServer" ? serverFromTuple(stored as unknown[]) : stored;
-  return {
-    kind,
-    namespace,
-    name,
-    pool,
-    state,
-    data,
-    version: version || here,
-    edited: edited || here,
-    allocated: allocated === 0 ? here : allocated,
-    writes: writes ?? undefined,
-  } as StoredRecord;
+  const [version, edited, writes] = [ownVersion || here, ownEdited || here, ownWrites ?? undefined];
+  const allocated = ownAllocated === 0 ? here : ownAllocated;
+  const tuple = stored as unknown[];
+  // A whole server begins with its metadata.
+  if (kind === "GameServer" && !Array.isArray(tuple[0]))
+    return { kind, namespace, name, pool, state, difference: tuple, version, edited, allocated, writes };
+  const data = kind === "GameServer" ? serverFromTuple(tuple) : stored;
+  const record = { kind, namespace, name, pool, state, data, version, edited, allocated, writes };
+  return migrateChange(record as StoredRecord, format);
 }
 
-function batchOf(header: StoredHeader, sequence: number, bytes: number): Batch {
+function batchOf(header: StoredHeader, sequence: number, sizes: number[]): Batch {
   const { format, shard, previous, owner, ownedSince, at, clockShift, gatewayRows } = header;
   if (format > FORMAT_VERSION) {
     throw new StadionError(
@@ -108,8 +123,8 @@ function batchOf(header: StoredHeader, sequence: number, bytes: number): Batch {
     gatewayRows,
     events,
     sequence,
-    bytes,
-    changes: [],
+    sizes,
+    rows: [],
   };
 }
 
@@ -118,14 +133,32 @@ export type WantedRows = "all" | "forGateways" | "none";
 export function decodeBatch(bytes: Uint8Array, sequence: number, rows: WantedRows = "all"): Batch {
   const wanted = (header: unknown): number | undefined =>
     rows === "forGateways" ? migrateHeader(header as StoredHeader).gatewayRows : rows === "none" ? 0 : undefined;
-  const [header, ...stored] = decodeAll(bytes, (first) => 1 + (wanted(first) ?? Infinity));
-  const batch = batchOf(migrateHeader(header as StoredHeader), sequence, bytes.length);
-  for (const row of stored)
-    batch.changes.push(migrateChange(changeOf(row as Row, versionAt(sequence, batch.changes.length)), batch.format));
+  const { values, sizes } = decodeAll(bytes, (first) => 1 + (wanted(first) ?? Infinity));
+  const [header, ...stored] = values;
+  const batch = batchOf(migrateHeader(header as StoredHeader), sequence, sizes);
+  for (const row of stored) batch.rows.push(fromRow(row as Row, versionAt(sequence, batch.rows.length), batch.format));
   return batch;
 }
 
+/** A reader that began after a server's last whole row has no base, and skips the patch: a later batch holds it whole. */
+export function withPatch(base: StoredRecord | undefined, patch: Patch): StoredRecord | undefined {
+  const { kind, namespace, name, pool, state, difference, version, edited, allocated, writes } = patch;
+  if (base?.kind !== kind || (base.pool ?? "") !== pool) return undefined;
+  const data = withDifference(base.data, difference);
+  return { kind, namespace, name, pool, state, data, version, edited, allocated, writes };
+}
+
+/** A batch's rows, with each patch laid over the record that `find` gives. */
+export function changesOf({ rows }: Batch, find: (patch: Patch) => StoredRecord | undefined): Change[] {
+  const changes: Change[] = [];
+  for (const row of rows) {
+    const change = "difference" in row ? withPatch(find(row), row) : row;
+    if (change) changes.push(change);
+  }
+  return changes;
+}
+
 /** Compaction writes old records again, unchanged. A watcher must not report those. */
-export function isRewrite(change: Change, batch: Batch): boolean {
+export function isRewrite(change: Change, batch: Pick<Batch, "sequence">): boolean {
   return sequenceOf(change.version) !== batch.sequence;
 }

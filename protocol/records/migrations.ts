@@ -1,4 +1,5 @@
 /** Brings what an earlier release stored up to today's format, as it is read. No other code knows of old formats. */
+import { ACROSS_FLEETS } from "../addresses.js";
 import type { AnalysisRunData } from "./analysis.js";
 import type { FleetAutoscalerData } from "./autoscaler.js";
 import type { FleetData, FleetRun } from "./fleet.js";
@@ -12,6 +13,8 @@ export const EARLIER_MEMBER_SUBJECTS = ["stadion.v1.members"];
 /** Format 1 stored when to send a message again. */
 type Resending<Data> = Data & { resendAt?: number };
 type Run1 = Resending<Omit<FleetRun, "relevance">> & { standing: "counts" | "past" | "discarded" };
+/** Format 1 had a record for each answer, named after it. */
+type Answer1 = { expiresAt: number; granted?: Uint8Array; refusedAttempt?: number };
 
 function fleetFrom1({ attempt, runs, plan, shown, restart, ...fleet }: FleetData): FleetData {
   const { stage, ...rest } = attempt as typeof attempt & { stage: string };
@@ -62,6 +65,10 @@ function dataFrom1(record: StoredRecord): StoredRecord["data"] {
       const { sent, wakeAt, ...ticket } = record.data as TicketData & { sent: number; wakeAt: number };
       return ticket;
     }
+    case "Answer": {
+      const { expiresAt, granted, refusedAttempt = 0 } = record.data as Answer1;
+      return { expiresAt, answers: [[`${record.namespace}/${record.name}`, granted ?? refusedAttempt]] };
+    }
     default:
       return record.data;
   }
@@ -71,7 +78,8 @@ export function migrateChange(change: Change, format: number): Change {
   if (format > 1 || change.data === null) return change;
   // Format 1 did not say when a server was allocated, so any version before its last may have been free.
   const allocated = change.state === "Allocated" || change.state === "Reserved" ? change.version : undefined;
-  return { ...change, data: dataFrom1(change), allocated } as StoredRecord;
+  const pool = change.kind === "Answer" && change.name.startsWith(ACROSS_FLEETS) ? change.name : change.pool;
+  return { ...change, pool, data: dataFrom1(change), allocated } as StoredRecord;
 }
 
 export function migrateHeader<Header extends { format: number; gatewayRows?: number }>(header: Header): Header {

@@ -68,13 +68,31 @@ export interface MatchCountsData {
   sets: SetMatchCounts[];
 }
 
-/** A granted request, or a ticket's attempt that was refused and must stay refused. */
-export interface AnswerData {
+/**
+ * A grant's `AllocationStatus` as MessagePack, or the number of a ticket's attempt that was refused and must stay
+ * refused. Its key is the namespace, a slash and the answer's name.
+ */
+export type RememberedAnswer = [key: string, value: Uint8Array | number];
+
+/** How many grants of one fleet, or of one namespace's searches, and their size. */
+export type QuotaUse = [scope: string, grants: number, bytes: number];
+
+export interface LooseAnswers {
   expiresAt: number;
-  /** The `AllocationStatus` as MessagePack: one piece for the collector, and none for a gateway to decode. */
-  granted?: Uint8Array;
-  refusedAttempt?: number;
+  answers: RememberedAnswer[];
 }
+
+/** A load reads `digests` and `uses` alone. `deflated` is opened only when a request is repeated. */
+export interface SealedAnswers {
+  expiresAt: number;
+  /** Four bytes for each key. */
+  digests: Uint8Array;
+  uses: QuotaUse[];
+  deflated: Uint8Array;
+}
+
+/** A segment: answers that were given within about a second, and are forgotten together. */
+export type AnswerData = LooseAnswers | SealedAnswers;
 
 /** Who is waiting for an allocation's result. */
 export type Asker = { reply: ReplyRoute } | { ticket: Address<"Ticket">; uid: string; attempt: number };

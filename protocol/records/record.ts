@@ -103,6 +103,11 @@ export interface Removal extends Address<RecordKind> {
 
 export type Change = StoredRecord | Removal;
 
+/** A change of a match, which holds only the fields that differ from the server's row before it. */
+export interface Patch extends Omit<RecordOf<"GameServer">, "data"> {
+  difference: unknown[];
+}
+
 /** Rides in a batch, but is not a record: it lasts until the journal is purged past it. */
 export interface StoredEvent {
   about: Address;

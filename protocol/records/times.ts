@@ -2,11 +2,11 @@ import type { StoredRecord } from "./record.js";
 
 /** A stored time is a number of Unix milliseconds, in a field with such a name. */
 const TIME_FIELD = /(?:At|Until|Since)$|^(?:at|until|since|deadline|restartBefore)$/;
-/** What users and games wrote, what is only shown, and bytes. */
-const NOT_TIMED = new Set(["meta", "spec", "template", "status", "counters", "lists", "players", "granted", "entry"]);
+/** What users and games wrote, and what is only shown. */
+const NOT_TIMED = new Set(["meta", "spec", "template", "status", "counters", "lists", "players", "entry"]);
 
 function shifted(value: unknown, milliseconds: number): unknown {
-  if (typeof value !== "object" || value === null) return value;
+  if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return value;
   if (Array.isArray(value)) return value.map((item) => shifted(item, milliseconds));
   const fields = Object.entries(value).map(([name, inner]: [string, unknown]) => {
     if (typeof inner === "number" && TIME_FIELD.test(name)) return [name, inner + milliseconds];

@@ -58,6 +58,7 @@ const MATCH_FIELDS = allFieldsOf<MatchData>()([
   "loaded",
   "wasLost",
 ]);
+const REQUEST_IDS_POSITION = MATCH_FIELDS.indexOf("requestIds");
 
 const META_FIELDS = allFieldsOf<StoredMeta>()([
   "uid",
@@ -115,6 +116,48 @@ export function serverFromTuple(tuple: unknown[]): GameServerData {
   for (const field of SERVER_FIELDS) data[field] = tuple[index++] ?? undefined;
   data["meta"] = fromTuple<StoredMeta>(tuple[0] as unknown[], META_FIELDS);
   data["match"] &&= fromTuple<MatchData>(data["match"] as unknown[], MATCH_FIELDS);
+  return data as unknown as GameServerData;
+}
+
+/** The position in a server's tuple, and the new value, of each field that has changed. */
+export function serverDifference(was: GameServerData, is: GameServerData): unknown[] {
+  const difference: unknown[] = [];
+  SERVER_FIELDS.forEach((field, position) => {
+    const value = is[field];
+    if (value === was[field]) return;
+    if (field === "meta") difference.push(position, toTuple(is.meta, META_FIELDS));
+    else if (field === "match" && is.match) difference.push(position, matchDifference(was.match, is.match));
+    else difference.push(position, value ?? null);
+  });
+  return difference;
+}
+
+/** A join adds one request id to a hundred. So the list begins with how many of the earlier ones it keeps. */
+function matchDifference(was: MatchData | undefined, is: MatchData): unknown[] {
+  const [before, after] = [was?.requestIds, is.requestIds];
+  const tuple = toTuple(is, MATCH_FIELDS);
+  if (!before || !after) return tuple;
+  let kept = 0;
+  while (kept < after.length && after[kept] === before[kept]) kept++;
+  tuple[REQUEST_IDS_POSITION] = [kept, ...after.slice(kept)];
+  return tuple;
+}
+
+function matchWithDifference(was: MatchData | undefined, tuple: unknown[]): MatchData {
+  const match = fromTuple<MatchData>(tuple, MATCH_FIELDS);
+  const [kept, ...added] = (tuple[REQUEST_IDS_POSITION] ?? []) as [unknown, ...string[]];
+  if (typeof kept === "number") match.requestIds = (was?.requestIds ?? []).slice(0, kept).concat(added);
+  return match;
+}
+
+export function withDifference(was: GameServerData, difference: unknown[]): GameServerData {
+  const data: Record<string, unknown> = { ...was };
+  for (let at = 0; at < difference.length; at += 2) {
+    const [field, value] = [SERVER_FIELDS[difference[at] as number], difference[at + 1]];
+    if (field === "meta") data[field] = fromTuple<StoredMeta>(value as unknown[], META_FIELDS);
+    else if (field === "match" && value) data[field] = matchWithDifference(was.match, value as unknown[]);
+    else if (field) data[field] = value ?? undefined;
+  }
   return data as unknown as GameServerData;
 }
 

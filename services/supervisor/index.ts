@@ -68,13 +68,13 @@ export function startSupervisor(options: SupervisorOptions): RunningSupervisor {
     stats: () => ({
       shardsServed: supervisor.slots.filter(({ state }) => state === "Serving").length,
       queued: supervisor.load.messages,
-      remembered: supervisor.slots.reduce((sum, { running }) => sum + (running?.store.answers ?? 0), 0),
+      remembered: supervisor.slots.reduce((sum, { running }) => sum + (running?.store.answers.quotas.grants ?? 0), 0),
       pools: supervisor.slots.flatMap(({ running }) =>
         [...(running?.store.pools.values() ?? [])].map(({ address, inventory }) => ({
           namespace: address.namespace,
           pool: address.name,
           waiting: inventory.waiting.size,
-          quotaUsed: running?.store.quotas.shareUsedBy(address, settings) ?? 0,
+          quotaUsed: running?.store.answers.quotas.shareUsedBy(address, settings) ?? 0,
           refused: running?.refusedOf(address) ?? 0,
         })),
       ),

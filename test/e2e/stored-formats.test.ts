@@ -66,7 +66,7 @@ describe.each(RELEASED_FORMATS)("format %i", (format) => {
     const kinds = Object.entries(FIRST_FORMAT).flatMap(([kind, first]) => (first <= format ? kind : []));
     expect(new Set(backup.records.map(({ kind }) => kind))).toEqual(new Set(kinds));
     for (const { shard, bytes } of batches) {
-      for (const change of decodeBatch(bytes, 1).changes) expect(shardOf(change, backup.shardCount)).toBe(shard);
+      for (const change of decodeBatch(bytes, 1).rows) expect(shardOf(change, backup.shardCount)).toBe(shard);
     }
     const byKey = ({ records }: typeof backup) => new Map(records.map((record) => [keyOf(record), record]));
     expect(byKey(await takeBackup(nats, await storeBatches()))).toEqual(byKey(backup));

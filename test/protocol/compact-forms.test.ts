@@ -2,7 +2,14 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { merged } from "../../protocol/merged.js";
 import { decodeCommandBatch, encodeCommandBatch } from "../../protocol/messages/command-batch.js";
-import { decodeBatch, encodeBatch, encodeChange, inServerShape, versionAt } from "../../protocol/records/index.js";
+import {
+  decodeBatch,
+  encodeBatch,
+  encodeChange,
+  inServerShape,
+  versionAt,
+  withPatch,
+} from "../../protocol/records/index.js";
 import { annotationsOf } from "../../protocol/views/game-server.js";
 import { LineCache } from "../../services/gateway/api/line-cache.js";
 
@@ -24,7 +31,30 @@ test("a server comes back from the journal with whichever fields it had, falsy o
   fc.assert(
     fc.property(someOf(fields), someOf(META_FIELDS), matches, (own, meta, match) => {
       const data = { ...own, match, meta: { uid: "u", createdAt: 0, generation: 1, ...meta } };
-      expect(decodeBatch(encodeBatch(HEADER, [encodeChange(server("s", data))]), 7).changes[0]!.data).toEqual(data);
+      expect(decodeBatch(encodeBatch(HEADER, [encodeChange(server("s", data))]), 7).rows[0]!.data).toEqual(data);
+    }),
+    SEEDED,
+  );
+});
+
+test("a patch turns any server into any other, and holds nothing that they share", () => {
+  const fields = Object.keys(inServerShape({} as any)).filter((field) => field !== "meta" && field !== "match");
+  const requestIds = fc.option(fc.array(fc.constantFrom("a", "b", "c")), { nil: undefined });
+  const match = fc.option(fc.record({ id: fc.nat(), requestIds }), { nil: undefined });
+  const shared = { uid: "u", createdAt: 0, generation: 1, annotations: { large: "x".repeat(10_000) } };
+  const meta = fc.constantFrom<object>(shared, { uid: "other", createdAt: 1, generation: 1 });
+  const data = fc.tuple(someOf(fields), match, meta).map(([own, match, meta]): any => ({ ...own, match, meta }));
+  fc.assert(
+    fc.property(data, data, (was, is) => {
+      const row = encodeChange(server("s", is), undefined, was);
+      const [patch]: any = decodeBatch(encodeBatch(HEADER, [row]), 7).rows;
+      expect(withPatch(server("s", was), patch)).toEqual({
+        ...server("s", is),
+        version: versionAt(7, 0),
+        edited: versionAt(7, 0),
+      });
+      expect(row.length > 1000).toBe(is.meta === shared && was.meta !== shared);
+      expect(withPatch({ ...server("s", was), pool: "another" }, patch)).toBeUndefined();
     }),
     SEEDED,
   );
@@ -37,13 +67,13 @@ test("a gateway that follows the journal decodes the events and the rows that ar
   const read = (gatewayRows: number | undefined, which: "all" | "forGateways") =>
     decodeBatch(encodeBatch({ ...HEADER, gatewayRows, events }, rows), 7, which);
 
-  expect(read(2, "forGateways").changes.map(({ name, version }) => [name, version])).toEqual([
+  expect(read(2, "forGateways").rows.map(({ name, version }) => [name, version])).toEqual([
     ["a", versionAt(7, 0)],
     ["b", versionAt(7, 1)],
   ]);
-  expect(read(0, "forGateways")).toMatchObject({ changes: [], events });
-  expect(read(0, "all").changes).toHaveLength(3);
-  expect(read(undefined, "forGateways").changes).toHaveLength(3);
+  expect(read(0, "forGateways")).toMatchObject({ rows: [], events });
+  expect(read(0, "all").rows).toHaveLength(3);
+  expect(read(undefined, "forGateways").rows).toHaveLength(3);
 });
 
 test("a host reads the commands that were sent, whichever specs and labels repeat", () => {

@@ -105,7 +105,7 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
           ...ports.journal,
           read: (shard, range, each) =>
             ports.journal.read(shard, range, (batch) => {
-              for (const change of batch.changes) if (change.kind === "Fleet") delete change.data?.meta.annotations;
+              for (const change of batch.rows) if (change.kind === "Fleet") delete change.data?.meta.annotations;
               each(batch);
             }),
         },

@@ -1,6 +1,14 @@
 /** Ways to put a bug into supervisors at their ports. */
+import { keyOf } from "../../protocol/addresses.js";
 import { decode, encode } from "../../protocol/codec.js";
-import { decodeBatch, encodeBatch, encodeChange, type Change } from "../../protocol/records/index.js";
+import {
+  changesOf,
+  decodeBatch,
+  encodeBatch,
+  encodeChange,
+  type Change,
+  type StoredRecord,
+} from "../../protocol/records/index.js";
 import type { World } from "../support/world.js";
 import type { Tampering } from "./run.js";
 
@@ -63,6 +71,7 @@ export function saying(rewrite: Rewrite): Tampering {
 
 /** Supervisors store something other than what they decided. */
 export function storing(rewrite: (changes: Change[]) => Change[]): Tampering {
+  const decided = new Map<string, StoredRecord>();
   return {
     wrapPorts: (ports) => ({
       ...ports,
@@ -70,9 +79,12 @@ export function storing(rewrite: (changes: Change[]) => Change[]): Tampering {
         ...ports.journal,
         append(shard, bytes, options) {
           // At sequence 0, a version below any real one stands for the change's own place.
-          const { changes, sequence, bytes: size, ...header } = decodeBatch(bytes, 0);
-          const own = (version: number): number => (version < changes.length ? 0 : version);
-          const rows = rewrite(changes).map((change) =>
+          const batch = decodeBatch(bytes, 0);
+          const { rows, sequence, sizes, ...header } = batch;
+          const changes = changesOf(batch, (patch) => decided.get(keyOf(patch)));
+          for (const change of changes) if (change.data) decided.set(keyOf(change), change);
+          const own = (version: number): number => (version < rows.length ? 0 : version);
+          const stored = rewrite(changes).map((change) =>
             change.data
               ? encodeChange(change, {
                   version: own(change.version),
@@ -81,7 +93,7 @@ export function storing(rewrite: (changes: Change[]) => Change[]): Tampering {
                 })
               : encodeChange(change),
           );
-          return ports.journal.append(shard, encodeBatch(header, rows), options);
+          return ports.journal.append(shard, encodeBatch(header, stored), options);
         },
       },
     }),

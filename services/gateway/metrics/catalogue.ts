@@ -46,7 +46,7 @@ export const METRICS = {
   stadion_allocations_waiting: ["gauge", "Requests that wait for a server of each fleet."],
   stadion_request_id_quota_used_ratio: ["gauge", "The share of each fleet's quota of request ids that is in use."],
   stadion_allocations_busy_total: ["counter", "Requests for each fleet that were answered Busy without being read."],
-  stadion_allocations_remembered: ["gauge", "Answers that this supervisor keeps for retries."],
+  stadion_allocations_remembered: ["gauge", "Grants that this supervisor keeps for retries."],
   stadion_commit_duration_seconds: ["histogram", "Time to append one batch to the journal."],
   stadion_commit_bytes_total: ["counter", "Bytes that this supervisor has appended to the journal."],
   stadion_supervisor_queued_messages: ["gauge", "Messages that wait for this supervisor."],

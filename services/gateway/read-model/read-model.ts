@@ -7,6 +7,7 @@ import { type KeptKind, decodeBatch, type RecordOf } from "../../../protocol/rec
 import { subjects } from "../../../protocol/subjects.js";
 import type { Cancel } from "../../lib/bus/index.js";
 import {
+  findOldestNeeded,
   readStream,
   requireEra,
   type JournalGuards,
@@ -184,9 +185,18 @@ export class ReadModel {
 
   private load(): void {
     [this.loadTarget, this.loadMustReach] = [Infinity, this.acknowledged()];
+    const store = this.reading;
+    this.stopReading = () => {};
+    void findOldestNeeded(this.nats, this.journal).then((oldest) => {
+      if (!this.failure && store === this.reading) this.follow(oldest);
+    });
+  }
+
+  /** What no shard needs any more is passed over. It may be most of the journal, and purges run through it meanwhile. */
+  private follow(oldestNeeded: Map<string, number>): void {
     this.stopReading = readStream(this.nats, { subject: subjects.journal, from: 1 }, (message) => {
       try {
-        this.read(message);
+        if (message.sequence >= (oldestNeeded.get(message.subject) ?? 0)) this.read(message);
       } catch (error) {
         this.log.error({ err: error, sequence: message.sequence }, "cannot read the journal");
         this.fail(new StadionError("Unavailable", `this gateway cannot read the journal: ${messageOf(error)}`));

@@ -3,6 +3,7 @@ import { DOCUMENT_KINDS } from "../../../protocol/addresses.js";
 import {
   type KeptKind,
   BATCH_CHANGES_MAX,
+  changesOf,
   isRewrite,
   versionAt,
   type Batch,
@@ -74,8 +75,10 @@ export class Store {
   apply(batch: Batch): boolean {
     if (!this.shards.follows(batch, this.isLoading)) return false;
     this.shards.apply(batch);
-    const findSet = this.setFinder(batch);
-    for (const change of batch.changes) {
+    const servers = this.table("GameServer");
+    const changes = changesOf(batch, ({ namespace, name }) => servers.get(namespace, name));
+    const findSet = this.setFinder(changes);
+    for (const change of changes) {
       // A rewritten record matters only while loading, when the original may have been purged.
       if (this.tables.has(change.kind) && (this.isLoading || !isRewrite(change, batch))) {
         this.applyChange(change, batch.at, findSet);
@@ -86,7 +89,7 @@ export class Store {
   }
 
   /** A batch may hold a server before its new set, or after its set's removal. */
-  private setFinder({ changes }: Batch): (server: RecordOf<"GameServer">) => SetRecord | undefined {
+  private setFinder(changes: Change[]): (server: RecordOf<"GameServer">) => SetRecord | undefined {
     const sets = this.table("GameServerSet");
     const inBatch: SetRecord[] = [];
     for (const change of changes) {

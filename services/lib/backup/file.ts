@@ -84,8 +84,8 @@ export function decodeBackup(file: Buffer, name: string): Backup {
   try {
     for (let at = bodyStart; at < bodyEnd;) {
       const end = at + LENGTH_BYTES + file.readUInt32BE(at);
-      for (const change of decodeBatch(file.subarray(at + LENGTH_BYTES, end), about.sequence).changes) {
-        if (change.data !== null) records.push(change);
+      for (const row of decodeBatch(file.subarray(at + LENGTH_BYTES, end), about.sequence).rows) {
+        if ("data" in row && row.data !== null) records.push(row);
       }
       at = end;
     }

@@ -1,6 +1,6 @@
 import type { NatsConnection } from "nats";
 import { keyOf } from "../../../protocol/addresses.js";
-import { shiftTimes, type StoredRecord } from "../../../protocol/records/index.js";
+import { changesOf, shiftTimes, type StoredRecord } from "../../../protocol/records/index.js";
 import { readSurvivors } from "../journal/index.js";
 import { packageVersion } from "../system/index.js";
 import type { Backup } from "./file.js";
@@ -16,17 +16,29 @@ export async function salvageJournal(nats: NatsConnection, shardCount: number): 
   const shards = Array.from({ length: journal.shardCount }, () => ({
     records: new Map<string, StoredRecord>(),
     shift: 0,
+    last: 0,
+    unbrokenFrom: 0,
+    readIn: new Map<string, number>(),
   }));
   let takenAt = journal.era;
-  await readSurvivors(nats, journal, "all", ({ shard, at, clockShift = 0, changes }) => {
-    const { records, shift } = shards[shard] as (typeof shards)[number];
+  await readSurvivors(nats, journal, "all", (batch) => {
+    const { sequence, previous, at, clockShift = 0 } = batch;
+    const shard = shards[batch.shard] as (typeof shards)[number];
+    const { records, readIn, shift } = shard;
     if (clockShift !== shift)
       for (const [key, record] of records) records.set(key, shiftTimes(record, clockShift - shift));
-    shards[shard] = { records, shift: clockShift };
+    if (previous !== shard.last) shard.unbrokenFrom = sequence;
+    Object.assign(shard, { shift: clockShift, last: sequence });
     takenAt = Math.floor(at);
-    for (const change of changes) {
+    // A patch may be of a row that is missing. Its server is then left for its host to report.
+    const baseOf = (key: string): StoredRecord | undefined => {
+      if ((readIn.get(key) ?? 0) < shard.unbrokenFrom) records.delete(key);
+      return records.get(key);
+    };
+    for (const change of changesOf(batch, (patch) => baseOf(keyOf(patch)))) {
       if (change.data === null) records.delete(keyOf(change));
       else records.set(keyOf(change), change);
+      readIn.set(keyOf(change), sequence);
     }
   });
   const records = new Map(shards.flatMap((shard) => [...shard.records]));

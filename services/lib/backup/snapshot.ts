@@ -1,7 +1,7 @@
 import type { NatsConnection } from "nats";
 import { keyOf } from "../../../protocol/addresses.js";
 import { StadionError } from "../../../protocol/errors.js";
-import { decodeBatch, shiftTimes, type Batch, type StoredRecord } from "../../../protocol/records/index.js";
+import { changesOf, decodeBatch, shiftTimes, type Batch, type StoredRecord } from "../../../protocol/records/index.js";
 import { subjects } from "../../../protocol/subjects.js";
 import { natsJournal, readRange, requireEra, type JournalInfo } from "../journal/index.js";
 import { packageVersion } from "../system/index.js";
@@ -21,7 +21,8 @@ class ShardReading {
     return this.last !== undefined && this.unbrokenFrom <= this.last.oldest;
   }
 
-  apply({ sequence, previous, oldest, clockShift = 0, changes }: Batch): void {
+  apply(batch: Batch): void {
+    const { sequence, previous, oldest, clockShift = 0 } = batch;
     if (previous !== this.last?.sequence) {
       // Batches were purged before they were read, and they may have held removals.
       this.records.clear();
@@ -31,7 +32,7 @@ class ShardReading {
     const step = clockShift - this.clockShift;
     if (step !== 0) for (const [key, record] of this.records) this.records.set(key, shiftTimes(record, step));
     this.clockShift = clockShift;
-    for (const change of changes) {
+    for (const change of changesOf(batch, (patch) => this.records.get(keyOf(patch)))) {
       if (change.data === null) this.records.delete(keyOf(change));
       else this.records.set(keyOf(change), change);
     }

@@ -62,6 +62,6 @@ export function decodeChunkHeader(bytes: Uint8Array): ChunkHeader {
 
 export function decodeChunk(bytes: Uint8Array): Chunk {
   const [{ era }, body] = partsOf(bytes);
-  const rows = decodeAll(inflateRawSync(body), () => Infinity) as [number, KeptEntry["entry"]][];
+  const rows = decodeAll(inflateRawSync(body), () => Infinity).values as [number, KeptEntry["entry"]][];
   return { era, entries: rows.map(([version, entry]) => ({ version, entry })) };
 }

@@ -17,7 +17,10 @@ const RESEND_MS = 1000;
 /** A late acknowledgement still counts. Otherwise a supervisor whose answers all took over a second would never commit. */
 const LATE_ANSWER_MS = 15_000;
 
-export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalInfo): ShardJournal {
+export function natsJournal(
+  nats: NatsConnection,
+  { shardCount, era }: Pick<JournalInfo, "shardCount" | "era">,
+): ShardJournal {
   const manager = nats.jetstreamManager({ checkAPI: false, timeout: 2000 });
   const request = createRequester(nats, LATE_ANSWER_MS);
   /** The last batch of each shard that was acknowledged, in time or not. */
@@ -91,4 +94,17 @@ export function natsJournal(nats: NatsConnection, { shardCount, era }: JournalIn
       return gradually ? purgeGradually(nats, purge) : purgeAtOnce(nats, purge);
     },
   };
+}
+
+/** By shard's subject, the first batch that a load needs. A shard that cannot be asked just now is read whole. */
+export async function findOldestNeeded(
+  nats: NatsConnection,
+  info: Pick<JournalInfo, "shardCount" | "era">,
+): Promise<Map<string, number>> {
+  const journal = natsJournal(nats, info);
+  const asked = Array.from({ length: info.shardCount }, async (_none, shard): Promise<[string, number]> => {
+    const last = await journal.last(shard).catch(() => undefined);
+    return [subjects.journalShard(shard), last?.batch.oldest ?? 0];
+  });
+  return new Map(await Promise.all(asked));
 }

@@ -34,6 +34,7 @@ export function shareEqualParts(old: object, next: object): number {
     const is = (next as Fields)[key];
     count++;
     bytes += FIELD_BYTES + key.length;
+    if (was === is && was !== undefined) continue;
     if (typeof was === "string" ? was.length < SHARED_TEXT_LENGTH_MIN : typeof was !== "object" || was === null) {
       bytes += weightOf(was);
       isEqual &&= was === is && (is !== undefined || key in next);

@@ -1,3 +1,4 @@
+import { keyOf } from "../../../protocol/addresses.js";
 import {
   BATCH_BYTES_MAX,
   encodeChange,
@@ -6,6 +7,7 @@ import {
   isRequestRecord,
   versionAt,
   type Change,
+  type GameServerData,
   type StoredEvent,
   type StoredRecord,
   type Versions,
@@ -20,6 +22,8 @@ export interface Written {
   row: Uint8Array;
   /** As the row has them. */
   versions: Versions;
+  /** What the row is a patch of, if it is one. */
+  base: GameServerData | undefined;
   /** Set when its batch closes, unless it is a removal. */
   line: Line | undefined;
 }
@@ -34,9 +38,9 @@ function versionsAfter(change: Change, committed: StoredRecord | undefined, vers
   };
 }
 
-export function writtenOf(change: Change, committed: StoredRecord | undefined): Written {
+export function writtenOf(change: Change, committed?: StoredRecord, base?: GameServerData): Written {
   const versions = versionsAfter(change, committed);
-  return { change, row: encodeChange(change, versions), versions, line: undefined };
+  return { change, row: encodeChange(change, versions, base), versions, base, line: undefined };
 }
 
 export interface Commit {
@@ -68,6 +72,8 @@ const CLOSE_AT = { bytes: 192 * 1024, records: 2048, outbox: 4096 };
 export const TURN_MAX = { bytes: BATCH_BYTES_MAX - CLOSE_AT.bytes, records: 1024 };
 /** Enough to keep the disk busy. Whatever is served next waits for all of them. */
 const CLOSED_MAX = 3;
+/** About what an event takes, and the rest of a header. */
+const HEADER_PART_BYTES = 100;
 const IDLE_REWRITE_BYTES = 128 * 1024;
 
 const emptyBatch = (): Pending => ({ written: new Map(), events: [], outbox: [], bytes: 0 });
@@ -78,6 +84,8 @@ export interface CommitterParts {
   clock: Clock;
   /** What is owed to hosts. It is gathered as a batch closes, when memory and the batch agree. */
   hosts: { hasCommands(): boolean; takeCommands(): Outgoing[] };
+  /** The segments that hold the answers of the batch's turns, whose size those turns have counted. */
+  takeAnswers(): Change[];
   /** The most that compaction may add to a batch just now. */
   rewriteBytesMax(): number;
   committed(oldest: number): void;
@@ -166,10 +174,13 @@ export class Committer {
   private close(): void {
     const { ledger, hosts, clock } = this.parts;
     const batch = this.open;
-    const place = ledger.beginBatch();
+    const place = ledger.beginBatch(HEADER_PART_BYTES * (1 + batch.events.length));
+    for (const change of this.parts.takeAnswers()) batch.written.set(keyOf(change), writtenOf(change));
     for (const [key, each] of batch.written) {
-      if (each.change.data === null) ledger.remove(key);
-      else each.line = ledger.write(key, each.change.kind, each.row.length, place);
+      const { change, row, base } = each;
+      if (change.data === null) ledger.remove(key);
+      else each.line = base ? ledger.patch(key, row.length, place) : ledger.write(key, change.kind, row.length, place);
+      if (each.line && change.kind === "GameServer") each.line.base = change.data ?? undefined;
     }
     const wantedBytes = this.isForced ? IDLE_REWRITE_BYTES : 2 * batch.bytes + 1024;
     const roomBytes = Math.min(BATCH_BYTES_MAX - batch.bytes, this.parts.rewriteBytesMax());
@@ -226,7 +237,9 @@ export class Committer {
 }
 
 /** A change that followed an uncommitted edit or allocation could not know its version. By now it is known. */
-function rowOf({ change, row, versions, line }: Written): Uint8Array {
+function rowOf({ change, row, versions, base, line }: Written): Uint8Array {
   const known = versionsAfter(change, line?.committed);
-  return known.edited === versions.edited && known.allocated === versions.allocated ? row : encodeChange(change, known);
+  return known.edited === versions.edited && known.allocated === versions.allocated
+    ? row
+    : encodeChange(change, known, base);
 }

@@ -1,5 +1,11 @@
 import type { RecordKind } from "../../../protocol/addresses.js";
-import { encodeChange, sequenceOf, shiftTimes, type StoredRecord } from "../../../protocol/records/index.js";
+import {
+  encodeChange,
+  sequenceOf,
+  shiftTimes,
+  type GameServerData,
+  type StoredRecord,
+} from "../../../protocol/records/index.js";
 
 /** A batch's place in the journal. */
 export interface Place {
@@ -19,14 +25,19 @@ export interface Line {
   kind: RecordKind;
   /** The last committed copy, which has its versions. Absent until the record's first batch is committed. */
   committed: StoredRecord | undefined;
+  /** Of its last whole row. */
   bytes: number;
   place: Place;
+  /** The batch of its last row, which may be a patch. */
+  lastPlace: Place;
+  /** A server as its last row left it. Absent after a load, which may have moved its times. */
+  base: GameServerData | undefined;
   older?: Line;
   newer?: Line;
 }
 
-/** What a batch costs a reader, beyond its records. */
-const BATCH_OVERHEAD_BYTES = 300;
+/** What a batch costs a reader, beyond its bytes. */
+const BATCH_OVERHEAD_BYTES = 200;
 const SLACK_BYTES = 64 * 1024;
 const REWRITES_MAX = 512;
 
@@ -50,7 +61,13 @@ export class Ledger {
 
   get needsCompaction(): boolean {
     const oldest = this.oldest;
-    return oldest !== undefined && this.writtenBytes - oldest.offset > 2 * this.liveBytes + SLACK_BYTES;
+    return oldest !== undefined && this.isOverdue(oldest);
+  }
+
+  /** What a change of a match may be written as a patch of. One that compaction would move is written whole. */
+  baseFor(key: string, { kind, state }: StoredRecord): GameServerData | undefined {
+    const line = kind === "GameServer" && state === "Allocated" ? this.lines.get(key) : undefined;
+    return line && !this.isOverdue(line.place) ? line.base : undefined;
   }
 
   canCompactWithin(roomBytes: number): boolean {
@@ -72,19 +89,37 @@ export class Ledger {
     return this.lines.get(key)?.committed;
   }
 
-  beginBatch(sequence = 0): Place {
+  beginBatch(headerBytes: number, sequence = 0): Place {
     const place = { sequence, offset: this.writtenBytes };
-    this.writtenBytes += BATCH_OVERHEAD_BYTES;
+    this.writtenBytes += BATCH_OVERHEAD_BYTES + headerBytes;
     return place;
+  }
+
+  /** A patch leaves its line where it is, since a load needs the whole row before it. */
+  patch(key: string, bytes: number, place: Place): Line | undefined {
+    const line = this.lines.get(key);
+    if (line) line.lastPlace = place;
+    this.writtenBytes += bytes;
+    return line;
   }
 
   write(key: string, kind: RecordKind, bytes: number, place: Place): Line {
     const known = this.lines.get(key);
     if (known) this.unlink(known);
-    const line = known ?? { key, kind, committed: undefined, bytes, place, older: undefined, newer: undefined };
+    const line = known ?? {
+      key,
+      kind,
+      committed: undefined,
+      bytes,
+      place,
+      lastPlace: place,
+      base: undefined,
+      older: undefined,
+      newer: undefined,
+    };
     if (!known) this.lines.set(key, line);
     line.bytes = bytes;
-    line.place = place;
+    line.place = line.lastPlace = place;
     line.older = this.newestLine;
     line.newer = undefined;
     if (this.newestLine) this.newestLine.newer = line;
@@ -98,10 +133,14 @@ export class Ledger {
   remove(key: string): void {
     const line = this.lines.get(key);
     if (!line) return;
-    if (line.kind === "Answer")
-      this.forgottenThrough = Math.max(this.forgottenThrough, sequenceOf(line.committed?.version ?? 0));
     this.unlink(line);
     this.lines.delete(key);
+  }
+
+  /** Removes a segment of answers that has expired. */
+  forget(key: string): void {
+    this.forgottenThrough = Math.max(this.forgottenThrough, sequenceOf(this.committed(key)?.version ?? 0));
+    this.remove(key);
   }
 
   shiftTimes(milliseconds: number): void {
@@ -116,11 +155,11 @@ export class Ledger {
     const rows: Uint8Array[] = [];
     let bytes = 0;
     while (this.needsCompaction && bytes < wantedBytes && rows.length < REWRITES_MAX) {
-      const { key, committed: record, place: from } = this.oldestLine as Line;
+      const { key, committed: record, lastPlace } = this.oldestLine as Line;
       // Its version is not known before its batch is committed.
-      if (!record || from.sequence === 0) break;
+      if (!record || lastPlace.sequence === 0) break;
       if (record.kind === "Answer" && record.data.expiresAt <= now) {
-        this.remove(key);
+        this.forget(key);
         continue;
       }
       const row = encodeChange(record);
@@ -130,6 +169,10 @@ export class Ledger {
       this.write(key, record.kind, row.length, place);
     }
     return rows;
+  }
+
+  private isOverdue({ offset }: Place): boolean {
+    return this.writtenBytes - offset > 2 * this.liveBytes + SLACK_BYTES;
   }
 
   private unlink(line: Line): void {

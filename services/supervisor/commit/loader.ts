@@ -1,5 +1,5 @@
 import { keyOf } from "../../../protocol/addresses.js";
-import type { Batch } from "../../../protocol/records/index.js";
+import { withPatch, type Batch } from "../../../protocol/records/index.js";
 import type { ShardJournal } from "../../lib/journal/index.js";
 import { Ledger } from "./ledger.js";
 
@@ -20,12 +20,16 @@ export async function loadLedger(
     const step = (batch.clockShift ?? 0) - clockShift;
     if (step !== 0) ledger.shiftTimes(step);
     clockShift += step;
-    const place = ledger.beginBatch(batch.sequence);
-    const bytesEach = Math.ceil(batch.bytes / batch.changes.length);
-    for (const change of batch.changes) {
-      if (change.data === null) ledger.remove(keyOf(change));
-      else ledger.write(keyOf(change), change.kind, bytesEach, place).committed = change;
-    }
+    const [headerBytes = 0, ...sizes] = batch.sizes;
+    const place = ledger.beginBatch(headerBytes, batch.sequence);
+    batch.rows.forEach((row, index) => {
+      const [key, bytes] = [keyOf(row), sizes[index] ?? 0];
+      if ("difference" in row) {
+        const line = ledger.patch(key, bytes, place);
+        if (line) line.committed = withPatch(line.committed, row);
+      } else if (row.data === null) ledger.remove(key);
+      else ledger.write(key, row.kind, bytes, place).committed = row;
+    });
   }
 
   function gap(before: number): Error {

@@ -2,7 +2,7 @@ import type { Env, HostsView } from "../../../actors/env.js";
 import type { PoolInventory } from "../../../actors/pool/inventory/pool-inventory.js";
 import type { Address, RecordKind } from "../../../protocol/addresses.js";
 import type { ReplyRoute } from "../../../protocol/codec.js";
-import { versionAt, type RecordOf } from "../../../protocol/records/index.js";
+import { versionAt, type RecordOf, type RememberedAnswer } from "../../../protocol/records/index.js";
 import type { Ledger } from "../commit/ledger.js";
 import type { SupervisorPorts, SupervisorSettings } from "../ports.js";
 import type { Store } from "./store.js";
@@ -58,8 +58,12 @@ export class ShardEnv implements Env {
     return this.of.store.read(address);
   }
 
+  recall(name: string): RememberedAnswer[1][] {
+    return this.of.store.answers.recall(`${this.self.namespace}/${name}`);
+  }
+
   canRemember(): boolean {
-    return this.of.store.quotas.shareUsedBy(this.self, this.of.settings) < 1;
+    return this.of.store.answers.quotas.shareUsedBy(this.self, this.of.settings) < 1;
   }
 
   canHold(kind: "Waiter" | "Ticket"): boolean {

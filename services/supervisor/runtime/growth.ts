@@ -27,8 +27,13 @@ function isGrowth(before: StoredRecord | undefined, after: StoredRecord, { level
  * Throws, so that the turn is undone. It judges what the turn did, so a resend of a write that was applied, and a
  * retry of a granted request, get their answers as ever.
  */
-export function refuseGrowth({ to, message }: Delivery, { touched }: Turn, store: Store, shortage: Shortage): void {
-  let grows = message.type === "pool.allocate" && shortage.level !== "short" && touched.size > 0;
+export function refuseGrowth(
+  { to, message }: Delivery,
+  { touched, answers }: Turn,
+  store: Store,
+  shortage: Shortage,
+): void {
+  let grows = message.type === "pool.allocate" && shortage.level !== "short" && touched.size + answers.length > 0;
   if (message.type === "api.create" || message.type === "api.update") {
     const [change, after] = [touched.get(keyOf(to)), store.entries.get(keyOf(to))?.record];
     grows = change !== undefined && after !== undefined && isGrowth(change.before, after, shortage);

@@ -3,6 +3,7 @@ import { encode, type ReplyRoute } from "../../../protocol/codec.js";
 import { failureOf, messageOf, StadionError, type Failure } from "../../../protocol/errors.js";
 import type { Inspection, RecordReply } from "../../../protocol/messages/index.js";
 import type { StoredEvent, StoredRecord } from "../../../protocol/records/index.js";
+import { bytesOfAnswer } from "../answers/segments.js";
 import { TURN_MAX, writtenOf, type Pending, type Written } from "../commit/committer.js";
 import { dispatch, FAILURES_MAX, setAsideReason } from "./dispatch.js";
 import type { ShardState } from "./env.js";
@@ -86,15 +87,16 @@ export class TurnRunner {
     };
   }
 
-  private finish({ touched, steps, events, outbox, followUps }: Turn): TurnResult {
+  private finish({ touched, steps, events, answers, outbox, followUps }: Turn): TurnResult {
     const { store, ledger } = this.shard;
     const [written, changes] = [new Map<string, Written>(), [] as RecordChange[]];
     let bytes = bytesOf(events);
+    for (const { answer } of answers) bytes += bytesOfAnswer(answer);
     for (const [key, { before }] of touched) {
       const after = store.entries.get(key)?.record;
       const change = after ?? (before && { ...before, data: null, version: 0 });
       if (!change) continue;
-      const each = writtenOf(change, before && ledger.committed(key));
+      const each = writtenOf(change, before && ledger.committed(key), after && ledger.baseFor(key, after));
       written.set(key, each);
       changes.push({ key, before, after });
       bytes += each.row.length;
@@ -104,6 +106,7 @@ export class TurnRunner {
       throw new Error(`a turn would write ${written.size} records of ${bytes} bytes; the limit is ${limit}`);
     }
 
+    for (const answer of answers) store.answers.add(answer);
     for (const { key, actor, step } of steps) {
       const entry = store.entries.get(key) ?? touched.get(key)?.entry;
       if (!entry || actor.kind === "Ticket") continue;

@@ -3,7 +3,7 @@ import type { ServerRecord } from "../../../actors/game-server/states.js";
 import { PoolInventory } from "../../../actors/pool/inventory/pool-inventory.js";
 import { keyOf, poolAddress, type Address, type RecordKind } from "../../../protocol/addresses.js";
 import type { HistoryLog, RecordOf, StoredRecord } from "../../../protocol/records/index.js";
-import { AnswerQuotas } from "./answer-quotas.js";
+import { Answers } from "../answers/answers.js";
 import type { Step } from "./history.js";
 
 export interface Entry {
@@ -24,18 +24,13 @@ export interface PoolIndex {
   readonly inventory: PoolInventory;
 }
 
-const SECOND_MS = 1000;
-
 /** A shard's records as its last turn left them, with everything that is derived from them. */
 export class Store {
   readonly entries = new Map<string, Entry>();
   readonly pools = new Map<string, PoolIndex>();
-  answers = 0;
+  readonly answers = new Answers();
   /** The id of the gap that counts what each log drops, until that gap is on its way to the log. */
   readonly openGaps = new Map<HistoryLog, string>();
-  readonly quotas = new AnswerQuotas();
-  /** The keys of answers, by the second in which they expire. */
-  private readonly expiries = new Map<number, string[]>();
   private lastPool: PoolIndex | undefined;
 
   read<Kind extends RecordKind>(address: Address<Kind>): RecordOf<Kind> | undefined {
@@ -64,28 +59,8 @@ export class Store {
     else this.entries.set(key, (entry = { record: after }));
 
     const record = after ?? before;
-    if (!record) return undefined;
-    if (record.kind === "Answer") {
-      this.answers += Number(after !== undefined) - Number(before !== undefined);
-      if (before) this.quotas.count(before as typeof record, -1);
-      if (after) this.quotas.count(record, 1);
-      if (after) this.noteExpiry(key, record.data.expiresAt);
-    } else this.index(record, before, after);
+    if (record) this.index(record, before, after);
     return entry;
-  }
-
-  /** An answer needs no removal in the journal: a load drops it just as this does. */
-  expireAnswers(now: number, forget: (key: string) => void): void {
-    for (const [second, keys] of this.expiries) {
-      if (second * SECOND_MS > now) continue;
-      this.expiries.delete(second);
-      for (const key of keys) {
-        const record = this.entries.get(key)?.record;
-        if (record?.kind !== "Answer" || record.data.expiresAt > now) continue;
-        this.replace(key, undefined);
-        forget(key);
-      }
-    }
   }
 
   /** Requests for fleets that do not exist would otherwise leave their indexes behind. */
@@ -93,13 +68,6 @@ export class Store {
     this.lastPool = undefined;
     for (const [key, { inventory }] of this.pools)
       if (inventory.isEmpty && !this.entries.has(key)) this.pools.delete(key);
-  }
-
-  private noteExpiry(key: string, at: number): void {
-    const second = Math.ceil(at / SECOND_MS);
-    const keys = this.expiries.get(second);
-    if (keys) keys.push(key);
-    else this.expiries.set(second, [key]);
   }
 
   private index<Known extends StoredRecord>(record: Known, before: Known | undefined, after: Known | undefined): void {

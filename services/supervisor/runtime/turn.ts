@@ -5,6 +5,7 @@ import type { Failure } from "../../../protocol/errors.js";
 import type { Message, RecordReply } from "../../../protocol/messages/index.js";
 import type { HistoryEntry, StoredEvent, StoredRecord } from "../../../protocol/records/index.js";
 import type { AllocationStatus } from "../../../protocol/resources/index.js";
+import type { NewAnswer } from "../answers/answers.js";
 import type { Outgoing } from "../commit/committer.js";
 import { recordFor } from "../history/backlog.js";
 import { poolNameOf, type ShardState } from "./env.js";
@@ -61,6 +62,7 @@ export class Turn {
   /** Each record that the turn has changed, as it was before. */
   readonly touched = new Map<string, { before: StoredRecord | undefined; entry: Entry | undefined }>();
   readonly events: StoredEvent[] = [];
+  readonly answers: NewAnswer[] = [];
   readonly outbox: Outgoing[] = [];
   readonly followUps: FollowUp[] = [];
   readonly steps: { key: string; actor: Address; step: Step }[] = [];
@@ -117,6 +119,12 @@ export class Turn {
         case "answer":
           this.answer(effect, self);
           break;
+        case "remember": {
+          const { name, value, forMs } = effect;
+          const place = { namespace: self.namespace, pool: poolNameOf(self) ?? name };
+          this.answers.push({ answer: [`${self.namespace}/${name}`, value], forMs, at: this.now, place });
+          break;
+        }
         case "explain":
           handling.reason = effect.reason;
           break;

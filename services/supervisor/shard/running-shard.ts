@@ -77,6 +77,7 @@ export class RunningShard {
       writer,
       clock,
       hosts,
+      takeAnswers: () => store.answers.takeChanges(clock.now(), ports.newUid),
       rewriteBytesMax,
       committed,
       failed,
@@ -126,14 +127,19 @@ export class RunningShard {
     let indexed = 0;
     // A server is indexed by what its set says.
     for (const record of [...records.filter(isSet), ...records.filter((other) => !isSet(other))]) {
-      const key = keyOf(record);
-      const entry = this.store.replace(key, record);
-      this.worker.noteChange({ key, before: undefined, after: record }, true);
-      if (entry && record.state !== "") entry.isRestored = true;
-      this.shared.directory.recall(record);
+      if (record.kind === "Answer") this.store.answers.load(record);
+      else this.index(record);
       if (++indexed % RECORDS_PER_SLICE === 0) await pause(clock, 0);
     }
-    this.store.expireAnswers(clock.now(), (key) => this.ledger.remove(key));
+    this.store.answers.expire(clock.now(), (key) => this.ledger.forget(key));
+  }
+
+  private index(record: StoredRecord): void {
+    const key = keyOf(record);
+    const entry = this.store.replace(key, record);
+    this.worker.noteChange({ key, before: undefined, after: record }, true);
+    if (entry && record.state !== "") entry.isRestored = true;
+    this.shared.directory.recall(record);
   }
 
   serve(): void {
@@ -213,7 +219,7 @@ export class RunningShard {
     this.links.tick(now);
     this.listener.judgeSilence();
     for (const host of directory.all()) this.tellHostActor(host);
-    this.store.expireAnswers(this.committer.committedUntil, (key) => this.ledger.remove(key));
+    this.store.answers.expire(this.committer.committedUntil, (key) => this.ledger.forget(key));
     this.store.dropEmptyPools();
     this.worker.runner.taps.publish(ports.bus, now);
     this.purger.tick(now);

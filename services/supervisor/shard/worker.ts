@@ -70,7 +70,7 @@ export class Worker {
   noteChange({ key, before, after }: RecordChange, isLoading = false): void {
     const { store, hosts, intake, ports } = this.parts;
     const record = after ?? before;
-    if (!record || record.kind === "Answer") return;
+    if (!record) return;
     if (record.kind === "PendingMatch" || record.kind === "PendingAudit")
       return after && this.parts.shippers[record.kind].note(key);
     this.timers.setDeadline(key, after);

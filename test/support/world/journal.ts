@@ -1,9 +1,11 @@
 import { keyOf } from "../../../protocol/addresses.js";
 import type { Shortage } from "../../../protocol/cluster-health.js";
 import {
+  changesOf,
   decodeBatch,
   shiftTimes,
   type Batch,
+  type Change,
   type StoredEvent,
   type StoredRecord,
 } from "../../../protocol/records/index.js";
@@ -33,9 +35,11 @@ export class MemoryJournal {
   readonly records = new Map<string, StoredRecord>();
   readonly events: StoredEvent[] = [];
   /** Called with each batch before `records` shows it. */
-  readonly listeners: ((batch: Batch) => void)[] = [];
+  readonly listeners: ((batch: Batch & { changes: Change[] }) => void)[] = [];
   shards: Stored[][];
   private sequence = 0;
+  /** As they were written, for patches to be laid over. */
+  private unshifted = new Map<string, StoredRecord>();
 
   constructor(
     readonly shardCount: number,
@@ -52,8 +56,10 @@ export class MemoryJournal {
   /** Returns a function that puts the journal back as it is now, as a restore from a backup does. */
   backUp(): () => void {
     const [shards, records] = [this.shards.map((batches) => [...batches]), new Map(this.records)];
+    const unshifted = new Map(this.unshifted);
     return () => {
       this.era++;
+      this.unshifted = new Map(unshifted);
       this.shards = shards.map((batches) => [...batches]);
       this.records.clear();
       for (const [key, record] of records) this.records.set(key, record);
@@ -66,7 +72,12 @@ export class MemoryJournal {
     if (!this.ignoresFence && (batches.at(-1)?.sequence ?? 0) !== after) return { outcome: "refused" };
     const sequence = ++this.sequence;
     batches.push({ sequence, id, bytes, at: this.clock.now() });
-    const batch = decodeBatch(bytes, sequence);
+    const decoded = decodeBatch(bytes, sequence);
+    const batch = { ...decoded, changes: changesOf(decoded, (patch) => this.unshifted.get(keyOf(patch))) };
+    for (const change of batch.changes) {
+      if (change.data === null) this.unshifted.delete(keyOf(change));
+      else this.unshifted.set(keyOf(change), change);
+    }
     // Checks compare stored times with the true time, whatever the owner's clock says.
     const { clockShift } = batch;
     if (clockShift) batch.changes = batch.changes.map((each) => (each.data ? shiftTimes(each, -clockShift) : each));

@@ -128,6 +128,19 @@ describe("the read model", () => {
     await late.stop();
   });
 
+  test("a gateway loads in one pass although a purge has gone through what no shard needs", async () => {
+    const kept = configMap("kept", {}, "holes");
+    await rig.append([configMap("replaced", {}, "holes")], { shard: 3 });
+    const purged = await rig.append([removal(configMap("replaced", {}, "holes"))], { shard: 3 });
+    await rig.append([kept], { shard: 3, oldest: 0 });
+    await gateway.context.model.sync();
+    const { streams } = await (await rig.natsServer.connect()).jetstreamManager();
+    await streams.deleteMessage(STREAM, purged, false);
+    const late = await rig.addGateway();
+    expect(await late.names(maps("holes"))).toEqual(["kept"]);
+    await late.stop();
+  });
+
   test("a namespace exists while something is in it, and default always does", async () => {
     const only = configMap("only", {}, "implied");
     await rig.append([only]);
