@@ -14,7 +14,7 @@ export interface HostOffer {
   name: string;
   labels: Labels;
   abilities?: HostAbilities;
-  /** It runs games and states no abilities, so it would give a server an empty folder for a claim. */
+  /** It runs games and states no abilities, so it would give a server an empty folder for a claim, and collect no files. */
   isOfEarlierRelease?: boolean;
   free: Room;
   servers: number;

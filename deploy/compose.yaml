@@ -35,7 +35,14 @@ x-server: &server
   volumes:
     - { <<: *cluster-files, source: "${CLUSTER_DIR:-../stadion-cluster}/server", target: /etc/stadion/server }
     - servers:/var/lib/stadion-server
-  environment: { STADION_STATE_DIR: /var/lib/stadion-server }
+  environment:
+    STADION_STATE_DIR: /var/lib/stadion-server
+    # Passed on if they are set. Without a store, logs and collected files stay on their host.
+    STADION_STORE:
+    STADION_STORE_ENDPOINT:
+    STADION_STORE_REGION:
+    AWS_ACCESS_KEY_ID:
+    AWS_SECRET_ACCESS_KEY:
   healthcheck:
     test: [CMD, node, --eval, "fetch('http://127.0.0.1:9080/readyz').then(({ ok }) => process.exit(ok ? 0 : 1))"]
     interval: 5s

@@ -52,6 +52,8 @@ export type CauseCode =
   | "Deleting"
   | "AutoscalerAtMaximum"
   | "AutoscalerFailing"
+  | "FilesWaiting"
+  | "FilesDropped"
   | "SilentHost"
   | "SecondAgent"
   | "UnreadableReport"

@@ -78,6 +78,8 @@ export const hostTopics = {
   artifacts: "artifacts",
   /** A gateway asks, and the agent answers. */
   logs: "logs",
+  /** Either asks the other. */
+  files: "files",
   reports: (shard: number): string => `reports.${shard}`,
 };
 

@@ -11,6 +11,9 @@ export function cutTo(text: string, length: number): string {
 /** Begins the line that follows an ended server's output, and says how it ended. */
 export const LOG_ENDING_PREFIX = "[stadion] ";
 
+/** Ends the log of a match whose server outlived it. */
+export const SERVER_WENT_ON = "the match is over, and its server went on";
+
 /** A Host's message while its silence may be the control plane's own fault. */
 export const HOSTS_IN_DOUBT = "Most hosts fell silent together, so none is given up: check NATS and the network";
 

@@ -2,13 +2,17 @@
  * What an agent and a keeper say over the keeper's socket, one JSON object a line. A keeper of an earlier release
  * stays until its last game ends, so only add to these.
  */
+import type { Failure } from "../errors.js";
 import type { StatusAddress } from "../resources/index.js";
 import type { HostAbilities } from "../resources/pod-support.js";
+import type { ChannelReply, ChannelRequest } from "./host-files.js";
 import type { ServerView } from "./host-link.js";
 import type { Fault, KeptServer, Placement, ServerFacts, Step } from "./host-runtime.js";
 
 /** Raise it when keepers learn something that new servers need. Keepers of another number get no new servers. */
-export const KEEPER_PROTOCOL = 3;
+export const KEEPER_PROTOCOL = 4;
+/** From this one on, a keeper collects files and answers `channel`. An earlier one ignores both. */
+export const FILES_PROTOCOL = 4;
 
 /** A keeper's one argument. It shows in the process list, so it holds no secret. */
 export interface KeeperSettings {
@@ -86,6 +90,8 @@ export type KeeperCommand =
   | { type: "show"; uid: string; view: ServerView }
   | { type: "stop"; uid: string; graceSeconds?: number }
   | { type: "forget"; uid: string }
+  /** Answered with `channel` and the same id, in any order. */
+  | { type: "channel"; id: number; request: ChannelRequest }
   /** Ends every game, then the keeper. */
   | { type: "quit"; graceSeconds: number };
 
@@ -93,6 +99,7 @@ export type KeeperEvent =
   | { type: "servers"; servers: KeptServer[] }
   | { type: "changed"; uid: string; facts: ServerFacts }
   | { type: "pong" }
+  | { type: "channel"; id: number; reply: ChannelReply | Failure }
   /** Answers `place` when the keeper lacks something that another host may have. It has kept nothing. */
   | { type: "refused"; uid: string; fault: Fault }
   | { type: "portsBusy"; uid: string; ports: number[] };

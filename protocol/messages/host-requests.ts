@@ -27,6 +27,8 @@ export const logRequestSchema = z.object({
   namespace: name,
   name,
   uid: name.optional(),
+  /** Only this match's part of the log. */
+  match: name.optional(),
   /** Default: the game's. */
   container: name.optional(),
   /** In bytes from the first that was ever written. A negative one counts back from the end. */

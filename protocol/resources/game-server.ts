@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { COLLECT_PATTERNS_MAX } from "../game-paths.js";
 import { flag, int64, integer, portNumber, text, texts, timestamp } from "./fields.js";
 import { LIST_CAPACITY_MAX, PORTS_MAX } from "./limits.js";
 import { AGONES_API_VERSION, resourceSchema, schedulingSchema, templateMetaSchema } from "./metadata.js";
@@ -69,6 +70,11 @@ const artifactSchema = z.object({
 });
 export type Artifact = z.infer<typeof artifactSchema>;
 
+const collectSchema = z.object({
+  paths: texts.min(1).max(COLLECT_PATTERNS_MAX).describe("Globs, relative to the game's working folder."),
+  when: z.enum(["Always", "OnFailure"]).optional().describe("Default Always."),
+});
+
 const counterSpecSchema = z.object({
   count: int64.optional().describe("The count at the start. Default 0."),
   capacity: int64.optional().describe("The highest count. Default 1000."),
@@ -95,6 +101,7 @@ export const gameServerSpecSchema = z.object({
   eviction: evictionSchema.optional().describe("Copied to status. No drain ends a held server, whatever it says."),
   lifetime: lifetimeSchema.optional().describe("Limits on the time spent in a state."),
   artifact: artifactSchema.optional().describe("Process runtime: an archive that the command runs in."),
+  collect: collectSchema.optional().describe("Files that are kept when the server ends."),
   immutableReplicas: integer(1, 1).optional().describe("Always 1. Present in objects saved from Agones."),
 });
 export type GameServerSpec = z.infer<typeof gameServerSpecSchema>;

@@ -1,7 +1,8 @@
 import type { HostOptions } from "../host/agent/host-settings.js";
 import type { RetentionOptions } from "../server/server.js";
+import type { StoreOptions } from "../server/store-settings.js";
 
-export interface DevOptions extends HostOptions, RetentionOptions {
+export interface DevOptions extends HostOptions, StoreOptions, RetentionOptions {
   data: string;
   freePorts?: boolean;
   hosts: number;

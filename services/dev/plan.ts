@@ -7,6 +7,7 @@ import { accountsConfiguration, allocatorGrant, everyHostGrant, hashToken, tlsFi
 import { LOOPBACK, type PortRange } from "../lib/system/index.js";
 import { hostSettings, type HostSettings } from "../host/agent/host-settings.js";
 import type { ServerSettings } from "../server/server.js";
+import { storeSettings } from "../server/store-settings.js";
 import type { DevIdentity, Listener } from "./identity.js";
 import type { DevOptions } from "./options.js";
 
@@ -128,6 +129,7 @@ export function planProcesses(
       // It is written once a server has been ready.
       expectsJournal: existsSync(path.join(data, "kubeconfig")),
       targetFlag: `--data ${data}`,
+      store: storeSettings(options) ?? { folder: path.resolve(data, "store") },
       dev: true,
       alone: options.servers === 1,
     };

@@ -10,6 +10,7 @@ import type { Access, Identity } from "./access.js";
 import type { Bodies } from "./http/bodies.js";
 import type { Entrance } from "./http/entrance.js";
 import type { ReadModel } from "./read-model/read-model.js";
+import type { Store, StoreSettings } from "./store/index.js";
 import type { TlsSource } from "./tls.js";
 
 export interface GatewayOptions extends Partial<JournalGuards> {
@@ -22,6 +23,9 @@ export interface GatewayOptions extends Partial<JournalGuards> {
   dev: boolean;
   /** An admin token that needs no Credential, so that the first one can be made. */
   adminTokenSha256?: string;
+  /** Without it, logs and files stay on their hosts. */
+  store?: StoreSettings;
+  keepDays?: number;
   /** The supervisor in the same process, if there is one. */
   supervisor?: ObservedSupervisor;
   /** Absent if no client of NATS is limited by a Credential. */
@@ -36,6 +40,7 @@ export interface GatewayContext extends Access {
   shardCount: number;
   actors: ActorClient;
   model: ReadModel;
+  store?: Store;
   tls: TlsSource;
   bodies: Bodies;
   entrance: Entrance;

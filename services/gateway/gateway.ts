@@ -7,6 +7,7 @@ import { createApi } from "./api/api.js";
 import { startBackups } from "./backup.js";
 import { startConsole } from "./console/index.js";
 import type { GatewayContext, GatewayModule, GatewayOptions, Route, StartModule } from "./context.js";
+import { startFiles } from "./files/index.js";
 import { startHostSecrets } from "./host-secrets.js";
 import { Bodies } from "./http/bodies.js";
 import { Entrance } from "./http/entrance.js";
@@ -14,10 +15,11 @@ import { listen, type Listener } from "./http/listeners.js";
 import { sendText } from "./http/messages.js";
 import { startMetrics } from "./metrics/index.js";
 import { ReadModel } from "./read-model/read-model.js";
+import { openStore } from "./store/index.js";
 import { followTlsFiles } from "./tls.js";
 
 /** Started in this order, which is also the order in which their routes are tried. */
-const MODULES: StartModule[] = [startAllocator, startMetrics, startHostSecrets, startBackups, startConsole];
+const MODULES: StartModule[] = [startAllocator, startMetrics, startHostSecrets, startFiles, startBackups, startConsole];
 
 export interface Gateway {
   ports: { api: number; http: number; grpc: number };
@@ -60,6 +62,7 @@ export async function startGateway(options: GatewayOptions, extraModules: StartM
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
   const tls = await followTlsFiles(options.tls, log, stopping.signal);
+  const store = options.store && (await openStore(options.store));
   const model = new ReadModel(nats, journal, log, options);
   const modules: GatewayModule[] = [];
   const listeners: Listener[] = [];
@@ -71,6 +74,7 @@ export async function startGateway(options: GatewayOptions, extraModules: StartM
     shardCount: journal.shardCount,
     actors: createActorClient(nats, journal.shardCount),
     model,
+    store,
     tls,
     bodies: new Bodies(),
     entrance: new Entrance(),
@@ -88,6 +92,7 @@ export async function startGateway(options: GatewayOptions, extraModules: StartM
     stopping.abort();
     await Promise.all([...listeners.map((each) => each.close()), ...modules.map(async (each) => each.stop?.())]);
     model.stop();
+    store?.close();
   }
 
   try {

@@ -6,8 +6,9 @@ import { machineName, packageVersion, readJsonFile, runUntilSignalled } from "..
 import { connectionOptions, natsAccess, readFlagFile, type NatsOptions } from "../lib/bus/connection.js";
 import { SERVER_FILE, type ServerFile } from "./init.js";
 import { startServer, type ServerSettings, type RetentionOptions, type Role } from "./server.js";
+import { storeSettings, type StoreOptions } from "./store-settings.js";
 
-export interface ServerOptions extends NatsOptions, RetentionOptions {
+export interface ServerOptions extends NatsOptions, StoreOptions, RetentionOptions {
   config: string;
   stateDir?: string;
   name?: string;
@@ -82,6 +83,7 @@ function settingsOf(options: ServerOptions): ServerSettings {
     keepDays: options.keepDays,
     keepAuditDays: options.keepAuditDays,
     historySize: options.historySize,
+    store: storeSettings(options),
     dev: false,
     alone: false,
   };

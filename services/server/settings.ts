@@ -15,7 +15,7 @@ export interface RetentionOptions {
 }
 
 export interface ServerSettings
-  extends RetentionOptions, Pick<GatewayOptions, "tls" | "listen" | "dev" | "adminTokenSha256"> {
+  extends RetentionOptions, Pick<GatewayOptions, "tls" | "listen" | "dev" | "store" | "adminTokenSha256"> {
   name: string;
   roles: Role[];
   access: ClusterAccess;

@@ -18,6 +18,15 @@ server:
   nodeSelector: {}
   tolerations: []
 
+store:
+  # s3://BUCKET/PREFIX, where logs and collected files outlive their host. Without it they stay on the host.
+  url: ""
+  # For a store other than Amazon's. Hosts must reach it too, so it is not a name inside Kubernetes.
+  endpoint: ""
+  region: ""
+  # A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+  secret: ""
+
 metrics:
   # A Secret whose key `token` is a viewer's token. If set, a PodMonitor of the Prometheus Operator scrapes the servers
   # with it, over TLS. A scrape without a token gets no series of fleets.

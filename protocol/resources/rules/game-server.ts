@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { globError } from "../../game-paths.js";
 import type {
   DefaultedGameServerSpec,
   GameServer,
@@ -156,6 +157,11 @@ function checkServer({ metadata, spec }: GameServerTemplate, at: Field): void {
   else checkContainersAndPorts(spec, here);
   checkLabelsAndAnnotations(spec.template.metadata, here.child("template", "metadata"));
   checkCountersAndLists(spec, here);
+  for (const [index, glob] of (spec.collect?.paths ?? []).entries()) {
+    const problem = globError(glob);
+    const remedy = 'give a glob inside the working folder, such as "dumps/*.dmp"';
+    if (problem) here.child("collect", "paths", index).invalid(glob, `it ${problem}`, remedy);
+  }
   if (!spec.artifact) return;
   checkHttpUrl(spec.artifact.url, here.child("artifact", "url"));
   checkSha256(spec.artifact.sha256, here.child("artifact", "sha256"), "paste what sha256sum prints for the archive");

@@ -1,5 +1,6 @@
 import { Option, type Command } from "commander";
 import { registerExplainCommands } from "./explain-commands.js";
+import { registerFileCommands } from "./file-commands.js";
 import { clientCommand, examples, lazily, PLAIN_HELP, timeoutOption, truthOption } from "./define.js";
 import { duration, keyAndValue, repeated, wholeNumber, ignoringClusterOptions, outputOption } from "./options.js";
 import { registerRolloutCommands } from "./rollout-commands.js";
@@ -16,6 +17,7 @@ export function registerClientCommands(program: Command): void {
   registerRolloutCommands(program.commandsGroup("Releases and hosts:"));
   registerHostCommands(program);
   registerExplainCommands(program.commandsGroup("Finding out why:"));
+  registerFileCommands(program);
   program.commandsGroup("Commands:");
 }
 

@@ -11,9 +11,11 @@ export function registerExplainCommands(program: Command): void {
     .addHelpText("after", examples("why fleet arena", "why gs arena-x7k2p-9qmzt", "why host eu-7"))
     .action(lazily(async () => (await import("./why.js")).why));
 
-  withClusterOptions(program.command("logs").description("print a game server's output, also after it is gone"))
-    .argument("<server...>", 'a name from "stadion get gs"')
-    .option("-f, --follow", "go on until the server ends")
+  withClusterOptions(
+    program.command("logs").description("print the output of a game server or a match, also after it has ended"),
+  )
+    .argument("<server...>", 'a name from "stadion get gs" or "stadion get matches"')
+    .option("-f, --follow", "go on until it ends")
     .option("-c, --container <name>", "a container other than the game's")
     .addOption(
       new Option("--tail <lines>", "begin this many lines before the end")

@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import { LOG_ENDING_PREFIX } from "../../../protocol/words.js";
-import { connect, UnreachableError, type ClusterOptions } from "../../lib/api-client/api.js";
-import { parseNameOf, pathOf } from "./targets.js";
+import { connect, UnreachableError, type Api, type ClusterOptions } from "../../lib/api-client/api.js";
+import { withServerOrMatch } from "./servers.js";
+import { pathOf, type Target } from "./targets.js";
 import { print } from "../../lib/terminal/terminal.js";
 
 export interface LogsOptions extends ClusterOptions {
@@ -12,8 +13,11 @@ export interface LogsOptions extends ClusterOptions {
 }
 
 export async function logs(words: string[], options: LogsOptions): Promise<void> {
-  const { kind, name } = parseNameOf("gameservers", words);
   const api = await connect(options);
+  await withServerOrMatch(api, words, (target) => printLog(api, target, options));
+}
+
+async function printLog(api: Api, { kind, name }: Required<Target>, options: LogsOptions): Promise<void> {
   const { follow, container, tail, tailBytes } = options;
   const query = {
     follow: follow ? "true" : undefined,

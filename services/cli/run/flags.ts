@@ -17,6 +17,7 @@ import {
   resourceName,
   several,
 } from "./parsers.js";
+import { storeFlags } from "./store-flags.js";
 
 const HOSTS_MAX = 10_000;
 const SERVERS_MAX = 16;
@@ -101,6 +102,7 @@ export const devFlags = (): Option[] => [
   flag("--attach-port <port>", "the port that the attached game listens on").argParser(port).default(7777),
   flag("--example", "run the example fleet, allocate a server and talk to it"),
   logLevel(),
+  ...storeFlags(),
 ];
 
 export const initFlags = (): Option[] => [
@@ -154,6 +156,7 @@ export const serverFlags = (): Option[] => [
   ),
   ...retentionFlags(),
   logLevel(),
+  ...storeFlags(),
   ...natsFlags(),
   ...ownAccountFlags(),
 ];

@@ -1,33 +1,14 @@
 import { buffer } from "node:stream/consumers";
-import { seesSecrets } from "../access.js";
-import { closedSignal, sendText, writeAndYield } from "../http/messages.js";
-import { ApiError, badRequest } from "../http/status.js";
+import { findLog } from "../files/find-log.js";
+import { sendText, writeAndYield } from "../http/messages.js";
+import { badRequest } from "../http/status.js";
 import { flagOf, wholeNumberOf, type Call } from "./call.js";
-import { logSecretsOf } from "./log-filter.js";
 import { logOptionsOf } from "./log-options.js";
-import { CAUGHT_UP, readServerLogs, type ServerLogsOptions } from "./server-logs.js";
+import { CAUGHT_UP } from "./server-logs.js";
 import { openStream } from "./streaming.js";
 
 const TAIL_BYTES_MAX = 1024 * 1024;
 const NEWLINE = "\n".charCodeAt(0);
-
-function sourceOf(call: Call): ServerLogsOptions {
-  const { context, identity, namespace, name, query, response } = call;
-  const server = context.model.get("GameServer", namespace, name)?.data;
-  if (server && !server.host) {
-    throw new ApiError(409, "NotApplicable", `"${name}" has no host, and so no log: see \`stadion why gs ${name}\``);
-  }
-  return {
-    // A log outlives its server, but the record of where it ran does not.
-    hosts: server?.host ? [server.host] : [...context.model.list("Host")].map((host) => host.name),
-    namespace,
-    name,
-    uid: server?.meta.uid,
-    container: query.get("container") || undefined,
-    signal: closedSignal(response),
-    secrets: seesSecrets(identity, "Secret") ? undefined : logSecretsOf(call),
-  };
-}
 
 function lastLines(text: Buffer, count: number): Buffer {
   let start = text.length;
@@ -51,14 +32,13 @@ async function* fromLastLines(pieces: AsyncIterable<Uint8Array>, count: number):
 }
 
 export async function serveLog(call: Call): Promise<void> {
-  const { context, query, response } = call;
-  const [source, withOptions] = [sourceOf(call), logOptionsOf(call)];
+  const { query, response } = call;
+  const withOptions = logOptionsOf(call);
   const [follow, tailLines] = [flagOf(query, "follow"), wholeNumberOf(query, "tailLines")];
   const tailBytes = wholeNumberOf(query, "tailBytes");
   if (tailLines !== undefined && tailBytes !== undefined) throw badRequest("give tailLines or tailBytes, not both");
   if (tailBytes === 0) throw badRequest("tailBytes is 0: give 1 or more, or tailLines=0");
-  const read = await readServerLogs(context.nats, {
-    ...source,
+  const read = await findLog(call, {
     follow,
     tailBytes: tailLines === undefined ? tailBytes : TAIL_BYTES_MAX,
   });

@@ -36,10 +36,15 @@ export async function readServerLogs(
   nats: NatsConnection,
   options: ServerLogsOptions,
 ): Promise<AsyncIterable<Uint8Array>> {
-  const { hosts, namespace, name, uid, container, follow = false, tailBytes, signal, secrets } = options;
+  const { hosts, namespace, name, uid, match, container, follow = false, tailBytes, signal, secrets } = options;
   const offset = tailBytes ? -tailBytes - LINE_BYTES_MAX : 0;
   const read = (host: string, request: Pick<LogRequest, "uid" | "offset">): Promise<LogReply | Failure> =>
-    ask(nats, subjects.toHost(host, hostTopics.logs), { namespace, name, container, ...request }, `the host "${host}"`);
+    ask(
+      nats,
+      subjects.toHost(host, hostTopics.logs),
+      { namespace, name, match, container, ...request },
+      `the host "${host}"`,
+    );
 
   const answers = await Promise.all(hosts.map(async (host) => ({ host, reply: await read(host, { uid, offset }) })));
   const [latest] = answers

@@ -1,4 +1,4 @@
-import type { ServerResponse } from "node:http";
+import type { OutgoingHttpHeaders, ServerResponse } from "node:http";
 import { StadionError } from "../../../protocol/errors.js";
 import { TimeSlice } from "../../lib/system/time-slices.js";
 import type { GatewayContext } from "../context.js";
@@ -56,7 +56,12 @@ export interface OpenStream {
 const openStreams = new WeakMap<GatewayContext, { count: number }>();
 
 /** Begins an answer that has no end of its own. */
-export function openStream(call: Call, type: string, timeoutMs = Infinity): OpenStream {
+export function openStream(
+  call: Call,
+  type: string,
+  timeoutMs = Infinity,
+  headers: OutgoingHttpHeaders = {},
+): OpenStream {
   const { context, response } = call;
   const streams = openStreams.get(context) ?? { count: 0 };
   openStreams.set(context, streams);
@@ -87,7 +92,7 @@ export function openStream(call: Call, type: string, timeoutMs = Infinity): Open
       end();
     });
   }
-  response.writeHead(200, { "Content-Type": type, "Cache-Control": "no-cache, private" }).flushHeaders();
+  response.writeHead(200, { "Content-Type": type, "Cache-Control": "no-cache, private", ...headers }).flushHeaders();
   isOpen();
   return { signal: ended.signal, isOpen };
 }

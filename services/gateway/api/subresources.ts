@@ -1,5 +1,7 @@
 import { EXPLAINED_KINDS } from "../../../protocol/explanation.js";
 import { RESOURCE_KINDS, type KindName, type Verb } from "../../../protocol/resources/index.js";
+import { serveExec } from "../files/serve-exec.js";
+import { serveFile } from "../files/serve-file.js";
 import { serveWhy } from "../why/serve-why.js";
 import type { Call } from "./call.js";
 import { serveInspect } from "./inspect.js";
@@ -37,7 +39,9 @@ const SUBRESOURCES: Record<string, Subresource> = {
   rollout: { kinds: ["Fleet"], verbs: ["create"], serve: serveRollout },
   why: { kinds: [...EXPLAINED_KINDS], verbs: ["get"], serve: serveWhy },
   history: { kinds: ["Fleet"], verbs: ["get"], serve: serveHistory },
-  log: { kinds: ["GameServer"], verbs: ["get"], serve: serveLog },
+  log: { kinds: ["GameServer", "Match"], verbs: ["get"], serve: serveLog },
+  file: { kinds: ["GameServer", "Match"], verbs: ["get"], serve: serveFile },
+  exec: { kinds: ["GameServer"], verbs: ["create"], serve: serveExec },
   inspect: {
     kinds: ["Fleet", "GameServerSet", "GameServer", "Host", "Shard", "FleetAutoscaler", "AnalysisRun"],
     verbs: ["get"],

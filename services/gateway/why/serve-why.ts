@@ -1,6 +1,9 @@
 import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { keyOf, shardOf, type Address } from "../../../protocol/addresses.js";
 import { isFailure, StadionError } from "../../../protocol/errors.js";
+import type { Cause } from "../../../protocol/explanation.js";
+import type { SpoolStatus } from "../../../protocol/messages/host-files.js";
 import { LOG_ENDING_PREFIX } from "../../../protocol/words.js";
 import type { Inspection, Overload } from "../../../protocol/messages/index.js";
 import { withoutSecrets } from "../../../protocol/secrets/index.js";
@@ -12,10 +15,12 @@ import {
   type Outage,
   type Traces,
 } from "../../../actors/explain/index.js";
+import { explainSpool } from "../../../actors/explain/spool.js";
 import { findRecord, type Call } from "../api/call.js";
 import { notFound } from "../api/errors.js";
 import { logSecretsOf } from "../api/log-filter.js";
 import { readServerLogs } from "../api/server-logs.js";
+import { askHost } from "../files/host-channel.js";
 import { sendJson } from "../http/messages.js";
 import type { GatewayContext } from "../context.js";
 
@@ -26,6 +31,7 @@ const LOG_END_BYTES = 2048;
 export async function serveWhy(call: Call): Promise<void> {
   const { context, kind, namespace, name } = call;
   const address = { kind: kind.kind as ExplainedKind, namespace, name };
+  const spool = kind.kind === "Host" ? askAboutSpool(context, name) : [];
   const isGoneServer = kind.kind === "GameServer" && !findRecord(call);
   const [record, log] = isGoneServer ? await Promise.all([askForLastRecord(call, address), readLogEnd(call)]) : [];
   const problems = new Map(
@@ -33,7 +39,17 @@ export async function serveWhy(call: Call): Promise<void> {
   );
   const explanation = explain(address, { ...factsOf(context, problems), cluster: context.health() }, { record, log });
   if (!explanation) throw notFound(kind, name);
+  const ofFiles = await spool;
+  if (ofFiles.length > 0)
+    explanation.causes = [...explanation.causes.filter(({ code }) => code !== "AllIsWell"), ...ofFiles];
   sendJson(call.response, 200, withoutSecrets(explanation));
+}
+
+/** A host that does not answer has other causes to show. */
+async function askAboutSpool({ nats, model }: GatewayContext, host: string): Promise<Cause[]> {
+  if (!model.get("Host", "", host)) return [];
+  const asked = askHost<SpoolStatus>(nats, host, { type: "status" }).then(explainSpool, () => []);
+  return Promise.race([asked, sleep(ANSWER_MS, [], { ref: false })]);
 }
 
 interface Probed {

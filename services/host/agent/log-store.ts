@@ -4,8 +4,10 @@ import { failure, type Failure } from "../../../protocol/errors.js";
 import type { SourceData } from "../../../protocol/messages/host-keeper.js";
 import type { LogReply, LogRequest } from "../../../protocol/messages/host-requests.js";
 import { spellingsIn, spellingsOfSecrets } from "../../../protocol/secrets/text.js";
+import { SERVER_WENT_ON } from "../../../protocol/words.js";
 import { shareOfDisk } from "../../lib/system/index.js";
 import { GameLogs, logFolderPrefix, LOOK_BACK_BYTES, type LogSummary } from "../keeper/index.js";
+import { endingOf, readParts, spanOf } from "./files/log-parts.js";
 
 export const LOG_KEEP_MS = 24 * 3_600_000;
 /** For the logs of all the servers that have ended on one host. */
@@ -14,10 +16,11 @@ const ENDED_LOGS_DISK_SHARE = 0.1;
 const ENDED_LOGS_MAX = 10_000;
 const REPLY_BYTES_MAX = 256 * 1024;
 
-function endingOf({ endedAt, fault, exit }: LogSummary): string | undefined {
-  if (endedAt === undefined) return undefined;
-  const how = exit?.signal ? ` by ${exit.signal}` : exit?.code === undefined ? "" : ` with code ${exit.code}`;
-  return `the server ended at ${new Date(endedAt).toISOString()}${how}${fault ? ` (${fault.code}: ${fault.message})` : ""}`;
+/** Where a match lies in the log. */
+function spanOfMatch(logs: GameLogs, container: string, match: string): { from: number; to?: number } | undefined {
+  const all = readParts(logs);
+  const part = all?.parts.find((each) => each.match === match);
+  return all && part && spanOf(all, part, container);
 }
 
 /** One that has not ended is the newest, even if the clock was set back before it started. */
@@ -44,7 +47,7 @@ export class LogStore {
     private readonly secretsOf: (uid: string) => SourceData[] = () => [],
   ) {}
 
-  async read({ namespace, name, uid, container, offset }: LogRequest): Promise<LogReply | Failure> {
+  async read({ namespace, name, uid, match, container, offset }: LogRequest): Promise<LogReply | Failure> {
     const prefix = logFolderPrefix({ namespace, name });
     const [found] = (await readdir(this.folder))
       .filter((entry) => entry.startsWith(prefix))
@@ -67,11 +70,16 @@ export class LogStore {
     const source = container ?? summary.gameContainer;
     // In this order: a keeper notes the secrets in a log before it deletes the Secrets.
     const spellings = [...spellingsOfSecrets(this.secretsOf(summary.server.uid)), ...logs.notedSecrets()];
-    const chunk = logs.read(source, offset, REPLY_BYTES_MAX);
+    const span = match === undefined ? { from: 0 } : spanOfMatch(logs, source, match);
+    if (!span) return failure("NotFound", `the host has no log of "${match}"`);
+    const end = span.to ?? logs.read(source, 0, 0).end;
+    const { next: start } = logs.read(source, Math.max(span.from, offset < 0 ? end + offset : offset), 0);
+    const chunk = { ...logs.read(source, start, Math.min(REPLY_BYTES_MAX, end - start)), end };
+    const ending = span.to === undefined ? endingOf(summary) : SERVER_WENT_ON;
     const mayShowSecret = spellings.length > 0 && chunk.data.length > 0;
     const seen = mayShowSecret ? logs.before(source, chunk.next, chunk.data.length + LOOK_BACK_BYTES) : undefined;
     const secrets = seen && spellingsIn(seen.toString(), spellings);
-    return { uid: summary.server.uid, startedAt: summary.startedAt, ...chunk, secrets, ending: endingOf(summary) };
+    return { uid: summary.server.uid, startedAt: summary.startedAt, ...chunk, secrets, ending };
   }
 
   endedBytesMax(): number {

@@ -7,6 +7,7 @@ import { addressesOf } from "../../../protocol/views/game-server.js";
 import { answer, ask } from "../../lib/bus/index.js";
 import { findEngine, GameStore, HostLayout, removeLeftovers } from "../keeper/index.js";
 import { DiskWatch } from "./disk-watch.js";
+import { HostFiles } from "./files/host-files.js";
 import { createClaims, findAbilities } from "./host-abilities.js";
 import type { HostFile } from "./host-file.js";
 import { chooseGameUser } from "./keepers/game-user.js";
@@ -50,9 +51,22 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
     commandFor: imageCommands(options.images ?? []),
     artifacts: isProcess ? artifacts : undefined,
   });
-  const runtime = new KeeperRuntime({ layout, runtime: options.runtime, version, log, host, hostFile, fetchInputs });
+  const files = new HostFiles(options, layout);
+  const { recorder } = files;
+  const runtime = new KeeperRuntime({
+    layout,
+    runtime: options.runtime,
+    version,
+    log,
+    host,
+    hostFile,
+    fetchInputs,
+    recorder,
+  });
   await artifacts.open();
+  await files.spool.open();
   await runtime.open();
+  files.serve((request) => runtime.askKeeper(request));
 
   async function pruneContainers(): Promise<void> {
     if (!engine) return;
@@ -65,6 +79,8 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
   /** On a disk that is short, ended servers keep fewer logs, and a build that nothing names goes at once. */
   async function prune({ isShort = false } = {}): Promise<void> {
     await pruneContainers();
+    await files.spool.prune();
+    await recorder.settled();
     const live = (): Set<string> => new Set(runtime.placements().map(({ server }) => layout.logsOf(server)));
     await logs.prune(live, Date.now(), logs.endedBytesMax() / (isShort ? SHORT_LOGS_DIVISOR : 1));
     if (artifacts.digests().length === 0) return;
@@ -96,10 +112,10 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
       const shortage = disk.problem();
       return runtime.checkKeepers() ?? shortage;
     },
-    close(how) {
+    async close(how) {
       clearInterval(pruning);
       stopAnswering();
-      return runtime.close(how);
+      await runtime.close(how).finally(() => files.close());
     },
   };
 }

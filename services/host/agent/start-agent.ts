@@ -20,10 +20,14 @@ function openSimulatedHost({ nats, name, dataDir, log }: AgentOptions, hostFile:
   const stopAnswering = answer(nats, subjects.toHost(name, hostTopics.logs), () =>
     failure("NotApplicable", "a simulated server has no process, and so no log"),
   );
+  const stopRefusing = answer(nats, subjects.toHost(name, hostTopics.files), () =>
+    failure("NotApplicable", "a simulated server has no process, and no files"),
+  );
   return {
     runtime,
     close(how) {
       stopAnswering();
+      stopRefusing();
       return runtime.close(how);
     },
   };

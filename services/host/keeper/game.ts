@@ -21,6 +21,7 @@ import { diskSpace } from "../../lib/system/index.js";
 import { attachedLauncher } from "./attached-launcher.js";
 import type { DescriptorBudget } from "./descriptors.js";
 import { attempt, logError } from "./error-log.js";
+import { collect } from "./files/collect.js";
 import { removeFolder } from "./server-folder.js";
 import { GameLogs } from "./game-logs.js";
 import { GameStore, type GameOrigin, type GameState } from "./game-store.js";
@@ -56,7 +57,7 @@ export class Game implements SdkGame {
   private readonly sdkServer: SdkServer;
   private readonly notes = new Set<string>();
   private inputs = NO_INPUTS;
-  private run?: PodRun;
+  run?: PodRun;
   /** True from an adoption until a ping shows that the game has found the SDK again. */
   private isDisconnected = false;
 
@@ -249,6 +250,7 @@ export class Game implements SdkGame {
           this.recordFault(fault);
           this.stop(0);
         },
+        exited: (files) => collect(this.kept(), this.layout, files),
         ended: () => void this.end(),
       },
     );
@@ -289,8 +291,8 @@ export class Game implements SdkGame {
     // Not reported yet: the record acts only on the fault or the end, whose report includes this.
     state.facts = { ...state.facts, exit: { code: exit.code, signal: exit.signal, lastLines, ...state.facts.exit } };
     if (fault) this.recordFault(fault);
-    // The other containers may take their whole grace period, and nobody must be sent here meanwhile.
-    else if (othersRun && !isExpected) this.addStep({ call: "shutdown" });
+    // The other containers, and collecting files, take time, and nobody must be sent here meanwhile.
+    else if ((othersRun || this.origin.placement.spec.collect) && !isExpected) this.addStep({ call: "shutdown" });
     this.stop();
   }
 

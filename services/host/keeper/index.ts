@@ -1,6 +1,7 @@
 /** What an agent shares with its keepers. The keeper itself runs from main.ts, in a process of its own. */
 export { findEngine } from "./container/engine.js";
 export { removeLeftovers } from "./container/leftovers.js";
+export { COLLECTED_LIST, type Collected } from "./files/collect.js";
 export { folderBytes } from "./server-folder.js";
 export { GameLogs, LOG_FILE_BYTES_MAX, LOOK_BACK_BYTES, type LogSummary } from "./game-logs.js";
 export { GameStore } from "./game-store.js";

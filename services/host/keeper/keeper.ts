@@ -13,6 +13,7 @@ import type { Placement } from "../../../protocol/messages/host-runtime.js";
 import { boundPorts } from "./bound-ports.js";
 import { DescriptorBudget } from "./descriptors.js";
 import { attempt, logError } from "./error-log.js";
+import { Channels } from "./files/channels.js";
 import { Game } from "./game.js";
 import { GameStore, type GameOrigin, type GameState } from "./game-store.js";
 import { HostLayout } from "./layout.js";
@@ -25,6 +26,7 @@ type Send = (event: KeeperEvent) => void;
 export class Keeper {
   private readonly games = new Map<string, Game>();
   private readonly descriptors = new DescriptorBudget();
+  private readonly channels = new Channels();
   private readonly layout: HostLayout;
   private agent?: { socket: Socket; send: Send };
   /** Commands take effect in order, those of a dead agent before the first of the next. */
@@ -91,6 +93,13 @@ export class Keeper {
         return this.games.get(command.uid)?.stop(command.graceSeconds);
       case "forget":
         return this.forget(command.uid);
+      case "channel": {
+        const game = this.games.get(command.request.uid);
+        // Not awaited: no other command may wait for a reader.
+        return void this.channels
+          .serve(command.request, game?.hasEnded ? undefined : game?.run)
+          .then((reply) => answer({ type: "channel", id: command.id, reply }));
+      }
       case "quit":
         this.isQuitting = true;
         for (const game of this.games.values()) game.stop(command.graceSeconds);

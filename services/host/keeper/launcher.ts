@@ -1,9 +1,11 @@
 /** The interface between the keeper and each way of running a server's containers. */
 import type { Socket } from "node:net";
 import type { StartInputs } from "../../../protocol/messages/host-keeper.js";
+import type { Output } from "../../../protocol/messages/host-files.js";
 import type { ServerView } from "../../../protocol/messages/host-link.js";
 import type { Container } from "../../../protocol/resources/index.js";
 import type { ProbedPort } from "../../../protocol/resources/probe-targets.js";
+import type { GameFiles } from "./files/game-files.js";
 import type { GameLogs } from "./game-logs.js";
 import type { GameOrigin } from "./game-store.js";
 import type { Attempt } from "./probes/probing.js";
@@ -29,6 +31,15 @@ export interface PortUse {
   areAllBound: boolean;
 }
 
+/** What a user runs with `stadion exec`. */
+export interface Command {
+  id: string;
+  argv: string[];
+  /** Aborted when the caller has gone. */
+  signal: AbortSignal;
+  write(stream: keyof Output, data: Buffer): Promise<void>;
+}
+
 /** One server's containers, and what they share. */
 export interface Pod {
   /** Also called again for a sidecar that has exited. Undefined: this runtime leaves the container out, and has said so. */
@@ -39,6 +50,10 @@ export interface Pod {
   exec(container: Container, command: string[]): Promise<Exit>;
   /** Runs a probe's command beside the container. Its variables are expanded, and its output is dropped. */
   probe(container: Container, command: string[], attempt: Attempt): Promise<Exit>;
+  /** Runs a user's command beside the container. Absent, like `files`, where the keeper starts no process. */
+  command?(container: Container, command: Command): Promise<Exit>;
+  /** The container's working folder, until `remove`. */
+  files?(container: Container): Promise<GameFiles>;
   /** Connects to a TCP port of this server, and never to another's. The signal destroys the socket. */
   connect(port: ProbedPort, signal: AbortSignal): Promise<Socket>;
   /** Only where the runtime maps no ports. */

@@ -13,6 +13,8 @@ export class HostLayout {
   readonly games: string;
   readonly logs: string;
   readonly artifacts: string;
+  /** Logs and collected files on their way to the store. */
+  readonly spool: string;
 
   constructor(readonly dataDir: string) {
     this.keepers = path.join(dataDir, "keepers");
@@ -20,6 +22,7 @@ export class HostLayout {
     this.games = path.join(dataDir, "games");
     this.logs = path.join(dataDir, "logs");
     this.artifacts = path.join(dataDir, "artifacts");
+    this.spool = path.join(dataDir, "spool");
   }
 
   create(): void {
@@ -38,6 +41,11 @@ export class HostLayout {
   /** One server's working folders and volumes. */
   game(uid: string): string {
     return path.join(this.games, toToken(uid));
+  }
+
+  /** Where a keeper leaves a server's collected files, for the agent to pack. */
+  collected(uid: string): string {
+    return path.join(this.spool, `${toToken(uid)}.collected`);
   }
 
   logsOf(server: ServerRef): string {

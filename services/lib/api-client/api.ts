@@ -106,9 +106,14 @@ export class Api {
     return readBytes(response).catch((error: unknown) => Promise.reject(this.unreachable(error)));
   }
 
-  /** The lines of an answer that may go on for ever: a watch or a log. */
-  async *lines(path: string, options: RequestOptions = {}): AsyncGenerator<string> {
-    const response = await this.open("GET", path, options, 0);
+  /** An answer that is too large for memory. */
+  stream(path: string, options: RequestOptions = {}): Promise<IncomingMessage> {
+    return this.open("GET", path, options, 0);
+  }
+
+  /** The lines of an answer that may go on for ever: a watch, a log or a command's output. */
+  async *lines(path: string, options: RequestOptions = {}, method = "GET"): AsyncGenerator<string> {
+    const response = await this.open(method, path, options, 0);
     try {
       yield* createInterface({ input: response, crlfDelay: Infinity });
     } catch (error) {

@@ -26,6 +26,8 @@ export interface SandboxPlan {
   /** Whose network to join. Without, it gets a new one. */
   network?: Sandbox;
   memory?: number;
+  /** A folder that stands for its writable layer, at /mnt. */
+  layer: string;
 }
 
 export interface Line {
@@ -37,7 +39,7 @@ export interface Line {
 const quote = (word: string) => `'${word.replaceAll("'", "'\\''")}'`;
 const codeOf = (code: number | null, signal: NodeJS.Signals | null) => code ?? 128 + constants.signals[signal!];
 
-function setUpScript({ argv, env, cwd = "/", mounts, network }: SandboxPlan): string {
+function setUpScript({ argv, env, cwd = "/", mounts, network, layer }: SandboxPlan): string {
   const binds = mounts.flatMap(({ Source, Target, ReadOnly }) => {
     const [source, target] = [quote(Source), quote(Target)];
     const make = `if [ -d ${source} ]; then mkdir -p ${target}; else mkdir -p "$(dirname ${target})"; : >${target}; fi`;
@@ -50,9 +52,9 @@ function setUpScript({ argv, env, cwd = "/", mounts, network }: SandboxPlan): st
   return [
     "set -e",
     network ? "" : "ip link set lo up",
-    "mount -n -t tmpfs tmpfs /mnt; mount -n -t tmpfs tmpfs /run",
+    `mount -n --bind ${quote(layer)} /mnt; mount -n -t tmpfs tmpfs /run`,
     ...binds,
-    `cd ${quote(cwd)}`,
+    `${cwd.startsWith("/mnt/") ? `mkdir -p ${quote(cwd)}; ` : ""}cd ${quote(cwd)}`,
     `command -v ${quote(argv[0]!)} >/dev/null || { echo ${quote(`exec: "${argv[0]}": executable file not found`)} >&2; exit 127; }`,
     // This /proc is still the machine's, so it gives the pid as it is known outside.
     "read pid rest </proc/self/stat; echo $pid >&3; exec 3>&-",
@@ -133,11 +135,17 @@ export class Sandbox extends EventEmitter<{ line: [Line] }> {
     outside.close();
   }
 
-  async exec(argv: string[], print: (stream: 1 | 2, text: Buffer) => void): Promise<number> {
+  async exec(
+    argv: string[],
+    print: (stream: 1 | 2, text: Buffer) => Promise<unknown>,
+    env: string[] = [],
+  ): Promise<number> {
     const enter = [`--target=${this.pid}`, "--net", "--mount", "--pid", "--wd"];
-    const child = spawn("nsenter", [...enter, "env", "-i", ...this.plan.env, ...argv]);
-    for (const stream of [1, 2] as const) child.stdio[stream].on("data", (text) => print(stream, text));
-    const [code, signal] = await once(child, "close");
+    const child = spawn("nsenter", [...enter, "env", "-i", ...this.plan.env, ...env, ...argv]);
+    const copy = async (stream: 1 | 2) => {
+      for await (const text of child.stdio[stream]) await print(stream, text);
+    };
+    const [[code, signal]] = await Promise.all([once(child, "close"), copy(1), copy(2)]);
     return codeOf(code, signal);
   }
 

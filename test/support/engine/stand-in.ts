@@ -4,11 +4,12 @@
  */
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, readdirSync, mkdtempSync, rmSync } from "node:fs";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { text } from "node:stream/consumers";
+import { create as createTar } from "tar";
 import { createRequestSchema, type CreateRequest } from "./create-request.js";
 import { Sandbox, type Line } from "./sandbox.js";
 
@@ -75,7 +76,10 @@ export async function startStandIn() {
   const socket = path.join(folder, "engine.sock");
   const [registry, images] = [new Map<string, Image>(), new Map<string, Image>()];
   const containers = new Set<Container>();
-  const execs = new Map<string, { container: Container; argv: string[]; Running: boolean; ExitCode: number | null }>();
+  const execs = new Map<
+    string,
+    { container: Container; argv: string[]; env?: string[]; Running: boolean; ExitCode: number | null }
+  >();
   const pulls: { image: string; login?: string }[] = [];
   const urls: string[] = [];
 
@@ -84,6 +88,13 @@ export async function startStandIn() {
   const running = (id: string) =>
     isRunning(find(id)) ? find(id).sandbox! : refuse(409, `container ${id} is not running`);
   const imageCalled = (name: string) => images.get(tagged(name)) ?? refuse(404, `No such image: ${name}`);
+  const layerOf = (id: string) => {
+    const layer = path.join(folder, find(id).id);
+    mkdirSync(layer, { recursive: true });
+    return layer;
+  };
+  /** Only /mnt is a container's own. */
+  const inLayer = ({ id, query }: Call) => path.join(layerOf(id), path.relative("/mnt", query.get("path") ?? ""));
   const joined = ({ HostConfig }: CreateRequest) => /^container:(.+)/.exec(HostConfig.NetworkMode)?.[1];
 
   /** Each gives its status and JSON, or writes the response itself. */
@@ -153,6 +164,7 @@ export async function startStandIn() {
         mounts: HostConfig.Mounts,
         network: owner ? running(owner) : undefined,
         memory: HostConfig.Memory,
+        layer: layerOf(id),
       });
       container.sandbox = sandbox;
       await sandbox.started;
@@ -217,10 +229,32 @@ export async function startStandIn() {
       return [204];
     },
 
+    "GET /containers/{id}/changes"({ id }) {
+      const below = (folder: string): string[] =>
+        readdirSync(path.join(layerOf(id), folder), { withFileTypes: true }).flatMap((entry) => {
+          const name = path.join(folder, entry.name);
+          return [name, ...(entry.isDirectory() ? below(name) : [])];
+        });
+      return [200, below("").map((name) => ({ Path: `/mnt/${name}`, Kind: 1 }))];
+    },
+
+    async "HEAD /containers/{id}/archive"(call) {
+      const stats = lstatSync(inLayer(call), { throwIfNoEntry: false }) ?? refuse(404, "Could not find the file");
+      // As Go's FileMode has them.
+      const kind = stats.isDirectory() ? 2 ** 31 : stats.isSymbolicLink() ? 2 ** 27 : stats.isFIFO() ? 2 ** 25 : 0;
+      const stat = { size: stats.size, mode: kind + (stats.mode & 0o777) };
+      call.response.writeHead(200, { "X-Docker-Container-Path-Stat": btoa(JSON.stringify(stat)) }).end();
+    },
+
+    async "GET /containers/{id}/archive"(call) {
+      const { dir, base } = path.parse(inLayer(call));
+      createTar({ cwd: dir }, [base]).pipe(call.response);
+    },
+
     "POST /containers/{id}/exec"({ id, body }) {
       const execId = randomBytes(32).toString("hex");
       running(id);
-      execs.set(execId, { container: find(id), argv: body.Cmd, Running: false, ExitCode: null });
+      execs.set(execId, { container: find(id), argv: body.Cmd, env: body.Env, Running: false, ExitCode: null });
       return [201, { Id: execId }];
     },
 
@@ -229,7 +263,11 @@ export async function startStandIn() {
       const sandbox = running(exec.container.id);
       exec.Running = true;
       response.writeHead(200, { "content-type": "application/vnd.docker.raw-stream" }).flushHeaders();
-      exec.ExitCode = await sandbox.exec(exec.argv, (stream, content) => response.write(frame(stream, content)));
+      exec.ExitCode = await sandbox.exec(
+        exec.argv,
+        (stream, content) => new Promise((resolve) => response.write(frame(stream, content), resolve)),
+        exec.env,
+      );
       exec.Running = false;
       response.end();
     },

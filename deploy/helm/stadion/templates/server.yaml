@@ -30,6 +30,17 @@ spec:
               valueFrom:
                 fieldRef: { fieldPath: metadata.name }
             - { name: STADION_STATE_DIR, value: /var/lib/stadion-server }
+            {{- with .Values.store }}
+            {{- range $name, $value := dict "STADION_STORE" .url "STADION_STORE_ENDPOINT" .endpoint "STADION_STORE_REGION" .region }}
+            {{- if $value }}
+            - { name: {{ $name }}, value: {{ quote $value }} }
+            {{- end }}
+            {{- end }}
+          {{- if .secret }}
+          envFrom:
+            - secretRef: { name: {{ quote .secret }} }
+          {{- end }}
+            {{- end }}
           ports:
             - { name: api, containerPort: 9443 }
             - { name: grpc, containerPort: 9081 }

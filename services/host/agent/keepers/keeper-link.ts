@@ -4,8 +4,10 @@ import { once } from "node:events";
 import { closeSync, mkdtempSync, openSync, readdirSync, rmSync, symlinkSync } from "node:fs";
 import { connect, type Socket } from "node:net";
 import path from "node:path";
-import { StadionError } from "../../../../protocol/errors.js";
+import { failure, StadionError, type Failure } from "../../../../protocol/errors.js";
+import type { ChannelReply, ChannelRequest } from "../../../../protocol/messages/host-files.js";
 import {
+  FILES_PROTOCOL,
   KEEPER_PROTOCOL,
   type KeeperCommand,
   type KeeperEvent,
@@ -30,6 +32,8 @@ const SOCKET_PATH_BYTES_MAX = 100;
 const PROBE_WAIT_MS = 900;
 const PING_PROTOCOL = 3;
 const ANSWER_WAIT_MS = 60_000;
+/** Less than a gateway waits for the agent. */
+const CHANNEL_WAIT_MS = 4500;
 /** A keeper needs no more than these to find programs and a container engine. */
 const KEEPER_VARIABLES = /^(PATH|HOME|XDG_RUNTIME_DIR|CONTAINER_HOST|DOCKER_.*)$/;
 
@@ -129,6 +133,8 @@ export class KeeperLink {
   /** When it was sent a probe, if it has said nothing since. */
   private probedAt?: number;
   private nextProbeAt = 0;
+  private lastAsked = 0;
+  private readonly unanswered = new Map<number, (reply: ChannelReply | Failure) => void>();
   private onHelloReply?: (servers: KeptServer[] | undefined) => void;
 
   private constructor(
@@ -138,6 +144,7 @@ export class KeeperLink {
   ) {
     this.send = jsonLines<KeeperEvent, KeeperCommand>(socket, (event) => {
       this.probedAt = undefined;
+      if (event.type === "channel") return this.unanswered.get(event.id)?.(event.reply);
       listener.receive(this, event);
       if (event.type === "servers") this.onHelloReply?.(event.servers);
     });
@@ -183,6 +190,25 @@ export class KeeperLink {
         resolve(servers !== undefined);
       };
       this.send({ type: "hello", adoptAllBut });
+    });
+  }
+
+  ask(request: ChannelRequest): Promise<ChannelReply | Failure> {
+    if ((this.record.protocol ?? 0) < FILES_PROTOCOL) {
+      const problem =
+        "the server was started before its host was upgraded, and its keeper can neither copy files nor run commands";
+      return Promise.resolve(failure("NotApplicable", `${problem}: this works for servers that start from now on`));
+    }
+    const id = ++this.lastAsked;
+    return new Promise((resolve) => {
+      const settle = (reply: ChannelReply | Failure): void => {
+        clearTimeout(timer);
+        this.unanswered.delete(id);
+        resolve(reply);
+      };
+      const timer = setTimeout(settle, CHANNEL_WAIT_MS, failure("Unavailable", "the server's keeper did not answer"));
+      this.unanswered.set(id, settle);
+      this.send({ type: "channel", id, request });
     });
   }
 

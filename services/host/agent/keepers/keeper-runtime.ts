@@ -1,4 +1,5 @@
-import { messageOf } from "../../../../protocol/errors.js";
+import { failure, messageOf, type Failure } from "../../../../protocol/errors.js";
+import type { ChannelReply, ChannelRequest } from "../../../../protocol/messages/host-files.js";
 import {
   FIXED_SDK_PORTS_ANNOTATION,
   KEEPER_PROTOCOL,
@@ -11,6 +12,7 @@ import type { ServerView } from "../../../../protocol/messages/host-link.js";
 import type { Fault, KeptServer, Placement, ServerFacts } from "../../../../protocol/messages/host-runtime.js";
 import { asRunByEarlierRelease, killProcessesOf, serversWithProcesses } from "../../keeper/index.js";
 import type { HostSettings, Runtime, RuntimeListener } from "../core/runtime.js";
+import type { Recorder } from "../files/recorder.js";
 import type { HostFile } from "../host-file.js";
 import type { InputFetcher } from "../inputs/fetch-inputs.js";
 import type { KeeperLink } from "./keeper-link.js";
@@ -20,6 +22,7 @@ export interface KeeperRuntimeOptions extends KeeperPoolOptions {
   host: HostProfile;
   hostFile: HostFile;
   fetchInputs: InputFetcher;
+  recorder: Pick<Recorder, "found" | "shown" | "ended">;
 }
 
 /** What the agent wants of a server. All of it is sent again to a keeper that takes over. */
@@ -77,6 +80,11 @@ export class KeeperRuntime implements Runtime {
     return [...this.entries.values()].map(({ placement }) => placement);
   }
 
+  async askKeeper(request: ChannelRequest): Promise<ChannelReply | Failure> {
+    const keeper = this.entries.get(request.uid)?.keeper ?? (request.type === "open" ? undefined : this.pool.current);
+    return keeper?.ask(request) ?? failure("NotFound", "the server is not running");
+  }
+
   attach(listener: RuntimeListener): ReturnType<Runtime["attach"]> {
     this.listener = listener;
     const servers = [...this.entries.values()].flatMap((entry): KeptServer[] => {
@@ -114,6 +122,7 @@ export class KeeperRuntime implements Runtime {
     const entry = this.entries.get(uid);
     if (!entry) return;
     entry.view = view;
+    this.options.recorder.shown(entry.placement, view);
     entry.keeper?.send({ type: "show", uid, view });
   }
 
@@ -134,7 +143,7 @@ export class KeeperRuntime implements Runtime {
     entry.keeper = this.keeperWithFixedPorts(entry) ?? this.pool.current;
     if (entry.keeper && (entry.keeper.record.protocol ?? 0) < KEEPER_PROTOCOL && needsThisRelease(entry.placement)) {
       const problem =
-        "a keeper of an earlier release has the fixed SDK ports, and would ignore users and volumes of the template";
+        "a keeper of an earlier release has the fixed SDK ports, and would ignore users, volumes and spec.collect of the template";
       const fault = { code: "FieldRefused", message: `${problem}; drain the host, or wait for those games to end` };
       return this.receive(entry.keeper, { type: "refused", uid: entry.placement.server.uid, fault });
     }
@@ -157,7 +166,7 @@ export class KeeperRuntime implements Runtime {
   }
 
   private receive(keeper: KeeperLink, event: KeeperEvent): void {
-    if (event.type === "pong") return;
+    if (event.type === "pong" || event.type === "channel") return;
     if (event.type === "servers") {
       for (const kept of event.servers) this.find(keeper, kept);
       return;
@@ -177,6 +186,7 @@ export class KeeperRuntime implements Runtime {
     const entry = this.entries.get(uid) ?? { placement, view };
     this.entries.set(uid, entry);
     entry.keeper = keeper;
+    this.options.recorder.found(entry.placement, entry.view);
     this.update(entry, facts);
   }
 
@@ -197,6 +207,7 @@ export class KeeperRuntime implements Runtime {
   private update(entry: Entry, facts: ServerFacts | undefined = entry.facts): void {
     if (!facts) return;
     entry.facts = facts;
+    if (facts.phase === "ended") this.options.recorder.ended(entry.placement);
     if (facts.phase !== "accepted") {
       entry.fetching?.abort();
       entry.inputs = entry.launch = entry.progress = undefined;
@@ -227,7 +238,7 @@ export class KeeperRuntime implements Runtime {
 }
 
 function needsThisRelease({ spec }: Placement): boolean {
-  return JSON.stringify(asRunByEarlierRelease(spec)) !== JSON.stringify(spec);
+  return spec.collect !== undefined || JSON.stringify(asRunByEarlierRelease(spec)) !== JSON.stringify(spec);
 }
 
 function shown({ inputs, progress }: Entry, facts: ServerFacts): ServerFacts {

@@ -22,12 +22,16 @@ export interface Confined {
 }
 
 /** `marks` are variables by which the process can be found until it has the plan's. */
-export function startConfined(plan: ConfinePlan, output: number | "ignore", marks: SpawnOptions["env"] = {}): Confined {
+export function startConfined(
+  plan: ConfinePlan,
+  outputs: (number | "ignore")[],
+  marks: SpawnOptions["env"] = {},
+): Confined {
   const child = spawn(process.execPath, [CONFINE_MAIN], {
     cwd: "/",
     env: marks,
     detached: true,
-    stdio: ["ignore", output, output, "pipe"],
+    stdio: ["ignore", ...outputs, "pipe"],
   });
   async function converse(): Promise<void> {
     if (child.pid === undefined) {
@@ -50,6 +54,6 @@ export function startConfined(plan: ConfinePlan, output: number | "ignore", mark
 /** Why this host cannot carry out such a plan, if it cannot. */
 export async function tryConfining(plan: Partial<ConfinePlan>): Promise<string | undefined> {
   if (process.platform !== "linux") return "this is not Linux";
-  const { child, started } = startConfined({ argv: [], env: {}, cwd: "/", ...plan }, "ignore");
+  const { child, started } = startConfined({ argv: [], env: {}, cwd: "/", ...plan }, ["ignore", "ignore"]);
   return Promise.all([once(child, "exit"), started]).then(() => undefined, messageOf);
 }

@@ -2,14 +2,17 @@ import { rm } from "node:fs/promises";
 import type { Socket } from "node:net";
 import path from "node:path";
 import type { ContainerCreateOptions } from "dockerode";
+import { StadionError } from "../../../../protocol/errors.js";
 import { everyContainer } from "../../../../protocol/resources/pod-sources.js";
 import type { Container } from "../../../../protocol/resources/index.js";
 import { getOwn } from "../../../../protocol/resources/json.js";
 import type { ProbedPort } from "../../../../protocol/resources/probe-targets.js";
-import type { Exit, Launcher, Pod, PodContext } from "../launcher.js";
+import type { GameFiles } from "../files/game-files.js";
+import { withVolumes } from "../files/with-volumes.js";
+import type { Command, Exit, Launcher, Pod, PodContext } from "../launcher.js";
 import { expand } from "../pod/environment.js";
 import { describeExit, withoutSecrets } from "../pod/exits.js";
-import { createVolumes, memoryFolderOf, volumesFolderOf } from "../pod/volumes.js";
+import { createVolumes, memoryFolderOf, mountsOf, volumesFolderOf } from "../pod/volumes.js";
 import { CannotCheck, type Attempt } from "../probes/probing.js";
 import {
   cleanerConfig,
@@ -21,6 +24,7 @@ import {
   relayImageOf,
   socketFolderOf,
 } from "./configs.js";
+import { ContainerFiles } from "./container-files.js";
 import { EngineContainer } from "./engine-container.js";
 import { engineAt, engineProblem, engineSocket, statusOf, type Engine } from "./engine.js";
 import { provideImage } from "./images.js";
@@ -104,6 +108,25 @@ class ContainerPod implements Pod {
       if (statusOf(error) === undefined) throw new CannotCheck("the container engine did not answer");
       throw this.failure("run its command", error);
     }
+  }
+
+  async command({ name }: Container, command: Command): Promise<Exit> {
+    try {
+      return (await this.started.get(name)?.command(command)) ?? {};
+    } catch (error) {
+      throw new StadionError("NotApplicable", this.failure(`run it in "${name}"`, error).message);
+    }
+  }
+
+  async files(container: Container): Promise<GameFiles> {
+    const id = getOwn(this.ids, container.name);
+    if (id === undefined) throw new StadionError("NotFound", `the container "${container.name}" has not started`);
+    const inEngine = this.engine.api.getContainer(id);
+    const { Config } = await inEngine.inspect().catch((error: unknown) => {
+      throw new StadionError("NotApplicable", this.failure("find its working folder", error).message);
+    });
+    const workingDir = path.resolve("/", Config.WorkingDir ?? "");
+    return withVolumes(workingDir, mountsOf(this.context, container), () => new ContainerFiles(inEngine, workingDir));
   }
 
   async connect({ index = -1, number = 0 }: ProbedPort, signal: AbortSignal): Promise<Socket> {

@@ -1,15 +1,25 @@
 import { addAbortSignal, type Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Exit, RunningContainer } from "../launcher.js";
+import type Docker from "dockerode";
+import { COMMAND_VARIABLE, killCommand } from "../files/command-processes.js";
+import type { Command, Exit, RunningContainer } from "../launcher.js";
 import type { Attempt } from "../probes/probing.js";
 import { statusOf, type Engine } from "./engine.js";
-import { copyOutput, framesOf, type LogCopy } from "./output.js";
+import { copyOutput, framesOf, HEADER_BYTES, type LogCopy } from "./output.js";
 
 const RETRY_MS = 500;
 const LAST_OUTPUT_WAIT_MS = 10_000;
 const EXEC_POLL_MS = 50;
 const KILLED_CODE = 137;
+const STANDARD_ERROR = 2;
+
+async function exitOf(exec: Docker.Exec, signal?: AbortSignal): Promise<Exit> {
+  for (; ; await sleep(EXEC_POLL_MS, undefined, { signal })) {
+    const { Running, ExitCode } = await exec.inspect();
+    if (!Running) return { code: ExitCode ?? undefined };
+  }
+}
 
 /**
  * A container that has been started. An engine that does not answer says nothing about it: Podman's containers, and
@@ -53,9 +63,22 @@ export class EngineContainer implements RunningContainer {
     probe?.begin();
     if (probe) addAbortSignal(probe.signal, output);
     for await (const frames of framesOf(output)) if (!probe) this.log.append(frames);
-    for (; ; await sleep(EXEC_POLL_MS, undefined, { signal: probe?.signal })) {
-      const { Running, ExitCode } = await exec.inspect();
-      if (!Running) return { code: ExitCode ?? undefined };
+    return exitOf(exec, probe?.signal);
+  }
+
+  /** Since the engine cannot end it, the keeper does, where it may signal the container's processes. */
+  async command({ id, argv, signal, write }: Command): Promise<Exit> {
+    const { api, streams } = this.engine;
+    const how = { Cmd: argv, Env: [`${COMMAND_VARIABLE}=${id}`], AttachStdout: true, AttachStderr: true };
+    const exec = await api.getContainer(this.id).exec(how);
+    try {
+      const output = addAbortSignal(signal, await streams.getExec(exec.id).start({ Detach: false, Tty: false }));
+      for await (const frames of framesOf(output, { withHeaders: true }))
+        for (const frame of frames)
+          await write(frame[0] === STANDARD_ERROR ? "stderr" : "stdout", frame.subarray(HEADER_BYTES));
+      return await exitOf(exec, signal);
+    } finally {
+      await killCommand(id);
     }
   }
 

@@ -2,14 +2,17 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import type Docker from "dockerode";
 import { attempt } from "../error-log.js";
 
-const HEADER_BYTES = 8;
+export const HEADER_BYTES = 8;
 const NANOSECONDS = 1_000_000_000n;
 
 const nowInNanoseconds = (): bigint => BigInt(Date.now()) * 1_000_000n;
 const isFuture = (time: bigint): boolean => time > nowInNanoseconds() + NANOSECONDS;
 
 /** The engine frames output: a byte for the stream, three of zero, and the length. Yields what each read completes. */
-export async function* framesOf(stream: AsyncIterable<string | Buffer>): AsyncGenerator<Buffer[]> {
+export async function* framesOf(
+  stream: AsyncIterable<string | Buffer>,
+  { withHeaders = false } = {},
+): AsyncGenerator<Buffer[]> {
   let rest = Buffer.alloc(0);
   for await (const chunk of stream) {
     rest = Buffer.concat([rest, Buffer.from(chunk)]);
@@ -17,7 +20,7 @@ export async function* framesOf(stream: AsyncIterable<string | Buffer>): AsyncGe
     while (rest.length >= HEADER_BYTES) {
       const end = HEADER_BYTES + rest.readUInt32BE(4);
       if (rest.length < end) break;
-      frames.push(rest.subarray(HEADER_BYTES, end));
+      frames.push(rest.subarray(withHeaders ? 0 : HEADER_BYTES, end));
       rest = rest.subarray(end);
     }
     if (frames.length > 0) yield frames;

@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { backOffMs, type BackOffPolicy } from "../../../../protocol/back-off.js";
-import { messageOf } from "../../../../protocol/errors.js";
+import { messageOf, StadionError } from "../../../../protocol/errors.js";
 import type { Fault } from "../../../../protocol/messages/host-runtime.js";
 import type { Container, LifecycleHook } from "../../../../protocol/resources/index.js";
 import { DEFAULT_GRACE_SECONDS } from "../../../../protocol/resources/game-server-defaults.js";
 import { isSidecar, withPodLimits } from "../../../../protocol/resources/pod-requests.js";
 import { ownProbe } from "../../../../protocol/resources/probe-targets.js";
 import { logError } from "../error-log.js";
-import type { Exit, Launcher, Pod, PodContext, PortUse, RunningContainer } from "../launcher.js";
+import type { GameFiles } from "../files/game-files.js";
+import type { Command, Exit, Launcher, Pod, PodContext, PortUse, RunningContainer } from "../launcher.js";
 import { httpGet } from "../probes/checks.js";
 import { ContainerProbes, dialOf, type ProbeName } from "../probes/container-probes.js";
 import { after, type Cancel } from "../timers.js";
@@ -29,6 +30,8 @@ export interface PodEvents {
   failed(fault: Fault, container?: string): void;
   /** The server is to be killed, with no grace period. */
   overLimit(fault: Fault): void;
+  /** Its containers have exited, and their files are still there. Never rejects. */
+  exited(files: () => Promise<GameFiles>): Promise<void>;
   /** Nothing of the server runs any more. */
   ended(): void;
 }
@@ -107,6 +110,27 @@ export class PodRun {
 
   portUse(): PortUse | undefined {
     return this.pod?.portUse?.();
+  }
+
+  /** Of the game's container, unless another is named. */
+  async files(name?: string): Promise<GameFiles> {
+    if (!this.pod?.files) throw new StadionError("NotFound", "the server has no folder on its host");
+    return this.pod.files(this.containerCalled(name));
+  }
+
+  /** Throws at once if there is nothing to run it beside. */
+  command(name: string | undefined, command: Command): Promise<Exit> {
+    const container = this.containerCalled(name);
+    if (this.pod?.command && this.running.has(container)) return this.pod.command(container, command);
+    throw new StadionError("NotApplicable", `the host runs no process for the container "${container.name}"`);
+  }
+
+  private containerCalled(name = this.context.placement.spec.container): Container {
+    const all = [...this.initContainers, ...this.containers];
+    const found = all.find((container) => container.name === name);
+    if (found) return found;
+    const names = all.map((container) => container.name).join(", ");
+    throw new StadionError("Invalid", `the server has no container "${name}": choose from ${names}`);
   }
 
   private get isStopping(): boolean {
@@ -237,6 +261,7 @@ export class PodRun {
     // The others may need the sidecars, so those stop last, in the reverse of their start order.
     for (const sidecar of this.initContainers.toReversed()) await this.end(sidecar);
     this.cancelKill?.();
+    if (this.pod?.files) await this.events.exited(() => this.files());
     await this.pod?.remove().catch((error: unknown) => logError("clean up after a server", error));
     this.events.ended();
   }

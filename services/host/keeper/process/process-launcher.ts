@@ -9,23 +9,27 @@ import { memoryLimitBytes } from "../../../../protocol/resources/pod-requests.js
 import type { ProbedPort } from "../../../../protocol/resources/probe-targets.js";
 import { comesTrue, isRunning } from "../../../lib/system/index.js";
 import { folderBytes } from "../server-folder.js";
-import type { Exit, Launcher, Pod, PodContext, PortUse } from "../launcher.js";
+import { COMMAND_VARIABLE } from "../files/command-processes.js";
+import type { GameFiles } from "../files/game-files.js";
+import type { Command, Exit, Launcher, Pod, PodContext, PortUse } from "../launcher.js";
 import { environmentOf, expand, portVariables } from "../pod/environment.js";
 import { createSubPath, createVolumes, makeFixedFolder, memoryFolderOf } from "../pod/volumes.js";
 import { guarded } from "../sdk/callers.js";
 import { CannotCheck, type Attempt } from "../probes/probing.js";
 import type { Listener } from "../sdk/loopback.js";
+import { runCommand } from "./command-output.js";
 import { confinementOf, writeAccounts } from "./confinement.js";
 import { shareFixedPort } from "./fixed-sdk-ports.js";
 import { ServerListeners } from "./listeners.js";
 import { LogCopier } from "./log-copier.js";
 import { DROPPED_OUTPUT, PodOutput } from "./pod-output.js";
+import { filesOf } from "./process-files.js";
 import { ProcessGroup, send, type GroupOptions } from "./process-group.js";
 import { listenAgain, listenAnywhere } from "./sdk-ports.js";
 import { ServerMembers, type Membership } from "./server-members.js";
 import { SERVER_VARIABLE, type SavedPod } from "./server-processes.js";
 import { idOfPort, IS_ROOT, isIdInUse, ServerUsers } from "./server-users.js";
-import { ProgramError, startProgram } from "./start-program.js";
+import { ProgramError, startProgram, type Program } from "./start-program.js";
 import { temporaryFolderOf, WorkingFolder, workingFolderOf } from "./working-folder.js";
 
 const STRAY_WAIT_MS = 5000;
@@ -35,6 +39,9 @@ const SETTLE_MS = 25;
 /** Only the server's group gets in, and cannot replace what the keeper has put there. */
 const SERVER_FOLDER_MODE = 0o1770;
 const TEMPORARY_FOLDER_MODE = 0o1777;
+
+/** Kubernetes expands no variables in a hook or a user's command, whose `$$` and `$(…)` are meant for a shell. */
+const unexpanded = (command: string[]): string[] => command.map((word) => word.replaceAll("$", () => "$$"));
 
 class ProcessPod implements Pod, Membership {
   readonly listeners: Listener[] = [];
@@ -111,9 +118,7 @@ class ProcessPod implements Pod, Membership {
   }
 
   async exec(container: Container, command: string[]): Promise<Exit> {
-    // Kubernetes expands no variables in a hook, whose `$$` and `$(…)` are meant for a shell.
-    const escaped = command.map((word) => word.replaceAll("$", () => "$$"));
-    const hook = await this.spawn(container, [], escaped);
+    const hook = await this.spawn(container, [], unexpanded(command));
     this.hooks.add(hook);
     return hook.exited.finally(() => this.hooks.delete(hook));
   }
@@ -128,6 +133,21 @@ class ProcessPod implements Pod, Membership {
     begin();
     this.hooks.add(probe);
     return probe.exited.finally(() => this.hooks.delete(probe));
+  }
+
+  async command(container: Container, command: Command): Promise<Exit> {
+    const program = this.programOf(container, [], unexpanded(command.argv));
+    program.env[COMMAND_VARIABLE] = command.id;
+    return runCommand(command, this.context.logs.folder, program.user, async (outputs) => {
+      const group = await startProgram(program, outputs, { flushOutput: async () => {} });
+      this.hooks.add(group);
+      void group.exited.then(() => this.hooks.delete(group));
+      return group;
+    });
+  }
+
+  async files(container: Container): Promise<GameFiles> {
+    return filesOf(new WorkingFolder(this.context, container), this.users);
   }
 
   connect(port: ProbedPort, signal: AbortSignal): Promise<Socket> {
@@ -176,7 +196,6 @@ class ProcessPod implements Pod, Membership {
     return { memoryLimit, flushOutput: () => this.output.flush() };
   }
 
-  /** Mount paths are rewritten only in the manifest's arguments. Those of the host's --image name the host's own files. */
   private async spawn(
     container: Container,
     ofHost: string[],
@@ -184,6 +203,14 @@ class ProcessPod implements Pod, Membership {
     memoryLimit?: number,
     outputs: Pick<PodOutput, "open"> = this.output,
   ): Promise<ProcessGroup> {
+    const program = this.programOf(container, ofHost, ofManifest);
+    return outputs.open(container.name, program.user, (output) =>
+      startProgram(program, [output, output], this.groupOptions(memoryLimit)),
+    );
+  }
+
+  /** Mount paths are rewritten only in the manifest's arguments. Those of the host's --image name the host's own files. */
+  private programOf(container: Container, ofHost: string[], ofManifest: string[]): Program {
     const { context, saved, users } = this;
     const folder = new WorkingFolder(context, container);
     const environment = environmentOf(context, container, {
@@ -206,7 +233,7 @@ class ProcessPod implements Pod, Membership {
     const leader = getOwn(saved.leaders, container.name);
     const beside = folder.hasNamespace && leader && isRunning(leader) ? leader : undefined;
     if (!beside) for (const mount of folder.mounts) createSubPath(mount, users.lasting(user));
-    const program = {
+    return {
       argv,
       env: Object.fromEntries(environment),
       cwd: folder.cwd(),
@@ -214,9 +241,6 @@ class ProcessPod implements Pod, Membership {
       confinement: confinementOf(context, folder, users, beside),
       shownAs: `"${ofHost[0] ?? ofManifest[0]}" for "${container.name}"`,
     };
-    return outputs.open(container.name, user, (output) =>
-      startProgram(program, output, this.groupOptions(memoryLimit)),
-    );
   }
 }
 

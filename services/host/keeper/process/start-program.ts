@@ -20,6 +20,8 @@ const SPAWN_PROBLEMS: Record<string, string> = {
 /** The program itself cannot be run. Any other failure to start it is the host's. */
 export class ProgramError extends Error {}
 
+export type Outputs = [stdout: number, stderr: number];
+
 export interface Program {
   argv: string[];
   env: Record<string, string>;
@@ -30,15 +32,15 @@ export interface Program {
   shownAs: string;
 }
 
-async function start(program: Program, output: number, options: GroupOptions): Promise<ProcessGroup> {
+async function start(program: Program, outputs: Outputs, options: GroupOptions): Promise<ProcessGroup> {
   const { argv, env, cwd, user, confinement } = program;
   if (!confinement) {
     // The system would report this as a missing program.
     if (!existsSync(cwd)) throw new ConfineError(`its working folder ${cwd} is gone`);
     const how = { uid: user?.uid, gid: user?.gid, cwd, env, detached: true };
-    return ProcessGroup.of(spawn(argv[0] ?? "", argv.slice(1), { ...how, stdio: ["ignore", output, output] }), options);
+    return ProcessGroup.of(spawn(argv[0] ?? "", argv.slice(1), { ...how, stdio: ["ignore", ...outputs] }), options);
   }
-  const { child, started } = startConfined({ ...confinement, argv, env, cwd }, output, {
+  const { child, started } = startConfined({ ...confinement, argv, env, cwd }, outputs, {
     [SERVER_VARIABLE]: env[SERVER_VARIABLE],
   });
   if (child.pid === undefined) await started;
@@ -46,9 +48,9 @@ async function start(program: Program, output: number, options: GroupOptions): P
   return group;
 }
 
-export async function startProgram(program: Program, output: number, options: GroupOptions): Promise<ProcessGroup> {
+export async function startProgram(program: Program, outputs: Outputs, options: GroupOptions): Promise<ProcessGroup> {
   try {
-    return await start(program, output, options);
+    return await start(program, outputs, options);
   } catch (error) {
     const code = errorCode(error) ?? "an unknown error";
     const ofProgram = getOwn(SPAWN_PROBLEMS, code);

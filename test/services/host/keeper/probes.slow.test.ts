@@ -242,9 +242,9 @@ describe.skipIf(process.platform !== "linux")("the process runtime (telling whos
 
   test.concurrent("an exit of what sets a program up is not taken for the program's", async () => {
     const plan = { argv: ["/bin/false"], env: {}, cwd: "/" };
-    await expect(startConfined(plan, "ignore").started).resolves.toBeUndefined();
+    await expect(startConfined(plan, ["ignore", "ignore"]).started).resolves.toBeUndefined();
     // As while an upgrade replaces the package.
-    const { started } = startConfined(plan, "ignore", { NODE_OPTIONS: "--require=/no/such/module" });
+    const { started } = startConfined(plan, ["ignore", "ignore"], { NODE_OPTIONS: "--require=/no/such/module" });
     await expect(started).rejects.toBeInstanceOf(ConfineError);
   });
 

@@ -1,0 +1,66 @@
+/** Runs the command of a `stadion exec` under the process runtime. */
+import { execFile } from "node:child_process";
+import { chownSync, closeSync, constants, openSync, rmSync } from "node:fs";
+import { Socket } from "node:net";
+import path from "node:path";
+import { promisify } from "node:util";
+import { messageOf, StadionError } from "../../../../protocol/errors.js";
+import type { GameUser } from "../../../../protocol/messages/host-keeper.js";
+import { killCommand } from "../files/command-processes.js";
+import type { Command, Exit } from "../launcher.js";
+import type { ProcessGroup } from "./process-group.js";
+import { ProgramError, type Outputs } from "./start-program.js";
+
+/** As a shell's. */
+const CANNOT_RUN_CODE = 127;
+
+/** A real pipe, since a program cannot open the /dev/stdout of one of Node's, which are sockets. */
+async function makePipe(file: string, owner: GameUser | undefined): Promise<{ reader: Socket; writer: number }> {
+  await promisify(execFile)("mkfifo", ["-m", "600", file], { env: { PATH: `${process.env.PATH}:/usr/bin:/bin` } });
+  try {
+    if (owner) chownSync(file, owner.uid, owner.gid);
+    const fd = openSync(file, constants.O_RDONLY | constants.O_NONBLOCK);
+    const writer = openSync(file, "w");
+    return { reader: new Socket({ fd, writable: false }), writer };
+  } finally {
+    rmSync(file, { force: true });
+  }
+}
+
+/** `folder` is one that only the keeper can reach. Resolves once all of the output has been passed on. */
+export async function runCommand(
+  { id, signal, write }: Command,
+  folder: string,
+  user: GameUser | undefined,
+  start: (outputs: Outputs) => Promise<ProcessGroup>,
+): Promise<Exit> {
+  const writers: number[] = [];
+  const copies: Promise<void>[] = [];
+  let group: ProcessGroup;
+  try {
+    for (const stream of ["stdout", "stderr"] as const) {
+      const { reader, writer } = await makePipe(path.join(folder, `${id}.${stream}`), user);
+      writers.push(writer);
+      signal.addEventListener("abort", () => reader.destroy());
+      const copy = async (): Promise<void> => {
+        for await (const data of reader) await write(stream, data as Buffer);
+      };
+      // It fails only when the caller has gone.
+      copies.push(copy().catch(() => {}));
+    }
+    group = await start(writers as Outputs);
+  } catch (error) {
+    if (!(error instanceof ProgramError)) throw new StadionError("NotApplicable", messageOf(error));
+    await write("stderr", Buffer.from(`${error.message}\n`));
+    return { code: CANNOT_RUN_CODE };
+  } finally {
+    for (const writer of writers) closeSync(writer);
+  }
+  const kill = (): void => group.signal("SIGKILL");
+  if (signal.aborted) kill();
+  signal.addEventListener("abort", kill);
+  const exit = await group.exited;
+  await killCommand(id);
+  await Promise.all(copies);
+  return exit;
+}

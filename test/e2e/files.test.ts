@@ -1,0 +1,83 @@
+import { createHash } from "node:crypto";
+import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import path from "node:path";
+import { expect, test } from "vitest";
+import { commandsOf } from "../support/cli.js";
+import { fileFleet, MATCHES, SERVERS, startMatch } from "../support/file-game.js";
+import { temporaryFolder } from "../support/folder.js";
+import { useDev } from "../support/use-dev.js";
+import { until } from "../support/wait.js";
+
+const dev = useDev({ ports: 10 });
+const { succeeds, fails } = commandsOf(dev);
+
+const tokenOf = async (role: string) => (await succeeds(`credential create a-${role} --role ${role}`)).trim();
+const storedFiles = () => {
+  const store = path.join(dev.dir, "store");
+  const entries = existsSync(store) ? readdirSync(store, { recursive: true, withFileTypes: true }) : [];
+  return entries.filter((entry) => entry.isFile()).map((entry) => path.join(entry.parentPath, entry.name));
+};
+
+test("an admin, and nobody else, runs commands beside a game and copies its files", async () => {
+  await dev.apply(fileFleet("live", undefined, { env: [{ name: "MAP", value: "dust" }] }));
+  const { server, match } = await startMatch(dev, "live");
+  const script = "head -c 3000000 /dev/urandom >big.bin; sha256sum <big.bin; echo $MAP >/dev/stderr; exit 7";
+  const ran = await dev.cli(["exec", server, "--", "sh", "-c", script]);
+  expect(ran).toMatchObject({ code: 7, stderr: "dust\n" });
+
+  const folder = temporaryFolder();
+  await succeeds(`cp ${match}:./big.bin ${folder}`);
+  const copy = readFileSync(path.join(folder, "big.bin"));
+  expect(ran.stdout).toContain(createHash("sha256").update(copy).digest("hex"));
+  expect(await fails(`cp ${server}:../../x ${folder}`)).toContain('the path "../../x" has ".."');
+  expect(readdirSync(folder)).toEqual(["big.bin"]);
+
+  for (const token of await Promise.all(["viewer", "deployer"].map(tokenOf))) {
+    expect((await dev.api("GET", `${SERVERS}/${server}/file?path=big.bin`, { token })).status).toBe(403);
+    expect((await dev.api("GET", `${MATCHES}/${match}/file?path=big.bin`, { token })).status).toBe(403);
+    expect((await dev.api("POST", `${SERVERS}/${server}/exec`, { token, body: { command: ["id"] } })).status).toBe(403);
+  }
+
+  const left = dev.spawnCli(["exec", server, "--", "sh", "-c", "setsid sleep 600 & echo $!; wait"]);
+  const pid = await until(() => Number(left.output()), "the command runs");
+  await left.stop("SIGKILL");
+  await until(() => !existsSync(`/proc/${pid}/fd/1`), "the command has ended with its caller");
+});
+
+test("each match keeps its own log, and the last one the files, when their host is gone", async () => {
+  await dev.apply({ apiVersion: "v1", kind: "Secret", metadata: { name: "keys" }, stringData: { KEY: "hushValue" } });
+  const collect = { paths: ["dumps/*.dmp", "saved"], when: "OnFailure" };
+  await dev.apply(fileFleet("arena", collect, { envFrom: [{ secretRef: { name: "keys" } }] }));
+  const first = await startMatch(dev, "arena");
+  await first.print("in the first", 'process.env.KEY + " in the first"');
+  await first.order('sdk("ready")');
+  await until(async () => (await dev.api("GET", `${SERVERS}/${first.server}`)).body.status.state === "Ready", "Ready");
+  const second = await startMatch(dev, "arena", { selectors: [{ gameServerName: first.server }] });
+  await second.print("in the second");
+  expect(await second.log()).toBe("in the second\n");
+  const following = dev.spawnCli(["logs", "-f", second.match]);
+  await until(() => following.output().includes("in the second"), "the log is followed");
+
+  await second.order(`
+    fs.mkdirSync("dumps"); fs.mkdirSync("saved/deep", { recursive: true });
+    fs.writeFileSync("dumps/a b.dmp", "dump"); fs.writeFileSync("dumps/other.txt", ""); fs.writeFileSync("saved/deep/empty", "");
+    fs.symlinkSync(process.execPath, "dumps/link.dmp");
+    process.exit(3)`);
+  expect(await following.ended).toMatchObject({ code: 0, stdout: expect.stringMatching(/ended at .* with code 3/) });
+  await until(
+    () => storedFiles().filter((file) => file.endsWith("index.json") && file.includes(first.server)).length === 2,
+    "both are stored",
+  );
+
+  await dev.kill("agent");
+  rmSync(path.join(dev.dir, "hosts/host-0/logs"), { recursive: true });
+  expect(await succeeds(`logs ${first.match}`)).toBe(
+    "booted\n<hidden> in the first\n[stadion] the match is over, and its server went on\n",
+  );
+  expect(await second.log()).toMatch(/^in the second\n\[stadion\] the server ended at .* with code 3/);
+  expect(await succeeds(`logs ${first.server} --tail 3`)).toMatch(/^<hidden> in the first\nin the second\n\[stadion\]/);
+  for (const name of [first.match, second.match, first.server])
+    expect((await dev.cli(["cp", `${name}:dumps/a b.dmp`, "-"])).stdout).toBe("dump");
+  expect(await fails(`cp ${second.match}:dumps/link.dmp -`)).toContain("leads out of the game's working folder");
+  for (const file of storedFiles()) expect(readFileSync(file, "utf8")).not.toContain("hushValue");
+});
