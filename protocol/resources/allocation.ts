@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { flag, int64, integer, text, texts } from "./fields.js";
+import { flag, int64, integer, noted, text, textMap, texts } from "./fields.js";
 import { counterStatusSchema, listStatusSchema, statusAddressSchema, statusPortSchema } from "./game-server.js";
 import { ALLOCATION_SELECTORS_MAX, LIST_CAPACITY_MAX, PRIORITIES_MAX } from "./limits.js";
 import {
@@ -25,11 +25,15 @@ export type CounterSelector = z.infer<typeof counterSelectorSchema>;
 
 export const listSelectorSchema = z.object({ containsValue: text.optional(), ...room });
 
+const narrowing = <Schema extends z.ZodType>(map: Schema): z.ZodOptional<Schema> =>
+  noted(map, { narrows: true }).optional();
+
 export const allocationSelectorSchema = labelSelectorSchema.extend({
+  matchLabels: narrowing(textMap).describe("Labels that must have exactly these values."),
   gameServerState: z.enum(["Ready", "Allocated"]).default("Ready").describe("Allocated joins a match in progress."),
   gameServerName: text.optional().describe("That server alone, if it matches the rest of the selector."),
-  counters: z.record(text, counterSelectorSchema).optional().describe("Counters that must exist and be in range."),
-  lists: z.record(text, listSelectorSchema).optional().describe("Lists that must exist and be in range."),
+  counters: narrowing(z.record(text, counterSelectorSchema)).describe("Counters that must exist and be in range."),
+  lists: narrowing(z.record(text, listSelectorSchema)).describe("Lists that must exist and be in range."),
   players: z.object(room).optional().describe("The room for players that must be left."),
 });
 export type AllocationSelector = z.infer<typeof allocationSelectorSchema>;

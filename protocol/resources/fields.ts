@@ -16,6 +16,8 @@ export interface FieldNote {
   zeroIsBlank?: true;
   /** Its 0 or false is not the same as leaving it out. */
   zeroCounts?: true;
+  /** A map whose every entry narrows a choice, so that a null one is refused and not dropped. */
+  narrows?: true;
   /** No problem repeats a value from in here. */
   secret?: true;
   quantity?: true;

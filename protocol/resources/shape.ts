@@ -107,6 +107,8 @@ function readMap(node: NodeOf<"map">, map: JsonObject, at: Field, walk: Walk): J
   const result: JsonObject = {};
   for (const key of Object.keys(map)) {
     const value = map[key];
+    if (value === null && node.note.narrows)
+      at.entry(key).invalid(value, "must not be null", "give it a value, or leave the key out");
     const kept = value === null || value === undefined ? undefined : read(node.value, value, at.entry(key), walk);
     if (kept !== undefined) setOwn(result, key, kept);
   }

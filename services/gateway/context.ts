@@ -67,6 +67,8 @@ export interface AllocationCreate {
   /** Parsed, and not yet validated. */
   body: unknown;
   dryRun: boolean;
+  /** The caller asked for every unknown field to be refused. */
+  isStrict: boolean;
   request: IncomingMessage;
   /** For headers alone. */
   response: ServerResponse;

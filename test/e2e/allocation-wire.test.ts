@@ -93,6 +93,39 @@ describe("on the wire", () => {
   });
 });
 
+describe("what was written for Agones", () => {
+  beforeAll(() => fleet("casual", 12, { labels: { mode: "casual" } }));
+  const casual = inFleet("casual");
+
+  test.each([
+    [{ key: "mode", operator: "NotIn", values: ["casual"] }, false],
+    [{ key: "mode", values: ["ranked"] }, false],
+    [{ key: "mode", operator: 3 }, false],
+    [{ key: "region", operator: "Exists" }, false],
+    [{ key: "mode", values: ["ranked", "casual"] }, true],
+  ])("matchExpressions %j grants over REST and gRPC: %s", async (expression, isGranted) => {
+    const selector = { ...casual, matchExpressions: [expression] };
+    const overRest = (await rest({ gameServerSelectors: [selector] })).body;
+    const overGrpc = await grpc.allocate({ requiredGameServerSelector: selector });
+    const wanted = isGranted ? undefined : Code.RESOURCE_EXHAUSTED;
+    expect([overRest.code, overGrpc.code]).toEqual([wanted, wanted]);
+  });
+
+  test("REST takes extra fields, a blank or miswritten default, and bytes after the body", async () => {
+    const selector = { ...casual, gameServerState: "Ready", matchExpressions: null };
+    const body = { apiVersion: "v1", traceId: "t}", scheduling: "", gameServerSelectors: [selector] };
+    expect((await rest(`${JSON.stringify(body)}\0`)).status).toBe(200);
+  });
+
+  test("the resource takes extra fields unless asked to be strict, and a named one is never found", async () => {
+    const spec = { selectors: [casual], traceId: "t" };
+    expect((await create(spec)).body.status.state).toBe("Allocated");
+    expect((await create(spec, {}, "?fieldValidation=Strict")).status).toBe(422);
+    const named = "/apis/allocation.agones.dev/v1/namespaces/default/gameserverallocations/example";
+    for (const method of ["GET", "DELETE"]) expect((await dev.api(method, named)).body.reason).toBe("NotFound");
+  });
+});
+
 describe("bad input takes no server", () => {
   beforeAll(async () => {
     await fleet("untouched", 1);
@@ -105,6 +138,12 @@ describe("bad input takes no server", () => {
     ["[]", "write an object"],
     [{ selectors: [selector] }, "selectors is not a field"],
     [{ gameServerSelectors: [{ matchlabels: {} }] }, "gameServerSelectors[0].matchlabels is not a field"],
+    [{ game_server_selectors: [selector] }, "game_server_selectors is not a field"],
+    [{ fleetName: "other" }, "fleetName is not a field"],
+    [{ gameServerSelectors: [{ ...selector, region: "eu" }] }, "region is not a field"],
+    [{ gameServerSelectors: [{ matchLabels: { mode: null } }] }, "must not be null"],
+    [{ gameServerSelectors: [{ matchExpressions: [{ key: "a", operator: "Gt" }] }] }, "In, NotIn"],
+    ['{"namespace":"default"}, "gameServerSelectors":[{"matchLabels":{"a":"b"}}]}', "not JSON"],
     [{ gameServerSelectors: [{ gameServerState: "Allocated" }] }, "READY, ALLOCATED"],
     [{ gameServerSelectors: [{ matchLabels: { "bad key": "x" } }] }, "gameServerSelectors[0].matchLabels"],
     ['{"gameServerSelectors":[{"matchLabels":{"__proto__":"x"}}]}', "__proto__"],
@@ -142,12 +181,22 @@ describe("bad input takes no server", () => {
     expect(await call("/allocation.AllocationService/Allocate", garbage)).toMatchObject({
       code: Code.INVALID_ARGUMENT,
     });
+    // A selector with a field 7, and one whose counter "a" has a field 5.
+    for (const unknown of ["42023801", "1a0922070a016112022801"]) {
+      expect(await call("/allocation.AllocationService/Allocate", Buffer.from(unknown, "hex"))).toMatchObject({
+        code: Code.INVALID_ARGUMENT,
+        details: expect.stringContaining("has a field with the number"),
+      });
+    }
     expect(await call("/allocation.AllocationService/Other", garbage)).toMatchObject({ code: Code.UNIMPLEMENTED });
   });
 
   test("the resource: 422 with the field", async () => {
     const { status, body } = await create({ selectors: [selector], scheduling: "Sideways" });
     expect([status, body.details.causes[0].field]).toEqual([422, "spec.scheduling"]);
+    for (const narrowed of [{ region: "eu" }, { matchLabels: { mode: null } }, { counters: { rooms: null } }])
+      expect((await create({ selectors: [{ ...selector, ...narrowed }] })).status).toBe(422);
+    expect((await create({ selector })).status).toBe(422);
     expect((await create({ multiClusterSetting: { enabled: true } })).body.message).toContain("multi-cluster");
   });
 
@@ -160,6 +209,8 @@ describe("bad input takes no server", () => {
     const bodies = [
       ...["{", "null", "7", '{"selector":[]}', '{"requestId":""}', '{"waitSeconds":-1}', '{"__proto__":{"x":1}}'],
       '{"selectors":[{"matchLabels":{"__proto__":"x"}}]}',
+      '{"selectors":[{"matchLabels":{"mode":null}}]}',
+      '{"required":{"lists":{"players":null}}}',
       JSON.stringify({ metadata: { annotations: { big: "x".repeat(900_000) } } }),
       Buffer.from([0xdf, 0xff, 0xff, 0xff, 0xff]),
       Buffer.from([0xdd, 0xff, 0xff, 0xff, 0xff]),

@@ -109,6 +109,16 @@ describe.skipIf(lacksKubectl)("unmodified kubectl (skipped where none is on PATH
     expect(await refusal('patch fleet edited -p {"spec":{"replicas":1}}')).toContain("application/merge-patch+json");
   });
 
+  test("applies a GameServerAllocation that has a name, and gets a server each time", async () => {
+    await dev.apply(fleetManifest("named", 2));
+    await dev.untilReady("named", 2);
+    const spec = { selectors: [{ matchLabels: { "agones.dev/fleet": "named" } }] };
+    const kind = { apiVersion: "allocation.agones.dev/v1", kind: "GameServerAllocation" };
+    const apply = () =>
+      kubectl("apply -f - -o jsonpath={.status.state}", { ...kind, metadata: { name: "example" }, spec });
+    expect([await apply(), await apply()]).toEqual(["Allocated", "Allocated"]);
+  });
+
   test("a server-side dry run stores nothing, and a bad manifest is refused by field", async () => {
     expect(await kubectl("apply --dry-run=server -f - -o jsonpath={.spec.scheduling}", fleetManifest("dry", 1))).toBe(
       "Packed",

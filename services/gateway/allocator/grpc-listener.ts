@@ -12,6 +12,7 @@ import { messageOf, StadionError } from "../../../protocol/errors.js";
 import { packageRoot } from "../../lib/system/index.js";
 import type { GatewayContext } from "../context.js";
 import type { Bodies } from "../http/bodies.js";
+import { selectorFieldCheck } from "./unknown-fields.js";
 import { wireFailureOf, type ServeWireCall, type WireFailure } from "./wire-call.js";
 
 type Method = MethodDefinition<object, object>;
@@ -81,6 +82,14 @@ export function grpcHandler(context: GatewayContext, serve: ServeWireCall): Hand
   const services = loadSync(["allocation.proto", "health.proto"], { includeDirs, longs: String, enums: String });
   const { Allocate } = services[ALLOCATION_SERVICE] as ServiceDefinition & { Allocate: Method };
   const { Check, Watch } = services["grpc.health.v1.Health"] as ServiceDefinition & { Check: Method; Watch: Method };
+  const checkSelectors = selectorFieldCheck();
+  const checkedAllocate: Method = {
+    ...Allocate,
+    requestDeserialize(bytes) {
+      checkSelectors(bytes);
+      return Allocate.requestDeserialize(bytes);
+    },
+  };
 
   function healthOf(isKnown: boolean): string {
     if (!isKnown) return "SERVICE_UNKNOWN";
@@ -91,7 +100,7 @@ export function grpcHandler(context: GatewayContext, serve: ServeWireCall): Hand
   const handlers: Record<string, Handler> = {
     async [Allocate.path](request, response) {
       const deadline = deadlineOf(request);
-      const decode = (frame: Buffer): object => decodeMessage(context.bodies, request, Allocate, frame);
+      const decode = (frame: Buffer): object => decodeMessage(context.bodies, request, checkedAllocate, frame);
       const outcome = await serve({ request, response, form: "protobuf", decode, deadline });
       if (!("granted" in outcome)) return finish(response, outcome);
       writeMessage(response, Allocate, outcome.granted);

@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { status as Code } from "@grpc/grpc-js";
-import { decode } from "../../../protocol/codec.js";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
+import { parseRequestJson } from "../../../protocol/go-json.js";
 import { sendJson } from "../http/messages.js";
 import type { ServeWireCall, WireFailure } from "./wire-call.js";
 
@@ -23,10 +23,12 @@ export function sendRestFailure(response: ServerResponse, { code, message }: Wir
   sendJson(response, HTTP_OF_CODE[code] ?? 500, { code, message, details: [] });
 }
 
+const utf8 = new TextDecoder("utf-8", { fatal: true });
+
 /** As in Agones, the body is JSON whatever its Content-Type says. */
 function decodeJson(bytes: Buffer): unknown {
   try {
-    return decode(bytes, "json");
+    return parseRequestJson(utf8.decode(bytes));
   } catch (error) {
     throw new StadionError("Invalid", `the body is not JSON in UTF-8: ${messageOf(error)}`);
   }

@@ -1,5 +1,6 @@
 /** Between the messages of Agones' allocator, over REST and gRPC, and a GameServerAllocation's spec and status. */
 import { StadionError } from "../../../protocol/errors.js";
+import { unquotedNumber } from "../../../protocol/go-json.js";
 import {
   getOwn,
   isJsonObject,
@@ -7,6 +8,7 @@ import {
   type AllocationStatus,
   type JsonObject,
 } from "../../../protocol/resources/index.js";
+import { mayBeIgnored } from "./unknown-fields.js";
 
 /** Reshapes a value. Whatever it passes on unchanged is validated later, as part of the spec. */
 type Reader = (value: unknown, path: string) => unknown;
@@ -26,9 +28,9 @@ function message(fields: Record<string, Reader>): (value: unknown, path: string)
     for (const [key, field] of Object.entries(objectAt(value, path))) {
       const at = path === "" ? key : `${path}.${key}`;
       const read = getOwn(fields, key);
-      // Agones ignores these, and so a misspelt selector takes a server from any fleet.
+      if (field === null || (!read && mayBeIgnored(at))) continue;
       if (!read) throw new StadionError("Invalid", `${at.slice(0, 200)} is not a field: use ${oneOf(fields)}`);
-      if (field !== null) result[key] = read(field, at);
+      result[key] = read(field, at);
     }
     return result;
   };
@@ -48,21 +50,31 @@ function mapOf(read: Reader): Reader {
     Object.fromEntries(Object.entries(objectAt(value, path)).map(([key, each]) => [key, read(each, `${path}.${key}`)]));
 }
 
-/** By name or by number. `names` maps each name on the wire, in the order of their numbers, to the spec's. */
+/**
+ * By name or by number. `names` maps each name on the wire, in the order of their numbers, to the spec's. Agones takes
+ * any other name for the first, which is what its writer meant only if it is blank, or the first in another case.
+ */
 function enumOf(names: Record<string, string>): Reader {
+  const values = Object.values(names);
+  const meaningFirst = ["", values[0]?.toLowerCase()];
   return (value, path) =>
-    (typeof value === "number" ? Object.values(names)[value] : undefined) ??
+    (typeof value === "number" ? values[value] : undefined) ??
     (typeof value === "string" ? getOwn(names, value) : undefined) ??
+    (typeof value === "string" && meaningFirst.includes(value.toLowerCase()) ? values[0] : undefined) ??
     refuse(path, value, `use ${oneOf(names)}`);
 }
 
 const asIs: Reader = (value) => value;
-const int64: Reader = (value) => (typeof value === "string" && /^-?\d{1,20}$/.test(value) ? Number(value) : value);
+const int64: Reader = unquotedNumber;
 
 function requestReader(wrapped: (read: Reader, zero: unknown) => Reader): ReturnType<typeof message> {
   const room = { minAvailable: int64, maxAvailable: int64 };
+  const operator = enumOf({ In: "In", NotIn: "NotIn", Exists: "Exists", DoesNotExist: "DoesNotExist" });
+  const expression = message({ key: asIs, operator, values: asIs });
   const selector = message({
     matchLabels: asIs,
+    // An enum's first value is left out on the wire.
+    matchExpressions: repeated((value, path) => ({ operator: "In", ...expression(value, path) })),
     gameServerState: enumOf({ READY: "Ready", ALLOCATED: "Allocated" }),
     players: message(room),
     counters: mapOf(message({ minCount: int64, maxCount: int64, ...room })),
@@ -79,7 +91,6 @@ function requestReader(wrapped: (read: Reader, zero: unknown) => Reader): Return
     namespace: asIs,
     gameServerSelectors: repeated(selector),
     scheduling: enumOf({ Packed: "Packed", Distributed: "Distributed" }),
-    // An enum's first value is left out on the wire.
     priorities: repeated((value, path) => ({ type: "Counter", ...priority(value, path) })),
     metadata: metaPatch,
     counters: mapOf(message({ action: wrapped(asIs, ""), amount: number, capacity: number })),

@@ -8,6 +8,7 @@ import { ApiError, errorOfFailure, methodNotAllowed, noSuchPath } from "../http/
 import { objectIn, placed } from "./body.js";
 import { type Handler, authorizeCall, flagOf, isDryRun, type Call } from "./call.js";
 import { discoveryDocument } from "./discovery.js";
+import { notFound } from "./errors.js";
 import { openApiDocument } from "./openapi.js";
 import { kindAt, parseResourcePath, type ResourcePath } from "./paths.js";
 import { answerReview, reviewAt } from "./reviews.js";
@@ -32,6 +33,8 @@ function handlerOf(kind: ServedKind, path: ResourcePath, verb: Verb | undefined)
   if (path.subresource && !subresource) throw noSuchPath();
   const mayLackNamespace = verb === "list" || verb === "watch" ? !path.name : false;
   if (kind.namespaced ? !path.namespace && !mayLackNamespace : path.namespace) throw noSuchPath();
+  // None is ever stored. `kubectl apply` reads a named one first, and creates it only after a 404.
+  if (kind.kind === "GameServerAllocation" && path.name) throw notFound(kind, path.name);
   const { verbs } = subresource ?? kind;
   if (verb && verbs.includes(verb)) return subresource?.serve ?? handlerFor(kind, verb);
   throw methodNotAllowed(`${[kind.plural, path.subresource].filter(Boolean).join("/")} takes only ${verbs.join(", ")}`);
@@ -62,6 +65,7 @@ export function createApi(context: GatewayContext, modules: GatewayModule[]): Ga
       response,
       body: placed(call, objectIn(call)),
       dryRun: isDryRun(call),
+      isStrict: call.query.get("fieldValidation") === "Strict",
       signal: closedSignal(response),
     };
     if (!allocator?.createAllocation) throw noSuchPath();
