@@ -1,5 +1,6 @@
 import { backOffMs } from "../../protocol/back-off.js";
 import { attempt } from "../../protocol/conditions/index.js";
+import { structField } from "../../protocol/go-json.js";
 import type { HttpCall, HttpResult } from "../../protocol/messages/index.js";
 import type { FleetView, ScalingDecision, WebhookMemo } from "../../protocol/records/index.js";
 import {
@@ -62,6 +63,7 @@ export function webhookCall(
     headers: { "content-type": "application/json" },
     body: JSON.stringify({ request, response: null }),
     timeoutMs: WEBHOOK_TIMEOUT_MS,
+    followsRedirects: true,
     ca: policy.caBundle ? atob(policy.caBundle) : undefined,
   };
 }
@@ -74,8 +76,10 @@ export function readWebhookAnswer(result: HttpResult): ScalingDecision {
   if ("problem" in result) return failed("WebhookUnreachable", `failed: ${result.problem}`);
   if (result.status !== 200) return failed("WebhookWrong", `answered with status ${result.status}, not 200`);
   const body = attempt((): unknown => JSON.parse(result.body));
-  const response = body.ok && isJsonObject(body.value) ? body.value.response : undefined;
-  const { scale = false, replicas } = isJsonObject(response) ? response : { scale: null, replicas: null };
+  const response = body.ok ? structField(body.value, "response") : undefined;
+  // Many serializers leave out a false and a 0, and Go reads what is absent as those.
+  const scale = isJsonObject(response) ? (structField(response, "scale") ?? false) : undefined;
+  const replicas = structField(response, "replicas") ?? 0;
   if (typeof scale !== "boolean") {
     return failed("WebhookWrong", 'did not answer with JSON such as {"response":{"scale":true,"replicas":5}}');
   }

@@ -95,6 +95,8 @@ export interface HttpCall {
   body?: string;
   timeoutMs: number;
   insecure?: boolean;
+  /** Only those that repeat the request, to the same host. */
+  followsRedirects?: boolean;
   /** PEM. */
   ca?: string;
 }

@@ -9,6 +9,8 @@ export const HTTP_RESPONSE_BYTES_MAX = 512 * 1024;
 /** Past this, `setTimeout` fires at once. */
 const TIMER_MS_MAX = 2 ** 31 - 1;
 
+const REDIRECTS_MAX = 10;
+
 const PLAIN_WORDS: Record<string, string> = {
   ECONNREFUSED: "the connection was refused",
   ECONNRESET: "the connection was closed before the answer was complete",
@@ -37,9 +39,16 @@ function startRequest(url: URL, { method, headers, insecure, ca }: HttpCall): Cl
   return httpsRequest(url, { ...options, ca, rejectUnauthorized: !insecure });
 }
 
+/** Web frameworks answer so to a missing final slash. Nothing goes to another host, or leaves TLS. */
+function redirectOf(from: URL, { statusCode, headers: { location } }: IncomingMessage): URL | undefined {
+  if ((statusCode !== 307 && statusCode !== 308) || !location || !URL.canParse(location, from.href)) return undefined;
+  const to = new URL(location, from);
+  return to.hostname === from.hostname && [from.protocol, "https:"].includes(to.protocol) ? to : undefined;
+}
+
 /**
- * Does an actor's outside work, and never rejects. A redirect is returned as it is, so that headers go to no other
- * host. A problem names the host alone, because the rest of a URL may hold a credential.
+ * Does an actor's outside work, and never rejects. A redirect that is not followed is returned as it is.
+ * A problem names the host alone, because the rest of a URL may hold a credential.
  */
 export function performHttpCall(call: HttpCall): Promise<HttpResult> {
   const url = URL.canParse(call.url) ? new URL(call.url) : undefined;
@@ -59,7 +68,12 @@ export function performHttpCall(call: HttpCall): Promise<HttpResult> {
     const onTimeout = (): void => fail(`no complete answer within ${formatDuration(call.timeoutMs)}`);
     const timer = setTimeout(onTimeout, Math.min(call.timeoutMs, TIMER_MS_MAX)).unref();
 
-    const onResponse = (response: IncomingMessage): void => {
+    const onResponse = (response: IncomingMessage, from: URL, redirects: number): void => {
+      const next = call.followsRedirects && redirects < REDIRECTS_MAX ? redirectOf(from, response) : undefined;
+      if (next) {
+        response.destroy();
+        return send(next, redirects + 1);
+      }
       const chunks: Buffer[] = [];
       let bytes = 0;
       response.on("error", onError);
@@ -74,16 +88,20 @@ export function performHttpCall(call: HttpCall): Promise<HttpResult> {
       );
     };
 
-    try {
-      request = startRequest(url, call).on("error", onError).on("response", onResponse);
-      // A switch of protocols gives neither a response nor an error.
-      request.on("upgrade", (_, socket) => {
-        socket.destroy();
-        fail("the answer is not HTTP");
-      });
-      request.end(call.body);
-    } catch (error) {
-      onError(error);
-    }
+    const send = (to: URL, redirects: number): void => {
+      try {
+        request = startRequest(to, call).on("error", onError);
+        request.on("response", (response) => onResponse(response, to, redirects));
+        // A switch of protocols gives neither a response nor an error.
+        request.on("upgrade", (_, socket) => {
+          socket.destroy();
+          fail("the answer is not HTTP");
+        });
+        request.end(call.body);
+      } catch (error) {
+        onError(error);
+      }
+    };
+    send(url, 0);
   });
 }

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { Agent, request } from "node:http";
+import { connect } from "node:net";
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import AgonesSDK from "@google-cloud/agones-sdk";
@@ -192,6 +193,45 @@ describe("HTTP", () => {
       spec: { health: { period_seconds: 1, disabled: false } },
       status: { ports: [{ port: expect.any(Number) }], counters: { rooms: { count: "1", capacity: "10" } } },
     });
+  });
+
+  test("the WebSocket opens whatever its list of protocols holds, also when that is blank as Unreal's is", async () => {
+    const { base } = await attach();
+    const key = { "sec-websocket-key": "dGhlIHNhbXBsZSBub25jZQ==", "sec-websocket-version": "13" };
+    for (const protocols of ["", "a, a", "Bearer a/b="]) {
+      const headers = { connection: "Upgrade", upgrade: "websocket", ...key, "sec-websocket-protocol": protocols };
+      const opening = request(`${base}/watch/gameserver`, { headers }).end();
+      const [response] = await Promise.race([once(opening, "upgrade"), once(opening, "response")]);
+      response.socket.destroy();
+      expect([protocols, response.statusCode]).toEqual([protocols, 101]);
+    }
+  });
+
+  test("a request is read as Agones reads it", async () => {
+    const { http, base } = await attach();
+    expect(await http("PATCH", "/v1beta1/counters/rooms", '{"capacity":"2e1","countDiff":"1.0"}\0')).toEqual([
+      200,
+      { name: "rooms", count: "2", capacity: "20" },
+    ]);
+    expect((await http("POST", "/v1beta1/lists/team%20a%3AaddValue", { value: "bo" }))[1].values).toEqual([
+      "ann",
+      "bo",
+    ]);
+    expect(
+      (
+        await fetch(`${base}/gameserver`, {
+          method: "POST",
+          body: new URLSearchParams("a=b").toString(),
+          headers: { "content-type": "application/x-www-form-urlencoded" },
+        })
+      ).status,
+    ).toBe(200);
+    const script = connect(Number(new URL(base).port), "127.0.0.1");
+    script.write("GET /gameserver HTTP/1.1\nHost: localhost\n\n");
+    expect(String(await once(script, "data"))).toMatch(/^HTTP.1.1 200/);
+    script.destroy();
+    const whole = request(base, { path: `${base}/gameserver`, headers: { "content-length": 2 } }).end("no");
+    expect((await once(whole, "response"))[0].resume().statusCode).toBe(200);
   });
 
   test("a call that offers an upgrade to HTTP/2, as Java's client does, is answered like any other", async () => {

@@ -198,9 +198,7 @@ describe("Webhook", () => {
   test("only a whole, possible number changes the size", () => {
     expect(read('{"response":{"scale":true,"replicas":0}}')).toMatchObject({ outcome: "size", replicas: 0 });
     expect(read('{"response":{"scale":false,"replicas":9}}').outcome).toBe("keep");
-    const wrongSizes = ["-1", "1.5", '"3"', "null", "1e9"].map(
-      (size) => `{"response":{"scale":true,"replicas":${size}}}`,
-    );
+    const wrongSizes = ["-1", "1.5", '"3"', "1e9"].map((size) => `{"response":{"scale":true,"replicas":${size}}}`);
     for (const body of [
       "",
       "<html>",
@@ -213,6 +211,17 @@ describe("Webhook", () => {
       expect(read(body)).toMatchObject({ outcome: "failed", reason: { code: "WebhookWrong" } });
     }
     expect(read('{"response":{"scale":true,"replicas":3}}', 302).reason.message).toContain("status 302");
+  });
+
+  test.each([
+    ['{"Response":{"UID":"u","Scale":true,"Replicas":4}}', 4],
+    ['{"response":{"scale":true}}', 0],
+    ['{"response":{"scale":true,"replicas":null}}', 0],
+    ['{"response":{"scale":true,"replicas":1,"REPLICAS":2,"Replicas":null}}', 2],
+    ['{"response":{"scale":null,"replicas":3}}', "keep"],
+    ['{"RESPONSE":{}}', "keep"],
+  ])("%s is read as Go reads it", (body, wanted) => {
+    expect(read(body)).toMatchObject(wanted === "keep" ? { outcome: wanted } : { outcome: "size", replicas: wanted });
   });
 
   test("a service is addressed as Agones does", () => {

@@ -23,6 +23,17 @@ test("a redirect is not followed", async () => {
   expect(await call(url)).toEqual({ status: 307, body: "" });
 });
 
+test("a webhook's request is repeated after a redirect, on its own host only and not for ever", async () => {
+  const url = await serveWeb((response, body, { method, url: path, socket }) => {
+    const location = { "/scale": "/scale/", "/loop": "/loop", "/away": `http://localhost:${socket.localPort}/` }[path!];
+    return location ? response.writeHead(308, { location }).end("moved") : response.end(`${method} ${path} ${body}`);
+  });
+  const post = (path: string) => call(url + path, { method: "POST", body: "review", followsRedirects: true });
+  expect(await post("/scale")).toEqual({ status: 200, body: "POST /scale/ review" });
+  expect(await post("/loop")).toMatchObject({ status: 308 });
+  expect(await post("/away")).toMatchObject({ status: 308 });
+});
+
 test("the timeout covers an answer that trickles for ever", async () => {
   const url = await serveWeb((response) => {
     const trickle = setInterval(() => response.write("."), 20);

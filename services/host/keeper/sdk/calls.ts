@@ -1,5 +1,6 @@
 /** Every call of the SDK that has one request and one answer. gRPC and HTTP both end here. */
 import { status } from "@grpc/grpc-js";
+import { unquotedNumber } from "../../../../protocol/go-json.js";
 import type { SdkCall } from "../../../../protocol/messages/host-reports.js";
 import type { PlayerStatus } from "../../../../protocol/resources/index.js";
 import { getOwn } from "../../../../protocol/resources/json.js";
@@ -42,7 +43,7 @@ function whole(request: Fields, field: string): number | undefined {
   const given = request[field] ?? undefined;
   if (given === undefined) return undefined;
   const value = typeof given === "object" ? (given as Fields).value : given;
-  const number = typeof value === "string" && /^-?\d{1,19}$/.test(value) ? Number(value) : value;
+  const number = unquotedNumber(value);
   if (typeof number !== "number" || !Number.isInteger(number) || Math.abs(number) > 2 ** 63) {
     throw invalid(field, "a whole number of at most 64 bits");
   }

@@ -2,6 +2,7 @@ import { createServer, IncomingMessage, type Server, type ServerResponse } from 
 import type { Socket } from "node:net";
 import { status } from "@grpc/grpc-js";
 import { WebSocketServer } from "ws";
+import { parseRequestJson } from "../../../../protocol/go-json.js";
 import { ALPHA_CALLS, BETA_CALLS, LIST_FIELDS, STABLE_CALLS, type Fields, type UnaryCall } from "./calls.js";
 import { SdkError, sdkErrorOf } from "./errors.js";
 import { PENDING_BYTES_MAX, type SdkSession } from "./session.js";
@@ -49,12 +50,18 @@ async function readBody(request: IncomingMessage): Promise<Fields> {
   if (length > PENDING_BYTES_MAX) throw invalid(`the body has ${length} bytes: send at most ${PENDING_BYTES_MAX}`);
   let body: unknown;
   try {
-    body = JSON.parse(Buffer.concat(chunks).toString().trim() || "{}") ?? {};
+    body = parseRequestJson(Buffer.concat(chunks).toString()) ?? {};
   } catch {
     throw invalid("the body is not valid JSON");
   }
   if (typeof body !== "object" || Array.isArray(body)) throw invalid("the body must be a JSON object");
   return body as Fields;
+}
+
+/** Whatever body the request has is not looked at. */
+function reading(call: UnaryCall, field = "name"): Handler {
+  return async ({ session, response, name }) =>
+    reply(response, 200, await session.limits.run(() => call(session, { [field]: name })));
 }
 
 function unary(call: UnaryCall, toRequest: ToRequest = (body) => body): Handler {
@@ -95,29 +102,25 @@ const ROUTES: [method: string, path: string | RegExp, handler: Handler][] = [
   ["POST", "/allocate", unary(STABLE_CALLS.Allocate)],
   ["POST", "/reserve", unary(STABLE_CALLS.Reserve)],
   ["POST", "/shutdown", unary(STABLE_CALLS.Shutdown)],
-  ["GET", "/gameserver", unary(STABLE_CALLS.GetGameServer)],
+  ["GET", "/gameserver", reading(STABLE_CALLS.GetGameServer)],
   ["PUT", "/metadata/label", unary(STABLE_CALLS.SetLabel)],
   ["PUT", "/metadata/annotation", unary(STABLE_CALLS.SetAnnotation)],
   ["POST", "/alpha/player/connect", unary(ALPHA_CALLS.PlayerConnect)],
   ["POST", "/alpha/player/disconnect", unary(ALPHA_CALLS.PlayerDisconnect)],
   ["PUT", "/alpha/player/capacity", unary(ALPHA_CALLS.SetPlayerCapacity)],
-  ["GET", "/alpha/player/capacity", unary(ALPHA_CALLS.GetPlayerCapacity)],
-  ["GET", "/alpha/player/count", unary(ALPHA_CALLS.GetPlayerCount)],
-  ["GET", "/alpha/player/connected", unary(ALPHA_CALLS.GetConnectedPlayers)],
-  [
-    "GET",
-    /^\/alpha\/player\/connected\/([^/]+)$/,
-    unary(ALPHA_CALLS.IsPlayerConnected, (_, playerID) => ({ playerID })),
-  ],
-  ["GET", /^\/v1beta1\/counters\/([^/]+)$/, unary(BETA_CALLS.GetCounter, named)],
+  ["GET", "/alpha/player/capacity", reading(ALPHA_CALLS.GetPlayerCapacity)],
+  ["GET", "/alpha/player/count", reading(ALPHA_CALLS.GetPlayerCount)],
+  ["GET", "/alpha/player/connected", reading(ALPHA_CALLS.GetConnectedPlayers)],
+  ["GET", /^\/alpha\/player\/connected\/([^/]+)$/, reading(ALPHA_CALLS.IsPlayerConnected, "playerID")],
+  ["GET", /^\/v1beta1\/counters\/([^/]+)$/, reading(BETA_CALLS.GetCounter)],
   [
     "PATCH",
     /^\/v1beta1\/counters\/([^/]+)$/,
     unary(BETA_CALLS.UpdateCounter, (body, name) => ({ counterUpdateRequest: { ...body, name } })),
   ],
-  ["POST", /^\/v1beta1\/lists\/([^/]+):addValue$/, unary(BETA_CALLS.AddListValue, named)],
-  ["POST", /^\/v1beta1\/lists\/([^/]+):removeValue$/, unary(BETA_CALLS.RemoveListValue, named)],
-  ["GET", /^\/v1beta1\/lists\/([^/]+)$/, unary(BETA_CALLS.GetList, named)],
+  ["POST", /^\/v1beta1\/lists\/([^/]+)(?::|%3[Aa])addValue$/, unary(BETA_CALLS.AddListValue, named)],
+  ["POST", /^\/v1beta1\/lists\/([^/]+)(?::|%3[Aa])removeValue$/, unary(BETA_CALLS.RemoveListValue, named)],
+  ["GET", /^\/v1beta1\/lists\/([^/]+)$/, reading(BETA_CALLS.GetList)],
   ["PATCH", /^\/v1beta1\/lists\/([^/]+)$/, unary(BETA_CALLS.UpdateList, listUpdate)],
 ];
 
@@ -138,19 +141,41 @@ function onClose(socket: Socket, response: ServerResponse, run: () => void): voi
   });
 }
 
+/** A client may name the whole URL, as it would to a proxy. */
+function targetOf({ url = "" }: IncomingMessage): [path: string, search: string] {
+  const [path = "", search = ""] = url.replace(/^http:\/\/[^/]*/i, "").split("?");
+  return [path, search];
+}
+
+/** As in Agones, a posted form may stand for a GET. That is what `curl -d` sends. */
+function methodsOf({ method = "", headers }: IncomingMessage): string[] {
+  const isForm = method === "POST" && headers["content-type"] === "application/x-www-form-urlencoded";
+  return isForm ? [method, "GET"] : [method];
+}
+
 async function route(session: SdkSession, request: IncomingMessage, response: ServerResponse): Promise<void> {
   const whenOver = (run: () => void): void => onClose(request.socket, response, run);
   whenOver(session.limits.enter("calls"));
-  const [path = "", search] = (request.url ?? "").split("?");
+  const [path, search] = targetOf(request);
   const onPath = ROUTES.filter(([, pattern]) => (typeof pattern === "string" ? pattern === path : pattern.test(path)));
   if (onPath.length === 0) throw new SdkError("Not Found", status.NOT_FOUND);
-  const [, pattern, handler] = onPath.find(([method]) => method === request.method) ?? [];
+  const [, pattern, handler] =
+    methodsOf(request).flatMap((wanted) => onPath.filter(([method]) => method === wanted))[0] ?? [];
   if (!handler) throw new SdkError("Method Not Allowed", status.UNIMPLEMENTED);
   const name = pattern instanceof RegExp ? decodeName(pattern.exec(path)?.[1] ?? "") : "";
   await handler({ session, request, response, name, query: new URLSearchParams(search), whenOver });
 }
 
 const webSockets = new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: PENDING_BYTES_MAX });
+
+const PROTOCOL_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
+
+/** `ws` refuses a list of protocols that is blank, as Unreal's is, or malformed. Agones never reads that list. */
+function keepFirstProtocol({ headers }: IncomingMessage): void {
+  const first = headers["sec-websocket-protocol"]?.split(",")[0]?.trim() ?? "";
+  if (PROTOCOL_NAME.test(first)) headers["sec-websocket-protocol"] = first;
+  else delete headers["sec-websocket-protocol"];
+}
 
 /** Java's HttpClient offers an upgrade to HTTP/2 with every call. Node would hand those to the WebSocket's listener. */
 class SdkRequest extends IncomingMessage {
@@ -163,7 +188,8 @@ class SdkRequest extends IncomingMessage {
 
 /** It never listens: connections are handed to it. A game's streams and idle connections last as long as it likes. */
 export function createHttpSdk(session: SdkSession): Server {
-  const settings = { IncomingMessage: SdkRequest, requestTimeout: 0, keepAliveTimeout: 0 };
+  // Go also takes lines that end without a carriage return. No proxy stands here that could read a request otherwise.
+  const settings = { IncomingMessage: SdkRequest, requestTimeout: 0, keepAliveTimeout: 0, insecureHTTPParser: true };
   const server = createServer(settings, (request, response) => {
     route(session, request, response).catch((thrown: unknown) => {
       const { code, message } = sdkErrorOf(thrown);
@@ -171,7 +197,8 @@ export function createHttpSdk(session: SdkSession): Server {
     });
   });
   return server.on("upgrade", (request, socket, head) => {
-    if (request.url?.split("?")[0] !== WATCH_PATH) return void socket.end("HTTP/1.1 404 Not Found\r\n\r\n");
+    if (targetOf(request)[0] !== WATCH_PATH) return void socket.end("HTTP/1.1 404 Not Found\r\n\r\n");
+    keepFirstProtocol(request);
     webSockets.handleUpgrade(request, socket, head, (webSocket) => {
       webSocket.on("error", () => webSocket.terminate());
       try {
