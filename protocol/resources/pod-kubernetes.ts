@@ -64,6 +64,7 @@ const secretRef = { secretRef: byName };
 export const kubernetesProjectionFields = ignored({
   podCertificate: object("certificateChainPath credentialBundlePath keyPath keyType signerName", {
     maxExpirationSeconds: whole,
+    userAnnotations: z.record(text, text),
   }),
   serviceAccountToken: object("audience path", { expirationSeconds: whole }),
   clusterTrustBundle: object("name path signerName", { labelSelector: labelSelectorSchema, optional: flag }),
@@ -132,5 +133,6 @@ export const kubernetesPodFields = ignored(
         matchLabelKeys: texts,
       }),
     ),
+    workloadRef: object("name podGroup podGroupReplicaKey"),
   },
 );

@@ -82,6 +82,7 @@ const PLACEMENT: Record<string, FieldRule> = {
   "pod.tolerations": ignored("hosts have no taints"),
   ...each("priority priorityClassName preemptionPolicy", ignored("no server is ever preempted"), "pod."),
   "pod.schedulerName": unless("default-scheduler", refused("there is no other scheduler", "remove it")),
+  "pod.workloadRef": refused("servers are placed one by one, never as a group", "remove it"),
   "pod.schedulingGates": refused("nothing could lift a gate", "remove it, and scale the fleet up when it may start"),
   "pod.runtimeClassName": refused("a host has one runtime", "remove it, and choose hosts by their labels"),
   "pod.overhead": refused("it is not counted", "add it to resources.requests"),

@@ -10,10 +10,11 @@ const FLEET_FIELDS = [
 ];
 
 /** Where each kind has its Pod template, and the fields that Agones' Go types cannot carry. */
-const LOSSES: Partial<Record<KindName, { pod: string; fields: string[] }>> = {
+const LOSSES: Partial<Record<KindName, { pod?: string; fields: string[] }>> = {
   GameServer: { pod: "spec.template", fields: SERVER_FIELDS },
   GameServerSet: { pod: "spec.template.spec.template", fields: TEMPLATE_FIELDS },
   Fleet: { pod: "spec.template.spec.template", fields: [...TEMPLATE_FIELDS, ...FLEET_FIELDS] },
+  FleetAutoscaler: { fields: ["spec.scaleDownDelaySeconds"] },
 };
 
 function withValue(object: unknown, [key, ...rest]: string[], value: unknown): unknown {
@@ -22,11 +23,27 @@ function withValue(object: unknown, [key, ...rest]: string[], value: unknown): u
   return isJsonObject(parent) ? { ...parent, [key]: withValue(parent[key], rest, value) } : parent;
 }
 
-/** Go adds a null `creationTimestamp` to the Pod template of an object that it has read; Stadion never serves one. */
-export function isFromGoClient(object: JsonObject, { kind }: Resource): boolean {
-  const pod = LOSSES[kind]?.pod;
-  if (pod === undefined || !valueAt(object, "metadata.resourceVersion")) return false;
-  return valueAt(object, `${pod}.metadata.creationTimestamp`) === null;
+/** Go writes a struct even if it is empty. */
+function hasGoStructs(pod: unknown): boolean {
+  if (!isJsonObject(pod) || !isJsonObject(pod.metadata)) return false;
+  const containers = valueAt(pod, "spec.containers");
+  return Array.isArray(containers) && containers.every((each) => isJsonObject(each) && isJsonObject(each.resources));
+}
+
+/**
+ * Before Agones 1.57, Go adds a null `creationTimestamp` to the Pod template of an object that it has read; Stadion never
+ * serves one. Later clients are known by the status that they send back, which has lost Stadion's fields too.
+ */
+export function isFromGoClient(object: JsonObject, previous: Resource): boolean {
+  const losses = LOSSES[previous.kind];
+  if (!losses || !valueAt(object, "metadata.resourceVersion")) return false;
+  const pod = losses.pod && valueAt(object, losses.pod);
+  if (isJsonObject(pod) && valueAt(pod, "metadata.creationTimestamp") === null) return true;
+  const { status } = object;
+  if (!isJsonObject(status)) return false;
+  if (previous.kind === "FleetAutoscaler") return previous.status?.reason !== undefined && status.reason === undefined;
+  // The others may have no such field, but nobody can mean to remove anything from their templates, which are fixed.
+  return hasGoStructs(pod) && (previous.kind !== "Fleet" || status.phase === undefined);
 }
 
 /**
