@@ -18,9 +18,9 @@ export interface SupervisorStats {
   remembered: number;
   /**
    * Of each pool that is served here: the requests that wait for a server, the share of its id quota in use, and the
-   * requests that were turned away unread.
+   * requests that were turned away unread. A closed pool is one whose fleet is gone.
    */
-  pools: { namespace: string; pool: string; waiting: number; quotaUsed: number; refused: number }[];
+  pools: { namespace: string; pool: string; waiting: number; quotaUsed: number; refused: number; isClosed: boolean }[];
 }
 
 /** What a supervisor offers to the gateway or the probes in its process. */

@@ -8,7 +8,7 @@ import { send, type Effect, type Effects } from "../effects.js";
 import type { Delivered, Env } from "../env.js";
 import { missingSets, planOf } from "./plan.js";
 import { revisionOf } from "./revisions.js";
-import { fleetCounts } from "./status-counts.js";
+import { countMatches, fleetCounts } from "./status-counts.js";
 import { counted } from "../../protocol/words.js";
 
 /**
@@ -90,8 +90,15 @@ export function takeReport(data: FleetData, report: PoolReport): FleetData {
     const set = report.sets.find(({ name }) => name === revision.set);
     return revision.planned && (set || plan === data.plan?.number) ? withReport(revision, set) : revision;
   });
-  const status = { ...data.status, ...fleetCounts(data, report) };
-  return { ...data, revisions, status, report: { number, plan, waiting, closedRoom, isAtQuota, closed } };
+  const { allocations, matchesCounted } = countMatches(data, report);
+  const status = { ...data.status, ...fleetCounts(data, report), allocations };
+  return {
+    ...data,
+    revisions,
+    status,
+    matchesCounted,
+    report: { number, plan, waiting, closedRoom, isAtQuota, closed },
+  };
 }
 
 export function matchesRunning(held: number, { self }: Env): Failure {

@@ -3,6 +3,7 @@ import { templateIdentity, type GameServerTemplate } from "../../protocol/resour
 import { fingerprintOf } from "../fingerprint.js";
 import type { Env } from "../env.js";
 import { isSame } from "../metadata.js";
+import { stemOf } from "../names.js";
 import { versionsFor } from "./config-versions.js";
 
 /** The templates of a Fleet's history may take this much, so that its record fits in a batch. */
@@ -48,7 +49,7 @@ export function findRevision(data: FleetData): Revision | undefined {
 }
 
 export function newRevision(template: GameServerTemplate, earlier: Revision[], env: Env): Revision {
-  const nameOfSet = (): string => `${env.self.name}-${env.newSuffix()}`;
+  const nameOfSet = (): string => stemOf(env.self.name) + env.newSuffix();
   let set = nameOfSet();
   while (earlier.some((revision) => revision.set === set)) set = nameOfSet();
   return {

@@ -1,6 +1,6 @@
 import type { PoolReport, SetReport } from "../../protocol/messages/index.js";
 import type { FleetData } from "../../protocol/records/index.js";
-import type { ReplicaCounts } from "../../protocol/resources/index.js";
+import { getOwn, type ReplicaCounts } from "../../protocol/resources/index.js";
 import { addCapped, sumAggregates } from "../pool/inventory/sums.js";
 import { sumOf } from "../pool/sizing-counts.js";
 import { sharesPoolWithCanary } from "./plan.js";
@@ -28,5 +28,18 @@ export function fleetCounts(data: FleetData, { sets, adopted }: Pick<PoolReport,
     counters: sumAggregates(parts.map(({ counters }) => counters)),
     lists: sumAggregates(parts.map(({ lists }) => lists)),
     players: players.length === 0 ? undefined : { count: total("count"), capacity: total("capacity") },
+  };
+}
+
+/** Sets come and go with their totals, so the Fleet adds up what each has gained. */
+export function countMatches(
+  { status, matchesCounted }: FleetData,
+  { sets }: PoolReport,
+): { allocations: number; matchesCounted: Record<string, number> } {
+  const totals = sets.map(({ name, status: { matchesBegun = 0 } }) => [name, matchesBegun] as const);
+  const gained = sumOf(totals, ([name, total]) => Math.max(0, total - (getOwn(matchesCounted, name) ?? 0)));
+  return {
+    allocations: (status.allocations ?? 0) + gained,
+    matchesCounted: Object.fromEntries(totals.filter(([, total]) => total > 0)),
   };
 }

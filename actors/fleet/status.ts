@@ -156,6 +156,7 @@ export function statusOf(data: FleetData, state: string, now: number): FleetStat
   const outlook = outlookOf(data, state);
   return {
     ...data.status,
+    allocations: data.status.allocations ?? 0,
     phase: outlook[0],
     message: outlook[1],
     releaseState: RELEASE_STATES.find((name) => name === state),

@@ -1,14 +1,12 @@
 /** What a set tells its servers and its Fleet's users. */
-import { hashText, poolAddress, type Address } from "../../protocol/addresses.js";
+import { poolAddress, type Address } from "../../protocol/addresses.js";
 import type { GameServerSetData } from "../../protocol/records/index.js";
-import { LABEL_LENGTH_MAX } from "../../protocol/resources/index.js";
 import { announce, explain, reviewAt, send, type Effects } from "../effects.js";
 import type { Env } from "../env.js";
+import { stemOf } from "../names.js";
 import type { SetInventory } from "../pool/inventory/set-inventory.js";
 import type { Resize } from "./changes.js";
 import { first, STEP_MAX } from "./plan.js";
-
-const SUFFIX_LENGTH = 5;
 
 export function* announceOnFleet(env: Env, reason: string, message: string): Effects {
   const { namespace, pool } = env.self;
@@ -21,14 +19,6 @@ export function announceSize({ spec, status, routing }: GameServerSetData, { rep
   const side = routing?.role === "active" ? "active" : "inactive";
   const message = `Scaling ${side} GameServerSet ${env.self.name} from ${spec.replicas} to ${replicas}`;
   return announceOnFleet(env, "ScalingGameServerSet", message);
-}
-
-/** A name is checked only in its own shard, so sets whose long names differ at the end must not share a stem. */
-function stemOf(set: string): string {
-  const room = LABEL_LENGTH_MAX - SUFFIX_LENGTH - 1;
-  if (set.length <= room) return `${set}-`;
-  const digest = hashText(set).toString(36);
-  return `${set.slice(0, room - digest.length)}${digest}-`;
 }
 
 function newServerAddress(env: Env): Address<"GameServer"> {

@@ -50,6 +50,7 @@ export function statusOf(data: GameServerSetData, set: SetInventory): SetStatus 
     failures: data.status.failures,
     ordinaryAllocations: set.ordinaryAllocations,
     allocations: set.allocations,
+    matchesBegun: set.matchesBegun.total,
     ...occupancyOver(data.spec.template.spec, set, [
       "unplaced",
       "starting",

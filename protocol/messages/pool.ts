@@ -73,6 +73,8 @@ export interface SetStatus extends GameServerSetStatus {
   failures: number;
   ordinaryAllocations: number;
   allocations: number;
+  /** Times that a server has become Allocated. A join is not one. Absent until the set has counted. */
+  matchesBegun?: number;
 }
 
 export interface SetFailure {

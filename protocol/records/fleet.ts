@@ -177,6 +177,8 @@ export interface FleetData {
   /** The last plan, without templates; `creates` names the sets whose template goes with it. */
   plan?: { number: number; body: PlanBody; creates: string[] };
   report?: Pick<PoolReport, "number" | "plan" | "waiting" | "closedRoom" | "isAtQuota" | "closed">;
+  /** By set, the matches that `status.allocations` already includes. */
+  matchesCounted?: Record<string, number>;
 
   runs: FleetRun[];
   runsStarted: number;

@@ -139,9 +139,10 @@ export function admit(object: unknown, options: AdmitOptions = {}): Admission {
     previous?.kind === "GameServer" && readRequestedOccupancy(object, previous, at, fieldValidation);
   // Go leaves a blank type out.
   if (previous?.kind === "Fleet") checkStrategyKept(object, requireStrategy || isFromGoClient(object, previous), at);
+  const nameLengthMax = Math.max(kind.nameLengthMax, previous?.metadata.name?.length ?? 0);
   // An allocation is never stored, so it needs no name.
   if (kind.kind !== "GameServerAllocation")
-    checkObjectMeta(metadataToCheck(shaped, previous), kind.nameLengthMax, at.child("metadata"));
+    checkObjectMeta(metadataToCheck(shaped, previous), nameLengthMax, at.child("metadata"));
   const rule = RULES[kind.kind] as Rule<KindName> | undefined;
   const resource = rule ? rule(shaped, { at, previous }) : shaped;
   // Defaults add bytes, and what is stored must be admitted again at its next update.

@@ -55,6 +55,7 @@ const runSummarySchema = z.object({ name: text, status: analysisPhaseSchema, mes
 export type RunSummary = z.infer<typeof runSummarySchema>;
 
 const fleetStatusSchema = replicaCountsSchema.extend({
+  allocations: int64.optional().describe("Times that one of its servers has become Allocated. A join is not one."),
   phase: fleetPhaseSchema.optional().describe("The release in one word."),
   message: text.optional().describe("What the fleet is waiting for."),
   releaseState: z.enum(RELEASE_STATES).optional().describe("The state of the release chart."),

@@ -15,7 +15,7 @@ export const DRAIN_DEADLINE_ANNOTATION = "stadion.dev/drain-deadline";
 export const CHANGE_PLAN_ANNOTATION = "stadion.dev/change-plan";
 export const SDK_VERSION_ANNOTATION = "agones.dev/sdk-version";
 /** The release of Agones whose SDK server a game finds here. */
-export const SDK_VERSION = "1.57.0";
+export const SDK_VERSION = "1.61.0";
 export const LAST_ALLOCATED_ANNOTATION = "agones.dev/last-allocated";
 export const ERRORED_AT_ANNOTATION = "agones.dev/errored-at";
 export const DEV_ADDRESS_ANNOTATION = "agones.dev/dev-address";
@@ -67,6 +67,10 @@ export function annotationKeyError(key: string): string | undefined {
   return labelKeyError(key.toLowerCase());
 }
 
-export function labelValueError(value: string): string | undefined {
-  return tooLong(value, LABEL_LENGTH_MAX) ?? (value === "" || LABEL_WORD.test(value) ? undefined : LABEL_WORD_RULE);
+/** A fleet's longest name and a suffix: a set that is already stored may have a name this long. */
+export const STORED_SET_NAME_MAX = LABEL_LENGTH_MAX + 6;
+
+export function labelValueError(value: string, key?: string): string | undefined {
+  const lengthMax = key === GAME_SERVER_SET_LABEL ? STORED_SET_NAME_MAX : LABEL_LENGTH_MAX;
+  return tooLong(value, lengthMax) ?? (value === "" || LABEL_WORD.test(value) ? undefined : LABEL_WORD_RULE);
 }

@@ -25,7 +25,7 @@ export const ALLOCATION_SELECTORS_MAX = 100;
 export const REQUEST_ID_LENGTH_MAX = 128;
 export const WAIT_SECONDS_MAX = 600;
 export const SELECTOR_LENGTH_MAX = 8192;
-export const PATCH_OPERATIONS_MAX = 1000;
+export const PATCH_OPERATIONS_MAX = 10_000;
 /** Above the limit of a resource, because the object that is patched also has its status. */
 export const PATCH_BYTES_MAX = 256 * 1024;
 

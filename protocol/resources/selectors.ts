@@ -18,6 +18,24 @@ export function matchesLabels({ matchLabels, matchExpressions }: LabelSelector, 
   return matchExpressions === undefined || matchExpressions.every((requirement) => meets(requirement, labels));
 }
 
+/** `key>3` and `key<3`, which only a selector in text can say. */
+interface LabelBound {
+  key: string;
+  operator: ">" | "<";
+  bound: bigint;
+}
+export type LabelQuery = LabelSelector & { bounds?: LabelBound[] };
+
+const WHOLE_NUMBER = /^\d+$/;
+
+export function matchesLabelQuery(query: LabelQuery, labels: Labels | undefined): boolean {
+  const isWithin = ({ key, operator, bound }: LabelBound): boolean => {
+    const value = getOwn(labels, key) ?? "";
+    return WHOLE_NUMBER.test(value) && (operator === ">" ? BigInt(value) > bound : BigInt(value) < bound);
+  };
+  return matchesLabels(query, labels) && (query.bounds?.every(isWithin) ?? true);
+}
+
 function refuse(what: string, text: string, why: string): { ok: false; message: string } {
   const shown = text.length > 100 ? `${text.slice(0, 100)}…` : text;
   return { ok: false, message: `invalid ${what} selector ${JSON.stringify(shown)}: ${why}` };
@@ -36,9 +54,11 @@ function splitOutsideBrackets(text: string): string[] {
   return terms;
 }
 
-function parseRequirement(term: string): LabelRequirement | undefined {
+function parseRequirement(term: string): LabelRequirement | LabelBound | undefined {
   const [, negation, key = "", rest = ""] = /^(!?)\s*([^\s=!()<>]*)\s*(.*)$/s.exec(term) ?? [];
   if (rest === "") return { key, operator: negation ? "DoesNotExist" : "Exists" };
+  const [, operator, bound = ""] = /^([<>])\s*(\d{1,19})$/.exec(rest) ?? [];
+  if (!negation && (operator === "<" || operator === ">")) return { key, operator, bound: BigInt(bound) };
   const [, sign, value = ""] = /^(==|=|!=)(.*)$/s.exec(rest) ?? [];
   const [, word, list = ""] = /^(in|notin)\s*\(([^()]*)\)$/.exec(rest) ?? [];
   if (negation || !(sign ?? word)) return undefined;
@@ -46,19 +66,28 @@ function parseRequirement(term: string): LabelRequirement | undefined {
   return { key, operator: sign === "!=" || word === "notin" ? "NotIn" : "In", values };
 }
 
-/** Reads what `kubectl -l` takes: `a=b,c!=d,e in (f,g),h notin (i),j,!k`. */
-export function parseLabelSelector(text: string): ParsedSelector<LabelSelector> {
+/** Reads what `kubectl -l` takes: `a=b,c!=d,e in (f,g),h notin (i),j,!k,l>1`. */
+export function parseLabelSelector(text: string): ParsedSelector<LabelQuery> {
   if (text.length > SELECTOR_LENGTH_MAX) return refuse("label", text, TOO_LONG);
   const matchLabels: Labels = {};
   const matchExpressions: LabelRequirement[] = [];
+  const bounds: LabelBound[] = [];
   for (const term of text.trim() === "" ? [] : splitOutsideBrackets(text)) {
     const requirement = parseRequirement(term.trim());
     if (!requirement)
-      return refuse("label", text, "write key=value, key!=value, key in (a,b), key notin (a,b), key or !key");
-    const { key, operator, values = [] } = requirement;
-    const keyError = labelKeyError(key);
+      return refuse(
+        "label",
+        text,
+        "write key=value, key!=value, key in (a,b), key notin (a,b), key>1, key<9, key or !key",
+      );
+    const keyError = labelKeyError(requirement.key);
     if (keyError) return refuse("label", text, `a key's ${keyError}`);
-    const valueError = values.map(labelValueError).find(Boolean);
+    if ("bound" in requirement) {
+      bounds.push(requirement);
+      continue;
+    }
+    const { key, operator, values = [] } = requirement;
+    const valueError = values.map((value) => labelValueError(value, key)).find(Boolean);
     if (valueError) return refuse("label", text, `the value of ${key} ${valueError}`);
     const [only, second] = values;
     const isEquality = operator === "In" && only !== undefined && second === undefined;
@@ -70,6 +99,7 @@ export function parseLabelSelector(text: string): ParsedSelector<LabelSelector> 
     selector: {
       ...(Object.keys(matchLabels).length > 0 && { matchLabels }),
       ...(matchExpressions.length > 0 && { matchExpressions }),
+      ...(bounds.length > 0 && { bounds }),
     },
   };
 }

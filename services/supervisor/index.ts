@@ -76,6 +76,7 @@ export function startSupervisor(options: SupervisorOptions): RunningSupervisor {
           waiting: inventory.waiting.size,
           quotaUsed: running?.store.answers.quotas.shareUsedBy(address, settings) ?? 0,
           refused: running?.refusedOf(address) ?? 0,
+          isClosed: running?.store.read(address)?.state === "Closed",
         })),
       ),
     }),

@@ -270,6 +270,51 @@ describe("a Fleet", () => {
   });
 });
 
+describe("a collection, as in Kubernetes,", () => {
+  const MAPS = "/api/v1/namespaces/paged/configmaps";
+  const names = ({ items }: any) => items.map(({ metadata }: any) => metadata.name);
+  const make = (name: string) =>
+    dev.apply({ apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace: "paged", labels: { level: name } } });
+
+  test("is deleted as far as it would be listed, and the answer is what went", async () => {
+    for (const name of ["1", "2", "3", "4"]) await make(name);
+    const { resourceVersion } = (await get(MAPS)).metadata;
+    await make("5");
+    expect(names(await get(`${MAPS}?labelSelector=level>3&limit=-1`))).toEqual(["4", "5"]);
+    expect(names(await get(`${MAPS}?limit=9&resourceVersion=${resourceVersion}`))).toEqual(["1", "2", "3", "4"]);
+
+    const remove = async (query: string) => (await dev.api("DELETE", `${MAPS}?${query}`)).body;
+    const first = await remove("limit=1");
+    expect([first.kind, names(first)]).toEqual(["ConfigMapList", ["1"]]);
+    expect(names(await remove(`limit=1&continue=${first.metadata.continue}`))).toEqual(["2"]);
+    expect(
+      names(await remove(`resourceVersion=${resourceVersion}&resourceVersionMatch=Exact&labelSelector=level>2`)),
+    ).toEqual(["3", "4"]);
+    expect((await dev.api("DELETE", `${MAPS}/5?uid=another`)).status).toBe(409);
+    expect(names(await get(MAPS))).toEqual(["5"]);
+  });
+
+  test.each([
+    ["resourceVersionMatch=Exact", 422],
+    ["resourceVersionMatch=Exact&resourceVersion=0", 422],
+    ["resourceVersionMatch=Newest&resourceVersion=1", 422],
+    ["sendInitialEvents=true", 422],
+    ["watch&timeoutSeconds=1&sendInitialEvents=true", 422],
+    ["watch&timeoutSeconds=1&resourceVersionMatch=NotOlderThan", 422],
+    ["resourceVersion=soon", 400],
+    ["resourceVersion=1&continue=MSBh", 400],
+    ["resourceVersion=9000000000000000", 504],
+  ])("answers ?%s with %d", async (query, code) => {
+    expect(await get(`${MAPS}?${query}`)).toMatchObject({ kind: "Status", code });
+  });
+
+  test("is watched when the flag has no value", async () => {
+    const { name } = (await make("6")).metadata;
+    const event = await get(`${MAPS}?watch&timeoutSeconds=1&fieldSelector=metadata.name=${name}`);
+    expect(event).toMatchObject({ type: "ADDED", object: { metadata: { name } } });
+  });
+});
+
 test("a Credential works from its creation to its deletion", async () => {
   const spec = { role: "viewer", tokenSha256: hashToken("a-token") };
   await dev.apply({ apiVersion: "stadion.dev/v1alpha1", kind: "Credential", metadata: { name: "reader" }, spec });

@@ -16,6 +16,9 @@ const promtool = (args: string[], input?: string) =>
 const lacksPromtool = promtool(["--version"]).error !== undefined;
 const read = (file: string) => readFileSync(path.join(packageRoot, file), "utf8");
 
+const AUTOSCALERS = "/apis/autoscaling.agones.dev/v1/namespaces/default/fleetautoscalers";
+const PATIENTLY = { timeout: 60_000, interval: 100 };
+
 let gateways: { name: string; http?: string }[];
 const scrapeAll = () => Promise.all(gateways.map(async ({ http }) => (await fetch(`${http}/metrics`)).text()));
 
@@ -67,6 +70,7 @@ test("the cluster's state is counted once, though three gateways know it", async
     ["stadion_gateway_ready", {}, 3],
     ["agones_gameservers_count", { ...arena, type: "Ready" }, 2],
     ["agones_gameservers_count", { ...arena, type: "Allocated" }, 3],
+    ["agones_gameservers_allocations_total", arena, 3],
     ["agones_gameservers_total", { ...arena, type: "Ready" }, 5],
     ["agones_gameserver_state_duration_count", { ...arena, type: "Ready" }, 3],
     ["agones_gameserver_player_capacity_total", arena, 40],
@@ -116,11 +120,39 @@ test("every metric is served and documented, and the rules use no other", async 
   expect(used.filter((name) => Number.isNaN(sumOf([served], name)))).toEqual([]);
 });
 
-test("a deleted fleet's series go", async () => {
-  await dev.api("DELETE", "/apis/agones.dev/v1/namespaces/default/fleets/nowhere");
-  const isGone = async () =>
-    Number.isNaN(sumOf(await scrapeAll(), "agones_gameservers_count", { fleet_name: "nowhere" }));
-  await until(isGone, "nothing counts its servers");
+test("an autoscaler's series describe the policy in force, whichever holds it", async () => {
+  const buffer = (maxReplicas: number) => ({ type: "Buffer", buffer: { bufferSize: 2, maxReplicas } });
+  const schedule = (start: string, policy: object) => ({ type: "Schedule", schedule: { between: { start }, policy } });
+  const [open, later] = [schedule("2020-01-01T00:00:00Z", buffer(7)), schedule("2999-01-01T00:00:00Z", buffer(8))];
+  const failing = { type: "Counter", counter: { key: "absent", bufferSize: 1, maxCapacity: 9 } };
+  const series = async (name: string, labels = {}) =>
+    sumOf(await scrapeAll(), `agones_fleet_autoscalers_${name}`, { name: "nowhere", ...labels });
+  const cases: [policy: object, applied: string, able: number, max: number][] = [
+    [open, "Schedule", 1, 7],
+    [later, "", 1, NaN],
+    [{ type: "Chain", chain: [later, failing, buffer(9)] }, "Chain:2:Buffer", 1, 9],
+    [{ type: "Chain", chain: [open, buffer(9)] }, "Chain:0:Schedule", 1, 7],
+    [failing, "", 0, NaN],
+  ];
+  for (const [policy, applied, able, max] of cases) {
+    const kind = { apiVersion: "autoscaling.agones.dev/v1", kind: "FleetAutoscaler" };
+    await dev.apply({ ...kind, metadata: { name: "nowhere" }, spec: { fleetName: "nowhere", policy } });
+    const status = async () => (await dev.api("GET", `${AUTOSCALERS}/nowhere`)).body.status;
+    await expect.poll(status, PATIENTLY).toMatchObject({ lastAppliedPolicy: applied, ableToScale: able === 1 });
+    const names = ["able_to_scale", "current_replicas_count", "desired_replicas_count"];
+    const values = () => Promise.all([...names.map((name) => series(name)), series("buffer_limits", { type: "max" })]);
+    await expect.poll(values, PATIENTLY).toEqual([able, 2, 2, max]);
+  }
+});
+
+test("a fleet has series while it has no server, and none once it and its autoscaler are deleted", async () => {
+  await dev.apply(fleetManifest("empty", 0));
+  await untilSum(0, "agones_gameservers_count", { fleet_name: "empty" });
+  await dev.api("DELETE", `${AUTOSCALERS}/nowhere`);
+  for (const name of ["nowhere", "empty"])
+    await dev.api("DELETE", `/apis/agones.dev/v1/namespaces/default/fleets/${name}`);
+  const left = async () => (await scrapeAll()).join("").match(/^agones_\w+(?=.*name="(nowhere|empty)")/gm);
+  await expect.poll(left, PATIENTLY).toBeNull();
 });
 
 test("another gateway reports when the reporter is killed", async () => {

@@ -21,6 +21,7 @@ const INVARIANTS = {
   "retired-is-closed": "A retired set gives no Ready server.",
   "closed-is-full": "A request for room never joins a closed match.",
   "counts-show-one-pool": "Duplicated free servers are not in the counts that autoscalers read.",
+  "matches-count-once": "A Fleet's status.allocations counts no match twice, and no join.",
   "canary-is-exact": "A canary's share is exact.",
   "revisions-rise": "Revisions only rise, and only a new template or new values make one.",
   "pauses-once": "One attempt pauses once, and its checkpoint never falls back.",

@@ -3,6 +3,7 @@ import type { Priority } from "../../../protocol/resources/index.js";
 import { isClosed } from "../../../protocol/views/game-server.js";
 import { groupOf, isHeld, type Group, type ServerRecord } from "../../game-server/states.js";
 import { CounterIndex } from "./counter-index.js";
+import { MatchTally } from "./match-tally.js";
 import { orderBy, Selection } from "./selection.js";
 import { OccupancySums } from "./sums.js";
 
@@ -57,6 +58,7 @@ export class SetInventory {
   /** Running totals. The set stores them at each review, so a crash forgets the last moment's. */
   allocations = 0;
   ordinaryAllocations = 0;
+  readonly matchesBegun = new MatchTally();
   /** When the newest server that has been Ready, or held, was created. */
   newestReady = 0;
   newestHeld = 0;
@@ -67,8 +69,10 @@ export class SetInventory {
   private readonly postings = new Map<string, Postings>();
 
   setRecord(record: RecordOf<"GameServerSet"> | undefined): void {
-    if (record && !this.record)
+    if (record && !this.record) {
       ({ allocations: this.allocations, ordinaryAllocations: this.ordinaryAllocations } = record.data.status);
+      this.matchesBegun.load(record.data.status);
+    }
     // The set's template and routing are part of the servers' labels, which selections and sums test.
     const isRelabelled = !record || !this.record || record.data.routing !== this.record.data.routing;
     this.record = record;
@@ -83,6 +87,7 @@ export class SetInventory {
   replace(before: ServerRecord | undefined, after: ServerRecord | undefined): void {
     if (before) this.count(before, -1);
     if (after) this.count(after, 1);
+    this.matchesBegun.replace(before, after);
     if (!before || !after) return;
     // Negative when a turn is undone.
     const allocations = after.data.allocations - before.data.allocations;

@@ -25,7 +25,7 @@ export function checkLabels(labels: Labels | undefined, at: Field): void {
   for (const [key, value] of Object.entries(labels ?? {})) {
     const keyError = labelKeyError(key);
     if (keyError) at.unnamedEntry(key).invalid(key, keyError, remedyFor(key, "use a key such as example.com/mode"));
-    const valueError = labelValueError(value);
+    const valueError = labelValueError(value, key);
     if (valueError)
       at.unnamedEntry(key).invalid(value, valueError, remedyFor(value, "change it, or use an annotation"));
   }
@@ -83,7 +83,7 @@ export function checkLabelSelector({ matchLabels, matchExpressions }: LabelSelec
     const keyError = labelKeyError(key);
     if (keyError) here.child("key").invalid(key, keyError, "use the key of a label");
     values.forEach((value, position) => {
-      const error = labelValueError(value);
+      const error = labelValueError(value, key);
       if (error) here.child("values", position).invalid(value, error, "use a value that a label can have");
     });
     const takesValues = operator === "In" || operator === "NotIn";

@@ -66,8 +66,9 @@ export function choiceOf<Choice extends string>(
   throw badRequest(`${name} is ${shown(value)}: use ${choices.filter(Boolean).join(" or ")}`);
 }
 
+/** As in Kubernetes, a flag with no value is on. */
 export function flagOf(query: URLSearchParams, name: string): boolean {
-  return !["", "false", "0"].includes(query.get(name)?.toLowerCase() ?? "");
+  return !["false", "0"].includes(query.get(name)?.toLowerCase() ?? "false");
 }
 
 export function wholeNumberOf(query: URLSearchParams, name: string): number | undefined {

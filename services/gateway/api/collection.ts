@@ -3,7 +3,7 @@ import {
   getOwn,
   isJsonObject,
   matchesFields,
-  matchesLabels,
+  matchesLabelQuery,
   openApiSchemaOf,
   parseFieldSelector,
   parseLabelSelector,
@@ -163,7 +163,7 @@ export function filterOf(call: Call): Filter {
       (namespace === "" || row.namespace === namespace) &&
       (onlyName === undefined || row.name === onlyName) &&
       kind.view?.has?.(row) !== false &&
-      (labelText === "" || matchesLabels(labels, labelsShown(row, set))) &&
+      (labelText === "" || matchesLabelQuery(labels, labelsShown(row, set))) &&
       (fields.length === 0 || matchesFields(fields, needsResource ? render(call, row, set) : outlineOf(row))),
   };
 }

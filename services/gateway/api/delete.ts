@@ -9,12 +9,11 @@ import { TimeSlice } from "../../lib/system/time-slices.js";
 import { addWarning, sendJson } from "../http/messages.js";
 import { ApiError, badRequest } from "../http/status.js";
 import { DEFAULT_NAMESPACE } from "../read-model/namespaces.js";
-import { scan } from "../read-model/table.js";
-import { mediaTypeOf, parseJson } from "./body.js";
+import { mediaTypeOf, objectIn, parseJson } from "./body.js";
 import { choiceOf, flagOf, isDryRun, requireRecord, shownTo, wholeNumberOf, type Call } from "./call.js";
-import { filterOf, setIn } from "./collection.js";
 import { conflict, detailsOf, refusedByActor } from "./errors.js";
-import { snapshotAt } from "./list.js";
+import { formOf } from "./forms.js";
+import { pageOf, sendPage } from "./list.js";
 import { decodeProtobuf, PROTOBUF_TYPE } from "./protobuf.js";
 import { resourceIn, sendWrite, setOf } from "./send.js";
 import { afterSourceDeleted } from "./source-users.js";
@@ -44,6 +43,7 @@ export type DeleteOptions = Pick<ApiDelete, "dryRun" | "matches" | "graceSeconds
   Pick<z.infer<typeof deleteOptionsSchema>, "preconditions">;
 
 function optionsInBody(call: Call): JsonObject {
+  if (mediaTypeOf(call) === "application/yaml" && call.body.length > 0) return objectIn(call);
   if (mediaTypeOf(call) !== PROTOBUF_TYPE) return parseJson(call.body) as JsonObject;
   try {
     return decodeProtobuf(call.body);
@@ -59,6 +59,11 @@ export function optionsOf(call: Call, sent = optionsInBody(call)): DeleteOptions
     gracePeriodSeconds: wholeNumberOf(query, "gracePeriodSeconds"),
     orphanDependents: flagOf(query, "orphanDependents"),
     propagationPolicy: query.get("propagationPolicy") || undefined,
+    preconditions: {
+      uid: query.get("uid"),
+      // For a collection it says which list is meant.
+      resourceVersion: call.name ? query.get("resourceVersion") : undefined,
+    },
     ...sent,
   });
   if (!parsed.success) {
@@ -181,14 +186,9 @@ export async function serveDelete(call: Call): Promise<void> {
   else sendSuccess(call, record.data.meta.uid);
 }
 
+/** Deletes what the same request would list, and answers with that list. */
 export async function serveDeleteCollection(call: Call): Promise<void> {
-  const { store } = call.context.model;
-  const [options, filter] = [optionsOf(call), filterOf(call)];
-  const { rows, sets } = snapshotAt(store, call.kind, store.version);
-  function* selected(): Generator<ResourceRecord | undefined> {
-    for (const row of scan(rows, filter.prefix))
-      yield filter.matches(row, setIn(sets, row)) ? (row as ResourceRecord) : undefined;
-  }
-  await removeAll(call, selected(), options);
-  sendSuccess(call);
+  const [options, page, form] = [optionsOf(call), pageOf(call), formOf(call)];
+  await removeAll(call, page.rows() as IterableIterator<ResourceRecord | undefined>, options);
+  await sendPage(call, page, form);
 }

@@ -7,6 +7,7 @@ import { flagOf, hidesSecrets, wholeNumberOf, type Call } from "./call.js";
 import { filterOf, render, setIn, tableOf, type Filter } from "./collection.js";
 import { formOf } from "./forms.js";
 import { snapshotAt } from "./list.js";
+import { checkWatchOptions } from "./list-options.js";
 import { LineCache } from "./line-cache.js";
 import { openStream, Slices } from "./streaming.js";
 
@@ -70,6 +71,7 @@ export async function serveWatch(call: Call): Promise<void> {
   const { kind, query } = call;
   const { store } = call.context.model;
   const { history } = tableOf(store, kind);
+  checkWatchOptions(call);
   const [filter, form] = [filterOf(call), formOf(call)];
   const from = wholeNumberOf(query, "resourceVersion") || undefined;
   const wantsInitialEnd = flagOf(query, "sendInitialEvents");

@@ -6,6 +6,7 @@ const MISNAMED_GAUGE = "untyped";
 export const METRICS = {
   agones_gameservers_count: [MISNAMED_GAUGE, "Servers in each state."],
   agones_gameservers_total: ["counter", "Times that a server entered each state."],
+  agones_gameservers_allocations_total: ["counter", "Times that a server became Allocated."],
   agones_gameserver_state_duration: ["histogram", "Seconds that a server spent in the state that it left."],
   agones_gameserver_player_connected_total: [MISNAMED_GAUGE, "Players on each server that tracks them."],
   agones_gameserver_player_capacity_total: [MISNAMED_GAUGE, "Room for more players on each such server."],
@@ -18,8 +19,8 @@ export const METRICS = {
   agones_fleet_autoscalers_limited: ["gauge", "1 if a minimum or a maximum changed the autoscaler's result."],
   agones_fleet_autoscalers_current_replicas_count: [MISNAMED_GAUGE, "The size of the autoscaler's fleet."],
   agones_fleet_autoscalers_desired_replicas_count: [MISNAMED_GAUGE, "The size that the autoscaler asks for."],
-  agones_fleet_autoscalers_buffer_limits: ["gauge", "A Buffer policy's minimum and maximum."],
-  agones_fleet_autoscalers_buffer_size: ["gauge", "A Buffer policy's size, as a count or a percentage."],
+  agones_fleet_autoscalers_buffer_limits: ["gauge", "The minimum and maximum of the Buffer policy in force."],
+  agones_fleet_autoscalers_buffer_size: ["gauge", "That policy's size, as a count or a percentage."],
   agones_nodes_count: [MISNAMED_GAUGE, "Hosts with and without servers."],
   agones_gameservers_node_count: ["histogram", "Servers on each host, observed at every scrape."],
 

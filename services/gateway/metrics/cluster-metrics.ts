@@ -6,6 +6,7 @@ import {
   MATCH_OUTCOMES,
   parsePercent,
   type AggregateStatus,
+  type BufferPolicy,
 } from "../../../protocol/resources/index.js";
 import type { ReadModel } from "../read-model/read-model.js";
 import { fleetLabels } from "./catalogue.js";
@@ -32,6 +33,7 @@ function addFleet(scrape: Exposition, { name, namespace, data: { spec, status } 
     desired: spec.replicas,
     reserved: status.reservedReplicas,
   });
+  scrape.add("agones_gameservers_allocations_total", fleetLabels(namespace, name), status.allocations ?? 0);
   const rollout = { current_replicas: status.updatedReplicas ?? 0, desired_replicas: spec.replicas };
   scrape.addEach("agones_fleet_rollout_percent", labels, "type", rollout);
   for (const [counter, sums] of Object.entries(status.counters ?? {})) {
@@ -45,15 +47,34 @@ function addFleet(scrape: Exposition, { name, namespace, data: { spec, status } 
   }
 }
 
-function addAutoscaler(scrape: Exposition, { name, namespace, data }: RecordOf<"FleetAutoscaler">): void {
+/** A Schedule's or a Chain's counts only while it decides. */
+function bufferInForce({ spec: { policy }, status }: RecordOf<"FleetAutoscaler">["data"]): BufferPolicy | undefined {
+  if (policy.type === "Buffer") return policy.buffer;
+  const applied = status.lastAppliedPolicy;
+  const entry =
+    policy.chain?.find(({ id, type }) => applied === `Chain:${id}:${type}`) ?? (applied ? policy : undefined);
+  const inner = entry?.type === "Schedule" ? entry.schedule?.policy : entry;
+  return inner?.type === "Buffer" ? inner.buffer : undefined;
+}
+
+function addAutoscaler(
+  scrape: Exposition,
+  { name, namespace, data }: RecordOf<"FleetAutoscaler">,
+  model: ReadModel,
+): void {
   const { spec, status } = data;
   const labels = { ...fleetLabels(namespace, spec.fleetName), name };
+  // While the policy fails the status has zeros, and the fleet keeps its size.
+  const leftAlone = status.ableToScale ? undefined : model.get("Fleet", namespace, spec.fleetName)?.data;
+  const current = leftAlone?.status.replicas ?? status.currentReplicas;
+  const desired = leftAlone?.spec.replicas ?? status.desiredReplicas;
   scrape.add("agones_fleet_autoscalers_able_to_scale", labels, status.ableToScale);
   scrape.add("agones_fleet_autoscalers_limited", labels, status.scalingLimited);
-  scrape.add("agones_fleet_autoscalers_current_replicas_count", labels, status.currentReplicas);
-  scrape.add("agones_fleet_autoscalers_desired_replicas_count", labels, status.desiredReplicas);
-  if (spec.policy.type !== "Buffer" || !spec.policy.buffer) return;
-  const { bufferSize, minReplicas = 0, maxReplicas } = spec.policy.buffer;
+  scrape.add("agones_fleet_autoscalers_current_replicas_count", labels, current);
+  scrape.add("agones_fleet_autoscalers_desired_replicas_count", labels, desired);
+  const buffer = bufferInForce(data);
+  if (!buffer) return;
+  const { bufferSize, minReplicas = 0, maxReplicas } = buffer;
   const percentage = parsePercent(bufferSize);
   const size: Record<string, number> = percentage === undefined ? { count: Number(bufferSize) } : { percentage };
   scrape.addEach("agones_fleet_autoscalers_buffer_limits", labels, "type", { min: minReplicas, max: maxReplicas });
@@ -89,7 +110,7 @@ export function clusterMetrics(model: ReadModel): (scrape: Exposition) => void {
     for (const fleet of model.list("Fleet")) addFleet(scrape, fleet);
     for (const set of model.list("GameServerSet")) addSet(scrape, set);
     for (const pool of model.list("Pool")) addMatches(scrape, pool, model);
-    for (const autoscaler of model.list("FleetAutoscaler")) addAutoscaler(scrape, autoscaler);
+    for (const autoscaler of model.list("FleetAutoscaler")) addAutoscaler(scrape, autoscaler, model);
 
     const hosts = [...model.list("Host")];
     for (const { data } of hosts) observe(serversOnHosts, data.status.servers);

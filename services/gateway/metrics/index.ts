@@ -41,7 +41,7 @@ export function supervisorMetrics(
 export function startMetrics(context: GatewayContext): GatewayModule {
   const { model, nats } = context;
   const addCluster = clusterMetrics(model);
-  const addProcess = processMetrics(context.options.supervisor);
+  const addProcess = processMetrics(context.options.supervisor, model);
   const reporter = electReporter(nats);
   const stopAnswering = answerSupervisors(context);
 

@@ -2,7 +2,8 @@ import { isFailure } from "../../../protocol/errors.js";
 import { newHistogram, observe, type Histogram } from "../../../protocol/histogram.js";
 import type { AllocationReply } from "../../../protocol/messages/index.js";
 import { FLEET_LABEL } from "../../../protocol/resources/index.js";
-import type { ObservedSupervisor } from "../../../protocol/supervisor-metrics.js";
+import type { ObservedSupervisor, SupervisorStats } from "../../../protocol/supervisor-metrics.js";
+import type { ReadModel } from "../read-model/read-model.js";
 import { fleetLabels } from "./catalogue.js";
 import type { Exposition, MetricLabels } from "./exposition.js";
 
@@ -19,7 +20,9 @@ const SECONDS_BOUNDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.2
 const ALLOCATION_SERIES_MAX = 10_000;
 const UNUSED_SERIES_MS = 3_600_000;
 
-function observeSupervisor(supervisor: ObservedSupervisor): (scrape: Exposition) => void {
+const STATUSES = ["Allocated", "UnAllocated", "error"];
+
+function observeSupervisor(supervisor: ObservedSupervisor, model: ReadModel | undefined): (scrape: Exposition) => void {
   const allocations = new Map<string, AllocationSeries>();
   const commitSeconds = newHistogram(SECONDS_BOUNDS);
   const moves = { taken: 0, released: 0, lost: 0 };
@@ -34,6 +37,28 @@ function observeSupervisor(supervisor: ObservedSupervisor): (scrape: Exposition)
     const series = { labels, seconds: newHistogram(SECONDS_BOUNDS) };
     allocations.set(key, series);
     return series;
+  }
+
+  function forgetFleet(namespace: string, fleet: string): void {
+    for (const status of STATUSES) allocations.delete(`${namespace}/${fleet}/${status}`);
+  }
+
+  model?.subscribe({
+    changed(kind, before, after) {
+      if (kind === "Fleet" && before && !after) forgetFleet(before.namespace, before.name);
+    },
+    reset() {},
+  });
+
+  /** Without a gateway, a process learns that a fleet has gone only from its pool. Later refusals are counted afresh. */
+  let closed = new Set<string>();
+  function forgetNewlyClosed(pools: SupervisorStats["pools"]): void {
+    const wasClosed = closed;
+    closed = new Set();
+    for (const { namespace, pool } of pools.filter(({ isClosed }) => isClosed)) {
+      closed.add(`${namespace}/${pool}`);
+      if (!wasClosed.has(`${namespace}/${pool}`)) forgetFleet(namespace, pool);
+    }
   }
 
   supervisor.observe({
@@ -56,12 +81,13 @@ function observeSupervisor(supervisor: ObservedSupervisor): (scrape: Exposition)
 
   return (scrape) => {
     const now = Date.now();
+    const { shardsServed, queued, remembered, pools } = supervisor.stats();
+    if (!model) forgetNewlyClosed(pools);
     for (const [key, series] of allocations) {
       scrape.addHistogram("agones_gameserver_allocations_duration_seconds", series.labels, series.seconds);
       if (now - (series.grownAt ??= now) > UNUSED_SERIES_MS) allocations.delete(key);
     }
-    const { shardsServed, queued, remembered, pools } = supervisor.stats();
-    for (const { namespace, pool, waiting, quotaUsed, refused } of pools) {
+    for (const { namespace, pool, waiting, quotaUsed, refused } of pools.filter(({ isClosed }) => !isClosed)) {
       scrape.add("stadion_allocations_waiting", fleetLabels(namespace, pool), waiting);
       scrape.add("stadion_request_id_quota_used_ratio", fleetLabels(namespace, pool), quotaUsed);
       scrape.add("stadion_allocations_busy_total", fleetLabels(namespace, pool), refused);
@@ -77,8 +103,11 @@ function observeSupervisor(supervisor: ObservedSupervisor): (scrape: Exposition)
 }
 
 /** What only this process knows: its own use of the machine, and the work of its supervisor if it has one. */
-export function processMetrics(supervisor: ObservedSupervisor | undefined): (scrape: Exposition) => void {
-  const addSupervisor = supervisor && observeSupervisor(supervisor);
+export function processMetrics(
+  supervisor: ObservedSupervisor | undefined,
+  model?: ReadModel,
+): (scrape: Exposition) => void {
+  const addSupervisor = supervisor && observeSupervisor(supervisor, model);
   return (scrape) => {
     addSupervisor?.(scrape);
     scrape.add("stadion_series_withheld", {}, scrape.hasWithheld);

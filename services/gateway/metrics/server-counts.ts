@@ -1,3 +1,4 @@
+import { LOOSE_POOL } from "../../../protocol/addresses.js";
 import { newHistogram, observe, type Histogram } from "../../../protocol/histogram.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
 import { GAME_SERVER_STATES } from "../../../protocol/resources/index.js";
@@ -28,7 +29,7 @@ export function countServers(model: ReadModel): (scrape: Exposition) => void {
   const namespaces = new Map<string, Map<string, PoolCounts>>();
   const withPlayers = new Set<Server>();
 
-  function countsOf({ namespace, pool = "", state }: Server): StateCount {
+  function poolCountsOf(namespace: string, pool: string): PoolCounts {
     let pools = namespaces.get(namespace);
     if (!pools) namespaces.set(namespace, (pools = new Map<string, PoolCounts>()));
     let serverCounts = pools.get(pool);
@@ -37,6 +38,11 @@ export function countServers(model: ReadModel): (scrape: Exposition) => void {
       const states = new Map(GAME_SERVER_STATES.map((each) => [each, { present: 0, entered: 0 }]));
       pools.set(pool, (serverCounts = { labels: fleetLabels(namespace, pool), states }));
     }
+    return serverCounts;
+  }
+
+  function countsOf({ namespace, pool = "", state }: Server): StateCount {
+    const serverCounts = poolCountsOf(namespace, pool);
     // A newer release may know more states.
     let inState = serverCounts.states.get(state);
     if (!inState) serverCounts.states.set(state, (inState = { present: 0, entered: 0 }));
@@ -57,6 +63,9 @@ export function countServers(model: ReadModel): (scrape: Exposition) => void {
       const entered = countsOf(after);
       entered.present++;
       entered.entered++;
+    } else if (before?.pool && !model.get("Fleet", before.namespace, before.pool)) {
+      // A fleet and its servers are in different shards, so either may be the last to go.
+      forgetIfEmpty(before.namespace, before.pool);
     }
   }
 
@@ -85,6 +94,10 @@ export function countServers(model: ReadModel): (scrape: Exposition) => void {
   });
 
   return (scrape) => {
+    for (const { namespace, name } of model.list("Fleet")) poolCountsOf(namespace, name);
+    // A fleet's total is in its status.
+    for (const loose of [...namespaces.values()].flatMap((pools) => pools.get(LOOSE_POOL) ?? []))
+      scrape.add("agones_gameservers_allocations_total", loose.labels, loose.states.get("Allocated")?.entered ?? 0);
     for (const { labels, states } of [...namespaces.values()].flatMap((pools) => [...pools.values()])) {
       for (const [type, { present, entered, seconds }] of states) {
         scrape.add("agones_gameservers_count", { ...labels, type }, present);

@@ -7,6 +7,7 @@ const {
   formatAge,
   formatDuration,
   matchesFields,
+  matchesLabelQuery,
   matchesLabels,
   parseDuration,
   parseFieldSelector,
@@ -35,6 +36,13 @@ describe("label selectors", () => {
     expect(matchesLabels((parseLabelSelector(text) as any).selector, labels)).toBe(expected);
   });
 
+  test("> and < compare whole numbers, and match no other value", () => {
+    const { selector } = parseLabelSelector("level>2, level < 10") as any;
+    const matching = ["2", "3", "09", "10", "x", ""].filter((level) => matchesLabelQuery(selector, { level }));
+    expect(matching).toEqual(["3", "09"]);
+    expect(matchesLabelQuery(selector, {})).toBe(false);
+  });
+
   test.each([
     "=a",
     "a=b,",
@@ -42,7 +50,8 @@ describe("label selectors", () => {
     "a in b",
     "a in (b",
     "!a=b",
-    "a>1",
+    "a>b",
+    "!a>1",
     "a=b=c",
     "a/b/c",
     "__proto__=a",

@@ -3,6 +3,7 @@ import { AnswerChecks } from "./answers.js";
 import { AuditChecks } from "./audit.js";
 import { ReleaseChecks } from "./releases.js";
 import { ServerChecks } from "./servers.js";
+import { checkAllocationTotals } from "./totals.js";
 import { WriteChecks } from "./writes.js";
 
 export interface Checks {
@@ -14,6 +15,7 @@ export interface Checks {
 }
 
 export function startChecks(world: World): Checks {
+  checkAllocationTotals(world);
   const servers = new ServerChecks(world);
   const answers = new AnswerChecks(servers);
   return {

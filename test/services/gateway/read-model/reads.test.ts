@@ -201,7 +201,7 @@ describe("lists", () => {
   test.each([
     ["labelSelector=a%20b", "invalid label selector"],
     ["fieldSelector=metadata.nmae!=x", "field label not supported"],
-    ["limit=-1", "whole number"],
+    ["limit=few", "whole number"],
     ["continue=nonsense", "earlier page"],
   ])("%s is refused", async (query, words) => {
     const { status, body } = await gateway.api("GET", `${SERVERS}?${query}`);
@@ -247,7 +247,7 @@ describe("watches", () => {
   test("sendInitialEvents ends with a marked bookmark, and a watch that times out leaves one to resume from", async () => {
     await rig.append([configMap("one", {}, "initial")]);
     const watch = await gateway.watch(
-      `${maps("initial")}?watch=true&sendInitialEvents=true&allowWatchBookmarks=true&timeoutSeconds=1`,
+      `${maps("initial")}?watch=true&sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true&timeoutSeconds=1`,
     );
     await watch.ended;
     expect((await watch.summary(3)).slice(0, 3)).toEqual(["ADDED one", "BOOKMARK", "BOOKMARK"]);

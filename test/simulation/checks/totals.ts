@@ -1,0 +1,15 @@
+import type { World } from "../../support/world.js";
+import { ensure } from "../promises.js";
+import { watch } from "./watch.js";
+
+/** A crash may hide a match that began and ended in its last moment, so the total has only an upper bound. */
+export function checkAllocationTotals(world: World): void {
+  const begun = new Map<string | undefined, number>();
+  watch(world, "GameServer", (is, was) => {
+    if (is?.state === "Allocated" && was?.state !== "Allocated") begun.set(is.pool, (begun.get(is.pool) ?? 0) + 1);
+  });
+  watch(world, "Fleet", (is) => {
+    const [shown = 0, real = 0] = [is?.data.status.allocations, begun.get(is?.name)];
+    ensure(shown <= real, "matches-count-once", `${is?.name} shows ${shown} allocations after ${real} matches`);
+  });
+}
