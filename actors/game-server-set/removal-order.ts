@@ -16,7 +16,7 @@ export function* inRemovalOrder(
   const emptiestFirst = scheduling === "Packed" ? 1 : -1;
   const hosts = [...selection.byHost].map(([host, servers]) => {
     const rest = servers.keys();
-    return { rest, head: rest.next().value as ServerRecord | undefined, load: inventory.loadOn(host).live };
+    return { rest, head: rest.next().value as ServerRecord | undefined, load: inventory.loads.on(host).live };
   });
   for (;;) {
     let best: (typeof hosts)[number] | undefined;

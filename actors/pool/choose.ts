@@ -1,4 +1,4 @@
-/** Picks the server for an allocation. The cost follows the number of sets and hosts, not of servers. */
+/** Picks the server for an allocation. The cost follows the number of sets, not of servers or hosts. */
 import type { Audience } from "../../protocol/messages/index.js";
 import type { PoolData } from "../../protocol/records/index.js";
 import {
@@ -8,11 +8,13 @@ import {
   type AllocationSpec,
 } from "../../protocol/resources/index.js";
 import type { ServerRecord } from "../game-server/states.js";
-import type { HostsView } from "../env.js";
+import type { HostAvailability, HostsView } from "../env.js";
+import { NO_HOST } from "./inventory/host-loads.js";
+import type { Candidate } from "./inventory/host-ranking.js";
 import type { PoolInventory } from "./inventory/pool-inventory.js";
-import { byName, byPriorities, NO_HOST } from "./inventory/selection.js";
+import { candidateOrder } from "./inventory/selection.js";
 import type { SetInventory } from "./inventory/set-inventory.js";
-import { asksForRoom, groupAskedFor, isPreviewAllocation, matchingHeads, requiredValue } from "./matching.js";
+import { asksForRoom, groupAskedFor, findMatching, isPreviewAllocation, requiredValue } from "./matching.js";
 
 export interface PoolView {
   inventory: PoolInventory;
@@ -43,7 +45,28 @@ function setsInOrder({ plan }: PoolData, { sets }: PoolInventory): SetInventory[
   return [...new Set([...plan.sets.flatMap(({ name }) => sets.get(name) ?? []), ...sets.values()])];
 }
 
-/** Priorities come first, then the host, then the name. A draining host is the last resort. */
+/** So few hosts are compared sooner than they are kept in order. */
+const RANKED_HOSTS_MIN = 8;
+
+function availabilityOf(host: string, { hosts }: PoolView): HostAvailability {
+  return host === NO_HOST ? "usable" : hosts.availability(host);
+}
+
+/** The set's best server on a usable host where an index knows it, and otherwise its first on each host. */
+function headsOf(
+  set: SetInventory,
+  selector: AllocationSelector,
+  spec: AllocationSpec,
+  view: PoolView,
+): ServerRecord[] {
+  const found = findMatching(set, selector, spec);
+  if (Array.isArray(found)) return found;
+  if (found.byHost.size < RANKED_HOSTS_MIN) return found.heads();
+  const best = found.ranking(spec, view.inventory.loads).first((host) => availabilityOf(host, view) === "usable");
+  return best ? [best] : found.heads();
+}
+
+/** A draining host is the last resort. */
 function bestOf(
   sets: SetInventory[],
   selector: AllocationSelector,
@@ -51,31 +74,23 @@ function bestOf(
   view: PoolView,
   choice: Choice,
 ): ServerRecord | undefined {
-  const priority = spec.priorities?.length ? byPriorities(spec.priorities) : undefined;
-  const busiestFirst = spec.scheduling === "Distributed" ? 1 : -1;
-  let best: ServerRecord | undefined;
-  let [bestDraining, bestAllocated, bestLive] = [0, 0, 0];
+  const order = candidateOrder(spec);
+  let best: (Candidate & { draining: number }) | undefined;
   for (const set of sets) {
-    for (const head of matchingHeads(set, selector, spec)) {
+    for (const head of headsOf(set, selector, spec, view)) {
       const host = head.data.host ?? NO_HOST;
-      const availability = host === NO_HOST ? "usable" : view.hosts.availability(host);
+      const availability = availabilityOf(host, view);
       if (availability === "unsynced") choice.awaitsHost = true;
       if (availability === "unsynced" || availability === "silent") continue;
       const draining = Number(availability === "draining");
       // Its record says that it is closed only a moment after the drain, or the match, has begun.
       if (draining && head.state === "Allocated" && asksForRoom(head, selector)) continue;
-      const { allocated, live } = view.inventory.loadOn(host);
-      const order = !best
-        ? -1
-        : draining - bestDraining ||
-          priority?.(head, best) ||
-          busiestFirst * (allocated - bestAllocated) ||
-          bestLive - live ||
-          byName(head, best);
-      if (order < 0) [best, bestDraining, bestAllocated, bestLive] = [head, draining, allocated, live];
+      const { allocated, live } = view.inventory.loads.on(host);
+      const candidate = { head, allocated, live, draining };
+      if (!best || (draining - best.draining || order(candidate, best)) < 0) best = candidate;
     }
   }
-  return best;
+  return best?.head;
 }
 
 export function chooseServer(pool: PoolData, spec: AllocationSpec, view: PoolView): Choice {

@@ -87,10 +87,14 @@ export function selectMatching(set: SetInventory, selector: AllocationSelector, 
   return found instanceof Selection ? found : set.select(found);
 }
 
-/** The first server that matches on each host. */
-export function matchingHeads(set: SetInventory, selector: AllocationSelector, options?: MatchOptions): ServerRecord[] {
+/** An index of the servers that match, or the first of them on each host. */
+export function findMatching(
+  set: SetInventory,
+  selector: AllocationSelector,
+  options?: MatchOptions,
+): Selection | ServerRecord[] {
   const found = queryOf(set, selector, options);
-  return found instanceof Selection ? found.heads() : set.heads(found);
+  return found instanceof Selection ? found : set.selectionOrHeads(found);
 }
 
 /** The selection itself, where the set always keeps it. */

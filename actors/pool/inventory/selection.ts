@@ -1,12 +1,12 @@
 import { SortedMap } from "../../sorted-map.js";
-import { getOwn, type Priority } from "../../../protocol/resources/index.js";
+import { getOwn, type AllocationSpec, type Priority } from "../../../protocol/resources/index.js";
 import type { ServerRecord } from "../../game-server/states.js";
+import { NO_HOST, type HostLoads } from "./host-loads.js";
+import { HostRanking, type CandidateOrder } from "./host-ranking.js";
 
 export type OrderedServers = SortedMap<ServerRecord, undefined>;
+export type AllocationOrder = Pick<AllocationSpec, "priorities" | "scheduling">;
 export type Order = (left: ServerRecord, right: ServerRecord) => number;
-
-/** The key of servers that have no host. */
-export const NO_HOST = "";
 
 function roomOf({ data }: ServerRecord, { type, key }: Priority): number | undefined {
   if (type === "Counter") {
@@ -38,11 +38,23 @@ export function orderBy(priorities: Priority[] | undefined): Order {
   return priorities?.length ? (left, right) => first(left, right) || byName(left, right) : byName;
 }
 
+/** Priorities come first, then the host, then the name. */
+export function candidateOrder({ priorities, scheduling }: AllocationOrder): CandidateOrder {
+  const first = byPriorities(priorities);
+  const busiestFirst = scheduling === "Distributed" ? 1 : -1;
+  return (left, right) =>
+    first(left.head, right.head) ||
+    busiestFirst * (left.allocated - right.allocated) ||
+    right.live - left.live ||
+    byName(left.head, right.head);
+}
+
 /** The servers of one set that pass a test, host by host and in order, kept up to date as they change. */
 export class Selection {
   readonly byHost = new Map<string, OrderedServers>();
   size = 0;
   private readonly order: Order;
+  private readonly rankings = new Map<AllocationOrder["scheduling"], HostRanking>();
 
   constructor(
     private readonly passes: (server: ServerRecord) => boolean,
@@ -66,6 +78,14 @@ export class Selection {
     if (!servers?.delete(server)) return;
     this.size--;
     if (servers.isEmpty) this.byHost.delete(host);
+  }
+
+  /** Made on first use. The priorities must be the selection's own. */
+  ranking(order: AllocationOrder, loads: HostLoads): HostRanking {
+    let ranking = this.rankings.get(order.scheduling);
+    if (!ranking)
+      this.rankings.set(order.scheduling, (ranking = new HostRanking(this.byHost, loads, candidateOrder(order))));
+    return ranking;
   }
 
   /** The first on each host. */

@@ -141,11 +141,11 @@ export class SetInventory {
   }
 
   /**
-   * The first server on each host that passes. A query that only one caller asks, such as its own window of ratings,
-   * gets no index: to make one costs many times what it costs to look at its source once.
+   * The query's index or else, for a query that only one caller asks, the first server on each host that passes. To
+   * make an index for one caller's window of ratings costs many times what it costs to look at its source once.
    */
-  heads(query: SelectionQuery): ServerRecord[] {
-    if (this.selections.has(query.key) || this.recentKeys.delete(query.key)) return this.select(query).heads();
+  selectionOrHeads(query: SelectionQuery): Selection | ServerRecord[] {
+    if (this.selections.has(query.key) || this.recentKeys.delete(query.key)) return this.select(query);
     if (this.recentKeys.size >= RECENT_KEYS_MAX) this.recentKeys.clear();
     this.recentKeys.add(query.key);
     const order = orderBy(query.priorities);
