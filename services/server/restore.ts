@@ -1,5 +1,6 @@
 /** A restore cannot go through a gateway, which needs a journal to run. It signs in to NATS as a server does. */
 import { existsSync } from "node:fs";
+import { userInfo } from "node:os";
 import type { ConnectionOptions, NatsConnection } from "nats";
 import { messageOf, StadionError } from "../../protocol/errors.js";
 import { planRestore, restoreBackup, salvageJournal, type Backup, type RestorePlan } from "../lib/backup/index.js";
@@ -9,6 +10,7 @@ import { connectNats } from "../lib/bus/index.js";
 import { Witness, type Progress } from "../lib/journal/index.js";
 import { requireSupportedVersion } from "../lib/nats-server/index.js";
 import { NATS_USERS } from "../lib/pki/index.js";
+import { machineName } from "../lib/system/index.js";
 import { askServers } from "./peers.js";
 import { journalAccess, stateFolder, type AccessOptions } from "./run-server.js";
 
@@ -61,13 +63,24 @@ async function findProgress(nats: NatsConnection, folder: string): Promise<Progr
   return witness.progress;
 }
 
+/** A restore has no credential, so the audit log names the account that ran it. No credential's name has a colon. */
+function localUser(): string {
+  let user = `uid-${process.getuid?.()}`;
+  try {
+    user = userInfo().username;
+  } catch {
+    // A container's user often has no name.
+  }
+  return `local:${user}@${machineName()}`;
+}
+
 export async function restoreInto(
   { connection, replicas, stateFolder: folder }: RestoreTarget,
   backup: Backup,
   { replace = false, dryRun = false }: { replace?: boolean; dryRun?: boolean },
 ): Promise<RestorePlan> {
   return withNats(connection, async (nats) => {
-    const options = { replicas, replace, witnessed: await findProgress(nats, folder) };
+    const options = { replicas, replace, by: localUser(), witnessed: await findProgress(nats, folder) };
     return dryRun ? planRestore(nats, backup, options) : (await restoreBackup(nats, backup, options)).plan;
   });
 }

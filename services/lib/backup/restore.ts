@@ -17,6 +17,7 @@ import {
   type Progress,
   type ShardJournal,
 } from "../journal/index.js";
+import { auditOfRestore } from "./audit.js";
 import { planCredentials, type CredentialPlan } from "./credentials.js";
 import type { Backup } from "./file.js";
 import { packRecords } from "./pack.js";
@@ -30,6 +31,8 @@ export interface RestoreOptions {
   patienceMs?: number;
   /** How far the present journal is known to have got. */
   witnessed?: Progress;
+  /** Who restores, for the audit log. */
+  by?: string;
 }
 
 export interface RestorePlan extends CredentialPlan {
@@ -154,6 +157,7 @@ export async function restoreBackup(
   const { patienceMs = PATIENCE_MS } = options;
   const plan = await planRestore(nats, backup, options);
   const records = [...backup.records.filter(({ kind }) => kind !== "Credential"), ...plan.credentials];
+  if (options.by) records.push(auditOfRestore(options.by, backup, plan));
   const made = await withRetries("make the journal", patienceMs, () => makeJournal(nats, backup, options));
   const journal = natsJournal(nats, made);
   for (const [shard, ofShard] of recordsByShard({ ...backup, records }).entries()) {
