@@ -50,6 +50,7 @@ export type CauseCode =
   | "Aborted"
   | "DeadlineExceeded"
   | "Deleting"
+  | "OwnerDeleted"
   | "AutoscalerAtMaximum"
   | "AutoscalerFailing"
   | "FilesWaiting"

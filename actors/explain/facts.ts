@@ -1,7 +1,7 @@
 import type { Address } from "../../protocol/addresses.js";
 import type { ClusterHealth } from "../../protocol/cluster-health.js";
 import type { Overload } from "../../protocol/messages/index.js";
-import type { RecordOf, StoredEvent } from "../../protocol/records/index.js";
+import type { KeptKind, RecordOf, StoredEvent } from "../../protocol/records/index.js";
 import { formatAge } from "../../protocol/resources/index.js";
 import type { Explanation } from "../../protocol/explanation.js";
 
@@ -11,11 +11,7 @@ export type ExplainedKind = "Fleet" | "GameServerSet" | "GameServer" | "Host" | 
 export interface Facts {
   now: number;
   cluster?: ClusterHealth;
-  get<Kind extends ExplainedKind | "Secret" | "ConfigMap" | "ConfigSnapshot" | "AnalysisRun">(
-    kind: Kind,
-    namespace: string,
-    name: string,
-  ): RecordOf<Kind> | undefined;
+  get<Kind extends KeptKind>(kind: Kind, namespace: string, name: string): RecordOf<Kind> | undefined;
   list<Kind extends ExplainedKind>(kind: Kind, namespace?: string): Iterable<RecordOf<Kind>>;
   /** Oldest first. */
   eventsAbout(address: Address): StoredEvent[];

@@ -2,10 +2,12 @@ import type { Address } from "../../protocol/addresses.js";
 import { explainAutoscaler } from "./autoscaler.js";
 import { explainRisks, explainShortage } from "./cluster.js";
 import type { Explanation } from "../../protocol/explanation.js";
+import type { StoredRecord } from "../../protocol/records/index.js";
 import type { ExplainedKind, Facts, Finding, Outage } from "./facts.js";
 import { explainFleet } from "./fleet.js";
 import { explainHost } from "./host.js";
 import { actorsBehind, explainOutages } from "./outages.js";
+import { explainOwners } from "./owners.js";
 import { explainGoneServer, explainServer, type Traces } from "./server.js";
 import { explainSet } from "./set.js";
 
@@ -32,7 +34,8 @@ export function explain(address: Address<ExplainedKind>, facts: Facts, traces: T
   if (!finding) return undefined;
   const outages = explainOutages([...actorsBehind(address, facts), ...(finding.restsOn ?? [])], facts);
   const own = finding.causes.filter(({ code }) => code !== "AllIsWell");
-  const causes = [...explainShortage(facts), ...outages, ...own, ...explainRisks(facts)];
+  const orphaned = explainOwners(facts.get(kind, namespace, name) as StoredRecord | undefined, facts);
+  const causes = [...explainShortage(facts), ...outages, ...orphaned, ...own, ...explainRisks(facts)];
   const isUnseen = outages.length > 0 || (kind !== "Host" && own.some(({ code }) => code === "SilentHost"));
   const summary = isUnseen ? `This may be out of date: ${finding.summary}` : finding.summary;
   return { kind, namespace, name, summary, causes: causes.length > own.length ? causes : finding.causes };

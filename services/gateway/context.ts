@@ -7,6 +7,7 @@ import type { JournalGuards, JournalInfo } from "../lib/journal/index.js";
 import type { Logger } from "../lib/log/index.js";
 import type { TlsFiles } from "../lib/pki/index.js";
 import type { Access, Identity } from "./access.js";
+import type { Collector } from "./collector.js";
 import type { Bodies } from "./http/bodies.js";
 import type { Entrance } from "./http/entrance.js";
 import type { ReadModel } from "./read-model/read-model.js";
@@ -41,6 +42,7 @@ export interface GatewayContext extends Access {
   actors: ActorClient;
   model: ReadModel;
   store?: Store;
+  collector: Collector;
   tls: TlsSource;
   bodies: Bodies;
   entrance: Entrance;

@@ -1,10 +1,12 @@
+import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { lockedOutBy } from "../../protocol/cluster-health.js";
-import { createActorClient } from "../lib/bus/index.js";
+import { createActorClient, systemClock } from "../lib/bus/index.js";
 import { createAccess } from "./access.js";
 import { startAllocator } from "./allocator/index.js";
 import { createApi } from "./api/api.js";
 import { startBackups } from "./backup.js";
+import { Collector } from "./collector.js";
 import { startConsole } from "./console/index.js";
 import type { GatewayContext, GatewayModule, GatewayOptions, Route, StartModule } from "./context.js";
 import { startFiles } from "./files/index.js";
@@ -64,6 +66,8 @@ export async function startGateway(options: GatewayOptions, extraModules: StartM
   const tls = await followTlsFiles(options.tls, log, stopping.signal);
   const store = options.store && (await openStore(options.store));
   const model = new ReadModel(nats, journal, log, options);
+  const actors = createActorClient(nats, journal.shardCount);
+  const collector = new Collector({ model, actors, clock: systemClock, log, newUid: randomUUID });
   const modules: GatewayModule[] = [];
   const listeners: Listener[] = [];
   const context: GatewayContext = {
@@ -72,7 +76,8 @@ export async function startGateway(options: GatewayOptions, extraModules: StartM
     log,
     dev,
     shardCount: journal.shardCount,
-    actors: createActorClient(nats, journal.shardCount),
+    actors,
+    collector,
     model,
     store,
     tls,
@@ -90,6 +95,7 @@ export async function startGateway(options: GatewayOptions, extraModules: StartM
 
   async function stop(): Promise<void> {
     stopping.abort();
+    collector.stop();
     await Promise.all([...listeners.map((each) => each.close()), ...modules.map(async (each) => each.stop?.())]);
     model.stop();
     store?.close();

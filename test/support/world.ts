@@ -246,7 +246,11 @@ export class World {
     const { apiVersion, kind, metadata, status, ...rest } = admitted.resource as any;
     const isDocument = ["Namespace", "Secret", "ConfigMap", "AnalysisTemplate", "Credential"].includes(kind);
     const namespace = kind === "Host" ? "" : (metadata.namespace ?? "default");
-    const meta = { labels: metadata.labels, annotations: metadata.annotations };
+    const meta = {
+      labels: metadata.labels,
+      annotations: metadata.annotations,
+      ownerReferences: metadata.ownerReferences,
+    };
     const write = { writeId: this.newUid(), by, meta, spec: isDocument ? rest : rest.spec };
     const known = this.get(kind, metadata.name, namespace) as RecordOf<"Fleet"> | undefined;
     if (known)

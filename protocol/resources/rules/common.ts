@@ -74,6 +74,10 @@ export function checkObjectMeta(metadata: ObjectMeta, nameLengthMax: number, at:
   else if (prefixError) at.child("generateName").invalid(generateName, prefixError, "use a prefix such as my-game-");
   if (namespace) checkDnsLabel(namespace, at.child("namespace"));
   checkLabelsAndAnnotations(metadata, at);
+  metadata.ownerReferences?.forEach((owner, index) => {
+    for (const field of ["apiVersion", "kind", "name", "uid"] as const)
+      if (owner[field] === "") at.child("ownerReferences", index, field).required("", `copy the owner's ${field}`);
+  });
 }
 
 export function checkLabelSelector({ matchLabels, matchExpressions }: LabelSelector, at: Field): void {

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
+import { NAMESPACE_CONTENTS } from "../../../actors/owners.js";
 import { isFailure } from "../../../protocol/errors.js";
 import type { ApiDelete, RecordReply } from "../../../protocol/messages/index.js";
 import { findKind, INT32_MAX, type JsonObject } from "../../../protocol/resources/index.js";
@@ -14,22 +15,13 @@ import { choiceOf, flagOf, isDryRun, requireRecord, shownTo, wholeNumberOf, type
 import { conflict, detailsOf, refusedByActor } from "./errors.js";
 import { formOf } from "./forms.js";
 import { pageOf, sendPage } from "./list.js";
+import { propagate, type Propagation } from "./propagation.js";
 import { decodeProtobuf, PROTOBUF_TYPE } from "./protobuf.js";
 import { resourceIn, sendWrite, setOf } from "./send.js";
 import { afterSourceDeleted } from "./source-users.js";
 import { baseVersion, WARNINGS_MAX } from "./write.js";
 
 const DELETES_AT_ONCE = 32;
-/** Autoscalers first, so that none acts on a fleet that is going. */
-const NAMESPACE_CONTENTS: StoredKind[] = [
-  "FleetAutoscaler",
-  "Fleet",
-  "GameServerSet",
-  "GameServer",
-  "AnalysisTemplate",
-  "Secret",
-  "ConfigMap",
-];
 
 const deleteOptionsSchema = z.object({
   gracePeriodSeconds: z.int().min(0).max(INT32_MAX).nullish(),
@@ -40,7 +32,7 @@ const deleteOptionsSchema = z.object({
 });
 
 export type DeleteOptions = Pick<ApiDelete, "dryRun" | "matches" | "graceSeconds" | "cause"> &
-  Pick<z.infer<typeof deleteOptionsSchema>, "preconditions">;
+  Pick<z.infer<typeof deleteOptionsSchema>, "preconditions"> & { propagation?: Propagation };
 
 function optionsInBody(call: Call): JsonObject {
   if (mediaTypeOf(call) === "application/yaml" && call.body.length > 0) return objectIn(call);
@@ -82,6 +74,11 @@ export function optionsOf(call: Call, sent = optionsInBody(call)): DeleteOptions
     matches: choiceOf(query, "matches", ["end", "drain", "refuse"] as const),
     graceSeconds: gracePeriodSeconds ?? undefined,
     preconditions,
+    propagation: orphanDependents
+      ? "Orphan"
+      : propagationPolicy === "Background"
+        ? undefined
+        : (propagationPolicy ?? undefined),
   };
 }
 
@@ -97,7 +94,7 @@ export async function remove(
   record: ResourceRecord,
   options: DeleteOptions,
 ): Promise<RecordReply | undefined> {
-  const { preconditions, matches, ...rest } = options;
+  const { preconditions, matches, propagation, ...rest } = options;
   const { uid } = record.data.meta;
   const own = { ...call, kind: findKind(record.kind), name: record.name };
   if (preconditions?.uid && preconditions.uid !== uid)
@@ -113,6 +110,12 @@ export async function remove(
     // Only a Fleet can drain. Anything else spares its matches by refusing.
     matches: record.kind !== "Fleet" && matches === "drain" ? "refuse" : matches,
   };
+  if (propagation && !options.dryRun && call.context.collector.dependentsOf(record).length > 0) {
+    // What is done to dependents cannot be undone, so a delete that would be refused is refused first.
+    const trial = await sendWrite(own, record, { ...message, writeId: randomUUID(), dryRun: true });
+    if (isFailure(trial) && trial.error.code !== "NotFound") throw refusedByActor(own.kind, own.name, trial);
+    await propagate(call, record, propagation);
+  }
   const reply = await sendWrite(own, record, message);
   if (isFailure(reply) && reply.error.code !== "NotFound") throw refusedByActor(own.kind, own.name, reply);
   if (held > 0 && [call.response.getHeader("Warning")].flat().length < WARNINGS_MAX) {
@@ -159,7 +162,8 @@ async function emptyNamespace(call: Call, options: DeleteOptions): Promise<void>
     }
   }
   // The preconditions describe the namespace, and not what is in it.
-  for (const kind of NAMESPACE_CONTENTS) await removeAll(call, unowned(kind), { ...options, preconditions: undefined });
+  for (const kind of NAMESPACE_CONTENTS)
+    await removeAll(call, unowned(kind), { ...options, preconditions: undefined, propagation: undefined });
 }
 
 function sendSuccess({ response, kind, name }: Call, uid?: string): void {

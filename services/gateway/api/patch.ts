@@ -51,7 +51,7 @@ function mergePatch(patch: JsonObject): Patch {
   };
 }
 
-/** The core kinds here hold maps and no merged lists, so without its directives a strategic patch is a merge patch. */
+/** Apart from owners, the core kinds here hold no merged lists, so without its directives it is a merge patch. */
 function withoutDirectives(patch: JsonObject): JsonObject {
   const members = Object.entries(patch).filter(([key]) => !key.startsWith("$setElementOrder/"));
   const directive = members.find(([key]) => key.startsWith("$"));
@@ -59,6 +59,24 @@ function withoutDirectives(patch: JsonObject): JsonObject {
   return Object.fromEntries(
     members.map(([key, value]) => [key, isJsonObject(value) ? withoutDirectives(value) : value]),
   );
+}
+
+/** Owners merge by uid. Were the list replaced, an object could lose the owner that keeps it. */
+function strategicPatch(patch: JsonObject): Patch {
+  const { ownerReferences: changes, ...metadata } = metadataIn(patch);
+  if (!Array.isArray(changes) || !changes.every(isJsonObject)) return mergePatch(withoutDirectives(patch));
+  return {
+    edit(live) {
+      const stored = (metadataIn(live).ownerReferences ?? []) as JsonObject[];
+      const owners = new Map(stored.map((owner): [unknown, unknown] => [owner.uid, owner]));
+      for (const change of changes) {
+        if (change.$patch === "delete") owners.delete(change.uid);
+        else owners.set(change.uid, applyMergePatch(owners.get(change.uid), withoutDirectives(change)));
+      }
+      const whole = { ...patch, metadata: { ...metadata, ownerReferences: [...owners.values()] } };
+      return mergePatch(withoutDirectives(whole)).edit(live);
+    },
+  };
 }
 
 function applyPatch(call: Call, applied: JsonObject): Patch {
@@ -95,5 +113,5 @@ export function patchIn(call: Call): Patch {
   if (type === APPLY_PATCH) return applyPatch(call, bounded(parseYaml(call.body)));
   // For Agones' kinds it is refused, as in Agones: a caller who expects containers to merge by name would lose some.
   if (type !== STRATEGIC_PATCH || call.kind.group !== "") throw unsupportedMediaType(PATCH_TYPES);
-  return mergePatch(withoutDirectives(bounded(parseJson(call.body))));
+  return strategicPatch(bounded(parseJson(call.body)));
 }

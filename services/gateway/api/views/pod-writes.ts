@@ -5,7 +5,7 @@ import { findKind, isJsonObject, type Host, type JsonObject } from "../../../../
 import { hasPod, isPodRemoval, POD_UID_PREFIX } from "../../../../protocol/views/pod.js";
 import { refusalOf } from "../../access.js";
 import { addWarning, sendJson } from "../../http/messages.js";
-import { ApiError } from "../../http/status.js";
+import { ApiError, badRequest } from "../../http/status.js";
 import { objectIn } from "../body.js";
 import { requireRecord, type Call } from "../call.js";
 import { renderNow } from "../collection.js";
@@ -19,10 +19,12 @@ type Server = RecordOf<"GameServer">;
 function podToRemove(call: Call, sent?: JsonObject): [Server, DeleteOptions] {
   const [server, options] = [requireRecord(call) as Server, optionsOf(call, sent)];
   if (!hasPod(server)) throw notFound(call.kind, call.name);
+  if (options.propagation === "Orphan")
+    throw badRequest("a Pod's dependents cannot be orphaned: remove their ownerReferences first");
   const { uid: named, resourceVersion } = options.preconditions ?? {};
   const uid = POD_UID_PREFIX + server.data.meta.uid;
   if (named && named !== uid) throw conflict(call.kind, call.name, `the precondition failed: its uid is ${uid}`);
-  return [server, { ...options, preconditions: { resourceVersion } }];
+  return [server, { ...options, preconditions: { resourceVersion }, propagation: undefined }];
 }
 
 export async function servePodDelete(call: Call): Promise<void> {
