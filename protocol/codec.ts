@@ -1,4 +1,5 @@
-import { Packr, Unpackr } from "msgpackr";
+import { addExtension, Packr, Unpackr } from "msgpackr";
+import { isPlainBase64 } from "./base64.js";
 
 export type Encoding = "msgpack" | "json";
 
@@ -17,8 +18,33 @@ const unpacker = new Unpackr({
 const utf8Encoder = new TextEncoder();
 const utf8Decoder = new TextDecoder("utf-8", { fatal: true });
 
+/**
+ * Past this size, base64 travels as the bytes that it stands for, or a large Secret would not fit a NATS message.
+ * Nothing that a matchmaker or an earlier release reads is this large.
+ */
+export const PLAIN_BYTES_MAX = 768 * 1024;
+
+class Base64 {
+  constructor(readonly text: string) {}
+}
+addExtension({
+  Class: Base64,
+  type: 64,
+  pack: ({ text }: Base64) => Buffer.from(text, "base64"),
+  unpack: (bytes: Uint8Array) => Buffer.from(bytes).toString("base64"),
+});
+
+function withBase64Marked(value: unknown): unknown {
+  if (typeof value === "string") return value.length > 8 && isPlainBase64(value) ? new Base64(value) : value;
+  if (Array.isArray(value)) return value.map(withBase64Marked);
+  if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, withBase64Marked(member)]));
+}
+
 export function encode(value: unknown, encoding: Encoding = "msgpack"): Uint8Array {
-  return encoding === "json" ? utf8Encoder.encode(JSON.stringify(value)) : packer.pack(value);
+  if (encoding === "json") return utf8Encoder.encode(JSON.stringify(value));
+  const bytes = packer.pack(value);
+  return bytes.length > PLAIN_BYTES_MAX ? packer.pack(withBase64Marked(value)) : bytes;
 }
 
 /** Throws on malformed bytes. An empty body is an empty object. */

@@ -9,6 +9,8 @@ export const sourceRequestSchema = z.object({
   server: z.object({ namespace: name, name, uid: name }),
   kind: z.enum(["Secret", "ConfigMap"]),
   name,
+  /** Absent from an agent that cannot read how the largest are encoded. */
+  readsLarge: z.boolean().optional(),
 });
 export type SourceRequest = z.infer<typeof sourceRequestSchema>;
 

@@ -20,6 +20,8 @@ export { FORMAT_VERSION };
 export const BATCH_CHANGES_MAX = 4096;
 /** Well under NATS' 1 MiB, to leave room for the header and for compaction's rewrites. */
 export const BATCH_BYTES_MAX = 768 * 1024;
+/** For a batch that holds one turn, with a large Secret or ConfigMap. */
+export const LONE_BATCH_BYTES_MAX = 1020 * 1024;
 
 export interface BatchHeader {
   format: number;

@@ -13,7 +13,7 @@ import { admitFleet, admitGameServerSet } from "./rules/fleet.js";
 import { admitGameServer } from "./rules/game-server.js";
 import { readRequestedState, readRequestedOccupancy, type CountersAndLists } from "./rules/written-status.js";
 import { conform, type FieldValidation } from "./shape.js";
-import { checkSize } from "./size.js";
+import { checkObjectSize, checkSize } from "./size.js";
 import { strategyTypeSchema } from "./strategy.js";
 import { isFromGoClient, withFieldsUnknownToClient } from "./typed-clients.js";
 import { closestSpelling } from "./suggestions.js";
@@ -131,7 +131,7 @@ export function admit(object: unknown, options: AdmitOptions = {}): Admission {
     return refusal(findings, fieldValidation);
   }
   const written = writablePart(previous ? withFieldsUnknownToClient(object, previous) : object, kind);
-  if (!checkSize(written, at)) return refusal(findings, fieldValidation);
+  if (!checkObjectSize(written, at)) return refusal(findings, fieldValidation);
 
   const shaped = conform(kind.schema, written, at, fieldValidation) as Resource;
   const requestedState = kind.kind === "GameServer" ? readRequestedState(object, at) : undefined;
@@ -146,7 +146,7 @@ export function admit(object: unknown, options: AdmitOptions = {}): Admission {
   const rule = RULES[kind.kind] as Rule<KindName> | undefined;
   const resource = rule ? rule(shaped, { at, previous }) : shaped;
   // Defaults add bytes, and what is stored must be admitted again at its next update.
-  if (findings.problems.length > 0 || !checkSize(resource, at)) return refusal(findings, fieldValidation);
+  if (findings.problems.length > 0 || !checkObjectSize(resource, at)) return refusal(findings, fieldValidation);
 
   const { warnings } = findings;
   return {

@@ -32,5 +32,5 @@ export { formatProblem, shown, type Path, type Problem, type ProblemCode } from 
 export type { FieldValidation } from "./shape.js";
 export { closestSpelling } from "./suggestions.js";
 export { metricProblems } from "./rules/analysis.js";
-export { exceededLimit } from "./size.js";
+export { exceededLimit, isSourceKind, sourceBytesOf } from "./size.js";
 export { changesOccupancy, type CountersAndLists } from "./rules/written-status.js";

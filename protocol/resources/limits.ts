@@ -1,5 +1,11 @@
 /** A resource must fit in a journal batch several times over, beside the records that it causes. */
 export const RESOURCE_BYTES_MAX = 96 * 1024;
+/** A Secret or a ConfigMap may instead fill a batch. Its values count as the bytes that a game gets. */
+export const SOURCE_BYTES_MAX = 1000 * 1024;
+/** The same, with its managedFields. */
+export const STORED_SOURCE_BYTES_MAX = 1016 * 1024;
+/** The same as JSON, where base64 and escapes add to it. Kubernetes' limit for a request is the same. */
+export const SOURCE_JSON_BYTES_MAX = 3 * 1024 * 1024;
 export const RESOURCE_DEPTH_MAX = 32;
 /** Past this many, further problems of one resource are counted and not listed. */
 export const PROBLEMS_MAX = 100;

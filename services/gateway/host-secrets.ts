@@ -1,8 +1,9 @@
 import { originOf } from "../../actors/fleet/index.js";
+import { PLAIN_BYTES_MAX } from "../../protocol/codec.js";
 import { failure, type Failure } from "../../protocol/errors.js";
 import { sourceRequestSchema, type ArtifactsReply, type SourceReply } from "../../protocol/messages/host-requests.js";
 import { sourcesOf } from "../../protocol/resources/pod-sources.js";
-import { mapValues, type ConfigMap } from "../../protocol/resources/index.js";
+import { exceededLimit, mapValues, type ConfigMap } from "../../protocol/resources/index.js";
 import { hostOfSubject, hostTopics, subjects } from "../../protocol/subjects.js";
 import { specOf } from "../../protocol/views/game-server.js";
 import { answer } from "../lib/bus/index.js";
@@ -35,8 +36,10 @@ async function readSource(model: ReadModel, host: string, body: unknown): Promis
   const document = source?.data.spec as Pick<ConfigMap, "data" | "binaryData"> | undefined;
   if (!document) return {};
   const { data = {}, binaryData } = document;
-  if (kind === "Secret") return { data };
-  return { data: { ...mapValues(data, (text) => Buffer.from(text).toString("base64")), ...binaryData } };
+  const encoded = kind === "Secret" ? data : mapValues(data, (text) => Buffer.from(text).toString("base64"));
+  const reply = { data: { ...encoded, ...binaryData } };
+  if (parsed.data.readsLarge || !exceededLimit(reply, PLAIN_BYTES_MAX)) return reply;
+  return failure("Invalid", `it is too large for the agent of "${host}", which is of an earlier release: upgrade that`);
 }
 
 /** Hosts keep these builds, so that an undo needs no download. Each also keeps those of its own servers. */

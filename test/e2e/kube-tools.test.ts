@@ -1,6 +1,8 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { createHash, randomBytes } from "node:crypto";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { describe, expect, test } from "vitest";
+import { decodeBackup } from "../../services/lib/backup/index.js";
 import { hashToken } from "../../services/lib/pki/index.js";
 import { fleetManifest } from "../support/api.js";
 import { isOnPath } from "../support/command.js";
@@ -130,6 +132,71 @@ describe.skipIf(!isOnPath("kubectl"))("Kubernetes' tools (skipped without kubect
     await run(`kubectl uncordon ${node}`);
     expect((await host()).spec).toEqual({});
     await run("kubectl delete fleet arena --wait=false");
+  });
+
+  test("a ConfigMap and a Secret of 900 KiB reach a game, through a release, and are in a backup", async () => {
+    const sha256 = (value: string | Buffer) => createHash("sha256").update(value).digest("hex");
+    const text = () =>
+      randomBytes(360 * 1024)
+        .toString("hex")
+        .replace(/.{8}/g, '$&"\n');
+    const [key, first, second] = [randomBytes(900 * 1024), text(), text()];
+    writeFileSync(path.join(dev.dir, "key"), key);
+    writeFileSync(path.join(dev.dir, "map"), first);
+    await run("kubectl create secret generic big --from-file=key");
+    await run("kubectl create configmap big --from-file=map");
+    const command = ["sh", "-c", 'sha256sum big/key big/map; exec "$@"', "sh", ...EXAMPLE_GAME];
+    const manifest = fleetManifest("big", 1, {
+      spec: { releaseOnConfigChange: true },
+      container: { command, volumeMounts: [{ name: "big", mountPath: "big" }] },
+    });
+    const sources = [{ secret: { name: "big" } }, { configMap: { name: "big" } }];
+    manifest.spec.template.spec.template.spec.volumes = [{ name: "big", projected: { sources } }];
+    await dev.apply(manifest);
+    async function mounted(): Promise<string[]> {
+      await run("kubectl wait --for=condition=Ready fleet/big --timeout=60s");
+      const [{ metadata }] = (await dev.untilReady("big", 1)) as [any];
+      return (await dev.api("GET", `${PODS}/${metadata.name}/log`)).body.match(/^\w{64}/gm);
+    }
+    expect(await mounted()).toEqual([sha256(key), sha256(first)]);
+
+    const configMap = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "big" }, data: { map: second } };
+    await run("kubectl apply --server-side --force-conflicts -f -", configMap);
+    expect(await mounted()).toEqual([sha256(key), sha256(second)]);
+    expect((await dev.cli(["apply", "-f", "-"], { input: JSON.stringify(configMap) })).code).toBe(0);
+    expect(await refusal("kubectl apply -f -", { ...configMap, metadata: { name: "twice" } })).toContain(
+      "--server-side",
+    );
+
+    const file = path.join(dev.dir, "big.backup");
+    expect((await dev.cli(["backup", file])).code).toBe(0);
+    const { records } = decodeBackup(readFileSync(file), file);
+    const stored: any = records.find(({ kind, name }) => kind === "Secret" && name === "big");
+    expect(sha256(Buffer.from(stored.data.spec.data.key, "base64"))).toBe(sha256(key));
+  });
+
+  test("dependents go after their owner, or before it, or stay, as --cascade says", async () => {
+    const url = (name: string) => `/api/v1/namespaces/default/configmaps/${name}`;
+    async function make(name: string, ...owners: any[]) {
+      const ownerReferences = owners.map(({ apiVersion, kind, metadata: { name, uid } }) => {
+        return { apiVersion, kind, name, uid, blockOwnerDeletion: true };
+      });
+      return dev.apply({ apiVersion: "v1", kind: "ConfigMap", metadata: { name, ownerReferences } });
+    }
+    for (const policy of ["background", "foreground", "orphan"])
+      await make(`${policy}-3`, await make(`${policy}-2`, await make(policy)));
+    const exists = async (name: string) => (await dev.api("GET", url(name))).status === 200;
+
+    await run("kubectl delete cm orphan --cascade=orphan");
+    await run("kubectl delete cm foreground --cascade=foreground --wait=false");
+    expect([await exists("foreground-2"), await exists("foreground-3")]).toEqual([false, false]);
+    await run("kubectl delete cm background");
+    await until(async () => !(await exists("background-3")), "the chain has gone");
+    expect((await dev.api("GET", url("orphan-2"))).body.metadata).not.toHaveProperty("ownerReferences");
+
+    const another = { apiVersion: "apps/v1", kind: "Deployment", name: "web", uid: "1" };
+    await run(`kubectl patch cm orphan-3 -p ${JSON.stringify({ metadata: { ownerReferences: [another] } })}`);
+    expect((await dev.api("GET", url("orphan-3"))).body.metadata.ownerReferences).toHaveLength(2);
   });
 
   test("a server without a set outlives its evicted Pod, as Unhealthy", async () => {

@@ -2,6 +2,7 @@ import {
   canonicalJson,
   CHANGE_PLAN_ANNOTATION,
   createApplyPatch,
+  exceededLimit,
   findKind,
   isJsonObject,
   LAST_APPLIED_ANNOTATION,
@@ -72,9 +73,11 @@ function writtenPart(manifest: AcceptedManifest, namespace: string | undefined):
 }
 
 function withLastApplied(written: JsonObject): JsonObject {
-  // The merge needs only the keys, and an annotation is no place for a secret.
-  const hidesData = written.kind === "Secret" && isJsonObject(written.data);
-  const recorded = hidesData ? { ...written, data: mapValues(written.data as JsonObject, () => "") } : written;
+  // The merge needs only the keys, and an annotation is no place for a secret, nor for a second copy of a large file.
+  const keepsOnlyKeys = written.kind === "Secret" || (written.kind === "ConfigMap" && exceededLimit(written));
+  const recorded = { ...written };
+  for (const field of keepsOnlyKeys ? ["data", "binaryData"] : [])
+    if (isJsonObject(written[field])) recorded[field] = mapValues(written[field], () => "");
   const metadata = written.metadata as { annotations: JsonObject };
   const annotations = { ...metadata.annotations, [LAST_APPLIED_ANNOTATION]: `${canonicalJson(recorded)}\n` };
   return { ...written, metadata: { ...metadata, annotations } };

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { failure } from "../../../protocol/errors.js";
-import { getOwn, type Verb } from "../../../protocol/resources/index.js";
+import { getOwn, isSourceKind, SOURCE_JSON_BYTES_MAX, type Verb } from "../../../protocol/resources/index.js";
 import type { GatewayContext, GatewayModule } from "../context.js";
 import { callerOf, TOO_MANY } from "../http/entrance.js";
 import { closedSignal, sendError, sendJson, sendText } from "../http/messages.js";
@@ -102,7 +102,8 @@ export function createApi(context: GatewayContext, modules: GatewayModule[]): Ga
     const call: Call = { context, request, response, query, identity, ...target, body: NO_BODY };
     authorizeCall(call);
     if (kind.kind === "GameServerAllocation") return allocate(call);
-    if (request.method !== "GET") call.body = await context.bodies.read(request);
+    const bytesMax = isSourceKind(kind.kind) ? SOURCE_JSON_BYTES_MAX : undefined;
+    if (request.method !== "GET") call.body = await context.bodies.read(request, bytesMax);
     // As in Kubernetes, version 0 accepts a stale answer, which also works while the journal takes no writes.
     const takesAnyVersion = request.method === "GET" && query.get("resourceVersion") === "0";
     await (takesAnyVersion ? context.model.reach(0) : context.model.sync());

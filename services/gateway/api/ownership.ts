@@ -1,6 +1,9 @@
 import {
   exceededLimit,
+  isSourceKind,
   RESOURCE_BYTES_MAX,
+  sourceBytesOf,
+  STORED_SOURCE_BYTES_MAX,
   type JsonObject,
   type Resource,
 } from "../../../protocol/resources/index.js";
@@ -73,10 +76,12 @@ export function managedFieldsAfter(
   if (conflicts.length > 0) throw applyConflict(conflicts);
 
   const after = ownersAfter(owners, manager, change);
+  const room = isSourceKind(admitted.kind) ? STORED_SOURCE_BYTES_MAX - sourceBytesOf(admitted) : Infinity;
+  const bytesMax = Math.min(RESOURCE_BYTES_MAX, room);
   const fitting = [after, after.filter(({ operation }) => operation === "Apply")]
     .map(writeOwners)
-    .find((list) => !exceededLimit(list));
+    .find((list) => !exceededLimit(list, bytesMax));
   if (fitting) return fitting;
-  const message = `metadata.managedFields would pass ${RESOURCE_BYTES_MAX / 1024} KiB: apply fewer fields, or with fewer managers`;
+  const message = `metadata.managedFields would pass ${Math.floor(bytesMax / 1024)} KiB: apply fewer fields, or with fewer managers`;
   throw new ApiError(413, "RequestEntityTooLarge", message);
 }

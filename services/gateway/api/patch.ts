@@ -5,6 +5,8 @@ import {
   RESOURCE_BYTES_MAX,
   RESOURCE_DEPTH_MAX,
   isJsonObject,
+  isSourceKind,
+  SOURCE_JSON_BYTES_MAX,
   LAST_APPLIED_ANNOTATION,
   type JsonObject,
   type Resource,
@@ -100,9 +102,10 @@ function applyPatch(call: Call, applied: JsonObject): Patch {
   };
 }
 
-function bounded(value: unknown): JsonObject {
-  if (!exceededLimit(value)) return requireObject(value);
-  const limits = `${RESOURCE_BYTES_MAX / 1024} KiB as JSON, nested at most ${RESOURCE_DEPTH_MAX} levels`;
+function bounded({ kind }: Call, value: unknown): JsonObject {
+  const bytesMax = isSourceKind(kind.kind) ? SOURCE_JSON_BYTES_MAX : RESOURCE_BYTES_MAX;
+  if (!exceededLimit(value, bytesMax)) return requireObject(value);
+  const limits = `${bytesMax / 1024} KiB as JSON, nested at most ${RESOURCE_DEPTH_MAX} levels`;
   throw new ApiError(422, "Invalid", `the patch is too large or too deep: an object may have ${limits}`);
 }
 
@@ -110,8 +113,8 @@ export function patchIn(call: Call): Patch {
   const type = mediaTypeOf(call);
   if (type === JSON_PATCH) return jsonPatch(parseJson(call.body));
   if (type === MERGE_PATCH) return mergePatch(requireObject(parseJson(call.body)));
-  if (type === APPLY_PATCH) return applyPatch(call, bounded(parseYaml(call.body)));
+  if (type === APPLY_PATCH) return applyPatch(call, bounded(call, parseYaml(call.body)));
   // For Agones' kinds it is refused, as in Agones: a caller who expects containers to merge by name would lose some.
   if (type !== STRATEGIC_PATCH || call.kind.group !== "") throw unsupportedMediaType(PATCH_TYPES);
-  return strategicPatch(bounded(parseJson(call.body)));
+  return strategicPatch(bounded(call, parseJson(call.body)));
 }

@@ -47,7 +47,8 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
     abilities,
   };
   const fetchInputs = createInputFetcher({
-    askForSource: (request) => ask(nats, subjects.fromHost(name, hostTopics.secrets), request, "the control plane"),
+    askForSource: (request) =>
+      ask(nats, subjects.fromHost(name, hostTopics.secrets), { ...request, readsLarge: true }, "the control plane"),
     commandFor: imageCommands(options.images ?? []),
     artifacts: isProcess ? artifacts : undefined,
   });

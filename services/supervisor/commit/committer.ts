@@ -5,6 +5,7 @@ import {
   isAllocation,
   isEdit,
   isRequestRecord,
+  LONE_BATCH_BYTES_MAX,
   versionAt,
   type Change,
   type GameServerData,
@@ -76,6 +77,12 @@ const CLOSED_MAX = 3;
 const HEADER_PART_BYTES = 100;
 const IDLE_REWRITE_BYTES = 128 * 1024;
 
+/** The row of a Secret, a ConfigMap or a snapshot of one, which does not count towards its turn's limit. */
+export function sourceRowOf(written: Pending["written"]): [key: string, row: Written] | undefined {
+  const kinds = ["Secret", "ConfigMap", "ConfigSnapshot"];
+  return [...written].find(([, { change }]) => change.data !== null && kinds.includes(change.kind));
+}
+
 const emptyBatch = (): Pending => ({ written: new Map(), events: [], outbox: [], bytes: 0 });
 
 export interface CommitterParts {
@@ -126,7 +133,22 @@ export class Committer {
     this.stopped = true;
   }
 
-  add({ written, events, outbox, bytes }: Pending): void {
+  add(turn: Pending): void {
+    if (turn.bytes <= TURN_MAX.bytes) return this.gather(turn);
+    if (this.open.bytes > 0) this.close();
+    const source = turn.bytes > LONE_BATCH_BYTES_MAX && sourceRowOf(turn.written);
+    if (!source) return this.gather(turn);
+    // A snapshot goes ahead of a Fleet that does not fit beside it. Until that Fleet names it, nothing reads it.
+    const [key, { row }] = source;
+    this.gather({ ...emptyBatch(), written: new Map([source]), bytes: row.length });
+    this.gather({
+      ...turn,
+      written: new Map([...turn.written].filter(([other]) => other !== key)),
+      bytes: turn.bytes - row.length,
+    });
+  }
+
+  private gather({ written, events, outbox, bytes }: Pending): void {
     const { open } = this;
     for (const [key, next] of written) {
       const earlier = open.written.get(key);
@@ -183,7 +205,10 @@ export class Committer {
       if (each.line && change.kind === "GameServer") each.line.base = change.data ?? undefined;
     }
     const wantedBytes = this.isForced ? IDLE_REWRITE_BYTES : 2 * batch.bytes + 1024;
-    const roomBytes = Math.min(BATCH_BYTES_MAX - batch.bytes, this.parts.rewriteBytesMax());
+    const roomBytes = Math.min(
+      batch.bytes === 0 ? LONE_BATCH_BYTES_MAX : BATCH_BYTES_MAX - batch.bytes,
+      this.parts.rewriteBytesMax(),
+    );
     const rewrites = ledger.rewrite(place, { wantedBytes, roomBytes, now: clock.now() });
     const outbox = [...batch.outbox, ...hosts.takeCommands()];
     const { written, events, bytes } = batch;
@@ -199,6 +224,8 @@ export class Committer {
     });
     this.batchesClosed++;
     this.open = emptyBatch();
+    // A large record is moved only in a batch of its own, which a busy shard would never have.
+    if (this.isForced && bytes > 0 && ledger.needsCompaction && !ledger.canCompactWithin(roomBytes)) this.close();
     this.isForced = false;
   }
 

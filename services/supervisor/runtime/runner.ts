@@ -4,7 +4,7 @@ import { failureOf, messageOf, StadionError, type Failure } from "../../../proto
 import type { Inspection, RecordReply } from "../../../protocol/messages/index.js";
 import type { StoredEvent, StoredRecord } from "../../../protocol/records/index.js";
 import { bytesOfAnswer } from "../answers/segments.js";
-import { TURN_MAX, writtenOf, type Pending, type Written } from "../commit/committer.js";
+import { sourceRowOf, TURN_MAX, writtenOf, type Pending, type Written } from "../commit/committer.js";
 import { dispatch, FAILURES_MAX, setAsideReason } from "./dispatch.js";
 import type { ShardState } from "./env.js";
 import { refuseGrowth } from "./growth.js";
@@ -101,7 +101,8 @@ export class TurnRunner {
       changes.push({ key, before, after });
       bytes += each.row.length;
     }
-    if (bytes > TURN_MAX.bytes || written.size > TURN_MAX.records) {
+    const isTooLarge = bytes > TURN_MAX.bytes && bytes - (sourceRowOf(written)?.[1].row.length ?? 0) > TURN_MAX.bytes;
+    if (isTooLarge || written.size > TURN_MAX.records) {
       const limit = `${TURN_MAX.records} records and ${TURN_MAX.bytes} bytes`;
       throw new Error(`a turn would write ${written.size} records of ${bytes} bytes; the limit is ${limit}`);
     }
