@@ -87,6 +87,32 @@ test.each([
   await world.until(() => !world.get(kind, "owned") && world.servers().length === 0, "it has gone");
 });
 
+test("a Namespace and a Host whose owner has gone wait for the match that they hold", async () => {
+  const { world, make } = await stage();
+  const namespace = (name: string) => ({ kind: "Namespace", namespace: "", name }) as const;
+  const create = (name: string, meta: object) =>
+    world.ask(namespace(name), { type: "api.create", writeId: name, uid: name, meta, spec: {} });
+  const owner = { apiVersion: "v1", kind: "Namespace", name: "owner", uid: "owner" };
+  await create("owner", {});
+  await create("team", { ownerReferences: [owner] });
+  await make({ apiVersion: "stadion.dev/v1alpha1", kind: "Host", metadata: { name: "host-0" } }, owner);
+  await make({ ...fleet("arena", 2), metadata: { name: "arena", namespace: "team" } });
+  await world.untilCensus({ Ready: 2 });
+  const [match] = world.servers() as [any];
+  world.runtimeOf(match).call(match.data.meta.uid, { call: "allocate" });
+  await world.untilCensus({ Ready: 1, Allocated: 1 });
+  await world.ask(namespace("owner"), { type: "api.delete", writeId: "gone", uid: "owner" });
+  await world.untilCensus({ Allocated: 1 });
+  world.killAgent("host-0");
+  await world.advance(600_000);
+  expect([world.census(), world.all("Host").length, world.all("Namespace").length]).toEqual([{ Allocated: 1 }, 1, 1]);
+
+  world.startHost("host-0").runtime.call(match.data.meta.uid, { call: "shutdown" });
+  await world.until(() => world.all("Namespace").length === 0, "the Namespace has gone");
+  world.killAgent("host-0");
+  await world.until(() => world.all("Host").length === 0, "the Host has gone");
+});
+
 test("what a restore brings back without its owner goes, and so does what was orphaned while no gateway ran", async () => {
   const { world, killCollector, owner, make, secrets, untilSecrets } = await stage();
   for (const name of ["a", "b"]) {

@@ -26,7 +26,7 @@ function hostFrom(node: JsonObject, live: Host): JsonObject {
   return {
     metadata: { ...metadata, uid: typeof uid === "string" ? uid.replace(NODE_UID_PREFIX, "") : uid },
     // Uncordoning ends a drain too.
-    spec: { unschedulable, drain: unschedulable ? live.spec.drain : undefined },
+    spec: unschedulable ? { ...live.spec, unschedulable } : { unschedulable },
   };
 }
 
