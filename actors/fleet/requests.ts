@@ -26,7 +26,8 @@ export const unpause = (data: FleetData): FleetData =>
 export function storeUpdate(data: FleetData, update: Update): FleetData {
   const stored = takeLateCause({ ...data, ...afterUpdate(data, update) }, data);
   if (update.spec.replicas <= data.spec.replicas) return stored;
-  return { ...stored, growing: { allocationsBefore: currentOf(data).counts?.ordinaryAllocations ?? 0 } };
+  const { set, counts } = currentOf(data);
+  return { ...stored, growing: { set, allocationsBefore: counts?.ordinaryAllocations ?? 0 } };
 }
 
 export function changesTemplate(data: FleetData, { spec }: { spec: FleetSpec }): boolean {

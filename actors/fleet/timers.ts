@@ -39,7 +39,10 @@ function noteFirstFill(data: FleetData, _now: number, state: string): FleetData 
 
 function noteGrowth(data: FleetData): FleetData {
   const { growing } = data;
-  const hasGrown = growing && isPoolUpToDate(data) && hasFilled(currentOf(data), growing.allocationsBefore);
+  if (!growing) return data;
+  const current = currentOf(data);
+  const hasGrown =
+    isPoolUpToDate(data) && hasFilled(current, current.set === growing.set ? growing.allocationsBefore : 0);
   return hasGrown ? { ...data, growing: undefined } : data;
 }
 

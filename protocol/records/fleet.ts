@@ -159,8 +159,8 @@ export interface FleetData {
   attempt: Attempt;
   /** The active set was made so without being filled or without ever running a server, and has not filled since. */
   neverFilled?: boolean;
-  /** A user has raised `spec.replicas`, and the fleet has not filled since. The number counts allocations until then. */
-  growing?: { allocationsBefore: number };
+  /** A user has raised `spec.replicas`, and the fleet has not filled since. The number is of that set's allocations. */
+  growing?: { set: string; allocationsBefore: number };
   /** `spec.restartAt`, and how far it has got. `restartBefore` is that time as a number, from when it has come. */
   restart?: {
     at: string;

@@ -138,7 +138,7 @@ test("a Scale is checked like replicas", () => {
 
 describe("limits", () => {
   test("size counts the bytes of JSON", () => {
-    const holding = (text: string) => resource("v1", "ConfigMap", { data: { a: text } });
+    const holding = (a: string) => resource("v1", "Namespace", { metadata: { name: "big", annotations: { a } } });
     const room = RESOURCE_BYTES_MAX - JSON.stringify(holding("")).length;
     expect(faults(holding("x".repeat(room)))).toEqual([]);
     expect(faults(holding("x".repeat(room + 1)))).toEqual([" TooLong"]);
