@@ -197,7 +197,9 @@ export class Committer {
     const { ledger, hosts, clock } = this.parts;
     const batch = this.open;
     const place = ledger.beginBatch(HEADER_PART_BYTES * (1 + batch.events.length));
-    for (const change of this.parts.takeAnswers()) batch.written.set(keyOf(change), writtenOf(change));
+    // A large record's batch has no answers of its own, and no room for sealing earlier ones.
+    const answers = batch.bytes > BATCH_BYTES_MAX ? [] : this.parts.takeAnswers();
+    for (const change of answers) batch.written.set(keyOf(change), writtenOf(change));
     for (const [key, each] of batch.written) {
       const { change, row, base } = each;
       if (change.data === null) ledger.remove(key);
@@ -205,10 +207,9 @@ export class Committer {
       if (each.line && change.kind === "GameServer") each.line.base = change.data ?? undefined;
     }
     const wantedBytes = this.isForced ? IDLE_REWRITE_BYTES : 2 * batch.bytes + 1024;
-    const roomBytes = Math.min(
-      batch.bytes === 0 ? LONE_BATCH_BYTES_MAX : BATCH_BYTES_MAX - batch.bytes,
-      this.parts.rewriteBytesMax(),
-    );
+    const isEmpty = batch.bytes === 0 && answers.length === 0;
+    const freeBytes = isEmpty ? LONE_BATCH_BYTES_MAX : BATCH_BYTES_MAX - batch.bytes;
+    const roomBytes = Math.min(freeBytes, this.parts.rewriteBytesMax());
     const rewrites = ledger.rewrite(place, { wantedBytes, roomBytes, now: clock.now() });
     const outbox = [...batch.outbox, ...hosts.takeCommands()];
     const { written, events, bytes } = batch;
@@ -225,7 +226,7 @@ export class Committer {
     this.batchesClosed++;
     this.open = emptyBatch();
     // A large record is moved only in a batch of its own, which a busy shard would never have.
-    if (this.isForced && bytes > 0 && ledger.needsCompaction && !ledger.canCompactWithin(roomBytes)) this.close();
+    if (this.isForced && !isEmpty && ledger.needsCompaction && !ledger.canCompactWithin(roomBytes)) this.close();
     this.isForced = false;
   }
 
