@@ -5,6 +5,7 @@ import { get as getSecure } from "node:https";
 import path from "node:path";
 import { connect } from "node:tls";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { SOURCE_JSON_BYTES_MAX } from "../../../protocol/resources/index.js";
 import { BODY_BYTES_MAX } from "../../../services/gateway/http/bodies.js";
 import { createAuthority, hashToken, issueCertificate, tlsFilesIn } from "../../../services/lib/pki/index.js";
 import {
@@ -119,9 +120,12 @@ test.each([
   expect(response.resume().statusCode).toBe(code);
 });
 
-test("a body past the limit is refused", async () => {
-  const body = { data: { big: "x".repeat(BODY_BYTES_MAX) } };
-  const reply = await gateway.api("POST", "/api/v1/namespaces/team/configmaps", {
+test.each([
+  ["/api/v1/namespaces", BODY_BYTES_MAX],
+  ["/api/v1/namespaces/team/configmaps", SOURCE_JSON_BYTES_MAX],
+])("a body past the limit is refused at %s", async (path, bytesMax) => {
+  const body = { data: { big: "x".repeat(bytesMax) } };
+  const reply = await gateway.api("POST", path, {
     body,
     headers: { connection: "keep-alive" },
   });
