@@ -1,4 +1,5 @@
 /** What servers see of NATS and of the cluster's certificates, for metrics, `/readyz` and `why`. */
+import type { HistoryLog } from "./records/index.js";
 
 /** In rising order. `short` refuses growth, `critical` new allocations too, and `full` every write. */
 export const SHORTAGE_LEVELS = ["short", "critical", "full"] as const;
@@ -39,7 +40,17 @@ export interface CertificateExpiry {
   expiresAt: number;
 }
 
+/** What waits in the journal for one log of the history. */
+export interface HistoryBacklog {
+  log: HistoryLog;
+  waiting: number;
+  /** Entries that were dropped since the log last took any. */
+  dropped: number;
+  oldestAt?: number;
+}
+
 export interface ClusterHealth {
+  history?: HistoryBacklog[];
   nodes: NatsNode[];
   /** How many the journal should have. */
   replicas?: number;
@@ -80,6 +91,21 @@ export function describeNode({ name, isUp, isDisabled, isDamaged, shortage }: Na
   }
   if (!isUp) return [`${node} is down or behind, so the journal lacks a replica`, "start it, or read its log"];
   return shortage && [shortage.message, "make room on that disk"];
+}
+
+/** An election takes less. */
+const HISTORY_WAIT_MS_MAX = 15_000;
+
+/** Two clauses, unless the log keeps up: what is wrong, and what to do. */
+export function describeBacklog(backlog: HistoryBacklog, now: number): [string, string] | undefined {
+  const { log, waiting, dropped, oldestAt = now } = backlog;
+  if (dropped === 0 && now - oldestAt < HISTORY_WAIT_MS_MAX) return undefined;
+  const what = log === "audit" ? "the audit log" : "the history of matches";
+  const lost = dropped > 0 ? `, and ${dropped} more were dropped` : "";
+  return [
+    `${what} has not stored entries for ${Math.round((now - oldestAt) / 1000)} s: ${waiting} wait in the journal${lost}`,
+    "check NATS and its disks, and see the servers' logs; allocation goes on meanwhile",
+  ];
 }
 
 /** Two clauses: how a certificate stands, and what to do. */

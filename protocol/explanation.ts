@@ -1,6 +1,13 @@
 import type { KindName } from "./resources/index.js";
 
-export const EXPLAINED_KINDS: readonly KindName[] = ["Fleet", "GameServerSet", "GameServer", "Host", "FleetAutoscaler"];
+export const EXPLAINED_KINDS: readonly KindName[] = [
+  "Fleet",
+  "GameServerSet",
+  "GameServer",
+  "Host",
+  "FleetAutoscaler",
+  "Match",
+];
 
 /** Programs match on these; people read the message. */
 export type CauseCode =
@@ -11,6 +18,7 @@ export type CauseCode =
   | "Behind"
   | "JournalDiskShort"
   | "NatsNodeUnwell"
+  | "HistoryBehind"
   | "CertificateExpires"
   | "NoHost"
   | "NoFreePort"

@@ -34,6 +34,8 @@ export const subjects = {
   /** Public. Gateways share it as a queue group. */
   allocateInNamespace: (namespace: string): string => `${ROOT}.allocate.${namespace}`,
   allocateInAnyNamespace: `${ROOT}.allocate.*`,
+  /** Public. Gateways share it as a queue group. */
+  matches: (namespace: string, verb: string): string => `${ROOT}.matches.${namespace}.${verb}`,
   /** Where the servers hear what a credential that is limited to namespaces has published to a public subject. */
   fromLimitedClient: (subject: string): string => `${LIMITED_CLIENTS}.${subject}`,
 

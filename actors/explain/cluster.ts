@@ -1,5 +1,11 @@
 /** Trouble under the whole cluster. It bears on every object, so nothing is called well while it lasts. */
-import { describeExpiry, describeNode, describeShortage, RENEW_WITHIN_MS } from "../../protocol/cluster-health.js";
+import {
+  describeBacklog,
+  describeExpiry,
+  describeNode,
+  describeShortage,
+  RENEW_WITHIN_MS,
+} from "../../protocol/cluster-health.js";
 import type { Cause, CauseCode } from "../../protocol/explanation.js";
 import { sentence, type Facts } from "./facts.js";
 
@@ -19,6 +25,10 @@ export function explainRisks({ cluster, now }: Facts): Cause[] {
     const trouble = describeNode(cluster.shortage ? { ...node, shortage: undefined } : node);
     return trouble ? causeOf("NatsNodeUnwell", trouble) : [];
   });
+  for (const backlog of cluster.history ?? []) {
+    const trouble = describeBacklog(backlog, now);
+    if (trouble) causes.push(causeOf("HistoryBehind", trouble));
+  }
   const [first] = cluster.certificates.toSorted((left, right) => left.expiresAt - right.expiresAt);
   if (first && first.expiresAt - now < RENEW_WITHIN_MS)
     causes.push(causeOf("CertificateExpires", describeExpiry(first, now)));

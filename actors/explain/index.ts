@@ -11,6 +11,7 @@ import { explainOwners } from "./owners.js";
 import { explainGoneServer, explainServer, type Traces } from "./server.js";
 import { explainSet } from "./set.js";
 
+export { explainMatch } from "./match.js";
 export { actorsBehind };
 export type { ExplainedKind, Facts, Outage, Traces };
 

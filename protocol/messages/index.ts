@@ -11,6 +11,7 @@ export * from "./host-link.js";
 export * from "./host-reading.js";
 export * from "./host-reports.js";
 export * from "./inspection.js";
+export * from "./matches.js";
 export type * from "./members.js";
 export type * from "./pool.js";
 export type * from "./sizing.js";

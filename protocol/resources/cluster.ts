@@ -58,10 +58,10 @@ export const shardSchema = resourceSchema(STADION_API_VERSION, "Shard", {
 }).describe("A share of the actors, run by one supervisor at a time.");
 export type Shard = z.infer<typeof shardSchema>;
 
-const CREDENTIAL_ROLES = ["admin", "deployer", "viewer", "allocator", "join", "host"] as const;
+const CREDENTIAL_ROLES = ["admin", "deployer", "viewer", "allocator", "matchmaker", "join", "host"] as const;
 export type CredentialRole = (typeof CREDENTIAL_ROLES)[number];
 
-export const ALLOCATING_ROLES: CredentialRole[] = ["admin", "deployer", "allocator"];
+export const ALLOCATING_ROLES: CredentialRole[] = ["admin", "deployer", "allocator", "matchmaker"];
 
 const credentialSpecSchema = z.object({
   role: z.enum(CREDENTIAL_ROLES).describe("What the holder may do."),

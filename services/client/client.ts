@@ -15,6 +15,8 @@ import {
 } from "../lib/bus/index.js";
 import { inboxPrefixesOf } from "./inboxes.js";
 import { hasLoaded } from "./loading.js";
+import { MatchRequests } from "./match-requests.js";
+import { matchCalls } from "./matches.js";
 import { AllocationError, type Allocation, type ClientOptions, type StadionClient } from "./types.js";
 
 const TIMEOUT_MS = 15_000;
@@ -24,7 +26,7 @@ export async function connect(options: ConnectionOptions & ClientOptions = {}): 
   const { namespace, timeoutMs, ...connection } = options;
   const nats = await connectNats(connection);
   const client = createClient(nats, { namespace, timeoutMs });
-  return { allocate: client.allocate, close: () => client.close().then(() => nats.close()) };
+  return { ...client, close: () => client.close().then(() => nats.close()) };
 }
 
 /** Makes a client on a connection that stays yours. */
@@ -41,7 +43,9 @@ export function createClientWith(
   const { timeoutMs = TIMEOUT_MS } = defaults;
   /** Nobody will ask again under an id that we made, so a grant after `close` would be lost. */
   const anonymousWaits = new Set<() => void>();
+  const matchRequests = new MatchRequests(nats, ports.clock);
   return {
+    ...matchCalls(matchRequests, { namespace: defaults.namespace ?? "default", timeoutMs }),
     async allocate(options = {}) {
       const {
         fleet,
@@ -95,6 +99,7 @@ export function createClientWith(
     },
     close() {
       for (const withdraw of anonymousWaits) withdraw();
+      matchRequests.close();
       return Promise.resolve(sender.close());
     },
   };

@@ -1,5 +1,8 @@
 import type { ErrorCode } from "../../protocol/errors.js";
-import type { AllocationSpecInput, AllocationStatus } from "../../protocol/resources/index.js";
+import type { EndedItem, ShownGap } from "../../protocol/messages/matches.js";
+import type { AllocationSpecInput, AllocationStatus, Match, MatchOutcome } from "../../protocol/resources/index.js";
+
+export type { Match, MatchOutcome, ShownGap as Gap };
 
 /** A GameServerAllocation's `spec`, and where and how to ask. */
 export interface AllocateOptions extends AllocationSpecInput {
@@ -49,14 +52,49 @@ export interface ClientOptions {
   timeoutMs?: number;
 }
 
+export interface MatchOptions {
+  /** Default: the client's. */
+  namespace?: string;
+  signal?: AbortSignal;
+}
+
+export interface EndedOptions extends MatchOptions {
+  fleet?: string;
+  /** The cursor of the last match that you have dealt with. Default: start now. */
+  after?: string;
+}
+
+export interface EndedMatch extends EndedItem {
+  /** Matches that ended before this one are missing. */
+  gaps?: ShownGap[];
+}
+
 export interface StadionClient {
   /**
    * Takes one server. Retries with one request id through failovers and overload.
    * "No server" is the result `UnAllocated`; anything else that goes wrong rejects with an `AllocationError`.
    */
   allocate(options?: AllocateOptions): Promise<Allocation>;
+  /** A match, running or ended. Rejects with a `MatchError`, whose code is `NotFound` if there is no record of it. */
+  match(name: string, options?: MatchOptions): Promise<Match>;
+  /**
+   * Each match as it ends. It repeats nothing, misses nothing that is still kept and, once begun, outlasts any outage.
+   * It stops when you leave the loop, abort the signal or close the client.
+   */
+  ended(options?: EndedOptions): AsyncIterableIterator<EndedMatch>;
   /** Fails the calls in flight, and closes the connection if the client opened it. */
   close(): Promise<void>;
+}
+
+export class MatchError extends Error {
+  override readonly name = "MatchError";
+
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+  ) {
+    super(message);
+  }
 }
 
 /** After `Unavailable` the outcome is unknown: allocate again with the same `requestId` to learn it. */

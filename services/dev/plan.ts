@@ -3,7 +3,7 @@ import path from "node:path";
 import type { ConnectionOptions } from "nats";
 import { StadionError } from "../../protocol/errors.js";
 import { formatConfiguration, nodeConfiguration } from "../lib/nats-server/index.js";
-import { accountsConfiguration, allocatorGrant, everyHostGrant, hashToken, tlsFilesIn } from "../lib/pki/index.js";
+import { accountsConfiguration, everyHostGrant, hashToken, matchmakerGrant, tlsFilesIn } from "../lib/pki/index.js";
 import { LOOPBACK, type PortRange } from "../lib/system/index.js";
 import { hostSettings, type HostSettings } from "../host/agent/host-settings.js";
 import type { ServerSettings } from "../server/server.js";
@@ -76,7 +76,7 @@ export function planNats(data: string, identity: DevIdentity): NatsPlan[] {
     {
       user: MATCHMAKER,
       password: identity.matchmakerPassword,
-      grant: allocatorGrant(MATCHMAKER, hashToken(identity.matchmakerPassword)),
+      grant: matchmakerGrant(MATCHMAKER, hashToken(identity.matchmakerPassword)),
     },
     { user: AGENTS, password: identity.agentPassword, grant: everyHostGrant },
   ]);

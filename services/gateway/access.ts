@@ -51,6 +51,11 @@ export function refusalOf(
   const reads = READ_VERBS.includes(verb);
   if (role === "allocator") {
     if (verb !== "create" || kind !== "GameServerAllocation") return "an allocator may only allocate";
+  } else if (role === "matchmaker") {
+    // The one thing to create under a match is its end.
+    const creates = verb === "create" && (kind === "GameServerAllocation" || kind === "Match");
+    if (!creates && !(reads && (kind === "Fleet" || kind === "Match")))
+      return "a matchmaker may only allocate, read fleets, and read and end matches";
   } else if (role === "viewer") {
     if (!reads) return "a viewer may only read";
     if (CONFIDENTIAL_KINDS.includes(kind)) return "a viewer may not read Secrets or Credentials";

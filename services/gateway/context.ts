@@ -8,6 +8,7 @@ import type { Logger } from "../lib/log/index.js";
 import type { TlsFiles } from "../lib/pki/index.js";
 import type { Access, Identity } from "./access.js";
 import type { Collector } from "./collector.js";
+import type { ClusterHistory } from "./history/history.js";
 import type { Bodies } from "./http/bodies.js";
 import type { Entrance } from "./http/entrance.js";
 import type { ReadModel } from "./read-model/read-model.js";
@@ -43,6 +44,7 @@ export interface GatewayContext extends Access {
   model: ReadModel;
   store?: Store;
   collector: Collector;
+  history: ClusterHistory;
   tls: TlsSource;
   bodies: Bodies;
   entrance: Entrance;

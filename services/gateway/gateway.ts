@@ -10,6 +10,8 @@ import { Collector } from "./collector.js";
 import { startConsole } from "./console/index.js";
 import type { GatewayContext, GatewayModule, GatewayOptions, Route, StartModule } from "./context.js";
 import { startFiles } from "./files/index.js";
+import { ClusterHistory } from "./history/history.js";
+import { startMatchRequests } from "./history/nats-listener.js";
 import { startHostSecrets } from "./host-secrets.js";
 import { Bodies } from "./http/bodies.js";
 import { Entrance } from "./http/entrance.js";
@@ -21,7 +23,15 @@ import { openStore } from "./store/index.js";
 import { followTlsFiles } from "./tls.js";
 
 /** Started in this order, which is also the order in which their routes are tried. */
-const MODULES: StartModule[] = [startAllocator, startMetrics, startHostSecrets, startFiles, startBackups, startConsole];
+const MODULES: StartModule[] = [
+  startAllocator,
+  startMatchRequests,
+  startMetrics,
+  startHostSecrets,
+  startFiles,
+  startBackups,
+  startConsole,
+];
 
 export interface Gateway {
   ports: { api: number; http: number; grpc: number };
@@ -68,6 +78,7 @@ export async function startGateway(options: GatewayOptions, extraModules: StartM
   const model = new ReadModel(nats, journal, log, options);
   const actors = createActorClient(nats, journal.shardCount);
   const collector = new Collector({ model, actors, clock: systemClock, log, newUid: randomUUID });
+  const history = new ClusterHistory(model, options, stopping.signal);
   const modules: GatewayModule[] = [];
   const listeners: Listener[] = [];
   const context: GatewayContext = {
@@ -80,12 +91,13 @@ export async function startGateway(options: GatewayOptions, extraModules: StartM
     collector,
     model,
     store,
+    history,
     tls,
     bodies: new Bodies(),
     entrance: new Entrance(),
     health() {
       const { certificates = [], nodes = [], ...rest } = options.health?.summary() ?? {};
-      return { ...rest, nodes, certificates: [...tls.expiries(), ...certificates] };
+      return { ...rest, nodes, history: history.backlogs(), certificates: [...tls.expiries(), ...certificates] };
     },
     stopping: stopping.signal,
     ...createAccess(model, options.adminTokenSha256),

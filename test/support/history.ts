@@ -1,6 +1,8 @@
+import type { NatsConnection } from "nats";
 import { matchName } from "../../protocol/match-names.js";
-import type { AuditEntry, AuditRecord, MatchEntry } from "../../protocol/records/index.js";
+import type { AuditEntry, AuditRecord, HistoryLog, MatchEntry, PendingData } from "../../protocol/records/index.js";
 import { STADION_API_VERSION, type MatchStatus } from "../../protocol/resources/index.js";
+import { encodeChunk, natsHistory } from "../../services/lib/history/index.js";
 
 export const FIRST_START = Date.parse("2026-01-01T00:00:00Z");
 
@@ -43,4 +45,22 @@ export function auditEntry(index: number, fields: Partial<AuditRecord> = {}): Au
   const about = { kind: "Fleet", namespace: "default", name: "arena" };
   const audit = { at: FIRST_START + index * 1000, by: "admin", verb: "update", ...about, summary: `change ${index}` };
   return { type: "audit", id: `audit-${index}`, audit: { ...audit, ...fields } };
+}
+
+/** Appends entries to a log as a shard would, under a shard number that no cluster has. */
+export function historyWriter(nats: NatsConnection, log: HistoryLog = "matches", shard = 9999) {
+  const history = natsHistory(nats);
+  let [version, after] = [0, 0];
+  return async (entries: PendingData["entry"][], era = 0): Promise<void> => {
+    let waiting = entries.map((entry) => ({ version: ++version, entry }));
+    while (waiting.length > 0) {
+      const { bytes, through } = encodeChunk(era, waiting);
+      let result = await history.append(log, shard, bytes, after);
+      // Its last chunk is no longer kept.
+      if (result.outcome === "refused") result = await history.append(log, shard, bytes, 0);
+      if (result.outcome !== "stored") throw new Error(`the history took no chunk: ${JSON.stringify(result)}`);
+      after = result.sequence;
+      waiting = waiting.filter((each) => each.version > through);
+    }
+  };
 }

@@ -2,12 +2,13 @@ import { Option, type Command } from "commander";
 import { registerExplainCommands } from "./explain-commands.js";
 import { registerFileCommands } from "./file-commands.js";
 import { clientCommand, examples, lazily, PLAIN_HELP, timeoutOption, truthOption } from "./define.js";
+import { withMatchOptions } from "./match-options.js";
 import { duration, keyAndValue, repeated, wholeNumber, ignoringClusterOptions, outputOption } from "./options.js";
 import { registerRolloutCommands } from "./rollout-commands.js";
 
 const KINDS_HELP = `
 Kinds: fleet (flt), gameserverset (gss), gameserver (gs), fleetautoscaler (fas), analysistemplate (at),
-analysisrun (ar), host, shard, namespace (ns), secret, configmap (cm), event (ev)`;
+analysisrun (ar), match, host, shard, namespace (ns), secret, configmap (cm), event (ev)`;
 
 /** Only flags and help are loaded here. Each command's body is imported when it runs. */
 export function registerClientCommands(program: Command): void {
@@ -81,7 +82,7 @@ function registerWriteCommands(program: Command): void {
 }
 
 function registerReadCommands(program: Command): void {
-  clientCommand(program, "get", "list resources, or print one")
+  withMatchOptions(clientCommand(program, "get", "list resources, or print one"))
     .argument("<object...>", 'KIND [NAME], KIND/NAME, several kinds with commas, or "all"')
     .option("-l, --selector <labels>", "only those with these labels: a=b, a!=b, a in (b,c)")
     .option("--field-selector <fields>", "only those with these fields: status.state=Ready")
@@ -90,7 +91,15 @@ function registerReadCommands(program: Command): void {
     .option("--show-labels", "add a column of labels")
     .option("--no-headers", "leave out the header line")
     .addHelpText("after", KINDS_HELP)
-    .addHelpText("after", examples("get fleets", "get gs -l agones.dev/fleet=arena -w", "get fleet arena -o yaml"))
+    .addHelpText(
+      "after",
+      examples(
+        "get fleets",
+        "get gs -l agones.dev/fleet=arena -w",
+        "get fleet arena -o yaml",
+        "get matches --outcome Crashed --since 24h",
+      ),
+    )
     .action(lazily(async () => (await import("./get.js")).get));
 
   clientCommand(program, "describe", "show a resource, what it waits for, and its events")

@@ -11,7 +11,7 @@ export function registerCredentialCommands(program: Command): void {
     .argument("<name>", "a name for it", resourceName)
     .addOption(
       new Option("--role <role>", "what its holder may do; join lets a machine become a host")
-        .choices(["admin", "deployer", "viewer", "allocator", "join"])
+        .choices(["admin", "deployer", "viewer", "allocator", "matchmaker", "join"])
         .makeOptionMandatory(),
     )
     .addOption(

@@ -33,14 +33,14 @@ async function descriptionOf(api: Api, object: ApiObject): Promise<string> {
   const { kind, metadata } = object;
   const whyPath = pathOf(kindOf(kind), metadata.namespace, metadata.name, "why");
   const [events, explanation] = await Promise.all([
-    eventsAbout(api, kind, metadata.name, metadata.namespace),
+    kind === "Match" ? [] : eventsAbout(api, kind, metadata.name, metadata.namespace),
     EXPLAINED_KINDS.some((each) => each === kind) ? api.find<Explanation>(whyPath) : undefined,
   ]);
   // An earlier object of the same name has its own events.
   const own = events.filter(({ involvedObject: { uid } }) => !uid || uid === metadata.uid);
   const causes = explanation?.causes.filter(({ code }) => code !== "AllIsWell") ?? [];
   const reasons = causes.length > 0 ? ["Why:", ...causes.map((cause) => indent(formatCause(cause)))] : [];
-  return [formatFields(linesOf(object)), ...reasons, formatEvents(own)].join("\n");
+  return [formatFields(linesOf(object)), ...reasons, ...(kind === "Match" ? [] : [formatEvents(own)])].join("\n");
 }
 
 function linesOf(object: ApiObject): FieldLine[] {

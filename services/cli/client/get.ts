@@ -1,6 +1,8 @@
 import { StadionError } from "../../../protocol/errors.js";
 import type { ObjectMeta, ResourceKind } from "../../../protocol/resources/index.js";
 import { connect, type Api, type ApiList } from "../../lib/api-client/api.js";
+import { matchQuery, readMatches } from "./match-list.js";
+import type { MatchOptions } from "./match-options.js";
 import type { ClientOptions } from "./options.js";
 import { printList, printObject, type ApiObject } from "./output.js";
 import { Columns } from "../../lib/terminal/table.js";
@@ -8,7 +10,7 @@ import { parseTargets, pathOf, type Target } from "./targets.js";
 import { note, print } from "../../lib/terminal/terminal.js";
 import { watch } from "./watch.js";
 
-export interface GetOptions extends ClientOptions {
+export interface GetOptions extends ClientOptions, MatchOptions {
   selector?: string;
   fieldSelector?: string;
   allNamespaces?: boolean;
@@ -113,7 +115,9 @@ export function pairsOf(labels: Record<string, string> = {}, separator = "="): s
 
 function read<Reply>(api: Api, target: Target, options: GetOptions, headers?: Record<string, string>): Promise<Reply> {
   const path = pathOf(target.kind, options.allNamespaces ? undefined : api.namespace, target.name);
-  return api.get(path, { headers, query: { labelSelector: options.selector, fieldSelector: options.fieldSelector } });
+  const request = { headers, query: { labelSelector: options.selector, fieldSelector: options.fieldSelector } };
+  const isPaged = target.kind.kind === "Match" && target.name === undefined;
+  return isPaged ? readMatches(api, path, request, options) : api.get(path, request);
 }
 
 async function* changesOf<Item>(
@@ -125,5 +129,7 @@ async function* changesOf<Item>(
 ): AsyncGenerator<{ object: Item }> {
   const path = pathOf(kind, options.allNamespaces ? undefined : api.namespace);
   const fieldSelector = name === undefined ? options.fieldSelector : `metadata.name=${name}`;
-  yield* watch<Item>(api, path, { headers, query: { labelSelector: options.selector, fieldSelector } }, version);
+  const ofMatches = kind.kind === "Match" && name === undefined && matchQuery(options);
+  const query = { labelSelector: options.selector, fieldSelector, ...ofMatches };
+  yield* watch<Item>(api, path, { headers, query }, version);
 }

@@ -116,13 +116,13 @@ export interface Filter {
   matches(row: Row, set: SetRecord | undefined): boolean;
 }
 
-function selectorOf<Selector>(parsed: ParsedSelector<Selector>): Selector {
+export function selectorOf<Selector>(parsed: ParsedSelector<Selector>): Selector {
   if (!parsed.ok) throw badRequest(parsed.message);
   return parsed.selector;
 }
 
 /** A misspelt field equals nothing, so with `!=` it would select, and might delete, everything. */
-function checkFields(kind: ServedKind, selector: FieldSelector): void {
+export function checkFields(kind: ServedKind, selector: FieldSelector): void {
   for (const { field } of selector) {
     if (kind.view) {
       const fields = ["metadata.name", "metadata.namespace", ...kind.view.fields];

@@ -1,4 +1,6 @@
 import type { Verb } from "../../../protocol/resources/index.js";
+import { serveMatch, serveMatches } from "../history/routes.js";
+import { serveMatchWatch } from "../history/watch.js";
 import { sendJson } from "../http/messages.js";
 import { metadataIn, objectIn } from "./body.js";
 import type { Call, Handler } from "./call.js";
@@ -43,6 +45,9 @@ const VIEW_WRITES: Record<string, Partial<typeof VERBS>> = {
   Node: { patch: serveNodeWrite, update: serveNodeWrite },
 };
 
-export function handlerFor({ view }: ServedKind, verb: Verb): Handler {
+const MATCH_READS: Partial<typeof VERBS> = { get: serveMatch, list: serveMatches, watch: serveMatchWatch };
+
+export function handlerFor({ kind, view }: ServedKind, verb: Verb): Handler {
+  if (kind === "Match") return MATCH_READS[verb] as Handler;
   return (view && VIEW_WRITES[view.kind]?.[verb]) ?? VERBS[verb];
 }

@@ -19,6 +19,10 @@ export function addHealth(scrape: Exposition, health: ClusterHealth): void {
   for (const { certificate, address = "", expiresAt } of certificates) {
     scrape.add("stadion_certificate_expiry_timestamp_seconds", { certificate, address }, expiresAt / 1000);
   }
+  for (const { log, waiting, oldestAt = Date.now() } of health.history ?? []) {
+    scrape.add("stadion_history_waiting", { log }, waiting);
+    scrape.add("stadion_history_wait_seconds", { log }, Math.max(0, Math.round((Date.now() - oldestAt) / 1000)));
+  }
   if (backedUpAt !== undefined) {
     scrape.add("stadion_backup_age_seconds", {}, Math.max(0, Math.round((Date.now() - backedUpAt) / 1000)));
   }

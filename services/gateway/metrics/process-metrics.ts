@@ -25,6 +25,7 @@ const STATUSES = ["Allocated", "UnAllocated", "error"];
 function observeSupervisor(supervisor: ObservedSupervisor, model: ReadModel | undefined): (scrape: Exposition) => void {
   const allocations = new Map<string, AllocationSeries>();
   const commitSeconds = newHistogram(SECONDS_BOUNDS);
+  const dropped = { matches: 0, audit: 0 };
   const moves = { taken: 0, released: 0, lost: 0 };
   let [committedBytes, refusedBusy] = [0, 0];
 
@@ -76,6 +77,7 @@ function observeSupervisor(supervisor: ObservedSupervisor, model: ReadModel | un
       committedBytes += bytes;
     },
     refusedBusy: () => void refusedBusy++,
+    historyDropped: (log) => void dropped[log]++,
     shardMoved: (move) => void moves[move]++,
   });
 
@@ -98,6 +100,7 @@ function observeSupervisor(supervisor: ObservedSupervisor, model: ReadModel | un
     scrape.add("stadion_supervisor_queued_messages", {}, queued);
     scrape.add("stadion_supervisor_busy_total", {}, refusedBusy);
     scrape.add("stadion_supervisor_shards", {}, shardsServed);
+    scrape.addEach("stadion_history_dropped_total", {}, "log", dropped);
     scrape.addEach("stadion_shard_moves_total", {}, "move", moves);
   };
 }

@@ -6,6 +6,7 @@ import {
   hostCredentialName,
   hostGrant,
   joinGrant,
+  matchmakerGrant,
   type NatsGrant,
 } from "../../lib/pki/nats-accounts.js";
 import { hashToken } from "../../lib/pki/tokens.js";
@@ -25,6 +26,7 @@ export async function identityOf(context: GatewayContext, token: string | undefi
 export function grantOf({ name, role, namespaces }: Identity, token: string): NatsGrant | undefined {
   // To NATS an empty list of subjects means all of them.
   if (namespaces?.length === 0) return undefined;
+  if (role === "matchmaker" || role === "admin") return matchmakerGrant(name, hashToken(token), namespaces);
   if (ALLOCATING_ROLES.includes(role)) return allocatorGrant(name, hashToken(token), namespaces);
   if (role === "join") return joinGrant;
   const prefix = hostCredentialName("");

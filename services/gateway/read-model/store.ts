@@ -50,6 +50,8 @@ export class Store {
     for (const kind of [...PLAIN_ACTORS, ...DOCUMENT_KINDS, "ConfigSnapshot", "MatchCounts"])
       this.tables.set(kind, new Table(HISTORY_LENGTH));
     this.tables.set("GameServer", new Table(SERVER_HISTORY_LENGTH, SERVER_HISTORY_BYTES_MAX));
+    this.tables.set("PendingMatch", new Table(SERVER_HISTORY_LENGTH));
+    this.tables.set("PendingAudit", new Table(1));
     this.tables.set("Namespace", this.namespaces.table);
   }
 

@@ -2,14 +2,16 @@ import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { keyOf, shardOf, type Address } from "../../../protocol/addresses.js";
 import { isFailure, StadionError } from "../../../protocol/errors.js";
-import type { Cause } from "../../../protocol/explanation.js";
+import type { Cause, Explanation } from "../../../protocol/explanation.js";
 import type { SpoolStatus } from "../../../protocol/messages/host-files.js";
 import { LOG_ENDING_PREFIX } from "../../../protocol/words.js";
 import type { Inspection, Overload } from "../../../protocol/messages/index.js";
+import { findKind } from "../../../protocol/resources/index.js";
 import { withoutSecrets } from "../../../protocol/secrets/index.js";
 import {
   actorsBehind,
   explain,
+  explainMatch,
   type ExplainedKind,
   type Facts,
   type Outage,
@@ -29,6 +31,21 @@ const ANSWER_MS = 2000;
 const LOG_END_BYTES = 2048;
 
 export async function serveWhy(call: Call): Promise<void> {
+  const explanation = await (call.kind.kind === "Match" ? explanationOfMatch(call) : explanationOf(call));
+  if (!explanation) throw notFound(call.kind, call.name);
+  sendJson(call.response, 200, withoutSecrets(explanation));
+}
+
+async function explanationOfMatch(call: Call): Promise<Explanation> {
+  const match = await call.context.history.matches.require(call.namespace, call.name);
+  const { outcome, gameServerName: name } = match.status;
+  const server = { ...call, kind: findKind("GameServer"), name };
+  // A server that has gone since would be explained by its log, which a matchmaker may not read.
+  const ofServer = outcome === "Running" && findRecord(server) ? await explanationOf(server) : undefined;
+  return explainMatch(match, Date.now(), ofServer);
+}
+
+async function explanationOf(call: Call): Promise<Explanation | undefined> {
   const { context, kind, namespace, name } = call;
   const address = { kind: kind.kind as ExplainedKind, namespace, name };
   const spool = kind.kind === "Host" ? askAboutSpool(context, name) : [];
@@ -38,11 +55,11 @@ export async function serveWhy(call: Call): Promise<void> {
     await Promise.all(actorsBehind(address, context.model).map((actor) => probe(context, actor))),
   );
   const explanation = explain(address, { ...factsOf(context, problems), cluster: context.health() }, { record, log });
-  if (!explanation) throw notFound(kind, name);
+  if (!explanation) return undefined;
   const ofFiles = await spool;
   if (ofFiles.length > 0)
     explanation.causes = [...explanation.causes.filter(({ code }) => code !== "AllIsWell"), ...ofFiles];
-  sendJson(call.response, 200, withoutSecrets(explanation));
+  return explanation;
 }
 
 /** A host that does not answer has other causes to show. */

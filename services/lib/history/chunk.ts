@@ -28,6 +28,8 @@ export interface ChunkHeader {
 export interface Chunk {
   era: number;
   entries: KeptEntry[];
+  /** Of the entries, uncompressed. */
+  bytes: number;
 }
 
 /** Takes as many as fit from the start of `waiting`, which is not empty. */
@@ -62,6 +64,7 @@ export function decodeChunkHeader(bytes: Uint8Array): ChunkHeader {
 
 export function decodeChunk(bytes: Uint8Array): Chunk {
   const [{ era }, body] = partsOf(bytes);
-  const rows = decodeAll(inflateRawSync(body), () => Infinity).values as [number, KeptEntry["entry"]][];
-  return { era, entries: rows.map(([version, entry]) => ({ version, entry })) };
+  const packed = inflateRawSync(body);
+  const rows = decodeAll(packed, () => Infinity).values as [number, KeptEntry["entry"]][];
+  return { era, bytes: packed.length, entries: rows.map(([version, entry]) => ({ version, entry })) };
 }

@@ -49,6 +49,8 @@ async function ensureStream(
     metadata: { id: randomBytes(4).toString("hex") },
     ...limits,
   };
+  // The index of a log that was lost would take the room of the new one's.
+  if (part === "log") await streams.purge(new HistoryStream(nats, log, "index").name);
   await streams.add(config).catch(async (error: unknown) => {
     // Servers that start together race to make it.
     if (!(await stream.info())) throw error;

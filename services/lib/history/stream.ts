@@ -74,6 +74,10 @@ export class HistoryStream {
     }
   }
 
+  async purgeTopic(topic: string): Promise<void> {
+    await (await streamsOf(this.nats)).purge(this.name, { filter: `${this.prefix}.${topic}` });
+  }
+
   async purgeBelow(sequence: number): Promise<void> {
     await (await streamsOf(this.nats)).purge(this.name, { seq: sequence });
   }

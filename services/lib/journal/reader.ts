@@ -19,6 +19,8 @@ export interface StreamMessage {
 }
 
 interface Start {
+  /** By default the journal. */
+  stream?: string;
   subject: string;
   from: number;
   headersOnly?: boolean;
@@ -37,7 +39,7 @@ const STALL_MS = 10_000;
  */
 export function readStream(
   nats: NatsConnection,
-  { subject, from, headersOnly }: Start,
+  { stream = STREAM, subject, from, headersOnly }: Start,
   each: (message: StreamMessage) => void,
 ): Cancel {
   let next = Math.max(1, from);
@@ -98,7 +100,7 @@ export function readStream(
     }
 
     async function subscribeConsumer(manager: JetStreamManager): Promise<void> {
-      const { name } = await manager.consumers.add(STREAM, {
+      const { name } = await manager.consumers.add(stream, {
         deliver_subject: inbox,
         filter_subject: subject,
         deliver_policy: DeliverPolicy.StartSequence,
@@ -113,7 +115,7 @@ export function readStream(
         num_replicas: 1,
       });
       // If this fails, the consumer goes by itself once it has been idle.
-      const remove = (): void => void manager.consumers.delete(STREAM, name).catch(() => {});
+      const remove = (): void => void manager.consumers.delete(stream, name).catch(() => {});
       if (subscription === current) removeConsumer = remove;
       else remove();
     }

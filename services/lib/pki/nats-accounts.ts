@@ -42,6 +42,7 @@ export type AccountOf = (grant: NatsGrant) => Promise<string>;
 export const ANSWER_SECONDS_MAX = WAIT_SECONDS_MAX + 60;
 
 const ALLOCATE = subjects.allocateInNamespace(">");
+const MATCHES = subjects.matches("*", "*");
 const DEFAULT_INBOXES = "_INBOX.>";
 
 /** Replies under this prefix reach the holder of that credential alone. */
@@ -64,6 +65,11 @@ export function allocatorGrant(credentialName: string, tokenSha256: string, name
     publish: namespaces.flatMap((name) => [subjects.allocateInNamespace(name), subjects.allocateFromFleet(name, ">")]),
     subscribe: ownInboxes,
   };
+}
+
+export function matchmakerGrant(credentialName: string, tokenSha256: string, namespaces?: string[]): NatsGrant {
+  const grant = allocatorGrant(credentialName, tokenSha256, namespaces);
+  return { ...grant, publish: [...grant.publish, ...(namespaces ?? ["*"]).map((name) => subjects.matches(name, "*"))] };
 }
 
 export function hostGrant(host: string): NatsGrant {
@@ -118,18 +124,28 @@ export function accountsConfiguration(keys: ServerKeys, fixedUsers: FixedUser[] 
       [SERVERS]: {
         jetstream: "enabled",
         users: [{ user: NATS_USERS.server, password: keys.serverPassword }],
-        exports: [offer(ALLOCATE, matchmakers), offer(fromHosts, hosts), offer(subjects.join, joining)],
+        exports: [
+          offer(ALLOCATE, matchmakers),
+          offer(MATCHES, matchmakers),
+          offer(fromHosts, hosts),
+          offer(subjects.join, joining),
+        ],
         imports: [
           use(toHosts, hosts),
           { stream: { account: limited, subject: ALLOCATE }, prefix: LIMITED_CLIENTS },
+          { stream: { account: limited, subject: MATCHES }, prefix: LIMITED_CLIENTS },
           use(privateInboxes, limited),
         ],
       },
       [limited]: {
         users: usersOf(limited),
-        exports: [{ stream: ALLOCATE, accounts: [SERVERS] }, offer(privateInboxes, SERVERS)],
+        exports: [
+          { stream: ALLOCATE, accounts: [SERVERS] },
+          { stream: MATCHES, accounts: [SERVERS] },
+          offer(privateInboxes, SERVERS),
+        ],
       },
-      [matchmakers]: { users: usersOf(matchmakers), imports: [use(ALLOCATE, SERVERS)] },
+      [matchmakers]: { users: usersOf(matchmakers), imports: [use(ALLOCATE, SERVERS), use(MATCHES, SERVERS)] },
       [hosts]: {
         users: usersOf(hosts),
         exports: [offer(toHosts, SERVERS, "stream")],

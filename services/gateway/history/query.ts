@@ -1,0 +1,63 @@
+/** From a request's query to a filter of matches. */
+import {
+  FLEET_LABEL,
+  MATCH_OUTCOMES,
+  matchesFields,
+  matchesLabels,
+  parseDuration,
+  parseFieldSelector,
+  parseLabelSelector,
+  shown,
+  type Match,
+  type MatchOutcome,
+} from "../../../protocol/resources/index.js";
+import { shownTo, type Call } from "../api/call.js";
+import { checkFields, selectorOf } from "../api/collection.js";
+import { badRequest } from "../http/status.js";
+import type { MatchFilter } from "./matches.js";
+
+const RFC_3339 = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/;
+
+/** `since` is a time, or a duration before now by the gateway's clock. */
+export function sinceOf(query: URLSearchParams): number | undefined {
+  const text = query.get("since");
+  if (!text) return undefined;
+  const [, days] = /^(\d{1,5})d$/.exec(text) ?? [];
+  const agoMs = parseDuration(days ? `${24 * Number(days)}h` : text) ?? -1;
+  const since = RFC_3339.test(text) ? Date.parse(text) : agoMs < 0 ? NaN : Date.now() - agoMs;
+  if (!Number.isNaN(since)) return since;
+  throw badRequest(
+    `since is ${shown(text)}: use a duration such as 90m, 24h or 7d, or a time such as 2030-01-31T18:00:00Z`,
+  );
+}
+
+function outcomeOf(text: string | undefined): MatchOutcome | undefined {
+  const outcome = MATCH_OUTCOMES.find((each) => each.toLowerCase() === text?.toLowerCase());
+  if (text && !outcome) throw badRequest(`outcome is ${shown(text)}: use one of ${MATCH_OUTCOMES.join(", ")}`);
+  return outcome;
+}
+
+/** What a selector says of the name, the fleet or the outcome goes to the index too. */
+export function matchFilterOf(call: Call): MatchFilter {
+  const { kind, query } = call;
+  const labelText = query.get("labelSelector") ?? "";
+  const labels = selectorOf(parseLabelSelector(labelText));
+  const fields = selectorOf(parseFieldSelector(query.get("fieldSelector") ?? ""));
+  checkFields(kind, fields);
+  const wanted = (field: string): string | undefined =>
+    fields.find((each) => each.field === field && each.operator === "=")?.value;
+  // A selector matches what its caller is shown, or it would confirm a guess at the rest.
+  const accepts = (match: Match): boolean => {
+    const visible = shownTo(call, match);
+    return matchesLabels(labels, visible.metadata.labels) && matchesFields(fields, visible);
+  };
+  return {
+    namespace: call.namespace || wanted("metadata.namespace"),
+    name: call.name || wanted("metadata.name"),
+    fleet: query.get("fleet") || wanted("status.fleet") || labels.matchLabels?.[FLEET_LABEL],
+    outcome: outcomeOf(query.get("outcome") || wanted("status.outcome")),
+    since: sinceOf(query),
+    requestId: query.get("requestId") || undefined,
+    accepts: labelText || fields.length > 0 ? accepts : undefined,
+  };
+}
