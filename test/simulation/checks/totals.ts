@@ -6,7 +6,13 @@ import { watch } from "./watch.js";
 export function checkAllocationTotals(world: World): void {
   const begun = new Map<string | undefined, number>();
   watch(world, "GameServer", (is, was) => {
-    if (is?.state === "Allocated" && was?.state !== "Allocated") begun.set(is.pool, (begun.get(is.pool) ?? 0) + 1);
+    if (!is) return;
+    const { match, lastMatchId: ended, allocations } = is.data;
+    const isNew = is.state === "Allocated" && (was?.state !== "Allocated" || match?.id !== was.data.match?.id);
+    // One batch may hold whole matches, and shows only the last of them.
+    const hasUnseen = ended !== undefined && ended !== was?.data.lastMatchId && ended !== was?.data.match?.id;
+    const unseen = hasUnseen ? Math.max(1, allocations - (was?.data.allocations ?? 0)) : 0;
+    begun.set(is.pool, (begun.get(is.pool) ?? 0) + Number(isNew) + unseen);
   });
   watch(world, "Fleet", (is) => {
     const [shown = 0, real = 0] = [is?.data.status.allocations, begun.get(is?.name)];
