@@ -232,6 +232,47 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
           if (provider.matches) provider.matches = { minMatches: 1, maxIncrease: 0.99 };
       }),
   },
+  "a record that the history did not take is given up": {
+    breaks: "match-is-recorded",
+    make: () => ({
+      wrapPorts: (ports) => ({
+        ...ports,
+        history: {
+          ...ports.history,
+          async append(log, shard, chunk, after) {
+            const result = await ports.history.append(log, shard, chunk, after);
+            return log === "matches" && result.outcome === "unknown" ? { outcome: "stored", sequence: after } : result;
+          },
+        },
+      }),
+    }),
+  },
+  "a record that is sent again is stored again": {
+    breaks: "match-is-recorded",
+    make: () => ({ prepare: ({ history }) => (history.forgetsLast = true) }),
+  },
+  "a crash is recorded as Finished": {
+    breaks: "match-is-recorded",
+    make: () =>
+      hearing((body) => {
+        for (const report of reportsIn(body))
+          if (report.fault?.code === "Crashed") Object.assign(report, { fault: undefined, exit: { code: 0 } });
+      }),
+  },
+  "end ends whichever match its server holds": {
+    breaks: "match-is-safe",
+    make: () =>
+      hearing(({ to, message }, world) => {
+        if (message?.type === "match.end") message.matchId = world.get("GameServer", to.name)?.data.match?.id ?? 0;
+      }),
+  },
+  "a drain does not wait for its deadline": {
+    breaks: "match-is-safe",
+    make: () =>
+      hearing(({ message }, world) => {
+        if (message?.spec?.drainDeadline) message.spec.drainDeadline = new Date(world.clock.now()).toISOString();
+      }),
+  },
   "a refusal has no reason": {
     breaks: "says-why",
     make: () =>

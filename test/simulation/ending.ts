@@ -41,6 +41,17 @@ export class Ending {
     );
   }
 
+  /** A drain's deadline leaves no server on its host. */
+  async awaitDrains(): Promise<void> {
+    const { world } = this.stage;
+    const isDue = ({ data }: RecordOf<"Host">): boolean =>
+      Date.parse(data.spec.drainDeadline ?? "") < world.clock.now() + 60_000;
+    await this.waitOut("always-converges", () => {
+      const left = world.all("Host").find((host) => isDue(host) && world.servers({ host: host.name }).length > 0);
+      return left && `${left.name} has servers past its drain's deadline`;
+    });
+  }
+
   /** With every host closed, servers wait and must say so. Then a host is opened. */
   async openAHost(): Promise<void> {
     const { world } = this.stage;
@@ -228,6 +239,7 @@ export class Ending {
     await mishaps.restore();
     await mishaps.secondAgent();
     await mishaps.invalidEntry();
+    await mishaps.lostHost();
   }
 
   meetFlood(): Promise<void> {
@@ -281,6 +293,15 @@ export class Ending {
       },
     );
     await this.checkNoLeak();
+  }
+
+  /** Every match has ended by now. */
+  async checkHistory(): Promise<void> {
+    const { matches } = this.stage.checks;
+    await this.waitOut("match-is-recorded", () => matches.missing());
+    // A second record may still be on its way.
+    await this.stage.world.advance(2000);
+    matches.checkRequestIds();
   }
 
   private async checkNoLeak(): Promise<void> {

@@ -13,6 +13,9 @@ export const OTHER_FLEET = "lobby";
 /** Far below the default, so that a flood is cheap to simulate. */
 export const QUEUED_MAX = 256;
 
+/** Far below the default too, and longer than any fault of a story. */
+export const LOST_MS = 90_000;
+
 /** Every request takes one room, and adds its name to the guests. */
 export const ROOMS = 2;
 export const SERVER = { counters: { rooms: { capacity: ROOMS } }, lists: { guests: { capacity: 1000 } } };

@@ -1,8 +1,9 @@
 /** What may befall a cluster that is at rest. Each must leave every match as it was, and each process one record. */
 import { isDeepStrictEqual } from "node:util";
 import { decode, encode } from "../../protocol/codec.js";
+import { matchName } from "../../protocol/match-names.js";
 import { subjects } from "../../protocol/subjects.js";
-import { FLEET } from "./fleets.js";
+import { FLEET, LOST_MS } from "./fleets.js";
 import { ensure } from "./promises.js";
 import type { Stage } from "./stage.js";
 import type { Users } from "./users/index.js";
@@ -32,7 +33,7 @@ export class Mishaps {
   /** Matches begin and fill after a backup, which is then restored. */
   async restore(): Promise<void> {
     const { world, dice, checks } = this.stage;
-    const restore = world.journal.backUp();
+    const [restore, forgetRequests] = [world.journal.backUp(), checks.matches.backUp()];
     for (let request = dice.int(1, 4); request > 0; request--) this.users.matchmakers.join(FLEET);
     await this.ending.awaitAnswers();
     await world.advance(3000);
@@ -42,6 +43,7 @@ export class Mishaps {
     // Appends that are on their way belong to the old journal.
     await world.advance(100);
     restore();
+    forgetRequests();
     for (const name of supervisors) world.startSupervisor(name);
     await this.ending.awaitAnswers();
     await world.advance(5000);
@@ -71,8 +73,31 @@ export class Mishaps {
     ensure(note?.includes("ports"), "says-why", `the report of ${server.name} is invalid, and its record says ${note}`);
   }
 
+  /** A match is recorded as lost with its host, and corrected when that returns with news of it. */
+  async lostHost(): Promise<void> {
+    const { world, dice, checks } = this.stage;
+    const server = dice.pick(world.servers({ state: "Allocated" }));
+    if (!server || dice.chance(0.7)) return;
+    const { host = "", match, meta } = server.data;
+    const name = matchName(server.name, match!.id);
+    const expectOutcome = (wanted: string): void => {
+      const outcome = checks.matches.outcomeOf(name);
+      ensure(outcome === wanted || checks.matches.hasGap, "match-is-recorded", `${name} is ${outcome}, not ${wanted}`);
+    };
+    checks.matches.allow(host, "HostLost");
+    world.killAgent(host);
+    await world.advance(LOST_MS + 5000);
+    expectOutcome("HostLost");
+    checks.servers.allowEnd(server.name);
+    world.runtimeOf(server).exit(meta.uid, 3);
+    world.startHost(host);
+    await world.advance(5000);
+    expectOutcome("Crashed");
+    await this.ending.comeToRest();
+  }
+
   private matches(): object {
     const allocated = this.stage.world.servers({ state: "Allocated" });
-    return Object.fromEntries(allocated.map(({ name, data }) => [name, [data.counters, data.lists]]));
+    return Object.fromEntries(allocated.map(({ name, data }) => [name, [data.match?.id, data.counters, data.lists]]));
   }
 }

@@ -11,6 +11,7 @@ export const PROMISES = {
   "says-why": "Every decision and every wait has a reason that a user can read.",
   "strain-is-contained":
     "A flooded fleet goes on serving, and starves no other fleet, no operator and no report of a host.",
+  "match-is-recorded": "Every match has exactly one record, which says how it ended, or is counted in a gap.",
 } as const;
 
 const INVARIANTS = {

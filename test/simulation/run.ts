@@ -68,6 +68,7 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
       [5, "operate", () => operator.operate()],
       [4, "edit", () => administrators.edit()],
       [1, "delete", () => administrators.deleteServer()],
+      [1, "end", () => administrators.endMatch()],
       [0.7, "fleet", () => administrators.deleteOrCreateFleet()],
       [0.8, "host", () => administrators.drain()],
       [faultiness, "fault", () => faults.strike()],
@@ -82,6 +83,7 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
   const ending = new Ending(stage, users, beganAt);
   const parts = [
     "awaitAnswers",
+    "awaitDrains",
     "openAHost",
     "reachGate",
     "checkStandstill",
@@ -95,6 +97,7 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
     "meetFlood",
     "holdTrial",
     "deleteFleets",
+    "checkHistory",
   ] as const;
   for (const part of parts) {
     tell(`ending: ${part}`);

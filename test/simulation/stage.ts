@@ -1,12 +1,18 @@
+import { matchName } from "../../protocol/match-names.js";
 import type { KeptServer } from "../../protocol/messages/host-runtime.js";
 import type { ServerView } from "../../protocol/messages/index.js";
 import { SimulatedRuntime } from "../../services/host/agent/index.js";
+import type { GameCall } from "../../services/host/agent/simulated/simulated-runtime.js";
+import { DEFAULT_SETTINGS } from "../../services/supervisor/index.js";
 import { World, type WorldOptions } from "../support/world.js";
 import { seededRandom } from "../support/world/clock.js";
 import { Callers } from "./callers.js";
 import { startChecks, type Checks } from "./checks/index.js";
 import { Dice } from "./dice.js";
-import { BUILDS, FLEET, QUEUED_MAX } from "./fleets.js";
+import { BUILDS, FLEET, LOST_MS, QUEUED_MAX } from "./fleets.js";
+
+/** So that some stories drop records, which must then show as gaps. */
+const SMALL_BACKLOG = { ...DEFAULT_SETTINGS.historyBacklog, matches: { records: 1, bytes: Infinity } };
 
 /** What every part of one run works with. */
 export interface Stage {
@@ -32,6 +38,30 @@ export function setStage(seed: number, options: WorldOptions): Stage {
       if (game) checks.servers.see(game.placement.server.name, view, "its game's SDK");
       super.show(uid, view);
     }
+
+    override call(uid: string, call: GameCall): number | undefined {
+      const { placement, view } = this.find(uid)!;
+      const { name } = placement.server;
+      // Shutdown() also ends a match that the game has yet to hear of.
+      if (call.call === "shutdown") checks.matches.allow(name, "Finished");
+      else if (view.matchId) checks.matches.allow(matchName(name, view.matchId), "Finished");
+      return super.call(uid, call);
+    }
+
+    override exit(uid: string, code: number): void {
+      checks.matches.allow(this.find(uid)!.placement.server.name, "Crashed");
+      super.exit(uid, code);
+    }
+
+    override fail(uid: string): void {
+      checks.matches.allow(this.find(uid)!.placement.server.name, "Unhealthy");
+      super.fail(uid);
+    }
+
+    override reboot(): void {
+      for (const { placement } of this.running()) checks.matches.allow(placement.server.name, "HostLost");
+      super.reboot();
+    }
   }
 
   const world = new World({
@@ -46,7 +76,13 @@ export function setStage(seed: number, options: WorldOptions): Stage {
       return { status: 200, body: JSON.stringify({ ok: checks.releases.images.get(revision) !== "unsound:1" }) };
     },
     ...options,
-    settings: { purgeAfterMs: 5000, queuedMax: QUEUED_MAX, ...options.settings },
+    settings: {
+      purgeAfterMs: 5000,
+      queuedMax: QUEUED_MAX,
+      silence: { silentMs: 5000, absentMs: 30_000, lostMs: LOST_MS },
+      ...(seed % 5 === 0 && { historyBacklog: SMALL_BACKLOG }),
+      ...options.settings,
+    },
   });
   const checks = startChecks(world);
   const callers = new Callers(world, dice.int(1, 2));

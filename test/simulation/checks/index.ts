@@ -1,6 +1,8 @@
 import type { World } from "../../support/world.js";
 import { AnswerChecks } from "./answers.js";
 import { AuditChecks } from "./audit.js";
+import { Drains } from "./drains.js";
+import { MatchChecks } from "./matches.js";
 import { ReleaseChecks } from "./releases.js";
 import { ServerChecks } from "./servers.js";
 import { checkAllocationTotals } from "./totals.js";
@@ -12,15 +14,21 @@ export interface Checks {
   writes: WriteChecks;
   audit: AuditChecks;
   releases: ReleaseChecks;
+  drains: Drains;
+  matches: MatchChecks;
 }
 
 export function startChecks(world: World): Checks {
   checkAllocationTotals(world);
-  const servers = new ServerChecks(world);
+  const drains = new Drains(world);
+  const servers = new ServerChecks(world, drains);
+  const matches = new MatchChecks(world, drains);
   const answers = new AnswerChecks(servers);
   return {
     servers,
     answers,
+    drains,
+    matches,
     writes: new WriteChecks(world),
     audit: new AuditChecks(world),
     releases: new ReleaseChecks(world),

@@ -9,6 +9,7 @@ import type { RecordOf } from "../../../protocol/records/index.js";
 import type { World } from "../../support/world.js";
 import { ROOMS } from "../fleets.js";
 import { ensure } from "../promises.js";
+import type { Drains } from "./drains.js";
 import { watch } from "./watch.js";
 
 /** What a request asked of the server that it would get. */
@@ -36,6 +37,7 @@ interface Reservation {
 
 interface History {
   fleet?: string;
+  host?: string;
   /** The longest list of guests that anybody has seen. */
   guests: string[];
   /** The last guest that the game knew of, at each of its calls of Ready() and Reserve(). */
@@ -64,7 +66,10 @@ export class ServerChecks {
   /** The guests that a watch has shown. */
   private readonly stored = new Set<string>();
 
-  constructor(private readonly world: World) {
+  constructor(
+    private readonly world: World,
+    private readonly drains: Drains,
+  ) {
     watch(world, "GameServer", (is, was) => (is ? this.onChange(is, was) : this.onRemoval(was!)));
     watch(world, "Fleet", (is, was) => {
       if (is || !this.doomed.delete(was!.name)) return;
@@ -182,12 +187,12 @@ export class ServerChecks {
 
   private checkHeld(name: string, { state, lastStep = -1 }: Sighting, guests: string[], witness: string): void {
     const history = this.historyOf(name);
-    const { reservation, released, mayEndWith, fleet } = history;
+    const { reservation, released, mayEndWith, fleet, host } = history;
     const isInReservation = reservation && lastStep >= reservation.step && this.world.clock.now() < reservation.until;
     if (isInReservation && state === "Reserved") reservation.isConfirmed = true;
     const isHeld = state === "Reserved" || state === "Allocated";
     const isEnding = !isHeld && state !== "Ready";
-    if (isEnding && (guests.length <= mayEndWith || this.doomed.has(fleet))) return;
+    if (isEnding && (guests.length <= mayEndWith || this.doomed.has(fleet) || this.drains.hasCome(host))) return;
     ensure(
       state === "Allocated" || guests.length === 0 || released.has(guests.at(-1)),
       "match-is-safe",
@@ -201,7 +206,7 @@ export class ServerChecks {
   }
 
   private onChange({ name, pool, state, data }: RecordOf<"GameServer">, was?: RecordOf<"GameServer">): void {
-    this.historyOf(name).fleet = pool;
+    Object.assign(this.historyOf(name), { fleet: pool, host: data.host });
     const lost = was && guestsOf(was.data)[guestsOf(data).length];
     ensure(!lost, "acked-is-kept", `a watch no longer shows ${lost} on ${name}`);
     const joined = was && guestsOf(data)[guestsOf(was.data).length];

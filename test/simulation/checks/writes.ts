@@ -12,8 +12,12 @@ import { watch } from "./watch.js";
 
 export type Resource = RecordOf<"Fleet"> | RecordOf<"GameServer"> | RecordOf<"Host">;
 
-/** A drain shows as a label. */
-const writtenPartOf = ({ data }: Resource) => [data.meta, data.spec, "closedByDrain" in data && !!data.closedByDrain];
+/** A drain shows as a label, and its deadline as an annotation. */
+const writtenPartOf = ({ kind, data }: Resource) => [
+  data.meta,
+  data.spec,
+  kind === "GameServer" && [!!data.closedByDrain, data.drainDeadline],
+];
 
 export class WriteChecks {
   /** By uid: the version at which a watch last showed a change of spec or metadata. */

@@ -1,3 +1,4 @@
+import type { RecordOf } from "../../../protocol/records/index.js";
 import type { Resource } from "../checks/writes.js";
 import { OTHER_FLEET, otherFleet } from "../fleets.js";
 import type { Stage } from "../stage.js";
@@ -8,6 +9,8 @@ const COPIES_KEPT = 12;
 /** People and programs that edit, delete and drain, all at once, and often from a copy that they read a while ago. */
 export class Administrators {
   private copies: Resource[] = [];
+  /** By name: a copy of a server in each match that a read has shown. */
+  private readonly matches = new Map<string, RecordOf<"GameServer">>();
 
   constructor(
     private readonly stage: Stage,
@@ -21,6 +24,20 @@ export class Administrators {
     this.copies = [...this.copies, ...found]
       .filter((copy) => copy && world.get(copy.kind, copy.name))
       .slice(-COPIES_KEPT);
+    for (const server of world.servers({ state: "Allocated" }))
+      this.matches.set(`${server.name} ${server.data.match?.id}`, server);
+  }
+
+  /** Mostly one that is over, if its server has gone on to another. */
+  endMatch(): string {
+    const { world, dice } = this.stage;
+    const known = [...this.matches.values()].filter(({ name }) => world.get("GameServer", name));
+    const followed = known.filter(
+      ({ name, data }) => (world.get("GameServer", name)!.data.match?.id ?? 0) > data.match!.id,
+    );
+    const copy = dice.pick(followed.length > 0 && dice.chance(0.8) ? followed : known);
+    if (copy) this.api.end(copy);
+    return copy ? `${copy.name}'s match ${copy.data.match!.id}` : "nothing";
   }
 
   edit(): string {
@@ -58,12 +75,15 @@ export class Administrators {
 
   /** Drains or cordons a host, or opens one that is closed. */
   drain(): string {
-    const { world, dice } = this.stage;
+    const { world, dice, checks } = this.stage;
     const host = dice.pick(world.all("Host"));
     if (!host) return "nothing";
     const [unschedulable, drain] = host.data.spec.unschedulable ? [false, false] : [true, dice.chance(0.8)];
-    this.api.update(host, (spec) => Object.assign(spec, { unschedulable, drain }));
-    return `${host.name} ${drain ? "drain" : unschedulable ? "cordon" : "uncordon"}`;
+    const inMs = drain ? dice.pick([undefined, undefined, 500, 4000, 24 * 3_600_000]) : undefined;
+    const drainDeadline = inMs === undefined ? undefined : new Date(world.clock.now() + inMs).toISOString();
+    if (drainDeadline) checks.drains.onAsked(host.name, drainDeadline);
+    this.api.update(host, (spec) => Object.assign(spec, { unschedulable, drain }, drainDeadline && { drainDeadline }));
+    return `${host.name} ${drain ? `drain until ${drainDeadline}` : unschedulable ? "cordon" : "uncordon"}`;
   }
 
   get hasOpenHost(): boolean {

@@ -1,7 +1,10 @@
 import type { Address } from "../../../protocol/addresses.js";
+import { matchName } from "../../../protocol/match-names.js";
 import type { ApiDelete, Message } from "../../../protocol/messages/index.js";
+import type { RecordOf } from "../../../protocol/records/index.js";
 import { guestsOf } from "../checks/servers.js";
 import type { Resource } from "../checks/writes.js";
+import { ensure } from "../promises.js";
 import type { Stage } from "../stage.js";
 
 /** Outlasts every fault, so that a write's outcome is always known. */
@@ -54,9 +57,31 @@ export class Api {
     if (copy.kind === "GameServer" && matches !== "refuse")
       checks.servers.allowEnd(copy.name, isConditional ? guestsOf(copy.data).length : Infinity);
     if (matches === "end") checks.servers.allowEndOfFleet(copy.name);
+    if (matches === "end" || (copy.kind === "GameServer" && matches !== "refuse"))
+      checks.matches.allow(copy.name, "Ended");
     const version = isConditional ? copy.version : undefined;
-    const message = { type: "api.delete", writeId: world.newUid(), uid: copy.data.meta.uid, version, matches } as const;
+    const message = {
+      type: "api.delete",
+      writeId: world.newUid(),
+      uid: copy.data.meta.uid,
+      version,
+      matches,
+    } as const;
     this.ask(copy, message, checks.writes.expect(copy, { isConditional }));
+  }
+
+  /** Ends the match that the copy shows, which may be over by now. */
+  end(copy: RecordOf<"GameServer">): void {
+    const { world, checks } = this.stage;
+    const matchId = copy.data.match!.id;
+    const name = matchName(copy.name, matchId);
+    const isRunning = (): boolean => world.get("GameServer", copy.name)?.data.match?.id === matchId;
+    if (isRunning()) checks.servers.allowEnd(copy.name);
+    checks.matches.allow(name, "Ended");
+    this.ask(copy, { type: "match.end", writeId: world.newUid(), matchId }, ({ error }) => {
+      const isOver = !error || error.code === "NotApplicable" || error.code === "NotFound";
+      ensure(!isOver || !isRunning(), "acked-is-kept", `the end of ${name} was answered, and a read shows it running`);
+    });
   }
 
   /** Asks the supervisors, and not the journal, what they hold of each resource. */

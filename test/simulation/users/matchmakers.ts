@@ -76,6 +76,7 @@ export class Matchmakers {
     const check = checks.answers.expect(guest);
     callers.track(this.send(request, route), (answer) => {
       check(answer);
+      if (answer.state === "Allocated") checks.matches.onGrant(isAnonymous ? undefined : guest, answer);
       checks.releases.onAnswer(wanted === "preview", answer);
       onAnswer?.(answer);
     });
