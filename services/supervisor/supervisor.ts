@@ -34,6 +34,8 @@ export class Supervisor {
   private readonly moving = new Set<number>();
   /** Shards that another may have fenced. An idle one learns that only by appending, also once its rival has let go. */
   private readonly disputed = new Set<number>();
+  /** The member that was last heard to serve each shard. */
+  private readonly servedBy = new Map<number, string>();
   private phase: "joining" | "member" | "leaving" | "stopped" = "joining";
   private beats = 0;
 
@@ -116,7 +118,9 @@ export class Supervisor {
 
   private hearMember({ data }: BusMessage): void {
     const now = this.ports.clock.now();
-    const isOwnBeat = this.membership.hear(decode(data) as MemberHeartbeat, now);
+    const heartbeat = decode(data) as MemberHeartbeat;
+    const isOwnBeat = this.membership.hear(heartbeat, now);
+    this.noteMoves(heartbeat);
     if (isOwnBeat) this.onOwnBeat();
     // Out of touch, it has not heard who claimed what.
     if (!this.membership.isSettled(now)) {
@@ -128,6 +132,12 @@ export class Supervisor {
       this.announce();
     }
     this.rebalance(isOwnBeat);
+  }
+
+  private noteMoves({ id, serving }: MemberHeartbeat): void {
+    const moved = serving.filter((shard) => this.servedBy.get(shard) !== id);
+    for (const shard of moved) this.servedBy.set(shard, id);
+    if (moved.length > 0) for (const { running } of this.slots) running?.hearOfMove();
   }
 
   private onOwnBeat(): void {

@@ -20,7 +20,7 @@ const CASES: Record<string, [run: (bench: Bench) => Promise<void>, about: string
   large: [large, "the same rates with --large servers, and with selectors"],
   ratings: [ratings, "joins, each caller with a counter range of its own"],
   steady: [steady, "one caller's longest wait through --seconds of the journal's purges"],
-  ids: [remembered, "--ids request ids granted by one fleet, and a restart with them"],
+  ids: [remembered, "--ids request ids granted by one fleet, and a failover with them"],
   noisy: [noisy, "p99 while another fleet is replaced and watches run"],
   overload: [overload, "goodput at 5 and 10 times capacity, and another fleet meanwhile"],
   "rest-overload": [restOverload, "the first allocations over REST after a start, and /healthz at twice capacity"],

@@ -190,6 +190,11 @@ export class RunningShard {
     this.scheduler.wake();
   }
 
+  /** Another shard serves again, and has missed what was sent to it while it moved. */
+  hearOfMove(): void {
+    if (!this.isLoading) this.worker.resendNow();
+  }
+
   observeHost(host: KnownHost, hasChanged: boolean): void {
     if (this.isLoading) return;
     const availability = this.links.availability(host.name);

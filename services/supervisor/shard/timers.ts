@@ -49,6 +49,11 @@ export class Timers {
     return at ?? Infinity;
   }
 
+  /** Whatever is unacknowledged is due at once. */
+  resendNow(now: number): void {
+    for (const key of this.unacknowledged.keys()) this.tables.resend.set(key, now);
+  }
+
   /**
    * Returns whether anything is unacknowledged. A resend that is scheduled is never put off, or a stream of new messages
    * would hold back one that was lost.

@@ -98,6 +98,11 @@ export class Worker {
     this.runUrgent();
   }
 
+  resendNow(): void {
+    this.timers.resendNow(this.parts.ports.clock.now());
+    this.parts.scheduler.wake();
+  }
+
   queueWhatIsDue(now: number): void {
     const { store, scheduler } = this.parts;
     for (let due = this.timers.takeDue(now); due; due = this.timers.takeDue(now)) {

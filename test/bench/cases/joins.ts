@@ -1,10 +1,14 @@
 /** Matches that are joined again and again: the load that lasts, since it uses no server up. */
-import { closedLoop, inTurn, natsCaller } from "../load.js";
+import { setTimeout as sleep } from "node:timers/promises";
+import { poolAddress, shardOf } from "../../../protocol/addresses.js";
+import { commandsOf } from "../../support/cli.js";
+import { clientCaller, closedLoop, inTurn, natsCaller, secondsTaken } from "../load.js";
 import { percentile } from "../report.js";
 import { benchFleet, onStage, type Bench } from "../stage.js";
 
 const JOIN = { selectors: [{ gameServerState: "Allocated" }] };
 const PURGE_SECONDS = 30;
+const SHARDS_RETURN_MS = 3000;
 const RATINGS = 3000;
 const WINDOW = 200;
 
@@ -62,22 +66,24 @@ export function ratings(bench: Bench): Promise<void> {
 
 /** A failover with no remembered answers, and with --ids of them. */
 export function remembered({ hosts, ids, callers, report }: Bench): Promise<void> {
-  return onStage({ hosts }, async (stage) => {
+  return onStage({ hosts, servers: 3 }, async (stage) => {
     const { dev } = stage;
     await stage.bringUp(benchFleet("bench", 1000));
     await closedLoop(natsCaller(stage.nats, "bench"), 1000, callers);
-    async function restart(): Promise<number> {
-      await dev.kill();
-      const startedAt = performance.now();
-      await dev.start();
-      await dev.allocate("bench", JOIN);
-      return (performance.now() - startedAt) / 1000;
+    const join = clientCaller(stage.nats, "bench", JOIN);
+    async function failOver(): Promise<number> {
+      const { items } = JSON.parse(await commandsOf(dev).succeeds("get shards -o json"));
+      const shard = String(shardOf(poolAddress("default", "bench"), items.length));
+      await dev.kill(items.find(({ metadata }: any) => metadata.name === shard).status.owner);
+      return secondsTaken(join);
     }
-    const before = report.add("kill -9 to the first allocation, with few ids", await restart(), "s");
+    const before = report.add("a failover, with few ids", await failOver(), "s");
+    await dev.revive();
+    await sleep(SHARDS_RETURN_MS);
     const bytesBefore = stage.residentBytes();
-    const { perSecond } = await closedLoop(natsCaller(await dev.connect(), "bench", JOIN), ids, callers);
+    const { perSecond } = await closedLoop(join, ids, callers);
     report.add(`${ids} ids granted by one fleet`, perSecond, "/s", { atLeast: 2000 });
-    report.add("resident memory for each", (stage.residentBytes() - bytesBefore) / ids / 1000, "KB");
-    report.times("of that with few", report.add("the same restart after them", await restart(), "s"), before, 2);
+    report.add("resident memory for each, in all processes", (stage.residentBytes() - bytesBefore) / ids / 1000, "KB");
+    report.times("of that with few", report.add("a failover after them", await failOver(), "s"), before, 2);
   });
 }
