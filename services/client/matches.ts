@@ -7,7 +7,7 @@ import { MatchError, type ClientOptions, type EndedMatch, type MatchOptions, typ
 /** A gateway that dies holds a reader up for about this long. */
 const WAIT_SECONDS = 2;
 
-export type MatchCalls = Pick<StadionClient, "match" | "ended">;
+export type MatchCalls = Pick<StadionClient, "match" | "end" | "ended">;
 
 export function matchCalls(requests: MatchRequests, defaults: Required<ClientOptions>): MatchCalls {
   const { timeoutMs } = defaults;
@@ -23,6 +23,9 @@ export function matchCalls(requests: MatchRequests, defaults: Required<ClientOpt
   return {
     match: async (name, options = {}) =>
       requests.ask(subjectOf("get", options), { name }, { timeoutMs, signal: options.signal }),
+
+    end: async (name, options = {}) =>
+      requests.ask(subjectOf("end", options), { name }, { timeoutMs, signal: options.signal }),
 
     ended(options = {}) {
       const { fleet, after } = options;

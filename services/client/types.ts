@@ -77,6 +77,8 @@ export interface StadionClient {
   allocate(options?: AllocateOptions): Promise<Allocation>;
   /** A match, running or ended. Rejects with a `MatchError`, whose code is `NotFound` if there is no record of it. */
   match(name: string, options?: MatchOptions): Promise<Match>;
+  /** Ends a running match, and never a later one on its server. Gives its record, also if it had ended before. */
+  end(name: string, options?: MatchOptions): Promise<Match>;
   /**
    * Each match as it ends. It repeats nothing, misses nothing that is still kept and, once begun, outlasts any outage.
    * It stops when you leave the loop, abort the signal or close the client.

@@ -152,6 +152,15 @@ test("later allocations join the match, and the history gets every id that it do
   expect([...entries.values()].flatMap(({ requestIds }) => requestIds ?? [])).toEqual(ids.slice(99));
 });
 
+test("end is in the audit log, once", async () => {
+  const { world, grant, end } = await play();
+  await end(grant.matchName);
+  await world.advance(1000);
+  expect(world.history.entries.audit).toMatchObject([
+    { audit: { by: "ana", verb: "end", kind: "Match", name: grant.matchName } },
+  ]);
+});
+
 test("end leaves a later match on the same server alone", async () => {
   const { world, grant, call, end, record, outcomes } = await play();
   call({ call: "ready" });

@@ -12,6 +12,7 @@ export interface PuppetCondition {
   /** The last state that its watch showed. */
   state?: string;
   helper?: number;
+  annotations: Record<string, string>;
 }
 
 /** Repeats an order until the puppet on that port answers. */

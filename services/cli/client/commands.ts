@@ -79,6 +79,11 @@ function registerWriteCommands(program: Command): void {
     .addHelpText("after", "\nExits with 1 if there is no server.")
     .addHelpText("after", examples("allocate arena", "allocate arena --request-id match-42 --wait 30 -o json"))
     .action(lazily(async () => (await import("./allocate.js")).allocate));
+
+  clientCommand(program, "end", "end a running match, and shut its server down")
+    .argument("<match...>", 'a name from "stadion get matches"')
+    .addHelpText("after", examples("end arena-x7k2p-9fq3w-mjs4v0ab"))
+    .action(lazily(async () => (await import("./end.js")).end));
 }
 
 function registerReadCommands(program: Command): void {

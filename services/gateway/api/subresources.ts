@@ -2,6 +2,7 @@ import { EXPLAINED_KINDS } from "../../../protocol/explanation.js";
 import { RESOURCE_KINDS, type KindName, type Verb } from "../../../protocol/resources/index.js";
 import { serveExec } from "../files/serve-exec.js";
 import { serveFile } from "../files/serve-file.js";
+import { serveEnd } from "../history/end.js";
 import { serveWhy } from "../why/serve-why.js";
 import type { Call } from "./call.js";
 import { serveInspect } from "./inspect.js";
@@ -37,6 +38,7 @@ const SUBRESOURCES: Record<string, Subresource> = {
   // Status is what the actors have seen, so a write of it is ignored.
   status: { kinds: kindsWith("status"), verbs: ["get", "patch", "update"], serve: serveGet },
   rollout: { kinds: ["Fleet"], verbs: ["create"], serve: serveRollout },
+  end: { kinds: ["Match"], verbs: ["create"], serve: serveEnd },
   why: { kinds: [...EXPLAINED_KINDS], verbs: ["get"], serve: serveWhy },
   history: { kinds: ["Fleet"], verbs: ["get"], serve: serveHistory },
   log: { kinds: ["GameServer", "Match"], verbs: ["get"], serve: serveLog },

@@ -7,6 +7,7 @@ import { dnsLabelError, getOwn, shown } from "../../../protocol/resources/index.
 import { withoutSecrets } from "../../../protocol/secrets/index.js";
 import { subjects } from "../../../protocol/subjects.js";
 import type { GatewayContext, GatewayModule } from "../context.js";
+import { endMatch, ON_NATS } from "./end.js";
 import { parseRequest } from "./requests.js";
 
 const QUEUE_GROUP = "gateways";
@@ -23,6 +24,11 @@ const VERBS: Record<string, Verb> = {
     const { name } = parseRequest(matchRequestSchema, body);
     await model.sync();
     return history.matches.require(namespace, name);
+  },
+  async end(context, namespace, body) {
+    const { name } = parseRequest(matchRequestSchema, body);
+    await context.model.sync();
+    return endMatch(context, namespace, name, ON_NATS);
   },
   ended: ({ history }, namespace, body) => history.ended.read(namespace, parseRequest(endedRequestSchema, body)),
 };
