@@ -12,6 +12,7 @@ export type Deed = Pick<AuditRecord, "verb" | "summary">;
 type SetRecord = RecordOf<"GameServerSet">;
 
 const PATHS_SHOWN_MAX = 8;
+const CAUSES = { PodDeleted: "by deleting its Pod", Evicted: "by evicting its Pod", OwnerDeleted: "with its owner" };
 
 /** The part of a record that users write. */
 function writtenPart(record: ResourceRecord, set?: SetRecord): JsonObject {
@@ -84,7 +85,7 @@ export function describeUpdate(
 }
 
 export function describeDelete(
-  { via, matches = "end" }: Pick<ApiDelete, "via" | "matches">,
+  { via, matches = "end", cause }: Pick<ApiDelete, "via" | "matches" | "cause">,
   record: ResourceRecord,
   set?: SetRecord,
 ): Deed {
@@ -93,6 +94,7 @@ export function describeDelete(
   const inPlay = counted(held, "match", "matches");
   const summary = clauses(
     held > 0 && matches !== "refuse" && (matches === "end" ? `ends ${inPlay}` : `lets ${inPlay} finish`),
+    cause && CAUSES[cause],
     via === "deletecollection" && "as part of a collection",
     outlineOf(record, set),
   );

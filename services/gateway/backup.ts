@@ -1,6 +1,9 @@
+import { WHOLE_CLUSTER } from "../../protocol/audit.js";
 import { messageOf, StadionError } from "../../protocol/errors.js";
+import { mebibytes } from "../../protocol/words.js";
 import { BACKUP_PATH, BACKUP_SAVED_PATH, encodeBackup, takeBackup } from "../lib/backup/index.js";
 import { noteBackup } from "../lib/journal/index.js";
+import { auditAct } from "./audit/acts.js";
 import type { GatewayContext, GatewayModule, Route } from "./context.js";
 import { sendJson, writeAndYield } from "./http/messages.js";
 import { badRequest, methodNotAllowed } from "./http/status.js";
@@ -26,6 +29,10 @@ export function startBackups(context: GatewayContext): GatewayModule {
     try {
       const parts = await makeFile();
       const bytes = parts.reduce((sum, part) => sum + part.length, 0);
+      // Not awaited: a backup matters most when the journal takes no writes.
+      auditAct(context, { by: identity.name, verb: "backup", ...WHOLE_CLUSTER, summary: mebibytes(bytes) }).catch(() =>
+        context.log.warn({ credential: identity.name }, "the audit log could not record a backup"),
+      );
       const type = "application/octet-stream";
       response.writeHead(200, { "Content-Type": type, "Content-Length": bytes, "Cache-Control": "no-store" });
       for (const part of parts) await writeAndYield(response, part);

@@ -5,6 +5,7 @@ import { createActorClient, systemClock } from "../lib/bus/index.js";
 import { createAccess } from "./access.js";
 import { startAllocator } from "./allocator/index.js";
 import { createApi } from "./api/api.js";
+import { startAudit } from "./audit/route.js";
 import { startBackups } from "./backup.js";
 import { Collector } from "./collector.js";
 import { startConsole } from "./console/index.js";
@@ -30,6 +31,7 @@ const MODULES: StartModule[] = [
   startHostSecrets,
   startFiles,
   startBackups,
+  startAudit,
   startConsole,
 ];
 

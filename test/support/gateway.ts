@@ -110,11 +110,20 @@ export async function startJournalRig() {
     const kubeconfig = path.join(dir, `kubeconfig-${gateways.length}`);
     const ca = readFileSync(tlsFilesIn(dir).caFile).toString("base64");
     const cluster = { server: `https://127.0.0.1:${gateway.ports.api}`, "certificate-authority-data": ca };
-    writeFileSync(kubeconfig, JSON.stringify({ clusters: [{ cluster }], users: [{ user: { token: TOKEN } }] }));
+    writeFileSync(
+      kubeconfig,
+      JSON.stringify({
+        clusters: [{ name: "rig", cluster }],
+        users: [{ name: "rig", user: { token: TOKEN } }],
+        contexts: [{ name: "rig", context: { cluster: "rig", user: "rig" } }],
+        "current-context": "rig",
+      }),
+    );
     const { api } = apiClient(kubeconfig);
     return {
       ...gateway,
       context,
+      kubeconfig,
       api,
       get: async (url: string) => (await api("GET", url)).body,
       names: async (url: string) => (await api("GET", url)).body.items.map((item: any) => item.metadata.name),

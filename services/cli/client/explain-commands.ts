@@ -1,4 +1,5 @@
 import { Option, type Command } from "commander";
+import { flag } from "../run/parsers.js";
 import { clientCommand, examples, lazily, truthOption } from "./define.js";
 import { ignoringClusterOptions, wholeNumber, withClusterOptions } from "./options.js";
 
@@ -25,6 +26,14 @@ export function registerExplainCommands(program: Command): void {
     .option("--tail-bytes <count>", "begin this many bytes before the end", wholeNumber)
     .addHelpText("after", examples("logs arena-x7k2p-9qmzt -f"))
     .action(lazily(async () => (await import("./logs.js")).logs));
+
+  clientCommand(program, "audit", "list who changed what, newest first")
+    .argument("[object...]", 'only the entries about KIND, about KIND NAME, or about the "cluster"')
+    .addOption(flag("--since <duration>", "only those since then: 90m, 24h, 7d, or an RFC 3339 time"))
+    .addOption(flag("--limit <count>", "only the newest this many").argParser(wholeNumber))
+    .option("-A, --all-namespaces", "in every namespace")
+    .addHelpText("after", examples("audit --since 24h", "audit fleet arena", "audit credentials -o json"))
+    .action(lazily(async () => (await import("./audit.js")).audit));
 
   clientCommand(program, "inspect", "follow the transitions of one actor's statechart")
     .argument(

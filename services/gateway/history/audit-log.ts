@@ -1,4 +1,5 @@
 import type { AuditRecord, Gap, PendingData } from "../../../protocol/records/index.js";
+import { termOf } from "../../lib/history/index.js";
 import type { ReadModel } from "../read-model/read-model.js";
 import { selectTerms } from "./filter.js";
 import type { LogReader } from "./log/reader.js";
@@ -6,7 +7,8 @@ import { gapsSince, readPage, TOP, type Mark, type Page } from "./page.js";
 
 /** What is absent or empty matches all. */
 export interface AuditQuery {
-  namespace?: string;
+  /** Here "" stands for the entries that belong to no namespace. */
+  namespaces?: string[];
   kind?: string;
   name?: string;
   /** Unix milliseconds. */
@@ -23,10 +25,10 @@ export function readAudit(
   reader: LogReader,
   query: AuditQuery,
 ): Promise<Page<AuditRecord> & { gaps: Gap[] }> {
-  const { namespace, kind, name, since = 0, after = TOP, limit } = query;
+  const { namespaces, kind, name, since = 0, after = TOP, limit } = query;
   const isWanted = (audit: AuditRecord): boolean =>
     audit.at >= since &&
-    (!namespace || audit.namespace === namespace) &&
+    (!namespaces || namespaces.includes(audit.namespace)) &&
     (!kind || audit.kind === kind) &&
     (!name || audit.name === name) &&
     query.accepts?.(audit) !== false;
@@ -36,6 +38,7 @@ export function readAudit(
         ? { place: entry.audit.at, id: entry.id, audit: entry.audit }
         : [],
     );
+  const [scopes, isAbout] = [namespaces?.map(termOf), selectTerms([undefined, name, kind], since)];
   // Before the log is read: an entry leaves the journal only once the log has it.
   const pending = [...model.list("PendingAudit")];
   return reader.read(async (view) => {
@@ -43,7 +46,7 @@ export function readAudit(
       after,
       limit,
       known: itemsOf(pending.map(({ data }) => data)),
-      select: selectTerms([namespace, name, kind], since),
+      select: (group) => isAbout(group) && (!scopes || scopes.includes(group[0])),
       itemsIn: ({ entries }) => itemsOf(entries),
     });
     const gaps = await gapsSince(view, pending, next?.place ?? since);

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { WHOLE_CLUSTER } from "../../../protocol/audit.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
 import { counted } from "../../../protocol/words.js";
 import type { CredentialPlan } from "./credentials.js";
@@ -15,7 +16,7 @@ export function auditOfRestore(
     plan.unconfirmed.length > 0 ? `; ${counted(plan.unconfirmed.length, "credential")} off until confirmed` : "";
   const summary = `from a backup of ${new Date(takenAt).toISOString()}, with ${fleets}${off}`;
   const [id, at] = [randomUUID(), Date.now()];
-  const audit = { at, by, verb: "restore", kind: "Cluster", namespace: "", name: "cluster", summary };
+  const audit = { at, by, verb: "restore", ...WHOLE_CLUSTER, summary };
   const data = { entry: { type: "audit", id, audit }, at } as const;
   return { kind: "PendingAudit", namespace: "", name: id, state: "", data, version: 0, edited: 0 };
 }
