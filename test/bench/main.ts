@@ -4,6 +4,7 @@ import { Argument, Command, InvalidArgumentError } from "commander";
 import { client, cluster, hosts, latency, nats, rest } from "./cases/allocation.js";
 import { noisy, restart } from "./cases/disturbance.js";
 import { costs, idle, keeper } from "./cases/footprint.js";
+import { history } from "./cases/history.js";
 import { ratings, remembered, steady } from "./cases/joins.js";
 import { overload } from "./cases/overload.js";
 import { restOverload } from "./cases/rest-overload.js";
@@ -31,6 +32,7 @@ const CASES: Record<string, [run: (bench: Bench) => Promise<void>, about: string
   fleets: [fleets, "--many fleets"],
   hosts: [hosts, "--many hosts"],
   costs: [costs, "CPU for each match and memory for each server, by kind of process"],
+  history: [history, "reading the history with --records matches, and what recording one costs"],
   idle: [idle, "start-up time and idle CPU"],
   keeper: [keeper, "the keeper's memory with --games real games"],
 };
@@ -58,6 +60,7 @@ const program = new Command("npm run bench --")
   .option("--games <n>", "real game processes", count, 20)
   .option("--seconds <n>", "how long the steady case runs", count, 1800)
   .option("--ids <n>", "request ids to remember", count, 1_200_000)
+  .option("--records <n>", "matches in the large history", count, 1_000_000)
   .option("--json <file>", "also write every sample there")
   .addHelpText("after", `\nCases:\n${list.join("\n")}`)
   .parse();

@@ -23,6 +23,7 @@ export interface Settings {
   games: number;
   seconds: number;
   ids: number;
+  records: number;
 }
 
 export interface Bench extends Settings {

@@ -2,7 +2,11 @@ import type { NatsConnection } from "nats";
 import { matchName } from "../../protocol/match-names.js";
 import type { AuditEntry, AuditRecord, HistoryLog, MatchEntry, PendingData } from "../../protocol/records/index.js";
 import { STADION_API_VERSION, type MatchStatus } from "../../protocol/resources/index.js";
+import { identityFile } from "../../services/dev/identity.js";
 import { encodeChunk, natsHistory } from "../../services/lib/history/index.js";
+import { NATS_USERS, type ClusterKeys } from "../../services/lib/pki/index.js";
+import { readJsonFile } from "../../services/lib/system/index.js";
+import type { Dev } from "./dev.js";
 
 export const FIRST_START = Date.parse("2026-01-01T00:00:00Z");
 
@@ -63,4 +67,10 @@ export function historyWriter(nats: NatsConnection, log: HistoryLog = "matches",
       waiting = waiting.filter((each) => each.version > through);
     }
   };
+}
+
+/** A connection that reaches the streams of a `stadion dev`. */
+export function connectAsServer(dev: Pick<Dev, "dir" | "connect">): Promise<NatsConnection> {
+  const { keys } = readJsonFile<{ keys: ClusterKeys }>(identityFile(dev.dir))!;
+  return dev.connect({ user: NATS_USERS.server, pass: keys.serverPassword });
 }
