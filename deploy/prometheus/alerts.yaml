@@ -149,6 +149,18 @@ groups:
         annotations:
           summary: Writes are refused, because the disks under the journal are nearly full.
           next_step: Make room on the disks of the NATS nodes. Any `stadion why` names one.
+      - alert: StadionHistoryBehind
+        expr: max by (log) (stadion_history_wait_seconds) > 60
+        labels: { severity: warning }
+        annotations:
+          summary: The history has stored no {{ $labels.log }} entries for {{ $value | humanizeDuration }}.
+          next_step: Check NATS and its disks. The servers' logs name the cause.
+      - alert: StadionHistoryDropping
+        expr: sum by (log) (increase(stadion_history_dropped_total[10m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: The history is losing {{ $labels.log }} entries, because too many wait to be stored.
+          next_step: Check NATS and its disks. The servers' logs name the cause.
       - alert: StadionCertificateExpiring
         expr: min by (certificate) (stadion_certificate_expiry_timestamp_seconds) - time() < 30 * 86400
         labels: { severity: warning }
