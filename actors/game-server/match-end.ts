@@ -37,6 +37,7 @@ function endingBy(data: GameServerData, event: ServerEvent): Ending {
   const who = ("by" in event && event.by) || "a user";
   switch (event.type) {
     case "sdk.shutdown":
+      if (event.exited) return endOfProcess(undefined, { code: 0 });
       return { outcome: "Finished", message: "the game called Shutdown()" };
     case "sdk.ready":
       return { outcome: "Finished", message: "the game called Ready()" };

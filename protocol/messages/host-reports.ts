@@ -18,7 +18,8 @@ export const sdkCallSchema = z.discriminatedUnion("call", [
   z.object({ call: z.literal("ready"), allocations: count }),
   z.object({ call: z.literal("reserve"), allocations: count, seconds: amount }),
   z.object({ call: z.literal("allocate") }),
-  z.object({ call: z.literal("shutdown") }),
+  /** With `exited` it is the keeper's word: the game has exited with 0, and the rest of its server takes longer. */
+  z.object({ call: z.literal("shutdown"), exited: z.boolean().optional() }),
   /** The key has its `agones.dev/sdk-` prefix, and has been validated with it. */
   z.object({ call: z.literal("label"), key: text, value: z.string() }),
   /** A keeper of an earlier release does not say which allocations the game knew of. */

@@ -144,6 +144,15 @@ describe.skipIf(!isOnPath("helm"))("the Helm chart (needs helm)", () => {
     ]);
   });
 
+  test("gives the servers the store and its keys", async () => {
+    const rendered = await render("store.url=s3://studio/eu,store.secret=keys");
+    const [{ env, envFrom }] = rendered.find(({ kind }) => kind === "Deployment").spec.template.spec.containers;
+    expect([env.at(-1), envFrom]).toEqual([
+      { name: "STADION_STORE", value: "s3://studio/eu" },
+      [{ secretRef: { name: "keys" } }],
+    ]);
+  });
+
   test("leaves NATS out on request, and refuses values that cannot work", async () => {
     expect((await render("nats.enabled=false")).map(({ metadata }) => metadata.name).join()).not.toContain("nats");
     expect((await helm(["template"])).stderr).toContain("set image.repository");

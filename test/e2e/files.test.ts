@@ -2,6 +2,8 @@ import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
+import { hostTopics, subjects } from "../../protocol/subjects.js";
+import { ask } from "../../services/lib/bus/index.js";
 import { commandsOf } from "../support/cli.js";
 import { fileFleet, MATCHES, SERVERS, startMatch } from "../support/file-game.js";
 import { temporaryFolder } from "../support/folder.js";
@@ -37,6 +39,19 @@ test("an admin, and nobody else, runs commands beside a game and copies its file
     expect((await dev.api("GET", `${MATCHES}/${match}/file?path=big.bin`, { token })).status).toBe(403);
     expect((await dev.api("POST", `${SERVERS}/${server}/exec`, { token, body: { command: ["id"] } })).status).toBe(403);
   }
+
+  const { agentPassword } = JSON.parse(readFileSync(path.join(dev.dir, "dev.json"), "utf8"));
+  const nats = await dev.connect({ user: "agents", pass: agentPassword });
+  const own = {
+    namespace: "default",
+    name: server,
+    uid: (await dev.api("GET", `${SERVERS}/${server}`)).body.metadata.uid,
+  };
+  const address = (host: string, object: string) =>
+    ask(nats, subjects.fromHost(host, hostTopics.files), { type: "address", server: own, object, bytes: 1 }, "");
+  expect(await address("host-0", "a.dmp")).toHaveProperty("url");
+  expect(await address("host-9", "a.dmp")).toMatchObject({ error: { code: "Forbidden" } });
+  expect(await address("host-0", "../a.dmp")).toMatchObject({ error: { code: "Invalid" } });
 
   const left = dev.spawnCli(["exec", server, "--", "sh", "-c", "setsid sleep 600 & echo $!; wait"]);
   const pid = await until(() => Number(left.output()), "the command runs");

@@ -50,6 +50,12 @@ async function play(server: object = {}) {
 type Played = Awaited<ReturnType<typeof play>>;
 
 test.each<[string, (match: Played) => unknown, string, RegExp, number?]>([
+  [
+    "an exit that the rest of its server outlasts",
+    ({ call }) => call({ call: "shutdown", exited: true }),
+    "Finished",
+    /exited with code 0/,
+  ],
   ["Shutdown()", ({ call }) => call({ call: "shutdown" }), "Finished", /called Shutdown/],
   ["Ready()", ({ call }) => call({ call: "ready" }), "Finished", /called Ready/],
   ["Reserve()", ({ call }) => call({ call: "reserve", seconds: 5 }), "Finished", /called Reserve/],

@@ -284,15 +284,15 @@ export class Game implements SdkGame {
   }
 
   private gameExited(exit: Exit, othersRun: boolean): void {
-    const { state } = this;
+    const [{ state }, { spec }] = [this, this.origin.placement];
     const isExpected = state.killAt !== undefined || state.hasCalledShutdown;
     const fault = isExpected ? undefined : faultOfExit(exit);
-    const lastLines = (state.facts.fault ?? fault) && this.lastLines(this.origin.placement.spec.container);
+    const lastLines = (state.facts.fault ?? fault) && this.lastLines(spec.container);
     // Not reported yet: the record acts only on the fault or the end, whose report includes this.
     state.facts = { ...state.facts, exit: { code: exit.code, signal: exit.signal, lastLines, ...state.facts.exit } };
     if (fault) this.recordFault(fault);
     // The other containers, and collecting files, take time, and nobody must be sent here meanwhile.
-    else if ((othersRun || this.origin.placement.spec.collect) && !isExpected) this.addStep({ call: "shutdown" });
+    else if ((othersRun || spec.collect) && !isExpected) this.addStep({ call: "shutdown", exited: true });
     this.stop();
   }
 

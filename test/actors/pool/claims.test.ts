@@ -20,3 +20,11 @@ test.each([
   const { hosts, waiting } = planPlacement({ spec, namespace: "eu", count: 1, offers, siblingsOn: () => 0 });
   expect([hosts, waiting?.message]).toEqual(obstacle ? [[], expect.stringContaining(obstacle)] : [["a"], undefined]);
 });
+
+test("an agent of an earlier release, which would ignore spec.collect, gets no such server", () => {
+  const spec = defaultGameServerSpec(specWith({}, {}, { collect: { paths: ["*.dmp"] } }));
+  const offers = [{ name: "a", labels: {}, free: { ports: { default: 1 } }, servers: 0, isOfEarlierRelease: true }];
+  expect(planPlacement({ spec, count: 1, offers, siblingsOn: () => 0 }).waiting?.message).toContain(
+    "collects no files",
+  );
+});

@@ -4,6 +4,7 @@ import { StorageType } from "nats";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { shareOf } from "../../../services/dev/plan.js";
 import { durabilityWarnings } from "../../../services/server/durability.js";
+import { storeSettings } from "../../../services/server/store-settings.js";
 import { withFlags } from "../../../services/cli/run/parsers.js";
 import { hostSettings } from "../../../services/host/agent/host-settings.js";
 import { agentFlags, devFlags, initFlags, serverFlags } from "../../../services/cli/run/flags.js";
@@ -23,6 +24,18 @@ describe("flags", () => {
   test("the command of one --image may have several lines", () => {
     const command = "sh -c 'mode=duel\nexec ./game'";
     expect(parse(devFlags, "--image", `a=${command}`).image).toEqual([{ pattern: "a", command }]);
+  });
+
+  test("--store names a bucket and a prefix, and its endpoint holds no password", () => {
+    const settings = (...args: string[]) => storeSettings(parse(serverFlags, ...args));
+    expect(settings()).toBeUndefined();
+    expect(settings("--store", "s3://studio//eu/")).toEqual({ bucket: "studio", prefix: "eu" });
+    for (const store of ["studio", "s3://studio/../x"])
+      expect(() => settings("--store", store)).toThrow("s3://BUCKET/PREFIX");
+    expect(() => settings("--store-endpoint", "http://127.0.0.1:1")).toThrow("needs --store");
+    expect(() => settings("--store", "s3://studio", "--store-endpoint", "http://a:hush@127.0.0.1")).toThrow(
+      /^(?!.*hush).*plain http/,
+    );
   });
 
   test("each has a variable, and none that another part of Stadion reads", () => {

@@ -1,5 +1,5 @@
 /** Makes a parcel of one part of a server's life. */
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { mkdir, rename, rm, writeFile } from "node:fs/promises";
 import path from "node:path";
 import { messageOf } from "../../../../protocol/errors.js";
@@ -32,7 +32,10 @@ function outputOf(logs: GameLogs, container: string, from: number, to: number): 
 function collectedIn(folder: string): Collected {
   try {
     const collected = readJsonFile<Collected>(path.join(folder, COLLECTED_LIST));
-    if (collected || !existsSync(folder)) return collected ?? { files: [], notes: [] };
+    if (!existsSync(folder)) return { files: [], notes: [] };
+    // A crash reporter that had left the game's process group may have written on until it was killed.
+    for (const file of collected?.files ?? []) file.bytes = statSync(path.join(folder, file.object)).size;
+    if (collected) return collected;
   } catch {
     // As if it were missing.
   }
