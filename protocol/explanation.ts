@@ -63,6 +63,7 @@ export type CauseCode =
   | "AutoscalerFailing"
   | "FilesWaiting"
   | "FilesDropped"
+  | "NoStore"
   | "SilentHost"
   | "SecondAgent"
   | "UnreadableReport"

@@ -14,6 +14,10 @@ export const LOG_ENDING_PREFIX = "[stadion] ";
 /** Ends the log of a match whose server outlived it. */
 export const SERVER_WENT_ON = "the match is over, and its server went on";
 
+/** Parts of a match's `filesMessage`. */
+export const WAITING_FOR_STORE = "waiting on its host for the store";
+export const NO_STORE = "the cluster has no --store";
+
 /** A Host's message while its silence may be the control plane's own fault. */
 export const HOSTS_IN_DOUBT = "Most hosts fell silent together, so none is given up: check NATS and the network";
 

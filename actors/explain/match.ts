@@ -1,5 +1,6 @@
 import type { Cause, CauseCode, Explanation } from "../../protocol/explanation.js";
 import { formatAge, type Match, type MatchOutcome } from "../../protocol/resources/index.js";
+import { NO_STORE, WAITING_FOR_STORE } from "../../protocol/words.js";
 import { command, sentence } from "./facts.js";
 
 const CODES: Record<MatchOutcome, CauseCode> = {
@@ -31,6 +32,14 @@ function nextStepOf({ metadata: { name, namespace }, status }: Match): string | 
   }
 }
 
+function explainFiles({ status: { filesMessage, nodeName } }: Match): Cause[] {
+  if (!filesMessage) return [];
+  const cause = { message: sentence(filesMessage) };
+  if (filesMessage.includes(WAITING_FOR_STORE))
+    return [{ ...cause, code: "FilesWaiting", nextStep: `${command(`why host ${nodeName}`)} says why.` }];
+  return [{ ...cause, code: filesMessage.startsWith(NO_STORE) ? "NoStore" : "FilesDropped" }];
+}
+
 /** `ofServer` is what is known of a running match's server. */
 export function explainMatch(match: Match, now: number, ofServer?: Explanation): Explanation {
   const { name, namespace = "" } = match.metadata;
@@ -51,6 +60,6 @@ export function explainMatch(match: Match, now: number, ofServer?: Explanation):
   return {
     ...about,
     summary: `Match ${name} ended ${ago} ago as ${outcome}, after ${lasted} ${where}.`,
-    causes: [cause],
+    causes: [cause, ...explainFiles(match)],
   };
 }

@@ -23,12 +23,12 @@ export interface Gap {
 /**
  * Hand each over in the turn that makes it true. `id` is unique in the cluster, and the same for a repeat.
  * - `match`: a match has ended. With `corrects`, it replaces an earlier entry whose outcome was HostLost.
- * - `files`: files of the named match have been stored. They join those that it has, by path.
+ * - `files`: what has been kept of the named match. It replaces the one before it, since a host may have to drop files.
  * - `requestIds`: ids that the named match does not show, and is found by. It may still be running.
  */
 export type MatchEntry =
   | { type: "match"; id: string; match: Match; corrects?: true }
-  | { type: "files"; id: string; namespace: string; name: string; files: MatchFile[] }
+  | { type: "files"; id: string; namespace: string; name: string; files: MatchFile[]; message?: string }
   | { type: "requestIds"; id: string; namespace: string; name: string; requestIds: string[] };
 
 export interface AuditEntry {

@@ -38,6 +38,7 @@ const matchStatusSchema = z.object({
   startedAt: timestamp,
   endedAt: timestamp.optional(),
   files: z.array(matchFileSchema).optional().describe("The files that were kept when its server ended."),
+  filesMessage: text.optional().describe("What of its log and files was left out or dropped, or is not stored yet."),
   counters: z.record(text, counterStatusSchema).optional().describe("As they last were."),
   lists: z.record(text, listStatusSchema).optional().describe("As they last were."),
   players: playerStatusSchema.optional().describe("As they last were."),

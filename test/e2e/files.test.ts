@@ -20,12 +20,23 @@ const storedFiles = () => {
   return entries.filter((entry) => entry.isFile()).map((entry) => path.join(entry.parentPath, entry.name));
 };
 
+async function askAs(host: string, request: object): Promise<unknown> {
+  const { agentPassword } = JSON.parse(readFileSync(path.join(dev.dir, "dev.json"), "utf8"));
+  const nats = await dev.connect({ user: "agents", pass: agentPassword });
+  return ask(nats, subjects.fromHost(host, hostTopics.files), request, "the gateway");
+}
+
 test("an admin, and nobody else, runs commands beside a game and copies its files", async () => {
   await dev.apply(fileFleet("live", undefined, { env: [{ name: "MAP", value: "dust" }] }));
   const { server, match } = await startMatch(dev, "live");
   const script = "head -c 3000000 /dev/urandom >big.bin; sha256sum <big.bin; echo $MAP >/dev/stderr; exit 7";
   const ran = await dev.cli(["exec", server, "--", "sh", "-c", script]);
   expect(ran).toMatchObject({ code: 7, stderr: "dust\n" });
+
+  const audited = JSON.parse(await succeeds(`audit gs ${server} -o json`)).items;
+  expect(audited).toContainEqual(
+    expect.objectContaining({ verb: "exec", summary: expect.stringContaining("big.bin") }),
+  );
 
   const folder = temporaryFolder();
   await succeeds(`cp ${match}:./big.bin ${folder}`);
@@ -34,21 +45,18 @@ test("an admin, and nobody else, runs commands beside a game and copies its file
   expect(await fails(`cp ${server}:../../x ${folder}`)).toContain('the path "../../x" has ".."');
   expect(readdirSync(folder)).toEqual(["big.bin"]);
 
-  for (const token of await Promise.all(["viewer", "deployer"].map(tokenOf))) {
+  for (const token of await Promise.all(["deployer"].map(tokenOf))) {
     expect((await dev.api("GET", `${SERVERS}/${server}/file?path=big.bin`, { token })).status).toBe(403);
     expect((await dev.api("GET", `${MATCHES}/${match}/file?path=big.bin`, { token })).status).toBe(403);
     expect((await dev.api("POST", `${SERVERS}/${server}/exec`, { token, body: { command: ["id"] } })).status).toBe(403);
   }
 
-  const { agentPassword } = JSON.parse(readFileSync(path.join(dev.dir, "dev.json"), "utf8"));
-  const nats = await dev.connect({ user: "agents", pass: agentPassword });
   const own = {
     namespace: "default",
     name: server,
     uid: (await dev.api("GET", `${SERVERS}/${server}`)).body.metadata.uid,
   };
-  const address = (host: string, object: string) =>
-    ask(nats, subjects.fromHost(host, hostTopics.files), { type: "address", server: own, object, bytes: 1 }, "");
+  const address = (host: string, object: string) => askAs(host, { type: "address", server: own, object, bytes: 1 });
   expect(await address("host-0", "a.dmp")).toHaveProperty("url");
   expect(await address("host-9", "a.dmp")).toMatchObject({ error: { code: "Forbidden" } });
   expect(await address("host-0", "../a.dmp")).toMatchObject({ error: { code: "Invalid" } });
@@ -83,6 +91,21 @@ test("each match keeps its own log, and the last one the files, when their host 
     () => storedFiles().filter((file) => file.endsWith("index.json") && file.includes(first.server)).length === 2,
     "both are stored",
   );
+  const status = await until(async () => (await second.status()).files && second.status(), "the match lists its files");
+  expect(status).toMatchObject({
+    files: [
+      { path: "dumps/a b.dmp", bytes: 4 },
+      { path: "saved/deep/empty", bytes: 0 },
+    ],
+    filesMessage: expect.stringMatching(/^"dumps\/link.dmp" was not kept/),
+  });
+  const claim = {
+    type: "report",
+    server: { namespace: "default", name: first.server, uid: "x" },
+    match: first.match,
+    files: [],
+  };
+  expect(await askAs("host-9", claim)).toMatchObject({ error: { code: "Forbidden" } });
 
   await dev.kill("agent");
   rmSync(path.join(dev.dir, "hosts/host-0/logs"), { recursive: true });

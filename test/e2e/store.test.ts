@@ -78,6 +78,7 @@ describe.skipIf(!HAS_WEED)("with a real S3 server (needs SeaweedFS)", () => {
     const dump = async () => (await dev.api("GET", `${MATCHES}/${crashed.match}/file?path=crash.dmp`)).body;
     const why = async () => (await dev.api("GET", "/apis/stadion.dev/v1alpha1/hosts/host-0/why")).body.causes;
     await until(async () => (await why())[0].code === "FilesWaiting", "why says that files wait");
+    await until(async () => (await crashed.status()).filesMessage?.includes("waiting"), "the match says so too");
     expect(await dump()).toBe("dump".repeat(500_000));
 
     await dev.kill();
@@ -87,6 +88,8 @@ describe.skipIf(!HAS_WEED)("with a real S3 server (needs SeaweedFS)", () => {
     onTestFinished(() => store.close());
     const indexes = async () => (await keysIn(store, "games/")).filter((key) => key.endsWith("index.json"));
     await until(async () => (await indexes()).length === 2, "both are stored", { everyMs: 250 });
+    await until(async () => !(await crashed.status()).filesMessage, "the match no longer says that they wait");
+    expect((await crashed.status()).files).toEqual([{ path: "crash.dmp", bytes: 2_000_000 }]);
     expect((await why())[0].code).toBe("AllIsWell");
 
     await dev.kill("agent");

@@ -55,6 +55,7 @@ test.each<[string, (match: Played) => unknown, string, RegExp, number?]>([
     ({ call }) => call({ call: "shutdown", exited: true }),
     "Finished",
     /exited with code 0/,
+    0,
   ],
   ["Shutdown()", ({ call }) => call({ call: "shutdown" }), "Finished", /called Shutdown/],
   ["Ready()", ({ call }) => call({ call: "ready" }), "Finished", /called Ready/],

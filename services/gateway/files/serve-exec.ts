@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { failureOf, StadionError } from "../../../protocol/errors.js";
+import { messageOf, StadionError } from "../../../protocol/errors.js";
 import type { ExecLine } from "../../../protocol/messages/host-files.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
 import { objectIn } from "../api/body.js";
 import { isDryRun, requireRecord, type Call } from "../api/call.js";
-import { openStream } from "../api/streaming.js";
+import { openStream, type OpenStream } from "../api/streaming.js";
 import { auditExec } from "../audit/acts.js";
 import { closedSignal, writeAndYield } from "../http/messages.js";
 import { badRequest } from "../http/status.js";
@@ -27,6 +27,15 @@ const execSchema = z.strictObject({
     .optional(),
 });
 
+/** Never `Busy`, which would have the caller run the command a second time. */
+function openOutput(call: Call): OpenStream {
+  try {
+    return openStream(call, "application/x-ndjson");
+  } catch (error) {
+    throw new StadionError("Unavailable", `the command was started, and then killed: ${messageOf(error)}`);
+  }
+}
+
 export async function serveExec(call: Call): Promise<void> {
   const { context, name, response } = call;
   requireAdmin(call, "run a command on a game server");
@@ -39,7 +48,7 @@ export async function serveExec(call: Call): Promise<void> {
   await auditExec(call, data.command);
   const target = { uid: meta.uid, container: data.container, what: { command: data.command } };
   const { replies } = await openChannel(context.nats, host, target, closedSignal(response));
-  const stream = openStream(call, "application/x-ndjson");
+  const stream = openOutput(call);
   const write = (lines: ExecLine[]): Promise<void> =>
     writeAndYield(response, lines.map((line) => `${JSON.stringify(line)}\n`).join(""));
   try {
@@ -48,7 +57,7 @@ export async function serveExec(call: Call): Promise<void> {
       await write(exitCode === undefined ? output : [{ exitCode }]);
     }
   } catch (problem) {
-    await write([{ error: failureOf(problem).error.message }]);
+    await write([{ error: messageOf(problem) }]);
   }
   response.end();
 }

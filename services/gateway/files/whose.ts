@@ -29,5 +29,7 @@ export async function whoseOf(call: Call): Promise<Whose> {
     );
   }
   if (server?.match?.id === match.id) return { ...onHost, match: call.name, isLive: true };
-  return { namespace, name, match: call.name, isLive: false };
+  // While the history is away, every host is asked.
+  const record = await context.history.matches.get(namespace, call.name).catch(() => undefined);
+  return { namespace, name, match: call.name, host: record?.status.nodeName, isLive: false };
 }

@@ -78,9 +78,9 @@ export function mayHaveRival({ metadata, status }: Match, era: number): boolean 
 export function recordOf(entries: Kept[]): Match | undefined {
   let match: Match | undefined;
   let latest = 0;
-  const files = new Map<string, MatchFile>();
+  let kept: { files: MatchFile[]; message?: string } = { files: [] };
   for (const { entry, version } of entries) {
-    if (entry.type === "files") for (const file of entry.files) files.set(file.path, file);
+    if (entry.type === "files") kept = entry;
     else if (entry.type === "match" && replaces(entry.match, match)) match = entry.match;
     else continue;
     latest = Math.max(latest, version);
@@ -89,7 +89,11 @@ export function recordOf(entries: Kept[]): Match | undefined {
   return {
     ...match,
     metadata: { ...match.metadata, resourceVersion: String(latest) },
-    status: files.size > 0 ? { ...match.status, files: [...files.values()] } : match.status,
+    status: {
+      ...match.status,
+      ...(kept.files.length > 0 && { files: kept.files }),
+      ...(kept.message && { filesMessage: kept.message }),
+    },
   };
 }
 

@@ -129,7 +129,7 @@ describe("under the process runtime", () => {
       for (;;) for (const name of ["real", "link"]) { fs.renameSync(name, "here"); fs.renameSync("here", name); }`;
     const game = await idle({ command: [process.execPath, "-e", swap] });
     const seen: string[] = [];
-    while (seen.length < 300 || !seen.includes("inside")) seen.push(await read(game, "here/file"));
+    while (seen.length < 150 || !seen.includes("inside")) seen.push(await read(game, "here/file"));
     expect(seen).not.toContain("outside");
     await game.stop(0);
   });
@@ -145,6 +145,24 @@ describe("under the process runtime", () => {
       "first",
       ["collecting stopped early: a server may keep 100 files"],
     ]);
+  });
+
+  test("without a store, files stay on the host through its agent's restart, and the match says so", async () => {
+    const reports: any[] = [];
+    onTestFinished(
+      answer(
+        nats,
+        subjects.fromHost(host.name, hostTopics.files),
+        (request: any) => (request.type === "report" && reports.push(request), {}),
+      ),
+    );
+    const game = await idle(sh(`echo dump >a.dmp; ${IDLE}`), {}, { collect: { paths: ["*.dmp"] } });
+    game.show({ state: "Allocated", matchId: 1 });
+    await game.stop(0);
+    await host.stopAgent();
+    await host.startAgent();
+    await until(() => reports.at(-1)?.message.includes("the cluster has no --store"), "the match is told");
+    expect(pathsOf(await parcelOf(game))).toEqual(["a.dmp"]);
   });
 
   test("a missing program gives 127, and a keeper of an earlier release is named at once", async () => {

@@ -1,5 +1,6 @@
 import { readdir } from "node:fs/promises";
 import path from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { matchName, parseMatchName } from "../../../../protocol/match-names.js";
 import type { ServerView } from "../../../../protocol/messages/host-link.js";
 import { isLeavingView, type Placement } from "../../../../protocol/messages/host-runtime.js";
@@ -50,8 +51,11 @@ export class Recorder {
 
   /** Finds what an earlier agent had yet to pack. */
   async resume(): Promise<void> {
-    for (const name of await readdir(this.layout.logs).catch(() => []))
+    for (const name of await readdir(this.layout.logs).catch(() => [])) {
       await this.packSoon(path.join(this.layout.logs, name));
+      // There may be thousands, and heartbeats must go on.
+      await setImmediate();
+    }
   }
 
   /** For a server that an earlier agent had. Its match may have ended just before that agent did. */

@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import path from "node:path";
 import { PARCEL_INDEX, type Parcel, type SpoolRequest } from "../../../../protocol/messages/host-files.js";
-import { counted } from "../../../../protocol/words.js";
+import { counted, NO_STORE, WAITING_FOR_STORE } from "../../../../protocol/words.js";
 import { writePrivateFile } from "../../../lib/system/index.js";
 import type { Packed } from "./pack.js";
 
@@ -28,6 +28,8 @@ export class Spooled implements Packed {
   reportAt = 0;
   /** What the match's record has been told. */
   private told?: string;
+  /** When there was last no news. A spool asks thousands of parcels, twice a second. */
+  private quietAt?: string;
 
   constructor(
     { folder, parcel }: Packed,
@@ -64,9 +66,11 @@ export class Spooled implements Packed {
   news({ hasNoStore, problem }: Outlook): Report | undefined {
     const { server, match, files, notes } = this.parcel;
     if (match === undefined || this.isCopy || !(this.isStored || hasNoStore || problem)) return undefined;
+    const situation = `${this.isStored} ${hasNoStore} ${notes.length}`;
+    if (situation === this.quietAt) return undefined;
     const whereabouts = hasNoStore
-      ? files.length > 0 && "the cluster has no --store, so its files stay on its host, for 24 hours at most"
-      : `its ${files.length > 0 ? "log and files are" : "log is"} waiting on its host for the store`;
+      ? files.length > 0 && `${NO_STORE}, so its files stay on its host, for 24 hours at most`
+      : `its ${files.length > 0 ? "log and files are" : "log is"} ${WAITING_FOR_STORE}`;
     const sentences = this.isStored || !whereabouts || this.bytes === 0 ? notes : [whereabouts, ...notes];
     const report: Report = {
       type: "report",
@@ -77,10 +81,11 @@ export class Spooled implements Packed {
     };
     // Without a store, each restart of the agent would otherwise write an empty entry for every match of the last day.
     const told = this.told ?? (hasNoStore ? NOTHING_TO_SAY : undefined);
-    return summaryOf(report) === told ? undefined : report;
+    this.quietAt = summaryOf(report) === told ? situation : undefined;
+    return this.quietAt ? undefined : report;
   }
 
   heard(report: Report): void {
-    this.told = summaryOf(report);
+    [this.told, this.quietAt] = [summaryOf(report), undefined];
   }
 }
