@@ -28,7 +28,7 @@ function endOfProcess(fault: Reason | undefined, exit: ServerExit | undefined): 
   const exitCode = exit?.code;
   if (fault && !sparesMatch(fault))
     return { outcome: OUTCOME_OF_FAULT.get(fault.code) ?? "Unhealthy", message: fault.message, exitCode };
-  return exitCode || exit?.signal
+  return exit?.wasStopped || exitCode || exit?.signal
     ? { outcome: "Ended", message: "its host was told to stop every game", exitCode }
     : { outcome: "Finished", message: "the game exited with code 0", exitCode };
 }

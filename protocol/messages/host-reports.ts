@@ -79,7 +79,14 @@ export const serverReportSchema = z.object({
    * KeeperLost, StorageLimitExceeded, WrongPort. Absent when the game exited with code 0 or was stopped.
    */
   fault: reason.optional(),
-  exit: z.object({ code: z.number().optional(), signal: text.optional(), lastLines: text.optional() }).optional(),
+  exit: z
+    .object({
+      code: z.number().optional(),
+      signal: text.optional(),
+      lastLines: text.optional(),
+      wasStopped: z.boolean().optional(),
+    })
+    .optional(),
   /** Progress before the process starts, or what the runtime cannot honour. */
   note: text.optional(),
   /** The view that the host has. After a restore it may be ahead of the record. */

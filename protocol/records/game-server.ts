@@ -96,4 +96,6 @@ export interface ServerExit {
   signal?: string;
   /** The end of the game's output, at most 2 KiB. */
   lastLines?: string;
+  /** Its host ended it, as `dev` does when it stops. */
+  wasStopped?: boolean;
 }

@@ -87,8 +87,10 @@ test.skipIf(process.platform !== "linux")(
 );
 
 test("every route names the match and waits for the game to load, and a matchmaker can end it", async () => {
-  await dev.apply(fleetManifest("lobby", 1, { container: { command: PUPPET }, server: NO_HEALTH }));
-  const { name, tell } = await start("one", "lobby");
+  await dev.apply(
+    fleetManifest("lobby", 1, { container: { command: [...PUPPET, "--exit-politely"] }, server: NO_HEALTH }),
+  );
+  const { name, gameServerName, tell } = await start("one", "lobby");
   const nats = await dev.connect();
   const client = createClient(nats);
   const grpc = grpcAllocator(dev.endpoints.grpc);
@@ -129,11 +131,20 @@ test("every route names the match and waits for the game to load, and a matchmak
     body: { message: expect.stringContaining("Stadion-Wait-Loaded-Seconds") },
   });
 
+  await expect(client.end(gameServerName)).rejects.toThrow(`its match is ${name}`);
   const ended = await client.end(name);
   expect(ended.status).toMatchObject({ outcome: "Ended", message: "a matchmaker on NATS ended it" });
   expect((await client.match(name)).status).toEqual(ended.status);
   const again = await nats.request("stadion.v1.matches.default.end", JSON.stringify({ name }), { timeout: 30_000 });
   expect(again.json<any>().status).toEqual(ended.status);
+});
+
+test("a match that dev ends as it stops has not Finished, though its game exits with 0", async () => {
+  const { name } = await start("interrupted", "lobby");
+  await dev.interrupt();
+  await dev.start();
+  await untilEnded(name);
+  expect((await matchOf(name)).status).toMatchObject({ outcome: "Ended", exitCode: 0 });
 });
 
 test("a game sees a drain's deadline, uncordon takes it back, and at the next one the match is Drained", async () => {

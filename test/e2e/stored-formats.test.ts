@@ -76,7 +76,8 @@ describe.each(RELEASED_FORMATS)("format %i", (format) => {
     ["journal", storeBatches],
     ["backup", () => restoreBackup(nats, backup, { replicas: 1, replace: false })],
   ])("a supervisor runs on the %s", async (_source, open) => {
-    const { supervisor, errors, ask } = runSupervisor(nats, await open());
+    const journal = await open();
+    const { supervisor, errors, ask } = runSupervisor(nats, journal);
     await supervisor.ready;
     for (const record of backup.records.filter(({ kind, state }) => state !== "" && kind !== "Ticket")) {
       const { kind, namespace, name, pool } = record;
@@ -98,6 +99,13 @@ describe.each(RELEASED_FORMATS)("format %i", (format) => {
     const fresh = await client.allocate({ fleet: "arena", waitSeconds: 60 });
     expect(fresh).toMatchObject({ state: "Allocated", counters: { players: { count: 0, capacity: 8 } } });
     expect(backup.records.map(({ name }) => name)).not.toContain((fresh as any).gameServerName);
+    // The stored match has a record too, though format 1 knew of none. With no history here, it waits in the journal.
+    const { records } = await takeBackup(nats, journal);
+    expect(records.find(({ kind }) => kind === "PendingMatch")?.data).toMatchObject({
+      entry: {
+        match: { status: { gameServerName: match.name, outcome: "HostLost", counters: { players: { count: 3 } } } },
+      },
+    });
     expect(errors).toEqual([]);
     await client.close();
   });

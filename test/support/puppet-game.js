@@ -22,6 +22,7 @@ const socket = createSocket("udp4", (datagram, { port, address }) => {
 });
 await new Promise((resolve) => socket.bind(Number(process.env.PORT), "127.0.0.1", resolve));
 
+if (process.argv.includes("--exit-politely")) process.on("SIGTERM", () => process.exit(0));
 if (!process.argv.includes("--hang")) {
   await sdk.connect();
   sdk.watchGameServer(

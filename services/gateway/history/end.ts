@@ -1,7 +1,7 @@
 /** Ends a match by its name, for REST and NATS alike. */
 import { randomUUID } from "node:crypto";
 import { isFailure, StadionError } from "../../../protocol/errors.js";
-import { parseMatchName } from "../../../protocol/match-names.js";
+import { matchName, parseMatchName } from "../../../protocol/match-names.js";
 import type { RecordReply } from "../../../protocol/messages/index.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
 import type { Match } from "../../../protocol/resources/index.js";
@@ -17,6 +17,9 @@ export const ON_NATS = "a matchmaker on NATS";
 /** Gives the match's record, also if it had ended before, so a repeat is harmless. Sync the read model first. */
 export async function endMatch(context: GatewayContext, namespace: string, name: string, by: string): Promise<Match> {
   const { model, actors, history } = context;
+  const running = model.get("GameServer", namespace, name)?.data.match;
+  if (running)
+    throw new StadionError("NotFound", `${name} is a server, not a match: its match is ${matchName(name, running.id)}`);
   const named = parseMatchName(name);
   const server = named && model.get("GameServer", namespace, named.server);
   const match = server?.data.match;

@@ -30,7 +30,7 @@ import type { Exit } from "./launcher.js";
 import { launcherFor } from "./launchers.js";
 import type { HostLayout } from "./layout.js";
 import { asRunByEarlierRelease } from "./pod/earlier-release.js";
-import { faultOfExit, withoutSecrets } from "./pod/exits.js";
+import { faultOfExit, KEEPER_LOST, MAY_BE_DUE_TO_DISK, withoutSecrets } from "./pod/exits.js";
 import { PodRun } from "./pod/pod-run.js";
 import { PortCheck } from "./port-check.js";
 import { memoryFolderOf } from "./pod/volumes.js";
@@ -39,12 +39,7 @@ import { SdkSession, type SdkGame } from "./sdk/session.js";
 import { monotonicMs } from "./timers.js";
 
 const TEXT_LENGTH_MAX = 2000;
-const MAY_BE_DUE_TO_DISK = ["StartFailed", "Crashed", "HealthCheckFailed"];
 const NO_INPUTS: StartInputs = { secrets: {}, configMaps: {}, commands: {}, path: "" };
-const KEEPER_LOST: Fault = {
-  code: "KeeperLost",
-  message: "the game's keeper died, so the game might not hear of an allocation",
-};
 
 /** One server in a keeper: its containers, and its state, which is written to disk before it is reported. */
 export class Game implements SdkGame {
@@ -172,6 +167,13 @@ export class Game implements SdkGame {
     this.portCheck.stop();
     if (this.run) this.run.stop(graceMs);
     else if (isFirst) void this.end();
+  }
+
+  /** Its record has not asked for this, and must not take the game's exit for the finish of its match. */
+  quit(graceSeconds: number): void {
+    if (!this.isStopping && !this.hasEnded && isHeldView(this.state.view))
+      this.state.facts = { ...this.state.facts, exit: { wasStopped: true } };
+    this.stop(graceSeconds);
   }
 
   forget(): void {

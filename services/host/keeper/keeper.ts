@@ -102,7 +102,7 @@ export class Keeper {
       }
       case "quit":
         this.isQuitting = true;
-        for (const game of this.games.values()) game.stop(command.graceSeconds);
+        for (const game of this.games.values()) game.quit(command.graceSeconds);
     }
   }
 

@@ -3,6 +3,12 @@ import type { Fault } from "../../../../protocol/messages/host-runtime.js";
 import { spellingsOfSecrets, withoutValues } from "../../../../protocol/secrets/text.js";
 import type { Exit } from "../launcher.js";
 
+export const MAY_BE_DUE_TO_DISK = ["StartFailed", "Crashed", "HealthCheckFailed"];
+export const KEEPER_LOST: Fault = {
+  code: "KeeperLost",
+  message: "the game's keeper died, so the game might not hear of an allocation",
+};
+
 /** The end of a sentence about a container. */
 export function describeExit({ code, signal, outOfMemory }: Exit): string {
   if (outOfMemory) return "passed its memory limit: raise resources.limits.memory, or find the leak";
