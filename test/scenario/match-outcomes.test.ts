@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
+import { decode, encode } from "../../protocol/codec.js";
 import { parseMatchName } from "../../protocol/match-names.js";
 import type { Message } from "../../protocol/messages/index.js";
+import { subjects } from "../../protocol/subjects.js";
 import { resourceOf } from "../../protocol/views/resource.js";
 import { runningMatchOf } from "../../protocol/views/match.js";
 import { fleet, World } from "../support/world.js";
@@ -47,6 +49,16 @@ async function play(server: object = {}) {
     outcomes: () => [...entries.values()].flatMap(({ match }) => match?.status.outcome ?? []),
   };
 }
+
+function rewrite(world: World, subject: string, change: (body: any) => void): void {
+  world.network.intercept = (message) => {
+    if (message.subject !== subject) return;
+    const body = decode(message.data);
+    change(body);
+    message.data = encode(body);
+  };
+}
+
 type Played = Awaited<ReturnType<typeof play>>;
 
 test.each<[string, (match: Played) => unknown, string, RegExp, number?]>([
@@ -266,12 +278,13 @@ test("uncordon takes the deadline back, also while the host cannot hear it, and 
   await drain({ drain: true, drainDeadline });
   await world.advance(1000);
   // Its heartbeats go on showing the deadline.
-  const keepSettings = runtime.keepSettings.bind(runtime);
-  runtime.keepSettings = () => world.startHost("host-0");
+  rewrite(world, subjects.toHost("host-0", "commands"), (batch) => {
+    batch.commands = batch.commands.filter(({ type }: any) => type !== "configure");
+  });
   await drain({ drain: false, drainDeadline });
   await world.advance(4000);
   expect(runtime.find(uid)!.view.annotations[DEADLINE]).toBe(drainDeadline);
-  runtime.keepSettings = keepSettings;
+  world.network.intercept = undefined;
   await world.advance(3000);
   expect(runtime.find(uid)!.view.annotations[DEADLINE]).toBeUndefined();
   expect((resourceOf(world.get("Host", host().name)!) as any).spec.drainDeadline).toBeUndefined();
@@ -281,4 +294,11 @@ test("uncordon takes the deadline back, also while the host cannot hear it, and 
 test("a deadline needs a drain", async () => {
   const { drain, inSeconds } = await play();
   expect((await drain({ drainDeadline: inSeconds(5) })).error).toMatchObject({ field: "spec.drainDeadline" });
+});
+
+test("a host whose agent is of the previous release refuses a deadline, and does not ignore it", async () => {
+  const { world, drain, inSeconds } = await play();
+  rewrite(world, subjects.fromHost("host-0", "heartbeat"), (heartbeat) => delete heartbeat.addedLabels);
+  await world.advance(3000);
+  expect((await drain({ drain: true, drainDeadline: inSeconds(5) })).error.message).toContain("upgrade it");
 });

@@ -52,15 +52,17 @@ test("a crash on a host that was short of disk is not blamed on the game", () =>
 test("a server that has reached a limit of the SDK is not called well", () => {
   const hostNote = `a field is ignored; ${SDK_LIMIT_REACHED}: it may have 256 SDK connections`;
   const record: any = { ...server, state: "Allocated", data: { meta: {}, since: NOW, hostNote } };
-  expect(explain(server, { ...factsOf([]), get: () => record })!.causes).toEqual([
-    { code: "SdkLimit", message: "The game reached an SDK limit: it may have 256 SDK connections." },
-  ]);
+  expect(
+    explain(server, { ...factsOf([]), get: (kind) => (kind === "GameServer" ? record : undefined) })!.causes,
+  ).toEqual([{ code: "SdkLimit", message: "The game reached an SDK limit: it may have 256 SDK connections." }]);
 });
 
 test("a game whose Ready may have been refused is told so", () => {
   const hostNote = `a field is ignored; ${SDK_REFUSED_CALLER} that hung up`;
-  const record: any = { ...server, state: "Scheduled", data: { since: NOW - 60_000, hostNote } };
-  expect(explain(server, { ...factsOf([]), get: () => record })!.causes).toEqual([
+  const record: any = { ...server, state: "Scheduled", data: { meta: {}, since: NOW - 60_000, hostNote } };
+  expect(
+    explain(server, { ...factsOf([]), get: (kind) => (kind === "GameServer" ? record : undefined) })!.causes,
+  ).toEqual([
     {
       code: "NeverReady",
       message: expect.stringContaining("The SDK has refused a caller that hung up."),
