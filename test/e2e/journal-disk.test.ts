@@ -2,10 +2,12 @@ import { randomBytes } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { describe, expect, onTestFailed, onTestFinished, test } from "vitest";
+import { STREAM, streamsOf } from "../../services/lib/journal/index.js";
 import { fleetManifest, type apiClient } from "../support/api.js";
 import { startCluster } from "../support/cluster.js";
 import { startDev } from "../support/dev.js";
 import { temporaryFolder } from "../support/folder.js";
+import { connectAsServer } from "../support/history.js";
 import { CAN_MOUNT, smallDisk } from "../support/small-disk.js";
 import { until } from "../support/wait.js";
 
@@ -46,6 +48,12 @@ describe.skipIf(!CAN_MOUNT)("on small disks, which need root", () => {
     onTestFailed(() => console.error(dev.log()));
     await dev.apply(fleetManifest("arena", 3));
     const match = await dev.allocate("arena", { requestId: "first", waitSeconds: 30 });
+    const streams = await streamsOf(await connectAsServer(dev));
+    await until(() => streams.info("STADION_AUDIT").catch(() => undefined), "the history's last stream is made");
+    const history = (await streams.list().next()).filter(({ config }) => config.name !== STREAM);
+    expect(history.map(({ config }) => config.max_bytes > 0 && config.max_bytes < 2 ** 20)).toEqual(
+      Array(4).fill(true),
+    );
 
     const stored = await fillJournal(dev);
     expect(stored.length).toBeGreaterThan(40);

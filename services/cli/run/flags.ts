@@ -50,7 +50,7 @@ const retentionFlags = (): Option[] => [
     .default(KEEP_DAYS.audit),
   flag(
     "--history-size <amount>",
-    "the most that matches and the audit log take on each NATS node; at first 15% of its store, up to 8Gi",
+    "the most that matches and the audit log take on each NATS node; by default 15% of its store, up to 8Gi",
   ).argParser(historySize),
 ];
 

@@ -142,8 +142,9 @@ export class EndedMatches {
     };
     this.waiting++;
     try {
-      for (;;) {
-        const page = await this.reader.read(make);
+      // Every chunk wakes every caller that waits, so only the first look asks NATS how far the log has got.
+      for (let isFirst = true; ; isFirst = false) {
+        const page = await this.reader.read(make, isFirst);
         if (page.items.length + page.gaps.length > 0 || this.stopping.aborted || hungUp?.aborted) return page;
         cursor = readCursor(page.cursor);
         await this.reader.next(cursor.sequence - 1, giveUpAt - performance.now());

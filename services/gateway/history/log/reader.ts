@@ -70,12 +70,15 @@ export class LogReader {
     return new LogView({ id: idOf(log), ...range, summaries: tail.summaries.slice(), stream, shelf, node });
   }
 
-  /** Runs `read` on a view that has every chunk stored before this call. Rejects with a `StadionError`. */
-  async read<Result>(read: (view: LogView) => Promise<Result>): Promise<Result> {
+  /**
+   * Runs `read` on a view that has every chunk stored before this call or, unless it `catchesUp`, on the present one.
+   * Rejects with a `StadionError`.
+   */
+  async read<Result>(read: (view: LogView) => Promise<Result>, catchesUp = true): Promise<Result> {
     const giveUpAt = performance.now() + READ_MS_MAX;
     for (;;) {
       try {
-        return await read(await this.catchUp(giveUpAt));
+        return await read((!catchesUp && this.present) || (await this.catchUp(giveUpAt)));
       } catch (error) {
         if (error instanceof StadionError || error instanceof TypeError) throw error;
         if (performance.now() < giveUpAt && !this.parts.stopping.aborted) await sleep(RETRY_MS);

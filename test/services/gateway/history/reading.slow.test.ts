@@ -1,4 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { explainRisks } from "../../../../actors/explain/cluster.js";
+import type { Facts } from "../../../../actors/explain/index.js";
 import type { MatchEntry } from "../../../../protocol/records/index.js";
 import type { Match, MatchOutcome } from "../../../../protocol/resources/index.js";
 import { ensureHistory, HistoryStream, KEEP_DAYS } from "../../../../services/lib/history/index.js";
@@ -165,6 +167,10 @@ describe("a small history", () => {
     const once = [[nameOf(entry)], [nameOf(entry)]];
     await history.rig.append([pending(entry)]);
     expect(await seen()).toEqual(once);
+    const risks = () => explainRisks({ cluster: history.gateway.context.health(), now: Date.now() } as Facts);
+    expect(await until(() => risks().find(({ code }) => code === "HistoryBehind"), "why knows")).toMatchObject({
+      message: expect.stringContaining("1 wait in the journal"),
+    });
     const cursor = await history.cursorNow();
     await history.write([entry]);
     expect(await seen()).toEqual(once);
