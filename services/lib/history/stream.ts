@@ -35,7 +35,10 @@ export class HistoryStream {
 
   async info(): Promise<StreamInfo | undefined> {
     try {
-      return await (await streamsOf(this.nats)).info(this.name);
+      const info = await (await streamsOf(this.nats)).info(this.name);
+      // During an election any node answers, also one that is behind.
+      if (info.config.num_replicas > 1 && !info.cluster?.leader) throw new Error(`${this.name} has no leader`);
+      return info;
     } catch (error) {
       if (error instanceof NatsError && error.api_error?.err_code === STREAM_NOT_FOUND) return undefined;
       throw error;

@@ -108,11 +108,12 @@ export class LogReader {
   }
 
   private async catchUp(giveUpAt: number): Promise<LogView> {
-    const log = await this.stream.info();
-    if (!log) throw new Error(`NATS has no stream ${this.stream.name}`);
-    if (!this.opened || idOf(this.opened.log) !== idOf(log)) await this.look();
+    const [log, index] = await Promise.all([this.stream.info(), this.indexStream.info()]);
+    if (!log || !index) throw new Error(`NATS has no stream ${(log ? this.indexStream : this.stream).name}`);
+    const id = idOf(log) + idOf(index);
+    if (this.opened?.shelf.id !== id) await this.look();
     const { opened } = this;
-    if (!opened || idOf(opened.log) !== idOf(log)) throw new Error(`NATS has no stream ${this.indexStream.name}`);
+    if (opened?.shelf.id !== id) throw new Error("its stream has been replaced");
     if (log.state.first_seq >= opened.log.state.first_seq) opened.log = log;
     this.shorten(opened, log.state.first_seq - 1);
     while (opened.tail.position < log.state.last_seq) {

@@ -253,8 +253,7 @@ describe("a small history", () => {
         .reverse()
         .slice(0, kept.length - 300),
     );
-    expect((await history.endedAfter(cursor)).gaps).toEqual([
-      { message: expect.stringContaining("no longer reaches") },
-    ]);
+    // The log may still be shrinking, and overtake the reader again.
+    expect((await history.endedAfter(cursor)).gaps[0]?.message).toContain("no longer reaches");
   });
 });
