@@ -6,6 +6,8 @@ import type { AuditRecord } from "./records/index.js";
 export const CLUSTER_KIND = "Cluster";
 export const WHOLE_CLUSTER = { kind: CLUSTER_KIND, namespace: "", name: "cluster" };
 
+export const SUMMARY_LENGTH_MAX = 1000;
+
 export type AuditItem = Omit<AuditRecord, "at"> & { at: string };
 
 export interface AuditPage {

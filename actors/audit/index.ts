@@ -1,5 +1,6 @@
 /** The audit entry of a write. It is made from the records, in the turn that changes them, so it is true and made once. */
 import type { Address } from "../../protocol/addresses.js";
+import { SUMMARY_LENGTH_MAX } from "../../protocol/audit.js";
 import { matchName } from "../../protocol/match-names.js";
 import type { Authored, MatchEndRequest, Message } from "../../protocol/messages/index.js";
 import type { StoredRecord } from "../../protocol/records/index.js";
@@ -8,8 +9,6 @@ import { cutTo } from "../../protocol/words.js";
 import { keep, type Effects } from "../effects.js";
 import type { Env } from "../env.js";
 import { describeCreate, describeDelete, describeUpdate, describeVerb, type Deed } from "./summary.js";
-
-const SUMMARY_LENGTH_MAX = 1000;
 
 function* record(by: string | undefined, deed: Deed | undefined, env: Env, about: Address<string> = env.self): Effects {
   if (by === undefined || !deed) return;

@@ -7,6 +7,8 @@ import type { HistoryEntry } from "../records/index.js";
 export interface HistoryAdd {
   type: "history.add";
   entries: HistoryEntry[];
+  /** For an act that waits for its audit entry: a full backlog refuses the message, where it would drop the entry. */
+  isRequired?: boolean;
 }
 
 /** From a shard to itself: the history has the entries of these records. */

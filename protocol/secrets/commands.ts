@@ -1,8 +1,8 @@
 /** What the audit log says of a command that somebody ran beside a game. */
+import { SUMMARY_LENGTH_MAX } from "../audit.js";
 import { cutTo } from "../words.js";
 import { HIDDEN, longestFirst, spellingsOf, spellingsOfSecrets, withoutCredentials, withoutValues } from "./text.js";
 
-const SUMMARY_LENGTH_MAX = 1000;
 const PLAIN_WORD = /^[\w@%+=:,./<>-]+$/;
 
 /** `secrets` have their values in base64, and `more` are further spellings to hide. */

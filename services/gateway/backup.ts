@@ -3,7 +3,7 @@ import { messageOf, StadionError } from "../../protocol/errors.js";
 import { mebibytes } from "../../protocol/words.js";
 import { BACKUP_PATH, BACKUP_SAVED_PATH, encodeBackup, takeBackup } from "../lib/backup/index.js";
 import { noteBackup } from "../lib/journal/index.js";
-import { auditAct } from "./audit/acts.js";
+import { addAuditEntry } from "./audit/acts.js";
 import type { GatewayContext, GatewayModule, Route } from "./context.js";
 import { sendJson, writeAndYield } from "./http/messages.js";
 import { badRequest, methodNotAllowed } from "./http/status.js";
@@ -29,8 +29,9 @@ export function startBackups(context: GatewayContext): GatewayModule {
     try {
       const parts = await makeFile();
       const bytes = parts.reduce((sum, part) => sum + part.length, 0);
+      const audit = { at: Date.now(), by: identity.name, verb: "backup", ...WHOLE_CLUSTER, summary: mebibytes(bytes) };
       // Not awaited: a backup matters most when the journal takes no writes.
-      auditAct(context, { by: identity.name, verb: "backup", ...WHOLE_CLUSTER, summary: mebibytes(bytes) }).catch(() =>
+      addAuditEntry(context, audit).catch(() =>
         context.log.warn({ credential: identity.name }, "the audit log could not record a backup"),
       );
       const type = "application/octet-stream";

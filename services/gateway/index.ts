@@ -1,3 +1,4 @@
+export { addAuditEntry } from "./audit/acts.js";
 export type * from "./context.js";
 export { startGateway, type Gateway } from "./gateway.js";
 export { ApiError } from "./http/status.js";

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { existsSync, readdirSync } from "node:fs";
 import path from "node:path";
 import { StadionError } from "../../protocol/errors.js";
@@ -15,6 +16,7 @@ import {
   type ServerKeys,
 } from "../lib/pki/index.js";
 import {
+  localUser,
   LOOPBACK,
   makeSecretFolder,
   readJsonFile,
@@ -44,6 +46,18 @@ export interface InitOptions {
 export const SERVER_FILE = "server.json";
 export const CLUSTER_FILE = "cluster.json";
 
+/** `init` reaches no cluster, so its audit entries travel in the servers' file. */
+export interface KeyChange {
+  id: string;
+  at: number;
+  by: string;
+  verb: "renew" | "rotate";
+  summary: string;
+}
+
+/** More than one, since files may be made again before they are copied. */
+const CHANGES_KEPT = 10;
+
 /** What every server is given. It holds neither the authority's key nor the admin's token. */
 export interface ServerFile {
   nats: string[];
@@ -51,6 +65,7 @@ export interface ServerFile {
   adminTokenSha256: string;
   shards: number;
   replicas: number;
+  changes?: KeyChange[];
 }
 
 /** Only the admin keeps this file. Every other file derives from it. */
@@ -62,6 +77,7 @@ interface Cluster {
   apiPort: number;
   shards: number;
   storeDir: string;
+  changes?: KeyChange[];
 }
 
 function checkNodes(nodes: NodeAddress[]): void {
@@ -107,6 +123,15 @@ async function rotatedCluster(options: InitOptions): Promise<Cluster> {
   return { ...keptCluster(options), authority: await createAuthority(), keys: newClusterKeys() };
 }
 
+/** Call before the servers' file is written again: it shows whether somebody has edited the admin's token. */
+function keyChange({ out, rotate }: InitOptions, { keys }: Cluster): KeyChange {
+  const change = { id: randomUUID(), at: Date.now(), by: localUser() };
+  if (rotate) return { ...change, verb: "rotate", summary: "a new authority, new certificates and new secrets" };
+  const before = readJsonFile<ServerFile>(path.join(out, "server", SERVER_FILE))?.adminTokenSha256;
+  const token = before && before !== hashToken(keys.adminToken) ? ", and a new token for the first admin" : "";
+  return { ...change, verb: "renew", summary: `new certificates${token}` };
+}
+
 /** A machine may not have the address that others reach it by, so only a loopback address is bound by name. */
 function listenHost(host: string): string {
   if (host === "localhost" || host === "::1" || host.startsWith("127.")) return host;
@@ -136,7 +161,10 @@ async function writeNodes(out: string, { authority, keys, nodes, storeDir }: Clu
   }
 }
 
-async function writeServer(folder: string, { authority, keys, nodes, gateways, shards }: Cluster): Promise<void> {
+async function writeServer(
+  folder: string,
+  { authority, keys, nodes, gateways, shards, changes }: Cluster,
+): Promise<void> {
   await writeTlsFiles(folder, authority, "gateway", [...gateways, "localhost", LOOPBACK]);
   const { serverPassword, systemPassword, issuerSeed, adminToken } = keys;
   writeJsonFile(path.join(folder, SERVER_FILE), {
@@ -145,6 +173,7 @@ async function writeServer(folder: string, { authority, keys, nodes, gateways, s
     adminTokenSha256: hashToken(adminToken),
     shards,
     replicas: Math.min(nodes.length, 3),
+    changes,
   } satisfies ServerFile);
 }
 
@@ -152,6 +181,7 @@ async function writeServer(folder: string, { authority, keys, nodes, gateways, s
 export async function initCluster(options: InitOptions): Promise<NodeAddress[]> {
   const { out, renew, rotate } = options;
   const cluster = rotate ? await rotatedCluster(options) : renew ? keptCluster(options) : await newCluster(options);
+  if (renew || rotate) cluster.changes = [...(cluster.changes ?? []), keyChange(options, cluster)].slice(-CHANGES_KEPT);
   const { authority, keys, gateways, apiPort } = cluster;
   makeSecretFolder(out);
   writeJsonFile(path.join(out, CLUSTER_FILE), cluster);

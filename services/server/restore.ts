@@ -1,6 +1,5 @@
 /** A restore cannot go through a gateway, which needs a journal to run. It signs in to NATS as a server does. */
 import { existsSync } from "node:fs";
-import { userInfo } from "node:os";
 import type { ConnectionOptions, NatsConnection } from "nats";
 import { messageOf, StadionError } from "../../protocol/errors.js";
 import { planRestore, restoreBackup, salvageJournal, type Backup, type RestorePlan } from "../lib/backup/index.js";
@@ -10,7 +9,7 @@ import { connectNats } from "../lib/bus/index.js";
 import { Witness, type Progress } from "../lib/journal/index.js";
 import { requireSupportedVersion } from "../lib/nats-server/index.js";
 import { NATS_USERS } from "../lib/pki/index.js";
-import { machineName } from "../lib/system/index.js";
+import { localUser } from "../lib/system/index.js";
 import { askServers } from "./peers.js";
 import { journalAccess, stateFolder, type AccessOptions } from "./run-server.js";
 
@@ -61,17 +60,6 @@ async function findProgress(nats: NatsConnection, folder: string): Promise<Progr
   if (progress) witness.learn(progress);
   if (existsSync(folder)) witness.readFrom(folder);
   return witness.progress;
-}
-
-/** A restore has no credential, so the audit log names the account that ran it. No credential's name has a colon. */
-function localUser(): string {
-  let user = `uid-${process.getuid?.()}`;
-  try {
-    user = userInfo().username;
-  } catch {
-    // A container's user often has no name.
-  }
-  return `local:${user}@${machineName()}`;
 }
 
 export async function restoreInto(

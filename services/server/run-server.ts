@@ -76,6 +76,7 @@ function settingsOf(options: ServerOptions): ServerSettings {
       clientCaFiles: options.clientCa,
     },
     listen: { host: options.listen, api: options.apiPort, http: options.httpPort, grpc: options.grpcPort },
+    serverFile: path.join(options.config, SERVER_FILE),
     witnessFolder: stateFolder(options),
     targetFlag: `--config ${options.config}`,
     rememberSeconds: options.rememberSeconds,

@@ -8,6 +8,7 @@ import { askEveryNode, isLimitedClientSubscribed, NATS_USERS } from "../lib/pki/
 import { startSupervisor } from "../supervisor/index.js";
 import { PublicSubjects } from "../lib/bus/index.js";
 import { connectionOptions, keepTrying, openNats } from "../lib/bus/connection.js";
+import { auditKeyChanges } from "./audit-key-changes.js";
 import { durabilityWarnings, type NodeReport } from "./durability.js";
 import { followAccounts } from "./follow-accounts.js";
 import { followJournal } from "./follow-journal.js";
@@ -111,6 +112,7 @@ export async function startServer(settings: ServerSettings, log: Logger, lifetim
           }),
         ]
       : [];
+  if (settings.serverFile) modules.push(auditKeyChanges(settings.serverFile, settings.keepAuditDays));
   const publicSubjects = new PublicSubjects(
     matchmakers,
     system && ((inbox) => isLimitedClientSubscribed(system, inbox)),

@@ -24,6 +24,8 @@ export interface ServerSettings
   /** For a NATS whose accounts are somebody else's. */
   signIn?: ConnectionOptions;
   journal: JournalSettings;
+  /** The one that `stadion init` made. */
+  serverFile?: string;
   /** Where it notes how far the journal has got. */
   witnessFolder: string;
   /** Even with no witness, the cluster must have had a journal before. */

@@ -64,4 +64,6 @@ test("a build that crashes one match in five is aborted unaided, and a good one 
   const { body: metrics } = await dev.api("GET", "/metrics");
   const series = 'stadion_matches_ended_total{fleet_name="canary",namespace="default",outcome="Crashed"}';
   expect(metrics).toContain(`${series} ${bad.crashed}\n`);
+  await succeeds("delete fleet canary");
+  await until(async () => !(await dev.api("GET", "/metrics")).body.includes(series), "the series goes with its fleet");
 }, 300_000);

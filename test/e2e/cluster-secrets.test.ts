@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { ErrorCode, Events } from "nats";
 import { expect, onTestFinished, test } from "vitest";
+import { auditPath } from "../../protocol/audit.js";
 import { connect, createClient } from "../../services/client/index.js";
 import { endGames } from "../../services/host/agent/index.js";
 import { formatConfiguration } from "../../services/lib/nats-server/index.js";
@@ -74,6 +75,17 @@ test("init --rotate ends no match, and nothing that was in the old files gets in
   expect(await allocate("second")).toMatchObject({ state: "Allocated" });
   expect(await allocate("first")).toEqual(match);
   expect(await gameStatus(match.ports[0].port)).toMatchObject({ pid, state: "Allocated" });
+
+  // This one needs no restart. A second gateway, which tells of both again, adds no entry.
+  await cluster.stadion("init", "--renew", "--out", cluster.out);
+  await cluster.startServer("second", "--roles", "gateway");
+  const audited = async () => (await cluster.api("GET", `${auditPath()}?kind=cluster`)).body.items;
+  await until(async () => (await audited()).length > 1, "both are in the audit log");
+  const by = expect.stringMatching(/^local:.+@.+$/);
+  expect(await audited()).toMatchObject([
+    { by, verb: "renew", summary: "new certificates" },
+    { by, verb: "rotate" },
+  ]);
 
   const { authority, keys } = filesOf(cluster);
   for (const [name, value] of Object.entries(keys)) expect(value, name).not.toBe(old.keys[name]);

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
+import { auditPath } from "../../protocol/audit.js";
 import { hostTopics, subjects } from "../../protocol/subjects.js";
 import { ask } from "../../services/lib/bus/index.js";
 import { commandsOf } from "../support/cli.js";
@@ -13,7 +14,6 @@ import { until } from "../support/wait.js";
 const dev = useDev({ ports: 10 });
 const { succeeds, fails } = commandsOf(dev);
 
-const tokenOf = async (role: string) => (await succeeds(`credential create a-${role} --role ${role}`)).trim();
 const storedFiles = () => {
   const store = path.join(dev.dir, "store");
   const entries = existsSync(store) ? readdirSync(store, { recursive: true, withFileTypes: true }) : [];
@@ -33,23 +33,24 @@ test("an admin, and nobody else, runs commands beside a game and copies its file
   const ran = await dev.cli(["exec", server, "--", "sh", "-c", script]);
   expect(ran).toMatchObject({ code: 7, stderr: "dust\n" });
 
-  const audited = JSON.parse(await succeeds(`audit gs ${server} -o json`)).items;
-  expect(audited).toContainEqual(
-    expect.objectContaining({ verb: "exec", summary: expect.stringContaining("big.bin") }),
-  );
-
   const folder = temporaryFolder();
   await succeeds(`cp ${match}:./big.bin ${folder}`);
   const copy = readFileSync(path.join(folder, "big.bin"));
   expect(ran.stdout).toContain(createHash("sha256").update(copy).digest("hex"));
   expect(await fails(`cp ${server}:../../x ${folder}`)).toContain('the path "../../x" has ".."');
   expect(readdirSync(folder)).toEqual(["big.bin"]);
+  expect((await dev.api("GET", `${auditPath()}?limit=2`)).body.items).toMatchObject([
+    { by: "admin", verb: "cp", kind: "Match", name: match, summary: "big.bin, 3000000 bytes" },
+    { verb: "exec", kind: "GameServer", name: server, summary: expect.stringContaining("big.bin") },
+  ]);
+  expect((await dev.api("GET", `${SERVERS}/typo/file?path=big.bin`)).body.message).toContain("nothing is kept of");
+  const onMatch = await dev.api("POST", `${SERVERS}/${match}/exec`, { body: { command: ["id"] } });
+  expect(onMatch.body.message).toContain(`name "${server}"`);
 
-  for (const token of await Promise.all(["deployer"].map(tokenOf))) {
-    expect((await dev.api("GET", `${SERVERS}/${server}/file?path=big.bin`, { token })).status).toBe(403);
-    expect((await dev.api("GET", `${MATCHES}/${match}/file?path=big.bin`, { token })).status).toBe(403);
-    expect((await dev.api("POST", `${SERVERS}/${server}/exec`, { token, body: { command: ["id"] } })).status).toBe(403);
-  }
+  const token = (await succeeds("credential create ci --role deployer")).trim();
+  expect((await dev.api("GET", `${SERVERS}/${server}/file?path=big.bin`, { token })).status).toBe(403);
+  expect((await dev.api("GET", `${MATCHES}/${match}/file?path=big.bin`, { token })).status).toBe(403);
+  expect((await dev.api("POST", `${SERVERS}/${server}/exec`, { token, body: { command: ["id"] } })).status).toBe(403);
 
   const own = {
     namespace: "default",

@@ -67,3 +67,18 @@ test("while the history is away allocation goes on, and what passes the bound be
   ]);
   expect(world.history.entries.audit).toContainEqual(auditEntry(1));
 });
+
+test("an entry that an act waits for is refused by a full backlog, and not dropped", async () => {
+  const bound = { records: 1, bytes: 1e6 };
+  const world = await World.start({ hosts: 0, settings: { historyBacklog: { matches: bound, audit: bound } } });
+  const require = (index: number) =>
+    world.ask(shardAddress(0), { type: "history.add", entries: [auditEntry(index)], isRequired: true });
+  world.history.isAway = true;
+  expect(await require(1)).toEqual({});
+  expect(await require(2)).toMatchObject({ error: { code: "Unavailable" } });
+  world.history.isAway = false;
+  await drained(world);
+  expect(await require(3)).toEqual({});
+  await drained(world);
+  expect(world.history.entries.audit).toEqual([auditEntry(1), auditEntry(3)]);
+});

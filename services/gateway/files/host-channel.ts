@@ -9,7 +9,8 @@ import { ask } from "../../lib/bus/index.js";
 const TOUCH_EVERY_MS = 4000;
 
 export async function askHost<Reply>(nats: NatsConnection, host: string, request: FilesRequest): Promise<Reply> {
-  const reply = await ask<Reply>(nats, subjects.toHost(host, hostTopics.files), request, `the host "${host}"`);
+  const whom = `the host "${host}"${request.type === "open" ? ", whose agent is away or older than cp and exec," : ""}`;
+  const reply = await ask<Reply>(nats, subjects.toHost(host, hostTopics.files), request, whom);
   if (isFailure(reply)) throw new StadionError(reply.error.code, reply.error.message);
   return reply;
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
+import { parseMatchName } from "../../../protocol/match-names.js";
 import type { ExecLine } from "../../../protocol/messages/host-files.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
 import { objectIn } from "../api/body.js";
@@ -43,6 +44,9 @@ export async function serveExec(call: Call): Promise<void> {
   const { data, error } = execSchema.safeParse(objectIn(call));
   if (!data)
     throw badRequest(error.issues.map(({ path, message }) => `${path.join(".") || "body"}: ${message}`).join("; "));
+  const match = context.model.get("GameServer", call.namespace, name) ? undefined : parseMatchName(name);
+  if (match && context.model.get("GameServer", call.namespace, match.server))
+    throw new StadionError("NotFound", `"${name}" is a match, and exec takes a server: name "${match.server}"`);
   const { host, meta } = (requireRecord(call) as RecordOf<"GameServer">).data;
   if (!host) throw new StadionError("NotApplicable", `"${name}" has no host yet: see \`stadion why gs ${name}\``);
   await auditExec(call, data.command);

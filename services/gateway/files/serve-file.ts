@@ -1,9 +1,12 @@
+import { Readable } from "node:stream";
 import { StadionError } from "../../../protocol/errors.js";
 import { gamePathError, plainPath } from "../../../protocol/game-paths.js";
 import { parseMatchName } from "../../../protocol/match-names.js";
 import { shown } from "../../../protocol/resources/problems.js";
+import { counted } from "../../../protocol/words.js";
 import type { Call } from "../api/call.js";
 import { openStream } from "../api/streaming.js";
+import { auditAct } from "../audit/acts.js";
 import { closedSignal, writeAndYield } from "../http/messages.js";
 import { ApiError, badRequest } from "../http/status.js";
 import { openChannel, type HostChannel } from "./host-channel.js";
@@ -38,7 +41,12 @@ async function openLive({ context, query, response }: Call, host: string, uid: s
 }
 
 /** A server's files are collected once, when it ends. So those of its earlier matches are with its last part. */
-async function openKept({ context, name }: Call, whose: Whose, path: string, live?: StadionError): Promise<Content> {
+async function openKept(
+  { context, name, response }: Call,
+  whose: Whose,
+  path: string,
+  live?: StadionError,
+): Promise<Content> {
   let { kept, problems } = await findParcels(context, whose);
   const uid = kept[0]?.parcel.server.uid;
   if (whose.match && uid && kept[0]?.parcel.files.length === 0)
@@ -46,8 +54,17 @@ async function openKept({ context, name }: Call, whose: Whose, path: string, liv
   const { parcel, read } = kept.at(-1) ?? {};
   const { files = [], notes = [] } = parcel ?? {};
   const file = files.find((each) => each.path === path);
-  if (file && read) return { bytes: file.bytes, pieces: await read(file.object) };
+  if (file && read) {
+    const pieces = await read(file.object);
+    // The call may yet be refused, and then nothing reads it to its end.
+    if (pieces instanceof Readable) response.once("close", () => pieces.destroy());
+    return { bytes: file.bytes, pieces };
+  }
   if (live && files.length === 0) throw live;
+  if (!parcel && !whose.host) {
+    const missing = `nothing is kept of a server or a match "${name}" in the namespace "${whose.namespace}"`;
+    throw notKept(context, missing, problems);
+  }
   const names = files.slice(0, NAMED_FILES_MAX).map((each) => shown(each.path));
   const others = files.length > 0 ? `it has ${names.join(", ")}` : "only what spec.collect names outlives a server";
   throw notKept(context, `${shown(path)} was not kept of "${name}" (${[others, ...notes].join("; ")})`, problems);
@@ -75,6 +92,7 @@ export async function serveFile(call: Call): Promise<void> {
   const problem = gamePathError(path);
   if (problem) throw badRequest(`the path ${shown(path)} ${problem}: name a file inside the game's working folder`);
   const { bytes, pieces } = await open(call, plainPath(path));
+  await auditAct(call, "cp", `${plainPath(path)}, ${counted(bytes, "byte")}`);
   const stream = openStream(call, "application/octet-stream", Infinity, { "Content-Length": bytes });
   let sent = 0;
   for await (const piece of pieces) {

@@ -109,7 +109,8 @@ export function clusterMetrics(model: ReadModel): (scrape: Exposition) => void {
     addServers(scrape);
     for (const fleet of model.list("Fleet")) addFleet(scrape, fleet);
     for (const set of model.list("GameServerSet")) addSet(scrape, set);
-    for (const pool of model.list("Pool")) addMatches(scrape, pool, model);
+    // A deleted fleet's pool stays Closed for a while.
+    for (const pool of model.list("Pool")) if (pool.state !== "Closed") addMatches(scrape, pool, model);
     for (const autoscaler of model.list("FleetAutoscaler")) addAutoscaler(scrape, autoscaler, model);
 
     const hosts = [...model.list("Host")];

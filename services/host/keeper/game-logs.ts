@@ -182,7 +182,12 @@ export class GameLogs {
       return this.before(container, end, end).toString();
     });
     const found = spellingsIn(texts.join("\n"), spellings);
-    if (found.length > 0) replaceFile(this.secretsFile, found);
+    if (found.length > 0 || this.notedSecrets().length > 0) this.holdSecrets(found);
+  }
+
+  /** Notes these whether the log shows them or not. */
+  holdSecrets(spellings: string[]): void {
+    replaceFile(this.secretsFile, spellings);
   }
 
   notedSecrets(): string[] {

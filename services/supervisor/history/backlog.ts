@@ -25,11 +25,15 @@ function widenedGap(log: HistoryLog, { store, ports }: ShardState, now: number):
   return pendingRecord(log, { type: "gap", id, gap: { dropped: dropped + 1, since, until: now } }, now);
 }
 
+export function hasRoom(log: HistoryLog, { ledger, settings }: ShardState): boolean {
+  const [used, bound] = [ledger.usageOf(PENDING_KINDS[log]), settings.historyBacklog[log]];
+  return used.records < bound.records && used.bytes < bound.bytes;
+}
+
 /** The record in which the entry waits or, past the backlog's bound, is counted. Undefined if it is waiting already. */
 export function recordFor(entry: HistoryEntry, shard: ShardState, now: number): PendingRecord | undefined {
   const log = logOf(entry);
   const record = pendingRecord(log, entry, now);
   if (shard.store.entries.has(keyOf(record))) return undefined;
-  const [used, bound] = [shard.ledger.usageOf(record.kind), shard.settings.historyBacklog[log]];
-  return used.records < bound.records && used.bytes < bound.bytes ? record : widenedGap(log, shard, now);
+  return hasRoom(log, shard) ? record : widenedGap(log, shard, now);
 }

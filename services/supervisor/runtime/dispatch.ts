@@ -10,6 +10,7 @@ import { failure, isFailure, StadionError, type Failure } from "../../../protoco
 import { merged } from "../../../protocol/merged.js";
 import type { HistoryAdd, HistoryStored, RecordGet } from "../../../protocol/messages/index.js";
 import { isEdit, type DocumentData, type StoredRecord } from "../../../protocol/records/index.js";
+import { hasRoom } from "../history/backlog.js";
 import { ShardEnv } from "./env.js";
 import type { LiveActors } from "./live-actors.js";
 import type { Entry } from "./store.js";
@@ -173,9 +174,12 @@ function noteWrites(before: StoredRecord | undefined, write: Write | undefined, 
 }
 
 function changeBacklog(message: HistoryAdd | HistoryStored, route: ReplyRoute | undefined, turn: Turn): undefined {
-  if (message.type === "history.add") for (const entry of message.entries) turn.keep(entry);
-  else for (const key of message.keys) turn.change(key, undefined);
-  if (route) turn.outbox.push(() => turn.shard.ports.bus.publish(route.subject, encode({}, route.encoding)));
+  let answer = {};
+  if (message.type === "history.stored") for (const key of message.keys) turn.change(key, undefined);
+  else if (message.isRequired && !hasRoom("audit", turn.shard))
+    answer = failure("Unavailable", "too many entries wait for its stream: see `stadion why`");
+  else for (const entry of message.entries) turn.keep(entry);
+  if (route) turn.outbox.push(() => turn.shard.ports.bus.publish(route.subject, encode(answer, route.encoding)));
 }
 
 /** Returns the refusal, if the message was refused. */

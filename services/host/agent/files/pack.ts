@@ -15,6 +15,11 @@ export interface Packed {
   parcel: Parcel;
 }
 
+/** The spellings of a server's Secrets, until its keeper deletes them at its end. */
+export function givenSecrets(layout: HostLayout, uid: string): string[] {
+  return spellingsOfSecrets(Object.values(new GameStore(layout.server(uid)).read("supplies")?.secrets ?? {}));
+}
+
 /** Through Latin-1, so that output that is not UTF-8 keeps its bytes. */
 function hidden(output: Buffer, spellings: string[]): Buffer {
   if (spellings.length === 0) return output;
@@ -67,8 +72,7 @@ export async function pack(layout: HostLayout, logs: GameLogs, all: Parts, part:
     ...(hasFiles ? collectedIn(draft) : { files: [], notes: [] }),
   };
   // In this order: a keeper notes the secrets in a log before it deletes the Secrets.
-  const given = Object.values(new GameStore(layout.server(uid)).read("supplies")?.secrets ?? {});
-  const spellings = [...spellingsOfSecrets(given), ...logs.notedSecrets(), ...all.written];
+  const spellings = [...givenSecrets(layout, uid), ...logs.notedSecrets(), ...all.written];
   await mkdir(draft, { recursive: true, mode: 0o700 });
   for (const container of summary.containers) {
     const { from, to = isRunning ? endOfLines(logs, container) : logs.read(container, 0, 0).end } = spanOf(

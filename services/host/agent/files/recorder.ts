@@ -4,12 +4,12 @@ import { setImmediate } from "node:timers/promises";
 import { matchName, parseMatchName } from "../../../../protocol/match-names.js";
 import type { ServerView } from "../../../../protocol/messages/host-link.js";
 import { isLeavingView, type Placement } from "../../../../protocol/messages/host-runtime.js";
-import { everyContainer } from "../../../../protocol/resources/pod-sources.js";
+import { everyContainer, sourcesOf } from "../../../../protocol/resources/pod-sources.js";
 import { soundsSecret, spellingsOf } from "../../../../protocol/secrets/text.js";
 import type { Logger } from "../../../lib/log/index.js";
 import { GameLogs, type HostLayout } from "../../keeper/index.js";
 import { partAfter, readParts, writeParts, type Parts } from "./log-parts.js";
-import { pack } from "./pack.js";
+import { givenSecrets, pack } from "./pack.js";
 import type { Spool } from "./spool.js";
 
 const TICK_MS = 1000;
@@ -89,6 +89,25 @@ export class Recorder {
   ended(placement: Placement): void {
     this.playing.delete(placement.server.uid);
     this.change(new GameLogs(this.layout.logsOf(placement.server)), placement, (all) => (all.hasEnded = true));
+  }
+
+  /**
+   * In place of `ended`, and also before the end, for a keeper of release 0.1.0. That deletes a server's Secrets without
+   * noting which its log shows, so they are held until then. A log whose Secrets were never seen stays on its host.
+   */
+  followEarlierKeeper(placement: Placement, hasEnded: boolean): void {
+    const { server, spec } = placement;
+    const logs = new GameLogs(this.layout.logsOf(server));
+    const hasSecrets = sourcesOf(spec.template.spec).some(({ kind }) => kind === "Secret");
+    try {
+      const known = [...new Set([...givenSecrets(this.layout, server.uid), ...logs.notedSecrets()])];
+      if (!hasEnded) return void (known.length > 0 && logs.holdSecrets(known));
+      this.playing.delete(server.uid);
+      logs.noteSecrets(known);
+      if (known.length > 0 || !hasSecrets) this.ended(placement);
+    } catch (error) {
+      this.log.warn({ err: error }, "could not note the secrets in a server's log");
+    }
   }
 
   /** Resolves once all that is over by now is in the spool. */

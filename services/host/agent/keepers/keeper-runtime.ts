@@ -2,6 +2,7 @@ import { failure, messageOf, type Failure } from "../../../../protocol/errors.js
 import type { ChannelReply, ChannelRequest } from "../../../../protocol/messages/host-files.js";
 import {
   FIXED_SDK_PORTS_ANNOTATION,
+  FILES_PROTOCOL,
   KEEPER_PROTOCOL,
   type HostProfile,
   type KeeperCommand,
@@ -22,7 +23,7 @@ export interface KeeperRuntimeOptions extends KeeperPoolOptions {
   host: HostProfile;
   hostFile: HostFile;
   fetchInputs: InputFetcher;
-  recorder: Pick<Recorder, "found" | "shown" | "ended">;
+  recorder: Pick<Recorder, "followEarlierKeeper" | "found" | "shown" | "ended">;
 }
 
 /** What the agent wants of a server. All of it is sent again to a keeper that takes over. */
@@ -207,7 +208,10 @@ export class KeeperRuntime implements Runtime {
   private update(entry: Entry, facts: ServerFacts | undefined = entry.facts): void {
     if (!facts) return;
     entry.facts = facts;
-    if (facts.phase === "ended") this.options.recorder.ended(entry.placement);
+    const { recorder } = this.options;
+    if (entry.keeper && (entry.keeper.record.protocol ?? 0) < FILES_PROTOCOL)
+      recorder.followEarlierKeeper(entry.placement, facts.phase === "ended");
+    else if (facts.phase === "ended") recorder.ended(entry.placement);
     if (facts.phase !== "accepted") {
       entry.fetching?.abort();
       entry.inputs = entry.launch = entry.progress = undefined;
