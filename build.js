@@ -5,18 +5,42 @@ import path from "node:path";
 import { build } from "esbuild";
 
 const [page, assets] = ["services/console", "dist/services/console/assets"];
+const sdk = "services/gateway/store/aws-sdk";
+const forNode = { format: "esm", platform: "node", target: "node20" };
+
+function writeLicences(target, files) {
+  const nameOf = (file) => path.dirname(file).replace(/^.*node_modules./, "");
+  writeFileSync(target, files.map((file) => `==== ${nameOf(file)} ====\n\n${readFileSync(file, "utf8")}`).join("\n"));
+}
 
 // Removes the output of sources that were moved or deleted. The rest stays, because a running Stadion may load it.
 for (const file of existsSync("dist") ? readdirSync("dist", { recursive: true }) : []) {
-  const [output, source] = [`dist/${file}`, file.replace(/\.(d\.ts|js)$/, ".ts")];
+  const [output, source] = [`dist/${file}`, file.replace(/\.(d\.ts|js|licences\.txt)$/, ".ts")];
   if (!output.startsWith(assets) && !existsSync(source)) rmSync(output, { recursive: true, force: true });
 }
 
 const entryPoints = ["protocol", "actors", "services"]
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => `${folder}/${file}`))
-  .filter((file) => file.endsWith(".ts") && !file.startsWith("services/console/"));
+  .filter((file) => file.endsWith(".ts") && !file.startsWith("services/console/") && file !== `${sdk}.ts`);
 
-await build({ entryPoints, outbase: ".", outdir: "dist", format: "esm", platform: "node", target: "node20" });
+await build({ entryPoints, outbase: ".", outdir: "dist", ...forNode });
+
+// The AWS SDK is bundled. Installed, its 25 packages would take 22 MB on every host and in every matchmaker, and npm
+// would pick later versions of them than were tested, which may need a later Node.js.
+const { metafile } = await build({
+  entryPoints: [`${sdk}.ts`],
+  outfile: `dist/${sdk}.js`,
+  bundle: true,
+  metafile: true,
+  mainFields: ["module", "main"],
+  ...forNode,
+});
+const packages = new Set(
+  Object.keys(metafile.inputs).flatMap((file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []),
+);
+// The few without that file are Apache-2.0, whose text the others bring.
+const sdkLicences = [...packages].map((folder) => path.join(folder, "LICENSE")).filter(existsSync);
+writeLicences(`dist/${sdk}.licences.txt`, sdkLicences);
 
 // The console's page is bundled with all that it loads, so that a browser needs nothing but the gateway.
 const folders = createRequire(import.meta.url).resolve.paths("any-package");
@@ -36,5 +60,4 @@ for (const name of ["index.html", "icon.svg"]) copyFileSync(`${page}/${name}`, `
 copyFileSync(installed("elkjs/lib/elk-worker.min.js"), `${assets}/layout-worker.js`);
 
 const licences = ["preact/LICENSE", "elkjs/LICENSE.md", "@fontsource-variable/inter/LICENSE"];
-const notices = licences.map((file) => `==== ${path.dirname(file)} ====\n\n${readFileSync(installed(file), "utf8")}`);
-writeFileSync(`${assets}/licences.txt`, notices.join("\n"));
+writeLicences(`${assets}/licences.txt`, licences.map(installed));

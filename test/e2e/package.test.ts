@@ -1,5 +1,5 @@
 /** The package as a user gets it: installed from a copy of the source, in a folder that has nothing of this checkout. */
-import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import path from "node:path";
@@ -83,6 +83,8 @@ async function compileMatchmaker(app: string): Promise<void> {
 
 async function expectToWork(app: string): Promise<void> {
   await compileMatchmaker(app);
+  expect(existsSync(path.join(app, "node_modules/@aws-sdk"))).toBe(false);
+  await run(app, process.execPath, "node_modules/stadion/dist/services/gateway/store/s3-store.js");
   const { from, to, release } = await reservePortRange(10);
   const args = ["dev", "--example", "--free-ports", "--port-range", `${from}-${to}`];
   const dev = spawnCommand(path.join(app, "node_modules/.bin/stadion"), args, { cwd: app, env });

@@ -1,15 +1,15 @@
 import type { Readable } from "node:stream";
+import { messageOf, StadionError } from "../../../protocol/errors.js";
+import { errorCode } from "../../lib/system/index.js";
 import {
   DeleteObjectCommand,
   GetObjectCommand,
+  getSignedUrl,
   ListObjectsV2Command,
   NoSuchKey,
   PutObjectCommand,
   S3Client,
-} from "@aws-sdk/client-s3";
-import { getSignedUrl } from "@aws-sdk/s3-request-presigner";
-import { messageOf, StadionError } from "../../../protocol/errors.js";
-import { errorCode } from "../../lib/system/index.js";
+} from "./aws-sdk.js";
 import { ADDRESS_SECONDS, type Store, type StoredObject, type StoreSettings } from "./store.js";
 
 /** For the start of an answer, retries included. A reader then turns to the host. */
@@ -29,7 +29,7 @@ export class S3Store implements Store {
     this.bucket = bucket;
     this.prefix = prefix && `${prefix}/`;
     this.shownAs = `s3://${bucket}/${prefix}`;
-    // Its notice that later versions need Node.js 22 would break the log's JSON. package.json pins one that does not.
+    // Its notice that later versions need Node.js 22 would break the log's JSON. The bundled one does not.
     process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
     this.client = new S3Client({
       endpoint,
