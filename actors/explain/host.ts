@@ -58,6 +58,8 @@ function explainLabels({ data }: Host): Cause[] {
   return [{ code: "LabelsNotApplied", message, nextStep: added ? "Upgrade its agent." : "Remove some." }];
 }
 
+export const SAFE_TO_STOP = "It is drained, and safe to stop.";
+
 function explainClosure(host: Host, servers: Server[], facts: Facts): Cause[] {
   const { name } = host;
   const { spec } = host.data;
@@ -66,8 +68,7 @@ function explainClosure(host: Host, servers: Server[], facts: Facts): Cause[] {
     const message = "It is cordoned: it starts no more servers. Those that it has are still allocated.";
     return spec.unschedulable ? [{ code: "Cordoned", message, nextStep: reopen }] : [];
   }
-  if (servers.length === 0)
-    return [{ code: "Draining", message: "It is drained, and safe to stop.", nextStep: reopen }];
+  if (servers.length === 0) return [{ code: "Draining", message: SAFE_TO_STOP, nextStep: reopen }];
   const matches = servers.filter(isInMatch).length;
   const free = counted(servers.length - matches, "free server");
   const message = `It is draining, with ${counted(matches, "match", "matches")} to finish and ${free} to move.`;

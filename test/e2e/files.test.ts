@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
 import { auditPath } from "../../protocol/audit.js";
@@ -66,6 +66,29 @@ test("an admin, and nobody else, runs commands beside a game and copies its file
   const pid = await until(() => Number(left.output()), "the command runs");
   await left.stop("SIGKILL");
   await until(() => !existsSync(`/proc/${pid}/fd/1`), "the command has ended with its caller");
+});
+
+test("drain --wait returns only when the last match's files are stored", async () => {
+  await dev.apply(fileFleet("last", { paths: ["*.dmp"] }));
+  const { server, order } = await startMatch(dev, "last");
+  // A file where the store needs a folder.
+  const obstacle = path.join(dev.dir, "store/games/default", server);
+  mkdirSync(path.dirname(obstacle), { recursive: true });
+  writeFileSync(obstacle, "");
+  await order('fs.writeFileSync("last.dmp", "dump"); process.exit(3)');
+  for (const fleet of ["live", "last"]) await dev.api("DELETE", `${SERVERS.replace("gameservers", "fleets")}/${fleet}`);
+
+  const draining = dev.spawnCli(["drain", "host-0", "--wait"]);
+  await until(() => draining.hasEnded() || draining.output().includes("to reach the store"), "the drain waits");
+  const why = await dev.api("GET", "/apis/stadion.dev/v1alpha1/hosts/host-0/why");
+  expect(why.body.causes).toMatchObject([
+    { message: expect.stringContaining("would be lost") },
+    { code: "FilesWaiting" },
+  ]);
+  rmSync(obstacle);
+  expect((await draining.ended).code).toBe(0);
+  expect(storedFiles().filter((file) => file.endsWith("last.dmp"))).toHaveLength(1);
+  await succeeds("uncordon host-0");
 });
 
 test("each match keeps its own log, and the last one the files, when their host is gone", async () => {

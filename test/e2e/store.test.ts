@@ -55,8 +55,14 @@ describe.skipIf(!HAS_WEED)("with a real S3 server (needs SeaweedFS)", () => {
 
   test("files wait out a store that is away and a killed agent, and a lost host leaves its running match's log", async () => {
     let isAway = true;
+    const open = new Set<Socket>();
+    const setAway = (away: boolean) => {
+      isAway = away;
+      for (const socket of open) socket.resetAndDestroy();
+    };
     const pass = (socket: Socket) => {
       if (isAway) return socket.resetAndDestroy();
+      open.add(socket.on("close", () => open.delete(socket)));
       const onward = connect(s3.port, "127.0.0.1");
       socket
         .on("error", () => onward.destroy())
@@ -82,7 +88,7 @@ describe.skipIf(!HAS_WEED)("with a real S3 server (needs SeaweedFS)", () => {
     expect(await dump()).toBe("dump".repeat(500_000));
 
     await dev.kill();
-    isAway = false;
+    setAway(false);
     await dev.start();
     const store = await openStore({ bucket: s3.bucket, endpoint: s3.endpoint, prefix: "eu" });
     onTestFinished(() => store.close());
@@ -96,5 +102,7 @@ describe.skipIf(!HAS_WEED)("with a real S3 server (needs SeaweedFS)", () => {
     expect(await dump()).toBe("dump".repeat(500_000));
     expect(await crashed.log()).toMatch(/^booted\noh no\n\[stadion\] the server ended/);
     expect(await running.log()).toMatch(/^booted\nstill playing\n\[stadion\] this is the log as its host stored it at/);
+    setAway(true);
+    expect((await dump()).message).toContain("may have been kept, but the store");
   });
 });

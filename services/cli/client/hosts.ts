@@ -1,4 +1,5 @@
 import { StadionError } from "../../../protocol/errors.js";
+import type { Explanation } from "../../../protocol/explanation.js";
 import { formatDuration } from "../../../protocol/resources/durations.js";
 import type { Host, HostSpec } from "../../../protocol/resources/index.js";
 import { timestampOf } from "../../../protocol/views/metadata.js";
@@ -47,19 +48,27 @@ export async function drain(words: string[], options: DrainOptions): Promise<voi
       const servers = await listServers(api, undefined, { fieldSelector: `status.nodeName=${name}` });
       const held = servers.filter(isHeld).length;
       const free = Math.max(servers.length, latest.status?.servers ?? 0) - held;
+      // A host that has been drained is often thrown away, and its last matches' dumps with it.
+      const isUploading = held + free === 0 && (await hasFilesToStore(api, path));
       const waits = [
         held > 0 && `${counted(held, "match", "matches")} to finish`,
         free > 0 && `${counted(free, "free server")} to go`,
+        isUploading && `its logs and files to reach the store (see "stadion why host ${name}")`,
       ];
       const silence = latest.status?.state === "Ready" ? "" : ` (the host is ${latest.status?.state})`;
       waitsFor = `waiting for ${waits.filter(Boolean).join(" and ")}${silence}`;
-      if (held + free > 0) progress.update(`Draining host ${name}: ${waitsFor}`);
-      return held + free === 0;
+      const isDone = held + free === 0 && !isUploading;
+      if (!isDone) progress.update(`Draining host ${name}: ${waitsFor}`);
+      return isDone;
     }, options.timeout),
   );
   if (isEmpty) return printOutcome(latest, "drained", options.output);
   const after = formatDuration(options.timeout ?? 0);
   throw new StadionError("Unavailable", `host ${name} is not empty after ${after}: ${waitsFor}. It goes on draining`);
+}
+
+async function hasFilesToStore(api: Api, hostPath: string): Promise<boolean> {
+  return (await api.get<Explanation>(`${hostPath}/why`)).causes.some(({ code }) => code === "FilesWaiting");
 }
 
 async function changeHost(

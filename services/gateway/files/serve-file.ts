@@ -61,6 +61,8 @@ async function openKept(
     return { bytes: file.bytes, pieces };
   }
   if (live && files.length === 0) throw live;
+  if (!parcel && problems.length > 0)
+    throw notKept(context, `${shown(path)} of "${name}" may have been kept`, problems);
   if (!parcel && !whose.host) {
     const missing = `nothing is kept of a server or a match "${name}" in the namespace "${whose.namespace}"`;
     throw notKept(context, missing, problems);

@@ -2,7 +2,7 @@ import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { keyOf, shardOf, type Address } from "../../../protocol/addresses.js";
 import { isFailure, StadionError } from "../../../protocol/errors.js";
-import type { Cause, Explanation } from "../../../protocol/explanation.js";
+import type { Explanation } from "../../../protocol/explanation.js";
 import type { SpoolStatus } from "../../../protocol/messages/host-files.js";
 import { LOG_ENDING_PREFIX } from "../../../protocol/words.js";
 import type { Inspection, Overload } from "../../../protocol/messages/index.js";
@@ -17,7 +17,7 @@ import {
   type Outage,
   type Traces,
 } from "../../../actors/explain/index.js";
-import { explainSpool } from "../../../actors/explain/spool.js";
+import { withSpool } from "../../../actors/explain/spool.js";
 import { findRecord, type Call } from "../api/call.js";
 import { notFound } from "../api/errors.js";
 import { logSecretsOf } from "../api/log-filter.js";
@@ -48,7 +48,7 @@ async function explanationOfMatch(call: Call): Promise<Explanation> {
 async function explanationOf(call: Call): Promise<Explanation | undefined> {
   const { context, kind, namespace, name } = call;
   const address = { kind: kind.kind as ExplainedKind, namespace, name };
-  const spool = kind.kind === "Host" ? askAboutSpool(context, name) : [];
+  const spool = kind.kind === "Host" ? askAboutSpool(context, name) : undefined;
   const isGoneServer = kind.kind === "GameServer" && !findRecord(call);
   const [record, log] = isGoneServer ? await Promise.all([askForLastRecord(call, address), readLogEnd(call)]) : [];
   const problems = new Map(
@@ -56,17 +56,15 @@ async function explanationOf(call: Call): Promise<Explanation | undefined> {
   );
   const explanation = explain(address, { ...factsOf(context, problems), cluster: context.health() }, { record, log });
   if (!explanation) return undefined;
-  const ofFiles = await spool;
-  if (ofFiles.length > 0)
-    explanation.causes = [...explanation.causes.filter(({ code }) => code !== "AllIsWell"), ...ofFiles];
-  return explanation;
+  const status = await spool;
+  return status ? { ...explanation, causes: withSpool(explanation.causes, status) } : explanation;
 }
 
 /** A host that does not answer has other causes to show. */
-async function askAboutSpool({ nats, model }: GatewayContext, host: string): Promise<Cause[]> {
-  if (!model.get("Host", "", host)) return [];
-  const asked = askHost<SpoolStatus>(nats, host, { type: "status" }).then(explainSpool, () => []);
-  return Promise.race([asked, sleep(ANSWER_MS, [], { ref: false })]);
+async function askAboutSpool({ nats, model }: GatewayContext, host: string): Promise<SpoolStatus | undefined> {
+  if (!model.get("Host", "", host)) return undefined;
+  const asked = askHost<SpoolStatus>(nats, host, { type: "status" }).catch(() => undefined);
+  return Promise.race([asked, sleep(ANSWER_MS, undefined, { ref: false })]);
 }
 
 interface Probed {

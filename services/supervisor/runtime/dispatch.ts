@@ -177,7 +177,7 @@ function changeBacklog(message: HistoryAdd | HistoryStored, route: ReplyRoute | 
   let answer = {};
   if (message.type === "history.stored") for (const key of message.keys) turn.change(key, undefined);
   else if (message.isRequired && !hasRoom("audit", turn.shard))
-    answer = failure("Unavailable", "too many entries wait for its stream: see `stadion why`");
+    answer = failure("Unavailable", "too many entries wait for its stream: check NATS and its disks");
   else for (const entry of message.entries) turn.keep(entry);
   if (route) turn.outbox.push(() => turn.shard.ports.bus.publish(route.subject, encode(answer, route.encoding)));
 }

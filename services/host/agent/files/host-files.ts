@@ -33,6 +33,7 @@ export class HostFiles {
       const request = filesRequestSchema.parse(body);
       switch (request.type) {
         case "status":
+          await this.recorder.settled();
           return this.spool.status();
         case "parcels":
           await this.recorder.settled();
