@@ -40,3 +40,8 @@ export const JOIN_ANEW =
 export const LISTENS_ELSEWHERE = "the game listens on its containerPort";
 /** Matches the failure of a server that a probe of its template has ended. */
 export const PROBE_FAILED = /^the (startup|liveness)Probe of /;
+
+/** Quoted, if a shell would read it as anything but one word. */
+export function shellWord(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
+}

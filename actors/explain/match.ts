@@ -1,6 +1,6 @@
 import type { Cause, CauseCode, Explanation } from "../../protocol/explanation.js";
 import { formatAge, type Match, type MatchOutcome } from "../../protocol/resources/index.js";
-import { NO_STORE, WAITING_FOR_STORE } from "../../protocol/words.js";
+import { NO_STORE, shellWord, WAITING_FOR_STORE } from "../../protocol/words.js";
 import { command, sentence } from "./facts.js";
 
 const CODES: Record<MatchOutcome, CauseCode> = {
@@ -18,7 +18,9 @@ const CODES: Record<MatchOutcome, CauseCode> = {
 function nextStepOf({ metadata: { name, namespace }, status }: Match): string | undefined {
   const logs = `${command(`logs ${name}`, namespace)} shows the game's output`;
   const [file] = status.files ?? [];
-  const evidence = file ? `${logs}, and ${command(`cp ${name}:${file.path} .`, namespace)} fetches a file` : logs;
+  // A game names its files, and people paste this.
+  const copy = file && command(`cp ${shellWord(`${name}:${file.path}`)} .`, namespace);
+  const evidence = copy ? `${logs}, and ${copy} fetches a file` : logs;
   switch (status.outcome) {
     case "Crashed":
     case "Unhealthy":

@@ -1,9 +1,7 @@
 /** What the audit log says of a command that somebody ran beside a game. */
 import { SUMMARY_LENGTH_MAX } from "../audit.js";
-import { cutTo } from "../words.js";
+import { cutTo, shellWord } from "../words.js";
 import { HIDDEN, longestFirst, spellingsOf, spellingsOfSecrets, withoutCredentials, withoutValues } from "./text.js";
-
-const PLAIN_WORD = /^[\w@%+=:,./<>-]+$/;
 
 /** `secrets` have their values in base64, and `more` are further spellings to hide. */
 export function commandSummary(command: string[], secrets: Record<string, string>[], more: string[] = []): string {
@@ -13,7 +11,9 @@ export function commandSummary(command: string[], secrets: Record<string, string
   const values = new Set(encoded.map((value) => Buffer.from(value, "base64").toString().trim()));
   const words = command.map((word) => {
     const shown = word !== "" && values.has(word) ? HIDDEN : withoutCredentials(withoutValues(word, spellings));
-    return PLAIN_WORD.test(shown) ? shown : `'${shown.replaceAll("'", String.raw`'\''`)}'`;
+    // The marker alone is no reason for quotes.
+    const bare = shown.replaceAll(HIDDEN, "x");
+    return shellWord(bare) === bare ? shown : shellWord(shown);
   });
   // Once more as a whole: a flag names the argument after it, and a shell splits a value that has spaces.
   return cutTo(withoutCredentials(withoutValues(words.join(" "), spellings)), SUMMARY_LENGTH_MAX);

@@ -123,6 +123,8 @@ test("each match keeps its own log, and the last one the files, when their host 
     ],
     filesMessage: expect.stringMatching(/^"dumps\/link.dmp" was not kept/),
   });
+  const [cause] = (await dev.api("GET", `${MATCHES}/${second.match}/why`)).body.causes;
+  expect(cause.nextStep).toContain(`cp '${second.match}:dumps/a b.dmp' .`);
   const claim = {
     type: "report",
     server: { namespace: "default", name: first.server, uid: "x" },

@@ -49,10 +49,6 @@ describe.skipIf(!HAS_WEED)("with a real S3 server (needs SeaweedFS)", () => {
     await s3?.stop();
   });
 
-  test("an address takes one object, and only games' files expire", async () => {
-    await keepsItsPromises(await openStore({ bucket: s3.bucket, endpoint: s3.endpoint, prefix: "alone" }));
-  });
-
   test("files wait out a store that is away and a killed agent, and a lost host leaves its running match's log", async () => {
     let isAway = true;
     const open = new Set<Socket>();
@@ -104,5 +100,10 @@ describe.skipIf(!HAS_WEED)("with a real S3 server (needs SeaweedFS)", () => {
     expect(await running.log()).toMatch(/^booted\nstill playing\n\[stadion\] this is the log as its host stored it at/);
     setAway(true);
     expect((await dump()).message).toContain("may have been kept, but the store");
+  });
+
+  // Last, since SeaweedFS holds writes for 15 s after its start, and the other test begins with the store away.
+  test("an address takes one object, and only games' files expire", async () => {
+    await keepsItsPromises(await openStore({ bucket: s3.bucket, endpoint: s3.endpoint, prefix: "alone" }));
   });
 });
