@@ -49,8 +49,8 @@ export type HostCommand =
   | { type: "stop"; server: ServerRef; view: ServerView; graceSeconds?: number }
   /** The refusal or the end has been recorded. It never applies to a server that still runs. */
   | { type: "forget"; uid: string }
-  /** Answer with `inventory`: every server of this shard. */
-  | { type: "sync"; id: number }
+  /** Answer with `inventory`: every server of this shard. If it is `brief`, those with nothing to report may be `settled`. */
+  | { type: "sync"; id: number; brief?: boolean }
   /** The server has no record. Answer with `orphan` if it still runs. */
   | { type: "describe"; uid: string }
   /** Answers `unclaimed` in an inventory with what the host needs to take the server's processes over. */

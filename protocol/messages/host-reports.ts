@@ -115,6 +115,8 @@ export const reportBatchSchema = z.object({
   reports: z.array(serverReportSchema).optional(),
   /** Present when `reports` is one page, from 0, of the answer to a `sync`. */
   inventory: z.object({ id: count, page: count, pages: count }).optional(),
+  /** In a brief inventory: the uid and the view's revision of each running server whose view shows all there is to report. */
+  settled: z.array(z.tuple([name, count])).optional(),
   /** With an inventory: the uids of servers, of any shard, whose processes run while the host's folder has lost them. */
   unclaimed: z.array(name).optional(),
   orphans: z.array(orphanSchema).optional(),

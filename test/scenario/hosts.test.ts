@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { decode } from "../../protocol/codec.js";
 import { fleet, World } from "../support/world.js";
 
 const hostsOf = (world: World, state = "Ready"): string[] =>
@@ -324,4 +325,42 @@ test("a drain moves free servers without emptying the pool, and lets the match f
   world.endMatch(gameServerName);
   await world.untilCensus({ Ready: 4 });
   expect(world.servers({ host: "host-0" })).toEqual([]);
+});
+
+test("after a load, a host reports only what is new, and a game that ended meanwhile is not granted", async () => {
+  const inventories: any[] = [];
+  const world = await World.start({
+    hosts: 1,
+    wrapPorts: ({ bus, ...ports }) => ({
+      ...ports,
+      bus: {
+        ...bus,
+        subscribe: (subject, handle, options) =>
+          bus.subscribe(
+            subject,
+            (message) => {
+              const body: any = decode(message.data);
+              if (body.inventory) inventories.push(body);
+              handle(message);
+            },
+            options,
+          ),
+      },
+    }),
+  });
+  await world.apply(fleet("arena", 20));
+  await world.untilCensus({ Ready: 20 });
+  await world.advance(2000);
+  const [first] = world
+    .servers()
+    .map(({ name }) => name)
+    .sort();
+  world.killSupervisor("supervisor-0");
+  world.endMatch(first!);
+  inventories.length = 0;
+  world.startSupervisor("supervisor-0");
+  const { state, gameServerName } = await world.allocate("arena");
+  expect([state, gameServerName === first]).toEqual(["Allocated", false]);
+  expect(inventories.flatMap(({ reports = [] }) => reports.map(({ server }: any) => server.name))).toEqual([first]);
+  expect(inventories.flatMap(({ settled = [] }) => settled)).toHaveLength(19);
 });

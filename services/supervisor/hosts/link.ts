@@ -41,6 +41,8 @@ export class HostLink {
   /** The uids of servers whose processes the host has found without their files, until it reports them again. */
   readonly unclaimed = new Set<string>();
   wantsSync = false;
+  /** A brief inventory has shown a difference that only a report can settle. */
+  wantsWholeReports = false;
   /** The uids of the servers in each batch of commands, by its id. */
   readonly unacknowledged = new Unacknowledged<number, string[]>(RESEND);
 
@@ -114,6 +116,6 @@ export class HostLink {
   }
 
   finishSync(now: number): void {
-    Object.assign(this, { sync: undefined, isSynced: true, syncedAt: now, syncRetries: 0 });
+    Object.assign(this, { sync: undefined, isSynced: true, wantsWholeReports: false, syncedAt: now, syncRetries: 0 });
   }
 }

@@ -201,7 +201,7 @@ export class HostLinks implements HostsView {
     link.others.clear();
     link.toForget.clear();
     const sync = isToSync ? link.beginSync(++this.lastId, this.acceptedOn(link)) : undefined;
-    if (sync) plain.push({ type: "sync", id: sync.id });
+    if (sync) plain.push({ type: "sync", id: sync.id, brief: !link.wantsWholeReports });
     this.owe(link);
 
     return ({ sequence }) => {

@@ -44,6 +44,11 @@ export class HostListener {
     for (const id of acknowledged ?? []) link.unacknowledged.delete(id);
     const sync = inventory && link.sync?.id === inventory.id ? link.sync : undefined;
     if (!hasRoom && (!sync || !inventory || sync.pages.has(inventory.page))) return;
+    if (sync && !this.agreesWith(batch.settled ?? [], link, sync)) {
+      link.wantsWholeReports = true;
+      link.restartSync();
+      return later(() => links.owe(link));
+    }
     for (const report of reports) {
       sync?.unseen.delete(report.server.uid);
       const apply = (): void => this.apply(link, report, sync !== undefined && !link.isSynced);
@@ -102,6 +107,22 @@ export class HostListener {
       if (!isBack() && link?.servers.size === 0) links.links.delete(host);
       done();
     });
+  }
+
+  /** Most of an inventory. It needs no turns, so a shard that has moved waits little for its hosts. */
+  private agreesWith(settled: NonNullable<ReadBatch["settled"]>, link: HostLink, sync: Sync): boolean {
+    const { links } = this.parts;
+    const address = links.directory.find(link.host)?.heartbeat?.address;
+    for (const [uid, seen] of settled) {
+      const record = links.recordOn(link, uid);
+      if (!record || record.data.lost || link.unclaimed.has(uid)) return false;
+      const revision = links.revisionOf(link, uid, links.setOf(record)) ?? 0;
+      if (seen > revision || (address && address !== record.data.address)) return false;
+      if (seen < revision) link.changed.add(uid);
+      sync.unseen.delete(uid);
+    }
+    links.owe(link);
+    return true;
   }
 
   private silentHosts(): Set<string> {

@@ -87,3 +87,9 @@ export function isRecorded({ facts, view, isOrphan }: HostedServer): boolean {
     (!facts.fault || (sparesMatch(facts.fault) && isHeldView(view)))
   );
 }
+
+/** A report would tell a shard of this era nothing but that the server still runs. */
+export function isSettled(hosted: HostedServer, era: number | undefined): boolean {
+  const { facts, view } = hosted;
+  return facts.phase === "running" && !facts.fault && view.era === era && !isLeavingView(view) && isRecorded(hosted);
+}

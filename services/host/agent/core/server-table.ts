@@ -95,7 +95,7 @@ export class ServerTable {
       case "forget":
         return this.forget(command.uid, batch.shard);
       case "sync":
-        return this.linkTo(batch.shard).sendInventory(command.id, [...this.unclaimed]);
+        return this.linkTo(batch.shard).sendInventory(command, [...this.unclaimed]);
       case "describe":
         return this.describe(command.uid);
       case "configure":

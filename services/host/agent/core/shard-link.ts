@@ -2,14 +2,15 @@ import type { BackOffPolicy } from "../../../../protocol/back-off.js";
 import { encode } from "../../../../protocol/codec.js";
 import { MESSAGE_VERSION } from "../../../../protocol/messages/envelope.js";
 import { HOST_BATCH_BYTES_MAX, type CommandBatch } from "../../../../protocol/messages/host-link.js";
-import type { ReportBatch } from "../../../../protocol/messages/host-reports.js";
+import type { ReportBatch, ServerReport } from "../../../../protocol/messages/host-reports.js";
 import { Unacknowledged, type Cancel, type Clock } from "../../../lib/bus/index.js";
-import { isRecorded, reportOf, type HostedServer } from "./hosted-server.js";
+import { isRecorded, isSettled, reportOf, type HostedServer } from "./hosted-server.js";
 
 /** Acknowledgements are delayed this long, so that several share one message. A report sent sooner carries them. */
 const ACKNOWLEDGE_AFTER_MS = 40;
 const RESEND: BackOffPolicy = { firstMs: 1000, maxMs: 4000 };
 const PAGE_LENGTH_MAX = 500;
+const SETTLED_PAGE_LENGTH_MAX = 4000;
 
 type BatchBody = Omit<ReportBatch, "v" | "session" | "era">;
 
@@ -77,12 +78,21 @@ export class ShardLink {
     this.unacknowledged.delete(hosted.server.uid);
   }
 
-  sendInventory(id: number, unclaimed: string[]): void {
-    const pages = pagesOf([...this.servers].flatMap((hosted) => reportOf(hosted, this.era) ?? []));
-    if (pages.length === 0) pages.push([]);
-    pages.forEach((reports, page) =>
+  sendInventory({ id, brief }: { id: number; brief?: boolean }, unclaimed: string[]): void {
+    const [reports, settled]: [ServerReport[], [string, number][]] = [[], []];
+    for (const hosted of this.servers) {
+      const report = brief && isSettled(hosted, this.era) ? "settled" : reportOf(hosted, this.era);
+      if (report === "settled") settled.push([hosted.server.uid, hosted.view.revision]);
+      else if (report) reports.push(report);
+    }
+    const pages: BatchBody[] = [
+      ...pagesOf(reports).map((page) => ({ reports: page })),
+      ...pagesOf(settled, SETTLED_PAGE_LENGTH_MAX).map((page) => ({ settled: page })),
+    ];
+    if (pages.length === 0) pages.push({ reports: [] });
+    pages.forEach((body, page) =>
       this.send({
-        reports,
+        ...body,
         inventory: { id, page, pages: pages.length },
         ...(page === 0 && unclaimed.length > 0 && { unclaimed }),
       }),
