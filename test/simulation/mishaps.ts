@@ -63,7 +63,7 @@ export class Mishaps {
     world.network.intercept = (message) => {
       if (!message.subject.startsWith(subjects.fromHost(server.data.host!, "reports"))) return intercept?.(message);
       const body = decode(message.data) as any;
-      for (const report of body.reports ?? []) if (report.server.name === server.name) report.ports = "many";
+      spoilReport(body, server.data.meta.uid, { ports: "many" });
       message.data = encode(body);
     };
     await world.restartControlPlane();
