@@ -51,7 +51,7 @@ async function earlierEnd(view: LogView, match: Match, { sequence, offset }: Cur
       if (entry.type !== "match") continue;
       const { namespace, name } = subjectOf(entry);
       const isSame = name === match.metadata.name && namespace === match.metadata.namespace;
-      if (isSame && replaces(entry.match, known)) known = entry.match;
+      if (isSame && replaces(entry, known)) known = entry.match;
     }
   }
   return known;
@@ -106,7 +106,7 @@ class PageMaker {
       if (isNew && entry.type === "gap") gaps.push(describeGap(entry.gap, "matches"));
       if (!isNew || entry.type !== "match" || !passes(this.wanted, entry.match)) continue;
       const earlier = mayHaveRival(entry.match, era) ? await earlierEnd(this.view, entry.match, here) : undefined;
-      if (!replaces(entry.match, earlier)) continue;
+      if (!replaces(entry, earlier)) continue;
       const match = recordOf([{ entry, version }]) as Match;
       items.push({ match, cursor: writeCursor(this.cursor), corrects: entry.corrects ?? (earlier && true) });
       this.length += JSON.stringify(match).length;

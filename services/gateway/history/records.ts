@@ -5,6 +5,7 @@ import { FILES, nameKey, placeOf, requestKey, termOf, type Group, type KeptEntry
 import type { LogView } from "./log/view.js";
 import { READ_AT_ONCE } from "./page.js";
 
+type EndEntry = Extract<MatchEntry, { type: "match" }>;
 export type Kept = KeptEntry & { entry: MatchEntry };
 
 /** Where entries are: in the log, and on their way to it. */
@@ -61,9 +62,14 @@ export async function entriesWithRequest(sources: Sources, requestId: string): P
   );
 }
 
-/** A match's first end is its true one. Only HostLost is corrected. */
-export function replaces(later: Match, earlier: Match | undefined): boolean {
-  return !earlier || (earlier.status.outcome === "HostLost" && later.status.outcome !== "HostLost");
+/**
+ * A match's first end is its true one. Only HostLost is corrected: by another outcome, or by a later loss of a match
+ * that had played on. A loss that a restore merely repeats lacks `corrects`.
+ */
+export function replaces({ match, corrects }: EndEntry, earlier: Match | undefined): boolean {
+  if (earlier?.status.outcome !== "HostLost") return !earlier;
+  const endOf = ({ status }: Match): number => Date.parse(status.endedAt ?? "");
+  return match.status.outcome !== "HostLost" || (corrects === true && endOf(match) > endOf(earlier));
 }
 
 /**
@@ -81,7 +87,7 @@ export function recordOf(entries: Kept[]): Match | undefined {
   let kept: { files: MatchFile[]; message?: string } = { files: [] };
   for (const { entry, version } of entries) {
     if (entry.type === "files") kept = entry;
-    else if (entry.type === "match" && replaces(entry.match, match)) match = entry.match;
+    else if (entry.type === "match" && replaces(entry, match)) match = entry.match;
     else continue;
     latest = Math.max(latest, version);
   }

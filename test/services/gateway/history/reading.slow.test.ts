@@ -198,6 +198,31 @@ describe("a small history", () => {
     ]);
   });
 
+  test("a match that is lost, plays on and is lost again has the record of its last loss", async () => {
+    const cursor = await history.cursorNow();
+    const lostAt = (endedAt: string, requestIds: string[], corrects?: true): MatchEntry => {
+      const entry = matchEntry(4, { fleet: "flaky", outcome: "HostLost", endedAt, requestIds });
+      return { ...entry, id: `${entry.id}/${endedAt}`, corrects };
+    };
+    const [first, second, repeated] = [1, 2, 3].map((hour) => `2026-01-01T0${hour}:00:00.000Z`) as [
+      string,
+      string,
+      string,
+    ];
+    for (const entry of [lostAt(first, ["a"]), lostAt(second, ["a", "b"], true), lostAt(repeated, ["a"])])
+      await history.write([entry], LATER_ERA);
+    for (const query of ["fleet=flaky", "requestId=b", `fleet=flaky&since=${second}`])
+      expect(await history.listAll(`${MATCHES}?${query}`), query).toMatchObject([
+        { status: { endedAt: second, requestIds: ["a", "b"] } },
+      ]);
+    expect(
+      (await history.endedAfter(cursor)).items.map(({ match, corrects }) => [match.status.endedAt, corrects]),
+    ).toEqual([
+      [first, undefined],
+      [second, true],
+    ]);
+  });
+
   test("a gap shows in lists, in a failed look-up and to a reader of ends", async () => {
     const cursor = await history.cursorNow();
     const gap = { dropped: 7, since: FIRST_START + 10_000, until: FIRST_START + 20_000 };
