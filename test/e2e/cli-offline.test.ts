@@ -25,6 +25,10 @@ function kubeconfigFor(server: string): string {
   });
 }
 
+test("a drain's deadline needs a unit, since 30 seconds in place of 30 minutes would end matches", async () => {
+  expect(await fails("drain eu-7 --deadline 30")).toContain("Give a unit, such as 30s or 30m.");
+});
+
 describe("validate", () => {
   const fleet = fleetManifest("arena", 1);
   fleet.spec.template.spec.template.spec.serviceAccountName = "agones-sdk";

@@ -150,7 +150,8 @@ test("a match that dev ends as it stops has not Finished, though its game exits 
 test("a game sees a drain's deadline, uncordon takes it back, and at the next one the match is Drained", async () => {
   const { name, gameServerName, tell } = await start("drained", "lobby");
   const deadlineSeen = async () => (await tell()).annotations["stadion.dev/drain-deadline"];
-  const said = await succeeds("drain host-0 --deadline 30m");
+  const anHourBehind = "--import=data:text/javascript,Date.now=(now=>()=>now()-3600e3)(Date.now)";
+  const said = await succeeds("drain host-0 --deadline 30m", { env: { NODE_OPTIONS: anHourBehind } });
   expect(said).toContain(await until(deadlineSeen, "the game sees the deadline"));
   expect(await succeeds(`why gs ${gameServerName}`)).toMatch(/The drain of host-0 ends every server .* in (29|30)m/);
   await succeeds("uncordon host-0");

@@ -3,7 +3,15 @@ import { registerExplainCommands } from "./explain-commands.js";
 import { registerFileCommands } from "./file-commands.js";
 import { clientCommand, examples, lazily, PLAIN_HELP, timeoutOption, truthOption } from "./define.js";
 import { withMatchOptions } from "./match-options.js";
-import { duration, keyAndValue, repeated, wholeNumber, ignoringClusterOptions, outputOption } from "./options.js";
+import {
+  duration,
+  durationWithUnit,
+  keyAndValue,
+  repeated,
+  wholeNumber,
+  ignoringClusterOptions,
+  outputOption,
+} from "./options.js";
 import { registerRolloutCommands } from "./rollout-commands.js";
 
 const KINDS_HELP = `
@@ -137,7 +145,7 @@ function registerHostCommands(program: Command): void {
     .action(lazily(async () => (await import("./hosts.js")).uncordon));
 
   hostCommand("drain", "move a host's free servers away, and let its matches finish with no new players")
-    .option("--deadline <duration>", "end the matches that still run after this long", duration)
+    .option("--deadline <duration>", "end the matches that still run after this long", durationWithUnit)
     .option("--wait", "wait until the host is empty")
     .addOption(timeoutOption())
     .addHelpText("after", examples("drain eu-7 --wait --timeout 2h", "drain eu-7 --deadline 30m --wait"))

@@ -30,10 +30,7 @@ export async function uncordon(words: string[], options: ClientOptions): Promise
 }
 
 export async function drain(words: string[], options: DrainOptions): Promise<void> {
-  // Rounded up to the second, so that no match gets less than was asked for.
-  const drainDeadline =
-    options.deadline === undefined ? undefined : timestampOf(Math.ceil((Date.now() + options.deadline) / 1000) * 1000);
-  const { api, path, host } = await changeHost(words, { unschedulable: true, drain: true, drainDeadline }, options);
+  const { api, path, host } = await changeHost(words, { unschedulable: true, drain: true }, options);
   const until = host.spec.drainDeadline ? `; the matches left at ${host.spec.drainDeadline} will be ended` : "";
   if (!options.wait && options.timeout === undefined) return printOutcome(host, `draining${until}`, options.output);
 
@@ -74,10 +71,14 @@ async function hasFilesToStore(api: Api, hostPath: string): Promise<boolean> {
 async function changeHost(
   words: string[],
   spec: HostSpec,
-  options: ClientOptions,
+  options: DrainOptions,
 ): Promise<{ api: Api; path: string; host: Host }> {
   const { kind, name } = parseNameOf("hosts", words);
   const api = await connect(options);
   const path = pathOf(kind, undefined, name);
-  return { api, path, host: await api.mergePatch<Host>(path, { spec }) };
+  const { deadline } = options;
+  // By the cluster's clock and rounded up, so that no match gets less than was asked for.
+  const drainDeadline =
+    deadline === undefined ? undefined : timestampOf(Math.ceil(((await api.time(path)) + deadline) / 1000) * 1000);
+  return { api, path, host: await api.mergePatch<Host>(path, { spec: { ...spec, drainDeadline } }) };
 }

@@ -69,6 +69,13 @@ export function duration(text: string): number {
   return ms;
 }
 
+/** For a time after which matches end: someone who writes 30 may well mean minutes. */
+export function durationWithUnit(text: string): number {
+  const ms = duration(text);
+  if (ms > 0 && /[\d.]$/.test(text)) throw new InvalidArgumentError(`Give a unit, such as ${text}s or ${text}m.`);
+  return ms;
+}
+
 /** kubectl's `--flag=false`. */
 export function truth(text: string): boolean {
   if (text !== "true" && text !== "false") throw new InvalidArgumentError("Give true or false.");

@@ -106,6 +106,13 @@ export class Api {
     return readBytes(response).catch((error: unknown) => Promise.reject(this.unreachable(error)));
   }
 
+  /** The gateway's time, rounded up to the second. It is read from the answer to a GET of this path. */
+  async time(path: string): Promise<number> {
+    const response = await this.open("GET", path, {}, ANSWER_TIMEOUT_MS);
+    await this.readBody(response);
+    return (Date.parse(response.headers.date ?? "") || Date.now()) + 1000;
+  }
+
   /** An answer that is too large for memory. */
   stream(path: string, options: RequestOptions = {}): Promise<IncomingMessage> {
     return this.open("GET", path, options, 0);
