@@ -30,6 +30,7 @@ const entries = z.array(z.unknown()).optional().catch([undefined]);
 const looseBatchSchema = reportBatchSchema.extend({
   acknowledged: entries,
   reports: entries,
+  settled: entries,
   unclaimed: entries,
   orphans: entries,
 });
@@ -65,8 +66,11 @@ export function readReportBatch(body: unknown): ReadBatch | string {
     const uid = z.object({ report: namedSchema }).safeParse(entry).data?.report.server.uid;
     if (error) unread.push({ uid, problem: problemOf(error) });
   }
+  const settled = reportBatchSchema.shape.settled.safeParse(loose.data.settled);
+  if (settled.error) unread.push({ problem: problemOf(settled.error) });
   return {
     ...loose.data,
+    settled: settled.data,
     acknowledged: valid(z.number(), loose.data.acknowledged),
     unclaimed: valid(z.string(), loose.data.unclaimed),
     orphans: valid(orphanSchema, loose.data.orphans),

@@ -80,7 +80,7 @@ describe.each([...ACTORS.values()].map(({ kind, machine }) => [kind, machine] as
 test("an actor's environment offers nothing but reading", () => {
   const members = Object.getOwnPropertyDescriptors(ShardEnv.prototype);
   const methods = Object.keys(members).filter((name) => members[name]!.value && name !== "constructor");
-  expect(methods.sort()).toEqual(["canHold", "canRemember", "newSuffix", "newUid", "nextNumber", "read"]);
+  expect(methods.sort()).toEqual(["canHold", "canRemember", "newSuffix", "newUid", "nextNumber", "read", "recall"]);
   expect(Object.values(members).filter(({ set }) => set)).toEqual([]);
 });
 

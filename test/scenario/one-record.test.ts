@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { decode, encode } from "../../protocol/codec.js";
 import { firstCause } from "../simulation/checks/waits.js";
 import { fleet, World, type WorldHost, type WorldOptions } from "../support/world.js";
+import { spoilReport } from "../support/world/reports.js";
 
 const spread = { spec: { scheduling: "Distributed" } };
 const ELSEWHERE = { address: "127.0.0.2" };
@@ -167,9 +168,8 @@ describe("an invalid entry", () => {
 
   test("of a report is dropped alone, with a reason, and its server is not taken for missing", async () => {
     const { world, match } = await withMatch();
-    const mend = spoil(world, ({ reports = [] }) => {
-      for (const report of reports) if (report.server.name === match) report.attempt = "first";
-    });
+    const { uid } = world.get("GameServer", match)!.data.meta;
+    const mend = spoil(world, (batch) => spoilReport(batch, uid, { attempt: "first" }));
     await world.restartControlPlane();
     expect((await world.allocate("arena")).state).toBe("Allocated");
     expect(world.get("GameServer", match)!.state).toBe("Allocated");
@@ -181,6 +181,14 @@ describe("an invalid entry", () => {
     }
     mend();
     await world.until(() => !world.get("GameServer", match)!.data.hostNote, "the reason to go", 10_000);
+  });
+
+  test("among the settled servers takes none for missing", async () => {
+    const { world, match } = await withMatch();
+    spoil(world, ({ settled = [] }) => settled.forEach((entry: unknown[]) => entry.reverse()));
+    await world.restartControlPlane();
+    expect((await world.allocate("arena")).state).toBe("Allocated");
+    expect(world.get("GameServer", match)!.state).toBe("Allocated");
   });
 
   test("that tells of a game's end still frees its record", async () => {

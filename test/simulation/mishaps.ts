@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import { decode, encode } from "../../protocol/codec.js";
 import { matchName } from "../../protocol/match-names.js";
 import { subjects } from "../../protocol/subjects.js";
+import { spoilReport } from "../support/world/reports.js";
 import { FLEET, LOST_MS } from "./fleets.js";
 import { ensure } from "./promises.js";
 import type { Stage } from "./stage.js";

@@ -38,6 +38,7 @@ test.skipIf(!canMakeNamespaces())(
       argv: [process.execPath, "--input-type=module", "--eval", program],
       env: [`STADION_RELAY=${JSON.stringify({ routes, readySocket: `/run/stadion/${SOCKETS.ready}` })}`],
       mounts: [{ Source: folder, Target: "/run/stadion", ReadOnly: true }],
+      layer: temporaryFolder(),
     });
     onTestFinished(() => (sockets.close(), relay.kill("SIGKILL")));
     async function call(): Promise<string> {
