@@ -105,10 +105,13 @@ class PageMaker {
       else this.moveTo(sequence, offset + 1);
       if (isNew && entry.type === "gap") gaps.push(describeGap(entry.gap, "matches"));
       if (!isNew || entry.type !== "match" || !passes(this.wanted, entry.match)) continue;
-      const earlier = mayHaveRival(entry.match, era) ? await earlierEnd(this.view, entry.match, here) : undefined;
+      const isInDoubt = mayHaveRival(entry.match, era);
+      const earlier = isInDoubt ? await earlierEnd(this.view, entry.match, here) : undefined;
       if (!replaces(entry, earlier)) continue;
       const match = recordOf([{ entry, version }]) as Match;
-      items.push({ match, cursor: writeCursor(this.cursor), corrects: entry.corrects ?? (earlier && true) });
+      // After a restore only the log knows of an earlier end: a shard marks every match that it has adopted.
+      const corrects = isInDoubt ? earlier && true : entry.corrects;
+      items.push({ match, cursor: writeCursor(this.cursor), corrects });
       this.length += JSON.stringify(match).length;
     }
     return true;

@@ -223,6 +223,12 @@ describe("a small history", () => {
     ]);
   });
 
+  test("the first end of an adopted match corrects nothing", async () => {
+    const cursor = await history.cursorNow();
+    await history.write([{ ...matchEntry(5), corrects: true }], LATER_ERA);
+    expect((await history.endedAfter(cursor)).items.map(({ corrects }) => corrects)).toEqual([undefined]);
+  });
+
   test("a gap shows in lists, in a failed look-up and to a reader of ends", async () => {
     const cursor = await history.cursorNow();
     const gap = { dropped: 7, since: FIRST_START + 10_000, until: FIRST_START + 20_000 };
