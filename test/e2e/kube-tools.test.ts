@@ -68,6 +68,8 @@ describe.skipIf(!isOnPath("kubectl"))("Kubernetes' tools (skipped without kubect
     expect(await refusal(`kubectl auth can-i list pods -n other --token ${token}`)).toMatch(/^no - it is limited to/);
     expect(await refusal(`kubectl auth can-i get secrets --token ${token}`)).toMatch(/^no - a viewer may not/);
     expect(await refusal("kubectl auth can-i create pods")).toMatch(/^no - pods takes only/);
+    for (const command of ["auth can-i delete fleets", "delete fleet arena"])
+      expect(await refusal(`kubectl ${command} --as watcher`)).toContain("has no impersonation");
     const rules = await run(`kubectl auth can-i --list --token ${token}`);
     expect(rules).toMatch(/fleets.agones.dev +\[\] +\[\] +\[get list watch\]/);
     expect(rules).not.toContain("secrets");
@@ -118,6 +120,9 @@ describe.skipIf(!isOnPath("kubectl"))("Kubernetes' tools (skipped without kubect
     await run(`kubectl label node ${node} rack=7`);
     expect(await host()).toMatchObject({ metadata: { labels: { rack: "7" } }, spec: { unschedulable: true } });
     expect(await refusal(`kubectl taint node ${node} a=b:NoSchedule`)).toContain("has no such field");
+
+    const byDeleting = `kubectl drain ${node} --disable-eviction --pod-selector agones.dev/gameserver=${match}`;
+    expect(await refusal(byDeleting)).toContain("holds a match and node");
 
     const drain = start(`kubectl drain ${node}`);
     await until(() => drain.output().includes("holds a match"), "the eviction is refused");

@@ -50,6 +50,15 @@ function serveDocument(request: IncomingMessage, response: ServerResponse, path:
   sendText(response, 200, document.body, document.type);
 }
 
+/** Were the header ignored, `kubectl --as` would act, and `can-i --as` answer, with the caller's own role. */
+function refuseImpersonation({ headers }: IncomingMessage): void {
+  const header = Object.keys(headers).find((name) => name.startsWith("impersonate-"));
+  if (header === undefined) return;
+  const asked = `${header}: ${JSON.stringify(headers[header])}`;
+  const remedy = "leave out --as, and use that user's own credential";
+  throw new ApiError(403, "Forbidden", `Stadion has no impersonation (${asked}): ${remedy}`);
+}
+
 export function createApi(context: GatewayContext, modules: GatewayModule[]): GatewayContext["serveApi"] {
   async function allocate(call: Call): Promise<void> {
     const { namespace, request, response } = call;
@@ -79,6 +88,8 @@ export function createApi(context: GatewayContext, modules: GatewayModule[]): Ga
     const pathname = url.pathname.replace(/\/$/, "");
     const path = parseResourcePath(pathname);
     if (!path) return serveDocument(request, response, pathname);
+    // After discovery, whose errors kubectl shows as "unknown".
+    refuseImpersonation(request);
     const { searchParams: query } = url;
     const [kind, verb] = [kindAt(path), verbOf(request.method, path, query)];
     const review = reviewAt(path);

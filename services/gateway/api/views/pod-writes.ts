@@ -1,4 +1,4 @@
-/** Deleting or evicting a Pod ends its server's process. An eviction never ends a match. */
+/** Deleting or evicting a Pod ends its server's process. An eviction never ends a match, nor does a drain. */
 import { isHeld, isOver } from "../../../../actors/game-server/states.js";
 import type { RecordOf } from "../../../../protocol/records/index.js";
 import { findKind, isJsonObject, type Host, type JsonObject } from "../../../../protocol/resources/index.js";
@@ -27,11 +27,34 @@ function podToRemove(call: Call, sent?: JsonObject): [Server, DeleteOptions] {
   return [server, { ...options, preconditions: { resourceVersion }, propagation: undefined }];
 }
 
+/** The actor refuses for a match, since it may know of one that this gateway has yet to see. */
+async function removeIfFree(call: Call, server: Server, options: DeleteOptions, refusal: ApiError): Promise<void> {
+  await remove(call, server, { ...options, matches: "refuse" }).catch((error: unknown) => {
+    throw error instanceof ApiError && error.reason === "NotApplicable" ? refusal : error;
+  });
+}
+
+function hostSpecOf({ context }: Call, { data: { host } }: Server): RecordOf<"Host">["data"]["spec"] | undefined {
+  return host === undefined ? undefined : context.model.get("Host", "", host)?.data.spec;
+}
+
+function keptByCordon({ name, data }: Server): ApiError {
+  const remedy = "drain without --disable-eviction to wait for the match, or delete the GameServer to end it";
+  const message = `Pod "${name}" is kept, since it holds a match and node ${data.host} is cordoned: ${remedy}`;
+  return new ApiError(409, "NotApplicable", message);
+}
+
 export async function servePodDelete(call: Call): Promise<void> {
   const [server, options] = podToRemove(call);
   const pod = renderNow(call, server);
+  const host = hostSpecOf(call, server);
   // A second delete would take the GameServer too, as it does for one that has failed.
-  if (!isPodRemoval(server.data.reason?.code)) await remove(call, server, { ...options, cause: "PodDeleted" });
+  if (!isPodRemoval(server.data.reason?.code)) {
+    const deletion: DeleteOptions = { ...options, cause: "PodDeleted" };
+    // `kubectl drain --disable-eviction` cordons the node, and then sends plain deletes.
+    if (host?.unschedulable || host?.drain) await removeIfFree(call, server, deletion, keptByCordon(server));
+    else await remove(call, server, deletion);
+  }
   if (isHeld(server.state)) addWarning(call.response, `deleting Pod "${call.name}" ends a match in progress`);
   sendJson(call.response, 200, pod);
 }
@@ -40,8 +63,8 @@ export async function servePodDelete(call: Call): Promise<void> {
  * `kubectl drain` cordons a node and then evicts all its Pods at once. Taken one by one, that would leave fleets
  * empty, and matches open to new players. So an eviction from a cordoned host starts the host's own drain.
  */
-async function drainsHost(call: Call, { data: { host: name } }: Server, dryRun?: boolean): Promise<boolean> {
-  const spec = name === undefined ? undefined : call.context.model.get("Host", "", name)?.data.spec;
+async function drainsHost(call: Call, server: Server, dryRun?: boolean): Promise<boolean> {
+  const [name, spec] = [server.data.host, hostSpecOf(call, server)];
   if (name === undefined || !spec || spec.drain) return spec?.drain === true;
   if (!spec.unschedulable || refusalOf(call.identity, "patch", "Host", "") !== undefined) return false;
   const query = new URLSearchParams(dryRun ? { dryRun: "All" } : {});
@@ -68,10 +91,7 @@ export async function serveEviction(call: Call): Promise<void> {
   if (isHeld(server.state)) throw holdsMatch(call.name);
   // Its set ends it once the replacement is Ready.
   const isMoving = isDraining && server.data.set !== undefined && !isOver(server.state);
-  if (!isMoving && !isPodRemoval(server.data.reason?.code)) {
-    await remove(call, server, { ...options, matches: "refuse", cause: "Evicted" }).catch((error: unknown) => {
-      throw error instanceof ApiError && error.reason === "NotApplicable" ? holdsMatch(call.name) : error;
-    });
-  }
+  if (!isMoving && !isPodRemoval(server.data.reason?.code))
+    await removeIfFree(call, server, { ...options, cause: "Evicted" }, holdsMatch(call.name));
   sendJson(call.response, 201, { kind: "Status", apiVersion: "v1", metadata: {}, status: "Success", code: 201 });
 }
