@@ -236,6 +236,7 @@ export class Ending {
 
   async meetMishaps(): Promise<void> {
     const mishaps = new Mishaps(this.stage, this.users, this);
+    await mishaps.lateEnd();
     await mishaps.restore();
     await mishaps.secondAgent();
     await mishaps.invalidEntry();

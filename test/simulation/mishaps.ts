@@ -55,6 +55,17 @@ export class Mishaps {
     checks.servers.checkAtRest();
   }
 
+  /** The end of a server's last match arrives during its next. */
+  async lateEnd(): Promise<void> {
+    const { world, dice } = this.stage;
+    const server = dice.pick(world.servers({ state: "Allocated" }));
+    if (!server) return;
+    const { id } = server.data.match!;
+    await world.ask(server, { type: "match.end", writeId: world.newUid(), matchId: id - 1 });
+    const isRunning = world.get("GameServer", server.name)?.data.match?.id === id;
+    ensure(isRunning, "match-is-safe", `the end of an earlier match ended ${matchName(server.name, id)}`);
+  }
+
   /** One server's entry cannot be read while every host says what it runs. */
   async invalidEntry(): Promise<void> {
     const { world, dice } = this.stage;
