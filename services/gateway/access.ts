@@ -148,7 +148,9 @@ export function createAccess(model: ReadModel, adminTokenSha256: string | undefi
       const refusal = refusalOf(present, verb, kind, namespace);
       if (refusal === undefined) return;
       const where = namespace === "" ? "at the cluster scope" : `in the namespace "${namespace}"`;
-      throw new ApiError(403, "Forbidden", `credential "${present.name}" cannot ${verb} ${kind} ${where}: ${refusal}`);
+      // As in Kubernetes, a POST to a subresource counts as creating.
+      const act = kind === "Match" && verb === "create" ? "end" : verb;
+      throw new ApiError(403, "Forbidden", `credential "${present.name}" cannot ${act} ${kind} ${where}: ${refusal}`);
     },
   };
 }

@@ -108,6 +108,7 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
 /** Rejects with a `RunFailure` if a promise is broken. */
 export async function simulate(seed: number, { settings, wrapPorts, prepare }: Tampering = {}): Promise<void> {
   const stage = setStage(seed, { settings, wrapPorts });
+  stage.world.history.losesOneIn = 4;
   prepare?.(stage.world);
   const story: string[] = [];
   try {

@@ -14,6 +14,8 @@ export class MemoryHistory {
   isAway = false;
   /** Forgets each shard's last chunk at once, to show that the checks notice. */
   forgetsLast = false;
+  /** The acknowledgement of one chunk in so many is lost. */
+  losesOneIn = Infinity;
   /** What has been stored, in order, repeats and all. */
   readonly entries: Record<HistoryLog, Entry[]> = { matches: [], audit: [] };
   readonly listeners: ((entry: Entry, log: HistoryLog) => void)[] = [];
@@ -35,7 +37,9 @@ export class MemoryHistory {
       this.entries[log].push(entry);
       for (const listener of this.listeners) listener(entry, log);
     }
-    return { outcome: "stored", sequence };
+    return sequence % this.losesOneIn === 0
+      ? { outcome: "unknown", problem: "timeout" }
+      : { outcome: "stored", sequence };
   }
 
   portOf(process: Process): ShardHistory {
