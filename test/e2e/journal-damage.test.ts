@@ -1,6 +1,7 @@
 import { cpSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { expect, onTestFailed, onTestFinished, test } from "vitest";
+import { STREAM } from "../../services/lib/journal/index.js";
 import { fleetManifest } from "../support/api.js";
 import { startCluster } from "../support/cluster.js";
 import { runStadion } from "../support/command.js";
@@ -18,7 +19,8 @@ const configMap = (name: string) => ({
 });
 
 function lastBlockIn(folder: string): string {
-  const blocks = (readdirSync(folder, { recursive: true }) as string[]).filter((file) => /streams.*\.blk$/.test(file));
+  const files = readdirSync(folder, { recursive: true }) as string[];
+  const blocks = files.filter((file) => file.includes(`/streams/${STREAM}/`) && file.endsWith(".blk"));
   return path.join(folder, blocks.sort().at(-1)!);
 }
 

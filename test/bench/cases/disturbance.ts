@@ -65,6 +65,7 @@ export function restart(bench: Bench): Promise<void> {
         seconds.push(report.add(`kill -9 to the first allocation, ${when}`, taken, "s"));
         report.add(`resident memory once restarted, ${when}`, stage.residentBytes() / 1e6, "MB");
       });
+      report.add("  connections to NATS lost so far", dev.log().split("lost the connection to NATS").length - 1, "");
       return percentile(seconds, 50);
     };
 

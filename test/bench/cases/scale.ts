@@ -43,7 +43,7 @@ export function large(bench: Bench): Promise<void> {
           await perSecond(bench, distinct(callerOf(stage, "large"))),
           "/s",
         );
-        report.percent(`${way}, of the rate with ${servers}`, rate, small.get(way)!, 80);
+        report.percent(`${way}, of the rate with ${servers}`, rate, small.get(way)!, 90);
       }
     }),
   );
