@@ -55,3 +55,16 @@ test("the largest ConfigMap is released by a Fleet that is large itself", async 
   const starts = world.all("ConfigSnapshot").map(({ data }) => (data.spec as any).data.map[0]);
   expect(starts.sort()).toEqual(["a", "b"]);
 });
+
+test("deleting many large records writes few of them again", async () => {
+  const world = await World.start({ shards: 1 });
+  const names = Array.from({ length: 60 }, (_, at) => `map-${at}`);
+  for (const name of names)
+    await world.apply({ ...document("ConfigMap", { text: "x ".repeat(45_000) }), metadata: { name } });
+  const before = world.journal.bytes;
+  for (const name of names.toReversed()) {
+    await world.delete("ConfigMap", name);
+    await world.advance(50);
+  }
+  expect(world.journal.bytes - before).toBeLessThan(before / 10);
+});

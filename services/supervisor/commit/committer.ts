@@ -206,11 +206,11 @@ export class Committer {
       else each.line = base ? ledger.patch(key, row.length, place) : ledger.write(key, change.kind, row.length, place);
       if (each.line && change.kind === "GameServer") each.line.base = change.data ?? undefined;
     }
-    const wantedBytes = this.isForced ? IDLE_REWRITE_BYTES : 2 * batch.bytes + 1024;
+    const earnedBytes = this.isForced ? IDLE_REWRITE_BYTES : 2 * batch.bytes + 1024;
     const isEmpty = batch.bytes === 0 && answers.length === 0;
     const freeBytes = isEmpty ? LONE_BATCH_BYTES_MAX : BATCH_BYTES_MAX - batch.bytes;
     const roomBytes = Math.min(freeBytes, this.parts.rewriteBytesMax());
-    const rewrites = ledger.rewrite(place, { wantedBytes, roomBytes, now: clock.now() });
+    const rewrites = ledger.rewrite(place, { earnedBytes, roomBytes, now: clock.now() });
     const outbox = [...batch.outbox, ...hosts.takeCommands()];
     const { written, events, bytes } = batch;
     this.closed.push({

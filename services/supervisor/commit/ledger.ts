@@ -1,6 +1,7 @@
 import type { RecordKind } from "../../../protocol/addresses.js";
 import {
   encodeChange,
+  LONE_BATCH_BYTES_MAX,
   sequenceOf,
   shiftTimes,
   type GameServerData,
@@ -48,11 +49,12 @@ const REWRITES_MAX = 512;
 export class Ledger {
   /** The last batch that held an answer which has since expired. */
   forgottenThrough = 0;
+  liveBytes = 0;
   private readonly lines = new Map<string, Line>();
   private oldestLine: Line | undefined;
   private newestLine: Line | undefined;
-  private liveBytes = 0;
   private writtenBytes = 0;
+  private earnedBytes = 0;
   private readonly usages = new Map<RecordKind, Usage>();
 
   get oldest(): Place | undefined {
@@ -147,27 +149,33 @@ export class Ledger {
     for (const line of this.lines.values()) line.committed &&= shiftTimes(line.committed, milliseconds);
   }
 
-  /** Moves some of the oldest records to `place`, and returns them encoded, their versions unchanged. */
+  /**
+   * Moves some of the oldest records to `place`, and returns them encoded, their versions unchanged. A large one waits
+   * until enough has been earned: each small batch would otherwise write one, and deletes would fill a short disk.
+   */
   rewrite(
     place: Place,
-    { wantedBytes, roomBytes, now }: { wantedBytes: number; roomBytes: number; now: number },
+    { earnedBytes, roomBytes, now }: { earnedBytes: number; roomBytes: number; now: number },
   ): Uint8Array[] {
     const rows: Uint8Array[] = [];
     let bytes = 0;
-    while (this.needsCompaction && bytes < wantedBytes && rows.length < REWRITES_MAX) {
-      const { key, committed: record, lastPlace } = this.oldestLine as Line;
+    this.earnedBytes += earnedBytes;
+    while (this.needsCompaction && rows.length < REWRITES_MAX) {
+      const { key, committed: record, lastPlace, bytes: lastBytes } = this.oldestLine as Line;
       // Its version is not known before its batch is committed.
       if (!record || lastPlace.sequence === 0) break;
       if (record.kind === "Answer" && record.data.expiresAt <= now) {
         this.forget(key);
         continue;
       }
+      if (bytes + lastBytes > this.earnedBytes) break;
       const row = encodeChange(record);
       if (bytes + row.length > roomBytes) break;
       bytes += row.length;
       rows.push(row);
       this.write(key, record.kind, row.length, place);
     }
+    this.earnedBytes = this.needsCompaction ? Math.min(this.earnedBytes - bytes, LONE_BATCH_BYTES_MAX) : 0;
     return rows;
   }
 

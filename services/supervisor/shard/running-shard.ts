@@ -37,6 +37,7 @@ export interface ShardOwner {
 }
 
 const SMALL_REWRITES_BYTES = 8192;
+const SHRINKING_BYTES = 32 * 1024;
 const RECORDS_PER_SLICE = 2000;
 /** Past this, reports are dropped, and their hosts send them again. */
 const BACKGROUND_MAX = 200_000;
@@ -54,6 +55,7 @@ export class RunningShard {
   private readonly purger: Purger;
   private readonly shippers: Shipper[];
   private isLoading = true;
+  private liveBytesBefore = 0;
 
   constructor(
     private readonly shard: number,
@@ -228,7 +230,10 @@ export class RunningShard {
     this.store.dropEmptyPools();
     this.worker.runner.taps.publish(ports.bus, now);
     this.purger.tick(now);
-    if (this.ledger.canCompactWithin(this.rewriteBytesMax())) this.committer.force();
+    // While much is being deleted, what compaction would write again may be the next to go.
+    const isShrinking = this.ledger.liveBytes < this.liveBytesBefore - SHRINKING_BYTES;
+    this.liveBytesBefore = this.ledger.liveBytes;
+    if (!isShrinking && this.ledger.canCompactWithin(this.rewriteBytesMax())) this.committer.force();
     this.scheduler.wake();
   }
 
