@@ -17,7 +17,7 @@ function limitGrowth(): void {
 export function tuneHeap(): void {
   setFlagsFromString("--no-allocation-site-pretenuring");
   // V8 has more than four kinds of string, and gives up on a place that has seen more than four kinds of anything.
-  // MessagePack's loop over a text's characters then takes over twice as long.
+  // MessagePack's loop over a text's characters is such a place, and can then take twice as long.
   setFlagsFromString("--max-valid-polymorphic-map-count=12");
   limitGrowth();
   // A heap that grows is collected often, and an idle one is not, so this needs no timer.
