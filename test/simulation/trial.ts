@@ -26,6 +26,8 @@ const manifestOf = (image: string) =>
   fleet(TRIAL, 12, { image, server: SERVER, spec: { strategy: { type: "Canary", canary: { steps } } } });
 
 export class Trial {
+  /** Records were dropped meanwhile. The pool has counted their matches, and the records cannot show them. */
+  private hasGap = false;
   /** By the matches' own records, of the new revision and of both. */
   private readonly ofBuild: Record<string, number> = { Finished: 0, Crashed: 0 };
   private readonly ofFleet: Record<string, number> = {};
@@ -58,7 +60,11 @@ export class Trial {
     const [counted, recorded] = [world.get("MatchCounts", TRIAL)?.data.outcomes ?? {}, this.ofFleet].map((counts) =>
       JSON.stringify(Object.entries(counts).sort()),
     );
-    ensure(counted === recorded, "judged-on-matches", `its pool counted ${counted}, and the records show ${recorded}`);
+    ensure(
+      counted === recorded || this.hasGap,
+      "judged-on-matches",
+      `its pool counted ${counted}, and the records show ${recorded}`,
+    );
   }
 
   private followRecords(): void {
@@ -68,6 +74,7 @@ export class Trial {
       for (const change of batch.changes) {
         if (change.data === null || isRewrite(change, batch)) continue;
         const entry = change.kind === "PendingMatch" ? (change.data as PendingData).entry : undefined;
+        if (entry?.type === "gap") this.hasGap = true;
         if (entry?.type === "match" && entry.match.status.fleet === TRIAL) {
           const { outcome, revision } = entry.match.status;
           for (const counts of revision === 2 ? [this.ofBuild, this.ofFleet] : [this.ofFleet])
@@ -82,7 +89,7 @@ export class Trial {
       // A crash may be stored between the count and the verdict, but a good build has none, and a flaky one has them early.
       const isRight = phase === "Failed" ? Crashed > 0 : Finished >= MIN_MATCHES && Crashed < 2;
       const seen = `a run was ${phase} (${message}) with ${Finished} matches finished and ${Crashed} crashed`;
-      ensure(isRight, "judged-on-matches", seen);
+      ensure(isRight || this.hasGap, "judged-on-matches", seen);
     });
   }
 
