@@ -11,6 +11,7 @@ import {
   STADION_API_VERSION,
   type FieldSelector,
   type KubeEvent,
+  type LabelQuery,
   type Labels,
   type ParsedSelector,
   type Resource,
@@ -116,13 +117,13 @@ export interface Filter {
   matches(row: Row, set: SetRecord | undefined): boolean;
 }
 
-export function selectorOf<Selector>(parsed: ParsedSelector<Selector>): Selector {
+function selectorOf<Selector>(parsed: ParsedSelector<Selector>): Selector {
   if (!parsed.ok) throw badRequest(parsed.message);
   return parsed.selector;
 }
 
 /** A misspelt field equals nothing, so with `!=` it would select, and might delete, everything. */
-export function checkFields(kind: ServedKind, selector: FieldSelector): void {
+function checkFields(kind: ServedKind, selector: FieldSelector): void {
   for (const { field } of selector) {
     if (kind.view) {
       const fields = ["metadata.name", "metadata.namespace", ...kind.view.fields];
@@ -139,14 +140,27 @@ export function checkFields(kind: ServedKind, selector: FieldSelector): void {
   }
 }
 
-export function filterOf(call: Call): Filter {
-  const { kind, namespace, name, query } = call;
+interface Selectors {
+  labelText: string;
+  labels: LabelQuery;
+  fields: FieldSelector;
+  /** The value that a field must equal, if there is one. */
+  wanted(this: void, field: string): string | undefined;
+}
+
+export function selectorsOf({ kind, query }: Call): Selectors {
   const labelText = query.get("labelSelector") ?? "";
   const labels = selectorOf(parseLabelSelector(labelText));
   const fields = selectorOf(parseFieldSelector(query.get("fieldSelector") ?? ""));
   checkFields(kind, fields);
   const wanted = (field: string): string | undefined =>
     fields.find((each) => each.field === field && each.operator === "=")?.value;
+  return { labelText, labels, fields, wanted };
+}
+
+export function filterOf(call: Call): Filter {
+  const { kind, namespace, name } = call;
+  const { labelText, labels, fields, wanted } = selectorsOf(call);
   const onlyName = name || wanted("metadata.name");
   const needsResource = fields.some(({ field }) => !outlineFields(kind).includes(field));
   // A selector matches what its caller is shown, or it would confirm a guess at the rest.

@@ -5,14 +5,12 @@ import {
   matchesFields,
   matchesLabels,
   parseDuration,
-  parseFieldSelector,
-  parseLabelSelector,
   shown,
   type Match,
   type MatchOutcome,
 } from "../../../protocol/resources/index.js";
 import { shownTo, type Call } from "../api/call.js";
-import { checkFields, selectorOf } from "../api/collection.js";
+import { selectorsOf } from "../api/collection.js";
 import { badRequest } from "../http/status.js";
 import type { MatchFilter } from "./matches.js";
 
@@ -39,13 +37,8 @@ function outcomeOf(text: string | undefined): MatchOutcome | undefined {
 
 /** What a selector says of the name, the fleet or the outcome goes to the index too. */
 export function matchFilterOf(call: Call): MatchFilter {
-  const { kind, query } = call;
-  const labelText = query.get("labelSelector") ?? "";
-  const labels = selectorOf(parseLabelSelector(labelText));
-  const fields = selectorOf(parseFieldSelector(query.get("fieldSelector") ?? ""));
-  checkFields(kind, fields);
-  const wanted = (field: string): string | undefined =>
-    fields.find((each) => each.field === field && each.operator === "=")?.value;
+  const { query } = call;
+  const { labelText, labels, fields, wanted } = selectorsOf(call);
   // A selector matches what its caller is shown, or it would confirm a guess at the rest.
   const accepts = (match: Match): boolean => {
     const visible = shownTo(call, match);
