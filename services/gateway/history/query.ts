@@ -3,7 +3,7 @@ import {
   FLEET_LABEL,
   MATCH_OUTCOMES,
   matchesFields,
-  matchesLabels,
+  matchesLabelQuery,
   parseDuration,
   shown,
   type Match,
@@ -42,7 +42,7 @@ export function matchFilterOf(call: Call): MatchFilter {
   // A selector matches what its caller is shown, or it would confirm a guess at the rest.
   const accepts = (match: Match): boolean => {
     const visible = shownTo(call, match);
-    return matchesLabels(labels, visible.metadata.labels) && matchesFields(fields, visible);
+    return matchesLabelQuery(labels, visible.metadata.labels) && matchesFields(fields, visible);
   };
   return {
     namespace: call.namespace || wanted("metadata.namespace"),
