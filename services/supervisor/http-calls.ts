@@ -1,7 +1,7 @@
-import { request as httpRequest, type ClientRequest, type IncomingMessage } from "node:http";
-import { request as httpsRequest } from "node:https";
+import type { ClientRequest, IncomingMessage } from "node:http";
 import type { HttpCall, HttpResult } from "../../protocol/messages/index.js";
 import { formatDuration } from "../../protocol/resources/index.js";
+import { outboundRequest, ProxyError, throughProxy } from "../lib/outbound/index.js";
 
 /** An answer is parsed inside a shard's turn, where allocations wait for it. */
 export const HTTP_RESPONSE_BYTES_MAX = 512 * 1024;
@@ -28,6 +28,7 @@ const PLAIN_WORDS: Record<string, string> = {
 
 /** Only the error's code is used: its message may quote the request. */
 function inPlainWords(error: unknown): string {
+  if (error instanceof ProxyError) return error.message;
   const code = (error as NodeJS.ErrnoException | undefined)?.code ?? "no error code";
   return `${PLAIN_WORDS[code] ?? (code.startsWith("HPE_") ? "the answer is not HTTP" : "the request failed")} (${code})`;
 }
@@ -35,8 +36,7 @@ function inPlainWords(error: unknown): string {
 function startRequest(url: URL, { method, headers, insecure, ca }: HttpCall): ClientRequest {
   // No shared agent: calls are seconds apart, and a kept connection that the server has closed would fail the next.
   const options = { method, headers: { "user-agent": "stadion", ...headers }, agent: false };
-  if (url.protocol === "http:") return httpRequest(url, options);
-  return httpsRequest(url, { ...options, ca, rejectUnauthorized: !insecure });
+  return outboundRequest(url, { ...options, ca, rejectUnauthorized: !insecure });
 }
 
 /** Web frameworks answer so to a missing final slash. Nothing goes to another host, or leaves TLS. */
@@ -63,7 +63,7 @@ export function performHttpCall(call: HttpCall): Promise<HttpResult> {
       request?.destroy();
       resolve(result);
     };
-    const fail = (why: string): void => finish({ problem: `${url.host}: ${why}` });
+    const fail = (why: string): void => finish({ problem: `${url.host}${throughProxy(url)}: ${why}` });
     const onError = (error: unknown): void => fail(inPlainWords(error));
     const onTimeout = (): void => fail(`no complete answer within ${formatDuration(call.timeoutMs)}`);
     const timer = setTimeout(onTimeout, Math.min(call.timeoutMs, TIMER_MS_MAX)).unref();

@@ -1,5 +1,6 @@
 import type { Readable } from "node:stream";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
+import { outboundAgents, throughProxy } from "../../lib/outbound/index.js";
 import { errorCode } from "../../lib/system/index.js";
 import {
   DeleteObjectCommand,
@@ -24,6 +25,7 @@ export class S3Store implements Store {
   private readonly client: S3Client;
   private readonly bucket: string;
   private readonly prefix: string;
+  private readonly through: string;
 
   constructor({ bucket, prefix, endpoint, region }: BucketSettings) {
     this.bucket = bucket;
@@ -31,14 +33,17 @@ export class S3Store implements Store {
     this.shownAs = `s3://${bucket}/${prefix}`;
     // Its notice that later versions need Node.js 22 would break the log's JSON. The bundled one does not.
     process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
+    region ||= process.env.AWS_REGION || "us-east-1";
+    const address = endpoint ?? `https://${bucket}.s3.${region}.amazonaws.com`;
+    this.through = URL.canParse(address) ? throughProxy(new URL(address)) : "";
     this.client = new S3Client({
       endpoint,
-      region: region || process.env.AWS_REGION || "us-east-1",
+      region,
       forcePathStyle: endpoint !== undefined,
       // Otherwise an address would carry the checksum of an empty body.
       requestChecksumCalculation: "WHEN_REQUIRED",
       responseChecksumValidation: "WHEN_REQUIRED",
-      requestHandler: { socketTimeout: IDLE_MS_MAX },
+      requestHandler: { socketTimeout: IDLE_MS_MAX, ...outboundAgents() },
     });
   }
 
@@ -91,7 +96,9 @@ export class S3Store implements Store {
       const why = late.signal.aborted
         ? `no answer in ${ANSWER_WAIT_MS / 1000} s`
         : messageOf(cause) || errorCode(cause);
-      throw new StadionError("Unavailable", `the store ${this.shownAs} cannot be used (${why})`, { cause });
+      throw new StadionError("Unavailable", `the store ${this.shownAs} cannot be used${this.through} (${why})`, {
+        cause,
+      });
     } finally {
       clearTimeout(timer);
     }

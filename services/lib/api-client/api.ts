@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { backOffMs } from "../../../protocol/back-off.js";
 import { messageOf } from "../../../protocol/errors.js";
 import { loadKubeconfig, type ApiAccess } from "./kubeconfig.js";
+import { outboundRequest, ProxyError, throughProxy } from "../outbound/index.js";
 import { warn } from "../terminal/terminal.js";
 
 const ANSWER_TIMEOUT_MS = 30_000;
@@ -63,16 +64,14 @@ export interface RequestOptions {
 }
 
 export class Api {
-  private readonly agent: https.Agent;
+  private readonly agent = new https.Agent({ keepAlive: true });
   private readonly warned = new Set<string>();
 
   constructor(
     private readonly access: ApiAccess,
     /** From -n, else the kubeconfig's context, else "default". */
     readonly namespace: string,
-  ) {
-    this.agent = new https.Agent({ ...access.tls, keepAlive: true });
-  }
+  ) {}
 
   async request<Reply>(method: string, path: string, options: RequestOptions = {}): Promise<Reply> {
     const body = await this.readBody(await this.open(method, path, options, ANSWER_TIMEOUT_MS));
@@ -145,7 +144,7 @@ export class Api {
   }
 
   private send(method: string, path: string, options: RequestOptions, idleMs: number): Promise<IncomingMessage> {
-    const { server, token } = this.access;
+    const { server, token, tls } = this.access;
     const query = Object.entries(options.query ?? {}).filter((entry): entry is [string, string] => Boolean(entry[1]));
     const search = query.length > 0 ? `?${new URLSearchParams(query).toString()}` : "";
     // Bytes, because beside a text Node would write the headers as UTF-8 too.
@@ -159,17 +158,17 @@ export class Api {
     };
     // Given as `path`, not in the URL, which would resolve a name of ".." against the route.
     const target = { method, path: server.pathname.replace(/\/$/, "") + path + search, headers };
-    return new Promise((resolve, reject) => {
-      const settings = { ...target, agent: this.agent, signal: options.signal, timeout: CONNECT_TIMEOUT_MS };
-      const request = https.request(server, settings, resolve);
+    return new Promise<IncomingMessage>((resolve, reject) => {
+      const settings = { ...target, ...tls, agent: this.agent, signal: options.signal, timeout: CONNECT_TIMEOUT_MS };
+      const request = outboundRequest(server, settings).on("response", resolve);
       request.setTimeout(idleMs && idleMs + (options.waitMs ?? 0));
       request.on("socket", (socket) => socket.setKeepAlive(true, CONNECT_TIMEOUT_MS));
       request.on("timeout", () => {
         request.destroy(Object.assign(new Error("it did not answer in time"), { code: "ETIMEDOUT" }));
       });
-      request.on("error", (error) => reject(this.unreachable(error)));
+      request.on("error", reject);
       request.end(body);
-    });
+    }).catch((error: unknown) => Promise.reject(this.unreachable(error)));
   }
 
   private readBody(response: IncomingMessage): Promise<string> {
@@ -203,7 +202,10 @@ export class Api {
     const { server, file, otherGateways } = this.access;
     const code = (cause as NodeJS.ErrnoException).code ?? "";
     let why = `${messageOf(cause).trim()}. ${this.checkServer()}`;
-    if (code === "ECONNREFUSED") why = 'nothing listens there. Is "stadion dev" or "stadion server" running?';
+    const through = throughProxy(server);
+    if (cause instanceof ProxyError || (through && GATEWAY_IS_DOWN.has(code)))
+      why = `${messageOf(cause)}. To go without the proxy, add ${server.hostname} to NO_PROXY.`;
+    else if (code === "ECONNREFUSED") why = 'nothing listens there. Is "stadion dev" or "stadion server" running?';
     else if (code === "ECONNRESET") why = "the connection was closed. The gateway may be restarting: try again.";
     else if (code === "EPROTO" || code.startsWith("ERR_SSL")) why = `it does not speak TLS. ${this.checkServer()}`;
     else if (code === "CERT_HAS_EXPIRED") {
@@ -215,7 +217,7 @@ export class Api {
     if (otherGateways.length > 0 && GATEWAY_IS_DOWN.has(code)) {
       why += ` For another gateway, give --context ${otherGateways.join(" or ")}.`;
     }
-    return new UnreachableError(`cannot reach the cluster at ${server.origin}: ${why}`, { cause });
+    return new UnreachableError(`cannot reach the cluster at ${server.origin}${through}: ${why}`, { cause });
   }
 
   private checkServer(): string {

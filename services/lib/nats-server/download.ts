@@ -3,8 +3,10 @@ import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { chmod, mkdir, mkdtemp, readdir, rename, rm, writeFile } from "node:fs/promises";
 import path from "node:path";
+import { buffer } from "node:stream/consumers";
 import { promisify } from "node:util";
 import { messageOf } from "../../../protocol/errors.js";
+import { outboundGet, throughProxy } from "../outbound/index.js";
 import { errorCode } from "../system/index.js";
 import { isSupportedVersion, NATS_VERSION_MIN, versionOfBinary } from "./version.js";
 
@@ -33,7 +35,9 @@ async function run(program: string, args: string[], cwd: string, env: NodeJS.Pro
 /** Uses apt with lists of its own: that checks Debian's signature, needs no root, and changes nothing else. */
 const debianPackage: Source = {
   name: `Debian's package from ${DEBIAN_SUITE}`,
-  async unpackInto(folder, env) {
+  async unpackInto(folder, given) {
+    // apt reads these in lower case only.
+    const env = { http_proxy: given.HTTP_PROXY, https_proxy: given.HTTPS_PROXY, no_proxy: given.NO_PROXY, ...given };
     const format = ["--no-release-info", "--format", "$(RELEASE) $(REPO_URI)"];
     const targets = await run("apt-get", ["indextargets", ...format], folder, env);
     const mirror = /^(?:bullseye|bookworm|trixie|stable) (\S+)$/m.exec(targets)?.[1] ?? "http://deb.debian.org/debian";
@@ -56,12 +60,17 @@ const debianPackage: Source = {
   },
 };
 
-async function fetchBytes(url: string): Promise<Buffer> {
-  const response = await fetch(url, { signal: AbortSignal.timeout(STEP_MS_MAX) }).catch((error: Error) => {
-    throw new Error(`${url}: ${messageOf(error.cause ?? error)}`);
-  });
-  if (!response.ok) throw new Error(`${url} answered ${response.status}`);
-  return Buffer.from(await response.arrayBuffer());
+async function fetchBytes(url: string, env: NodeJS.ProcessEnv): Promise<Buffer> {
+  let through = "";
+  const fail = (error: Error): never => {
+    throw new Error(`${url}${through}: ${messageOf(error.cause ?? error)}`);
+  };
+  const onAddress = (address: URL): void => void (through = throughProxy(address, env));
+  const signal = AbortSignal.timeout(STEP_MS_MAX);
+  const response = await outboundGet(new URL(url), { signal, onAddress, env }).catch(fail);
+  if (response.statusCode === 200) return buffer(response).catch(fail);
+  response.destroy();
+  throw new Error(`${url}${through} answered ${response.statusCode}`);
 }
 
 function officialRelease(releases: string): Source {
@@ -71,10 +80,10 @@ function officialRelease(releases: string): Source {
   return {
     name: `the official release ${NATS_VERSION_MIN}`,
     async unpackInto(folder, env) {
-      const lines = (await fetchBytes(`${release}/SHA256SUMS`)).toString().split("\n");
+      const lines = (await fetchBytes(`${release}/SHA256SUMS`, env)).toString().split("\n");
       const published = lines.map((line) => line.trim().split(/\s+\*?/)).find(([, file]) => file === archive)?.[0];
       if (!published) throw new Error(`no checksum is published for ${archive}`);
-      const bytes = await fetchBytes(`${release}/${archive}`);
+      const bytes = await fetchBytes(`${release}/${archive}`, env);
       const actual = createHash("sha256").update(bytes).digest("hex");
       if (actual !== published)
         throw new Error(`${archive} has the checksum ${actual}, not the published ${published}`);

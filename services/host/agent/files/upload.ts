@@ -1,10 +1,10 @@
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
-import http, { type IncomingMessage } from "node:http";
-import https from "node:https";
+import type { IncomingMessage } from "node:http";
 import path from "node:path";
 import { isFailure, messageOf, StadionError, type Failure } from "../../../../protocol/errors.js";
 import { PARCEL_INDEX, type AddressReply, type SpoolRequest } from "../../../../protocol/messages/host-files.js";
+import { outboundRequest, ProxyError, throughProxy } from "../../../lib/outbound/index.js";
 import { errorCode } from "../../../lib/system/index.js";
 import type { Packed } from "./pack.js";
 
@@ -16,23 +16,27 @@ export type AskGateway = <Reply>(request: SpoolRequest) => Promise<Reply | Failu
 export class NoAddress extends StadionError {}
 
 /** No message quotes the address, which is a credential for as long as it lasts. */
-function put(url: string, file: string, bytes: number, signal: AbortSignal): Promise<void> {
+function put(url: URL, file: string, bytes: number, signal: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {
-    const content = createReadStream(file);
+    const through = throughProxy(url);
     const fail = (why: string): void => reject(new StadionError("Unavailable", why));
     const settings = { method: "PUT", headers: { "content-length": bytes }, timeout: IDLE_MS_MAX, signal };
-    const request = (url.startsWith("https:") ? https : http).request(url, settings, (response: IncomingMessage) => {
+    const request = outboundRequest(url, settings).on("response", (response: IncomingMessage) => {
       let body = "";
       response.on("data", (chunk: Buffer) => (body = (body + chunk.toString()).slice(0, 1024)));
       response.on("close", () => {
         if (response.statusCode === 200) return resolve();
         const code = /<Code>(\w+)</.exec(body)?.[1] ?? response.statusMessage;
-        fail(`the store refused an upload (${response.statusCode} ${code})`);
+        fail(`the store refused an upload${through} (${response.statusCode} ${code})`);
         request.destroy();
       });
     });
     request.on("timeout", () => request.destroy(new Error(`no answer in ${IDLE_MS_MAX / 1000} s`)));
-    request.on("error", (error) => fail(`the store cannot be reached (${errorCode(error) ?? messageOf(error)})`));
+    request.on("error", (error) => {
+      const why = error instanceof ProxyError ? error.message : (errorCode(error) ?? messageOf(error));
+      fail(`the store cannot be reached${through} (${why})`);
+    });
+    const content = createReadStream(file);
     request.on("close", () => content.destroy());
     content.on("error", (error) => request.destroy(error)).pipe(request);
   });
@@ -48,7 +52,7 @@ export async function upload({ folder, parcel }: Packed, ask: AskGateway, signal
     const reply = await ask<AddressReply>({ type: "address", server, match, object, bytes });
     if (isFailure(reply)) throw new NoAddress(reply.error.code, reply.error.message);
     if (!reply.url) return false;
-    await put(reply.url, file, bytes, signal);
+    await put(new URL(reply.url), file, bytes, signal);
   }
   return true;
 }

@@ -5,6 +5,7 @@ import { pipeline } from "node:stream/promises";
 import { messageOf } from "../../../../protocol/errors.js";
 import type { Artifact } from "../../../../protocol/resources/index.js";
 import { HOST_SHORT_OF_DISK } from "../../../../protocol/words.js";
+import { outboundGet, throughProxy } from "../../../lib/outbound/index.js";
 import { diskProblem } from "../../../lib/system/files.js";
 import { diskGuard } from "./disk-guard.js";
 
@@ -16,18 +17,6 @@ const STALL_MS = 60_000;
 export function safeUrl(url: string): string {
   const { origin, pathname } = new URL(url);
   return origin + pathname;
-}
-
-function request(address: string, signal: AbortSignal): Promise<Response> {
-  const url = new URL(address);
-  // An archive is checked as it is stored, so a server must not compress it again.
-  const headers: Record<string, string> = { "accept-encoding": "identity" };
-  if (url.username) {
-    const pair = `${decodeURIComponent(url.username)}:${decodeURIComponent(url.password)}`;
-    headers.authorization = `Basic ${Buffer.from(pair).toString("base64")}`;
-    url.username = url.password = "";
-  }
-  return fetch(url, { headers, signal });
 }
 
 /** Throws unless the file is whole and has the digest. */
@@ -45,12 +34,14 @@ export async function download(
   const checkDisk = diskGuard(path.dirname(file));
   const hash = createHash("sha256");
   try {
-    const { ok, status, body, headers } = await request(url, stalled.signal);
-    if (!ok || !body) {
-      await body?.cancel();
-      throw new Error(`the server answered ${status}`);
+    // An archive is checked as it is stored, so a server must not compress it again.
+    const headers = { "accept-encoding": "identity" };
+    const body = await outboundGet(new URL(url), { headers, signal: stalled.signal });
+    if (body.statusCode !== 200) {
+      body.destroy();
+      throw new Error(`the server answered ${body.statusCode}`);
     }
-    const total = Number(headers.get("content-length")) || undefined;
+    const total = Number(body.headers["content-length"]) || undefined;
     let bytes = 0;
     const counted = async function* (): AsyncGenerator<Uint8Array> {
       for await (const chunk of body as AsyncIterable<Uint8Array>) {
@@ -68,7 +59,9 @@ export async function download(
   } catch (error) {
     const reason = messageOf((error as Error).cause ?? error);
     const remedy = diskProblem(error) ? DISK_REMEDY : "check spec.artifact.url";
-    throw new Error(`cannot download ${safeUrl(url)} (${reason}): ${remedy}`, { cause: error });
+    throw new Error(`cannot download ${safeUrl(url)}${throughProxy(new URL(url))} (${reason}): ${remedy}`, {
+      cause: error,
+    });
   } finally {
     clearTimeout(stall);
     signal.removeEventListener("abort", abort);
