@@ -16,10 +16,16 @@ export function toneOf(state: string): Tone {
 }
 
 const numbers = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
+const fractions = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
+const thousandths = new Intl.NumberFormat("en", { maximumFractionDigits: 3 });
 const clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 
 export function formatNumber(value: number): string {
-  return numbers.format(value);
+  return (Math.abs(value) < 1 ? fractions : numbers).format(value);
+}
+
+export function formatCores(millis: number): string {
+  return thousandths.format(millis / 1000);
 }
 
 export function formatTime(at: number): string {
@@ -41,4 +47,10 @@ export function formatBytes(bytes: number): string {
 
 export function sentence(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/** What is never cut from a name: an image's tag, or else as much as tells a set's servers, and the sets, apart. */
+export function endOf(name: string): string {
+  const end = /:[^:/]{1,20}$/.exec(name)?.[0] ?? name.slice(-12);
+  return end === name ? "" : end;
 }

@@ -3,14 +3,14 @@ import { counted } from "../../../protocol/words.js";
 import type { ClusterView, Handover, HostRow, SupervisorRow } from "../../../protocol/console.js";
 import { actorPage } from "../data/addresses.js";
 import { usePoll, withQuery } from "../data/api.js";
-import { formatBytes, formatNumber, formatTime, toneOf } from "../data/format.js";
+import { formatBytes, formatCores, formatNumber, formatTime, toneOf } from "../data/format.js";
 import { useQuery } from "../data/router.js";
 import { ActorLink, Badge, Bar, Card, Empty, Heading, Pager, Pending, Search, Table } from "../parts/basics.js";
 
 const HOSTS_PER_PAGE = 25;
 const FORMATS = {
   ports: formatNumber,
-  cpuMillis: (millis: number) => formatNumber(millis / 1000),
+  cpuMillis: formatCores,
   memoryBytes: formatBytes,
 };
 

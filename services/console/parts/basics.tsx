@@ -3,7 +3,7 @@ import { useEffect } from "preact/hooks";
 import type { Page } from "../../../protocol/console.js";
 import { actorPage, type ActorName } from "../data/addresses.js";
 import type { RequestError } from "../data/api.js";
-import { formatNumber, sentence, toneOf, type Tone } from "../data/format.js";
+import { endOf, formatNumber, sentence, toneOf, type Tone } from "../data/format.js";
 import { setQuery, useQuery } from "../data/router.js";
 
 interface CardProps {
@@ -74,8 +74,21 @@ export function Stat({ label, value, of, tone }: { label: string; value: number;
   );
 }
 
+/** A name or an image that is cut in the middle where it does not fit, since such names differ at their ends. */
+export function Name({ text }: { text: string }): VNode {
+  const end = endOf(text);
+  return (
+    <span class="cut" data-end={end} title={text}>
+      <span>
+        {text.slice(0, text.length - end.length)}
+        <span>{end}</span>
+      </span>
+    </span>
+  );
+}
+
 export function ActorLink({ actor, children }: { actor: ActorName; children?: ComponentChildren }): VNode {
-  return <a href={actorPage(actor)}>{children ?? actor.name}</a>;
+  return <a href={actorPage(actor)}>{children ?? <Name text={actor.name} />}</a>;
 }
 
 /** Parts of a whole, in proportion. What they leave of `total` stays empty. */
