@@ -80,6 +80,7 @@ export const hostTopics = {
   artifacts: "artifacts",
   /** A gateway asks, and the agent answers. */
   logs: "logs",
+  usage: "usage",
   /** Either asks the other. */
   files: "files",
   reports: (shard: number): string => `reports.${shard}`,

@@ -50,6 +50,16 @@ export function resourceRequests(podSpec: PodSpec): ResourceRequests {
   return { cpuMillis: total("cpu", 3), memoryBytes: total("memory", 0) };
 }
 
+/** The most that a server may use once it runs. An amount is absent if one of its containers has no such limit. */
+export function resourceLimits(podSpec: PodSpec): Partial<ResourceRequests> {
+  const running = [...podSpec.containers, ...(podSpec.initContainers ?? []).filter(isSidecar)];
+  const total = (limitOf: (container: Container) => number | undefined): number | undefined => {
+    const sum = running.reduce((all, each) => all + (limitOf(withPodLimits(each, podSpec)) || Infinity), 0);
+    return Number.isFinite(sum) ? sum : undefined;
+  };
+  return { cpuMillis: total(cpuLimitMillis), memoryBytes: total(memoryLimitBytes) };
+}
+
 /** The disk that a host must have to spare. A limit is often far above the use, so only a request counts. */
 export function storageRequestBytes(podSpec: PodSpec): number {
   return peak(podSpec, ({ resources }) => roundedUp(resources?.requests?.["ephemeral-storage"], 0) ?? 0);

@@ -22,6 +22,7 @@ import { startMetrics } from "./metrics/index.js";
 import { ReadModel } from "./read-model/read-model.js";
 import { openStore } from "./store/index.js";
 import { followTlsFiles } from "./tls.js";
+import { startUsage } from "./usage/route.js";
 
 /** Started in this order, which is also the order in which their routes are tried. */
 const MODULES: StartModule[] = [
@@ -32,6 +33,7 @@ const MODULES: StartModule[] = [
   startFiles,
   startBackups,
   startAudit,
+  startUsage,
   startConsole,
 ];
 

@@ -27,6 +27,15 @@ export function registerExplainCommands(program: Command): void {
     .addHelpText("after", examples("logs arena-x7k2p-9qmzt -f"))
     .action(lazily(async () => (await import("./logs.js")).logs));
 
+  clientCommand(program, "top", "show the CPU and memory that hosts or game servers use now")
+    .argument("<object...>", "hosts or gameservers, and perhaps a NAME")
+    .addOption(flag("--fleet <name>", "only the servers of this fleet"))
+    .addOption(flag("--host <name>", "only the servers on this host"))
+    .addOption(flag("--sort-by <resource>", "put the largest users first").choices(["cpu", "memory"]))
+    .option("-A, --all-namespaces", "in every namespace")
+    .addHelpText("after", examples("top hosts", "top gameservers --host eu-7 --sort-by cpu", "top gs --fleet arena"))
+    .action(lazily(async () => (await import("./top.js")).top));
+
   clientCommand(program, "audit", "list who changed what, newest first")
     .argument("[object...]", 'only the entries about KIND, about KIND NAME, or about the "cluster"')
     .addOption(flag("--since <duration>", "only those since then: 90m, 24h, 7d, or an RFC 3339 time"))

@@ -7,6 +7,7 @@ import type { Identity } from "../access.js";
 import type { GatewayContext } from "../context.js";
 import { sendJson } from "../http/messages.js";
 import { ApiError } from "../http/status.js";
+import { isUsagePath, readUsage } from "../usage/route.js";
 import { packageVersion } from "../../lib/system/index.js";
 import { listActors } from "./actor-list.js";
 import { readCluster } from "./cluster.js";
@@ -68,6 +69,8 @@ export async function serveData(
 
   const identity = await identityOf(context, request);
   if (RELAYED.test(path)) return context.serveApi(request, response, identity, new URL(path + url.search, url));
+  if (request.method === "GET" && isUsagePath(path))
+    return sendJson(response, 200, await readUsage(context, identity, new URL(path + url.search, url)));
   const read = getOwn(READERS, path);
   if (!read) throw new ApiError(404, "NotFound", "the console has no such route");
   if (request.method !== "GET") throw new ApiError(405, "MethodNotAllowed", `${url.pathname} takes only GET`);

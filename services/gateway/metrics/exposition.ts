@@ -22,6 +22,11 @@ export class Exposition {
 
   constructor(private readonly reader: { namespaces?: string[] } = {}) {}
 
+  /** Its reader showed no token. */
+  get isAnonymous(): boolean {
+    return this.reader.namespaces?.length === 0;
+  }
+
   add(name: MetricName, labels: MetricLabels, value: number | boolean): void {
     this.line(name, "", labels, Number(value));
   }

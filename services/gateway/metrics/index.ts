@@ -10,6 +10,7 @@ import { addHealth } from "./health-metrics.js";
 import { processMetrics } from "./process-metrics.js";
 import { answerSupervisors, readerAtGateway, readerAtSupervisor } from "./readers.js";
 import { electReporter } from "./reporter.js";
+import { addUsage } from "./usage-metrics.js";
 
 /** Answers /metrics for a server that may not serve the journal. */
 export function sendStandbyMetrics(response: ServerResponse, health: NatsHealth): void {
@@ -51,6 +52,7 @@ export function startMetrics(context: GatewayContext): GatewayModule {
     // A gateway that is cut off from NATS would report stale values.
     if (!isReady) reporter.resign();
     const isReporter = isReady && (await reporter.isElected());
+    if (isReporter) await addUsage(scrape, context);
     if (isReporter) addCluster(scrape);
     scrape.add("stadion_cluster_reporter", {}, isReporter);
     scrape.add("stadion_gateway_ready", {}, isReady);
