@@ -66,6 +66,7 @@ export type CauseCode =
   | "NoStore"
   | "SilentHost"
   | "SecondAgent"
+  | "PingPortBusy"
   | "UnreadableReport"
   | "Cordoned"
   | "DrainDeadline"

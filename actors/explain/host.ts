@@ -41,6 +41,13 @@ function explainAgents({ name, data: { refused, status } }: Host, facts: Facts):
       nextStep: `Remove that agent's identity.json, and give it a join token and another --name. If it replaces this host, ${command(`delete host ${name}`)} lets it in.`,
     });
   }
+  if (status.ping?.problem) {
+    causes.push({
+      code: "PingPortBusy",
+      message: `It answers no ping, and its region does not list it: ${status.ping.problem}.`,
+      nextStep: `Its agent keeps trying. Free the port ${status.ping.port}, or give it another --ping-port.`,
+    });
+  }
   if (status.unread) {
     const message = `A part of its heartbeats is invalid, and is left out (${status.unread}).`;
     causes.push({ code: "UnreadableReport", message, nextStep: MATCH_RELEASES });

@@ -24,7 +24,7 @@ function resourcesOf({ ports, cpuMillis, memoryBytes }: Room): HostResources {
 }
 
 export function statusFrom(heartbeat: HostHeartbeat, before?: HostData["status"]): HostData["status"] {
-  const { labels, runtime, servers, heldServers, version, problem, unread } = heartbeat;
+  const { labels, runtime, servers, heldServers, version, problem, ping, unread } = heartbeat;
   const room = { capacity: resourcesOf(heartbeat.capacity), free: resourcesOf(heartbeat.free) };
   return {
     address: heartbeat.address ?? before?.address ?? "",
@@ -36,6 +36,7 @@ export function statusFrom(heartbeat: HostHeartbeat, before?: HostData["status"]
     version,
     // A keeper that is late for a moment is not worth a write. If that lasts, the host becomes Silent.
     ...(problem && problem.code !== KEEPER_SILENT && { problem }),
+    ...(ping && { ping }),
     ...(unread && { unread }),
     ...(!heartbeat.addedLabels && { takesNoLabels: true }),
   };

@@ -112,6 +112,7 @@ const looseHeartbeatSchema = hostHeartbeatSchema.extend({
     .transform((shards) => shards.filter((shard) => typeof shard === "number")),
   drainDeadline: shape.drainDeadline.catch(undefined),
   problem: shape.problem.catch(undefined),
+  ping: shape.ping.catch(undefined),
 });
 
 /** The heartbeat, or why it does not even show that its agent runs. */

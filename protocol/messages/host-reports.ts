@@ -182,6 +182,8 @@ export const hostHeartbeatSchema = z.object({
   drainDeadline: name.optional(),
   /** Why the host takes no server now: NotEnoughDisk or KeeperSilent. */
   problem: reason.optional(),
+  /** Its ping service, which listens unless it has a problem. */
+  ping: z.object({ port: count, problem: text.optional() }).optional(),
   /** Absent under `dev`, and from agents of earlier releases. */
   claim: claimSchema.optional(),
 });

@@ -36,6 +36,10 @@ const hostStatusSchema = z.object({
     .object({ code: text, message: text })
     .optional()
     .describe("What its agent says is wrong: NotEnoughDisk or KeeperSilent."),
+  ping: z
+    .object({ port: integer(), problem: text.optional().describe("Why it does not answer there.") })
+    .optional()
+    .describe("Its agent's --ping-port."),
   unread: text.optional().describe("The part of its heartbeats that is invalid, and is left out."),
 });
 export type HostStatus = z.infer<typeof hostStatusSchema>;
@@ -45,6 +49,33 @@ export const hostSchema = resourceSchema(STADION_API_VERSION, "Host", {
   status: hostStatusSchema.optional(),
 }).describe("A machine that runs an agent, and game servers.");
 export type Host = z.infer<typeof hostSchema>;
+
+export const REGION_PINGS_MAX = 8;
+
+const regionStatusSchema = z.object({
+  hosts: integer().describe("Hosts with the region's label, in any state."),
+  readyHosts: integer().describe("Those that report."),
+  openHosts: integer().describe("Those that report and take new servers."),
+  servers: integer().describe("Servers on the hosts that report."),
+  heldServers: integer().describe("Those that are Allocated or Reserved."),
+  capacity: hostResourcesSchema.describe("What the open hosts have in all."),
+  free: hostResourcesSchema.describe("What their servers have not claimed."),
+  pings: z
+    .array(
+      z.object({
+        host: text.describe("The host that answers."),
+        udp: text.describe("ADDRESS:PORT, which sends a datagram back."),
+        http: text.describe("A URL that answers ok."),
+      }),
+    )
+    .describe(`Where players measure their latency: up to ${REGION_PINGS_MAX} hosts that report, open ones first.`),
+});
+export type RegionStatus = z.infer<typeof regionStatusSchema>;
+
+export const regionSchema = resourceSchema(STADION_API_VERSION, "Region", {
+  status: regionStatusSchema.optional(),
+}).describe("The hosts that share a value of the label topology.kubernetes.io/region.");
+export type Region = z.infer<typeof regionSchema>;
 
 const shardStatusSchema = z.object({
   state: z.enum(["Serving", "Loading", "Unowned"]).describe("What the supervisors' heartbeats say of it."),

@@ -44,6 +44,10 @@ const replicaColumns: Column<ResourceOfKind["Fleet" | "GameServerSet"]>[] = [
 
 const keyCount = (...maps: (object | undefined)[]): number => maps.flatMap((map) => Object.keys(map ?? {})).length;
 
+function amount(value: number | undefined, unit: number, suffix = ""): string {
+  return value === undefined ? "unlimited" : `${Math.floor((value / unit) * 10) / 10}${suffix}`;
+}
+
 function hostState({ spec, status }: ResourceOfKind["Host"]): string {
   return [status?.state, spec.drain ? "Draining" : spec.unschedulable && "SchedulingDisabled"]
     .filter(Boolean)
@@ -145,6 +149,33 @@ const COLUMNS: { [Kind in KindName]: Columns<ResourceOfKind[Kind]> } = {
       ["Runtime", "string", "How it runs games.", ({ status }) => status?.runtime],
       ["Version", "string", "The agent's version.", ({ status }) => status?.version],
       ["Message", "string", "Why it is in this state.", ({ status }) => status?.message],
+    ],
+  },
+  Region: {
+    always: [
+      name,
+      [
+        "Hosts",
+        "string",
+        "Hosts that report, of all.",
+        ({ status }) => status && `${status.readyHosts}/${status.hosts}`,
+      ],
+      ["Servers", "integer", "Servers that they run.", ({ status }) => status?.servers],
+      ["Held", "integer", "Those that are Allocated or Reserved.", ({ status }) => status?.heldServers],
+      ["Free Ports", "integer", "Game ports not in use, on open hosts.", ({ status }) => status?.free.ports],
+      ["Free CPU", "string", "Cores not requested.", ({ status }) => amount(status?.free.cpuMillis, 1000)],
+      [
+        "Free Memory",
+        "string",
+        "Memory not requested.",
+        ({ status }) => amount(status?.free.memoryBytes, 2 ** 30, "Gi"),
+      ],
+      [
+        "Ping",
+        "string",
+        "Where players ping, by UDP or HTTP.",
+        ({ status }) => status?.pings.map(({ udp }) => udp).join(",") || "<none>",
+      ],
     ],
   },
   Shard: {

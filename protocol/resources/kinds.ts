@@ -2,7 +2,7 @@ import type { z } from "zod";
 import { gameServerAllocationSchema } from "./allocation.js";
 import { analysisRunSchema, analysisTemplateSchema } from "./analysis.js";
 import { fleetAutoscalerSchema } from "./autoscaler.js";
-import { credentialSchema, hostSchema, shardSchema } from "./cluster.js";
+import { credentialSchema, hostSchema, regionSchema, shardSchema } from "./cluster.js";
 import { columnsOf, type PrinterColumn } from "./columns.js";
 import { configMapSchema, kubeEventSchema, namespaceSchema, secretSchema } from "./core.js";
 import { fleetSchema } from "./fleet.js";
@@ -76,6 +76,7 @@ export const RESOURCE_KINDS: readonly ResourceKind[] = [
   define(analysisRunSchema, { shortNames: ["ar"], verbs: READ }),
   define(matchSchema, { plural: "matches", verbs: READ }),
   define(hostSchema, { namespaced: false, verbs: ["delete", "get", "list", "patch", "update", "watch"] }),
+  define(regionSchema, { namespaced: false, verbs: READ }),
   define(shardSchema, { namespaced: false, verbs: READ }),
   define(credentialSchema, { namespaced: false }),
   define(namespaceSchema, {

@@ -1,5 +1,6 @@
 export const FLEET_LABEL = "agones.dev/fleet";
 export const GAME_SERVER_SET_LABEL = "agones.dev/gameserverset";
+export const REGION_LABEL = "topology.kubernetes.io/region";
 export const ROLE_LABEL = "stadion.dev/role";
 /** A label on servers, and an annotation on sets. */
 export const REVISION_LABEL = "stadion.dev/revision";

@@ -1,7 +1,7 @@
 import type { GameServerAllocation } from "./allocation.js";
 import type { AnalysisRun, AnalysisTemplate } from "./analysis.js";
 import type { FleetAutoscaler } from "./autoscaler.js";
-import type { Credential, Host, Shard } from "./cluster.js";
+import type { Credential, Host, Region, Shard } from "./cluster.js";
 import type { ConfigMap, KubeEvent, Namespace, Secret } from "./core.js";
 import type { Fleet } from "./fleet.js";
 import type { GameServer } from "./game-server.js";
@@ -18,6 +18,7 @@ export interface ResourceOfKind {
   AnalysisRun: AnalysisRun;
   Match: Match;
   Host: Host;
+  Region: Region;
   Shard: Shard;
   Credential: Credential;
   Namespace: Namespace;

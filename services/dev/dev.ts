@@ -12,6 +12,7 @@ import {
   makeSecretFolder,
   writeJsonFile,
   writePrivateFile,
+  type PortRange,
 } from "../lib/system/index.js";
 import { connect } from "../lib/api-client/api.js";
 import { note, print } from "../lib/terminal/terminal.js";
@@ -61,7 +62,8 @@ async function startDev(options: DevOptions, lifetime: Lifetime): Promise<void> 
   const natsBinary = await lifetime.unlessEnded(findNatsServer(note));
   await endLeftovers(data);
   const gamePorts = hosts.flatMap(({ portRanges }) => Object.values(portRanges));
-  const identity = await loadIdentity(options, gamePorts);
+  const pingPorts = hosts.flatMap(({ pingPort }): PortRange[] => (pingPort ? [[pingPort, pingPort]] : []));
+  const identity = await loadIdentity(options, [...gamePorts, ...pingPorts]);
   await writeTlsFiles(tlsFolder(data), identity.authority, "stadion dev", ["localhost", LOOPBACK, "::1"]);
   const plan = planProcesses(options, identity, hosts);
   const separate = [...plan.nats, ...(isCluster ? plan.servers : []), ...plan.agents];
@@ -155,6 +157,7 @@ export function runDev(flags: DevFlags): Promise<never> {
   return runUntilSignalled((lifetime) => {
     // The terminal was closed.
     process.on("SIGHUP", () => lifetime.end());
-    return startDev({ ...flags, hosts: flags.hosts ?? hostCountOf(flags.data) }, lifetime);
+    const hosts = flags.hosts ?? Math.max(hostCountOf(flags.data), flags.regions?.length ?? 0);
+    return startDev({ ...flags, hosts }, lifetime);
   });
 }

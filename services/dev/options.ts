@@ -6,6 +6,7 @@ export interface DevOptions extends HostOptions, StoreOptions, RetentionOptions 
   data: string;
   freePorts?: boolean;
   hosts: number;
+  regions?: string[];
   servers: number;
   gateways?: number;
   attach?: boolean;

@@ -54,9 +54,15 @@ export function shareOf([from, to]: PortRange, index: number, count: number): Po
 }
 
 export function planHosts(options: DevOptions): HostSettings[] {
+  const { regions = [], pingPort } = options;
+  if (regions.length > options.hosts) {
+    const what = `--regions names ${regions.length} regions, but --hosts is ${options.hosts}`;
+    throw new StadionError("Invalid", `${what}: give at least one host for each, or leave --hosts out`);
+  }
   return Array.from({ length: options.hosts }, (_, index) => {
+    const own = { ...options, region: regions[index % regions.length], pingPort: pingPort && pingPort + index };
     const host = {
-      ...hostSettings(options, `host-${index}`, path.join(hostsFolder(options.data), `host-${index}`), true),
+      ...hostSettings(own, `host-${index}`, path.join(hostsFolder(options.data), `host-${index}`), true),
       claimsFolder: path.resolve(options.data, "claims"),
     };
     if (options.runtime === "simulated") return host;

@@ -39,7 +39,8 @@ const READ_VERBS: Verb[] = ["get", "list", "watch"];
 const CONFIDENTIAL_KINDS = ["Secret", "Credential"];
 const DEPLOYED_KINDS = ["Fleet", "FleetAutoscaler", "AnalysisTemplate", "ConfigMap", "GameServerAllocation"];
 /** A limit to namespaces does not hide these: they belong to none, and explain why a server waits. */
-const SHARED_KINDS = ["Host", "Shard"];
+const SHARED_KINDS = ["Host", "Region", "Shard"];
+const MATCHMAKERS_KINDS = ["Fleet", "Match", "Region"];
 
 /** Why the identity may not do this, or undefined if it may. */
 export function refusalOf(
@@ -54,8 +55,8 @@ export function refusalOf(
   } else if (role === "matchmaker") {
     // The one thing to create under a match is its end.
     const creates = verb === "create" && (kind === "GameServerAllocation" || kind === "Match");
-    if (!creates && !(reads && (kind === "Fleet" || kind === "Match")))
-      return "a matchmaker may only allocate, read fleets, and read and end matches";
+    if (!creates && !(reads && MATCHMAKERS_KINDS.includes(kind)))
+      return "a matchmaker may only allocate, read fleets and regions, and read and end matches";
   } else if (role === "viewer") {
     if (!reads) return "a viewer may only read";
     if (CONFIDENTIAL_KINDS.includes(kind)) return "a viewer may not read Secrets or Credentials";

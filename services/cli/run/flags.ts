@@ -14,6 +14,7 @@ import {
   nodeAddress,
   port,
   quantity,
+  region,
   resourceName,
   several,
 } from "./parsers.js";
@@ -87,7 +88,7 @@ export const devFlags = (): Option[] => [
   flag("--free-ports", "on the first start, pick free listening ports in place of the defaults"),
   flag(
     "--hosts <n>",
-    "how many hosts; real ones split the port range (default: as many as the folder has, or 1)",
+    "how many hosts; real ones split the port range (default: as many as the folder has, and one for each region)",
   ).argParser(between(1, HOSTS_MAX)),
   flag("--servers <n>", "more than 1 runs a real cluster: that many servers, and 3 NATS nodes")
     .argParser(between(1, SERVERS_MAX))
@@ -95,6 +96,8 @@ export const devFlags = (): Option[] => [
   flag("--gateways <n>", "run that many of the servers as gateways alone, and the rest as supervisors alone").argParser(
     between(1, SERVERS_MAX),
   ),
+  flag("--regions <names>", "give the hosts these regions in turn, such as eu,us").argParser(several(region)),
+  flag("--ping-port <port>", "the first host answers pings here, and each other on the next port").argParser(port),
   ...hostFlags(),
   publicAddress().default("127.0.0.1"),
   ...retentionFlags(),
@@ -167,6 +170,8 @@ export const agentFlags = (): Option[] => [
   publicAddress().makeOptionMandatory(),
   flag("--name <name>", "the host's name; by default the machine's").argParser(resourceName),
   flag("--data <dir>", "where the host's credential and its games' state are kept").default("/var/lib/stadion"),
+  flag("--region <name>", "the host's region: its label topology.kubernetes.io/region").argParser(region),
+  flag("--ping-port <port>", "answer players' pings here, over UDP and HTTP").argParser(port),
   ...hostFlags(),
   logLevel(),
   ...natsFlags(),

@@ -66,6 +66,12 @@ export function label(text: string): [key: string, value: string] {
   return pair;
 }
 
+export function region(text: string): string {
+  const problem = text === "" ? "must not be empty" : labelValueError(text);
+  if (problem) throw new InvalidArgumentError(`A region's name ${problem}.`);
+  return text;
+}
+
 export function claim(text: string): OfferedClaim {
   const [written = "", folder] = splitAtEquals(text) ?? [];
   const [name = "", namespace, ...more] = written.split("/").reverse();

@@ -14,6 +14,7 @@ import {
   type LabelQuery,
   type Labels,
   type ParsedSelector,
+  type Region,
   type Resource,
   type ResourceKind,
   type Shard,
@@ -24,6 +25,7 @@ import { timestampOf } from "../../../protocol/views/metadata.js";
 import { resourceOf, type ResourceRecord, type StoredKind } from "../../../protocol/views/resource.js";
 import { badRequest } from "../http/status.js";
 import type { EventRow } from "../read-model/events.js";
+import type { RegionRow } from "../read-model/regions.js";
 import type { ShardRow } from "../read-model/shards.js";
 import type { Store } from "../read-model/store.js";
 import { rowKey, type Row, type Rows, type SetRecord, type Table } from "../read-model/table.js";
@@ -67,14 +69,26 @@ function shardOf({ name, version, createdAt, state, owner, since, sequence }: Sh
   };
 }
 
+function regionOf({ name, version, createdAt, status }: RegionRow): Region {
+  const metadata = { name, uid: `region-${name}`, resourceVersion: String(version) };
+  return {
+    apiVersion: STADION_API_VERSION,
+    kind: "Region",
+    metadata: { ...metadata, creationTimestamp: timestampOf(createdAt) },
+    status,
+  };
+}
+
 export function tableOf(store: Store, { kind, view }: ServedKind): Table<Row> {
   if (view?.table) return view.table;
   if (kind === "Event") return store.events.table;
+  if (kind === "Region") return store.regions.table;
   return kind === "Shard" ? store.shards.table : store.table(kind as StoredKind);
 }
 
 function resourceOfRow({ kind, apiVersion }: ResourceKind, row: Row, set: SetRecord | undefined): Resource {
   if (kind === "Event") return eventOf(row as EventRow);
+  if (kind === "Region") return regionOf(row as RegionRow);
   if (kind === "Shard") return shardOf(row as ShardRow);
   // A kind may be served under a second version.
   return Object.assign(resourceOf(row as ResourceRecord, set), { apiVersion });

@@ -14,6 +14,7 @@ import {
 import { Events } from "./events.js";
 import { KeptSnapshots } from "./kept-snapshots.js";
 import { Namespaces } from "./namespaces.js";
+import { Regions } from "./regions.js";
 import { Shards } from "./shards.js";
 import { Table, type Row, type SetRecord } from "./table.js";
 
@@ -37,6 +38,7 @@ export class Store {
   isLoading = true;
   readonly events = new Events();
   readonly snapshots = new KeptSnapshots();
+  readonly regions = new Regions();
   readonly namespaces: Namespaces;
   readonly shards: Shards;
   private readonly tables = new Map<string, Table<Row>>();
@@ -122,6 +124,7 @@ export class Store {
       replacedBytes = table.change({ version, before, after, set });
     }
 
+    if (subject.kind === "Host") this.regions.hostChanged(before as RecordOf<"Host">, after && subject, version);
     if (namespace !== "" && kind !== "Pool" && kind !== "MatchCounts" && !(before && after)) {
       const createdAt = "meta" in subject.data ? subject.data.meta.createdAt : at;
       this.namespaces.count(namespace, after ? 1 : -1, version, createdAt);
@@ -147,6 +150,6 @@ export class Store {
   }
 
   private allTables(): Table<Row>[] {
-    return [...this.tables.values(), this.events.table, this.shards.table];
+    return [...this.tables.values(), this.events.table, this.shards.table, this.regions.table];
   }
 }

@@ -1,6 +1,7 @@
 import path from "node:path";
 import { StadionError } from "../../../protocol/errors.js";
 import type { OfferedClaim } from "../../../protocol/messages/host-keeper.js";
+import { REGION_LABEL, type Labels } from "../../../protocol/resources/index.js";
 import { packageRoot, DEFAULT_GAME_PORTS, type PortRange } from "../../lib/system/index.js";
 import { machineCapacity } from "./machine-capacity.js";
 import type { AgentOptions, RuntimeName } from "./options.js";
@@ -12,6 +13,8 @@ export interface HostOptions {
   portRange?: [string, PortRange][];
   image?: ImageCommand[];
   label?: [string, string][];
+  region?: string;
+  pingPort?: number;
   cpu?: number;
   memory?: number;
   gameUser?: string;
@@ -44,6 +47,26 @@ function portRangesOf(given: [string, PortRange][] = []): Record<string, PortRan
   return Object.fromEntries(distinct);
 }
 
+function labelsOf({ label = [], region }: HostOptions): Labels {
+  const labels = Object.fromEntries(label);
+  if (region === undefined) return labels;
+  if ((labels[REGION_LABEL] ?? region) === region) return { ...labels, [REGION_LABEL]: region };
+  const both = `the region is ${region}, but --label has ${REGION_LABEL}=${labels[REGION_LABEL]}`;
+  throw new StadionError("Invalid", `${both}: leave that label out`);
+}
+
+/** Games that cannot be told another port reach the SDK on these. */
+const SDK_PORTS: PortRange = [9357, 9358];
+
+function checkPingPort(port: number | undefined, ranges: Record<string, PortRange>): void {
+  if (port === undefined) return;
+  if (port > 65_535) throw new StadionError("Invalid", `--ping-port comes to ${port}: give a lower one`);
+  const taken = [...Object.values(ranges), SDK_PORTS].find(([from, to]) => port >= from && port <= to);
+  if (!taken) return;
+  const whose = `${taken === SDK_PORTS ? "the SDK's" : "the games'"} ports ${taken.join("-")}`;
+  throw new StadionError("Invalid", `--ping-port ${port} is among ${whose}: give a port outside them`);
+}
+
 /** They travel in every heartbeat. */
 const CLAIMS_MAX = 100;
 
@@ -59,13 +82,16 @@ export function hostSettings(options: HostOptions, name: string, dataDir: string
   const { cpu, memory } = options;
   // Dev's hosts share one machine, and simulated servers take none of it.
   const whole = dev || options.runtime === "simulated" ? undefined : machineCapacity();
+  const portRanges = portRangesOf(options.portRange);
+  checkPingPort(options.pingPort, portRanges);
   return {
     name,
     dataDir: path.resolve(dataDir),
     runtime: options.runtime,
     address: options.publicAddress,
-    portRanges: portRangesOf(options.portRange),
-    labels: Object.fromEntries(options.label ?? []),
+    portRanges,
+    pingPort: options.pingPort,
+    labels: labelsOf(options),
     images: [...(options.image ?? []), EXAMPLE_GAME],
     capacity: {
       cpuMillis: cpu === undefined ? whole?.cpuMillis : Math.round(cpu * 1000),

@@ -21,6 +21,8 @@ export interface AgentOptions {
   address: string;
   portRanges: PortRanges;
   labels?: Labels;
+  /** Where players' pings are answered. It lies in no port range. */
+  pingPort?: number;
   /** Process runtime: what to run for an image. */
   images?: ImageCommand[];
   /** What servers' requests may add up to. An absent amount is unlimited. */

@@ -12,6 +12,7 @@ import { HostFile } from "./host-file.js";
 import { hostLabels } from "./host-labels.js";
 import { refuseDisplacedFolder } from "./keepers/lost-keepers.js";
 import type { Agent, AgentOptions, OpenHost } from "./options.js";
+import { PingService } from "./ping/ping-service.js";
 import { openRealHost } from "./real-host.js";
 import { StoredSimulatedRuntime } from "./simulated/stored-runtime.js";
 
@@ -47,6 +48,8 @@ export async function startAgent(given: AgentOptions): Promise<Agent> {
     options.runtime === "simulated" ? openSimulatedHost(options, hostFile) : await openRealHost(options, hostFile);
   const isShared = options.dev || options.runtime === "simulated";
   const storageBytes = isShared ? undefined : diskSpace(options.dataDir)?.totalBytes;
+  const ping = options.pingPort ? new PingService(options.address, options.pingPort, options.log) : undefined;
+  await ping?.listen();
   const core = startAgentCore({
     ...options,
     ...claim,
@@ -58,11 +61,13 @@ export async function startAgent(given: AgentOptions): Promise<Agent> {
     abilities: host.abilities,
     startingMax: host.startingMax,
     problem: host.problem,
+    ping: () => ping?.status(),
   });
   return {
     ...outcome,
     stop(how) {
       core.stop();
+      ping?.close();
       hostFile.close();
       return host.close(how);
     },

@@ -18,6 +18,7 @@ export interface AgentCoreOptions extends ServerTableOptions {
   session: number;
   address?: string;
   version?: string;
+  ping?(): HostHeartbeat["ping"];
   /** Without a term, no shard listens to this agent until the Host has admitted it. */
   claim?: HostClaim;
   admitted?(term: number): void;
@@ -65,6 +66,7 @@ export function startAgentCore(options: AgentCoreOptions): AgentCore {
       shards: [...links].filter(([, link]) => link.servers.size > 0).map(([shard]) => shard),
       ...table.summary(),
       problem: options.problem?.(),
+      ping: options.ping?.(),
       claim,
     };
     bus.publish(subjects.fromHost(name, hostTopics.heartbeat), encode(heartbeat));

@@ -6,6 +6,7 @@ export type PortChoice = { ports: StatusPort[] } | { problem: string };
 const TCP = 1;
 const UDP = 2;
 const FOREIGN = 4;
+const PING = 8;
 
 interface Range {
   first: number;
@@ -70,6 +71,10 @@ export class PortTable {
     wanted.forEach((port, index) => this.remove(ports[index]?.port ?? 0, claimOf(port)));
   }
 
+  reserveForPing(number: number): void {
+    this.add(number, PING);
+  }
+
   markForeign(number: number): void {
     this.add(number, FOREIGN);
   }
@@ -82,6 +87,7 @@ export class PortTable {
     if (port.portPolicy === "None") return port.containerPort ?? 0;
     const number = port.hostPort ?? 0;
     const claims = this.claims[number] ?? 0;
+    if (claims & PING) return `the Static port ${number} is the agent's --ping-port`;
     if (claims & FOREIGN) return `another program has bound the Static port ${number}`;
     if (claims & claimOf(port)) return `another server has the Static port ${number}/${port.protocol}`;
     return number;

@@ -28,6 +28,7 @@ export interface ServerTableOptions {
   clock: Clock;
   runtime: Runtime;
   portRanges: PortRanges;
+  pingPort?: number;
   labels?: Labels;
   /** Absent: no field of a template is refused. */
   abilities?: HostAbilities;
@@ -65,6 +66,7 @@ export class ServerTable {
   ) {
     this.runtime = options.runtime;
     this.resources = new HostResources(options.portRanges, options.capacity ?? {});
+    if (options.pingPort) this.resources.ports.reserveForPing(options.pingPort);
     this.pacer = new StartPacer(options.clock, options.startingMax ?? Infinity, (uid) => this.runtime.start(uid));
     const kept = this.runtime.attach({
       changed: (uid, facts) => this.receive(uid, facts),
