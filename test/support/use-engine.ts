@@ -1,26 +1,30 @@
-import { existsSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import path from "node:path";
-import { afterAll, beforeAll, vi } from "vitest";
+import { afterAll, beforeAll, describe, vi } from "vitest";
 import { DEFAULT_RELAY_IMAGE } from "../../services/host/keeper/container/configs.js";
 import { packageRoot } from "../../services/lib/system/index.js";
+import { hasContainerEngine } from "./container-engine.js";
+import { layerWith, type Blob } from "./engine/images.js";
+import { lackFor, startEngine, type EngineName, type OwnEngine } from "./engine/own-engine.js";
 import { startStandIn, type StandIn } from "./engine/stand-in.js";
 
 /** Has `node` and `sh`, on a real engine and on the stand-in alike. */
 export const NODE_IMAGE = DEFAULT_RELAY_IMAGE;
 
-function folderWithModules(folder: string): string {
-  return existsSync(path.join(folder, "node_modules/@google-cloud")) ? folder : folderWithModules(path.dirname(folder));
+function modulesAbove(folder: string): string {
+  const modules = path.join(folder, "node_modules");
+  return existsSync(path.join(modules, "@google-cloud")) ? realpathSync(modules) : modulesAbove(path.dirname(folder));
 }
-const source = folderWithModules(packageRoot);
+const mounted = Object.entries({ source: packageRoot, modules: modulesAbove(packageRoot) });
 
 /** The example game, on the official SDK, as a container of NODE_IMAGE that mounts this checkout. */
 export const MOUNTED_GAME = {
   container: {
     image: NODE_IMAGE,
     command: ["node", path.join(packageRoot, "deploy/example-game/server.js")],
-    volumeMounts: [{ name: "source", mountPath: source }],
+    volumeMounts: mounted.map(([name, mountPath]) => ({ name, mountPath })),
   },
-  volumes: [{ name: "source", hostPath: { path: source } }],
+  volumes: mounted.map(([name, folder]) => ({ name, hostPath: { path: folder } })),
 };
 
 /** A shell script in NODE_IMAGE, with its dollar signs kept from Kubernetes' expansion. */
@@ -42,4 +46,41 @@ export function useStandIn(): () => StandIn {
     await engine.stop();
   });
   return () => engine;
+}
+
+// Asked before any test sets DOCKER_HOST.
+const machineHasEngine = await hasContainerEngine();
+const BOTH: EngineName[] = ["Docker", "Podman"];
+let nodeLayer: Blob | undefined;
+
+/**
+ * Declares the tests once for each engine, which is started for them with NODE_IMAGE and named in DOCKER_HOST. They run
+ * in its network: a connection that was made earlier goes on working, but a new one reaches only what they start.
+ */
+export function onOwnEngines(tests: (engine: () => OwnEngine, name: EngineName) => void, names = BOTH): void {
+  for (const name of names) {
+    const lack = lackFor(name);
+    describe.skipIf(lack)(`on ${name}${lack ? ` (needs ${lack})` : ""}`, () => {
+      let engine: OwnEngine | undefined;
+      beforeAll(async () => {
+        engine = await startEngine(name);
+        vi.stubEnv("DOCKER_HOST", engine.address);
+        await engine.load(NODE_IMAGE, (nodeLayer ??= layerWith(process.execPath)), {
+          Entrypoint: ["env"],
+          Cmd: ["node"],
+        });
+      });
+      afterAll(async () => {
+        vi.unstubAllEnvs();
+        await engine?.stop();
+      });
+      tests(() => engine!, name);
+    });
+  }
+}
+
+/** For tests that any engine will do for. A machine that has an engine of its own runs them on that. */
+export function onEngines(tests: () => void, names = BOTH): void {
+  if (machineHasEngine) describe.skipIf(process.platform !== "linux")("on this machine's engine (needs Linux)", tests);
+  else onOwnEngines(tests, names);
 }
