@@ -19,6 +19,7 @@ export const NAMESPACE_CONTENTS: StoredKind[] = [
   "GameServerSet",
   "GameServer",
   "AnalysisTemplate",
+  "GameServerAllocationPolicy",
   "Secret",
   "ConfigMap",
 ];

@@ -2,8 +2,15 @@
 export type ActorKind =
   "Fleet" | "Pool" | "GameServerSet" | "GameServer" | "Host" | "Ticket" | "FleetAutoscaler" | "AnalysisRun";
 
-/** Kinds that users write and nothing acts on. */
-export const DOCUMENT_KINDS = ["Namespace", "Secret", "ConfigMap", "AnalysisTemplate", "Credential"] as const;
+/** Kinds that users write and that have no statechart. */
+export const DOCUMENT_KINDS = [
+  "Namespace",
+  "Secret",
+  "ConfigMap",
+  "AnalysisTemplate",
+  "Credential",
+  "GameServerAllocationPolicy",
+] as const;
 export type DocumentKind = (typeof DOCUMENT_KINDS)[number];
 
 /** A `Waiter` is an allocation that waits for a server, and a `Route` the pools that a Ticket asks. */

@@ -4,6 +4,7 @@ import { isJsonObject, type JsonObject } from "./json.js";
 import { RESOURCE_KINDS, type ResourceKind } from "./kinds.js";
 import { Findings, type Field, type Problem } from "./problems.js";
 import type { KindName, Resource, ResourceOfKind } from "./resource.js";
+import { admitAllocationPolicy } from "./rules/allocation-policy.js";
 import { admitAllocation } from "./rules/allocation.js";
 import { admitAnalysisTemplate } from "./rules/analysis.js";
 import { admitFleetAutoscaler } from "./rules/autoscaler.js";
@@ -57,6 +58,7 @@ const RULES: { [Kind in KindName]?: Rule<Kind> } = {
   GameServer: admitGameServer,
   GameServerSet: admitGameServerSet,
   GameServerAllocation: admitAllocation,
+  GameServerAllocationPolicy: admitAllocationPolicy,
   FleetAutoscaler: admitFleetAutoscaler,
   AnalysisTemplate: admitAnalysisTemplate,
   Namespace: admitNamespace,

@@ -1,4 +1,4 @@
-import { REVISION_ANNOTATION, REVISION_LABEL, ROLE_LABEL } from "./labels.js";
+import { REGION_LABEL, REVISION_ANNOTATION, REVISION_LABEL, ROLE_LABEL } from "./labels.js";
 import type { ObjectMeta } from "./metadata.js";
 import type { KindName, ResourceOfKind } from "./resource.js";
 
@@ -95,6 +95,22 @@ const COLUMNS: { [Kind in KindName]: Columns<ResourceOfKind[Kind]> } = {
       ["State", "string", "Whether a server was given.", ({ status }) => status?.state],
       ["Address", "string", "Where players connect.", ({ status }) => status?.address],
       ["Port", "string", "The first port.", ({ status }) => status?.ports?.[0]?.port.toString()],
+    ],
+  },
+  GameServerAllocationPolicy: {
+    always: [
+      name,
+      ["Cluster", "string", "The cluster's name.", ({ spec }) => spec.connectionInfo.clusterName],
+      ["Priority", "integer", "Lower is asked first.", ({ spec }) => spec.priority],
+      ["Weight", "integer", "Its share within that priority.", ({ spec }) => spec.weight],
+      ["Region", "string", "Its region label.", ({ metadata }) => metadata.labels?.[REGION_LABEL]],
+      [
+        "Endpoints",
+        "string",
+        "Where its allocator listens.",
+        ({ spec }) => spec.connectionInfo.allocationEndpoints?.join(",") ?? "local",
+      ],
+      age,
     ],
   },
   FleetAutoscaler: {

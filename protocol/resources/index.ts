@@ -1,4 +1,5 @@
 export * from "./admit.js";
+export * from "./allocation-policy.js";
 export * from "./allocation-request.js";
 export * from "./allocation.js";
 export * from "./analysis.js";

@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { allocationPolicySchema } from "./allocation-policy.js";
 import { gameServerAllocationSchema } from "./allocation.js";
 import { analysisRunSchema, analysisTemplateSchema } from "./analysis.js";
 import { fleetAutoscalerSchema } from "./autoscaler.js";
@@ -71,6 +72,7 @@ export const RESOURCE_KINDS: readonly ResourceKind[] = [
   define(gameServerSchema, { ...shortName, shortNames: ["gs"] }),
   define(gameServerSetSchema, { ...shortName, shortNames: ["gss", "gsset"], subresources: ["scale", "status"] }),
   define(gameServerAllocationSchema, { shortNames: ["gsa"], verbs: ["create"] }),
+  define(allocationPolicySchema, { plural: "gameserverallocationpolicies", shortNames: ["gsap"] }),
   define(fleetAutoscalerSchema, { shortNames: ["fas"], subresources: ["status"] }),
   define(analysisTemplateSchema, { shortNames: ["at"], otherApiVersions: [ARGO_API_VERSION] }),
   define(analysisRunSchema, { shortNames: ["ar"], verbs: READ }),

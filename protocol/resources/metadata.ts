@@ -88,5 +88,6 @@ export function resourceSchema<ApiVersion extends string, Kind extends string, F
 export const AGONES_API_VERSION = "agones.dev/v1";
 export const ALLOCATION_API_VERSION = "allocation.agones.dev/v1";
 export const AUTOSCALING_API_VERSION = "autoscaling.agones.dev/v1";
+export const MULTICLUSTER_API_VERSION = "multicluster.agones.dev/v1";
 export const STADION_API_VERSION = "stadion.dev/v1alpha1";
 export const ARGO_API_VERSION = "argoproj.io/v1alpha1";

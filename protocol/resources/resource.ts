@@ -1,3 +1,4 @@
+import type { GameServerAllocationPolicy } from "./allocation-policy.js";
 import type { GameServerAllocation } from "./allocation.js";
 import type { AnalysisRun, AnalysisTemplate } from "./analysis.js";
 import type { FleetAutoscaler } from "./autoscaler.js";
@@ -13,6 +14,7 @@ export interface ResourceOfKind {
   GameServer: GameServer;
   GameServerSet: GameServerSet;
   GameServerAllocation: GameServerAllocation;
+  GameServerAllocationPolicy: GameServerAllocationPolicy;
   FleetAutoscaler: FleetAutoscaler;
   AnalysisTemplate: AnalysisTemplate;
   AnalysisRun: AnalysisRun;

@@ -1,6 +1,6 @@
 /** The product's own supervisors and agents on a virtual clock, with a seeded network and journal. */
 import { pino } from "pino";
-import { keyOf, poolAddress, type Address, type RecordKind } from "../../protocol/addresses.js";
+import { DOCUMENT_KINDS, keyOf, poolAddress, type Address, type RecordKind } from "../../protocol/addresses.js";
 import { decode, encode } from "../../protocol/codec.js";
 import { MESSAGE_VERSION, type HttpCall, type HttpResult, type Message } from "../../protocol/messages/index.js";
 import type { RecordOf } from "../../protocol/records/index.js";
@@ -244,7 +244,7 @@ export class World {
     const admitted = admit(manifest);
     if (!admitted.ok) throw new Error(admitted.problems.map(formatProblem).join("\n"));
     const { apiVersion, kind, metadata, status, ...rest } = admitted.resource as any;
-    const isDocument = ["Namespace", "Secret", "ConfigMap", "AnalysisTemplate", "Credential"].includes(kind);
+    const isDocument = DOCUMENT_KINDS.includes(kind);
     const namespace = kind === "Host" ? "" : (metadata.namespace ?? "default");
     const meta = {
       labels: metadata.labels,

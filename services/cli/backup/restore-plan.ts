@@ -6,7 +6,15 @@ import { summaryOf } from "./summary.js";
 
 const LISTED_MAX = 20;
 /** What users write. Servers and hosts are adopted as they are found, and credentials are described apart. */
-const WRITTEN_KINDS = ["Fleet", "FleetAutoscaler", "AnalysisTemplate", "Namespace", "Secret", "ConfigMap"];
+const WRITTEN_KINDS = [
+  "Fleet",
+  "FleetAutoscaler",
+  "AnalysisTemplate",
+  "GameServerAllocationPolicy",
+  "Namespace",
+  "Secret",
+  "ConfigMap",
+];
 
 function listed(opening: string, names: string[], closing = ""): string[] {
   const more = names.length > LISTED_MAX ? `, and ${names.length - LISTED_MAX} more` : "";

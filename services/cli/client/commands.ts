@@ -16,7 +16,8 @@ import { registerRolloutCommands } from "./rollout-commands.js";
 
 const KINDS_HELP = `
 Kinds: fleet (flt), gameserverset (gss), gameserver (gs), fleetautoscaler (fas), analysistemplate (at),
-analysisrun (ar), match, host, shard, namespace (ns), secret, configmap (cm), event (ev)`;
+analysisrun (ar), match, host, shard, namespace (ns), secret, configmap (cm), event (ev),
+gameserverallocationpolicy (gsap)`;
 
 /** Only flags and help are loaded here. Each command's body is imported when it runs. */
 export function registerClientCommands(program: Command): void {

@@ -9,6 +9,7 @@ import { objectIn, placed } from "./body.js";
 import { type Handler, authorizeCall, flagOf, isDryRun, type Call } from "./call.js";
 import { discoveryDocument } from "./discovery.js";
 import { notFound } from "./errors.js";
+import { acceptSetup, setupKindAt } from "./namespace-setup.js";
 import { openApiDocument } from "./openapi.js";
 import { kindAt, parseResourcePath, type ResourcePath } from "./paths.js";
 import { answerReview, reviewAt } from "./reviews.js";
@@ -100,6 +101,8 @@ export function createApi(context: GatewayContext, modules: GatewayModule[]): Ga
       await context.model.sync();
       return sendJson(response, 201, answerReview(review, await context.authenticate(request), object));
     }
+    const setupKind = verb === "create" ? setupKindAt(path) : undefined;
+    if (setupKind) return acceptSetup(context, { request, response, identity }, path, setupKind);
     if (!kind) throw noSuchPath();
     const handle = handlerOf(kind, path, verb);
 

@@ -22,6 +22,9 @@ const { root } = protobuf.parse(`
     repeated Text labels = 11; repeated Text annotations = 12; repeated Owner ownerReferences = 13;
   }
   message Namespace { optional Metadata metadata = 1; }
+  message ServiceAccount { optional Metadata metadata = 1; }
+  message Role { optional Metadata metadata = 1; }
+  message RoleBinding { optional Metadata metadata = 1; }
   message Secret {
     optional Metadata metadata = 1; repeated Bytes data = 2; optional string type = 3;
     repeated Text stringData = 4; optional bool immutable = 5;
@@ -51,6 +54,9 @@ const KINDS = [
   "Namespace",
   "Secret",
   "ConfigMap",
+  "ServiceAccount",
+  "Role",
+  "RoleBinding",
   "DeleteOptions",
   "Eviction",
   "SelfSubjectAccessReview",

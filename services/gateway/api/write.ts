@@ -55,6 +55,9 @@ function admitDraft(call: Call, draft: Draft, live: Resource | undefined): Admit
   if (!admission.ok)
     throw notAdmitted(call.kind, typeof name === "string" ? name.slice(0, NAME_SHOWN_MAX) : "", admission);
   const { resource } = admission;
+  // It would let its writer allocate there.
+  if (resource.kind === "GameServerAllocationPolicy" && !resource.spec.connectionInfo.allocationEndpoints)
+    call.context.authorize(call.identity, "create", "GameServerAllocation", resource.spec.connectionInfo.namespace);
   const metadata = { ...resource.metadata, managedFields: managedFieldsAfter(call, draft, live, resource) };
   const warnings = [...admission.warnings, ...templateWarnings(resource, live)];
   return { ...admission, warnings, resource: { ...resource, metadata } } as Admitted;

@@ -197,7 +197,7 @@ describe("notices", () => {
     ["v1", "Configmap", "refused"],
     ["agoens.dev/v1", "Fleet", "refused"],
     ["agones.dev/v1", "Fleets", "refused"],
-    ["multicluster.agones.dev/v1", "GameServerAllocationPolicy", "refused"],
+    ["multicluster.agones.dev/v1", "ClusterPolicy", "refused"],
   ])("%s %s is %s", (apiVersion, kind, verdict) => {
     const [document] = check(stringify({ ...OBJECT, apiVersion, kind }));
     expect(document.verdict).toBe(verdict);
