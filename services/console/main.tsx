@@ -6,10 +6,14 @@ import { session, usePoll } from "./data/api.js";
 import { address, followLinks } from "./data/router.js";
 import { ActorPage } from "./pages/actor.js";
 import { ActorsPage } from "./pages/actors.js";
+import { AuditPage } from "./pages/audit.js";
 import { ClusterPage } from "./pages/cluster.js";
 import { FleetPage } from "./pages/fleet.js";
+import { MatchPage } from "./pages/match.js";
+import { MatchesPage } from "./pages/matches.js";
 import { OverviewPage } from "./pages/overview.js";
 import { SignInPage } from "./pages/sign-in.js";
+import { UsagePage } from "./pages/usage.js";
 import { Empty, Pending } from "./parts/basics.js";
 import { applyTheme, TopBar } from "./parts/top-bar.js";
 
@@ -27,6 +31,10 @@ function pageAt([root, ...rest]: string[]): VNode {
   if (root === undefined || (root === "fleets" && rest.length === 0)) return <OverviewPage />;
   if (root === "cluster") return <ClusterPage />;
   if (root === "fleets" && rest.length === 2) return <FleetPage namespace={first} name={second} />;
+  if (root === "matches" && rest.length === 0) return <MatchesPage />;
+  if (root === "matches" && rest.length === 2) return <MatchPage namespace={first} name={second} />;
+  if (root === "audit" && rest.length === 0) return <AuditPage />;
+  if (root === "usage" && ["", "servers"].includes(rest.join("/"))) return <UsagePage isOfServers={first !== ""} />;
   if (root === "actors" && rest.length === 0) return <ActorsPage />;
   if (root === "actors" && kind && second) {
     if (isClusterWide(kind)) return <ActorPage actor={{ kind, namespace: "", name: third ?? second }} />;

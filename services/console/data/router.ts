@@ -19,15 +19,20 @@ export function useQuery(name: string): string {
   return address.use().searchParams.get(name) ?? "";
 }
 
+/** As a link would: the browser's Back returns from it. */
+export function goTo(href: string): void {
+  history.pushState(null, "", href);
+  noteAddress();
+}
+
 export function followLinks(): void {
   addEventListener("popstate", noteAddress);
   document.addEventListener("click", (event) => {
-    const href = (event.target as Element).closest("a")?.getAttribute("href");
+    const href = (event.target as Element).closest("a:not([download])")?.getAttribute("href");
     const opensElsewhere = event.ctrlKey || event.metaKey || event.shiftKey || event.altKey;
     if (!href?.startsWith("/") || opensElsewhere) return;
     event.preventDefault();
-    history.pushState(null, "", href);
-    noteAddress();
+    goTo(href);
     scrollTo(0, 0);
   });
 }

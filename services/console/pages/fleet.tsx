@@ -6,6 +6,7 @@ import type { ActorName } from "../data/addresses.js";
 import { usePoll, withQuery } from "../data/api.js";
 import { formatNumber, formatTime } from "../data/format.js";
 import { setQuery, useQuery } from "../data/router.js";
+import { Outcomes } from "../history/outcomes.js";
 import { ActorLink, Badge, Card, Empty, Heading, Pending } from "../parts/basics.js";
 import { Plot, SERVER_CURVES, type Curve } from "../parts/plot.js";
 import { Release } from "../parts/release.js";
@@ -80,6 +81,7 @@ export function FleetPage({ namespace, name }: { namespace: string; name: string
         <nav class="related" aria-label="This fleet's actors">
           <ActorLink actor={actor}>Fleet chart</ActorLink>
           <ActorLink actor={{ ...actor, kind: "Pool" }}>Pool chart</ActorLink>
+          <a href={withQuery("/usage/servers", { namespace, fleet: name })}>CPU and memory</a>
           {fleet.autoscalers.map((each) => (
             <ActorLink actor={{ kind: "FleetAutoscaler", namespace, name: each }}>Autoscaler {each}</ActorLink>
           ))}
@@ -96,6 +98,7 @@ export function FleetPage({ namespace, name }: { namespace: string; name: string
           </Card>
         </div>
       </div>
+      <Outcomes fleet={fleet} />
       <div class="with-aside">
         <FleetTree fleet={fleet} />
         <Events events={fleet.events} />

@@ -6,8 +6,11 @@ import { formatTime } from "../data/format.js";
 
 const SECTIONS = [
   { label: "Fleets", href: "/", roots: ["", "fleets"] },
+  { label: "Matches", href: "/matches", roots: ["matches"] },
   { label: "Actors", href: "/actors", roots: ["actors"] },
   { label: "Cluster", href: "/cluster", roots: ["cluster"] },
+  { label: "Usage", href: "/usage", roots: ["usage"] },
+  { label: "Audit", href: "/audit", roots: ["audit"] },
 ];
 const THEME_KEY = "stadion-theme";
 

@@ -7,19 +7,24 @@ import type { Identity } from "../access.js";
 import type { GatewayContext } from "../context.js";
 import { sendJson } from "../http/messages.js";
 import { ApiError } from "../http/status.js";
-import { isUsagePath, readUsage } from "../usage/route.js";
 import { packageVersion } from "../../lib/system/index.js";
 import { listActors } from "./actor-list.js";
+import { readAuditKinds, readAuditLog } from "./audit.js";
 import { readCluster } from "./cluster.js";
 import { readFleet, readOverview } from "./fleets.js";
+import { readMatch, readMatches } from "./matches.js";
+import { readOutcomes } from "./outcomes.js";
+import { readHostsInUse, readServersInUse } from "./usage.js";
 import type { DataRequest } from "./data-request.js";
 import type { FleetTrends } from "./fleet-trends.js";
-import { identityOf, refuseOtherPages, signIn, signOut } from "./session.js";
+import { identityOf, refuseOtherLinks, refuseOtherPages, signIn, signOut } from "./session.js";
 import { API_ROOT, type Charts, type Session } from "../../../protocol/console.js";
 
 const TOKEN_BYTES_MAX = 4096;
 /** All of the API that a browser's cookie reaches: no Secret, and no write but a release's verbs. */
 const RELAYED = /^\/apis\/[^/]+\/[^/]+\/(?:namespaces\/[^/]+\/)?[a-z]+\/[^/]+\/(?:inspect|why|log|rollout)$/;
+/** And a match's collected files, which a browser saves and never shows. */
+const DOWNLOADED = /^\/apis\/stadion\.dev\/[^/]+\/namespaces\/[^/]+\/matches\/[^/]+\/file$/;
 
 function sessionOf({ name, role }: Identity): Session {
   return { name, role, version: packageVersion };
@@ -46,6 +51,13 @@ const READERS: Record<string, (request: DataRequest) => object | Promise<object>
   "/fleet": fromModel(readFleet),
   "/cluster": fromModel(readCluster),
   "/actors": fromModel(listActors),
+  "/matches": fromModel(readMatches),
+  "/match": fromModel(readMatch),
+  "/outcomes": fromModel(readOutcomes),
+  "/audit": fromModel(readAuditLog),
+  "/audit-kinds": readAuditKinds,
+  "/usage/hosts": fromModel(readHostsInUse),
+  "/usage/servers": fromModel(readServersInUse),
 };
 
 export async function serveData(
@@ -68,9 +80,9 @@ export async function serveData(
   }
 
   const identity = await identityOf(context, request);
-  if (RELAYED.test(path)) return context.serveApi(request, response, identity, new URL(path + url.search, url));
-  if (request.method === "GET" && isUsagePath(path))
-    return sendJson(response, 200, await readUsage(context, identity, new URL(path + url.search, url)));
+  if (DOWNLOADED.test(path)) refuseOtherLinks(request);
+  if (RELAYED.test(path) || DOWNLOADED.test(path))
+    return context.serveApi(request, response, identity, new URL(path + url.search, url));
   const read = getOwn(READERS, path);
   if (!read) throw new ApiError(404, "NotFound", "the console has no such route");
   if (request.method !== "GET") throw new ApiError(405, "MethodNotAllowed", `${url.pathname} takes only GET`);

@@ -7,7 +7,7 @@ import { FleetTrends } from "./fleet-trends.js";
 import { identityOf, signIn } from "./session.js";
 import { API_ROOT, ASSETS_ROOT } from "../../../protocol/console.js";
 
-const PAGE_PATH = /^\/(?:$|(?:fleets|actors|cluster)(?:\/|$))/;
+const PAGE_PATH = /^\/(?:$|(?:fleets|actors|cluster|matches|audit|usage)(?:\/|$))/;
 
 const OWN_ORIGIN_ONLY = ["script", "style", "font", "img", "connect", "worker"].map((what) => `${what}-src 'self'`);
 const NONE = ["default-src", "base-uri", "form-action", "frame-ancestors"].map((directive) => `${directive} 'none'`);

@@ -55,3 +55,9 @@ export function refuseOtherPages({ method, headers }: IncomingMessage): void {
   if (headers[SAME_PAGE_HEADER] !== undefined && (headers["sec-fetch-site"] ?? "same-origin") === "same-origin") return;
   throw new ApiError(403, "Forbidden", "only the console's own page may send this: use the API instead");
 }
+
+/** A download is a GET, but it leaves an audit entry in the name of whoever is signed in. */
+export function refuseOtherLinks({ headers }: IncomingMessage): void {
+  if (headers["sec-fetch-site"] !== "same-site" && headers["sec-fetch-site"] !== "cross-site") return;
+  throw new ApiError(403, "Forbidden", "only the console's own page may start a download: open the match there");
+}

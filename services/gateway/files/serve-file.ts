@@ -4,10 +4,11 @@ import { gamePathError, plainPath } from "../../../protocol/game-paths.js";
 import { parseMatchName } from "../../../protocol/match-names.js";
 import { shown } from "../../../protocol/resources/problems.js";
 import { counted } from "../../../protocol/words.js";
-import type { Call } from "../api/call.js";
+import type { Identity } from "../access.js";
+import { isDryRun, type Call } from "../api/call.js";
 import { openStream } from "../api/streaming.js";
 import { auditAct } from "../audit/acts.js";
-import { closedSignal, writeAndYield } from "../http/messages.js";
+import { closedSignal, sendJson, writeAndYield } from "../http/messages.js";
 import { ApiError, badRequest } from "../http/status.js";
 import { openChannel, type HostChannel } from "./host-channel.js";
 import { findParcels, notKept } from "./parcels.js";
@@ -21,12 +22,13 @@ interface Content {
 }
 
 /** A dump holds a game's memory, and a command sees its environment: either shows its Secrets. */
-export function requireAdmin({ identity }: Call, doing: string): void {
-  if (identity.role === "admin" && !identity.isOnPage) return;
-  const why = identity.isOnPage
-    ? "the console shows no Secret"
-    : "only an admin may, since it can show the game's Secrets";
-  throw new ApiError(403, "Forbidden", `credential "${identity.name}" cannot ${doing}: ${why}`);
+export function whyFilesAreRefused({ role }: Identity): string | undefined {
+  return role === "admin" ? undefined : "only an admin may, since it can show the game's Secrets";
+}
+
+export function requireAdmin({ identity }: Call, doing: string, isForPages = false): void {
+  const why = identity.isOnPage && !isForPages ? "the console shows no Secret" : whyFilesAreRefused(identity);
+  if (why) throw new ApiError(403, "Forbidden", `credential "${identity.name}" cannot ${doing}: ${why}`);
 }
 
 async function* piecesOf({ replies }: HostChannel): AsyncGenerator<Uint8Array> {
@@ -74,6 +76,8 @@ async function openKept(
 
 async function open(call: Call, path: string): Promise<Content> {
   const whose = await whoseOf(call);
+  // A running game's folder may hold its Secrets as files, so a browser gets only what was collected.
+  if (call.identity.isOnPage) return openKept(call, whose, path);
   const server = call.context.model.get("GameServer", whose.namespace, whose.name)?.data;
   const matchId = whose.match && parseMatchName(whose.match)?.id;
   // A later server of the same name has nothing of this match's.
@@ -89,13 +93,18 @@ async function open(call: Call, path: string): Promise<Content> {
 
 export async function serveFile(call: Call): Promise<void> {
   const { query, response } = call;
-  requireAdmin(call, "read a game's files");
+  requireAdmin(call, "read a game's files", call.kind.kind === "Match");
   const path = query.get("path") ?? "";
   const problem = gamePathError(path);
   if (problem) throw badRequest(`the path ${shown(path)} ${problem}: name a file inside the game's working folder`);
   const { bytes, pieces } = await open(call, plainPath(path));
+  // A browser does not tell a page why a download has failed, so the console asks first.
+  if (isDryRun(call)) return sendJson(response, 200, { bytes });
   await auditAct(call, "cp", `${plainPath(path)}, ${counted(bytes, "byte")}`);
-  const stream = openStream(call, "application/octet-stream", Infinity, { "Content-Length": bytes });
+  const stream = openStream(call, "application/octet-stream", Infinity, {
+    "Content-Length": bytes,
+    "Content-Disposition": "attachment",
+  });
   let sent = 0;
   for await (const piece of pieces) {
     if (!stream.isOpen() || (sent += piece.length) > bytes) break;

@@ -30,6 +30,7 @@ export interface MatchFilter {
   name?: string;
   fleet?: string;
   outcome?: MatchOutcome;
+  hasEnded?: true;
   /** Unix milliseconds. Only matches that ran at or after this time. */
   since?: number;
   requestId?: string;
@@ -55,6 +56,7 @@ export function passes(filter: MatchFilter, match: Match): boolean {
     (!filter.name || metadata.name === filter.name) &&
     (!filter.fleet || status.fleet === filter.fleet) &&
     (!filter.outcome || status.outcome === filter.outcome) &&
+    (!filter.hasEnded || status.outcome !== "Running") &&
     (!filter.since || status.endedAt === undefined || Date.parse(status.endedAt) >= filter.since) &&
     filter.accepts?.(match) !== false
   );
@@ -93,7 +95,7 @@ class Moment {
   /** The first `count` after the mark. Only those are made into resources, and any that began with the last. */
   allRunning(filter: MatchFilter, after: Mark, count: number): Item[] {
     const { namespace, fleet, outcome = "Running", requestId } = filter;
-    if (outcome !== "Running") return [];
+    if (outcome !== "Running" || filter.hasEnded) return [];
     const held: { place: number; server: Server }[] = [];
     for (const server of scan(this.servers, namespace ? rowKey(namespace, "") : "")) {
       const { match } = server.data;

@@ -16,20 +16,20 @@ import type { MatchFilter } from "./matches.js";
 
 const RFC_3339 = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/;
 
-/** `since` is a time, or a duration before now by the gateway's clock. */
-export function sinceOf(query: URLSearchParams): number | undefined {
-  const text = query.get("since");
+/** The parameter is a time, or a duration before now by the gateway's clock. */
+export function timeOf(query: URLSearchParams, name: string): number | undefined {
+  const text = query.get(name);
   if (!text) return undefined;
   const [, days] = /^(\d{1,5})d$/.exec(text) ?? [];
   const agoMs = parseDuration(days ? `${24 * Number(days)}h` : text) ?? -1;
-  const since = RFC_3339.test(text) ? Date.parse(text) : agoMs < 0 ? NaN : Date.now() - agoMs;
-  if (!Number.isNaN(since)) return since;
+  const time = RFC_3339.test(text) ? Date.parse(text) : agoMs < 0 ? NaN : Date.now() - agoMs;
+  if (!Number.isNaN(time)) return time;
   throw badRequest(
-    `since is ${shown(text)}: use a duration such as 90m, 24h or 7d, or a time such as 2030-01-31T18:00:00Z`,
+    `${name} is ${shown(text)}: use a duration such as 90m, 24h or 7d, or a time such as 2030-01-31T18:00:00Z`,
   );
 }
 
-function outcomeOf(text: string | undefined): MatchOutcome | undefined {
+export function outcomeOf(text: string | undefined): MatchOutcome | undefined {
   const outcome = MATCH_OUTCOMES.find((each) => each.toLowerCase() === text?.toLowerCase());
   if (text && !outcome) throw badRequest(`outcome is ${shown(text)}: use one of ${MATCH_OUTCOMES.join(", ")}`);
   return outcome;
@@ -49,7 +49,7 @@ export function matchFilterOf(call: Call): MatchFilter {
     name: call.name || wanted("metadata.name"),
     fleet: query.get("fleet") || wanted("status.fleet") || labels.matchLabels?.[FLEET_LABEL],
     outcome: outcomeOf(query.get("outcome") || wanted("status.outcome")),
-    since: sinceOf(query),
+    since: timeOf(query, "since"),
     requestId: query.get("requestId") || undefined,
     accepts: labelText || fields.length > 0 ? accepts : undefined,
   };
