@@ -12,7 +12,7 @@ export const OUTCOMES: Record<MatchOutcome, { tone: string; isFailure?: true }> 
   Crashed: { tone: "bad", isFailure: true },
   OOMKilled: { tone: "memory", isFailure: true },
   Unhealthy: { tone: "unhealthy", isFailure: true },
-  HostLost: { tone: "warn" },
+  HostLost: { tone: "lost" },
   Expired: { tone: "busy" },
   Drained: { tone: "drained" },
   Ended: { tone: "quiet" },

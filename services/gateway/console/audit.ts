@@ -6,13 +6,13 @@ import { AUDIT, auditKindIn, readAuditPage } from "../audit/read.js";
 import { textIn, type DataRequest } from "./data-request.js";
 import { HISTORY_ROWS, inTime, spanIn } from "./history-request.js";
 
-/** Nobody writes these, so no entry is about them. */
-const UNAUDITED = ["GameServerAllocation", "Shard", "Event"];
+/** Nobody writes the other kinds, so no entry is about them. */
+const AUDITED = RESOURCE_KINDS.filter(({ kind, verbs }) => verbs.includes("delete") || kind === "Match");
 
 /** The kinds whose entries the caller may read. */
 export function readAuditKinds({ identity }: DataRequest): string[] {
-  return [...RESOURCE_KINDS.map(({ kind }) => kind), CLUSTER_KIND]
-    .filter((kind) => !UNAUDITED.includes(kind) && !refusalOf(identity, "get", kind, identity.namespaces?.[0] ?? ""))
+  return [...AUDITED.map(({ kind }) => kind), CLUSTER_KIND]
+    .filter((kind) => !refusalOf(identity, "get", kind, identity.namespaces?.[0] ?? ""))
     .sort();
 }
 
