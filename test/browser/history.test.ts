@@ -65,7 +65,10 @@ describe.skipIf(!chromiumPath)("the console's pages of the history (needs Chromi
     expect(await overflowAt400(page)).toBe(0);
 
     async function saved(name: string): Promise<string> {
-      const [download] = await Promise.all([page.waitForEvent("download"), page.getByLabel(name).or(page.getByText(name)).press("Enter")]);
+      const [download] = await Promise.all([
+        page.waitForEvent("download"),
+        page.getByLabel(name).or(page.getByText(name)).press("Enter"),
+      ]);
       return readFileSync(await download.path(), "utf8");
     }
     expect(await saved("Download <b> & 1.dmp")).toBe("the dump");
@@ -102,10 +105,14 @@ describe.skipIf(!chromiumPath)("the console's pages of the history (needs Chromi
     await region(page, "Log").getByText("booted").waitFor();
     rmSync(path.join(dev.dir, "store/games/default", crashed.server), { recursive: true });
     // Its host keeps a copy for a moment.
-    await until(async () => {
-      await page.getByLabel("Download <b> & 1.dmp").click();
-      return (await region(page, "Files").getByRole("alert").count()) > 0;
-    }, "the reason is shown", { everyMs: 500 });
+    await until(
+      async () => {
+        await page.getByLabel("Download <b> & 1.dmp").click();
+        return (await region(page, "Files").getByRole("alert").count()) > 0;
+      },
+      "the reason is shown",
+      { everyMs: 500 },
+    );
     expect(await region(page, "Files").getByRole("alert").innerText()).toContain("was not kept of");
   });
 
@@ -195,7 +202,8 @@ describe.skipIf(!chromiumPath)("the console's pages of the history (needs Chromi
   test("a viewer of some namespaces sees no other, and is told what it may not read", async () => {
     const page = await openAsViewer("/matches?fleet=duel&requestId=duel-3", ["red", "green"]);
     await page.locator("tbody").getByText("duel-3").waitFor();
-    const read = async (address: string) => (await page.request.get(`${dev.endpoints.http}/console/api${address}`)).json();
+    const read = async (address: string) =>
+      (await page.request.get(`${dev.endpoints.http}/console/api${address}`)).json();
     expect((await read("/matches?requestId=blue-0")).rows).toEqual([]);
     expect(new Set((await read("/matches")).rows.map((row: any) => row.namespace))).toEqual(new Set(["red"]));
     expect((await read("/audit")).rows.map((row: any) => row.name)).toEqual(["duel", "duel", "duel"]);

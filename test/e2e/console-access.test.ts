@@ -6,6 +6,7 @@ import { startCluster, type Cluster } from "../support/cluster.js";
 import { useBrowser } from "../support/console.js";
 import { fleetManifest } from "../support/dev.js";
 import { useDev } from "../support/use-dev.js";
+import { until } from "../support/wait.js";
 
 const ROLLOUT = "/console/api/apis/agones.dev/v1/namespaces/default/fleets/lobby/rollout";
 const OWN_PAGE = { "x-stadion-console": "1" };
@@ -97,59 +98,61 @@ describe("who may use the console", () => {
 });
 
 describe("outside dev", () => {
-let cluster: Cluster;
-let ports: { api: number; http: number };
-beforeAll(async () => {
-  cluster = await startCluster({ nodes: 1, shards: 2 });
-  ({ ports } = await cluster.startServer("one"));
-});
-afterAll(() => cluster?.stop());
-
-test("the console is served over TLS alone", async () => {
-  const link = `/?token=${readKubeconfig(cluster.kubeconfig).token}`;
-
-  const plain = await fetch(`http://127.0.0.1:${ports.http}${link}`, { redirect: "manual" });
-  expect([plain.status, plain.headers.get("set-cookie")]).toEqual([403, null]);
-  const [cookie] = (await cluster.api("GET", link, { token: null })).headers["set-cookie"]!;
-  expect(cookie).toMatch(/; Secure$/);
-  const headers = { cookie: cookie!.split(";")[0]! };
-  expect((await cluster.api("GET", "/console/api/cluster", { token: null, headers })).body.shardCount).toBe(2);
-  expect((await fetch(`http://127.0.0.1:${ports.http}/console/api/cluster`, { headers })).status).toBe(404);
-});
-
-describe.skipIf(!chromiumPath)("in a browser (needs Chromium)", () => {
-  const open = useBrowser();
-
-  test("one signs in on the TLS port, follows a stream, reads the history and signs out", async () => {
-    const { token } = readKubeconfig(cluster.kubeconfig);
-    await cluster.apply(fleetManifest("lobby", 0));
-    const page = await open(`https://127.0.0.1:${ports.api}`, "/actors/fleet/default/lobby");
-    await page.getByLabel("Token").fill(token);
-    const streaming = page.waitForResponse(/inspect\?watch=true/);
-    await page.keyboard.press("Enter");
-    await page.locator('[data-state="Stable"][data-active]').waitFor();
-    expect((await streaming).status()).toBe(200);
-    expect(await page.context().cookies()).toMatchObject([
-      { secure: true, httpOnly: true, sameSite: "Strict", expires: -1 },
-    ]);
-    expect(await page.evaluate("document.cookie + location.href")).toBe(page.url());
-
-    // Without its polls, only the stream can bring the page a step.
-    await page.route(/inspect\?(?!watch)/, (route) => route.abort());
-    await cluster.apply(fleetManifest("lobby", 3));
-    await page.getByText(/^fleet\.update|^resource\.update/).first().waitFor();
-
-    await page.getByRole("link", { name: "Audit", exact: true }).click();
-    await page.getByText("replicas 0 -> 3").waitFor();
-    await page.getByRole("link", { name: "Matches", exact: true }).click();
-    await page.getByText("There are no matches yet.").waitFor();
-    await page.getByRole("link", { name: "Usage", exact: true }).click();
-    await page.getByText("No host has joined yet.").waitFor();
-
-    await page.getByRole("button", { name: "Sign out" }).click();
-    await page.getByLabel("Token").waitFor();
-    expect(await page.context().cookies()).toEqual([]);
-    expect((await page.reload())?.status()).toBe(401);
+  let cluster: Cluster;
+  let ports: { api: number; http: number };
+  beforeAll(async () => {
+    cluster = await startCluster({ nodes: 1, shards: 2 });
+    ({ ports } = await cluster.startServer("one"));
   });
-});
+  afterAll(() => cluster?.stop());
+
+  test("the console is served over TLS alone", async () => {
+    const link = `/?token=${readKubeconfig(cluster.kubeconfig).token}`;
+
+    const plain = await fetch(`http://127.0.0.1:${ports.http}${link}`, { redirect: "manual" });
+    expect([plain.status, plain.headers.get("set-cookie")]).toEqual([403, null]);
+    const [cookie] = (await cluster.api("GET", link, { token: null })).headers["set-cookie"]!;
+    expect(cookie).toMatch(/; Secure$/);
+    const headers = { cookie: cookie!.split(";")[0]! };
+    expect((await cluster.api("GET", "/console/api/cluster", { token: null, headers })).body.shardCount).toBe(2);
+    expect((await fetch(`http://127.0.0.1:${ports.http}/console/api/cluster`, { headers })).status).toBe(404);
+  });
+
+  describe.skipIf(!chromiumPath)("in a browser (needs Chromium)", () => {
+    const open = useBrowser();
+
+    test("one signs in on the TLS port, follows a stream, reads the history and signs out", async () => {
+      const { token } = readKubeconfig(cluster.kubeconfig);
+      await cluster.apply(fleetManifest("lobby", 0));
+      const page = await open(`https://127.0.0.1:${ports.api}`, "/actors/fleet/default/lobby");
+      await page.getByLabel("Token").fill(token);
+      const streaming = page.waitForResponse(/inspect\?watch=true/);
+      await page.keyboard.press("Enter");
+      await page.locator('[data-state="Stable"][data-active]').waitFor();
+      expect((await streaming).status()).toBe(200);
+      expect(await page.context().cookies()).toMatchObject([
+        { secure: true, httpOnly: true, sameSite: "Strict", expires: -1 },
+      ]);
+      expect(await page.evaluate("document.cookie + location.href")).toBe(page.url());
+
+      // Without its polls, only the stream can bring the page a step.
+      const writes = page.locator(".timeline").getByText(/^api\.update/);
+      const before = await writes.count();
+      await page.route(/inspect\?(?!watch)/, (route) => route.abort());
+      await cluster.apply(fleetManifest("lobby", 3));
+      await until(async () => (await writes.count()) > before, "the write is in the timeline");
+
+      await page.getByRole("link", { name: "Audit", exact: true }).click();
+      await page.getByText("replicas 0 -> 3").waitFor();
+      await page.getByRole("link", { name: "Matches", exact: true }).click();
+      await page.getByText("There are no matches yet.").waitFor();
+      await page.getByRole("link", { name: "Usage", exact: true }).click();
+      await page.getByText("No host has joined yet.").waitFor();
+
+      await page.getByRole("button", { name: "Sign out" }).click();
+      await page.getByLabel("Token").waitFor();
+      expect(await page.context().cookies()).toEqual([]);
+      expect((await page.reload())?.status()).toBe(401);
+    });
+  });
 });

@@ -6,7 +6,11 @@ import type { Dev } from "./dev.js";
 /** A link that signs in with a new credential. */
 export async function signInLink(dev: Dev, spec: { role: string; namespaces?: string[] }): Promise<string> {
   const token = randomUUID();
-  const credential = { apiVersion: "stadion.dev/v1alpha1", kind: "Credential", metadata: { name: `c${hashToken(token).slice(0, 8)}` } };
+  const credential = {
+    apiVersion: "stadion.dev/v1alpha1",
+    kind: "Credential",
+    metadata: { name: `c${hashToken(token).slice(0, 8)}` },
+  };
   await dev.apply({ ...credential, spec: { ...spec, tokenSha256: hashToken(token) } });
   return `${dev.endpoints.http}/?token=${token}`;
 }
@@ -15,7 +19,9 @@ export async function signInLink(dev: Dev, spec: { role: string; namespaces?: st
 export async function overflowAt400(page: Page): Promise<number> {
   const before = page.viewportSize()!;
   await page.setViewportSize({ width: 400, height: 800 });
-  const overflows = await page.locator("html, .table, .card").evaluateAll((all) => all.map((each) => each.scrollWidth - each.clientWidth));
+  const overflows = await page
+    .locator("html, .table, .card")
+    .evaluateAll((all) => all.map((each) => each.scrollWidth - each.clientWidth));
   await page.setViewportSize(before);
   return Math.max(...overflows);
 }

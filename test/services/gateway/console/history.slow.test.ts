@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { ensureHistory, KEEP_DAYS } from "../../../../services/lib/history/index.js";
 import { startJournalRig, TOKEN } from "../../../support/gateway.js";
 import { historyWriter, matchEntry } from "../../../support/history.js";
+import { until } from "../../../support/wait.js";
 
 test("the console counts only a fleet's newest matches, and names a history that does not answer", async () => {
   const rig = await startJournalRig();
@@ -16,9 +17,10 @@ test("the console counts only a fleet's newest matches, and names a history that
   const corrected = { ...matchEntry(6000, { revision: 2, outcome: "Crashed" }), corrects: true as const };
   const earlier = Array.from({ length: 5100 }, (_none, index) => matchEntry(index));
   await historyWriter(rig.nats)([...earlier, lost, corrected]);
-  const began = performance.now();
-  const counted = await read("/outcomes?namespace=default&fleet=arena");
-  console.log("SPENT", performance.now() - began);
+  const counted = await until(async () => {
+    const answer = await read("/outcomes?namespace=default&fleet=arena");
+    return answer.revisions && answer;
+  }, "they are counted");
   expect(counted.revisions).toEqual([
     { revision: 2, outcomes: { Crashed: 1 } },
     { revision: 1, outcomes: { Finished: 4999 } },
