@@ -5,7 +5,7 @@
 import type { Address, SideKind } from "../protocol/addresses.js";
 import type { ReplyRoute } from "../protocol/codec.js";
 import type { Failure } from "../protocol/errors.js";
-import type { AllocationReply, ClaimVerdict, HttpCall, Message } from "../protocol/messages/index.js";
+import type { AllocationReply, ClaimVerdict, HostOrders, HttpCall, Message } from "../protocol/messages/index.js";
 import type { DataOf, HistoryEntry, RememberedAnswer } from "../protocol/records/index.js";
 import type { Avoidance } from "./pool/inventory/avoided-hosts.js";
 
@@ -37,14 +37,7 @@ export type Effect =
   | { type: "review"; at: number }
   | { type: "avoidHost"; owner: string; host: string; avoidance: Avoidance }
   | { type: "answerClaim"; host: string; verdict: ClaimVerdict }
-  | {
-      type: "configureHost";
-      host: string;
-      cordoned: boolean;
-      draining: boolean;
-      drainDeadline?: string;
-      addedLabels?: Record<string, string>;
-    };
+  | ({ type: "configureHost"; host: string } & HostOrders);
 
 export type Effects = Iterable<Effect>;
 

@@ -61,7 +61,8 @@ export function describeCreate(record: ResourceRecord): Deed {
 function commandBehind(changes: Difference[], after: ResourceRecord): string | undefined {
   const only = (pattern: RegExp): boolean => changes.every(({ path }) => pattern.test(path));
   if (after.kind === "Host" && only(/^spec\b/)) {
-    const { drain, unschedulable } = after.data.spec;
+    const { drain, unschedulable, retire } = after.data.spec;
+    if (retire && changes.some(({ path }) => path === "spec.retire")) return "retire";
     return drain ? "drain" : unschedulable ? "cordon" : "uncordon";
   }
   if (after.kind !== "Fleet") return undefined;

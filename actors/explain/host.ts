@@ -5,6 +5,7 @@ import type { Cause } from "../../protocol/explanation.js";
 import { HOST_LABELS_BYTES_MAX, labelsToAdd } from "../host/labels.js";
 import { ageOf, command, type Facts, type Finding } from "./facts.js";
 import { FREE_DISK } from "./failure.js";
+import { explainRetirement, explainSpotNotice, explainSpotProblem } from "./host-leaving.js";
 import { isInMatch, isSilent, describeCounts, explainSilence, MATCH_RELEASES, type Server } from "./servers.js";
 
 type Host = RecordOf<"Host">;
@@ -16,14 +17,19 @@ export function explainHost(host: Host, facts: Facts): Finding {
   const { name, state } = host;
   const servers = [...facts.list("GameServer")].filter(({ data }) => data.host === name);
   const summary = `Host ${name} is ${state}, with ${describeCounts(servers)}.`;
+  const retirement = explainRetirement(host, servers);
+  if (retirement.length > 0 && (state === "Stopping" || state === "Deleting")) return { summary, causes: retirement };
   if (state === "Deleting") {
     return { summary, causes: [{ code: "Deleting", message: "It goes once every shard has dropped its servers." }] };
   }
   const causes = [
+    ...retirement,
+    ...explainSpotNotice(host),
     ...(isSilent(host) ? [explainSilence(host, servers)] : explainFullness(host)),
     ...explainClosure(host, servers, facts),
     ...explainAgents(host, facts),
     ...explainLabels(host),
+    ...explainSpotProblem(host),
   ];
   const allIsWell: Cause = {
     code: "AllIsWell",
@@ -69,8 +75,10 @@ export const SAFE_TO_STOP = "It is drained, and safe to stop.";
 
 function explainClosure(host: Host, servers: Server[], facts: Facts): Cause[] {
   const { name } = host;
-  const { spec } = host.data;
-  const reopen = `${command(`uncordon ${name}`)} opens it again.`;
+  const { spec, status } = host.data;
+  const ofDeadline = explainDrainDeadline(host, facts).filter(({ code }) => code !== "SpotNotice");
+  if (spec.retire) return ofDeadline;
+  const reopen = status.spotNotice ? undefined : `${command(`uncordon ${name}`)} opens it again.`;
   if (!spec.drain) {
     const message = "It is cordoned: it starts no more servers. Those that it has are still allocated.";
     return spec.unschedulable ? [{ code: "Cordoned", message, nextStep: reopen }] : [];
@@ -80,12 +88,13 @@ function explainClosure(host: Host, servers: Server[], facts: Facts): Cause[] {
   const free = counted(servers.length - matches, "free server");
   const message = `It is draining, with ${counted(matches, "match", "matches")} to finish and ${free} to move.`;
   const nextStep = `${command(`drain ${name} --wait`)} returns when it is empty. Free servers need room on another host.`;
-  return [{ code: "Draining", message, nextStep }, ...explainDrainDeadline(host, facts)];
+  return [{ code: "Draining", message, nextStep }, ...ofDeadline];
 }
 
 export function explainDrainDeadline(host: Host | undefined, { now }: Facts): Cause[] {
   const deadline = host?.data.spec.drainDeadline;
   if (!host || deadline === undefined) return [];
+  if (deadline === host.data.status.spotNotice?.deadline) return explainSpotNotice(host);
   const { name } = host;
   const leftMs = Date.parse(deadline) - now;
   const message =

@@ -1,10 +1,9 @@
 import { assign, setup } from "xstate";
 import { shardAddress } from "../../protocol/addresses.js";
-import { failure, type Failure } from "../../protocol/errors.js";
-import type { ApiDelete, ApiUpdate, HostHeartbeat, HostMessage, Room, Wake } from "../../protocol/messages/index.js";
-import { KEEPER_SILENT } from "../../protocol/messages/host-reports.js";
+import { failure } from "../../protocol/errors.js";
+import type { ApiDelete, ApiUpdate, HostMessage, RecordFound, Wake } from "../../protocol/messages/index.js";
 import type { HostData } from "../../protocol/records/index.js";
-import type { HostResources, HostSpec } from "../../protocol/resources/index.js";
+import type { HostSpec } from "../../protocol/resources/index.js";
 import { HOSTS_IN_DOUBT } from "../../protocol/words.js";
 import { behaviourOf } from "../behaviour.js";
 import { announce, refuse, send, warn, type Effects } from "../effects.js";
@@ -12,35 +11,15 @@ import type { Delivered, Env, Got } from "../env.js";
 import { afterUpdate, isSame, keepIfSame } from "../metadata.js";
 import * as claims from "./claims.js";
 import { isAbsent, isLost } from "./directory.js";
-import { deadlineProblem, withoutSpentDeadline } from "./drain.js";
-import { labelsProblem, labelsToAdd, metaAfterHeartbeat, withAgentLabels } from "./labels.js";
+import { withNotice } from "./drain.js";
+import { announceEdit, edit, problemOfEdit, refuseEdit } from "./edits.js";
+import { labelsToAdd, metaAfterHeartbeat } from "./labels.js";
+import * as retirement from "./retirement.js";
+import { statusFrom } from "./status.js";
 
-type Event = Delivered<HostMessage | ApiUpdate<HostSpec> | ApiDelete | Wake>;
+type Event = Delivered<HostMessage | ApiUpdate<HostSpec> | ApiDelete | RecordFound | Wake>;
 
 const { on, withEnv, perform } = behaviourOf<HostData, Event>();
-
-function resourcesOf({ ports, cpuMillis, memoryBytes }: Room): HostResources {
-  return { ports: Object.values(ports).reduce((sum, count) => sum + count, 0), cpuMillis, memoryBytes };
-}
-
-export function statusFrom(heartbeat: HostHeartbeat, before?: HostData["status"]): HostData["status"] {
-  const { labels, runtime, servers, heldServers, version, problem, ping, unread } = heartbeat;
-  const room = { capacity: resourcesOf(heartbeat.capacity), free: resourcesOf(heartbeat.free) };
-  return {
-    address: heartbeat.address ?? before?.address ?? "",
-    labels,
-    runtime,
-    ...room,
-    servers,
-    heldServers,
-    version,
-    // A keeper that is late for a moment is not worth a write. If that lasts, the host becomes Silent.
-    ...(problem && problem.code !== KEEPER_SILENT && { problem }),
-    ...(ping && { ping }),
-    ...(unread && { unread }),
-    ...(!heartbeat.addedLabels && { takesNoLabels: true }),
-  };
-}
 
 const CONSEQUENCES = {
   Silent: "The host is silent, so its servers take no allocations",
@@ -53,42 +32,42 @@ const show = (message: string) => (args: { context: HostData }) => ({ status: { 
 /** The agent enforces these and shows them in its heartbeat, so they are sent until it does. */
 function* configureAgent(host: HostData, event: Event): Effects {
   const wanted = { cordoned: host.spec.unschedulable === true, draining: host.spec.drain === true };
-  const { drainDeadline } = host.spec;
+  const orders = { drainDeadline: host.spec.drainDeadline, retirement: retirement.numberOf(host) };
   const addedLabels = labelsToAdd(host);
   const shown = event.type === "host.heard" ? event.heartbeat : undefined;
   const lacksLabels = addedLabels && shown?.addedLabels && !isSame(shown.addedLabels, addedLabels);
-  const lacksDeadline = shown?.addedLabels && shown.drainDeadline !== drainDeadline;
-  if (shown?.cordoned !== wanted.cordoned || shown.draining !== wanted.draining || lacksLabels || lacksDeadline)
-    yield { type: "configureHost", host: event.env.self.name, ...wanted, drainDeadline, addedLabels };
+  const lacksOrders =
+    shown?.addedLabels && !isSame(orders, { drainDeadline: shown.drainDeadline, retirement: shown.retirement?.number });
+  if (shown?.cordoned !== wanted.cordoned || shown.draining !== wanted.draining || lacksLabels || lacksOrders)
+    yield { type: "configureHost", host: event.env.self.name, ...wanted, ...orders, addedLabels };
 }
 
-function problemOfEdit(host: HostData, { meta, spec }: ApiUpdate<HostSpec>): Failure | undefined {
-  return labelsProblem(host, meta.labels) ?? deadlineProblem(host, spec);
+function noteHeartbeat(host: HostData, { heartbeat }: Got<"host.heard">): Partial<HostData> {
+  return {
+    meta: metaAfterHeartbeat(host, heartbeat),
+    status: keepIfSame(host.status, statusFrom(heartbeat, host.status)),
+    agent: claims.agentOf(heartbeat, host.agent),
+  };
 }
 
-function edit(host: HostData, { meta, spec }: ApiUpdate<HostSpec>): Partial<HostData> {
-  return afterUpdate(host, { spec: withoutSpentDeadline(spec), meta: withAgentLabels(host, meta) });
+function heedNotice(host: HostData): Partial<HostData> {
+  const spec = withNotice(host.spec, host.status.spotNotice);
+  return spec === host.spec ? {} : afterUpdate(host, { meta: host.meta, spec });
 }
 
-function* refuseEdit(host: HostData, write: ApiUpdate<HostSpec>): Effects {
-  const problem = problemOfEdit(host, write);
-  if (problem) yield refuse(problem);
+function* warnOfNotice({ status }: HostData, { heartbeat: { spotNotice } }: Got<"host.heard">): Effects {
+  if (spotNotice && !isSame(spotNotice, status.spotNotice))
+    yield warn(
+      "SpotNotice",
+      `The cloud will ${spotNotice.action} the machine at ${spotNotice.deadline}, so it is drained`,
+    );
 }
 
-function* announceEdit({ spec }: HostData, write: { spec: HostSpec }): Effects {
-  const describe = ({ drain, unschedulable }: HostSpec): string =>
-    drain ? "Draining" : unschedulable ? "Cordoned" : "Uncordoned";
-  const after = describe(write.spec);
-  if (after !== describe(spec)) yield announce(after, `${after} by a user`);
-  const { drainDeadline } = withoutSpentDeadline(write.spec);
-  if (drainDeadline && drainDeadline !== spec.drainDeadline)
-    yield announce("DrainDeadline", `The matches that still run at ${drainDeadline} will be ended`);
-}
-
-function markDeleted({ meta }: HostData, { now, shardCount }: Env): Partial<HostData> {
+function markDeleted({ meta, spec }: HostData, { now, shardCount }: Env): Partial<HostData> {
   return {
     meta: { ...meta, deletedAt: now },
     shardsToHear: Array.from({ length: shardCount }, (_none, shard) => shard),
+    revoking: spec.retire ? {} : undefined,
   };
 }
 
@@ -101,6 +80,7 @@ function noteForgotten({ shardsToHear }: HostData, { shard }: Got<"host.forgotte
 }
 
 const unlessReplaced = { guard: "isFromReplacedAgent", actions: "dismissAgent" } as const;
+const HEAR = ["warnOfNotice", "noteHeartbeat", "heedNotice", "configureAgent"] as const;
 
 export const hostChart = setup({
   types: { context: {} as HostData, events: {} as Event, input: {} as HostData },
@@ -113,16 +93,16 @@ export const hostChart = setup({
     mostHostsFellSilent: on("host.unheard", ({ status }, { inDoubt }) => inDoubt && status.message !== HOSTS_IN_DOUBT),
     doubtHasEnded: on("host.unheard", ({ status }, { inDoubt }) => !inDoubt && status.message === HOSTS_IN_DOUBT),
     isBadEdit: on("api.update", (host, write) => problemOfEdit(host, write) !== undefined),
-    everyShardHasForgotten: ({ context }) => context.shardsToHear?.length === 0,
+    isNewRetirement: on("host.retire", (host, order) => retirement.isMeant(host, order) && !host.spec.retire),
+    machineIsGone: on("host.retire", (host, order) => retirement.isMeant(host, order) && order.isGone === true),
+    isEmptyAndRetiring: on("host.heard", (host, { heartbeat }) => retirement.isEmpty(host, heartbeat)),
+    nothingIsLeft: ({ context }) => context.shardsToHear?.length === 0 && !context.revoking,
   },
   actions: {
-    noteHeartbeat: assign(
-      on("host.heard", (host, { heartbeat }) => ({
-        meta: metaAfterHeartbeat(host, heartbeat),
-        status: keepIfSame(host.status, statusFrom(heartbeat, host.status)),
-        agent: claims.agentOf(heartbeat, host.agent),
-      })),
-    ),
+    noteHeartbeat: assign(on("host.heard", noteHeartbeat)),
+    heedNotice: assign(({ context }) => heedNotice(context)),
+    beginRetirement: assign(({ context }) => retirement.begin(context)),
+    noteCredential: assign(on("record.found", retirement.noteCredential)),
     admit: assign(on("host.claimed", claims.admit)),
     noteRefusal: assign(on("host.claimed", claims.noteRefusal)),
     noteProblem: assign(
@@ -142,10 +122,19 @@ export const hostChart = setup({
     sayAdmitted: perform(on("host.claimed", claims.sayAdmitted)),
     sayRefused: perform(on("host.claimed", claims.sayRefused)),
     dismissAgent: perform(on("host.heard", claims.dismiss)),
+    stopAgent: perform(on("host.heard", retirement.dismiss)),
+    askForCredential: perform(withEnv(retirement.askForCredential)),
+    revokeCredential: perform(withEnv(retirement.revoke)),
+    warnOfNotice: perform(on("host.heard", warnOfNotice)),
+    announceRetiring: perform(() => announce("Retiring", "The host is no longer needed, and goes once it is empty")),
+    announceStopping: perform(() => announce("Stopping", "The host is empty, and its agent is told to stop")),
     tellShards: perform(withEnv(tellShards)),
     refuseWhileRunning: perform(({ event: { env } }) =>
       refuse(
-        failure("NotApplicable", `host ${env.self.name} still reports: drain it and stop its agent, then delete it`),
+        failure(
+          "NotApplicable",
+          `host ${env.self.name} still reports: \`stadion retire ${env.self.name}\` drains it, stops its agent and deletes it`,
+        ),
       ),
     ),
     refuseEdit: perform(on("api.update", refuseEdit)),
@@ -166,6 +155,7 @@ export const hostChart = setup({
       { guard: "isBadEdit", actions: "refuseEdit" },
       { actions: ["announceEdit", "edit", "configureAgent"] },
     ],
+    "host.retire": { guard: "isNewRetirement", actions: ["beginRetirement", "announceRetiring", "configureAgent"] },
     "host.claimed": [
       { guard: "mayTakeName", actions: ["admit", "sayAdmitted"] },
       { guard: "isSecondAgent", actions: ["sayRefused", "noteRefusal"] },
@@ -174,7 +164,11 @@ export const hostChart = setup({
   states: {
     Ready: {
       on: {
-        "host.heard": [unlessReplaced, { actions: ["noteHeartbeat", "configureAgent"] }],
+        "host.heard": [
+          unlessReplaced,
+          { guard: "isEmptyAndRetiring", target: "Stopping", actions: ["noteHeartbeat", "stopAgent"] },
+          { actions: HEAR },
+        ],
         "host.unheard": { target: "Unheard", actions: "noteProblem" },
         "api.delete": { actions: "refuseWhileRunning" },
       },
@@ -183,11 +177,9 @@ export const hostChart = setup({
     Unheard: {
       initial: "Silent",
       on: {
-        "host.heard": [
-          unlessReplaced,
-          { target: "Ready", actions: ["noteHeartbeat", "configureAgent", "announceReady"] },
-        ],
+        "host.heard": [unlessReplaced, { target: "Ready", actions: [...HEAR, "announceReady"] }],
         "host.unheard": { actions: "noteProblem" },
+        "host.retire": { guard: "machineIsGone", target: "Deleting", actions: "beginRetirement" },
         "api.delete": "Deleting",
       },
       states: {
@@ -208,10 +200,29 @@ export const hostChart = setup({
         Lost: { entry: ["showLost", "warnLost"] },
       },
     },
+    Stopping: {
+      entry: "announceStopping",
+      on: {
+        "host.heard": [
+          unlessReplaced,
+          { guard: "isEmptyAndRetiring", actions: "stopAgent" },
+          // Its agent has come back with other games, or from another folder.
+          { target: "Ready", actions: HEAR },
+        ],
+        "host.unheard": "Deleting",
+        "api.delete": { actions: "refuseWhileRunning" },
+      },
+    },
     Deleting: {
-      entry: ["markDeleted", "tellShards"],
-      always: { guard: "everyShardHasForgotten", target: "Gone" },
-      on: { resend: { actions: "tellShards" }, "host.forgotten": { actions: "noteForgotten" }, "host.claimed": {} },
+      entry: ["markDeleted", "tellShards", "askForCredential"],
+      always: { guard: "nothingIsLeft", target: "Gone" },
+      on: {
+        resend: { actions: ["tellShards", "askForCredential"] },
+        "host.forgotten": { actions: "noteForgotten" },
+        "record.found": { actions: ["noteCredential", "revokeCredential"] },
+        "host.claimed": {},
+        "host.retire": {},
+      },
     },
     Gone: { type: "final" },
   },

@@ -1,5 +1,6 @@
-/** What a Host accepts as a drain's deadline. */
+/** What a Host accepts as a drain, and how a spot notice becomes one. */
 import { failure, type Failure } from "../../protocol/errors.js";
+import type { SpotNotice } from "../../protocol/messages/index.js";
 import type { HostData } from "../../protocol/records/index.js";
 import type { HostSpec } from "../../protocol/resources/index.js";
 
@@ -18,4 +19,25 @@ export function deadlineProblem({ spec, status }: HostData, { drain, drainDeadli
 export function withoutSpentDeadline(spec: HostSpec): HostSpec {
   const { drainDeadline, ...rest } = spec;
   return spec.drain || drainDeadline === undefined ? spec : rest;
+}
+
+export function heedsNotice({ drain, drainDeadline = "" }: HostSpec, notice: SpotNotice | undefined): boolean {
+  return !notice || (drain === true && Date.parse(drainDeadline) <= Date.parse(notice.deadline));
+}
+
+/** An earlier deadline stands. */
+export function withNotice(spec: HostSpec, notice: SpotNotice | undefined): HostSpec {
+  return heedsNotice(spec, notice)
+    ? spec
+    : { ...spec, unschedulable: true, drain: true, drainDeadline: notice?.deadline };
+}
+
+export function noticeProblem({ status: { spotNotice } }: HostData, spec: HostSpec): Failure | undefined {
+  if (!spotNotice || heedsNotice(spec, spotNotice)) return undefined;
+  const why = `a spot notice says that the machine goes at ${spotNotice.deadline}`;
+  return failure(
+    "Invalid",
+    `${why}, so its drain can be neither ended nor put off: only an earlier deadline is taken`,
+    FIELD,
+  );
 }

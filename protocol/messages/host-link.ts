@@ -40,6 +40,17 @@ export interface ServerView extends Occupancy {
   era?: number;
 }
 
+/** What a Host wants of its agent. */
+export interface HostOrders {
+  cordoned: boolean;
+  draining: boolean;
+  drainDeadline?: string;
+  /** The labels that users set on the Host. */
+  addedLabels?: Labels;
+  /** While it is being retired: the generation of the Host's spec, so that an answer to an earlier one never counts. */
+  retirement?: number;
+}
+
 export type HostCommand =
   /** Accept or refuse. For an attempt that is already known, only report again; a higher one replaces a refusal. */
   | { type: "start"; server: ServerRef; attempt: number; spec: DefaultedGameServerSpec; view: ServerView }
@@ -63,7 +74,7 @@ export type HostCommand =
       view: ServerView;
     }
   /** From the Host actor. Kept on disk, and shown in the heartbeat. A cordoned or draining host refuses starts. */
-  | { type: "configure"; cordoned: boolean; draining: boolean; drainDeadline?: string; addedLabels?: Labels };
+  | ({ type: "configure" } & HostOrders);
 
 /** On the host's commands topic. */
 export interface CommandBatch {

@@ -112,6 +112,9 @@ const looseHeartbeatSchema = hostHeartbeatSchema.extend({
     .transform((shards) => shards.filter((shard) => typeof shard === "number")),
   drainDeadline: shape.drainDeadline.catch(undefined),
   problem: shape.problem.catch(undefined),
+  retirement: shape.retirement.catch(undefined),
+  spotNotice: shape.spotNotice.catch(undefined),
+  spotProblem: shape.spotProblem.catch(undefined),
   ping: shape.ping.catch(undefined),
 });
 

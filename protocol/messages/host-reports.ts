@@ -149,8 +149,11 @@ const claimSchema = z.object({
 });
 export type HostClaim = z.infer<typeof claimSchema>;
 
-/** On the host's verdict topic: the Host's answer to the claim of one session. */
-export type ClaimVerdict = { session: number } & ({ term: number } | { refusal: string });
+/** On the host's verdict topic: the Host's answer to the claim of one session, or its last word to a retired agent. */
+export type ClaimVerdict = { session: number } & ({ term: number } | { refusal: string } | { retired: number });
+
+const spotNoticeSchema = z.object({ action: name, deadline: z.iso.datetime() });
+export type SpotNotice = z.infer<typeof spotNoticeSchema>;
 
 export const HEARTBEAT_BYTES_MAX = 64 * 1024;
 
@@ -182,6 +185,11 @@ export const hostHeartbeatSchema = z.object({
   drainDeadline: name.optional(),
   /** Why the host takes no server now: NotEnoughDisk or KeeperSilent. */
   problem: reason.optional(),
+  /** The retirement that it has heard of. With `nothing` to wait for it is empty, and stays so until it hears otherwise. */
+  retirement: z.object({ number: count, waitsFor: z.enum(["servers", "files", "nothing"]) }).optional(),
+  /** While it has one, the host is drained until then at the latest, whatever it was told. */
+  spotNotice: spotNoticeSchema.optional(),
+  spotProblem: text.optional(),
   /** Its ping service, which listens unless it has a problem. */
   ping: z.object({ port: count, problem: text.optional() }).optional(),
   /** Absent under `dev`, and from agents of earlier releases. */

@@ -22,7 +22,17 @@ export interface Silence {
 /** What a supervisor has heard of a host's admitted agent, while another claims its name. */
 export type Incumbent = "running" | "quiet" | "undecided";
 
+/** Does what `spec.retire` does, and is harmless to repeat. Send it until the Host is absent. */
+export interface HostRetire {
+  type: "host.retire";
+  /** Without it, any Host of that name. */
+  uid?: string;
+  /** The sender knows that the machine no longer exists, so a silent host is not waited for. */
+  isGone?: boolean;
+}
+
 export type HostMessage =
+  | HostRetire
   /** A heartbeat of an agent that has not been admitted. */
   | { type: "host.claimed"; heartbeat: HostHeartbeat; incumbent: Incumbent }
   /** From the Host's own shard, about once a second: one or the other. */

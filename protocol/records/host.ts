@@ -20,4 +20,6 @@ export interface HostData {
   refused?: { session: number; address?: string; refusedAt: number };
   /** While the host is being deleted: the shards that have not yet dropped its servers. */
   shardsToHear?: number[];
+  /** While a retired host is being deleted, until its credential is gone. It is known by `uid` once it has been read. */
+  revoking?: { uid?: string };
 }

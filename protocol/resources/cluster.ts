@@ -6,10 +6,13 @@ const hostSpecSchema = z.object({
   unschedulable: flag.optional().describe("True starts no more servers here."),
   drain: flag.optional().describe("True also moves free servers away. Matches are closed, and play to their end."),
   drainDeadline: timestamp.optional().describe("With drain: when every server that is left is ended, matches too."),
+  retire: flag
+    .optional()
+    .describe("True drains the host, and then stops its agent, deletes it and revokes its credential."),
 });
 export type HostSpec = z.infer<typeof hostSpecSchema>;
 
-export const HOST_STATES = ["Ready", "Silent", "Absent", "Lost", "Deleting"] as const;
+export const HOST_STATES = ["Ready", "Silent", "Absent", "Lost", "Stopping", "Deleting"] as const;
 const hostStateSchema = z.enum(HOST_STATES);
 export type HostState = z.infer<typeof hostStateSchema>;
 
@@ -40,6 +43,12 @@ const hostStatusSchema = z.object({
     .object({ port: integer(), problem: text.optional().describe("Why it does not answer there.") })
     .optional()
     .describe("Its agent's --ping-port."),
+  retirement: text.optional().describe("What its agent waits for before it can be retired: servers, files or nothing."),
+  spotNotice: z
+    .object({ action: text, deadline: timestamp })
+    .optional()
+    .describe("The cloud takes the machine back at this time."),
+  spotProblem: text.optional().describe("Why its agent cannot ask for spot notices."),
   unread: text.optional().describe("The part of its heartbeats that is invalid, and is left out."),
 });
 export type HostStatus = z.infer<typeof hostStatusSchema>;
@@ -93,6 +102,10 @@ const CREDENTIAL_ROLES = ["admin", "deployer", "viewer", "allocator", "matchmake
 export type CredentialRole = (typeof CREDENTIAL_ROLES)[number];
 
 export const ALLOCATING_ROLES: CredentialRole[] = ["admin", "deployer", "allocator", "matchmaker"];
+
+export function hostCredentialName(host: string): string {
+  return `host.${host}`;
+}
 
 const credentialSpecSchema = z.object({
   role: z.enum(CREDENTIAL_ROLES).describe("What the holder may do."),

@@ -49,9 +49,8 @@ function amount(value: number | undefined, unit: number, suffix = ""): string {
 }
 
 function hostState({ spec, status }: ResourceOfKind["Host"]): string {
-  return [status?.state, spec.drain ? "Draining" : spec.unschedulable && "SchedulingDisabled"]
-    .filter(Boolean)
-    .join(",");
+  const closure = spec.drain ? "Draining" : spec.unschedulable && "SchedulingDisabled";
+  return [status?.state, spec.retire ? "Retiring" : closure].filter(Boolean).join(",");
 }
 
 // For Agones' kinds, the columns that are always shown are Agones' own: scripts cut them by position.

@@ -1,9 +1,10 @@
 /** The entry point of the servers and agents that `stadion dev` runs as processes of their own. */
 import { once } from "node:events";
 import { messageOf } from "../../protocol/errors.js";
+import { wasRetired } from "../host/agent/host-file.js";
 import { createLogger, type Logger } from "../lib/log/index.js";
 import { openNats } from "../lib/bus/connection.js";
-import { runUntilSignalled, type Lifetime } from "../lib/system/lifetime.js";
+import { RETIRED_EXIT_CODE, runUntilSignalled, type Lifetime } from "../lib/system/lifetime.js";
 import type { AgentPlan, ServerPlan } from "./plan.js";
 
 export type ChildReport = { ready: true } | { problem: string };
@@ -11,11 +12,14 @@ export type ChildReport = { ready: true } | { problem: string };
 async function startAgents({ nats: signIn, hosts }: AgentPlan, log: Logger, lifetime: Lifetime): Promise<void> {
   const { startAgent } = await import("../host/agent/index.js");
   const nats = await openNats(signIn, { whenRefused: "NATS refused the agent", refusalIsFinal: true }, log, lifetime);
-  for (const host of hosts) {
+  const retirements: Promise<void>[] = [];
+  for (const host of hosts.filter(({ dataDir }) => !wasRetired(dataDir))) {
     const agent = await startAgent({ ...host, nats, log: hosts.length > 1 ? log.child({ host: host.name }) : log });
     // As in production. When dev itself stops, it ends the games afterwards.
     lifetime.atEnd(() => agent.stop({ endGames: false }));
+    retirements.push(agent.retirement);
   }
+  void Promise.all(retirements).then(() => lifetime.end(RETIRED_EXIT_CODE));
 }
 
 function report(message: ChildReport): Promise<unknown> {

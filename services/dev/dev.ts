@@ -2,6 +2,7 @@ import { rmSync } from "node:fs";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, StadionError } from "../../protocol/errors.js";
+import { wasRetired } from "../host/agent/host-file.js";
 import { createLogger } from "../lib/log/index.js";
 import { findNatsServer } from "../lib/nats-server/index.js";
 import { formatKubeconfig, NATS_USERS, writeTlsFiles } from "../lib/pki/index.js";
@@ -21,10 +22,10 @@ import { waitForNatsCluster } from "./nats-peers.js";
 import { checkAttach, applyAttachedFleet } from "./attach.js";
 import { Children, endLeftovers } from "./children.js";
 import { addressesOf, banner, endpointsOf } from "./describe.js";
-import { endAllGames, hostCountOf, waitForHosts, removeSurplusHosts } from "./hosts.js";
+import { endAllGames, hostCountOf, isRetired, waitForHosts, removeSurplusHosts } from "./hosts.js";
 import { loadIdentity } from "./identity.js";
 import type { DevFlags, DevOptions } from "./options.js";
-import { planHosts, planProcesses, tlsFolder, type ProcessPlan } from "./plan.js";
+import { planHosts, planProcesses, tlsFolder, type AgentPlan, type ProcessPlan } from "./plan.js";
 
 const RESTART_MS = 2000;
 
@@ -67,10 +68,15 @@ async function startDev(options: DevOptions, lifetime: Lifetime): Promise<void> 
   await writeTlsFiles(tlsFolder(data), identity.authority, "stadion dev", ["localhost", LOOPBACK, "::1"]);
   const plan = planProcesses(options, identity, hosts);
   const separate = [...plan.nats, ...(isCluster ? plan.servers : []), ...plan.agents];
+  const activeAgents = (): AgentPlan[] => plan.agents.filter((each) => !isRetired(each));
   const restarting = new Set<ProcessPlan>();
 
   const children = new Children(data, natsBinary.file, (dead, how) => {
     if (lifetime.signal.aborted) return;
+    if (isRetired(dead)) {
+      log.info(`${dead.name} has stopped, since its hosts were retired`);
+      return void onceThereIsRoom(publish).catch((error: unknown) => log.error(messageOf(error)));
+    }
     const next = isCluster ? `it is not restarted until you run: kill -USR2 ${process.pid}` : "starting it again";
     log.warn(`${dead.name} (pid ${children.pidOf(dead)}) ${how}; ${next}`);
     if (!isCluster) void sleep(RESTART_MS).then(() => restart(dead));
@@ -78,7 +84,7 @@ async function startDev(options: DevOptions, lifetime: Lifetime): Promise<void> 
 
   function publish(): void {
     const pidOf = (each: ProcessPlan): number => children.pidOf(each) ?? process.pid;
-    writeJsonFile(endpointsFile, endpointsOf(plan, identity, pidOf));
+    writeJsonFile(endpointsFile, endpointsOf({ ...plan, agents: activeAgents() }, identity, pidOf));
   }
 
   /** A full disk is named once, and waited out. */
@@ -95,7 +101,7 @@ async function startDev(options: DevOptions, lifetime: Lifetime): Promise<void> 
   }
 
   async function restart(dead: ProcessPlan): Promise<void> {
-    if (lifetime.signal.aborted || restarting.has(dead) || children.isRunning(dead)) return;
+    if (lifetime.signal.aborted || restarting.has(dead) || children.isRunning(dead) || isRetired(dead)) return;
     restarting.add(dead);
     try {
       await onceThereIsRoom(() => children.start(dead));
@@ -136,7 +142,9 @@ async function startDev(options: DevOptions, lifetime: Lifetime): Promise<void> 
   const api = await connect({ kubeconfig });
   await lifetime.unlessEnded(removeSurplusHosts(data, hosts, api));
   lifetime.atEnd(() => children.stop(plan.agents));
-  await startAll(plan.agents);
+  for (const { name, dataDir } of hosts.filter(({ dataDir }) => wasRetired(dataDir)))
+    note(`${name} was retired, and is not started. To have it back, empty ${dataDir}.`);
+  await startAll(activeAgents());
   if (!(await waitForHosts(hosts, api, lifetime.signal))) log.warn("not every host is Ready: see `stadion get hosts`");
   await applyAttachedFleet(options, api);
 

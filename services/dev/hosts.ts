@@ -6,8 +6,9 @@ import type { GameServer, Host } from "../../protocol/resources/index.js";
 import { counted } from "../../protocol/words.js";
 import { comesTrue } from "../lib/system/index.js";
 import type { Api, ApiList } from "../lib/api-client/api.js";
+import { wasRetired } from "../host/agent/host-file.js";
 import type { HostSettings } from "../host/agent/host-settings.js";
-import { hostsFolder } from "./plan.js";
+import { hostsFolder, type ProcessPlan } from "./plan.js";
 
 const HOSTS = "/apis/stadion.dev/v1alpha1/hosts";
 const SERVERS = "/apis/agones.dev/v1/gameservers";
@@ -23,6 +24,11 @@ function hostsOnDisk(data: string): string[] {
 /** How many hosts the folder was last run with. */
 export function hostCountOf(data: string): number {
   return hostsOnDisk(data).reduce((count, name) => Math.max(count, Number(name.slice("host-".length)) + 1), 1);
+}
+
+/** An agent whose hosts have all been retired is not started again. */
+export function isRetired(plan: ProcessPlan): boolean {
+  return plan.role === "agent" && plan.hosts.every(({ dataDir }) => wasRetired(dataDir));
 }
 
 async function endGames(folder: string): Promise<void> {
@@ -89,6 +95,6 @@ export function waitForHosts(hosts: HostSettings[], api: Api, signal: AbortSigna
   return comesTrue(async () => {
     const { items } = await api.get<ApiList<Host>>(HOSTS, { signal });
     const ready = new Set(items.filter(({ status }) => status?.state === "Ready").map(({ metadata }) => metadata.name));
-    return hosts.every(({ name }) => ready.has(name));
+    return hosts.every(({ name, dataDir }) => ready.has(name) || wasRetired(dataDir));
   }, REGISTER_MS_MAX);
 }

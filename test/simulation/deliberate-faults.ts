@@ -9,6 +9,7 @@ import { MESSAGE_VERSION } from "../../protocol/messages/index.js";
 import { CLOSED_LABEL } from "../../protocol/resources/index.js";
 import { subjects } from "../../protocol/subjects.js";
 import { watch } from "./checks/watch.js";
+import { LOST_MS } from "./fleets.js";
 import { SECOND_AGENTS_ADDRESS } from "./mishaps.js";
 import type { Rule } from "./promises.js";
 import type { Tampering } from "./run.js";
@@ -52,6 +53,22 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
       saying((body) => {
         for (const command of body.commands ?? []) delete command.addedLabels;
       }),
+  },
+  "a host is silent after three seconds": {
+    breaks: "far-hosts-stay",
+    make: () => ({ settings: { silence: { silentMs: 3000, absentMs: 30_000, lostMs: LOST_MS } } }),
+  },
+  "a spot notice is not heard": {
+    breaks: "notice-is-a-drain",
+    make: () => hearing((body) => void delete body.spotNotice),
+  },
+  "a retiring host counts as empty at once": {
+    breaks: "retired-is-gone",
+    make: () => hearing((body) => void (body.retirement && (body.retirement.waitsFor = "nothing"))),
+  },
+  "a retired host's credential stays": {
+    breaks: "retired-is-gone",
+    make: () => storing((changes) => changes.filter(({ kind, data }) => kind !== "Credential" || data)),
   },
   "closing a match has no effect": {
     breaks: "closed-is-full",

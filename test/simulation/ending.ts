@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { RecordOf } from "../../protocol/records/index.js";
 import { ROLE_LABEL } from "../../protocol/resources/index.js";
 import { checkWaitIsExplained } from "./checks/waits.js";
+import { Departures } from "./departures.js";
 import { BUFFER, currentOf, FLEET, gatesOf, imageOf, neverReady, OTHER_FLEET } from "./fleets.js";
 import { Mishaps } from "./mishaps.js";
 import { Broken, ensure, type Rule } from "./promises.js";
@@ -243,7 +244,14 @@ export class Ending {
     await mishaps.lostHost();
   }
 
+  async seeAHostOff(): Promise<void> {
+    await new Departures(this.stage).run();
+    await this.awaitAnswers();
+  }
+
   meetFlood(): Promise<void> {
+    // The flood is judged in milliseconds, which a report from a far host would spend on its way.
+    for (const { machine, process } of this.stage.world.hosts.values()) machine.distanceMs = process.distanceMs = 0;
     return withstandFlood(this.stage);
   }
 

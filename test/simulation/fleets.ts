@@ -99,3 +99,6 @@ export function autoscaler(name: string): any {
   const spec = { fleetName: name, policy: { type: "Buffer", buffer: BUFFER } };
   return { apiVersion: "autoscaling.agones.dev/v1", kind: "FleetAutoscaler", metadata: { name }, spec };
 }
+
+/** The delay between a far host and NATS, each way. */
+export const OCEAN_MS = 150;

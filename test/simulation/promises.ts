@@ -35,6 +35,9 @@ const INVARIANTS = {
     "Under releaseOnConfigChange a change reaches the current revision, and no set's values change.",
   "judged-on-matches": "A build that crashes one match in five is aborted, and a good one ships after enough matches.",
   "changes-are-audited": "Each change that a credential makes has one audit entry, which is stored with it.",
+  "far-hosts-stay": "A host an ocean away is not called silent because its connection broke once.",
+  "notice-is-a-drain": "A spot notice drains its host by its time, through an outage and a restart of its agent.",
+  "retired-is-gone": "A retired host goes only once it is empty, and leaves neither its agent nor its credential.",
   "strict-is-strict": "Under a strict Recreate, no process starts beside one of another template.",
 } as const;
 

@@ -96,6 +96,7 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
     "meetMishaps",
     "meetFlood",
     "holdTrial",
+    "seeAHostOff",
     "deleteFleets",
     "checkHistory",
   ] as const;

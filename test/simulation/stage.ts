@@ -9,7 +9,7 @@ import { seededRandom } from "../support/world/clock.js";
 import { Callers } from "./callers.js";
 import { startChecks, type Checks } from "./checks/index.js";
 import { Dice } from "./dice.js";
-import { BUILDS, FLEET, LOST_MS, QUEUED_MAX } from "./fleets.js";
+import { BUILDS, FLEET, LOST_MS, OCEAN_MS, QUEUED_MAX } from "./fleets.js";
 
 /** So that some stories drop records, which must then show as gaps. */
 const SMALL_BACKLOG = { ...DEFAULT_SETTINGS.historyBacklog, matches: { records: 1, bytes: Infinity } };
@@ -84,6 +84,10 @@ export function setStage(seed: number, options: WorldOptions): Stage {
       ...options.settings,
     },
   });
+  if (seed % 7 === 6) {
+    const { machine, process } = world.hosts.get("host-0")!;
+    machine.distanceMs = process.distanceMs = OCEAN_MS;
+  }
   const checks = startChecks(world);
   const callers = new Callers(world, dice.int(1, 2));
   world.clock.afterStep = () => {

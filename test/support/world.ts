@@ -156,9 +156,11 @@ export class World {
     const given = { address: "127.0.0.1", portRanges: { default: [7000, 8000] as [number, number] }, ...options };
     const { core, refusal } = claimName(name, machine.place, machine);
     machine.refusal = undefined;
+    process.distanceMs = machine.distanceMs;
     void refusal.then(({ message }) => (machine.refusal = message));
+    const retired = (): void => machine.update({ isRetired: true });
     const bus = this.network.busOf(process);
-    const agent = startAgentCore({ bus, clock: process, runtime, name, ...core, ...given });
+    const agent = startAgentCore({ bus, clock: process, runtime, name, retired, ...core, ...given });
     return { name, options, runtime, machine, process, agent };
   }
 

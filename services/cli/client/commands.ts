@@ -151,4 +151,9 @@ function registerHostCommands(program: Command): void {
     .addOption(timeoutOption())
     .addHelpText("after", examples("drain eu-7 --wait --timeout 2h", "drain eu-7 --deadline 30m --wait"))
     .action(lazily(async () => (await import("./hosts.js")).drain));
+
+  hostCommand("retire", "drain a host, stop its agent, delete it and revoke its credential; no match is ended")
+    .addOption(timeoutOption())
+    .addHelpText("after", examples("retire eu-7", "retire eu-7 --timeout 2h"))
+    .action(lazily(async () => (await import("./retire.js")).retire));
 }

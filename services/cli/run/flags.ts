@@ -17,6 +17,7 @@ import {
   region,
   resourceName,
   several,
+  webAddress,
 } from "./parsers.js";
 import { storeFlags } from "./store-flags.js";
 
@@ -172,6 +173,9 @@ export const agentFlags = (): Option[] => [
   flag("--data <dir>", "where the host's credential and its games' state are kept").default("/var/lib/stadion"),
   flag("--region <name>", "the host's region: its label topology.kubernetes.io/region").argParser(region),
   flag("--ping-port <port>", "answer players' pings here, over UDP and HTTP").argParser(port),
+  flag("--spot-notice-url <url>", "the cloud's metadata service; a spot notice from it drains the host").argParser(
+    webAddress,
+  ),
   ...hostFlags(),
   logLevel(),
   ...natsFlags(),

@@ -106,6 +106,12 @@ export function hostAddress(text: string): string {
   throw new InvalidArgumentError("Give an IP address or a host name, with no port.");
 }
 
+export function webAddress(text: string): string {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url && /^https?:$/.test(url.protocol) && !url.username && !url.password) return text;
+  throw new InvalidArgumentError("Give a URL that starts with http:// or https://, with no user or password.");
+}
+
 export function quantity(text: string): number {
   const amount = parseQuantity(text);
   if (amount !== undefined && amount > 0) return amount;

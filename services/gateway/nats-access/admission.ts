@@ -1,9 +1,8 @@
-import { ALLOCATING_ROLES } from "../../../protocol/resources/index.js";
+import { ALLOCATING_ROLES, hostCredentialName } from "../../../protocol/resources/index.js";
 import type { Identity } from "../access.js";
 import {
   allocatorGrant,
   CLIENT_ACCOUNTS,
-  hostCredentialName,
   hostGrant,
   joinGrant,
   matchmakerGrant,

@@ -3,11 +3,10 @@ import { failure, isFailure, type Failure } from "../../../protocol/errors.js";
 import type { RecordReply } from "../../../protocol/messages/index.js";
 import { specOfCredential } from "../../../protocol/records/index.js";
 import { LABEL_LENGTH_MAX, nameError } from "../../../protocol/resources/labels.js";
-import type { CredentialSpec } from "../../../protocol/resources/index.js";
+import { hostCredentialName, type CredentialSpec } from "../../../protocol/resources/index.js";
 import { hashToken, type JoinRequest } from "../../lib/pki/index.js";
 import type { GatewayContext } from "../context.js";
 import { identityOf } from "./admission.js";
-import { hostCredentialName } from "../../lib/pki/nats-accounts.js";
 
 function isJoinRequest(body: unknown): body is JoinRequest {
   const { secret, host, tokenSha256, previousToken = "" } = (body ?? {}) as Record<string, unknown>;

@@ -21,6 +21,14 @@ interface Content {
   session?: number;
   admission?: Admission;
   settings?: HostSettings;
+  /** No agent runs on this folder again. */
+  isRetired?: true;
+}
+
+const fileIn = (dataDir: string): string => path.join(dataDir, "host.json");
+
+export function wasRetired(dataDir: string): boolean {
+  return readJsonFile<Content>(fileIn(dataDir))?.isRetired === true;
 }
 
 /** The agent's own state on disk, which it reads again after a restart. */
@@ -33,7 +41,7 @@ export class HostFile {
     dataDir: string,
     private readonly log: Logger,
   ) {
-    this.file = path.join(dataDir, "host.json");
+    this.file = fileIn(dataDir);
     this.content = readJsonFile<Content>(this.file) ?? {};
   }
 

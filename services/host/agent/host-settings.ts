@@ -15,6 +15,7 @@ export interface HostOptions {
   label?: [string, string][];
   region?: string;
   pingPort?: number;
+  spotNoticeUrl?: string;
   cpu?: number;
   memory?: number;
   gameUser?: string;
@@ -91,6 +92,7 @@ export function hostSettings(options: HostOptions, name: string, dataDir: string
     address: options.publicAddress,
     portRanges,
     pingPort: options.pingPort,
+    spotNoticeUrl: options.spotNoticeUrl,
     labels: labelsOf(options),
     images: [...(options.image ?? []), EXAMPLE_GAME],
     capacity: {

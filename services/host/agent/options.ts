@@ -23,6 +23,8 @@ export interface AgentOptions {
   labels?: Labels;
   /** Where players' pings are answered. It lies in no port range. */
   pingPort?: number;
+  /** The cloud's metadata service. Without it, no address is asked. */
+  spotNoticeUrl?: string;
   /** Process runtime: what to run for an image. */
   images?: ImageCommand[];
   /** What servers' requests may add up to. An absent amount is unlimited. */
@@ -46,6 +48,8 @@ export interface Agent {
   isAdmitted: Promise<boolean>;
   /** Resolves if another agent has the name. This one then hears and says nothing more. */
   refusal: Promise<Error>;
+  /** Resolves once the host has been retired, and its keeper has stopped. */
+  retirement: Promise<void>;
   /** Without `endGames` the games play on, and the next agent on the same folder adopts them. */
   stop(how: { endGames: boolean }): Promise<void>;
 }
@@ -56,5 +60,6 @@ export interface OpenHost {
   abilities?: HostAbilities;
   startingMax?: number;
   problem?: ServerTableOptions["problem"];
+  hasFilesToStore?: () => boolean;
   close: Agent["stop"];
 }

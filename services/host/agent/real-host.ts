@@ -113,6 +113,7 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
       const shortage = disk.problem();
       return runtime.checkKeepers() ?? shortage;
     },
+    hasFilesToStore: () => files.hasFilesToStore(),
     async close(how) {
       clearInterval(pruning);
       stopAnswering();

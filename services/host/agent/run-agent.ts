@@ -2,17 +2,20 @@ import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ConnectionOptions } from "nats";
 import { StadionError } from "../../../protocol/errors.js";
+import { hostCredentialName } from "../../../protocol/resources/index.js";
 import { JOIN_ANEW } from "../../../protocol/words.js";
 import { findEngine } from "../keeper/index.js";
 import { createLogger } from "../../lib/log/index.js";
-import { hostCredentialName, privateInbox } from "../../lib/pki/index.js";
+import { privateInbox } from "../../lib/pki/index.js";
 import { holdsFolder, lockFolder, packageVersion, machineName } from "../../lib/system/index.js";
 import { connectionOptions, natsAccess, openNats } from "../../lib/bus/connection.js";
 import { useReserveIfFull } from "./disk-reserve.js";
+import { endGames } from "./folder-games.js";
+import { wasRetired } from "./host-file.js";
 import { hostSettings, type HostOptions } from "./host-settings.js";
 import { hostIdentity, type JoinOptions } from "./join.js";
 import { checkGameUser } from "./keepers/game-user.js";
-import { runUntilSignalled } from "../../lib/system/lifetime.js";
+import { RETIRED_EXIT_CODE, runUntilSignalled, type Lifetime } from "../../lib/system/lifetime.js";
 import { startAgent } from "./start-agent.js";
 
 export type AgentFlags = HostOptions & JoinOptions;
@@ -21,7 +24,8 @@ const LOCK_CHECK_MS = 1000;
 const ADMISSION_QUIET_MS = 3000;
 
 const REFUSAL = {
-  whenRefused: "NATS refused this host's credential: it was revoked, or no `stadion server` is running",
+  whenRefused:
+    "NATS refused this host's credential: it was revoked, as when a host is retired, or no `stadion server` is running",
   // While the control plane is away NATS cannot authenticate the host, but its games still need their agent.
   refusalIsFinal: false,
 };
@@ -52,6 +56,12 @@ async function keepFolder(data: string): Promise<never> {
   }
 }
 
+function leave({ data, logLevel }: AgentFlags, lifetime: Lifetime): void {
+  const next = `to make this machine a host again, empty ${data} and give a join token`;
+  createLogger("agent", { level: logLevel }).warn(`this host has been retired: ${next}`);
+  lifetime.end(RETIRED_EXIT_CODE);
+}
+
 export function runAgent(options: AgentFlags): Promise<never> {
   return runUntilSignalled(async (lifetime) => {
     const settings = hostSettings(options, "", options.data);
@@ -60,6 +70,11 @@ export function runAgent(options: AgentFlags): Promise<never> {
     if (options.runtime === "container") await findEngine();
     useReserveIfFull(options.data);
     takeFolder(options.data);
+    if (wasRetired(options.data)) {
+      // The last agent may have been killed before it had stopped its keeper.
+      await endGames(options.data);
+      return leave(options, lifetime);
+    }
     const connection = await lifetime.unlessEnded(signIn(options));
     const { name } = connection;
     const log = createLogger(name, { level: options.logLevel });
@@ -67,13 +82,16 @@ export function runAgent(options: AgentFlags): Promise<never> {
     const nats = await openNats({ ...connection, inboxPrefix }, REFUSAL, log, lifetime);
     const agent = await startAgent({ ...settings, name, nats, log });
     lifetime.atEnd(() => agent.stop({ endGames: false }));
+    void agent.retirement.then(() => leave(options, lifetime));
     const waiting = setTimeout(
       () => log.warn("waiting for a supervisor to confirm that no other agent has this host's name"),
       ADMISSION_QUIET_MS,
     );
     if (await lifetime.unlessEnded(agent.isAdmitted.finally(() => clearTimeout(waiting)))) {
       log.info({ version: packageVersion, address: settings.address, runtime: settings.runtime }, "the agent is ready");
-      lifetime.atEnd(() => log.info("stopping: the games play on, and the next agent adopts them"));
+      lifetime.atEnd(
+        () => lifetime.exitCode === 0 && log.info("stopping: the games play on, and the next agent adopts them"),
+      );
     }
     throw await lifetime.unlessEnded(Promise.race([agent.refusal, keepFolder(options.data)]));
   });

@@ -14,6 +14,7 @@ import { refuseDisplacedFolder } from "./keepers/lost-keepers.js";
 import type { Agent, AgentOptions, OpenHost } from "./options.js";
 import { PingService } from "./ping/ping-service.js";
 import { openRealHost } from "./real-host.js";
+import { SpotNotices } from "./spot-notices.js";
 import { StoredSimulatedRuntime } from "./simulated/stored-runtime.js";
 
 function openSimulatedHost({ nats, name, dataDir, log }: AgentOptions, hostFile: HostFile): OpenHost {
@@ -50,6 +51,9 @@ export async function startAgent(given: AgentOptions): Promise<Agent> {
   const storageBytes = isShared ? undefined : diskSpace(options.dataDir)?.totalBytes;
   const ping = options.pingPort ? new PingService(options.address, options.pingPort, options.log) : undefined;
   await ping?.listen();
+  const spot = new SpotNotices(options.spotNoticeUrl, options.log);
+  let retired = (): void => {};
+  const dismissal = new Promise<void>((resolve) => (retired = resolve));
   const core = startAgentCore({
     ...options,
     ...claim,
@@ -62,14 +66,24 @@ export async function startAgent(given: AgentOptions): Promise<Agent> {
     startingMax: host.startingMax,
     problem: host.problem,
     ping: () => ping?.status(),
+    spotProblem: () => spot.problem,
+    hasFilesToStore: host.hasFilesToStore,
+    retired,
   });
-  return {
-    ...outcome,
-    stop(how) {
-      core.stop();
-      ping?.close();
-      hostFile.close();
-      return host.close(how);
-    },
-  };
+  void spot.watch(core);
+
+  let stopped: Promise<void> | undefined;
+  function stop(how: { endGames: boolean }): Promise<void> {
+    core.stop();
+    spot.stop();
+    ping?.close();
+    hostFile.close();
+    return (stopped ??= host.close(how));
+  }
+  const retirement = dismissal.then(async () => {
+    hostFile.update({ isRetired: true });
+    // There are no games, so this ends the keepers alone.
+    await stop({ endGames: true }).catch((err: unknown) => options.log.warn({ err }, "could not stop the keeper"));
+  });
+  return { ...outcome, retirement, stop };
 }

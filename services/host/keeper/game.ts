@@ -147,7 +147,7 @@ export class Game implements SdkGame {
   }
 
   show(view: ServerView): void {
-    const hasChanged = view.revision !== this.state.view.revision || view.state !== this.state.view.state;
+    const hasChanged = JSON.stringify(view) !== JSON.stringify(this.state.view);
     this.state.view = view;
     this.state.facts = { ...this.state.facts, steps: stepsAfter(this.state.facts.steps, view) };
     this.save();

@@ -109,11 +109,16 @@ async function makeJournal(nats: NatsConnection, backup: Backup, options: Restor
   });
 }
 
-/** The drain may have been taken back since the backup, and its deadline would end every match on the host at once. */
-function withoutDrainDeadline(record: StoredRecord): StoredRecord {
+/**
+ * A drain may have been taken back since the backup. Its deadline would end every match on the host at once, and its
+ * retirement would remove the host. A spot notice that still stands comes again from the agent.
+ */
+function withPlainDrain(record: StoredRecord): StoredRecord {
   if (record.kind !== "Host") return record;
-  const { drainDeadline, ...spec } = record.data.spec;
-  return drainDeadline === undefined ? record : { ...record, data: { ...record.data, spec } };
+  const { drainDeadline, retire, ...rest } = record.data.spec;
+  const { spotNotice, ...status } = record.data.status;
+  const isPastRecall = record.state === "Stopping" || record.state === "Deleting";
+  return { ...record, data: { ...record.data, spec: retire && isPastRecall ? { ...rest, retire } : rest, status } };
 }
 
 /** The records of each shard, as new ones: sets first, since a reader makes sense of a server by its set. */
@@ -124,7 +129,7 @@ function recordsByShard({ records, shardCount }: Backup): StoredRecord[][] {
     // Requests in progress are dropped: their callers have gone, so a grant would be lost.
     if (record.kind === "Waiter" || record.kind === "Ticket" || record.kind === "Route") continue;
     shards[shardOf(record, shardCount)]?.push({
-      ...withoutDrainDeadline(record),
+      ...withPlainDrain(record),
       version: 0,
       edited: 0,
       allocated: undefined,

@@ -9,6 +9,7 @@
  * a request whose answer would not be heard. So their requests are imported unchanged, under a prefix of their own,
  * to which only `PublicSubjects` subscribes.
  */
+import { hostCredentialName } from "../../../protocol/resources/cluster.js";
 import { WAIT_SECONDS_MAX } from "../../../protocol/resources/limits.js";
 import { LIMITED_CLIENTS, PRIVATE_INBOXES, subjects, tokenInbox, toToken } from "../../../protocol/subjects.js";
 import type { Configuration } from "../nats-server/index.js";
@@ -48,10 +49,6 @@ const DEFAULT_INBOXES = "_INBOX.>";
 /** Replies under this prefix reach the holder of that credential alone. */
 export function privateInbox(credentialName: string): string {
   return `${PRIVATE_INBOXES}.${toToken(credentialName)}`;
-}
-
-export function hostCredentialName(host: string): string {
-  return `host.${host}`;
 }
 
 /** Without `namespaces`, everywhere. */

@@ -1,5 +1,8 @@
 import { tuneHeap } from "./heap.js";
 
+/** Of an agent whose host was retired. Whatever restarts agents must leave this one stopped. */
+export const RETIRED_EXIT_CODE = 4;
+
 /** What a long-running command has started, to be stopped in the opposite order. */
 export class Lifetime {
   private readonly ending = new AbortController();
@@ -11,7 +14,10 @@ export class Lifetime {
   /** False when it ends because its start failed. */
   wasAskedToEnd = false;
 
-  end(): void {
+  exitCode = 0;
+
+  end(exitCode = this.exitCode): void {
+    this.exitCode = exitCode;
     this.wasAskedToEnd = true;
     this.ending.abort();
   }
@@ -60,5 +66,5 @@ export async function runUntilSignalled(start: (lifetime: Lifetime) => Promise<v
   } finally {
     await lifetime.stopAll();
   }
-  process.exit(0);
+  process.exit(lifetime.exitCode);
 }

@@ -96,7 +96,9 @@ export class HostListener {
     const { links, later } = this.parts;
     const isBack = (): boolean => {
       const known = links.directory.find(host);
-      return known?.liveness === "Ready" && known.heartbeat !== undefined;
+      // A retired host is deleted the moment that one supervisor finds it silent, which may be before this one does.
+      const hasRetired = known?.heartbeat?.retirement?.waitsFor === "nothing";
+      return known?.liveness === "Ready" && known.heartbeat !== undefined && !hasRetired;
     };
     const link = links.links.get(host);
     for (const uid of link?.servers.keys() ?? []) {

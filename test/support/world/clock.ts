@@ -71,6 +71,8 @@ export class Process implements Clock {
   isCutOff = false;
   /** How far its wall clock is ahead of the true time. */
   clockAheadMs = 0;
+  /** How much longer each of its messages takes, either way. */
+  distanceMs = 0;
   private held: (() => void)[] | undefined;
 
   constructor(

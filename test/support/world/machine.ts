@@ -5,6 +5,8 @@ export class Machine {
   content: HostFile["content"] = {};
   /** What the last agent here was told, if it was refused. */
   refusal?: string;
+  /** For each agent that starts here. */
+  distanceMs = 0;
   private boots = 0;
 
   constructor(

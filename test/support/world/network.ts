@@ -85,7 +85,7 @@ export class Network {
       const { process } = subscription;
       for (const delay of this.delays()) {
         process.after(
-          delay,
+          delay + from.distanceMs + process.distanceMs,
           () => !process.isCutOff && this.subscriptions.has(subscription) && subscription.handle(copy),
         );
       }

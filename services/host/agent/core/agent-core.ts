@@ -2,7 +2,13 @@ import { decode, encode } from "../../../../protocol/codec.js";
 import { decodeCommandBatch } from "../../../../protocol/messages/command-batch.js";
 import { MESSAGE_VERSION } from "../../../../protocol/messages/envelope.js";
 import { HEARTBEAT_EVERY_MS, type CommandBatch } from "../../../../protocol/messages/host-link.js";
-import type { ClaimVerdict, HostClaim, HostHeartbeat } from "../../../../protocol/messages/host-reports.js";
+import {
+  KEEPER_SILENT,
+  type ClaimVerdict,
+  type HostClaim,
+  type HostHeartbeat,
+  type SpotNotice,
+} from "../../../../protocol/messages/host-reports.js";
 import { hostTopics, subjects } from "../../../../protocol/subjects.js";
 import type { Bus, Cancel, Clock } from "../../../lib/bus/index.js";
 import { ServerTable, type ServerTableOptions } from "./server-table.js";
@@ -24,9 +30,18 @@ export interface AgentCoreOptions extends ServerTableOptions {
   admitted?(term: number): void;
   /** Another agent has the name. This one has stopped. */
   refused?(message: string): void;
+  /** Logs or files of ended servers would be lost with the host's disk. */
+  hasFilesToStore?(): boolean;
+  /** The host is empty, and is being deleted. This agent has stopped. */
+  retired?(): void;
+  spotProblem?(): string | undefined;
 }
 
 export interface AgentCore {
+  /** Call when the connection is back, since heartbeats were lost with the last one. */
+  announce(): void;
+  spotNotice(): SpotNotice | undefined;
+  setSpotNotice(notice: SpotNotice | undefined): void;
   /** Stops sending and receiving at once, as if killed. The runtime and its games are untouched. */
   stop(): void;
 }
@@ -39,6 +54,7 @@ export function startAgentCore(options: AgentCoreOptions): AgentCore {
   let beat = 0;
   let cancelBeat: Cancel | undefined;
   let isHeartbeatEarly = false;
+  let isStopped = false;
 
   function linkTo(shard: number): ShardLink {
     let link = links.get(shard);
@@ -48,6 +64,13 @@ export function startAgentCore(options: AgentCoreOptions): AgentCore {
       links.set(shard, link);
     }
     return link;
+  }
+
+  function retirement(): HostHeartbeat["retirement"] {
+    const { retirement: number } = table.summary();
+    if (number === undefined) return undefined;
+    if (!table.isEmpty || options.problem?.()?.code === KEEPER_SILENT) return { number, waitsFor: "servers" };
+    return { number, waitsFor: options.hasFilesToStore?.() ? "files" : "nothing" };
   }
 
   function sendHeartbeat(): void {
@@ -66,6 +89,8 @@ export function startAgentCore(options: AgentCoreOptions): AgentCore {
       shards: [...links].filter(([, link]) => link.servers.size > 0).map(([shard]) => shard),
       ...table.summary(),
       problem: options.problem?.(),
+      retirement: retirement(),
+      spotProblem: options.spotProblem?.(),
       ping: options.ping?.(),
       claim,
     };
@@ -73,7 +98,7 @@ export function startAgentCore(options: AgentCoreOptions): AgentCore {
   }
 
   function announceSoon(): void {
-    if (isHeartbeatEarly) return;
+    if (isHeartbeatEarly || isStopped) return;
     isHeartbeatEarly = true;
     cancelBeat?.();
     cancelBeat = clock.after(ANNOUNCE_AFTER_MS, sendHeartbeat);
@@ -93,6 +118,12 @@ export function startAgentCore(options: AgentCoreOptions): AgentCore {
     if ("refusal" in verdict) {
       stop();
       options.refused?.(verdict.refusal);
+    } else if ("retired" in verdict) {
+      // It may be late, and answer a retirement that was called off.
+      const { number, waitsFor } = retirement() ?? {};
+      if (number !== verdict.retired || waitsFor !== "nothing") return;
+      stop();
+      options.retired?.();
     } else if (claim && verdict.term > (claim.term ?? -1)) {
       claim = { ...claim, term: verdict.term };
       options.admitted?.(verdict.term);
@@ -101,6 +132,7 @@ export function startAgentCore(options: AgentCoreOptions): AgentCore {
   }
 
   function stop(): void {
+    isStopped = true;
     for (const cancel of [...subscriptions, cancelBeat]) cancel?.();
     table.stop();
     for (const link of links.values()) link.stop();
@@ -112,5 +144,10 @@ export function startAgentCore(options: AgentCoreOptions): AgentCore {
     bus.subscribe(subjects.toHost(name, hostTopics.verdict), ({ data }) => hearVerdict(decode(data) as ClaimVerdict)),
   ];
   sendHeartbeat();
-  return { stop };
+  return {
+    stop,
+    announce: announceSoon,
+    spotNotice: () => table.summary().spotNotice,
+    setSpotNotice: (notice) => table.setNotice(notice),
+  };
 }

@@ -1,12 +1,9 @@
-import type { ServerView } from "../../../../protocol/messages/host-link.js";
+import type { HostOrders, ServerView } from "../../../../protocol/messages/host-link.js";
+import type { SpotNotice } from "../../../../protocol/messages/host-reports.js";
 import type { Fault, KeptServer, Placement, ServerFacts } from "../../../../protocol/messages/host-runtime.js";
 
-export interface HostSettings {
-  cordoned: boolean;
-  draining: boolean;
-  drainDeadline?: string;
-  /** The labels that users set on the Host. */
-  addedLabels?: Record<string, string>;
+export interface HostSettings extends HostOrders {
+  spotNotice?: SpotNotice;
 }
 
 /** A runtime may call these from inside any of its own methods. */

@@ -1,6 +1,6 @@
 import { ATTACH_ANNOTATION } from "../../../../protocol/messages/host-keeper.js";
 import type { CommandBatch, HostCommand, ServerView } from "../../../../protocol/messages/host-link.js";
-import { KEEPER_SILENT, type HostHeartbeat } from "../../../../protocol/messages/host-reports.js";
+import { KEEPER_SILENT, type HostHeartbeat, type SpotNotice } from "../../../../protocol/messages/host-reports.js";
 import {
   isHeldView,
   type Fault,
@@ -8,7 +8,7 @@ import {
   type ServerFacts,
 } from "../../../../protocol/messages/host-runtime.js";
 import { hostMismatch } from "../../../../protocol/resources/host-matching.js";
-import { canonicalJson, type DefaultedGameServerSpec, type Labels } from "../../../../protocol/resources/index.js";
+import type { DefaultedGameServerSpec, Labels } from "../../../../protocol/resources/index.js";
 import type { HostAbilities } from "../../../../protocol/resources/pod-support.js";
 import { refusalOfFields } from "../../../../protocol/resources/pod-verdicts.js";
 import type { Cancel, Clock } from "../../../lib/bus/index.js";
@@ -18,6 +18,7 @@ import type { PortRanges } from "./port-table.js";
 import type { HostSettings, Runtime } from "./runtime.js";
 import type { ShardLink } from "./shard-link.js";
 import { SpecCache } from "./spec-cache.js";
+import { StandingOrders } from "./standing-orders.js";
 import { StartPacer } from "./start-pacer.js";
 
 /** How long a port that another program has bound is left alone. */
@@ -40,10 +41,7 @@ export interface ServerTableOptions {
 }
 
 type Command<Type> = Extract<HostCommand, { type: Type }>;
-type Summary = Pick<
-  HostHeartbeat,
-  "capacity" | "free" | "servers" | "heldServers" | "cordoned" | "draining" | "drainDeadline" | "addedLabels"
->;
+type Summary = Pick<HostHeartbeat, "capacity" | "free" | "servers" | "heldServers"> & HostSettings;
 
 /** Applies the shards' commands to a host's servers, and reports what the runtime says of them, each in constant time. */
 export class ServerTable {
@@ -55,7 +53,7 @@ export class ServerTable {
   private readonly runtime: Runtime;
   private readonly resources: HostResources;
   private readonly pacer: StartPacer;
-  private settings: HostSettings;
+  private readonly orders: StandingOrders;
   private aliveCount = 0;
   private isStopped = false;
 
@@ -73,15 +71,32 @@ export class ServerTable {
       portsBusy: (uid, ports) => this.placeElsewhere(uid, ports),
       refused: (uid, fault) => this.refuse(uid, fault),
     });
-    this.settings = { cordoned: false, draining: false, addedLabels: {}, ...kept.settings };
+    this.orders = new StandingOrders(this.runtime, kept.settings);
     this.unclaimed = new Set(kept.unclaimed);
     for (const server of kept.servers) this.restore(server);
     for (const hosted of this.servers.values()) this.follow(hosted);
   }
 
   summary(): Summary {
-    const { resources, aliveCount: servers, held, settings } = this;
-    return { capacity: resources.capacity(), free: resources.free(), servers, heldServers: held.size, ...settings };
+    const { resources, aliveCount: servers, held } = this;
+    return {
+      capacity: resources.capacity(),
+      free: resources.free(),
+      servers,
+      heldServers: held.size,
+      ...this.orders.inForce,
+    };
+  }
+
+  /** No process runs, and the end of each has been recorded. */
+  get isEmpty(): boolean {
+    return this.servers.size === 0 && this.unclaimed.size === 0;
+  }
+
+  setNotice(notice: SpotNotice | undefined): void {
+    if (!this.orders.setNotice(notice)) return;
+    for (const hosted of this.servers.values()) if (isAlive(hosted)) this.showGame(hosted);
+    this.announce();
   }
 
   apply(command: HostCommand, batch: CommandBatch): void {
@@ -101,7 +116,8 @@ export class ServerTable {
       case "describe":
         return this.describe(command.uid);
       case "configure":
-        return this.configure(command);
+        this.orders.configure(command);
+        return this.announce();
     }
   }
 
@@ -157,12 +173,13 @@ export class ServerTable {
   }
 
   private refusalOf(spec: DefaultedGameServerSpec, { server, view: { annotations } }: HostedServer): Fault | undefined {
-    if (this.settings.draining) return { code: "HostDraining", message: "the host is being drained" };
-    if (this.settings.cordoned) return { code: "HostCordoned", message: "the host is cordoned" };
+    const { draining, cordoned, addedLabels } = this.orders.inForce;
+    if (draining) return { code: "HostDraining", message: "the host is being drained" };
+    if (cordoned) return { code: "HostCordoned", message: "the host is cordoned" };
     // A keeper that is slow to answer is waited for, as a silent host is.
     const problem = this.options.problem?.();
     if (problem && problem.code !== KEEPER_SILENT) return problem;
-    const labels = { ...this.options.labels, ...this.settings.addedLabels };
+    const labels = { ...this.options.labels, ...addedLabels };
     const mismatch = hostMismatch(spec.template.spec, { name: this.options.name, labels });
     if (mismatch) return { code: "NodeSelector", message: `this is a host ${mismatch}` };
     return annotations[ATTACH_ANNOTATION] === "true"
@@ -234,8 +251,12 @@ export class ServerTable {
     hosted.viewSequence = sequence;
     hosted.isOrphan = false;
     this.countHeld(hosted);
-    if (hosted.placement) this.runtime.show(hosted.server.uid, view);
+    this.showGame(hosted);
     this.linkTo(shard).review(hosted);
+  }
+
+  private showGame({ placement, server, view }: HostedServer): void {
+    if (placement) this.runtime.show(server.uid, this.orders.shownToGame(view));
   }
 
   private forget(uid: string, shard: number): void {
@@ -250,15 +271,6 @@ export class ServerTable {
     if (!hosted) return;
     hosted.isOrphan = isAlive(hosted);
     this.linkTo(hosted.shard).report(hosted);
-  }
-
-  private configure({ cordoned, draining, drainDeadline, addedLabels }: Command<"configure">): void {
-    const settings = { cordoned, draining, drainDeadline, addedLabels: addedLabels ?? this.settings.addedLabels };
-    if (canonicalJson(settings) !== canonicalJson(this.settings)) {
-      this.runtime.keepSettings(settings);
-      this.settings = settings;
-    }
-    this.announce();
   }
 
   private receive(uid: string, facts: ServerFacts): void {

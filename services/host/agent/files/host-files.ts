@@ -46,6 +46,10 @@ export class HostFiles {
     });
   }
 
+  hasFilesToStore(): boolean {
+    return this.recorder.isBusy || this.spool.isBusy || this.spool.status().waiting > 0;
+  }
+
   /** Uploads that are under way get a moment, since a host that has been drained may never start again. */
   async close(): Promise<void> {
     this.stopAnswering?.();

@@ -41,6 +41,7 @@ export class Recorder {
   private readonly unpacked = new Set<string>();
   private readonly timer = setInterval(() => this.tick(), TICK_MS).unref();
   private packing: Promise<void> = Promise.resolve();
+  private queued = 0;
   private isClosed = false;
 
   constructor(
@@ -113,6 +114,10 @@ export class Recorder {
   /** Resolves once all that is over by now is in the spool. */
   settled(): Promise<void> {
     return this.packing;
+  }
+
+  get isBusy(): boolean {
+    return this.queued > 0;
   }
 
   async close(): Promise<void> {
@@ -188,6 +193,7 @@ export class Recorder {
 
   /** One at a time, since each holds a log in memory. */
   private inTurn(work: () => Promise<void>, failed?: () => void): Promise<void> {
+    this.queued++;
     return (this.packing = this.packing.then(async () => {
       try {
         if (!this.isClosed) await work();
@@ -195,6 +201,7 @@ export class Recorder {
         this.log.debug({ err: error }, "could not pack a server's logs and files");
         failed?.();
       }
+      this.queued--;
     }));
   }
 }

@@ -68,14 +68,14 @@ test("a backup holds the live records, also of a journal that has been purged", 
   await expect(takeBackup(nats, info)).rejects.toThrow("lacks batches that shards 0 still need");
 });
 
-test("a restore keeps a drain and drops its deadline, which may have been taken back since", async () => {
-  const spec = { drain: true, drainDeadline: "2020-01-01T00:00:00Z" };
+test("a restore keeps a drain and drops its deadline and retirement, which may have been taken back since", async () => {
+  const spec = { drain: true, retire: true, drainDeadline: "2020-01-01T00:00:00Z" };
   const host: any = {
     ...configMapRecord("eu-7", ""),
     kind: "Host",
     namespace: "",
     state: "Ready",
-    data: { meta: {}, spec },
+    data: { meta: {}, spec, status: {} },
   };
   const restored = await takeBackup(nats, await restoreBackup(nats, { ...sample(0), records: [host] }, NEW));
   expect(restored.records.find(({ kind }) => kind === "Host")?.data).toEqual({ meta: {}, spec: { drain: true } });
