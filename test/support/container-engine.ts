@@ -12,7 +12,7 @@ async function askEngine(): Promise<boolean> {
   );
 }
 
-/** With EXPECT_CONTAINER_ENGINE set, no test may fall back to a stand-in. */
+/** With EXPECT_CONTAINER_ENGINE set, no test may do without this machine's engine. */
 export async function hasContainerEngine(): Promise<boolean> {
   const hasOne = await (answer ??= askEngine());
   if (!hasOne && process.env.EXPECT_CONTAINER_ENGINE)

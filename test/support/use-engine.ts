@@ -6,9 +6,8 @@ import { packageRoot } from "../../services/lib/system/index.js";
 import { hasContainerEngine } from "./container-engine.js";
 import { layerWith, type Blob } from "./engine/images.js";
 import { lackFor, startEngine, type EngineName, type OwnEngine } from "./engine/own-engine.js";
-import { startStandIn, type StandIn } from "./engine/stand-in.js";
 
-/** Has `node` and `sh`, on a real engine and on the stand-in alike. */
+/** Has `node` and `sh`, whether it was pulled or made from this machine's programs. */
 export const NODE_IMAGE = DEFAULT_RELAY_IMAGE;
 
 function modulesAbove(folder: string): string {
@@ -33,24 +32,11 @@ export const shell = (script: string) => ({
   command: ["sh", "-c", script.replaceAll("$", () => "$$")],
 });
 
-/** Starts the stand-in for this suite, and names it in DOCKER_HOST, which keepers inherit. */
-export function useStandIn(): () => StandIn {
-  let engine: StandIn;
-  beforeAll(async () => {
-    engine = await startStandIn();
-    engine.registry.set(NODE_IMAGE, { Entrypoint: ["env"], Cmd: ["node"] });
-    vi.stubEnv("DOCKER_HOST", engine.address);
-  });
-  afterAll(async () => {
-    vi.unstubAllEnvs();
-    await engine.stop();
-  });
-  return () => engine;
-}
-
 // Asked before any test sets DOCKER_HOST.
 const machineHasEngine = await hasContainerEngine();
 const BOTH: EngineName[] = ["Docker", "Podman"];
+/** For tests of what engines do alike, to save time. With EVERY_ENGINE=1 they run on both. */
+export const ONE_ENGINE: EngineName[] = process.env.EVERY_ENGINE ? BOTH : ["Docker"];
 let nodeLayer: Blob | undefined;
 
 /**

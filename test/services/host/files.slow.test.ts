@@ -8,17 +8,14 @@ import type { Parcel, SpoolStatus } from "../../../protocol/messages/host-files.
 import { hostTopics, subjects } from "../../../protocol/subjects.js";
 import { askHost, openChannel } from "../../../services/gateway/files/host-channel.js";
 import { answer } from "../../../services/lib/bus/index.js";
-import { hasContainerEngine } from "../../support/container-engine.js";
-import { canMakeNamespaces } from "../../support/engine/sandbox.js";
 import { temporaryFolder } from "../../support/folder.js";
 import { specWith, startLoneHost, type LoneHost, type LoneServer } from "../../support/lone-host.js";
 import { startNats, type TestNats } from "../../support/nats.js";
 import { CAN_MOUNT, smallDisk } from "../../support/small-disk.js";
-import { shell, useStandIn } from "../../support/use-engine.js";
+import { shell, onEngines } from "../../support/use-engine.js";
 import { logged, NO_HEALTH, sh } from "../../support/use-hosts.js";
 import { until } from "../../support/wait.js";
 
-const hasEngine = await hasContainerEngine();
 const IDLE = "echo up; while :; do sleep 0.1; done";
 let server: TestNats;
 let nats: NatsConnection;
@@ -208,11 +205,11 @@ describe.skipIf(!CAN_MOUNT)("under an agent that is root (needs root)", () => {
   });
 });
 
-describe.skipIf(!hasEngine && !canMakeNamespaces())("under the container runtime (needs an engine, or root)", () => {
-  if (!hasEngine) useStandIn();
-  useHost({ runtime: "container" });
-  everyRuntime((script) => ({ ...shell(script), workingDir: "/mnt/game" }), "/mnt/game");
-});
+describe("under the container runtime", () =>
+  onEngines(() => {
+    useHost({ runtime: "container" });
+    everyRuntime((script) => ({ ...shell(script), workingDir: "/mnt/game" }), "/mnt/game");
+  }));
 
 test.skipIf(!CAN_MOUNT)(
   "a store that is away fills no disk, and each match hears what it has lost (needs root)",

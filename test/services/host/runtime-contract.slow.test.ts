@@ -1,4 +1,4 @@
-/** What every runtime promises. The container runtime runs on a real engine where there is one, else on a stand-in. */
+/** What every runtime promises. */
 import { readFileSync, writeFileSync, chmodSync } from "node:fs";
 import { connect } from "node:net";
 import path from "node:path";
@@ -10,16 +10,13 @@ import { LABELS } from "../../../services/host/keeper/container/configs.js";
 import { containersLabelled } from "../../../services/host/keeper/container/leftovers.js";
 import { findEngine, HostLayout } from "../../../services/host/keeper/index.js";
 import { endProcess } from "../../../services/lib/system/index.js";
-import { hasContainerEngine } from "../../support/container-engine.js";
-import { canMakeNamespaces } from "../../support/engine/sandbox.js";
 import { gameStatus, tellGame } from "../../support/example-game.js";
 import { temporaryFolder } from "../../support/folder.js";
 import { specWith, startLoneHost, type LoneHost, type LoneServer } from "../../support/lone-host.js";
 import { startNats, type TestNats } from "../../support/nats.js";
-import { MOUNTED_GAME, NODE_IMAGE, shell, useStandIn } from "../../support/use-engine.js";
+import { MOUNTED_GAME, NODE_IMAGE, shell, onEngines } from "../../support/use-engine.js";
 import { until } from "../../support/wait.js";
 
-const hasEngine = await hasContainerEngine();
 let server: TestNats;
 let nats: NatsConnection;
 let host: LoneHost;
@@ -243,14 +240,10 @@ describe.skipIf(process.platform !== "linux")("the process runtime (its memory l
   everyRealRuntime();
 });
 
-const engineName = hasEngine ? "a real engine" : "the stand-in engine (needs root, to make namespaces)";
-describe.skipIf(process.platform !== "linux" || !(hasEngine || canMakeNamespaces()))(
-  `the container runtime, on ${engineName}`,
-  () => {
-    if (!hasEngine) useStandIn();
+describe("the container runtime", () =>
+  onEngines(() => {
     useHost("container");
     everyRuntime();
     everyRealRuntime();
     containersOnly();
-  },
-);
+  }));

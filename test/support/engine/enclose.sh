@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# enclose.sh FOLDER runs the commands on its input in network, mount, pid and cgroup namespaces of their own.
-# When that input ends, as it does if the test is killed, the kernel ends all that they started. Then the cgroups and
-# the folder are removed.
+# enclose.sh FOLDER runs the commands on its input in network, mount and cgroup namespaces of their own. When that
+# input ends, as it does if the test is killed, it ends all that they started, and removes their cgroups and the folder.
+# They keep the machine's pids, since the agent looks a container up by the pid that its engine gives.
 set -euo pipefail
 folder=$1
 
@@ -35,7 +35,8 @@ while read -r _ own mounted; do groups+=("$mounted$own/$(basename "$folder")"); 
 
 clean_up() {
   for group in "${groups[@]}"; do
-    for _ in {1..100}; do
+    for _ in {1..600}; do
+      find "$group" -name cgroup.procs -exec cat {} + | xargs --no-run-if-empty kill -KILL || true
       if [ ! -d "$group" ] || find "$group" -depth -type d -delete; then break; fi
       sleep 0.1
     done
@@ -53,5 +54,5 @@ trap clean_up EXIT
     echo "$BASHPID" >"$group/cgroup.procs"
   done
   echo "$BASHPID" >"$folder/pid"
-  exec unshare --net --mount --cgroup --pid --fork --kill-child --mount-proc bash "$0" "$folder" inside
+  exec unshare --net --mount --cgroup bash "$0" "$folder" inside
 )

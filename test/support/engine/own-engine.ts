@@ -27,7 +27,11 @@ const ENGINES = {
     programs: ["dockerd", "containerd"],
     files: {
       "containerd.toml": `version = 2\ndisabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]`,
-      "daemon.json": JSON.stringify({ "live-restore": true, "deprecated-key-path": "/run/key.json" }),
+      "daemon.json": JSON.stringify({
+        "live-restore": true,
+        "max-download-attempts": 1,
+        "deprecated-key-path": "/run/key.json",
+      }),
     },
     first: "containerd --config containerd.toml & until [ -S /run/containerd/containerd.sock ]; do sleep 0.05; done",
     serve:
@@ -43,16 +47,16 @@ const ENGINES = {
       "registries.conf": `[[registry]]\nlocation = "${REGISTRY_HOST}"\ninsecure = true`,
     },
     first: "export CONTAINERS_CONF=$PWD/containers.conf CONTAINERS_REGISTRIES_CONF=$PWD/registries.conf",
-    serve: "podman --storage-driver overlay system service --time 0 unix://$PWD/engine.sock",
+    serve: "podman --log-level info --storage-driver overlay system service --time 0 unix://$PWD/engine.sock",
   },
 };
 
 /** What this machine lacks to start the engine, if anything. */
 export function lackFor(name: EngineName): string | undefined {
   const succeeds = (script: string) => spawnSync("sh", ["-c", script], { env: { PATH } }).status === 0;
-  if (!succeeds("unshare --net --mount --cgroup --pid --fork --mount-proc true")) return "root, to make namespaces";
+  if (!succeeds("unshare --net --mount --cgroup true")) return "root, to make namespaces";
   if (!succeeds("test -w /sys/fs/cgroup/memory/tasks")) return "the right to make cgroups of version 1";
-  const programs = [...ENGINES[name].programs, "runc", "iptables", "ip", "busybox"];
+  const programs = [...ENGINES[name].programs, "runc", "iptables", "ip", "busybox", "kill"];
   return programs.find((program) => !succeeds(`command -v ${program}`));
 }
 
@@ -114,7 +118,7 @@ export async function startEngine(name: EngineName) {
   return {
     name,
     api,
-    folder,
+    log: () => readFileSync(logFile, "utf8"),
     address: `unix://${socket}`,
     async load(image: string, layer: Blob, config: ImageConfig): Promise<void> {
       const said = await text(await api.loadImage(archiveOf(image, layer, config)));

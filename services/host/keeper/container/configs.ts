@@ -179,12 +179,13 @@ export function containerConfig(
   };
 }
 
-/** Empties the server's volumes, as the engine's root. */
+/** Empties the server's volumes, as the engine's root. The relay's image need have no program but Node.js. */
 export function cleanerConfig(context: PodContext, volumes: string): ContainerCreateOptions {
+  const script = `for (const name of fs.readdirSync("${INSIDE}")) fs.rmSync("${INSIDE}/" + name, { recursive: true })`;
   return {
     ...common(context, "CLEANER", { NetworkMode: "none", Mounts: [{ Type: "bind", Source: volumes, Target: INSIDE }] }),
     Image: relayImageOf(context),
     User: "0",
-    Entrypoint: ["find", INSIDE, "-mindepth", "1", "-delete"],
+    Entrypoint: ["node", "--eval", script],
   };
 }

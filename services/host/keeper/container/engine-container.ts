@@ -1,11 +1,11 @@
-import { addAbortSignal, type Readable } from "node:stream";
-import { finished } from "node:stream/promises";
+import { addAbortSignal } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type Docker from "dockerode";
 import { COMMAND_VARIABLE, killCommand } from "../files/command-processes.js";
 import type { Command, Exit, RunningContainer } from "../launcher.js";
 import type { Attempt } from "../probes/probing.js";
 import { statusOf, type Engine } from "./engine.js";
+import { MemoryKills } from "./memory-kills.js";
 import { copyOutput, framesOf, HEADER_BYTES, type LogCopy } from "./output.js";
 
 const RETRY_MS = 500;
@@ -13,6 +13,8 @@ const LAST_OUTPUT_WAIT_MS = 10_000;
 const EXEC_POLL_MS = 50;
 const KILLED_CODE = 137;
 const STANDARD_ERROR = 2;
+
+const memoryKills = new MemoryKills();
 
 async function exitOf(exec: Docker.Exec, signal?: AbortSignal): Promise<Exit> {
   for (; ; await sleep(EXEC_POLL_MS, undefined, { signal })) {
@@ -35,6 +37,7 @@ export class EngineContainer implements RunningContainer {
     readonly id: string,
     private readonly log: LogCopy,
   ) {
+    memoryKills.watch();
     this.exited = this.follow();
   }
 
@@ -96,48 +99,42 @@ export class EngineContainer implements RunningContainer {
   }
 
   private async follow(): Promise<Exit> {
-    const copying = new AbortController();
-    const stopped = this.waitForExit().finally(() => (this.hasExited = true));
-    const copied = this.copyAllOutput(stopped, copying.signal);
-    const exit = await stopped;
-    const timer = setTimeout(() => copying.abort(), LAST_OUTPUT_WAIT_MS);
+    const container = this.engine.streams.getContainer(this.id);
+    // Podman may never end the output of a container that stops just as it is asked for.
+    const running = new AbortController();
+    const copied = this.copyWhileRunning(container, running.signal);
+    const exit = await this.waitForExit();
+    this.hasExited = true;
+    running.abort();
     await copied;
-    clearTimeout(timer);
+    // Only a reading that began after the exit is sure to have the last line.
+    await copyOutput(container, this.log, AbortSignal.timeout(LAST_OUTPUT_WAIT_MS), { follow: false }).catch(() => {});
     return exit;
   }
 
-  private async copyAllOutput(stopped: Promise<Exit>, abortSignal: AbortSignal): Promise<void> {
-    const container = this.engine.streams.getContainer(this.id);
-    for (let isLast = false; !isLast && !abortSignal.aborted;) {
-      isLast = this.hasExited;
-      await copyOutput(container, this.log, abortSignal).catch(() => {});
-      // Only a reading that began after the exit is sure to have had the last line.
-      if (!this.hasExited) await Promise.race([sleep(RETRY_MS), stopped]);
+  private async copyWhileRunning(container: Docker.Container, signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      await copyOutput(container, this.log, signal).catch(() => {});
+      await sleep(RETRY_MS, undefined, { signal }).catch(() => {});
     }
   }
 
   private async waitForExit(): Promise<Exit> {
     for (; ; await sleep(RETRY_MS)) {
       try {
-        await this.untilStopped();
-        const { Running, ExitCode, OOMKilled } = (await this.engine.api.getContainer(this.id).inspect()).State;
-        if (Running) continue;
-        if (this.wasKilled && ExitCode === KILLED_CODE) return { signal: "SIGKILL" };
-        // The flag is also set if the kernel took only a child, which the game may have outlived.
-        return { code: ExitCode, outOfMemory: OOMKilled && ExitCode !== 0 };
+        await this.engine.streams.getContainer(this.id).wait();
+        const found = await this.engine.api.getContainer(this.id).inspect();
+        if (!found.State.Running) return this.exitIn(found);
       } catch (error) {
         if (statusOf(error) === 404) return {};
       }
     }
   }
 
-  /** dockerode's own `wait` never settles if the engine dies after sending its headers, which Docker sends at once. */
-  private untilStopped(): Promise<void> {
-    const request = { path: `/containers/${this.id}/wait`, method: "POST", isStream: true, statusCodes: { 200: true } };
-    return new Promise((resolve, reject) =>
-      this.engine.streams.modem.dial(request, (error, answer) =>
-        error ? reject(error) : resolve(finished((answer as Readable).resume())),
-      ),
-    );
+  private exitIn({ State: { ExitCode, OOMKilled, FinishedAt }, HostConfig }: Docker.ContainerInspectInfo): Exit {
+    if (this.wasKilled && ExitCode === KILLED_CODE) return { signal: "SIGKILL" };
+    const followsKill = ExitCode === KILLED_CODE && !!HostConfig.Memory && memoryKills.claim(Date.parse(FinishedAt));
+    // The flag is also set if the kernel took only a child, which the game may have outlived.
+    return { code: ExitCode, outOfMemory: followsKill || (OOMKilled && ExitCode !== 0) };
   }
 }

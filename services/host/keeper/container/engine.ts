@@ -1,4 +1,6 @@
 import { existsSync } from "node:fs";
+import type { IncomingMessage } from "node:http";
+import { buffer } from "node:stream/consumers";
 import type Docker from "dockerode";
 import { messageOf, StadionError } from "../../../../protocol/errors.js";
 import { errorCode } from "../../../lib/system/index.js";
@@ -39,13 +41,35 @@ export function engineSocket(environment: NodeJS.ProcessEnv, exists: (file: stri
   throw new StadionError("Unavailable", `no container engine has a socket at ${usual.join(" or ")}: ${REMEDY}`);
 }
 
+async function bodyOf(answer: IncomingMessage): Promise<unknown> {
+  const body = await buffer(answer);
+  return body.length > 0 && answer.headers["content-type"]?.includes("json") ? JSON.parse(body.toString()) : body;
+}
+
+/** Has the client take every answer as a stream. Left to itself, it never settles a request whose answer is cut short. */
+function readingToTheEnd(client: Docker): Docker {
+  const dial = client.modem.dial.bind(client.modem);
+  client.modem.dial = (request, done = () => {}) => {
+    if (request.isStream) return dial(request, done);
+    dial({ ...request, isStream: true }, (error, answer) => {
+      if (error) return done(error, null);
+      bodyOf(answer as IncomingMessage).then(
+        (body) => done(null, body as object),
+        (cause: Error) => done(cause, null),
+      );
+    });
+  };
+  return client;
+}
+
 /** Sends nothing yet. */
-export async function engineAt(socket: string): Promise<Engine> {
+export async function engineAt(socket: string, answerWaitMs = ANSWER_WAIT_MS): Promise<Engine> {
   // Loaded late, so that a keeper of the process runtime stays small.
   const { default: Client } = await import("dockerode");
   // Without `host`, dockerode would prefer an address from the environment.
   const address = { socketPath: socket, host: undefined, protocol: "http" as const };
-  return { socket, api: new Client({ ...address, timeout: ANSWER_WAIT_MS }), streams: new Client(address) };
+  const api = readingToTheEnd(new Client({ ...address, timeout: answerWaitMs }));
+  return { socket, api, streams: readingToTheEnd(new Client(address)) };
 }
 
 /** The HTTP status of the engine's refusal. Undefined if it did not answer. */
@@ -57,16 +81,19 @@ export function unlessMissing(error: unknown): undefined {
   if (statusOf(error) !== 404) throw error;
 }
 
+/** Whether the engine is away, or fell silent or hung up before its answer was whole. */
+export function isUnanswered(error: unknown): boolean {
+  const { syscall } = (error ?? {}) as NodeJS.ErrnoException;
+  return syscall === "connect" || ["ECONNRESET", "EPIPE", "ABORT_ERR"].includes(errorCode(error) ?? "");
+}
+
 /** The engine's own words, without dockerode's guess at what the status means. */
 export function engineProblem({ socket }: Engine, error: unknown): string {
-  const code = errorCode(error);
-  const { syscall } = (error ?? {}) as NodeJS.ErrnoException;
-  const isUnanswered = code && (syscall === "connect" || ["ECONNRESET", "EPIPE", "ABORT_ERR"].includes(code));
-  if (!isUnanswered)
+  if (!isUnanswered(error))
     return messageOf(error)
       .replace(/^\(HTTP code \d+\) .*? - /, "")
       .trim();
-  return `no container engine answers at ${socket}: ${CONNECT_PROBLEMS[code] ?? `${messageOf(error)}: ${REMEDY}`}`;
+  return `no container engine answers at ${socket}: ${CONNECT_PROBLEMS[errorCode(error) ?? ""] ?? `${messageOf(error)}: ${REMEDY}`}`;
 }
 
 /** This host's engine, once it has answered. */

@@ -2,7 +2,9 @@ import { createInterface } from "node:readline";
 import type { Container } from "../../../../protocol/resources/index.js";
 import { getOwn } from "../../../../protocol/resources/json.js";
 import type { PodContext } from "../launcher.js";
-import { engineProblem, unlessMissing, type Engine } from "./engine.js";
+import { relayImageOf } from "./configs.js";
+import { engineProblem, isUnanswered, unlessMissing, type Engine } from "./engine.js";
+import { explainPulls, type FailedPull } from "./pull-problems.js";
 import { loginsFor, loginsIn, parseImage, type RegistryLogin } from "./registries.js";
 
 /** The examples' image. It is never pulled: on Docker Hub the name may be anybody's. */
@@ -84,14 +86,17 @@ export async function provideImage(
     throw new Error(`this host lacks the image ${image}, and its imagePullPolicy is Never: build or load it there`);
   }
   const logins = loginsFor(image, loginsOf(context));
-  let problem: unknown;
+  const tries: FailedPull[] = [];
   for (const login of logins.length > 0 ? logins : [undefined]) {
     try {
       return await pull(engine, context, image, login);
     } catch (error) {
-      problem = error;
+      const problem = engineProblem(engine, error);
+      if (isUnanswered(error) || context.stopping.aborted)
+        throw new Error(`cannot pull ${image}: ${problem}`, { cause: error });
+      tries.push({ image, problem, hadLogin: login !== undefined });
     }
   }
-  const remedy = logins.length > 0 ? "and the logins in imagePullSecrets" : "or add its login to imagePullSecrets";
-  throw new Error(`cannot pull ${image} (${engineProblem(engine, problem)}): check the name, ${remedy}`);
+  const isRelay = image === relayImageOf(context);
+  throw new Error(explainPulls(tries) + (isRelay ? ". It is the relay's image: --relay-image names another" : ""));
 }

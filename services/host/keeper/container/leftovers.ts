@@ -1,15 +1,31 @@
 import { existsSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ContainerInfo } from "dockerode";
 import { LABELS, RELAY } from "./configs.js";
-import { unlessMissing, type Engine } from "./engine.js";
+import { statusOf, unlessMissing, type Engine } from "./engine.js";
 
-export function containersLabelled({ api }: Engine, label: string, value: string): Promise<ContainerInfo[]> {
-  return api.listContainers({ all: true, filters: { label: [`${label}=${value}`] } });
+const RETRY_MS = 100;
+/** By the status of the refusal. Docker's says that a removal is in progress, and Podman's that it met one halfway. */
+const TRIES_MAX: Record<number, number> = { 409: 1200, 404: 10, 500: 10 };
+
+/** The keeper, the agent and a user may all be removing containers at once. */
+async function besideRemovals<Answer>(ask: () => Promise<Answer>): Promise<Answer> {
+  for (let tries = 1; ; tries++, await sleep(RETRY_MS)) {
+    try {
+      return await ask();
+    } catch (error) {
+      if (tries >= (TRIES_MAX[statusOf(error) ?? 0] ?? 1)) throw error;
+    }
+  }
 }
 
-/** Also removes the anonymous volumes that its image declares. */
+export function containersLabelled({ api }: Engine, label: string, value: string): Promise<ContainerInfo[]> {
+  return besideRemovals(() => api.listContainers({ all: true, filters: { label: [`${label}=${value}`] } }));
+}
+
+/** Resolves when it has gone, whoever removed it. Also removes the anonymous volumes that its image declares. */
 export async function removeContainer({ api }: Engine, id: string): Promise<void> {
-  await api.getContainer(id).remove({ force: true, v: true }).catch(unlessMissing);
+  await besideRemovals(() => api.getContainer(id).remove({ force: true, v: true }).catch(unlessMissing));
 }
 
 /** Relays go last, since Podman removes no container whose network another has joined. */

@@ -1,4 +1,5 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { Readable } from "node:stream";
 import type Docker from "dockerode";
 import { attempt } from "../error-log.js";
 
@@ -37,42 +38,57 @@ export function splitTime(frame: Buffer): { time?: bigint; text: Buffer } {
   return { time, text: frame.subarray(stamp.length) };
 }
 
-export interface LogCopy {
-  append(frames: Buffer[]): void;
-  /** Holds the time of the last line copied, so that neither a new keeper nor a new connection repeats a line. */
-  bookmark: string;
-  /** The same in memory, since the disk may be full. */
-  copiedUntil?: bigint;
+/** The latest time copied, and how many lines were copied from the first of that time on. Podman's are whole seconds. */
+interface Mark {
+  time: bigint;
+  lines: number;
 }
 
-/** Copies the lines that are new, until the container stops or the engine hangs up. */
-export async function copyOutput(container: Docker.Container, to: LogCopy, abortSignal: AbortSignal): Promise<void> {
-  const marked =
-    to.copiedUntil ?? BigInt(existsSync(to.bookmark) ? readFileSync(to.bookmark, "utf8").replace(/\D/g, "") : 0);
+export interface LogCopy {
+  append(frames: Buffer[]): void;
+  /** Holds the mark, so that neither a new keeper nor a new connection repeats a line. */
+  bookmark: string;
+  /** The same in memory, since the disk may be full. */
+  mark?: Mark;
+}
+
+function markOf({ mark, bookmark }: LogCopy): Mark {
+  if (mark) return mark;
+  const [time = "0", lines = "1"] = (existsSync(bookmark) && readFileSync(bookmark, "utf8").match(/\d+/g)) || [];
+  return { time: BigInt(time), lines: Number(lines) };
+}
+
+/** Copies the lines that are new. With `follow`, it goes on until the container stops or the engine hangs up. */
+export async function copyOutput(
+  container: Docker.Container,
+  to: LogCopy,
+  abortSignal: AbortSignal,
+  { follow = true } = {},
+): Promise<void> {
+  const marked = markOf(to);
   // A time in the future is from before the clock was set back: neither a mark to wait for, nor a new line.
-  const copiedUntil = isFuture(marked) ? nowInNanoseconds() : marked;
-  to.copiedUntil = copiedUntil;
-  const since = Number(copiedUntil / NANOSECONDS);
-  const stream = await container.logs({
-    follow: true,
-    stdout: true,
-    stderr: true,
-    timestamps: true,
-    since,
-    abortSignal,
-  });
+  const start = isFuture(marked.time) ? { time: nowInNanoseconds(), lines: 1 } : marked;
+  const mark = (to.mark = { ...start });
+  const since = Number(start.time / NANOSECONDS);
+  const request = { stdout: true, stderr: true, timestamps: true, since, abortSignal };
+  const stream = follow ? await container.logs({ ...request, follow }) : Readable.from(await container.logs(request));
+  let passed = 0;
   for await (const frames of framesOf(stream)) {
     const texts: Buffer[] = [];
     for (const { time, text } of frames.map(splitTime)) {
-      const isCopied = time !== undefined && (isFuture(time) || (time <= copiedUntil && !isFuture(copiedUntil)));
-      if (isCopied) continue;
-      texts.push(text);
-      // Standard output and standard error are stamped apart, so a line may be slightly older than the one before it.
-      const last = to.copiedUntil ?? 0n;
-      if (time !== undefined && (time > last || isFuture(last))) to.copiedUntil = time;
+      if (time === undefined) {
+        texts.push(text);
+      } else if (time <= start.time && passed < start.lines && !isFuture(start.time)) {
+        if (passed > 0 || time === start.time) passed++;
+      } else if (!isFuture(time)) {
+        texts.push(text);
+        // Standard output and standard error are stamped apart, so a line may be slightly older than the one before it.
+        if (time > mark.time || isFuture(mark.time)) Object.assign(mark, { time, lines: 0 });
+        mark.lines++;
+      }
     }
     if (texts.length === 0) continue;
     to.append(texts);
-    attempt("mark a log", () => writeFileSync(to.bookmark, String(to.copiedUntil ?? copiedUntil)));
+    attempt("mark a log", () => writeFileSync(to.bookmark, `${mark.time} ${mark.lines}`));
   }
 }

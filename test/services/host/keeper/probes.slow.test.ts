@@ -9,16 +9,13 @@ import { HostLayout } from "../../../../services/host/keeper/index.js";
 import { startConfined, ConfineError } from "../../../../services/host/keeper/confine/start.js";
 import { workingFolderOf } from "../../../../services/host/keeper/process/working-folder.js";
 import { endProcess } from "../../../../services/lib/system/index.js";
-import { hasContainerEngine } from "../../../support/container-engine.js";
-import { canMakeNamespaces } from "../../../support/engine/sandbox.js";
 import { specWith, startLoneHost, type LoneHost, type LoneServer } from "../../../support/lone-host.js";
 import { startNats, type TestNats } from "../../../support/nats.js";
 import { reservePortRange } from "../../../support/ports.js";
-import { NODE_IMAGE, useStandIn } from "../../../support/use-engine.js";
+import { NODE_IMAGE, ONE_ENGINE, onEngines } from "../../../support/use-engine.js";
 import { faultsOf, logged } from "../../../support/use-hosts.js";
 import { until } from "../../../support/wait.js";
 
-const hasEngine = await hasContainerEngine();
 let server: TestNats;
 let nats: NatsConnection;
 let host: LoneHost;
@@ -265,11 +262,8 @@ describe.skipIf(process.platform !== "linux")("the process runtime (telling whos
   });
 });
 
-describe.skipIf(process.platform !== "linux" || !(hasEngine || canMakeNamespaces()))(
-  `the container runtime, on ${hasEngine ? "a real engine" : "the stand-in engine (needs root, to make namespaces)"}`,
-  () => {
-    if (!hasEngine) useStandIn();
+describe("the container runtime", () =>
+  onEngines(() => {
     useHost("container");
     everyRuntime();
-  },
-);
+  }, ONE_ENGINE));

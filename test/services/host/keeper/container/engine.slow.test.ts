@@ -1,133 +1,192 @@
-/** What only a stand-in engine can be made to do: a private registry, a broken pull, an outage. */
+/** What only containers have, on engines that the tests may stop, and a registry that they may break. */
 import { existsSync, rmSync } from "node:fs";
 import path from "node:path";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { LABELS, RELAY } from "../../../../../services/host/keeper/container/configs.js";
+import { containersLabelled, removeContainer } from "../../../../../services/host/keeper/container/leftovers.js";
 import { findEngine, HostLayout, removeLeftovers } from "../../../../../services/host/keeper/index.js";
 import { endProcess } from "../../../../../services/lib/system/index.js";
-import { canMakeNamespaces } from "../../../../support/engine/sandbox.js";
+import { blobOf, layerWith, type Blob } from "../../../../support/engine/images.js";
+import { startRegistry, type Registry } from "../../../../support/engine/registry.js";
 import { temporaryFolder, writeProgram } from "../../../../support/folder.js";
-import { specWith, startLoneHost, type LoneHost, type LoneServer } from "../../../../support/lone-host.js";
-import { startNats, type TestNats } from "../../../../support/nats.js";
-import { shell, useStandIn } from "../../../../support/use-engine.js";
+import { specWith, type LoneServer } from "../../../../support/lone-host.js";
+import { NODE_IMAGE, onOwnEngines, shell } from "../../../../support/use-engine.js";
+import { logged, NO_HEALTH, useHosts } from "../../../../support/use-hosts.js";
 import { until } from "../../../../support/wait.js";
 
 const IDLE = "while :; do sleep 0.1; done";
-let server: TestNats;
+const hosts = useHosts();
 
-beforeAll(async () => void (server = await startNats()));
-afterAll(() => server.stop());
-
-describe.skipIf(!canMakeNamespaces())("on the stand-in engine (needs root, to make namespaces)", () => {
-  const engine = useStandIn();
-  let host: LoneHost;
+onOwnEngines((engine, engineName) => {
+  // Its sockets' paths are longer than the system allows.
+  const host = hosts.shared({ runtime: "container", dataDir: "deep/".repeat(25) });
+  let open: Registry;
+  let closed: Registry;
+  let layer: Blob;
 
   beforeAll(async () => {
-    // Its sockets' paths are longer than the system allows.
-    host = await startLoneHost(await server.connect(), { runtime: "container", dataDir: "deep/".repeat(25) });
+    [open, closed, layer] = [await startRegistry(), await startRegistry("ci:right"), layerWith()];
   });
-  afterAll(() => host.close());
+  afterAll(() => [open, closed].forEach((registry) => registry.stop()));
 
   const start = (container: object, pod: object = {}) =>
-    host.start(specWith(container, pod, { ports: [], health: { disabled: true } }));
-  const logged = (game: LoneServer, text: string) =>
-    until(async () => (await game.log()).includes(text), `it logs ${text}`);
-  const partsOf = (game: LoneServer) =>
-    [...engine().containers].filter(({ config }) => config.Labels[LABELS.folder]!.endsWith(game.uid));
-  const partOf = (game: LoneServer, name: string) =>
-    partsOf(game).find(({ config }) => config.Labels[LABELS.container] === name)!.sandbox!;
-  const pullsOf = (image: string) => engine().pulls.filter((each) => each.image === image);
+    host.start(specWith(container, pod, { ports: [], ...NO_HEALTH }));
+  const partsOf = async ({ uid }: LoneServer, { dataDir } = host) =>
+    containersLabelled(await findEngine(), LABELS.folder, new HostLayout(dataDir).game(uid));
+  const partOf = async (game: LoneServer, name: string) =>
+    engine().api.getContainer((await partsOf(game)).find(({ Labels }) => Labels[LABELS.container] === name)!.Id);
+  const inRegistry = (image: string) => image.replace("OPEN", open.address).replace("CLOSED", closed.address);
+  /** One that the engine does not have yet. */
+  const newLayer = () => blobOf(Buffer.concat([layer.content, Buffer.alloc(512)]));
 
-  test.each([
-    ["one:1", undefined, 0],
-    ["two:latest", undefined, 1],
-    ["three:1", "Always", 1],
-    ["four:latest", "IfNotPresent", 0],
-  ])(
-    "the image %s, which the host has, with the policy %s is pulled %i times",
-    async (image, imagePullPolicy, count) => {
-      engine().registry.set(image, { Cmd: ["echo", "new"] });
-      engine().images.set(image, { Cmd: ["echo", "old"] });
-      const game = start({ image, imagePullPolicy });
-      await game.ended();
-      expect(pullsOf(image)).toHaveLength(count);
-      expect(await game.log()).toMatch(count ? /^new\n/ : /^old\n/);
+  test.concurrent(
+    "the pull policy, or else the tag, decides whether an image that the host has is pulled",
+    async () => {
+      const images = [["one:1"], ["two:latest"], ["three:1", "Always"], ["four:latest", "IfNotPresent"]];
+      const containers = images.map(([image = "", imagePullPolicy]) => {
+        const name = image.split(":")[0]!;
+        open.offers.set(name, { layer, config: { Cmd: ["echo", "new"] } });
+        return { name, image: `${open.address}/${image}`, imagePullPolicy };
+      });
+      for (const { image } of containers) await engine().load(image, layer, { Cmd: ["echo", "old"] });
+      // All are pulled before the first starts, and that one ends the server.
+      await start(shell("true"), { initContainers: [{ name: "end", ...shell("exit 1") }, ...containers] }).ended();
+      const held = containers.map(async ({ image }) => (await engine().api.getImage(image).inspect()).Config.Cmd[1]);
+      expect(await Promise.all(held)).toEqual(["old", "new", "new", "old"]);
     },
   );
 
-  test.each([
-    [{ image: "absent:1", imagePullPolicy: "Never" }, "lacks the image absent:1, and its imagePullPolicy is Never"],
-    [{ image: "absent:1" }, "cannot pull absent:1 (pull access denied for absent:1): check the name, or add its login"],
-    [{ image: "broken:1" }, "cannot pull broken:1 (unexpected EOF)"],
-    [{ image: "stadion/example-game:1" }, "build it with `docker build"],
-    [{ image: "../containers" }, `"../containers" is not an image's name`],
-  ])("%j fails clearly, and leaves nothing", async (container, message) => {
-    engine().registry.set("broken:1", { midway: () => Promise.reject(new Error("unexpected EOF")) });
-    const game = start(container);
-    expect((await game.ended()).fault).toEqual({ code: "StartFailed", message: expect.stringContaining(message) });
-    expect(partsOf(game)).toEqual([]);
+  test.concurrent.each([
+    ["OPEN/absent:1", /manifest unknown\): check its name and its tag$/],
+    ["OPEN/denied-429:1", /manifest unknown\): check its name and its tag$/],
+    ["OPEN/popular:1", /toomanyrequests.*\): the registry limits how often this host may pull: add a login/],
+    ["OPEN/down:1", /503.*\): the registry failed or broke off/],
+    ["CLOSED/arena:1", /\): check the name, or add its login to imagePullSecrets$/],
+    ["127.0.0.1:1/arena:1", /connection refused\): the engine cannot reach the registry/],
+    ["stadion/example-game:1", /build it with `docker build/],
+    ["../containers", /"..\/containers" is not an image's name/],
+    ["never:1", /lacks the image never:1, and its imagePullPolicy is Never/],
+  ])("%s fails with its remedy, and leaves nothing", async (image, message) => {
+    open.offers.set("popular", { layer, refusal: [429, "TOOMANYREQUESTS", "You have reached your pull rate limit."] });
+    open.offers.set("down", { layer, refusal: [503, "UNAVAILABLE", "service unavailable"] });
+    const game = start({ image: inRegistry(image), imagePullPolicy: image === "never:1" ? "Never" : undefined });
+    expect((await game.ended()).fault).toEqual({ code: "StartFailed", message: expect.stringMatching(message) });
+    expect(await partsOf(game)).toEqual([]);
   });
 
-  test("a securityContext goes to the engine, and runAsNonRoot stops an image that is root", async () => {
+  test.concurrent(
+    "each login for the image's registry is tried, no other is shown, and no Secret is in a URL",
+    async () => {
+      const secret = (registry: string, password: string) => ({
+        ".dockerconfigjson": JSON.stringify({ auths: { [registry]: { username: "ci", password } } }),
+      });
+      closed.offers.set("arena", { layer, config: { Cmd: ["sh", "-c", "echo $PORT $token"], Env: ["PORT=8080"] } });
+      host.sources.set("Secret/other", secret("example.org", "other")).set("Secret/keys", { token: "hunter22" });
+      for (const name of ["stale", "right"]) host.sources.set(`Secret/${name}`, secret(closed.address, name));
+      const imagePullSecrets = ["other", "missing", "stale", "right"].map((name) => ({ name }));
+      const container = { image: `${closed.address}/arena:2`, envFrom: [{ secretRef: { name: "keys" } }] };
+      const game = host.start(specWith(container, { imagePullSecrets }, NO_HEALTH));
+
+      expect((await game.ended()).note).toBe('the image pull Secret "missing" does not exist');
+      expect([...closed.logins]).toEqual(["ci:stale", "ci:right"]);
+      expect(await game.log()).toMatch(/^8080 hunter22\n/);
+      // Podman logs the URL of each request.
+      if (engineName === "Podman") expect(engine().log()).toContain("/containers/create?name=");
+      expect(engine().log()).not.toContain("hunter22");
+    },
+  );
+
+  test.concurrent("a securityContext and limits hold, a server shares /dev/shm, and a subPath is made", async () => {
     const securityContext = {
       allowPrivilegeEscalation: false,
       readOnlyRootFilesystem: true,
-      capabilities: { drop: ["ALL"] },
+      capabilities: { drop: ["ALL"], add: ["NET_BIND_SERVICE"] },
     };
-    const pod = { securityContext: { runAsUser: 7, runAsGroup: 8, fsGroup: 9, runAsNonRoot: true } };
-    const game = start({ ...shell(`echo up; ${IDLE}`), securityContext }, pod);
+    const volumeMounts = [
+      { name: "disk", mountPath: "/data", subPath: "new/folder" },
+      { name: "memory", mountPath: "/fast" },
+    ];
+    const script = `exec 2>&1; id -u; id -G; grep -E 'CapBnd|NoNewPrivs' /proc/self/status; touch /etc/new
+      cat /dev/shm/map /sys/fs/cgroup/cpu/cpu.cfs_quota_us; stat -c %u:%g /data/save /fast/save; stat -fc %T /fast`;
+    const game = start(
+      { ...shell(script), securityContext, volumeMounts, resources: { limits: { cpu: "1500m" } } },
+      {
+        securityContext: { runAsUser: 7, runAsGroup: 8, fsGroup: 9, runAsNonRoot: true },
+        initContainers: [
+          { name: "first", ...shell("echo dust | tee /dev/shm/map /data/save /fast/save"), volumeMounts },
+        ],
+        volumes: [
+          { name: "disk", emptyDir: {} },
+          { name: "memory", emptyDir: { medium: "Memory" } },
+        ],
+      },
+    );
+    expect((await game.ended()).fault).toBeUndefined();
+    expect((await game.log()).split("\n").slice(0, -2)).toEqual([
+      ...["7", "8 9", "CapBnd:\t0000000000000400", "NoNewPrivs:\t1", "touch: /etc/new: Read-only file system"],
+      ...["dust", "150000", "7:9", "7:9", "tmpfs"],
+    ]);
+  });
+
+  test.concurrent("runAsNonRoot stops an image that is root", async () => {
+    const game = start({ ...shell("true"), securityContext: { runAsNonRoot: true } });
+    expect((await game.ended()).fault?.message).toContain('its image runs as the user "0"');
+  });
+
+  test.concurrent("a subPath that is a link out of its volume is refused", async () => {
+    const mount = (subPath?: string) => [{ name: "data", mountPath: "/data", subPath }];
+    const initContainers = [{ name: "link", ...shell("ln -s /usr /data/out"), volumeMounts: mount() }];
+    const volumes = [{ name: "data", emptyDir: {} }];
+    const game = start({ ...shell("true"), volumeMounts: mount("out") }, { initContainers, volumes });
+    expect((await game.ended()).fault?.message).toBe(
+      "cannot mount a volume at /data: a link in its path leads out of its volume",
+    );
+  });
+
+  test.concurrent("a server whose network is taken away ends, and says why", async () => {
+    const game = start(shell(`echo up; ${IDLE}`));
     await logged(game, "up");
-    expect(partsOf(game).at(-1)!.config).toMatchObject({
-      User: "7:8",
-      HostConfig: { GroupAdd: ["9"], SecurityOpt: ["no-new-privileges"], CapDrop: ["ALL"], ReadonlyRootfs: true },
+    await (await partOf(game, RELAY)).kill();
+    expect(await game.ended()).toMatchObject({
+      fault: { code: "Crashed" },
+      note: "the container that held the server's network exited with code 137",
     });
-    await game.stop(0);
-    const asRoot = start({ ...shell("true"), securityContext: { runAsNonRoot: true } });
-    expect((await asRoot.ended()).fault?.message).toContain('its image runs as the user "0"');
   });
 
-  test("each login for the image's registry is tried, no other is shown to it, and no Secret is in a URL", async () => {
-    const image = "example.com/arena:1";
-    const secret = (registry: string, password: string) => ({
-      ".dockerconfigjson": JSON.stringify({ auths: { [registry]: { username: "ci", password } } }),
-    });
-    engine().registry.set(image, { login: "ci:right", Cmd: ["sh", "-c", "echo $PORT $token"], Env: ["PORT=8080"] });
-    host.sources
-      .set("Secret/other", secret("example.org", "other"))
-      .set("Secret/stale", secret("example.com", "stale"));
-    host.sources.set("Secret/right", secret("example.com", "right")).set("Secret/keys", { token: "hunter22" });
-    const imagePullSecrets = ["other", "missing", "stale", "right"].map((name) => ({ name }));
-    const game = host.start(specWith({ image, envFrom: [{ secretRef: { name: "keys" } }] }, { imagePullSecrets }));
-
-    expect((await game.ended()).note).toBe('the image pull Secret "missing" does not exist');
-    expect(pullsOf(image).map(({ login }) => login)).toEqual(["ci:stale", "ci:right"]);
-    expect(await game.log()).toMatch(/^8080 hunter22\n/);
-    expect(engine().urls.join()).not.toMatch(/hunter22|right/);
-  });
-
-  test("a pull shows its progress, and does not hold up a stop", async () => {
-    engine().registry.set("slow:1", { midway: () => new Promise(() => {}) });
-    const game = start({ image: "slow:1" });
-    await game.reported(({ note }) => note === "pulling slow:1: 3 MiB so far", "shows progress");
-    expect((await game.stop()).fault).toBeUndefined();
-  });
-
-  test("a match outlives its engine and its keeper together, and a stop waits for the engine", async () => {
-    engine().images.set("quits:1", { StopSignal: "SIGQUIT" });
-    const script = `trap 'echo quit; exit' QUIT; trap 'echo away' USR1; echo up; ${IDLE}`;
-    const game = start({ ...shell(script), image: "quits:1" }, { terminationGracePeriodSeconds: 600 });
+  test("a match outlives its engine and its keeper together, a pull does not, and a stop waits for the engine", async () => {
+    const image = `${open.address}/quits:1`;
+    await engine().load(image, layer, { StopSignal: "SIGQUIT" });
+    const flags = temporaryFolder();
+    const script = `trap 'echo quit; exit' QUIT; echo up; until [ -e /flags/go ]; do sleep 0.1; done; echo away; ${IDLE}`;
+    const game = start(
+      { ...shell(script), image, volumeMounts: [{ name: "flags", mountPath: "/flags" }] },
+      { terminationGracePeriodSeconds: 600, volumes: [{ name: "flags", hostPath: { path: flags } }] },
+    );
     game.allocate();
+    open.offers.set("slow", {
+      layer: newLayer(),
+      send(response, content) {
+        let sent = 0;
+        const trickle = setInterval(() => response.write(content.subarray(sent, (sent += 1000))), 100);
+        response.on("close", () => clearInterval(trickle));
+      },
+    });
+    const [unwanted, pulling] = [1, 2].map((tag) => start({ image: `${open.address}/slow:${tag}` })) as [
+      LoneServer,
+      LoneServer,
+    ];
+    const shows = ({ reports }: LoneServer) =>
+      reports.some(({ note }) => /^pulling .*: \d MiB so far$/.test(note ?? ""));
+    await until(() => [unwanted, pulling].some(shows), "a pull shows its progress");
+    expect((await unwanted.stop()).fault).toBeUndefined();
     await logged(game, "up");
 
     await engine().goAway();
+    expect((await pulling.ended()).fault?.message).toMatch(/^cannot pull \S+ no container engine answers at/);
     await endProcess(host.keepers()[0]!, 0, "SIGKILL");
-    partOf(game, "game").kill("SIGUSR1");
+    writeProgram(path.join(flags, "go"), "");
     // Only a keeper that has finished adopting answers for a new server.
     expect((await start(shell("true")).ended()).fault?.message).toContain("no container engine answers at");
-    await engine().comeBack();
-    await logged(game, "away");
-
-    await engine().goAway();
     const stopped = game.stop();
     await start(shell("true")).ended();
     expect(game.reports.filter(({ phase, fault }) => fault || phase === "ended")).toEqual([]);
@@ -136,80 +195,50 @@ describe.skipIf(!canMakeNamespaces())("on the stand-in engine (needs root, to ma
     expect(await game.log()).toMatch(/^up\naway\nquit\n\[stadion\]/);
   });
 
-  test("a server whose network is taken away ends, and says why", async () => {
-    const game = start(shell(`echo up; ${IDLE}`));
-    await logged(game, "up");
-    partOf(game, RELAY).kill("SIGKILL");
-    expect(await game.ended()).toMatchObject({
-      fault: { code: "Crashed" },
-      note: "the container that held the server's network exited with code 137",
-    });
-  });
-
-  test("a subPath is made if it is missing, and refused if it is a link out of its volume", async () => {
-    const mount = (subPath?: string) => [{ name: "data", mountPath: "/mnt/data", subPath }];
-    const initContainers = [
-      { name: "make", ...shell("touch /mnt/data/file"), volumeMounts: mount("new/folder") },
-      {
-        name: "link",
-        ...shell("ln -s /usr /mnt/data/out && test -e /mnt/data/new/folder/file"),
-        volumeMounts: mount(),
-      },
-    ];
-    const game = start(
-      { ...shell("true"), volumeMounts: mount("out") },
-      { initContainers, volumes: [{ name: "data", emptyDir: {} }] },
-    );
-    expect((await game.ended()).fault?.message).toBe(
-      "cannot mount a volume at /mnt/data: a link in its path leads out of its volume",
-    );
-  });
-
   test("volumes that the keeper may not empty are emptied by a container", async () => {
     // Its keeper is root, but may write only where an ordinary user may.
-    const folder = temporaryFolder();
     const limited = writeProgram(
-      path.join(folder, "node"),
+      path.join(temporaryFolder(), "node"),
       `exec setpriv --bounding-set=-dac_override ${process.execPath} "$@"`,
     );
     const node = vi.spyOn(process, "execPath", "get").mockReturnValue(limited);
-    const modest = await startLoneHost(await server.connect(), { runtime: "container" }).finally(() =>
-      node.mockRestore(),
-    );
-    onTestFinished(() => modest.close());
+    onTestFinished(() => node.mockRestore());
+    const modest = await hosts({ runtime: "container" });
     const container = {
-      ...shell("mkdir /mnt/data/saves; touch /mnt/data/saves/one; chown -R 1234 /mnt/data/saves"),
-      volumeMounts: [{ name: "data", mountPath: "/mnt/data" }],
+      ...shell("mkdir /data/saves; touch /data/saves/one; chown -R 1234 /data/saves"),
+      volumeMounts: [{ name: "data", mountPath: "/data" }],
     };
     const game = modest.start(specWith(container, { volumes: [{ name: "data", emptyDir: {} }] }, { ports: [] }));
 
     expect((await game.ended()).fault).toBeUndefined();
-    expect(engine().urls.join()).toContain("_CLEANER_");
     expect(existsSync(new HostLayout(modest.dataDir).game(game.uid))).toBe(false);
-    expect(partsOf(game)).toEqual([]);
+    expect(await partsOf(game, modest)).toEqual([]);
   });
 
-  test("leftovers are removed, but not a game that runs, even if its folder is lost", async () => {
+  test("leftovers are removed, also by several at once, but not a game that runs, even if its folder is lost", async () => {
     const layout = new HostLayout(host.dataDir);
     const game = start(shell(`echo up; ${IDLE}`));
-    await logged(game, "up");
     const client = await findEngine();
     const leave = (name: string, hostFolder: string) =>
       client.api.createContainer({
-        _query: { name },
-        _body: {
-          Image: shell("").image,
-          Labels: { [LABELS.host]: hostFolder, [LABELS.folder]: path.join(hostFolder, "ended") },
-          HostConfig: { NetworkMode: "none" },
-        },
-      } as object);
-    await Promise.all([leave("ours", layout.games), leave("theirs", path.join(host.root, "other-host"))]);
-    expect(existsSync(layout.game(game.uid))).toBe(true);
+        name,
+        Image: NODE_IMAGE,
+        Cmd: ["sleep", "600"],
+        Labels: { [LABELS.host]: hostFolder, [LABELS.folder]: path.join(hostFolder, "ended") },
+        HostConfig: { NetworkMode: "none" },
+      });
+    const names = async () =>
+      (await client.api.listContainers({ all: true })).map(({ Names }) => Names[0]!.replace(/_[^_]*$/, "")).sort();
+    const [, theirs] = await Promise.all([leave("ours", layout.games), leave("theirs", path.join(host.root, "other"))]);
+    await logged(game, "up");
     rmSync(layout.game(game.uid), { recursive: true });
 
     await removeLeftovers(client, layout.games);
-    const names = [...engine().containers].map(({ name }) => name.replace(/_[^_]*$/, ""));
-    expect(names).toEqual([`stadion_default_${game.name}_RELAY`, `stadion_default_${game.name}_game`, "theirs"]);
+    const ofGame = [`/stadion_default_${game.name}_RELAY`, `/stadion_default_${game.name}_game`];
+    expect(await names()).toEqual([...ofGame, "/theirs"]);
+    await theirs.start();
+    const afterRemoval = [1, 2, 3].map(() => removeContainer(client, theirs.id).then(names));
+    expect(await Promise.all(afterRemoval)).toEqual([ofGame, ofGame, ofGame]);
     await game.stop(0);
   });
 });

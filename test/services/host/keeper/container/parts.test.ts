@@ -1,3 +1,4 @@
+import { rmSync } from "node:fs";
 import { Readable } from "node:stream";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -97,6 +98,27 @@ describe("the engine's output", () => {
     ["1970-01-01T01:00:01.5+01:00 zoned\n", 1_500_000_000n, "zoned\n"],
     ["no time\n", undefined, "no time\n"],
   ])("%j", (frame, time, text) => expect(splitTime(Buffer.from(frame))).toEqual({ time, text: Buffer.from(text) }));
+
+  test("each line is copied once, however coarse its time and wherever a reading or a keeper ends", async () => {
+    const line = fc.record({ second: fc.integer({ min: 1, max: 3 }), then: fc.constantFrom("more", "cut", "die") });
+    const bookmark = `${temporaryFolder()}/mark`;
+    const property = fc.asyncProperty(fc.array(line), async (lines) => {
+      rmSync(bookmark, { force: true });
+      const [frames, copied]: [Buffer[], number[]] = [[], []];
+      const container: any = { logs: async () => Readable.from([...frames]) };
+      const fresh = () => ({ append: (texts: Buffer[]) => copied.push(...texts.map(Number)), bookmark });
+      let to = fresh();
+      for (const [index, { second, then }] of lines.entries()) {
+        const text = Buffer.from(`2020-01-01T00:00:0${second}Z ${index}`);
+        frames.push(Buffer.concat([Buffer.from([1, 0, 0, 0, 0, 0, 0, text.length]), text]));
+        if (then !== "more") await copyOutput(container, to, new AbortController().signal);
+        if (then === "die") to = fresh();
+      }
+      await copyOutput(container, to, new AbortController().signal);
+      expect(copied).toEqual([...lines.keys()]);
+    });
+    await fc.assert(property, { seed: 1 });
+  });
 
   test("after the clock is set back an hour, lines are copied once each, also on a new connection", async () => {
     vi.useFakeTimers({ toFake: ["Date"] });

@@ -1,10 +1,11 @@
+import { execFile, spawn, spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import path from "node:path";
 import type { Duplex } from "node:stream";
+import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { listenForRelay, SOCKETS } from "../../../../../services/host/keeper/container/sdk-sockets.js";
 import { packageRoot } from "../../../../../services/lib/system/index.js";
-import { canMakeNamespaces, Sandbox } from "../../../../support/engine/sandbox.js";
 import { temporaryFolder } from "../../../../support/folder.js";
 
 /** Prints, for each address, its greeting if 4 MB came back whole. */
@@ -23,31 +24,28 @@ const CALLER = `
   Promise.all([call("127.0.0.1", 9357), call("127.0.0.1", 9358), call(hasIpv6 ? "::1" : "localhost", 9357)])
     .then((answers) => console.log(answers.join()));`;
 
-test.skipIf(!canMakeNamespaces())(
+const IN_A_NETWORK = ["--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"];
+
+test.skipIf(spawnSync("unshare", [...IN_A_NETWORK, "true"]).status !== 0)(
   "in a network namespace, the relay carries both ports to the keeper, and to the next one (needs root)",
   async () => {
     const folder = path.join(temporaryFolder(), "long/".repeat(30));
     const echo = (greeting: string) => (socket: Duplex) => void (socket.write(greeting), socket.pipe(socket));
     let sockets = await listenForRelay(folder, { acceptGrpc: echo("grpc"), acceptHttp: echo("http") });
     const routes = [
-      { port: 9357, socket: `/run/stadion/${SOCKETS.grpc}` },
-      { port: 9358, socket: `/run/stadion/${SOCKETS.http}` },
+      { port: 9357, socket: SOCKETS.grpc },
+      { port: 9358, socket: SOCKETS.http },
     ];
     const program = readFileSync(path.join(packageRoot, "dist/services/host/keeper/container/relay.js"), "utf8");
-    const relay = new Sandbox({
-      argv: [process.execPath, "--input-type=module", "--eval", program],
-      env: [`STADION_RELAY=${JSON.stringify({ routes, readySocket: `/run/stadion/${SOCKETS.ready}` })}`],
-      mounts: [{ Source: folder, Target: "/run/stadion", ReadOnly: true }],
-      layer: temporaryFolder(),
+    const relay = spawn("unshare", [...IN_A_NETWORK, process.execPath, "--input-type=module", "--eval", program], {
+      cwd: folder,
+      env: { ...process.env, STADION_RELAY: JSON.stringify({ routes, readySocket: SOCKETS.ready }) },
     });
-    onTestFinished(() => (sockets.close(), relay.kill("SIGKILL")));
-    async function call(): Promise<string> {
-      let output = "";
-      await relay.exec([process.execPath, "-e", CALLER], (_stream, text) => (output += text));
-      return output.trim();
-    }
+    onTestFinished(() => void (sockets.close(), relay.kill("SIGKILL")));
+    const caller = [`--target=${relay.pid}`, "--net", process.execPath, "-e", CALLER];
+    const call = async () => (await promisify(execFile)("nsenter", caller)).stdout.trim();
 
-    await Promise.all([relay.started, sockets.relayIsReady]);
+    await sockets.relayIsReady;
     expect(await call()).toBe("grpc,http,grpc");
     sockets.close();
     expect(await call()).toBe("closed,closed,closed");
