@@ -1,10 +1,16 @@
 /** What the API tells of the audit log. */
+import { BUILD_KIND } from "./builds.js";
 import type { ShownGap } from "./messages/index.js";
 import type { AuditRecord } from "./records/index.js";
 
 /** The kind of an entry that is about no one object, such as a restore. */
 export const CLUSTER_KIND = "Cluster";
 export const WHOLE_CLUSTER = { kind: CLUSTER_KIND, namespace: "", name: "cluster" };
+
+/** The kind that this word names, if it is one of those that only the audit log has. */
+export function auditOnlyKind(word: string): string | undefined {
+  return [CLUSTER_KIND, BUILD_KIND].find((kind) => new RegExp(`^${kind}s?$`, "i").test(word));
+}
 
 export const SUMMARY_LENGTH_MAX = 1000;
 

@@ -31,6 +31,8 @@ export type CauseCode =
   | "Unplaced"
   | "WrongPort"
   | "CannotStart"
+  | "BuildWaiting"
+  | "BuildFailed"
   | "GameExits"
   | "OutOfMemory"
   | "OutOfStorage"

@@ -78,6 +78,7 @@ export const hostTopics = {
   /** An agent asks, and any gateway answers. */
   secrets: "secrets",
   artifacts: "artifacts",
+  builds: "builds",
   /** A gateway asks, and the agent answers. */
   logs: "logs",
   usage: "usage",

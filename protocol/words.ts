@@ -21,6 +21,10 @@ export const NO_STORE = "the cluster has no --store";
 /** A Host's message while its silence may be the control plane's own fault. */
 export const HOSTS_IN_DOUBT = "Most hosts fell silent together, so none is given up: check NATS and the network";
 
+/** How a server's note begins while something keeps its build from its host, and how its failure does if that lasts. */
+export const WAITING_FOR_BUILD = "waiting for its build: ";
+export const BUILD_FAILED = /\bcannot (download|unpack) (https?:|the build )/;
+
 export function mebibytes(bytes: number): string {
   return `${(bytes / 2 ** 20).toFixed(1)} MiB`;
 }

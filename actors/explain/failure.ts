@@ -1,6 +1,7 @@
 import type { Reason, ServerExit } from "../../protocol/records/index.js";
 import type { Cause } from "../../protocol/explanation.js";
-import { HOST_SHORT_OF_DISK, PROBE_FAILED } from "../../protocol/words.js";
+import { BUILD_FAILED, HOST_SHORT_OF_DISK, PROBE_FAILED } from "../../protocol/words.js";
+import { splitRemedy } from "./build.js";
 import { command, sentence, type Facts } from "./facts.js";
 
 export interface ServerFailure {
@@ -35,6 +36,10 @@ export function explainFailure(opening: string, failure: ServerFailure, facts: F
     nextStep,
   });
   if (reason.message.includes(HOST_SHORT_OF_DISK)) return cause("NotEnoughDisk", FREE_DISK);
+  if (reason.code === "StartFailed" && BUILD_FAILED.test(reason.message)) {
+    const { problem, nextStep } = splitRemedy(reason.message);
+    return { code: "BuildFailed", message: sentence(`${opening}: ${problem}`), nextStep };
+  }
   switch (reason.code) {
     case "Crashed":
       return cause("GameExits", `Fix the game, its command or its environment. ${readLogs}`);

@@ -1,6 +1,7 @@
 import type { RecordOf } from "../../protocol/records/index.js";
 import { counted, HOSTS_IN_DOUBT, REPORT_UNREADABLE, SDK_REFUSED_CALLER } from "../../protocol/words.js";
 import type { Cause } from "../../protocol/explanation.js";
+import { explainBuildWait, waitsForBuild } from "./build.js";
 import { ageOf, command, sentence, type Facts } from "./facts.js";
 import { CALL_READY } from "./failure.js";
 import { explainUnplaced } from "./placement.js";
@@ -20,12 +21,17 @@ export function explainWaits(servers: Server[], facts: Facts): Cause[] {
   const reachable = servers.filter(({ data }) => !silent.some(({ name }) => name === data.host));
   const inState = (...states: string[]): Server[] =>
     reachable.filter(({ state }) => states.includes(state)).sort((a, b) => a.data.since - b.data.since);
+  const starting = inState("Creating", "Starting");
   const serversOn = (host: string): Server[] => servers.filter(({ data }) => data.host === host);
   return [
     ...silent.map((host) => explainSilence(host, serversOn(host.name))),
     ...unreadable(reachable),
     ...unplaced(inState("PortAllocation"), facts),
-    ...notStarted(inState("Creating", "Starting"), facts),
+    ...explainBuildWait(starting.filter(waitsForBuild), facts),
+    ...notStarted(
+      starting.filter((server) => !waitsForBuild(server)),
+      facts,
+    ),
     ...notReady(inState("Scheduled"), facts),
   ];
 }

@@ -72,6 +72,8 @@ function obstacleAt(offer: HostOffer, siblings: number, question: PlacementQuest
   const unsupported = isAttached ? undefined : refusalOfFields(spec, offer.abilities, question.namespace);
   if (offer.isOfEarlierRelease && spec.template.spec.volumes?.some((volume) => volume.persistentVolumeClaim))
     return { code: "FieldRefused", message: "of an earlier release, which offers no claim" };
+  if (offer.isOfEarlierRelease && spec.artifact && (!spec.artifact.url || spec.artifact.secretRef))
+    return { code: "FieldRefused", message: "of an earlier release, which fetches no pushed or private build" };
   if (offer.isOfEarlierRelease && spec.collect)
     return { code: "FieldRefused", message: "of an earlier release, which collects no files" };
   if (unsupported) return refusing(unsupported);

@@ -3,10 +3,11 @@ import { z } from "zod";
 import type { SourceData } from "./host-keeper.js";
 
 const name = z.string().min(1).max(253);
+const server = z.object({ namespace: name, name, uid: name });
 
 /** From an agent, on its secrets topic: one Secret or ConfigMap that a server of that host names. */
 export const sourceRequestSchema = z.object({
-  server: z.object({ namespace: name, name, uid: name }),
+  server,
   kind: z.enum(["Secret", "ConfigMap"]),
   name,
   /** Absent from an agent that cannot read how the largest are encoded. */
@@ -17,6 +18,15 @@ export type SourceRequest = z.infer<typeof sourceRequestSchema>;
 export interface SourceReply {
   /** Absent if there is no such object. */
   data?: SourceData;
+}
+
+/** From an agent, on its builds topic: where to read the pushed build that a server of that host names. */
+export const buildRequestSchema = z.object({ server });
+export type BuildRequest = z.infer<typeof buildRequestSchema>;
+
+export interface BuildReply {
+  /** Short-lived, and a 404 if the build was never pushed. Absent if the cluster has no store. */
+  url?: string;
 }
 
 /** To an empty request on an agent's artifacts topic: the digests that any server, set or retained revision names. */

@@ -65,8 +65,14 @@ const lifetimeSchema = z.object({
 export type Lifetime = z.infer<typeof lifetimeSchema>;
 
 const artifactSchema = z.object({
-  url: text.describe("Where hosts download the archive."),
+  url: text
+    .optional()
+    .describe('Where hosts download the archive. Without it, the build is one of "stadion build push".'),
   sha256: text.describe("The archive's SHA-256, as 64 hexadecimal digits."),
+  secretRef: z
+    .object({ name: text })
+    .optional()
+    .describe("A Secret whose keys and values are headers of the download."),
 });
 export type Artifact = z.infer<typeof artifactSchema>;
 

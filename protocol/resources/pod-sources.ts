@@ -1,5 +1,6 @@
 /** What a Pod template needs from the cluster. */
 
+import type { GameServerSpec } from "./game-server.js";
 import { canonicalJson } from "./json.js";
 import type { Container, PodSpec } from "./pod.js";
 import type { Projection, Volume } from "./pod-volumes.js";
@@ -18,7 +19,7 @@ export function everyContainer({ containers, initContainers = [] }: PodSpec): Co
   return [...initContainers, ...containers];
 }
 
-/** Every Secret and ConfigMap that the template names, each once. A host that runs it may read these and no others. */
+/** Every Secret and ConfigMap that the template names, each once. */
 export function sourcesOf(pod: PodSpec): SourceReference[] {
   const { volumes = [], imagePullSecrets = [] } = pod;
   const sources = new Map<string, SourceReference>();
@@ -43,6 +44,18 @@ export function sourcesOf(pod: PodSpec): SourceReference[] {
   // As in Kubernetes, a pull is tried without one that is missing.
   for (const { name } of imagePullSecrets) add("Secret", { name, optional: true });
   return [...sources.values()];
+}
+
+/** With the Secret of the build's download, which never reaches the game. Its host may read these and no others. */
+export function sourcesOfServer({ artifact, template }: GameServerSpec): SourceReference[] {
+  const name = artifact?.secretRef?.name;
+  const ofPod = sourcesOf(template.spec);
+  return name
+    ? [
+        { kind: "Secret", name, optional: false },
+        ...ofPod.filter((each) => each.kind !== "Secret" || each.name !== name),
+      ]
+    : ofPod;
 }
 
 /** The parts of a volume whose files the host writes. A `secret` volume is a projection of one Secret, and so on. */

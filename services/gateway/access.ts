@@ -1,5 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { TLSSocket } from "node:tls";
+import { BUILD_KIND } from "../../protocol/builds.js";
 import { hasExpired, specOfCredential, type RecordOf } from "../../protocol/records/index.js";
 import type { CredentialRole, Verb } from "../../protocol/resources/index.js";
 import { hashToken } from "../lib/pki/index.js";
@@ -37,7 +38,18 @@ function certificateIdentity(commonName: string): Identity {
 
 const READ_VERBS: Verb[] = ["get", "list", "watch"];
 const CONFIDENTIAL_KINDS = ["Secret", "Credential"];
-const DEPLOYED_KINDS = ["Fleet", "FleetAutoscaler", "AnalysisTemplate", "ConfigMap", "GameServerAllocation"];
+const DEPLOYED_KINDS = [
+  "Fleet",
+  "FleetAutoscaler",
+  "AnalysisTemplate",
+  "ConfigMap",
+  "GameServerAllocation",
+  BUILD_KIND,
+];
+const CREATING = new Map([
+  ["Match", "end"],
+  [BUILD_KIND, "push"],
+]);
 /** A limit to namespaces does not hide these: they belong to none, and explain why a server waits. */
 const SHARED_KINDS = ["Host", "Region", "Shard"];
 const MATCHMAKERS_KINDS = ["Fleet", "Match", "Region"];
@@ -65,7 +77,7 @@ export function refusalOf(
     // A CI job deletes the preview server that it has tested.
     const deletesOneServer = verb === "delete" && kind === "GameServer";
     if (!reads && !deletesOneServer && !DEPLOYED_KINDS.includes(kind)) {
-      return "a deployer writes only Fleets, FleetAutoscalers, AnalysisTemplates and ConfigMaps, and deletes servers by name";
+      return "a deployer writes only Fleets, FleetAutoscalers, AnalysisTemplates and ConfigMaps, pushes builds, and deletes servers by name";
     }
   } else if (role !== "admin") {
     return `a ${role} credential is for agents, not for the API`;
@@ -150,7 +162,7 @@ export function createAccess(model: ReadModel, adminTokenSha256: string | undefi
       if (refusal === undefined) return;
       const where = namespace === "" ? "at the cluster scope" : `in the namespace "${namespace}"`;
       // As in Kubernetes, a POST to a subresource counts as creating.
-      const act = kind === "Match" && verb === "create" ? "end" : verb;
+      const act = (verb === "create" && CREATING.get(kind)) || verb;
       throw new ApiError(403, "Forbidden", `credential "${present.name}" cannot ${act} ${kind} ${where}: ${refusal}`);
     },
   };

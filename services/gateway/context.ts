@@ -61,6 +61,8 @@ export interface Route {
   listeners: ("http" | "api")[];
   /** A whole path, or a test for it. The first route that matches is taken. */
   path: string | ((path: string) => boolean);
+  /** Its body may take any time to come, so it has to drop a caller that stalls. */
+  takesLongBody?: boolean;
   /** What it throws is answered as a Kubernetes Status. */
   handle(request: IncomingMessage, response: ServerResponse, url: URL): void | Promise<void>;
 }

@@ -7,6 +7,7 @@ import { startAllocator } from "./allocator/index.js";
 import { createApi } from "./api/api.js";
 import { startAudit } from "./audit/route.js";
 import { startBackups } from "./backup.js";
+import { startBuilds } from "./builds/index.js";
 import { Collector } from "./collector.js";
 import { startConsole } from "./console/index.js";
 import type { GatewayContext, GatewayModule, GatewayOptions, Route, StartModule } from "./context.js";
@@ -31,6 +32,7 @@ const MODULES: StartModule[] = [
   startMetrics,
   startHostSecrets,
   startFiles,
+  startBuilds,
   startBackups,
   startAudit,
   startUsage,

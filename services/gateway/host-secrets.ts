@@ -2,8 +2,10 @@ import { originOf } from "../../actors/fleet/index.js";
 import { PLAIN_BYTES_MAX } from "../../protocol/codec.js";
 import { failure, type Failure } from "../../protocol/errors.js";
 import { sourceRequestSchema, type ArtifactsReply, type SourceReply } from "../../protocol/messages/host-requests.js";
-import { sourcesOf } from "../../protocol/resources/pod-sources.js";
-import { exceededLimit, mapValues, type ConfigMap } from "../../protocol/resources/index.js";
+import type { ServerRef } from "../../protocol/messages/host-link.js";
+import type { RecordOf } from "../../protocol/records/index.js";
+import { sourcesOfServer } from "../../protocol/resources/pod-sources.js";
+import { exceededLimit, mapValues, type ConfigMap, type GameServerSpec } from "../../protocol/resources/index.js";
 import { hostOfSubject, hostTopics, subjects } from "../../protocol/subjects.js";
 import { specOf } from "../../protocol/views/game-server.js";
 import { answer } from "../lib/bus/index.js";
@@ -12,22 +14,27 @@ import type { ReadModel } from "./read-model/read-model.js";
 
 const QUEUE = "gateways";
 
+/** Not an adopted one, whose spec is only its host's word. */
+export function serverOnHost(
+  model: ReadModel,
+  host: string,
+  { namespace, name, uid }: Omit<ServerRef, "pool">,
+): { server: RecordOf<"GameServer">; spec: GameServerSpec } | undefined {
+  const server = model.get("GameServer", namespace, name);
+  if (server?.data.meta.uid !== uid || server.data.host !== host || server.data.adopted) return undefined;
+  return { server, spec: specOf(server, model.setOf(server)) };
+}
+
 /** A host may read only what is named by a server that is placed on it. NATS has authenticated the host's name. */
 async function readSource(model: ReadModel, host: string, body: unknown): Promise<SourceReply | Failure> {
   const parsed = sourceRequestSchema.safeParse(body);
   if (!parsed.success) return failure("Invalid", "the request must name a server, a kind and a name");
   const { kind, name } = parsed.data;
-  const { namespace, name: serverName, uid } = parsed.data.server;
+  const { namespace } = parsed.data.server;
   await model.sync();
-  const server = model.get("GameServer", namespace, serverName);
-  const isAllowed =
-    server?.data.meta.uid === uid &&
-    server.data.host === host &&
-    !server.data.adopted &&
-    sourcesOf(specOf(server, model.setOf(server)).template.spec).some(
-      (each) => each.kind === kind && each.name === name,
-    );
-  if (!isAllowed) return failure("Forbidden", `the host "${host}" runs no server that names it`);
+  const { server, spec } = serverOnHost(model, host, parsed.data.server) ?? {};
+  const isNamed = spec && sourcesOfServer(spec).some((each) => each.kind === kind && each.name === name);
+  if (!server || !isNamed) return failure("Forbidden", `the host "${host}" runs no server that names it`);
   const origin = originOf(model.get("Fleet", namespace, server.pool ?? ""), server.data.set, { kind, name });
   const object = model.get(kind, namespace, name);
   if (origin.from === "nowhere") return {};

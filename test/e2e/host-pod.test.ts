@@ -74,7 +74,7 @@ test("a fleet with an artifact, a Secret, a file, an init container and a sideca
         const servers = await dev.servers({ fleet: "builds" });
         const isDone =
           servers.length === 3 &&
-          servers.every(({ spec, status }) => spec.artifact!.url.endsWith(version) && status!.state === "Ready");
+          servers.every(({ spec, status }) => spec.artifact!.url!.endsWith(version) && status!.state === "Ready");
         return isDone && servers;
       },
       `only ${version} runs`,

@@ -1,6 +1,7 @@
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { connect, createServer, type AddressInfo, type Socket } from "node:net";
-import { text } from "node:stream/consumers";
+import { buffer, text } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { removeOlderThan } from "../../services/gateway/files/expiry.js";
 import { openStore, type Store } from "../../services/gateway/store/index.js";
@@ -27,6 +28,21 @@ async function keepsItsPromises(store: Store): Promise<void> {
   expect(await put(await store.uploadAddress("builds/b", 0), "")).toBe(200);
   expect(await text((await store.read("games/a/one"))!)).toBe("hello");
   expect(await store.read("games/a/none")).toBeUndefined();
+
+  // Over two parts.
+  const build = randomBytes(17 * 2 ** 20);
+  async function* content(breaks: boolean) {
+    for (let start = 0; start < build.length; start += 999_999) yield build.subarray(start, start + 999_999);
+    if (breaks) throw new Error("the digest is wrong");
+  }
+  const download = await store.downloadAddress("builds/c");
+  await expect(store.write("builds/c", build.length, content(true))).rejects.toThrow(/^the digest is wrong$/);
+  expect([await store.sizeOf("builds/c"), (await fetch(download)).status]).toEqual([undefined, 404]);
+  await store.write("builds/c", build.length, content(false));
+  expect(await store.sizeOf("builds/c")).toBe(build.length);
+  expect((await buffer((await fetch(download)).body!)).equals(build)).toBe(true);
+  expect(await put(download, "other")).toBe(403);
+  await store.remove("builds/c");
 
   await removeOlderThan(store, Date.now() - 60_000);
   expect(await keysIn(store)).toEqual(["builds/b", "games/a/one"]);

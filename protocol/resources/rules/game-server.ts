@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { globError } from "../../game-paths.js";
 import type {
+  Artifact,
   DefaultedGameServerSpec,
   GameServer,
   GameServerPort,
@@ -15,7 +16,7 @@ import {
   gameContainerName,
 } from "../game-server-defaults.js";
 import { changedField, specMeaning } from "../identity.js";
-import { DERIVED_KEYS, DEV_ADDRESS_ANNOTATION } from "../labels.js";
+import { DERIVED_KEYS, DEV_ADDRESS_ANNOTATION, nameError } from "../labels.js";
 import { COUNTERS_MAX, LISTS_MAX, PORT_NAME_LENGTH_MAX } from "../limits.js";
 import type { ObjectMeta } from "../metadata.js";
 import { isSidecar } from "../pod-requests.js";
@@ -162,9 +163,17 @@ function checkServer({ metadata, spec }: GameServerTemplate, at: Field): void {
     const remedy = 'give a glob inside the working folder, such as "dumps/*.dmp"';
     if (problem) here.child("collect", "paths", index).invalid(glob, `it ${problem}`, remedy);
   }
-  if (!spec.artifact) return;
-  checkHttpUrl(spec.artifact.url, here.child("artifact", "url"));
-  checkSha256(spec.artifact.sha256, here.child("artifact", "sha256"), "paste what sha256sum prints for the archive");
+  if (spec.artifact) checkArtifact(spec.artifact, here.child("artifact"));
+}
+
+function checkArtifact({ url, sha256, secretRef }: Artifact, at: Field): void {
+  if (url !== undefined) checkHttpUrl(url, at.child("url"));
+  checkSha256(sha256, at.child("sha256"), 'paste what "stadion build push" prints, or sha256sum for the archive');
+  if (!secretRef) return;
+  const [{ name }, field] = [secretRef, at.child("secretRef", "name")];
+  const problem = nameError(name);
+  if (problem) field.invalid(name, problem, "give the name of a Secret in this namespace");
+  else if (url === undefined) field.invalid(name, "a pushed build needs no Secret", "remove secretRef, or give url");
 }
 
 /** Checks the template of a Fleet or a set, and returns it as it is stored. */

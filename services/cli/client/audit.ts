@@ -1,4 +1,4 @@
-import { auditPath, CLUSTER_KIND, type AuditItem, type AuditPage } from "../../../protocol/audit.js";
+import { auditOnlyKind, auditPath, CLUSTER_KIND, type AuditItem, type AuditPage } from "../../../protocol/audit.js";
 import { StadionError } from "../../../protocol/errors.js";
 import type { ShownGap } from "../../../protocol/messages/index.js";
 import { connect, type Api } from "../../lib/api-client/api.js";
@@ -25,7 +25,9 @@ interface Subject {
 
 function subjectOf(words: string[]): Subject {
   if (words.length === 0) return { isClusterWide: false };
-  if (words.join(" ").toLowerCase() === CLUSTER_KIND.toLowerCase()) return { kind: CLUSTER_KIND, isClusterWide: true };
+  const [first = "", name, ...more] = words.flatMap((word) => word.split("/"));
+  const kind = auditOnlyKind(first);
+  if (kind && more.length === 0) return { kind, name, isClusterWide: kind === CLUSTER_KIND };
   const [target, ...others] = parseTargets(words);
   if (target && others.length === 0)
     return { kind: target.kind.kind, name: target.name, isClusterWide: !target.kind.namespaced };

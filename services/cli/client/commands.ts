@@ -1,6 +1,6 @@
 import { Option, type Command } from "commander";
 import { registerExplainCommands } from "./explain-commands.js";
-import { registerFileCommands } from "./file-commands.js";
+import { registerBuildCommands, registerFileCommands } from "./file-commands.js";
 import { clientCommand, examples, lazily, PLAIN_HELP, timeoutOption, truthOption } from "./define.js";
 import { withMatchOptions } from "./match-options.js";
 import {
@@ -25,6 +25,7 @@ export function registerClientCommands(program: Command): void {
   registerWriteCommands(program.commandsGroup("Resources:"));
   registerReadCommands(program);
   registerRolloutCommands(program.commandsGroup("Releases and hosts:"));
+  registerBuildCommands(program);
   registerHostCommands(program);
   registerExplainCommands(program.commandsGroup("Finding out why:"));
   registerFileCommands(program);

@@ -19,3 +19,15 @@ export function registerFileCommands(program: Command): void {
     .addHelpText("after", examples("exec arena-x7k2p-9qmzt -- ls -l"))
     .action(lazily(async () => (await import("./exec.js")).exec));
 }
+
+export function registerBuildCommands(program: Command): void {
+  const build = program.command("build").description("put builds in the cluster's store");
+  clientCommand(build, "push", "store a build for one namespace, and print its digest")
+    .argument("<dir|archive>", "a folder, or a .tar, .tar.gz or .zip")
+    .addHelpText(
+      "after",
+      "\nGive the digest as spec.artifact.sha256, with no url. A build that is there already is not sent again.",
+    )
+    .addHelpText("after", examples("build push out/server", "build push arena.tar.gz -n eu -o json"))
+    .action(lazily(async () => (await import("./push.js")).push));
+}

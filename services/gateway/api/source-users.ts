@@ -3,7 +3,12 @@ import { originOf, runsValuesOf } from "../../../actors/fleet/index.js";
 import { isFailure } from "../../../protocol/errors.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
 import type { GameServerTemplate } from "../../../protocol/resources/index.js";
-import { reachesGame, sourcesOf, sourceValues, type SourceReference } from "../../../protocol/resources/pod-sources.js";
+import {
+  reachesGame,
+  sourcesOfServer,
+  sourceValues,
+  type SourceReference,
+} from "../../../protocol/resources/pod-sources.js";
 import type { ResourceRecord } from "../../../protocol/views/resource.js";
 import { counted } from "../../../protocol/words.js";
 import { addWarning } from "../http/messages.js";
@@ -18,7 +23,7 @@ const ANSWER_MS = 5000;
 const isSource = (record: ResourceRecord): record is Source => record.kind === "Secret" || record.kind === "ConfigMap";
 
 function useIn({ spec }: GameServerTemplate, { kind, name }: Source): SourceReference | undefined {
-  return sourcesOf(spec.template.spec).find((each) => each.kind === kind && each.name === name);
+  return sourcesOfServer(spec).find((each) => each.kind === kind && each.name === name);
 }
 
 function warn({ response }: Call, text: string): void {

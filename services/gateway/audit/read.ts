@@ -1,5 +1,5 @@
 /** A caller reads the entries about the objects that it may read. */
-import { CLUSTER_KIND, type AuditItem, type AuditPage } from "../../../protocol/audit.js";
+import { auditOnlyKind, CLUSTER_KIND, type AuditItem, type AuditPage } from "../../../protocol/audit.js";
 import { describeGap } from "../../../protocol/messages/index.js";
 import type { AuditRecord } from "../../../protocol/records/index.js";
 import { findKind, shown } from "../../../protocol/resources/index.js";
@@ -16,7 +16,7 @@ export const AUDIT = "Audit";
 export function auditKindIn(query: URLSearchParams): string | undefined {
   const word = query.get("kind");
   if (!word) return undefined;
-  const kind = word.toLowerCase() === CLUSTER_KIND.toLowerCase() ? CLUSTER_KIND : findKind(word)?.kind;
+  const kind = auditOnlyKind(word) ?? findKind(word)?.kind;
   if (kind) return kind;
   throw badRequest(`kind is ${shown(word)}: use a kind of resource, such as Fleet, or ${CLUSTER_KIND}`);
 }

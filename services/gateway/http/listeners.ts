@@ -14,6 +14,7 @@ export interface Listener {
 const FINISH_MS_MAX = 5000;
 /** Longer than clients keep an idle connection, so that none sends on one that is just being closed. */
 const KEEP_ALIVE_MS = 120_000;
+const BODY_MS_MAX = 300_000;
 const LOOPBACK_HOST = /^(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?$/i;
 
 /** In dev the allocator takes no credential, so a web page must reach it neither directly nor by DNS rebinding. */
@@ -27,15 +28,27 @@ function urlOf({ url = "" }: IncomingMessage): URL {
   return new URL(`http://gateway${url}`);
 }
 
+/** In place of Node's `requestTimeout`, which knows no exception, and would cut off the push of a large build. */
+function limitBody(request: IncomingMessage, mayGoOn: () => boolean): void {
+  const timer = setTimeout(() => {
+    if (request.complete) return;
+    if (mayGoOn()) timer.refresh();
+    else request.socket.destroy();
+  }, BODY_MS_MAX).unref();
+  request.once("close", () => clearTimeout(timer));
+}
+
 export async function listen(context: GatewayContext, name: "http" | "api", allRoutes: Route[]): Promise<Listener> {
   const routes = allRoutes.filter((route) => route.listeners.includes(name));
 
   async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    let route: Route | undefined;
+    limitBody(request, () => route?.takesLongBody === true && !response.writableEnded);
     try {
       response.setHeader("X-Content-Type-Options", "nosniff");
       if (name === "http" && context.dev) refuseForeign(request);
       const url = urlOf(request);
-      const route = routes.find(({ path }) => (typeof path === "string" ? path === url.pathname : path(url.pathname)));
+      route = routes.find(({ path }) => (typeof path === "string" ? path === url.pathname : path(url.pathname)));
       if (!route) throw noSuchPath();
       await route.handle(request, response, url);
     } catch (error) {
@@ -55,6 +68,7 @@ export async function listen(context: GatewayContext, name: "http" | "api", allR
 
   const server = name === "api" ? createApiServer() : createPlainServer();
   server.keepAliveTimeout = KEEP_ALIVE_MS;
+  server.requestTimeout = 0;
   server.on("request", (request: IncomingMessage, response: ServerResponse) => void answer(request, response));
 
   return {

@@ -19,6 +19,12 @@ export interface Store {
   readonly shownAs: string;
   /** A URL that takes a PUT of exactly these bytes to this key for a short time, and nothing else. */
   uploadAddress(key: string, bytes: number): Promise<string>;
+  /** A URL that answers a GET of this key for a short time, with 404 if there is no such object. */
+  downloadAddress(key: string): Promise<string>;
+  /** The object appears whole once `content` has ended, and not at all if that throws. `content` is not empty. */
+  write(key: string, bytes: number, content: AsyncIterable<Buffer>): Promise<void>;
+  /** Undefined if there is no such object. */
+  sizeOf(key: string): Promise<number | undefined>;
   /** Undefined if there is no such object. */
   read(key: string): Promise<Readable | undefined>;
   /** Everything below `folder`, which ends in "/". */

@@ -14,11 +14,14 @@ import { chooseGameUser } from "./keepers/game-user.js";
 import { KeeperRuntime } from "./keepers/keeper-runtime.js";
 import { LogStore } from "./log-store.js";
 import type { AgentOptions, OpenHost } from "./options.js";
-import { ArtifactStore } from "./inputs/artifact-store.js";
+import { BuildCache } from "./inputs/build-cache.js";
+import { BuildFetcher } from "./inputs/build-fetcher.js";
+import type { Gateways } from "./inputs/build-source.js";
 import { imageCommands } from "./inputs/image-commands.js";
 import { createInputFetcher } from "./inputs/fetch-inputs.js";
 
 const PRUNE_EVERY_MS = 60_000;
+const TEND_BUILDS_EVERY_MS = 2000;
 const SHORT_LOGS_DIVISOR = 10;
 const STARTS_PER_CORE = 2;
 
@@ -28,7 +31,11 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
   const isProcess = options.runtime === "process";
   const engine = options.runtime === "container" ? await findEngine() : undefined;
   const layout = new HostLayout(dataDir);
-  const artifacts = new ArtifactStore(layout.artifacts);
+  const builds: BuildCache = new BuildCache({
+    folder: layout.artifacts,
+    notesFolder: layout.artifactNotes,
+    inUse: () => runtime.placements().flatMap(({ spec }) => spec.artifact?.sha256 ?? []),
+  });
   const logs = new LogStore(layout.logs, (uid) =>
     Object.values(new GameStore(layout.server(uid)).read("supplies")?.secrets ?? {}),
   );
@@ -46,11 +53,15 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
     relayImage: options.relayImage,
     abilities,
   };
-  const fetchInputs = createInputFetcher({
+  const gateways: Gateways = {
     askForSource: (request) =>
       ask(nats, subjects.fromHost(name, hostTopics.secrets), { ...request, readsLarge: true }, "the control plane"),
+    askForBuild: (request) => ask(nats, subjects.fromHost(name, hostTopics.builds), request, "the control plane"),
+  };
+  const fetchInputs = createInputFetcher({
+    askForSource: gateways.askForSource,
     commandFor: imageCommands(options.images ?? []),
-    artifacts: isProcess ? artifacts : undefined,
+    builds: isProcess ? new BuildFetcher(builds, gateways) : undefined,
   });
   const files = new HostFiles(options, layout);
   const { recorder } = files;
@@ -64,7 +75,7 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
     fetchInputs,
     recorder,
   });
-  await artifacts.open();
+  await builds.open();
   await files.spool.open();
   await runtime.open();
   files.serve((request) => runtime.askKeeper(request));
@@ -77,21 +88,26 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
   }
   await pruneContainers();
 
-  /** On a disk that is short, ended servers keep fewer logs, and a build that nothing names goes at once. */
+  /** On a disk that is short, ended servers keep fewer logs. */
   async function prune({ isShort = false } = {}): Promise<void> {
     await pruneContainers();
     await files.spool.prune();
     await recorder.settled();
     const live = (): Set<string> => new Set(runtime.placements().map(({ server }) => layout.logsOf(server)));
     await logs.prune(live, Date.now(), logs.endedBytesMax() / (isShort ? SHORT_LOGS_DIVISOR : 1));
-    if (artifacts.digests().length === 0) return;
+    if (builds.digests().length === 0) return;
     const subject = subjects.fromHost(name, hostTopics.artifacts);
     const reply = await ask<ArtifactsReply>(nats, subject, {}, "the control plane");
     if (isFailure(reply)) return;
-    const inUse = runtime.placements().flatMap(({ spec }) => spec.artifact?.sha256 ?? []);
-    const wanted = new Set([...reply.digests, ...inUse].map((digest) => digest.toLowerCase()));
-    await artifacts.prune(wanted, isShort ? { keepMs: 0 } : {});
+    await builds.prune(new Set(reply.digests.map((digest) => digest.toLowerCase())));
   }
+  async function tendBuilds(): Promise<void> {
+    builds.noteUse();
+    await builds.makeRoom();
+  }
+  const tending = setInterval(() => {
+    tendBuilds().catch((error: unknown) => log.warn({ err: error }, "could not remove unused builds"));
+  }, TEND_BUILDS_EVERY_MS);
   const disk = new DiskWatch({
     layout,
     log,
@@ -116,6 +132,7 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
     hasFilesToStore: () => files.hasFilesToStore(),
     async close(how) {
       clearInterval(pruning);
+      clearInterval(tending);
       stopAnswering();
       await runtime.close(how).finally(() => files.close());
     },

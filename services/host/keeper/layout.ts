@@ -13,6 +13,7 @@ export class HostLayout {
   readonly games: string;
   readonly logs: string;
   readonly artifacts: string;
+  readonly artifactNotes: string;
   /** Logs and collected files on their way to the store. */
   readonly spool: string;
 
@@ -22,6 +23,7 @@ export class HostLayout {
     this.games = path.join(dataDir, "games");
     this.logs = path.join(dataDir, "logs");
     this.artifacts = path.join(dataDir, "artifacts");
+    this.artifactNotes = path.join(dataDir, "artifact-notes");
     this.spool = path.join(dataDir, "spool");
   }
 

@@ -1,10 +1,11 @@
-import type { IncomingMessage } from "node:http";
+import type { ClientRequest, IncomingMessage } from "node:http";
 import https from "node:https";
 import { createInterface } from "node:readline";
+import { Readable } from "node:stream";
 import { buffer as readBytes, text as readText } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { backOffMs } from "../../../protocol/back-off.js";
-import { messageOf } from "../../../protocol/errors.js";
+import { messageOf, StadionError } from "../../../protocol/errors.js";
 import { loadKubeconfig, type ApiAccess } from "./kubeconfig.js";
 import { outboundRequest, ProxyError, throughProxy } from "../outbound/index.js";
 import { warn } from "../terminal/terminal.js";
@@ -57,10 +58,23 @@ export function hasStatus(error: unknown, statusCode: number): error is ApiError
 export interface RequestOptions {
   query?: Record<string, string | undefined>;
   body?: unknown;
+  /** In place of `body`: bytes that are too many for memory. It is read again for each try. */
+  content?: { bytes: number; read(): AsyncIterable<Buffer> };
   headers?: Record<string, string>;
   /** How long the request itself asks the cluster to wait. */
   waitMs?: number;
   signal?: AbortSignal;
+}
+
+/** An answer that comes early is a refusal, and the rest is not sent. */
+function sendContent(request: ClientRequest, content: AsyncIterable<Buffer>): void {
+  const source = Readable.from(content, { objectMode: false });
+  source.on("error", (error) => request.destroy(error)).pipe(request);
+  request.on("close", () => source.destroy());
+  request.on("response", (response) => {
+    source.unpipe(request);
+    response.on("end", () => request.destroy());
+  });
 }
 
 export class Api {
@@ -145,6 +159,7 @@ export class Api {
 
   private send(method: string, path: string, options: RequestOptions, idleMs: number): Promise<IncomingMessage> {
     const { server, token, tls } = this.access;
+    const { content } = options;
     const query = Object.entries(options.query ?? {}).filter((entry): entry is [string, string] => Boolean(entry[1]));
     const search = query.length > 0 ? `?${new URLSearchParams(query).toString()}` : "";
     // Bytes, because beside a text Node would write the headers as UTF-8 too.
@@ -154,6 +169,7 @@ export class Api {
       "user-agent": "stadion",
       ...(token && { authorization: `Bearer ${token}` }),
       ...(body && { "content-type": "application/json", "content-length": body.length }),
+      ...(content && { "content-type": "application/octet-stream", "content-length": content.bytes }),
       ...options.headers,
     };
     // Given as `path`, not in the URL, which would resolve a name of ".." against the route.
@@ -167,8 +183,9 @@ export class Api {
         request.destroy(Object.assign(new Error("it did not answer in time"), { code: "ETIMEDOUT" }));
       });
       request.on("error", reject);
-      request.end(body);
-    }).catch((error: unknown) => Promise.reject(this.unreachable(error)));
+      if (content) sendContent(request, content.read());
+      else request.end(body);
+    }).catch((error: unknown) => Promise.reject(error instanceof StadionError ? error : this.unreachable(error)));
   }
 
   private readBody(response: IncomingMessage): Promise<string> {

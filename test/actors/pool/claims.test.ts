@@ -28,3 +28,13 @@ test("an agent of an earlier release, which would ignore spec.collect, gets no s
     "collects no files",
   );
 });
+
+test.each([
+  [{ url: "https://builds.example/a" }, ["a"]],
+  [{ url: "https://builds.example/a", secretRef: { name: "cdn" } }, []],
+  [{}, []],
+])("an agent of an earlier release, and the artifact %j", (artifact, hosts) => {
+  const spec = defaultGameServerSpec(specWith({}, {}, { artifact: { ...artifact, sha256: "a".repeat(64) } }));
+  const offers = [{ name: "a", labels: {}, free: { ports: { default: 1 } }, servers: 0, isOfEarlierRelease: true }];
+  expect(planPlacement({ spec, count: 1, offers, siblingsOn: () => 0 }).hosts).toEqual(hosts);
+});

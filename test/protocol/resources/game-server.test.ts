@@ -155,6 +155,11 @@ describe("rules", () => {
       { artifact: { url: "builds/1.tgz", sha256: "abc" } },
       ["spec.artifact.url Invalid", "spec.artifact.sha256 Invalid"],
     ],
+    [
+      "a Secret for a pushed build",
+      { artifact: { sha256: "a".repeat(64), secretRef: { name: "cdn" } } },
+      ["spec.artifact.secretRef.name Invalid"],
+    ],
   ])("%s", (_, patch, expected) => {
     expect(faults(gameServer(patch))).toEqual(expected);
   });

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { defaultGameServerSpec } from "../../../protocol/resources/index.js";
 import { hostTopics, subjects } from "../../../protocol/subjects.js";
+import { startBuilds } from "../../../services/gateway/builds/index.js";
 import { startHostSecrets } from "../../../services/gateway/host-secrets.js";
 import { ask } from "../../../services/lib/bus/index.js";
 import { record, set, startJournalRig, type JournalRig } from "../../support/gateway.js";
@@ -16,7 +17,7 @@ beforeAll(async () => {
     { secretRef: { name: "absent" } },
     { configMapRef: { name: "rules" } },
   ];
-  const spec = defaultGameServerSpec(specWith({ envFrom }));
+  const spec = defaultGameServerSpec(specWith({ envFrom }, {}, { artifact: { sha256: DIGEST } }));
   const withBuild = set("build");
   withBuild.data.spec.template.spec.artifact = { url: "https://builds.example/a.tgz", sha256: DIGEST };
   await rig.append([
@@ -38,6 +39,7 @@ beforeAll(async () => {
   ]);
   const { context } = await rig.addGateway();
   startHostSecrets(context);
+  startBuilds(context);
   await context.nats.flush();
 });
 afterAll(() => rig.stop());
@@ -74,4 +76,18 @@ test("a host is told which builds are still wanted", async () => {
   expect(await ask(rig.nats, subjects.fromHost("b.eu", hostTopics.artifacts), {}, "gateway")).toEqual({
     digests: [DIGEST],
   });
+});
+
+test("only the host of a server that names a pushed build may ask where that is", async () => {
+  const address = (host: string, name: string) =>
+    ask(
+      rig.nats,
+      subjects.fromHost(host, hostTopics.builds),
+      { server: { namespace: "default", name, uid: `uid-${name}` } },
+      "gateway",
+    );
+  // This gateway has no store.
+  expect(await address("a.eu", "game")).toEqual({});
+  for (const refused of [await address("b.eu", "game"), await address("a.eu", "stray")])
+    expect(refused).toMatchObject({ error: { code: "Forbidden" } });
 });

@@ -1,10 +1,11 @@
+import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
-import { open } from "node:fs/promises";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
 import { Parser, type ReadEntry } from "tar";
 import yauzl from "yauzl";
+import { archiveFormat } from "../../../lib/builds/index.js";
 
 export type ArchiveEntry = { path: string } & (
   | { kind: "folder" }
@@ -17,8 +18,8 @@ type Visit = (entry: ArchiveEntry) => Promise<void>;
 const ANYONE_MAY_RUN = 0o111;
 const [TYPE_BITS, SYMLINK_TYPE] = [0o170000, 0o120000];
 const LINK_BYTES_MAX = 4096;
-/** By their first bytes. */
-const UNSUPPORTED = { zstd: "\x28\xb5\x2f\xfd", xz: "\xfd7zXZ", bzip2: "BZh91AY&", "7-Zip": "7z\xbc\xaf" };
+const DOS_FOLDER = 0x10;
+const DEFLATE64 = 9;
 
 function tarEntry(entry: ReadEntry): ArchiveEntry {
   const { path, type, mode = 0, linkpath: target = "" } = entry;
@@ -49,8 +50,16 @@ function visitTar(file: string, visit: Visit): Promise<void> {
 }
 
 async function zipEntry(zip: yauzl.ZipFile, entry: yauzl.Entry): Promise<ArchiveEntry> {
-  const path = entry.fileName;
-  if (path.endsWith("/")) return { path, kind: "folder" };
+  // Many programs write UTF-8 and do not say so. A name in a code page of DOS is hardly ever valid UTF-8.
+  const isPlainUtf8 = isUtf8(entry.fileNameRaw) && entry.fileNameRaw.some((byte) => byte > 0x7f);
+  const path = isPlainUtf8 ? entry.fileNameRaw.toString().replaceAll("\\", "/") : entry.fileName;
+  const isMarkedFolder = (entry.externalFileAttributes & DOS_FOLDER) !== 0 && entry.uncompressedSize === 0;
+  if (path.endsWith("/") || isMarkedFolder) return { path, kind: "folder" };
+  if (entry.isEncrypted()) throw new Error(`"${path}" has a password`);
+  if (entry.compressionMethod === DEFLATE64)
+    throw new Error(
+      `"${path}" is compressed with Deflate64, which Windows' Explorer uses for large files and Stadion cannot read`,
+    );
   const mode = entry.externalFileAttributes >>> 16;
   const content = await promisify<yauzl.Entry, Readable>(zip.openReadStream.bind(zip))(entry);
   if ((mode & TYPE_BITS) === SYMLINK_TYPE && entry.uncompressedSize <= LINK_BYTES_MAX) {
@@ -76,14 +85,9 @@ async function visitZip(file: string, visit: Visit): Promise<void> {
 }
 
 /**
- * Visits the entries of a zip, tar or gzipped tar, one at a time. The content tells which it is, not the name. After a
- * failure files may still be open, so the process must exit.
+ * Visits the entries of a zip, tar or gzipped tar, one at a time. After a failure files may still be open, so
+ * the process must exit.
  */
 export async function visitArchive(file: string, visit: Visit): Promise<void> {
-  const handle = await open(file);
-  const { buffer } = await handle.read(Buffer.alloc(8), 0, 8, 0).finally(() => handle.close());
-  const startsWith = (magic: string): boolean => buffer.toString("latin1").startsWith(magic);
-  const [format] = Object.entries(UNSUPPORTED).find(([, magic]) => startsWith(magic)) ?? [];
-  if (format) throw new Error(`it is compressed with ${format}, which is not supported`);
-  return (startsWith("PK\x03\x04") ? visitZip : visitTar)(file, visit);
+  return ((await archiveFormat(file)) === "zip" ? visitZip : visitTar)(file, visit);
 }

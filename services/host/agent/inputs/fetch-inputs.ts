@@ -7,7 +7,8 @@ import type { SourceReply, SourceRequest } from "../../../../protocol/messages/h
 import type { Placement } from "../../../../protocol/messages/host-runtime.js";
 import { everyContainer, sourcesOf, type SourceReference } from "../../../../protocol/resources/pod-sources.js";
 import { setOwn } from "../../../../protocol/resources/index.js";
-import type { ArtifactStore } from "./artifact-store.js";
+import type { BuildFetcher } from "./build-fetcher.js";
+import { rootOfBuild } from "./build-root.js";
 
 const ASK_AGAIN_MS = 1000;
 /** A Fleet is often applied a moment before the Secret that it names. */
@@ -24,7 +25,7 @@ export interface InputFetcherOptions {
   askForSource(request: SourceRequest): Promise<SourceReply | Failure>;
   commandFor(image: string): string[] | undefined;
   /** Absent under a runtime that uses no artifact. */
-  artifacts?: ArtifactStore;
+  builds?: BuildFetcher;
 }
 
 /** The agent's PATH, and the folder of its own Node.js, which the example game needs. */
@@ -33,7 +34,7 @@ function gamePath(): string {
   return [...new Set([...folders, path.dirname(process.execPath)])].join(path.delimiter);
 }
 
-export function createInputFetcher({ askForSource, commandFor, artifacts }: InputFetcherOptions): InputFetcher {
+export function createInputFetcher({ askForSource, commandFor, builds }: InputFetcherOptions): InputFetcher {
   async function fetchSource(
     server: ServerRef,
     { kind, name, optional }: SourceReference,
@@ -56,7 +57,8 @@ export function createInputFetcher({ askForSource, commandFor, artifacts }: Inpu
   return async ({ server, spec }, progress, signal) => {
     const pod = spec.template.spec;
     const inputs: StartInputs = { secrets: {}, configMaps: {}, commands: {}, path: gamePath() };
-    if (spec.artifact) inputs.artifactDir = await artifacts?.fetch(spec.artifact, progress, signal);
+    const build = spec.artifact && (await builds?.fetch(spec.artifact, { server, progress }, signal));
+    if (build) inputs.artifactDir = rootOfBuild(build, everyContainer(pod));
     for (const source of sourcesOf(pod)) {
       const data = await fetchSource(server, source, progress, signal);
       if (data) setOwn(source.kind === "Secret" ? inputs.secrets : inputs.configMaps, source.name, data);

@@ -1,13 +1,17 @@
-import { chmod, link, lstat, mkdir, open, readlink, rm, symlink } from "node:fs/promises";
+import { chmod, link, lstat, mkdir, open, readdir, rm, symlink } from "node:fs/promises";
 import path from "node:path";
+import { BUILD_BYTES_MAX, BUILD_ENTRIES_MAX } from "../../../../protocol/builds.js";
+import { staysInside } from "../../../lib/builds/index.js";
 import { visitArchive, type ArchiveEntry } from "./archive-entries.js";
 import { CHECK_EVERY_BYTES, diskGuard } from "./disk-guard.js";
-import { ARTIFACT_BYTES_MAX } from "./download.js";
 
-const ARTIFACT_ENTRIES_MAX = 500_000;
 /** About what an empty file or a folder takes. */
 const ENTRY_BYTES = 4096;
-const LINK_HOPS_MAX = 40;
+/** Archives from Windows, and those of many CI services, give programs the mode of any other file. */
+const PROGRAM_STARTS = ["\x7fELF", "#!"];
+const PROGRAM_START_BYTES = 4;
+/** What macOS adds to an archive beside its folder. */
+const OF_MACOS = /^(__MACOSX|\.DS_Store|\._.*)$/;
 
 const outside = (name: string): Error => new Error(`"${name}" points outside the archive's folder`);
 
@@ -16,29 +20,23 @@ function placeOf(folder: string, name: string): string {
   return path.resolve(folder, name);
 }
 
-/** Follows a path as the system would, but one step at a time, so that it cannot leave the folder and come back. */
-async function staysInside(folder: string, start: string): Promise<boolean> {
-  const reached: string[] = [];
-  const ahead = path.relative(folder, start).split("/");
-  for (let hops = 0, step = ahead.shift(); step !== undefined; step = ahead.shift()) {
-    if (step === "" || step === ".") continue;
-    if (step === "..") {
-      if (reached.pop() === undefined) return false;
-      continue;
-    }
-    const target = await readlink(path.join(folder, ...reached, step)).catch(() => undefined);
-    if (target === undefined) reached.push(step);
-    else if (path.isAbsolute(target) || ++hops > LINK_HOPS_MAX) return false;
-    else ahead.unshift(...target.split("/"));
-  }
-  return true;
+/** The one folder that holds everything, unless a link leaves it: it may become the root of a working folder. */
+async function topFolderOf(folder: string, links: Iterable<string>): Promise<string | undefined> {
+  const [only, ...others] = (await readdir(folder, { withFileTypes: true })).filter(({ name }) => !OF_MACOS.test(name));
+  if (!only?.isDirectory() || others.length > 0) return undefined;
+  for (const place of links) if (!(await staysInside(path.join(folder, only.name), place))) return undefined;
+  return only.name;
 }
 
 /** Files come out read-only, since every server of the build shares them. Throws for an entry that leads outside. */
-export async function unpack(archive: string, folder: string): Promise<void> {
+export async function unpack(
+  archive: string,
+  folder: string,
+  makeRoom: () => Promise<void>,
+): Promise<{ topFolder?: string }> {
   const symlinks = new Map<string, { name: string; target: string }>();
   const folders = new Set<string>();
-  const checkDisk = diskGuard(folder);
+  const checkDisk = diskGuard(folder, makeRoom);
   let [entries, bytes] = [0, 0];
 
   async function makeFolder(place: string): Promise<void> {
@@ -51,18 +49,20 @@ export async function unpack(archive: string, folder: string): Promise<void> {
 
   async function write(place: string, { content, isProgram }: Extract<ArchiveEntry, { kind: "file" }>): Promise<void> {
     const file = await open(place, "wx");
+    let head = "";
     try {
       for await (const chunk of content) {
+        if (head.length < PROGRAM_START_BYTES) head += chunk.toString("latin1", 0, PROGRAM_START_BYTES);
         bytes += chunk.length;
-        if (bytes > ARTIFACT_BYTES_MAX) throw new Error(`it holds over ${ARTIFACT_BYTES_MAX / 2 ** 30} GiB`);
+        if (bytes > BUILD_BYTES_MAX) throw new Error(`it holds over ${BUILD_BYTES_MAX / 2 ** 30} GiB`);
         // A chunk that was compressed well may be many megabytes.
         for (let start = 0; start < chunk.length; start += CHECK_EVERY_BYTES) {
           const piece = chunk.subarray(start, start + CHECK_EVERY_BYTES);
-          checkDisk(piece.length);
+          await checkDisk(piece.length);
           await file.appendFile(piece);
         }
       }
-      await file.chmod(isProgram ? 0o555 : 0o444);
+      await file.chmod(isProgram || PROGRAM_STARTS.some((start) => head.startsWith(start)) ? 0o555 : 0o444);
       // The folder is trusted for good once it has its name, also after a power cut.
       await file.datasync();
     } finally {
@@ -72,8 +72,8 @@ export async function unpack(archive: string, folder: string): Promise<void> {
 
   await makeFolder(folder);
   await visitArchive(archive, async (entry) => {
-    checkDisk(ENTRY_BYTES);
-    if (++entries > ARTIFACT_ENTRIES_MAX) throw new Error(`it has over ${ARTIFACT_ENTRIES_MAX} entries`);
+    await checkDisk(ENTRY_BYTES);
+    if (++entries > BUILD_ENTRIES_MAX) throw new Error(`it has over ${BUILD_ENTRIES_MAX} entries`);
     const place = placeOf(folder, entry.path);
     if (entry.kind === "folder") return makeFolder(place);
     if (entry.kind === "special" || place === folder)
@@ -92,4 +92,5 @@ export async function unpack(archive: string, folder: string): Promise<void> {
     await symlink(target, place);
   }
   for (const [place, { name }] of symlinks) if (!(await staysInside(folder, place))) throw outside(name);
+  return { topFolder: await topFolderOf(folder, symlinks.keys()) };
 }

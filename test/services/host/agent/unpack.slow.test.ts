@@ -1,55 +1,20 @@
-import { createHash } from "node:crypto";
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { randomBytes } from "node:crypto";
+import { readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import type { ServerResponse } from "node:http";
 import path from "node:path";
-import { crc32, gzipSync } from "node:zlib";
+import { gzipSync } from "node:zlib";
 import fc from "fast-check";
-import { Header, type HeaderData } from "tar";
 import { expect, test } from "vitest";
-import { ArtifactStore, UNUSED_ARTIFACT_MS } from "../../../../services/host/agent/inputs/artifact-store.js";
+import { UNUSED_BUILD_MS } from "../../../../services/host/agent/inputs/build-cache.js";
+import { rootOfBuild } from "../../../../services/host/agent/inputs/build-root.js";
+import { diskSpace } from "../../../../services/lib/system/index.js";
+import { digestOf, hostBuilds, tarOf, zipOf, type Entry } from "../../../support/builds.js";
 import { temporaryFolder } from "../../../support/folder.js";
 import { CAN_MOUNT, smallDisk } from "../../../support/small-disk.js";
 import { until } from "../../../support/wait.js";
 import { serveWeb } from "../../../support/web-server.js";
 
-type Entry = HeaderData & { text?: string };
-
-/** Written by hand, since no tool makes the archives that must be refused. */
-function tarOf(...entries: Entry[]): Buffer {
-  const blocks = entries.flatMap(({ text = "", ...data }) => {
-    const header = Buffer.alloc(512);
-    new Header({ type: "File", mode: 0o644, size: text.length, mtime: new Date(0), ...data }).encode(header);
-    return [header, Buffer.from(text.padEnd(Math.ceil(text.length / 512) * 512, "\0"))];
-  });
-  return Buffer.concat([...blocks, Buffer.alloc(1024)]);
-}
-
-/** One stored file, with no permissions, as on Windows. */
-function zipOf(name: string, text: string): Buffer {
-  const words = (...values: number[]) => Buffer.from(Uint16Array.from(values).buffer);
-  const longs = (...values: number[]) => Buffer.from(Uint32Array.from(values).buffer);
-  const common = [words(10, 0, 0, 0, 0), longs(crc32(text), text.length, text.length), words(name.length, 0)];
-  const local = Buffer.concat([longs(0x04034b50), ...common, Buffer.from(name + text)]);
-  const central = Buffer.concat([
-    longs(0x02014b50),
-    words(10),
-    ...common,
-    words(0, 0, 0),
-    longs(0, 0),
-    Buffer.from(name),
-  ]);
-  return Buffer.concat([
-    local,
-    central,
-    longs(0x06054b50),
-    words(0, 0, 1, 1),
-    longs(central.length, local.length),
-    words(0),
-  ]);
-}
-
 const link = (name: string, linkpath: string): Entry => ({ path: name, type: "SymbolicLink", linkpath });
-const digestOf = (bytes: Buffer) => createHash("sha256").update(bytes).digest("hex");
 const GOOD = tarOf(
   { path: "./bin/game", mode: 0o4755, text: "#!/bin/sh" },
   { path: "maps/dust", text: "sand".repeat(100_000) },
@@ -62,16 +27,14 @@ async function serve(
   respond: (response: ServerResponse) => unknown = (response) => response.end(archive),
   root = temporaryFolder(),
 ) {
-  const store = new ArtifactStore(root);
-  const seen = { requests: 0, notes: [] as string[] };
-  const url = await serveWeb((response) => (seen.requests++, respond(response)));
-  const fetch = ({ sha256 = digestOf(archive), signal = new AbortController().signal } = {}) =>
-    store.fetch(
-      { url: `${url.replace("//", "//user:hunter22@")}/build?token=hunter22`, sha256 },
-      (note) => seen.notes.push(note),
-      signal,
-    );
-  return { root, store, seen, fetch };
+  const host = hostBuilds({ root });
+  const seen = { requests: 0, notes: host.notes };
+  const served = await serveWeb((response) => (seen.requests++, respond(response)));
+  const url = `${served.replace("//", "//user:hunter22@")}/build?token=hunter22`;
+  const build = ({ sha256 = digestOf(archive), signal = new AbortController().signal } = {}) =>
+    host.fetch({ url, sha256 }, { signal });
+  const fetch = async (options?: Parameters<typeof build>[0]) => (await build(options)).folder;
+  return { root, store: host.cache, seen, build, fetch };
 }
 
 test.each([
@@ -91,9 +54,31 @@ test.each([
   expect(seen.notes.join()).not.toContain("hunter22");
 });
 
-test("the files of a zip made on Windows can be run", async () => {
-  const file = path.join(await (await serve(zipOf("bin\\game", "hello"))).fetch(), "bin/game");
-  expect([readFileSync(file, "utf8"), statSync(file).mode & 0o777]).toEqual(["hello", 0o555]);
+test.each<[string, Buffer, number]>([
+  ["no modes", zipOf("bin\\spél", "hello"), 0o555],
+  ["the mode of any file, and a program", zipOf("bin\\spél", "\x7fELF", { mode: 0o100666 }), 0o555],
+  ["the mode of any file, and a script", zipOf("bin/spél", "#!/bin/sh", { mode: 0o100644 }), 0o555],
+  ["the mode of any file, and data", zipOf("bin/spél", "hello", { mode: 0o100644 }), 0o444],
+])("in a zip with %s, what may be a program can be run", async (_what, archive, mode) => {
+  const file = path.join(await (await serve(archive)).fetch(), "bin/spél");
+  expect(statSync(file).mode & 0o777).toBe(mode);
+});
+
+test("a command may name an archive's only folder, or leave it out", async () => {
+  const game = { path: "arena-1.4/bin/game", text: "x" };
+  const build = await (await serve(tarOf(game, { path: "__MACOSX/._x" }, link("arena-1.4/run", "bin/game")))).build();
+  const rootFor = (command: string[], workingDir?: string) =>
+    path.relative(build.folder, rootOfBuild(build, [{ name: "game", command, workingDir }]));
+  expect([rootFor(["./bin/game"]), rootFor(["sh", "run"]), rootFor(["./game"], "/bin")]).toEqual(
+    Array(3).fill("arena-1.4"),
+  );
+  expect([rootFor(["arena-1.4/run"]), rootFor(["./run"], "arena-1.4"), rootFor(["/usr/games/ioq3", "run"])]).toEqual([
+    "",
+    "",
+    "",
+  ]);
+  // As the root, that folder would have a link that leads outside.
+  expect((await (await serve(tarOf(game, link("arena-1.4/up", "..")))).build()).topFolder).toBeUndefined();
 });
 
 test.each<[string, Buffer, string]>([
@@ -107,6 +92,7 @@ test.each<[string, Buffer, string]>([
   ["a hard link to a file outside", tarOf({ path: "copy", type: "Link", linkpath: "../archive" }), "points outside"],
   ["a device", tarOf({ path: "disk", type: "BlockDevice" }), "not a file, a folder or a link"],
   ["a zip with ..", zipOf("../evil", "x"), "invalid relative path"],
+  ["a zip in Deflate64", zipOf("large", "x", { method: 9 }), "Deflate64"],
   ["half an archive", GOOD.subarray(0, 200_000), "cannot unpack"],
   ["half a compressed archive", gzipSync(GOOD).subarray(0, 300), "cannot unpack"],
   ["a web page", Buffer.from("<html>Sign in</html>"), "give a .tar, .tar.gz or .zip"],
@@ -123,25 +109,6 @@ test.each<[string, Buffer, string]>([
   const { root, fetch } = await serve(archive);
   await expect(fetch()).rejects.toThrow(message);
   expect(readdirSync(root)).toEqual([]);
-});
-
-test.each<[string, (response: ServerResponse) => unknown, RegExp]>([
-  ["a wrong digest", (response) => response.end("other"), /has the SHA-256 \w{64}, not \w{64}/],
-  ["a missing file", (response) => response.writeHead(404).end(), /answered 404/],
-  [
-    "a broken download",
-    (response) => response.writeHead(200, { "content-length": 9999 }).write("part", () => response.destroy()),
-    /cannot download/,
-  ],
-])("%s fails clearly, leaves nothing, and is tried afresh", async (_what, respond, message) => {
-  const { root, seen, fetch } = await serve(GOOD, (response) =>
-    seen.requests === 1 ? respond(response) : response.end(GOOD),
-  );
-  const error = await fetch().catch((thrown) => thrown);
-  expect(error.message).toMatch(message);
-  expect(error.message).not.toContain("hunter22");
-  expect(readdirSync(root)).toEqual([]);
-  expect(await fetch()).toBe(path.join(root, digestOf(GOOD)));
 });
 
 test("an archive with any bytes changed is unpacked, or refused with a reason", async () => {
@@ -171,6 +138,44 @@ test.skipIf(!CAN_MOUNT).each([
   expect(readdirSync(root)).toEqual([]);
 });
 
+test.skipIf(!CAN_MOUNT)(
+  "unused builds make room before the disk is short, the least recently used first (needs root)",
+  async () => {
+    const { folder: root } = smallDisk(40);
+    const { cache, inUse, fetch } = hostBuilds({ root });
+    const install = async (megabytes: number, usedAt = new Date()) => {
+      // It compresses well, so that the room runs out while it is unpacked.
+      const archive = gzipSync(
+        tarOf({
+          path: "a",
+          text: randomBytes(2048)
+            .toString("hex")
+            .repeat(megabytes * 256),
+        }),
+      );
+      const sha256 = digestOf(archive);
+      const { folder } = await fetch({ url: await serveWeb((response) => response.end(archive)), sha256 });
+      utimesSync(folder, usedAt, usedAt);
+      return sha256;
+    };
+    const [running, newer, older] = [
+      await install(8, new Date(1e3)),
+      await install(8, new Date(3e3)),
+      await install(8, new Date(2e3)),
+    ];
+    inUse.push(running.toUpperCase());
+    await cache.makeRoom();
+    expect(cache.digests()).toContain(older);
+    const large = await install(16);
+    expect(cache.digests().sort()).toEqual([running, newer, large].sort());
+
+    writeFileSync(path.join(root, "unfinished-by-a-game"), Buffer.alloc(5 * 2 ** 20));
+    expect([diskSpace(root)!.isLow, diskSpace(root)!.shortage]).toEqual([true, undefined]);
+    await cache.makeRoom();
+    expect(cache.digests().sort()).toEqual([running, large].sort());
+  },
+);
+
 test("a download is given up when its last server is", async () => {
   const { root, seen, fetch } = await serve(GOOD, (response) => response.write("slow"));
   const abort = new AbortController();
@@ -184,11 +189,11 @@ test("a download is given up when its last server is", async () => {
 test("a build goes only when nothing names it and it has lain unused", async () => {
   const { store, fetch } = await serve(GOOD);
   await fetch();
-  const later = Date.now() + 2 * UNUSED_ARTIFACT_MS;
+  const later = Date.now() + 2 * UNUSED_BUILD_MS;
   await store.prune(new Set());
-  await store.prune(new Set([digestOf(GOOD)]), { now: later });
+  await store.prune(new Set([digestOf(GOOD)]), later);
   expect(store.digests()).toHaveLength(1);
-  await store.prune(new Set(), { now: later });
+  await store.prune(new Set(), later);
   expect(store.digests()).toEqual([]);
 });
 

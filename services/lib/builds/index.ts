@@ -1,0 +1,3 @@
+export { archiveFormat } from "./format.js";
+export { staysInside } from "./links.js";
+export { packFolder, type Archive } from "./pack.js";

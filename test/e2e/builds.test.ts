@@ -1,0 +1,104 @@
+import { randomBytes } from "node:crypto";
+import { readdirSync, writeFileSync } from "node:fs";
+import path from "node:path";
+import { expect, test } from "vitest";
+import { buildPath } from "../../protocol/builds.js";
+import { connect } from "../../services/lib/api-client/api.js";
+import { digestOf, tarOf } from "../support/builds.js";
+import { temporaryFolder } from "../support/folder.js";
+import { useDev } from "../support/use-dev.js";
+import { until } from "../support/wait.js";
+import { serveWeb } from "../support/web-server.js";
+
+// This cluster is all on loopback, so the proxy is never called. Games must not see its address.
+const dev = useDev({ ports: 20, env: { HTTP_PROXY: "http://ci:hunter22@proxy.test:3128" } });
+
+const SCRIPT = '#!/bin/sh\necho "runs with [$HTTP_PROXY]"; exec sleep 600';
+
+async function applyServer(namespace: string, name: string, artifact: object) {
+  const template = { spec: { containers: [{ name: "game", command: ["./game"] }] } };
+  const spec = { artifact, health: { disabled: true }, template };
+  await dev.apply({ apiVersion: "agones.dev/v1", kind: "GameServer", metadata: { namespace, name }, spec });
+}
+const api = (namespace = "default") => connect({ kubeconfig: dev.kubeconfig, namespace });
+const runs = (namespace: string, name: string) =>
+  until(async () => (await dev.cli(["logs", name, "-n", namespace])).stdout.includes("runs with []"), `${name} runs`);
+const cause = (namespace: string, kind: string, name: string, code: string) =>
+  until(async () => {
+    const { stdout } = await dev.cli(["why", kind, name, "-n", namespace, "-o", "json"]);
+    expect(stdout).not.toContain("hunter22");
+    return JSON.parse(stdout).causes.find((each: { code: string }) => each.code === code);
+  }, `why ${name} gives ${code}`);
+
+test("a deployer pushes a build once, for its namespace alone, and a server that waited for it starts", async () => {
+  const folder = temporaryFolder();
+  const archive = tarOf({ path: "arena-1.4/game", text: SCRIPT });
+  const [file, sha256] = [path.join(folder, "arena.tar"), digestOf(archive)];
+  writeFileSync(file, archive);
+  await applyServer("eu", "early", { sha256 });
+  expect(await cause("eu", "gs", "early", "BuildWaiting")).toMatchObject({
+    message: expect.stringContaining('has not been pushed to the namespace "eu"'),
+    nextStep: expect.stringContaining('Run "stadion build push -n eu"'),
+  });
+
+  const kubeconfig = path.join(folder, "ci");
+  writeFileSync(
+    kubeconfig,
+    (await dev.cli(["credential", "create", "ci", "--role", "deployer", "--namespaces", "eu", "-o", "kubeconfig"]))
+      .stdout,
+  );
+  const push = (namespace: string) =>
+    dev.cli(["build", "push", file, "-n", namespace, "-o", "json", "--kubeconfig", kubeconfig]);
+  expect((await push("us")).stderr).toContain('credential "ci" cannot push Build in the namespace "us"');
+  const first = await push("eu");
+  expect(first.stderr).toContain("uploading");
+  expect(JSON.parse(first.stdout)).toEqual({ sha256, namespace: "eu", bytes: archive.length, uploaded: true });
+  expect(JSON.parse((await push("eu")).stdout)).toMatchObject({ sha256, uploaded: false });
+  await runs("eu", "early");
+  const { items } = JSON.parse((await dev.cli(["audit", "build", sha256, "-n", "eu", "-o", "json"])).stdout);
+  expect(items).toMatchObject([{ by: "ci", verb: "push", kind: "Build", name: sha256 }]);
+
+  await applyServer("us", "guess", { sha256 });
+  expect((await cause("us", "gs", "guess", "BuildWaiting")).message).toContain('not been pushed to the namespace "us"');
+});
+
+test("a push with other bytes, or one that breaks off, leaves nothing", async () => {
+  const [client, bytes] = [await api(), randomBytes(2 ** 20)];
+  const address = buildPath("default", digestOf(bytes));
+  const drafts = () => readdirSync(path.join(dev.dir, "store/drafts"));
+  const put = (read: () => AsyncIterable<Buffer>) =>
+    client.request("PUT", address, { content: { bytes: bytes.length, read } });
+  await expect(
+    put(async function* () {
+      yield randomBytes(bytes.length);
+    }),
+  ).rejects.toThrow(/has the SHA-256 \w+, not \w+, and was not stored/);
+  const breaksOff = async function* () {
+    yield bytes.subarray(0, 1000);
+    await until(() => drafts().length > 0, "the gateway has begun to store it");
+    throw new Error("the cable was pulled");
+  };
+  await expect(put(breaksOff)).rejects.toThrow("the cable was pulled");
+  await until(() => drafts().length === 0, "the draft has gone");
+  expect(await client.find(address)).toBeUndefined();
+});
+
+test("a private build waits for its Secret, and another namespace does not get it from the host's cache", async () => {
+  const archive = tarOf({ path: "game", text: SCRIPT });
+  const url = await serveWeb((response, _, { headers }) =>
+    headers.authorization === "Bearer hunter22" ? response.end(archive) : response.writeHead(401).end(),
+  );
+  const artifact = { url, sha256: digestOf(archive) };
+  await applyServer("eu", "private", { ...artifact, secretRef: { name: "cdn" } });
+  expect((await cause("eu", "gs", "private", "BuildWaiting")).message).toContain('the Secret "cdn" does not exist');
+  const stringData = { Authorization: "Bearer hunter22" };
+  await dev.apply({ apiVersion: "v1", kind: "Secret", metadata: { namespace: "eu", name: "cdn" }, stringData });
+  await runs("eu", "private");
+
+  await applyServer("us", "thief", artifact);
+  expect(await cause("us", "gs", "thief", "BuildFailed")).toMatchObject({
+    message: expect.stringContaining("the server answered 401"),
+    nextStep: expect.stringContaining("spec.artifact.secretRef"),
+  });
+  expect(dev.log() + (await dev.cli(["events", "-A"])).stdout).not.toContain("hunter22");
+});
