@@ -5,7 +5,7 @@ import path from "node:path";
 import { build } from "esbuild";
 
 const [page, assets] = ["services/console", "dist/services/console/assets"];
-const sdk = "services/gateway/store/aws-sdk";
+const sdks = ["services/gateway/store/aws-sdk", "services/gateway/host-pools/aws-sdk"];
 const forNode = { format: "esm", platform: "node", target: "node20" };
 
 function writeLicences(target, files) {
@@ -21,26 +21,28 @@ for (const file of existsSync("dist") ? readdirSync("dist", { recursive: true })
 
 const entryPoints = ["protocol", "actors", "services"]
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => `${folder}/${file}`))
-  .filter((file) => file.endsWith(".ts") && !file.startsWith("services/console/") && file !== `${sdk}.ts`);
+  .filter((file) => file.endsWith(".ts") && !file.startsWith("services/console/") && !file.endsWith("/aws-sdk.ts"));
 
 await build({ entryPoints, outbase: ".", outdir: "dist", ...forNode });
 
 // The AWS SDK is bundled. Installed, its 25 packages would take 22 MB on every host and in every matchmaker, and npm
 // would pick later versions of them than were tested, which may need a later Node.js.
-const { metafile } = await build({
-  entryPoints: [`${sdk}.ts`],
-  outfile: `dist/${sdk}.js`,
-  bundle: true,
-  metafile: true,
-  mainFields: ["module", "main"],
-  ...forNode,
-});
-const packages = new Set(
-  Object.keys(metafile.inputs).flatMap((file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []),
-);
-// The few without that file are Apache-2.0, whose text the others bring.
-const sdkLicences = [...packages].map((folder) => path.join(folder, "LICENSE")).filter(existsSync);
-writeLicences(`dist/${sdk}.licences.txt`, sdkLicences);
+for (const sdk of sdks) {
+  const { metafile } = await build({
+    entryPoints: [`${sdk}.ts`],
+    outfile: `dist/${sdk}.js`,
+    bundle: true,
+    metafile: true,
+    mainFields: ["module", "main"],
+    ...forNode,
+  });
+  const packages = new Set(
+    Object.keys(metafile.inputs).flatMap((file) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file) ?? []),
+  );
+  // The few without that file are Apache-2.0, whose text the others bring.
+  const sdkLicences = [...packages].map((folder) => path.join(folder, "LICENSE")).filter(existsSync);
+  writeLicences(`dist/${sdk}.licences.txt`, sdkLicences);
+}
 
 // The console's page is bundled with all that it loads, so that a browser needs nothing but the gateway.
 const folders = createRequire(import.meta.url).resolve.paths("any-package");

@@ -5,7 +5,14 @@
 import type { Address, SideKind } from "../protocol/addresses.js";
 import type { ReplyRoute } from "../protocol/codec.js";
 import type { Failure } from "../protocol/errors.js";
-import type { AllocationReply, ClaimVerdict, HostOrders, HttpCall, Message } from "../protocol/messages/index.js";
+import type {
+  AllocationReply,
+  ClaimVerdict,
+  HostOrders,
+  HttpCall,
+  Message,
+  PoolErrand,
+} from "../protocol/messages/index.js";
 import type { DataOf, HistoryEntry, RememberedAnswer } from "../protocol/records/index.js";
 import type { Avoidance } from "./pool/inventory/avoided-hosts.js";
 
@@ -19,6 +26,8 @@ export type Effect =
   | { type: "send"; to: Address; message: Message; timing?: Timing }
   /** Answered with `http.answered`. */
   | { type: "call"; request: HttpCall }
+  /** For any one gateway, which answers with `hostPool.asked` and `hostPool.surveyed`. */
+  | { type: "errand"; errand: PoolErrand }
   /** A write that is neither refused nor deferred is answered with the actor's record. */
   | { type: "refuse"; failure: Failure }
   /** The actor keeps `env.replyTo`, and answers later. */

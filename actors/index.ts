@@ -4,6 +4,7 @@ import { fleetAutoscalerActor } from "./fleet-autoscaler/index.js";
 import { fleetActor } from "./fleet/index.js";
 import { gameServerSetActor } from "./game-server-set/index.js";
 import { gameServerActor } from "./game-server/index.js";
+import { hostPoolActor } from "./host-pool/index.js";
 import { hostActor } from "./host/index.js";
 import { poolActor } from "./pool/index.js";
 import { ticketActor } from "./ticket/index.js";
@@ -16,6 +17,7 @@ const definitions: ActorDefinition[] = [
   gameServerSetActor,
   gameServerActor,
   hostActor,
+  hostPoolActor,
   ticketActor,
   fleetAutoscalerActor,
   analysisRunActor,

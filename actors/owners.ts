@@ -24,7 +24,7 @@ export const NAMESPACE_CONTENTS: StoredKind[] = [
   "ConfigMap",
 ];
 export const DEPENDENT_KINDS: StoredKind[] = [...NAMESPACE_CONTENTS, "Namespace", "Host", "Credential"];
-const OWNER_KINDS: StoredKind[] = [...DEPENDENT_KINDS, "AnalysisRun"];
+const OWNER_KINDS: StoredKind[] = [...DEPENDENT_KINDS, "AnalysisRun", "HostPool"];
 const VIEWS = new Map([
   ["Pod", { kind: "GameServer", prefix: POD_UID_PREFIX }],
   ["Node", { kind: "Host", prefix: NODE_UID_PREFIX }],

@@ -1,6 +1,14 @@
 /** Kinds that have a statechart. */
 export type ActorKind =
-  "Fleet" | "Pool" | "GameServerSet" | "GameServer" | "Host" | "Ticket" | "FleetAutoscaler" | "AnalysisRun";
+  | "Fleet"
+  | "Pool"
+  | "GameServerSet"
+  | "GameServer"
+  | "Host"
+  | "HostPool"
+  | "Ticket"
+  | "FleetAutoscaler"
+  | "AnalysisRun";
 
 /** Kinds that users write and that have no statechart. */
 export const DOCUMENT_KINDS = [

@@ -16,6 +16,7 @@ export const LISTED_KINDS = [
   "FleetAutoscaler",
   "AnalysisRun",
   "Host",
+  "HostPool",
   "Shard",
 ] as const;
 export type ListedKind = (typeof LISTED_KINDS)[number];

@@ -5,6 +5,7 @@ export const EXPLAINED_KINDS: readonly KindName[] = [
   "GameServerSet",
   "GameServer",
   "Host",
+  "HostPool",
   "FleetAutoscaler",
   "Match",
 ];
@@ -63,6 +64,10 @@ export type CauseCode =
   | "OwnerDeleted"
   | "AutoscalerAtMaximum"
   | "AutoscalerFailing"
+  | "PoolAtMaximum"
+  | "ProviderInDoubt"
+  | "MachinesFail"
+  | "UnknownMachine"
   | "FilesWaiting"
   | "FilesDropped"
   | "NoStore"

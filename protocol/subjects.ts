@@ -54,6 +54,8 @@ export const subjects = {
   metricsReporter: `${ROOT}.metrics-reporter`,
   /** A supervisor asks, and any gateway answers, whose metrics the holder of a token may read. */
   metricsAccess: `${ROOT}.metrics-access`,
+  /** HostPools ask, and one gateway at a time calls their providers. */
+  poolErrands: `${ROOT}.pool-errands`,
   /** What a tap sees; `id` is made by whoever asked for the tap. */
   trace: (id: string): string => `${ROOT}.trace.${toToken(id)}`,
 

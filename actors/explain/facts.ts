@@ -5,7 +5,7 @@ import type { KeptKind, RecordOf, StoredEvent } from "../../protocol/records/ind
 import { formatAge } from "../../protocol/resources/index.js";
 import type { Explanation } from "../../protocol/explanation.js";
 
-export type ExplainedKind = "Fleet" | "GameServerSet" | "GameServer" | "Host" | "FleetAutoscaler";
+export type ExplainedKind = "Fleet" | "GameServerSet" | "GameServer" | "Host" | "HostPool" | "FleetAutoscaler";
 
 /** All that an explanation may look at. */
 export interface Facts {

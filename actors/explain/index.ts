@@ -5,6 +5,7 @@ import type { Explanation } from "../../protocol/explanation.js";
 import type { StoredRecord } from "../../protocol/records/index.js";
 import type { ExplainedKind, Facts, Finding, Outage } from "./facts.js";
 import { explainFleet } from "./fleet.js";
+import { explainHostPool } from "./host-pool.js";
 import { explainHost } from "./host.js";
 import { actorsBehind, explainOutages } from "./outages.js";
 import { explainOwners } from "./owners.js";
@@ -30,6 +31,7 @@ export function explain(address: Address<ExplainedKind>, facts: Facts, traces: T
     about("GameServerSet", explainSet) ??
     about("GameServer", explainServer) ??
     about("Host", explainHost) ??
+    about("HostPool", explainHostPool) ??
     about("FleetAutoscaler", explainAutoscaler) ??
     (kind === "GameServer" ? explainGoneServer(address, traces, facts) : undefined);
   if (!finding) return undefined;
@@ -37,7 +39,7 @@ export function explain(address: Address<ExplainedKind>, facts: Facts, traces: T
   const own = finding.causes.filter(({ code }) => code !== "AllIsWell");
   const orphaned = explainOwners(facts.get(kind, namespace, name) as StoredRecord | undefined, facts);
   const causes = [...explainShortage(facts), ...outages, ...orphaned, ...own, ...explainRisks(facts)];
-  const isUnseen = outages.length > 0 || (kind !== "Host" && own.some(({ code }) => code === "SilentHost"));
+  const isUnseen = outages.length > 0 || (!kind.startsWith("Host") && own.some(({ code }) => code === "SilentHost"));
   const summary = isUnseen ? `This may be out of date: ${finding.summary}` : finding.summary;
   return { kind, namespace, name, summary, causes: causes.length > own.length ? causes : finding.causes };
 }

@@ -7,7 +7,7 @@ import { command, sentence, type ExplainedKind, type Facts } from "./facts.js";
 export function actorsBehind({ kind, namespace, name }: Address<ExplainedKind>, facts: Pick<Facts, "get">): Address[] {
   const record = facts.get(kind, namespace, name);
   if (!record) return [];
-  if (kind === "Host") return [record];
+  if (kind === "Host" || kind === "HostPool") return [record];
   if (kind !== "FleetAutoscaler") return [record, poolAddress(namespace, kind === "Fleet" ? name : record.pool)];
   const fleet = facts.get("Fleet", namespace, facts.get(kind, namespace, name)?.data.spec.fleetName ?? "");
   return fleet ? [record, fleet] : [record];

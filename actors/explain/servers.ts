@@ -1,9 +1,11 @@
 import type { RecordOf } from "../../protocol/records/index.js";
+import { specOf } from "../../protocol/views/game-server.js";
 import { counted, HOSTS_IN_DOUBT, REPORT_UNREADABLE, SDK_REFUSED_CALLER } from "../../protocol/words.js";
 import type { Cause } from "../../protocol/explanation.js";
 import { explainBuildWait, waitsForBuild } from "./build.js";
 import { ageOf, command, sentence, type Facts } from "./facts.js";
 import { CALL_READY } from "./failure.js";
+import { explainPoolsFor } from "./host-pool.js";
 import { explainUnplaced } from "./placement.js";
 
 export type Server = RecordOf<"GameServer">;
@@ -61,8 +63,15 @@ function unplaced(servers: Server[], facts: Facts): Cause[] {
   if (!oldest) return [];
   // The servers of a set all wait for one reason, which the set keeps.
   const { set, reason: own } = oldest.data;
-  const reason = set === undefined ? own : facts.get("GameServerSet", oldest.namespace, set)?.data.waiting;
-  if (reason) return [explainUnplaced(servers.length, reason)];
+  const { namespace } = oldest;
+  const ofSet = set === undefined ? undefined : facts.get("GameServerSet", namespace, set);
+  const reason = set === undefined ? own : ofSet?.data.waiting;
+  if (reason) {
+    const pools = explainPoolsFor({ namespace, spec: specOf(oldest, ofSet) }, facts);
+    const cause = explainUnplaced(servers.length, reason);
+    // Where a pool brings the hosts, its own advice holds.
+    return [pools.length > 0 ? { ...cause, nextStep: undefined } : cause, ...pools];
+  }
   return [{ code: "Starting", message: `${counted(servers.length, "server is", "servers are")} being given a host.` }];
 }
 

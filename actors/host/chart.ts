@@ -1,7 +1,14 @@
 import { assign, setup } from "xstate";
 import { shardAddress } from "../../protocol/addresses.js";
 import { failure } from "../../protocol/errors.js";
-import type { ApiDelete, ApiUpdate, HostMessage, RecordFound, Wake } from "../../protocol/messages/index.js";
+import type {
+  ApiDelete,
+  ApiUpdate,
+  HostMessage,
+  HostSetUse,
+  RecordFound,
+  Wake,
+} from "../../protocol/messages/index.js";
 import type { HostData } from "../../protocol/records/index.js";
 import type { HostSpec } from "../../protocol/resources/index.js";
 import { HOSTS_IN_DOUBT } from "../../protocol/words.js";
@@ -14,10 +21,11 @@ import { isAbsent, isLost } from "./directory.js";
 import { withNotice } from "./drain.js";
 import { announceEdit, edit, problemOfEdit, refuseEdit } from "./edits.js";
 import { labelsToAdd, metaAfterHeartbeat } from "./labels.js";
+import { followPool } from "./pooled.js";
 import * as retirement from "./retirement.js";
 import { statusFrom } from "./status.js";
 
-type Event = Delivered<HostMessage | ApiUpdate<HostSpec> | ApiDelete | RecordFound | Wake>;
+type Event = Delivered<HostMessage | HostSetUse | ApiUpdate<HostSpec> | ApiDelete | RecordFound | Wake>;
 
 const { on, withEnv, perform } = behaviourOf<HostData, Event>();
 
@@ -47,6 +55,7 @@ function noteHeartbeat(host: HostData, { heartbeat }: Got<"host.heard">): Partia
     meta: metaAfterHeartbeat(host, heartbeat),
     status: keepIfSame(host.status, statusFrom(heartbeat, host.status)),
     agent: claims.agentOf(heartbeat, host.agent),
+    offer: keepIfSame(host.offer, { capacity: heartbeat.capacity, abilities: heartbeat.abilities }),
   };
 }
 
@@ -115,6 +124,7 @@ export const hostChart = setup({
     showAbsent: assign(show(CONSEQUENCES.Absent)),
     showLost: assign(show(CONSEQUENCES.Lost)),
     edit: assign(on("api.update", edit)),
+    followPool: assign(on("host.setUse", followPool)),
     markDeleted: assign(withEnv(markDeleted)),
     noteForgotten: assign(on("host.forgotten", noteForgotten)),
 
@@ -156,6 +166,7 @@ export const hostChart = setup({
       { actions: ["announceEdit", "edit", "configureAgent"] },
     ],
     "host.retire": { guard: "isNewRetirement", actions: ["beginRetirement", "announceRetiring", "configureAgent"] },
+    "host.setUse": { actions: ["followPool", "configureAgent"] },
     "host.claimed": [
       { guard: "mayTakeName", actions: ["admit", "sayAdmitted"] },
       { guard: "isSecondAgent", actions: ["sayRefused", "noteRefusal"] },
@@ -222,6 +233,7 @@ export const hostChart = setup({
         "record.found": { actions: ["noteCredential", "revokeCredential"] },
         "host.claimed": {},
         "host.retire": {},
+        "host.setUse": {},
       },
     },
     Gone: { type: "final" },

@@ -33,14 +33,14 @@ export function needOf(spec: DefaultedGameServerSpec): Need {
 }
 
 /** Changes `room` in place. */
-export function takeRoom(room: Room, need: Need): void {
+export function takeRoom(room: Room, need: Need, servers = 1): void {
   for (const [range, count] of Object.entries(need.ports)) {
     const free = getOwn(room.ports, range);
-    if (free !== undefined) room.ports[range] = free - count;
+    if (free !== undefined) room.ports[range] = free - count * servers;
   }
-  if (room.cpuMillis !== undefined) room.cpuMillis -= need.cpuMillis;
-  if (room.memoryBytes !== undefined) room.memoryBytes -= need.memoryBytes;
-  if (room.storageBytes !== undefined) room.storageBytes -= need.storageBytes;
+  if (room.cpuMillis !== undefined) room.cpuMillis -= need.cpuMillis * servers;
+  if (room.memoryBytes !== undefined) room.memoryBytes -= need.memoryBytes * servers;
+  if (room.storageBytes !== undefined) room.storageBytes -= need.storageBytes * servers;
 }
 
 export interface PlacementQuestion {
@@ -65,7 +65,9 @@ export interface Placement {
 
 const refusing = ({ code, message }: Reason): Reason => ({ code, message: `refusing it (${message})` });
 
-function obstacleAt(offer: HostOffer, siblings: number, question: PlacementQuestion): Reason | undefined {
+export type Newcomer = Pick<PlacementQuestion, "spec" | "isAttached" | "namespace" | "avoided">;
+
+export function obstacleAt(offer: HostOffer, siblings: number, question: Newcomer): Reason | undefined {
   const { spec, isAttached, avoided } = question;
   const mismatch = hostMismatch(spec.template.spec, offer);
   if (mismatch) return { code: "NoMatchingLabel", message: mismatch };
@@ -96,6 +98,18 @@ function obstacleAt(offer: HostOffer, siblings: number, question: PlacementQuest
     return { code: "NotEnoughStorage", message: "with not enough ephemeral-storage" };
   const refusal = avoided?.get(offer.name)?.refusal;
   return refusal && refusing(refusal);
+}
+
+/** How many more such servers the host would take. */
+export function roomAt(offer: HostOffer, siblings: number, newcomer: Newcomer): number {
+  if (obstacleAt(offer, siblings, newcomer)) return 0;
+  if (newcomer.spec.ports.some(({ portPolicy }) => portPolicy === "Static")) return 1;
+  const { ports, ...amounts } = needOf(newcomer.spec);
+  const times = (free = Infinity, each: number): number => (each > 0 ? Math.floor(free / each) : Infinity);
+  return Math.min(
+    ...Object.entries(ports).map(([range, count]) => times(getOwn(offer.free.ports, range), count)),
+    ...Object.entries(amounts).map(([name, each]) => times(offer.free[name as keyof typeof amounts], each)),
+  );
 }
 
 function explainObstacles(obstacles: Reason[]): Reason {

@@ -149,6 +149,13 @@ groups:
         annotations:
           summary: Writes are refused, because the disks under the journal are nearly full.
           next_step: Make room on the disks of the NATS nodes. Any `stadion why` names one.
+      - alert: StadionHostPoolStuck
+        expr: max by (pool) (stadion_hostpool_state{state=~"InDoubt|Unattended|BackingOff|AtMaximum"}) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The HostPool {{ $labels.pool }} cannot add machines.
+          next_step: stadion why hostpool {{ $labels.pool }}
       - alert: StadionHistoryBehind
         expr: max by (log) (stadion_history_wait_seconds) > 60
         labels: { severity: warning }

@@ -5,6 +5,7 @@ import type { AutoscalerMessage } from "./autoscaler.js";
 import type { FleetCheckConfig, FleetVerb } from "./fleet.js";
 import type { HistoryAdd, HistoryStored } from "./history.js";
 import type { HostMessage } from "./host.js";
+import type { HostPoolMessage } from "./host-pool.js";
 import type { InspectionMessage } from "./inspection.js";
 import type { MemberMessage } from "./members.js";
 import type { PoolMessage } from "./pool.js";
@@ -20,6 +21,7 @@ export type Message =
   | HistoryAdd
   | HistoryStored
   | HostMessage
+  | HostPoolMessage
   | InspectionMessage
   | MemberMessage
   | PoolMessage;

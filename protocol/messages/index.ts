@@ -8,6 +8,7 @@ export type * from "./fleet.js";
 export type * from "./history.js";
 export type * from "./host.js";
 export * from "./host-link.js";
+export type * from "./host-pool.js";
 export * from "./host-reading.js";
 export * from "./host-reports.js";
 export * from "./inspection.js";

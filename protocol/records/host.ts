@@ -1,3 +1,4 @@
+import type { HostHeartbeat } from "../messages/host-reports.js";
 import type { HostSpec, HostStatus } from "../resources/index.js";
 import type { StoredMeta } from "./meta.js";
 
@@ -16,6 +17,10 @@ export interface HostData {
   /** Its `labels` are the agent's alone. */
   status: Omit<HostStatus, "state">;
   agent?: AdmittedAgent;
+  /** From its heartbeats, for HostPools to work out what would fit on it. */
+  offer?: Pick<HostHeartbeat, "capacity" | "abilities">;
+  /** The spec as its HostPool last set it. Any other is a user's. */
+  setByPool?: HostSpec;
   /** The last agent that claimed this host's name in vain. */
   refused?: { session: number; address?: string; refusedAt: number };
   /** While the host is being deleted: the shards that have not yet dropped its servers. */

@@ -6,6 +6,7 @@ export type * from "./fleet.js";
 export type * from "./game-server.js";
 export * from "./history.js";
 export type * from "./host.js";
+export type * from "./host-pool.js";
 export type * from "./meta.js";
 export { EARLIER_MEMBER_SUBJECTS } from "./migrations.js";
 export type * from "./pool.js";

@@ -5,6 +5,7 @@ import type { FleetData } from "./fleet.js";
 import type { GameServerData } from "./game-server.js";
 import type { PendingData } from "./history.js";
 import type { HostData } from "./host.js";
+import type { HostPoolData } from "./host-pool.js";
 import type { StoredMeta } from "./meta.js";
 import type {
   AnswerData,
@@ -32,6 +33,7 @@ export interface DataOf extends Record<DocumentKind, DocumentData> {
   GameServerSet: GameServerSetData;
   GameServer: GameServerData;
   Host: HostData;
+  HostPool: HostPoolData;
   Ticket: TicketData;
   FleetAutoscaler: FleetAutoscalerData;
   AnalysisRun: AnalysisRunData;

@@ -12,6 +12,7 @@ import { checkObjectMeta, type RuleContext } from "./rules/common.js";
 import { admitConfigMap, admitCredential, admitNamespace, admitSecret } from "./rules/core.js";
 import { admitFleet, admitGameServerSet } from "./rules/fleet.js";
 import { admitGameServer } from "./rules/game-server.js";
+import { admitHostPool } from "./rules/host-pool.js";
 import { readRequestedState, readRequestedOccupancy, type CountersAndLists } from "./rules/written-status.js";
 import { conform, type FieldValidation } from "./shape.js";
 import { checkObjectSize, checkSize } from "./size.js";
@@ -61,6 +62,7 @@ const RULES: { [Kind in KindName]?: Rule<Kind> } = {
   GameServerAllocationPolicy: admitAllocationPolicy,
   FleetAutoscaler: admitFleetAutoscaler,
   AnalysisTemplate: admitAnalysisTemplate,
+  HostPool: admitHostPool,
   Namespace: admitNamespace,
   Secret: admitSecret,
   ConfigMap: admitConfigMap,

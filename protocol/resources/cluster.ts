@@ -110,6 +110,7 @@ export function hostCredentialName(host: string): string {
 const credentialSpecSchema = z.object({
   role: z.enum(CREDENTIAL_ROLES).describe("What the holder may do."),
   namespaces: texts.optional().describe("Where the holder may do it. Unset is everywhere."),
+  host: text.optional().describe("For the role join: the one name that a host may join under. Unset is any."),
   tokenSha256: text.describe("The token's SHA-256, as 64 hexadecimal digits. The token itself is not stored."),
   expiresAt: timestamp.optional(),
   unconfirmed: flag

@@ -193,6 +193,22 @@ const COLUMNS: { [Kind in KindName]: Columns<ResourceOfKind[Kind]> } = {
       ],
     ],
   },
+  HostPool: {
+    always: [
+      name,
+      ["State", "string", "What it is doing.", ({ status }) => status?.state],
+      ["Desired", "integer", "Hosts that it aims for.", ({ status }) => status?.desiredHosts],
+      ["Ready", "integer", "Hosts that take servers.", ({ status }) => status?.readyHosts],
+      ["Machines", "integer", "Machines at any stage.", ({ status }) => status?.machines.length],
+      ["Min", "integer", "The fewest hosts.", ({ spec }) => spec.minHosts],
+      ["Max", "integer", "The most machines.", ({ spec }) => spec.maxHosts],
+      age,
+    ],
+    wide: [
+      ["Provider", "string", "Where machines come from.", ({ spec }) => Object.keys(spec.provider)[0]],
+      ["Message", "string", "Why this size.", ({ status }) => status?.message],
+    ],
+  },
   Shard: {
     always: [
       name,

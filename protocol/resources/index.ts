@@ -11,6 +11,7 @@ export * from "./fleet.js";
 export * from "./game-server-defaults.js";
 export * from "./game-server-set.js";
 export * from "./game-server.js";
+export * from "./host-pool.js";
 export * from "./json.js";
 export * from "./json-patch.js";
 export * from "./kinds.js";

@@ -9,6 +9,7 @@ import { configMapSchema, kubeEventSchema, namespaceSchema, secretSchema } from 
 import { fleetSchema } from "./fleet.js";
 import { gameServerSchema } from "./game-server.js";
 import { gameServerSetSchema } from "./game-server-set.js";
+import { hostPoolSchema } from "./host-pool.js";
 import { LABEL_LENGTH_MAX, SUBDOMAIN_LENGTH_MAX } from "./labels.js";
 import { matchSchema } from "./match.js";
 import { ARGO_API_VERSION } from "./metadata.js";
@@ -79,6 +80,8 @@ export const RESOURCE_KINDS: readonly ResourceKind[] = [
   define(matchSchema, { plural: "matches", verbs: READ }),
   define(hostSchema, { namespaced: false, verbs: ["delete", "get", "list", "patch", "update", "watch"] }),
   define(regionSchema, { namespaced: false, verbs: READ }),
+  // A host is named after its pool, with six characters more.
+  define(hostPoolSchema, { namespaced: false, nameLengthMax: LABEL_LENGTH_MAX - 6 }),
   define(shardSchema, { namespaced: false, verbs: READ }),
   define(credentialSchema, { namespaced: false }),
   define(namespaceSchema, {

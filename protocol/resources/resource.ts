@@ -7,6 +7,7 @@ import type { ConfigMap, KubeEvent, Namespace, Secret } from "./core.js";
 import type { Fleet } from "./fleet.js";
 import type { GameServer } from "./game-server.js";
 import type { GameServerSet } from "./game-server-set.js";
+import type { HostPool } from "./host-pool.js";
 import type { Match } from "./match.js";
 
 export interface ResourceOfKind {
@@ -21,6 +22,7 @@ export interface ResourceOfKind {
   Match: Match;
   Host: Host;
   Region: Region;
+  HostPool: HostPool;
   Shard: Shard;
   Credential: Credential;
   Namespace: Namespace;

@@ -42,6 +42,7 @@ function withoutFilledInArguments(object: JsonObject): JsonObject {
 
 function hiddenText(text: string, key: string, parentKey: string): string {
   if (key === "value" && VALUE_LISTS.includes(parentKey)) return HIDDEN;
+  if (key === "startScript") return HIDDEN;
   if (soundsSecret(key) && !REFERENCES.includes(key)) return HIDDEN;
   // A probe's path has a query, and no scheme.
   return withoutCredentials(key === "path" ? text.replace(/\?.*/s, `?${HIDDEN}`) : text);

@@ -34,6 +34,13 @@ function contentOf(record: ResourceRecord): object {
       const labels = { ...status.labels, ...meta.labels };
       return { spec, status: { state: record.state as HostState, ...status, labels } };
     }
+    case "HostPool": {
+      const { spec, status } = record.data;
+      const machines = record.data.machines.map(({ name, stage, since, message }) => {
+        return { name, stage, since: new Date(since).toISOString(), message };
+      });
+      return { spec, status: { state: record.state, ...status, machines } };
+    }
     case "Fleet":
     case "FleetAutoscaler":
     case "AnalysisRun":

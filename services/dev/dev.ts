@@ -24,6 +24,7 @@ import { Children, endLeftovers } from "./children.js";
 import { addressesOf, banner, endpointsOf } from "./describe.js";
 import { endAllGames, hostCountOf, isRetired, waitForHosts, removeSurplusHosts } from "./hosts.js";
 import { loadIdentity } from "./identity.js";
+import { endMachinesGames, LocalMachines } from "./machines.js";
 import type { DevFlags, DevOptions } from "./options.js";
 import { planHosts, planProcesses, tlsFolder, type AgentPlan, type ProcessPlan } from "./plan.js";
 
@@ -60,15 +61,23 @@ async function startDev(options: DevOptions, lifetime: Lifetime): Promise<void> 
   // A start that fails leaves alone the matches that it was to adopt.
   let endsGames = false;
   lifetime.atEnd(() => (endsGames || lifetime.wasAskedToEnd) && endAllGames(data));
+  lifetime.atEnd(() => (endsGames || lifetime.wasAskedToEnd) && endMachinesGames(data));
   const natsBinary = await lifetime.unlessEnded(findNatsServer(note));
   await endLeftovers(data);
   const gamePorts = hosts.flatMap(({ portRanges }) => Object.values(portRanges));
   const pingPorts = hosts.flatMap(({ pingPort }): PortRange[] => (pingPort ? [[pingPort, pingPort]] : []));
   const identity = await loadIdentity(options, [...gamePorts, ...pingPorts]);
   await writeTlsFiles(tlsFolder(data), identity.authority, "stadion dev", ["localhost", LOOPBACK, "::1"]);
-  const plan = planProcesses(options, identity, hosts);
-  const separate = [...plan.nats, ...(isCluster ? plan.servers : []), ...plan.agents];
-  const activeAgents = (): AgentPlan[] => plan.agents.filter((each) => !isRetired(each));
+  const machines = new LocalMachines(options, {
+    identity,
+    hosts,
+    start: (agent) => restart(agent, "runs"),
+    stop: (agent) => children.stop([agent]),
+  });
+  const plan = planProcesses(options, identity, hosts, await machines.listen(lifetime));
+  const agents = (): AgentPlan[] => [...plan.agents, ...machines.agents];
+  const activeAgents = (): AgentPlan[] => agents().filter((each) => !isRetired(each));
+  const separate = (): ProcessPlan[] => [...plan.nats, ...(isCluster ? plan.servers : []), ...activeAgents()];
   const restarting = new Set<ProcessPlan>();
 
   const children = new Children(data, natsBinary.file, (dead, how) => {
@@ -82,7 +91,9 @@ async function startDev(options: DevOptions, lifetime: Lifetime): Promise<void> 
     if (!isCluster) void sleep(RESTART_MS).then(() => restart(dead));
   });
 
+  /** The file's presence says that dev is ready. */
   function publish(): void {
+    if (!endsGames) return;
     const pidOf = (each: ProcessPlan): number => children.pidOf(each) ?? process.pid;
     writeJsonFile(endpointsFile, endpointsOf({ ...plan, agents: activeAgents() }, identity, pidOf));
   }
@@ -100,12 +111,13 @@ async function startDev(options: DevOptions, lifetime: Lifetime): Promise<void> 
     }
   }
 
-  async function restart(dead: ProcessPlan): Promise<void> {
-    if (lifetime.signal.aborted || restarting.has(dead) || children.isRunning(dead) || isRetired(dead)) return;
+  async function restart(dead: ProcessPlan, does = "runs again"): Promise<void> {
+    if (lifetime.signal.aborted || restarting.has(dead) || children.isRunning(dead) || !separate().includes(dead))
+      return;
     restarting.add(dead);
     try {
       await onceThereIsRoom(() => children.start(dead));
-      if (!lifetime.signal.aborted) log.info(`${dead.name} runs again, as pid ${children.pidOf(dead)}`);
+      if (!lifetime.signal.aborted) log.info(`${dead.name} ${does}, as pid ${children.pidOf(dead)}`);
     } catch (error) {
       if (!lifetime.signal.aborted) log.error(`${messageOf(error)}; to try again, run: kill -USR2 ${process.pid}`);
     }
@@ -141,14 +153,15 @@ async function startDev(options: DevOptions, lifetime: Lifetime): Promise<void> 
   writePrivateFile(kubeconfig, formatKubeconfig({ servers, ca: identity.authority.cert, ...admin }));
   const api = await connect({ kubeconfig });
   await lifetime.unlessEnded(removeSurplusHosts(data, hosts, api));
-  lifetime.atEnd(() => children.stop(plan.agents));
+  lifetime.atEnd(() => children.stop(agents()));
   for (const { name, dataDir } of hosts.filter(({ dataDir }) => wasRetired(dataDir)))
     note(`${name} was retired, and is not started. To have it back, empty ${dataDir}.`);
-  await startAll(activeAgents());
+  await startAll(plan.agents.filter((each) => !isRetired(each)));
+  await lifetime.unlessEnded(Promise.all(machines.agents.map((each) => restart(each, "runs"))));
   if (!(await waitForHosts(hosts, api, lifetime.signal))) log.warn("not every host is Ready: see `stadion get hosts`");
   await applyAttachedFleet(options, api);
 
-  process.on("SIGUSR2", () => separate.forEach((each) => void restart(each)));
+  process.on("SIGUSR2", () => separate().forEach((each) => void restart(each)));
   lifetime.atEnd(() => rmSync(endpointsFile, { force: true }));
   lifetime.atEnd(() => note("Stopping everything, games too."));
   endsGames = true;

@@ -31,7 +31,7 @@ export function isRetired(plan: ProcessPlan): boolean {
   return plan.role === "agent" && plan.hosts.every(({ dataDir }) => wasRetired(dataDir));
 }
 
-async function endGames(folder: string): Promise<void> {
+export async function endGames(folder: string): Promise<void> {
   // Loaded late: dev's own process needs none of the agent's code until it stops.
   await (await import("../host/agent/index.js")).endGames(folder);
 }

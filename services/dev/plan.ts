@@ -105,10 +105,21 @@ function rolesOf(index: number, { servers, gateways }: DevOptions): ServerSettin
   );
 }
 
+export function planAgent(
+  name: string,
+  hosts: HostSettings[],
+  { data, logLevel }: DevOptions,
+  identity: DevIdentity,
+): AgentPlan {
+  const servers = planNats(data, identity).map(({ address }) => address);
+  return { role: "agent", name, logLevel, nats: { servers, user: AGENTS, pass: identity.agentPassword }, hosts };
+}
+
 export function planProcesses(
   options: DevOptions,
   identity: DevIdentity,
   hosts: HostSettings[],
+  localProvider: ServerSettings["localProvider"],
 ): { nats: NatsPlan[]; servers: ServerPlan[]; agents: AgentPlan[] } {
   const { data, logLevel } = options;
   const { keys, natsNodes } = identity;
@@ -136,15 +147,14 @@ export function planProcesses(
       expectsJournal: existsSync(path.join(data, "kubeconfig")),
       targetFlag: `--data ${data}`,
       store: storeSettings(options) ?? { folder: path.resolve(data, "store") },
+      localProvider,
       dev: true,
       alone: options.servers === 1,
     };
     return { role: "server", name: settings.name, logLevel, settings };
   });
 
-  const signIn = { servers: addresses, user: AGENTS, pass: identity.agentPassword };
-  const agents = (options.runtime === "simulated" ? [hosts] : hosts.map((host) => [host])).map(
-    (group, index): AgentPlan => ({ role: "agent", name: `agent-${index}`, logLevel, nats: signIn, hosts: group }),
-  );
+  const groups = options.runtime === "simulated" ? [hosts] : hosts.map((host) => [host]);
+  const agents = groups.map((group, index) => planAgent(`agent-${index}`, group, options, identity));
   return { nats, servers, agents };
 }

@@ -51,7 +51,7 @@ const CREATING = new Map([
   [BUILD_KIND, "push"],
 ]);
 /** A limit to namespaces does not hide these: they belong to none, and explain why a server waits. */
-const SHARED_KINDS = ["Host", "Region", "Shard"];
+const SHARED_KINDS = ["Host", "HostPool", "Region", "Shard"];
 const MATCHMAKERS_KINDS = ["Fleet", "Match", "Region"];
 
 /** Why the identity may not do this, or undefined if it may. */

@@ -9,6 +9,8 @@ import type { TlsFiles } from "../lib/pki/index.js";
 import type { Access, Identity } from "./access.js";
 import type { Collector } from "./collector.js";
 import type { ClusterHistory } from "./history/history.js";
+import type { CredentialParts } from "./host-pools/credentials.js";
+import type { WebhookAddress } from "./host-pools/webhook.js";
 import type { Bodies } from "./http/bodies.js";
 import type { Entrance } from "./http/entrance.js";
 import type { ReadModel } from "./read-model/read-model.js";
@@ -28,6 +30,10 @@ export interface GatewayOptions extends Partial<JournalGuards> {
   /** Without it, logs and files stay on their hosts. */
   store?: StoreSettings;
   keepDays?: number;
+  /** For the join tokens of HostPools' machines. Absent if NATS has accounts of its own. */
+  joining?: CredentialParts["joining"];
+  /** Where `dev` serves the provider `local`. */
+  localProvider?: WebhookAddress;
   /** The supervisor in the same process, if there is one. */
   supervisor?: ObservedSupervisor;
   /** Absent if no client of NATS is limited by a Credential. */

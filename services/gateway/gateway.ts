@@ -14,6 +14,7 @@ import type { GatewayContext, GatewayModule, GatewayOptions, Route, StartModule 
 import { startFiles } from "./files/index.js";
 import { ClusterHistory } from "./history/history.js";
 import { startMatchRequests } from "./history/nats-listener.js";
+import { startHostPools } from "./host-pools/index.js";
 import { startHostSecrets } from "./host-secrets.js";
 import { Bodies } from "./http/bodies.js";
 import { Entrance } from "./http/entrance.js";
@@ -31,6 +32,7 @@ const MODULES: StartModule[] = [
   startMatchRequests,
   startMetrics,
   startHostSecrets,
+  startHostPools,
   startFiles,
   startBuilds,
   startBackups,

@@ -56,7 +56,8 @@ async function startRoles(settings: RoleSettings, modules: StartModule[], lifeti
   }
 
   if (roles.includes("gateway")) {
-    const gateway = await startGateway({ ...settings, supervisor }, modules);
+    const joining = settings.keys && { seed: settings.keys.issuerSeed, access: settings.access };
+    const gateway = await startGateway({ ...settings, supervisor, joining }, modules);
     lifetime.atEnd(() => gateway.stop());
     await untilReady(gateway, "the gateway to read the journal, and its supervisor if it has one");
   } else if (supervisor) {

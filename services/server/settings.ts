@@ -15,7 +15,9 @@ export interface RetentionOptions {
 }
 
 export interface ServerSettings
-  extends RetentionOptions, Pick<GatewayOptions, "tls" | "listen" | "dev" | "store" | "adminTokenSha256"> {
+  extends
+    RetentionOptions,
+    Pick<GatewayOptions, "tls" | "listen" | "dev" | "store" | "adminTokenSha256" | "localProvider"> {
   name: string;
   roles: Role[];
   access: ClusterAccess;

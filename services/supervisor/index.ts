@@ -5,7 +5,7 @@ import { natsBus, pause, systemClock, type PublicSubjects } from "../lib/bus/ind
 import { natsHistory } from "../lib/history/index.js";
 import { guardedJournal, natsJournal, type JournalGuards, type JournalInfo } from "../lib/journal/index.js";
 import type { Logger } from "../lib/log/index.js";
-import { performHttpCall } from "./http-calls.js";
+import { performHttpCall } from "../lib/outbound/index.js";
 import { DEFAULT_SETTINGS } from "./ports.js";
 import { Supervisor } from "./supervisor.js";
 

@@ -57,6 +57,7 @@ const REQUESTS: Record<string, string[]> = {
   GameServerSet: ["api.update"],
   GameServer: ["server.allocate", "api.update"],
   Host: ["api.update"],
+  HostPool: ["api.update", "api.delete"],
   Ticket: ["ticket.open"],
   FleetAutoscaler: ["api.update", "api.delete"],
   AnalysisRun: ["analysis.start", "api.update"],

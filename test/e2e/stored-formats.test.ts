@@ -32,6 +32,7 @@ const FIRST_FORMAT: Record<RecordKind, number> = {
     Route: 1,
     ConfigSnapshot: 2,
     MatchCounts: 2,
+    HostPool: 2,
   },
 };
 let nats: NatsConnection;

@@ -47,6 +47,21 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
           if (selector.gameServerState === "Allocated") delete selector.counters;
       }),
   },
+  "a pool takes a lost answer for a refusal": {
+    breaks: "no-machine-leaks",
+    make: () =>
+      hearing(({ message }) => {
+        if (message?.type === "hostPool.asked" && message.result.outcome === "unknown")
+          message.result.outcome = "refused";
+      }),
+  },
+  "a pool buys past its maximum": {
+    breaks: "machines-are-named",
+    make: () =>
+      hearing(({ message }) => {
+        if (message?.spec?.maxHosts) Object.assign(message.spec, { minHosts: 9, maxHosts: 9 });
+      }),
+  },
   "a host never hears of its labels": {
     breaks: "always-converges",
     make: () =>

@@ -104,7 +104,7 @@ export class Faults {
 
   private killAgent(host: string): void {
     this.stage.world.killAgent(host);
-    this.forAWhile(7000, () => this.stage.world.startHost(host));
+    this.forAWhile(7000, () => this.stage.world.hosts.has(host) && this.stage.world.startHost(host));
   }
 
   private reboot(host: string): void {

@@ -38,6 +38,8 @@ const INVARIANTS = {
   "far-hosts-stay": "A host an ocean away is not called silent because its connection broke once.",
   "notice-is-a-drain": "A spot notice drains its host by its time, through an outage and a restart of its agent.",
   "retired-is-gone": "A retired host goes only once it is empty, and leaves neither its agent nor its credential.",
+  "machines-are-named": "A pool stores a machine's name before it is bought, and never has more than maxHosts.",
+  "no-machine-leaks": "Once inputs stop, a pool has only the machines that it needs, and a deleted one leaves none.",
   "strict-is-strict": "Under a strict Recreate, no process starts beside one of another template.",
 } as const;
 

@@ -98,11 +98,12 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
     "holdTrial",
     "seeAHostOff",
     "deleteFleets",
+    "buyMachines",
     "checkHistory",
   ] as const;
   for (const part of parts) {
     tell(`ending: ${part}`);
-    await ending[part]();
+    await ending[part](seed);
   }
 }
 

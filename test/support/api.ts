@@ -27,7 +27,7 @@ export function readKubeconfig(file: string): { server: string; ca: string; toke
   return { server, ca: Buffer.from(ca, "base64").toString(), token: users[0].user.token };
 }
 
-const CLUSTER_WIDE = ["Namespace", "Host", "Credential"];
+const CLUSTER_WIDE = ["Namespace", "Host", "HostPool", "Credential"];
 
 function collectionOf({ apiVersion, kind, metadata }: any): string {
   const group = apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`;

@@ -53,6 +53,7 @@ export interface WorldHost {
   agent: AgentCore;
 }
 
+const CLUSTER_WIDE = ["Host", "HostPool"];
 const ATTEMPT_MS = 1000;
 const ASK_MS_MAX = 120_000;
 
@@ -247,7 +248,7 @@ export class World {
     if (!admitted.ok) throw new Error(admitted.problems.map(formatProblem).join("\n"));
     const { apiVersion, kind, metadata, status, ...rest } = admitted.resource as any;
     const isDocument = DOCUMENT_KINDS.includes(kind);
-    const namespace = kind === "Host" ? "" : (metadata.namespace ?? "default");
+    const namespace = CLUSTER_WIDE.includes(kind) ? "" : (metadata.namespace ?? "default");
     const meta = {
       labels: metadata.labels,
       annotations: metadata.annotations,
@@ -286,7 +287,7 @@ export class World {
   get<Kind extends RecordKind>(
     kind: Kind,
     name: string,
-    namespace = kind === "Host" ? "" : "default",
+    namespace = CLUSTER_WIDE.includes(kind) ? "" : "default",
   ): RecordOf<Kind> | undefined {
     return this.journal.records.get(keyOf({ kind, namespace, name })) as RecordOf<Kind> | undefined;
   }

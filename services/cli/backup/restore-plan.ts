@@ -11,6 +11,7 @@ const WRITTEN_KINDS = [
   "FleetAutoscaler",
   "AnalysisTemplate",
   "GameServerAllocationPolicy",
+  "HostPool",
   "Namespace",
   "Secret",
   "ConfigMap",

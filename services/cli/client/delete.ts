@@ -1,6 +1,6 @@
 import { StadionError } from "../../../protocol/errors.js";
 import { formatDuration } from "../../../protocol/resources/durations.js";
-import type { Fleet, GameServer, Host, ResourceKind } from "../../../protocol/resources/index.js";
+import type { Fleet, GameServer, Host, HostPool, ResourceKind } from "../../../protocol/resources/index.js";
 import { FLEET_LABEL, GAME_SERVER_SET_LABEL } from "../../../protocol/resources/labels.js";
 import { counted } from "../../../protocol/words.js";
 import { connect, hasStatus, type Api, type ApiList } from "../../lib/api-client/api.js";
@@ -221,6 +221,7 @@ function waitUntilGone(api: Api, all: Deletion[], options: DeleteOptions): Promi
 function waitOf(live: ApiObject, { drain }: DeleteOptions): string {
   if (live.kind === "GameServer") return "waiting for its process to exit";
   if (live.kind === "Host") return "waiting for every shard to forget it";
+  if (live.kind === "HostPool") return (live as HostPool).status?.message ?? "";
   const { allocatedReplicas = 0, reservedReplicas = 0 } = (live as Fleet).status ?? {};
   const held = allocatedReplicas + reservedReplicas;
   if (drain && held > 0) return `waiting for ${counted(held, "match", "matches")} to finish`;

@@ -14,7 +14,16 @@ export interface InspectOptions extends ClientOptions {
   watch: boolean;
 }
 
-const ACTOR_KINDS = ["Fleet", "GameServerSet", "GameServer", "Host", "Shard", "FleetAutoscaler", "AnalysisRun"];
+const ACTOR_KINDS = [
+  "Fleet",
+  "GameServerSet",
+  "GameServer",
+  "Host",
+  "HostPool",
+  "Shard",
+  "FleetAutoscaler",
+  "AnalysisRun",
+];
 /** A ticket is named by its request id, and one long one would push every row's state off the screen. */
 const SENDER_LENGTH_MAX = 60;
 const HEADER = ["TIME", "EVENT", "SENDER", "STATE", "REASON"];

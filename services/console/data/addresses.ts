@@ -14,6 +14,7 @@ const GROUPS: Record<ListedKind, string> = {
   FleetAutoscaler: "autoscaling.agones.dev/v1",
   AnalysisRun: "stadion.dev/v1alpha1",
   Host: "stadion.dev/v1alpha1",
+  HostPool: "stadion.dev/v1alpha1",
   Shard: "stadion.dev/v1alpha1",
 };
 
@@ -22,7 +23,7 @@ export function kindNamed(word: string | undefined): ListedKind | undefined {
 }
 
 export function isClusterWide(kind: ListedKind): boolean {
-  return kind === "Host" || kind === "Shard";
+  return kind === "Host" || kind === "HostPool" || kind === "Shard";
 }
 
 export function actorPage({ kind, namespace, name }: ActorName): string {

@@ -45,7 +45,7 @@ const SUBRESOURCES: Record<string, Subresource> = {
   file: { kinds: ["GameServer", "Match"], verbs: ["get"], serve: serveFile },
   exec: { kinds: ["GameServer"], verbs: ["create"], serve: serveExec },
   inspect: {
-    kinds: ["Fleet", "GameServerSet", "GameServer", "Host", "Shard", "FleetAutoscaler", "AnalysisRun"],
+    kinds: ["Fleet", "GameServerSet", "GameServer", "Host", "HostPool", "Shard", "FleetAutoscaler", "AnalysisRun"],
     verbs: ["get"],
     serve: serveInspect,
   },

@@ -12,6 +12,7 @@ function detailsOf(record: StoredRecord): Partial<ActorRow> {
       return { note: (record.data.waiting ?? record.data.reason)?.message };
     case "Fleet":
     case "AnalysisRun":
+    case "HostPool":
       return { note: record.data.status.message };
     case "Host":
       return { address: record.data.status.address, note: record.data.status.message };

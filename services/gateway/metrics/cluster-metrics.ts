@@ -3,6 +3,7 @@ import type { RecordOf } from "../../../protocol/records/index.js";
 import {
   fleetPhaseSchema,
   HOST_STATES,
+  MACHINE_STAGES,
   MATCH_OUTCOMES,
   parsePercent,
   type AggregateStatus,
@@ -101,6 +102,13 @@ function countEach(keys: readonly string[], values: string[]): Record<string, nu
   return Object.fromEntries(keys.map((key) => [key, values.filter((value) => value === key).length]));
 }
 
+function addHostPool(scrape: Exposition, { name: pool, state, data }: RecordOf<"HostPool">): void {
+  const stages = data.machines.map(({ stage }) => stage);
+  scrape.addEach("stadion_hostpool_machines", { pool }, "stage", countEach(MACHINE_STAGES, stages));
+  scrape.add("stadion_hostpool_desired_hosts", { pool }, data.status.desiredHosts);
+  scrape.add("stadion_hostpool_state", { pool, state }, 1);
+}
+
 /** The metrics that come from the read model, and so are the same on every gateway. */
 export function clusterMetrics(model: ReadModel): (scrape: Exposition) => void {
   const addServers = countServers(model);
@@ -120,6 +128,7 @@ export function clusterMetrics(model: ReadModel): (scrape: Exposition) => void {
     scrape.addEach("agones_nodes_count", {}, "empty", countEach(["true", "false"], emptiness));
     const states = hosts.map(({ state }) => state);
     scrape.addEach("stadion_hosts", {}, "state", countEach(HOST_STATES, states));
+    for (const pool of model.list("HostPool")) addHostPool(scrape, pool);
 
     const shards = model.store.shards.table.rows.valuesArray().map(({ state }) => state);
     scrape.addEach("stadion_shards", {}, "state", countEach(["Serving", "Loading", "Unowned"], shards));

@@ -24,6 +24,10 @@ export async function enrolHost(context: GatewayContext, request: unknown): Prom
     return failure("Forbidden", "the join token has expired or was revoked: make a new one");
   const problem = nameError(host, LABEL_LENGTH_MAX);
   if (problem) return failure("Invalid", `the host's name ${problem}: choose another with --name`);
+  const invitation = context.model.get("Credential", "", joinCredential.name);
+  const { host: invited = host } = invitation ? specOfCredential(invitation) : {};
+  if (invited !== host)
+    return failure("Forbidden", `this join token is for the host "${invited}" alone: give that as --name`);
 
   const name = hostCredentialName(host);
   await context.model.sync();

@@ -25,7 +25,15 @@ export const SERVER_HISTORY_LENGTH = 32_768;
 export const SERVER_HISTORY_BYTES_MAX = 64 * 1024 * 1024;
 export const HISTORY_LENGTH = 4096;
 
-const PLAIN_ACTORS: KeptKind[] = ["Fleet", "Pool", "GameServerSet", "Host", "FleetAutoscaler", "AnalysisRun"];
+const PLAIN_ACTORS: KeptKind[] = [
+  "Fleet",
+  "Pool",
+  "GameServerSet",
+  "Host",
+  "HostPool",
+  "FleetAutoscaler",
+  "AnalysisRun",
+];
 
 function derivedLabels({ data: { routing } }: SetRecord): unknown {
   return [routing?.role, routing?.revision, routing?.allocated, routing?.metadata];

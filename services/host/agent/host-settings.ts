@@ -57,7 +57,7 @@ function labelsOf({ label = [], region }: HostOptions): Labels {
 }
 
 /** Games that cannot be told another port reach the SDK on these. */
-const SDK_PORTS: PortRange = [9357, 9358];
+export const SDK_PORTS: PortRange = [9357, 9358];
 
 function checkPingPort(port: number | undefined, ranges: Record<string, PortRange>): void {
   if (port === undefined) return;

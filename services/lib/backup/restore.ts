@@ -121,6 +121,15 @@ function withPlainDrain(record: StoredRecord): StoredRecord {
   return { ...record, data: { ...record.data, spec: retire && isPastRecall ? { ...rest, retire } : rest, status } };
 }
 
+/** A backup knows neither which machines have come and gone since, nor which have since taken matches. */
+function withMachinesInDoubt(record: StoredRecord): StoredRecord {
+  if (record.kind !== "HostPool") return record;
+  const machines = record.data.machines
+    .filter(({ stage }) => stage !== "Requested")
+    .map((machine) => (machine.stage === "Returning" ? machine : { ...machine, doubtedSince: Date.now() }));
+  return { ...record, data: { ...record.data, machines } };
+}
+
 /** The records of each shard, as new ones: sets first, since a reader makes sense of a server by its set. */
 function recordsByShard({ records, shardCount }: Backup): StoredRecord[][] {
   const shards = Array.from({ length: shardCount }, (): StoredRecord[] => []);
@@ -129,7 +138,7 @@ function recordsByShard({ records, shardCount }: Backup): StoredRecord[][] {
     // Requests in progress are dropped: their callers have gone, so a grant would be lost.
     if (record.kind === "Waiter" || record.kind === "Ticket" || record.kind === "Route") continue;
     shards[shardOf(record, shardCount)]?.push({
-      ...withPlainDrain(record),
+      ...withMachinesInDoubt(withPlainDrain(record)),
       version: 0,
       edited: 0,
       allocated: undefined,

@@ -48,6 +48,7 @@ const ROUTINE = new Set<string>([
   "host.heard",
   "host.claimed",
   "host.unheard",
+  "hostPool.surveyed",
 ]);
 
 export function setAsideReason({ failures }: Entry, now: number): string | undefined {

@@ -46,7 +46,8 @@ interface HoldGrant {
 export interface FollowUp {
   from: Address;
   effect:
-    Extract<Effect, { type: "send" | "call" | "review" | "avoidHost" | "configureHost" | "answerClaim" }> | HoldGrant;
+    | Extract<Effect, { type: "send" | "call" | "errand" | "review" | "avoidHost" | "configureHost" | "answerClaim" }>
+    | HoldGrant;
 }
 
 const EVENT_MESSAGE_LENGTH_MAX = 1024;

@@ -139,6 +139,8 @@ export class Worker {
     if (effect.type === "holdGrant")
       return void outbox.push(() => this.parts.loading.hold(effect.pool, effect.grant, effect.route));
     if (effect.type === "configureHost") return hosts.configure(effect);
+    if (effect.type === "errand")
+      return void outbox.push(() => ports.bus.publish(subjects.poolErrands, encode(effect.errand)));
     if (effect.type === "answerClaim") {
       const subject = subjects.toHost(effect.host, hostTopics.verdict);
       return void outbox.push(() => ports.bus.publish(subject, encode(effect.verdict)));

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { httpCallFor, readHttpResult } from "../../../actors/analysis-run/providers.js";
 import { judgeReading } from "../../../actors/analysis-run/verdicts.js";
-import { performHttpCall } from "../../../services/supervisor/http-calls.js";
+import { performHttpCall } from "../../../services/lib/outbound/http-calls.js";
 import { freePort, LOOPBACK } from "../../../services/lib/system/index.js";
 import { until } from "../../support/wait.js";
 import { serveWeb } from "../../support/web-server.js";

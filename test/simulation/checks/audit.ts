@@ -10,7 +10,9 @@ export class AuditChecks {
     const stored = new Set<string>();
     world.journal.listeners.push((batch) => {
       for (const { by, verb, name } of auditIn(batch)) {
-        ensure(!this.audited.has(by), "changes-are-audited", `the ${verb} of ${name} by ${by} has two entries`);
+        // A pool writes many credentials under one name.
+        const isRepeat = this.audited.has(by) && !by.startsWith("hostpool:");
+        ensure(!isRepeat, "changes-are-audited", `the ${verb} of ${name} by ${by} has two entries`);
         this.audited.add(by);
       }
       // An update leaves its author's name as an annotation.

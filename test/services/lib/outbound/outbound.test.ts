@@ -8,7 +8,7 @@ import { outboundGet } from "../../../../services/lib/outbound/index.js";
 import { proxyFor } from "../../../../services/lib/outbound/proxy-choice.js";
 import { createAuthority, issueCertificate } from "../../../../services/lib/pki/index.js";
 import { LOOPBACK } from "../../../../services/lib/system/index.js";
-import { performHttpCall } from "../../../../services/supervisor/http-calls.js";
+import { performHttpCall } from "../../../../services/lib/outbound/http-calls.js";
 import { behindProxy, startProxy, useProxyVariables } from "../../../support/proxy.js";
 import { S3_VARIABLES } from "../../../support/s3.js";
 import { serveWeb } from "../../../support/web-server.js";

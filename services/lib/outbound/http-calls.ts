@@ -1,7 +1,8 @@
 import type { ClientRequest, IncomingMessage } from "node:http";
-import type { HttpCall, HttpResult } from "../../protocol/messages/index.js";
-import { formatDuration } from "../../protocol/resources/index.js";
-import { outboundRequest, ProxyError, throughProxy } from "../lib/outbound/index.js";
+import type { HttpCall, HttpResult } from "../../../protocol/messages/index.js";
+import { formatDuration } from "../../../protocol/resources/index.js";
+import { ProxyError, throughProxy } from "./proxy-choice.js";
+import { outboundRequest } from "./request.js";
 
 /** An answer is parsed inside a shard's turn, where allocations wait for it. */
 export const HTTP_RESPONSE_BYTES_MAX = 512 * 1024;

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { createAuthority, issueCertificate } from "../../../services/lib/pki/index.js";
-import { HTTP_RESPONSE_BYTES_MAX, performHttpCall } from "../../../services/supervisor/http-calls.js";
-import { LOOPBACK } from "../../../services/lib/system/index.js";
-import { serveWeb } from "../../support/web-server.js";
+import { createAuthority, issueCertificate } from "../../../../services/lib/pki/index.js";
+import { HTTP_RESPONSE_BYTES_MAX, performHttpCall } from "../../../../services/lib/outbound/http-calls.js";
+import { LOOPBACK } from "../../../../services/lib/system/index.js";
+import { serveWeb } from "../../../support/web-server.js";
 
 const call = (url: string, fields = {}) =>
   performHttpCall({ id: "1", url, method: "GET", timeoutMs: 60_000, ...fields });

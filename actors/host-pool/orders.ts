@@ -1,0 +1,33 @@
+/** What a pool tells its hosts. Each order follows from a survey, so a lost one is simply given again. */
+import type { HostUse, SurveyedHost } from "../../protocol/messages/index.js";
+import type { HostPoolData, Machine } from "../../protocol/records/index.js";
+import { getOwn } from "../../protocol/resources/index.js";
+import { send, type Effects } from "../effects.js";
+import type { Env } from "../env.js";
+import { isMissing, labelsOf } from "./machines.js";
+import type { PoolPlan } from "./plan.js";
+
+/** A drain closes matches to new players, so it begins only when there are none. */
+function wantedUse({ stage }: Machine, { staying }: SurveyedHost): HostUse {
+  if (stage === "Running") return "open";
+  return staying > 0 ? "cordoned" : "draining";
+}
+
+/** A silent host may still run its matches, unless its machine is gone. */
+function isGivenUp(machine: Machine, { state, staying }: SurveyedHost, now: number): boolean {
+  if (state !== "Silent" && state !== "Absent" && state !== "Lost") return false;
+  return isMissing(machine, now) || (state === "Lost" && staying === 0 && machine.doubtedSince === undefined);
+}
+
+export function* directHosts({ spec }: HostPoolData, { machines, survey }: PoolPlan, env: Env): Effects {
+  for (const machine of machines) {
+    const host = getOwn(survey.hosts, machine.name);
+    if (!host) continue;
+    const to = { kind: "Host", namespace: "", name: machine.name } as const;
+    const use = wantedUse(machine, host);
+    const isGone = isGivenUp(machine, host, env.now);
+    if (isGone || machine.stage === "Retiring") yield send(to, { type: "host.retire", uid: host.uid, isGone });
+    else if (!host.hasLabels || (host.use !== use && !host.isClosedByOther))
+      yield send(to, { type: "host.setUse", use, labels: labelsOf(env.self.name, spec) });
+  }
+}
