@@ -9,6 +9,7 @@ import { allocateOverRest, inFleet } from "../support/allocator.js";
 import { fleetManifest } from "../support/dev.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
+import { hostPool } from "../support/world/cloud.js";
 
 const dev = useDev({ runtime: "simulated", servers: 3, hosts: 2 });
 const promtool = (args: string[], input?: string) =>
@@ -112,6 +113,8 @@ describe.skipIf(lacksPromtool)("promtool, where Debian's prometheus package is i
 });
 
 test("every metric is served and documented, and the rules use no other", async () => {
+  await dev.apply(hostPool("idle", { maxHosts: 0 }));
+  await until(async () => (await scrapeAll()).join("").includes('pool="idle"'), "the pool has series");
   const served = (await scrapeAll()).join("");
   const names = Object.keys(METRICS);
   expect(names.filter((name) => !served.includes(`# TYPE ${name} `))).toEqual([]);

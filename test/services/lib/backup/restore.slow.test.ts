@@ -81,6 +81,24 @@ test("a restore keeps a drain and drops its deadline and retirement, which may h
   expect(restored.records.find(({ kind }) => kind === "Host")?.data).toEqual({ meta: {}, spec: { drain: true } });
 });
 
+test("a restore doubts every machine of a pool that may since have taken a match, and asks for none again", async () => {
+  const machines = ["Requested", "Starting", "Emptying", "Returning"].map((stage) => ({ name: stage, stage }));
+  const pool: any = {
+    ...configMapRecord("eu", ""),
+    kind: "HostPool",
+    namespace: "",
+    state: "Steady",
+    data: { meta: {}, machines },
+  };
+  const restored = await takeBackup(nats, await restoreBackup(nats, { ...sample(0), records: [pool] }, NEW));
+  const { data } = restored.records.find(({ kind }) => kind === "HostPool") as any;
+  expect(data.machines.map(({ name, doubtedSince }: any) => [name, doubtedSince > 0])).toEqual([
+    ["Starting", true],
+    ["Emptying", true],
+    ["Returning", false],
+  ]);
+});
+
 test("a backup taken among writes is the state at its sequence", async () => {
   const { info, append } = await openShard();
   let isOver = false;
