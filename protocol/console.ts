@@ -1,4 +1,4 @@
-/** What the console's routes answer with. The page imports this file, so it holds only types and names. */
+/** What the console's routes answer with. The page imports this file, so it imports only types. */
 import type { ChartState } from "./chart.js";
 import type { CanaryStep, FleetStatus, HostSpec, HostStatus } from "./resources/index.js";
 import type { RevisionSummary } from "./revisions.js";
@@ -7,6 +7,24 @@ export const API_ROOT = "/console/api";
 export const ASSETS_ROOT = "/console/assets";
 /** No form can set a header, and no script of another origin may without a preflight, which is never granted. */
 export const SAME_PAGE_HEADER = "x-stadion-console";
+
+/** Why a request without a session is refused. Any other 401 says why a session has ended. */
+export const NOT_SIGNED_IN = "this browser is not signed in";
+
+/**
+ * A page stops being live once the gateway, NATS, the journal or a shard has been silent for `silenceMs`. With the
+ * times between two looks, that is within 2 s.
+ */
+export const PULSE = { silenceMs: 1400, everyMs: 250, tickMs: 100 };
+
+/** Whether what the gateway knows is current. */
+export interface Pulse {
+  /** False without a `cause` while it is still finding out. */
+  isLive: boolean;
+  cause?: string;
+  /** With a cause, how long ago all was last heard. Absent if it never was. */
+  ageMs?: number;
+}
 
 export const LISTED_KINDS = [
   "Fleet",
@@ -46,6 +64,9 @@ export interface ActorRow {
   address?: string;
   since?: number;
   note?: string;
+  /** What its state leaves out, such as that a host is Draining. */
+  mark?: string;
+  revision?: number;
 }
 
 /** A fleet during one stretch of time, which ends at `at`. */
@@ -54,6 +75,8 @@ export interface Sample {
   ready: number;
   allocated: number;
   allocationsPerSecond: number;
+  /** The fleet was out of the gateway's sight for some of that time, so the numbers say nothing. */
+  unseen?: boolean;
 }
 
 export interface FleetRow {
@@ -64,9 +87,12 @@ export interface FleetRow {
   replicas: number;
   createdAt: number;
   status: FleetStatus;
+  /** Of all its sets. `status` leaves out the free servers that a release has duplicated. */
+  ready: number;
+  allocated: number;
   samples: Sample[];
-  /** Why one of its sets cannot fill. */
-  trouble?: string;
+  /** The state of a set that cannot fill, and why it cannot. */
+  trouble?: { state: string; message: string };
 }
 
 export interface Overview {
@@ -97,6 +123,8 @@ export const RELEASE_REQUESTS = {
   promote: { verb: "promote" },
   promoteFull: { verb: "promote", full: true },
   abort: { verb: "abort" },
+  pause: { verb: "pause" },
+  resume: { verb: "resume" },
   retry: { verb: "retry" },
   undo: { verb: "undo" },
 } as const;
@@ -106,6 +134,8 @@ export interface FleetView extends FleetRow {
   counts: StateCounts;
   sets: SetRow[];
   revisions: RevisionSummary[];
+  /** The earlier revisions whose templates are kept. */
+  undoChoices: number[];
   steps?: CanaryStep[];
   /** `spec.paused`. */
   paused?: boolean;
@@ -120,6 +150,11 @@ export interface FleetView extends FleetRow {
 export interface HostRow extends HostSpec, Omit<HostStatus, "state"> {
   name: string;
   state: string;
+}
+
+/** What a host's state leaves out: a Ready host with one of these marks takes no new server. */
+export function markOfHost({ drain, unschedulable }: HostSpec): string | undefined {
+  return drain ? "Draining" : unschedulable ? "Cordoned" : undefined;
 }
 
 export interface SupervisorRow {

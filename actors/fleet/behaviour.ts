@@ -44,7 +44,7 @@ type Message =
   | RecordFound
   | ActorAbsent
   | Wake;
-type VerbEvent = "promote" | "promoteFull" | "abort" | "retry" | "undo";
+type VerbEvent = FleetVerb["verb"] | "promoteFull";
 /** What the chart sends to itself. `before` is the record as the message found it. */
 type Inner = { type: VerbEvent | "review" } | { type: "publish"; before: FleetData; followersAsked: boolean };
 /** The decision on a user's request is why it is refused, if it is. */
@@ -138,6 +138,7 @@ export const fleetSetup = setup({
 
     // The guards of verbs read only the context, so that a gateway can ask the chart which verbs apply.
     isInFlight: ({ context }) => !isReleased(context),
+    hasPausedSpec: ({ context }) => context.spec.paused === true,
     isPausedByHand: ({ context }) => context.spec.paused === true && !isReleased(context),
     isPausedByHandAlone: ({ context }) => context.spec.paused === true && context.attempt.pausedAt === undefined,
     returnsToStable: ({ context }) => isCurrentStable(context) && !isReleased(context),
@@ -200,6 +201,7 @@ export const fleetSetup = setup({
     beginReplacing: assign(move(release.beginReplacing)),
     allocateOldServersFirst: assign(move((data) => release.withAttempt(data, { oldFirst: true }))),
     beginPause: assign(move((data, { now }) => release.withAttempt(data, { pausedAt: now }))),
+    pause: assign(move((data) => requests.withSpec(data, { paused: true }))),
     unpause: assign(move(requests.unpause)),
     passCheckpoint: assign(move(release.passCheckpoint)),
     beginSteps: assign(move(release.beginSteps)),

@@ -85,6 +85,8 @@ export const fleetChart = fleetSetup.createMachine({
           },
           { actions: ["raiseVerb", ...answerOncePoolHasIt] },
         ],
+        pause: { guard: not("hasPausedSpec"), actions: "pause" },
+        resume: { guard: "hasPausedSpec", actions: "unpause" },
         "api.delete": [
           refuseIfNeedBe,
           { guard: "onlyIfIdle", actions: ["closeIfIdle", ...answerOncePoolHasIt] },

@@ -39,6 +39,9 @@ export function whyVerbIsRefused(fleet: { state: string; data: FleetData }, requ
   const { verb } = request;
   if (verb === "undo") return whyNotUndo(data, request);
   if (snapshotOf(fleetChart, fleet).can({ type: eventOfVerb(request) })) return undefined;
+  if (verb === "pause") return "it is already paused";
+  if (verb === "resume")
+    return `it was not halted by pause${data.status.pauseConditions ? "; it waits at a gate, which promote passes" : ""}`;
   if (!gatesOf(data))
     return `its strategy is ${data.spec.strategy.type}, which has no gates; use pause, resume or undo`;
   if (verb === "retry") return "no release is aborted";
@@ -49,10 +52,11 @@ export function whyVerbIsRefused(fleet: { state: string; data: FleetData }, requ
   return `the release is not paused (${data.status.message})${skipped}`;
 }
 
-/** An abort is held to its revision alone: a release that moves on must not outrun the brake. */
+/** An abort or a pause is held to its revision alone: a release that moves on must not outrun the brake. */
 function changeSinceSeen({ spec, status }: FleetData, { verb, expect = {} }: FleetVerb): string | undefined {
   const present = releaseSeenIn(status, spec.paused);
-  const fields = verb === "abort" ? (["revision"] as const) : (["revision", "step", "state", "paused"] as const);
+  const isBrake = verb === "abort" || verb === "pause";
+  const fields = isBrake ? (["revision"] as const) : (["revision", "step", "state", "paused"] as const);
   const field = fields.find((each) => expect[each] !== undefined && expect[each] !== present[each]);
   return field && `expect.${field} is ${expect[field]}, but ${STATUS_FIELDS[field]} is ${present[field] ?? "unset"}`;
 }

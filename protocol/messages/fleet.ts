@@ -14,7 +14,7 @@ export interface ExpectedRelease {
 /** From a gateway, for `stadion rollout`. Answered with a `RecordReply` once the pool has taken the change. */
 export interface FleetVerb extends Authored {
   type: "fleet.verb";
-  verb: "promote" | "abort" | "retry" | "undo";
+  verb: "promote" | "abort" | "retry" | "undo" | "pause" | "resume";
   full?: boolean;
   toRevision?: number;
   now?: boolean;

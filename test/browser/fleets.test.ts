@@ -1,87 +1,33 @@
-import type { Page } from "playwright-core";
+import type { Locator } from "playwright-core";
 import { describe, expect, test } from "vitest";
+import { PULSE } from "../../protocol/console.js";
 import { hashToken } from "../../services/lib/pki/index.js";
 import { chromiumPath } from "../support/browser.js";
-import { untilLit, useBrowser } from "../support/console.js";
+import { button, region, untilCounted, untilLit, untilLive, useBrowser } from "../support/console.js";
 import { fleetManifest } from "../support/dev.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
 
-const FLEETS = "/apis/agones.dev/v1/namespaces/default/fleets";
-const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
-const untilCounted = (page: Page, state: string, count: number) =>
-  page.locator(`[data-state="${state}"][data-count="${count}"]`).waitFor();
+/** Whether the end of a name is drawn inside every box around it. */
+const showsItsEnd = (name: Locator) =>
+  name.evaluate((cut) => {
+    const { right, width } = cut.getBoundingClientRect();
+    const head = cut.firstElementChild!.getBoundingClientRect();
+    const room = cut.closest("td, li")!.getBoundingClientRect();
+    return head.width > 10 && width - head.width > 30 && right <= room.right + 1;
+  });
 
 describe.skipIf(!chromiumPath)("the console's fleet pages (needs Chromium)", () => {
-  const dev = useDev({ runtime: "simulated" });
+  const dev = useDev({ runtime: "simulated", hosts: 2, args: ["--cpu", "4"] });
   const open = useBrowser();
-  const statusOf = async (name: string) => (await dev.api("GET", `${FLEETS}/${name}`)).body.status;
 
-  async function startRelease(name: string): Promise<void> {
+  async function startRelease(name: string, replicas = 2, image = "game:2"): Promise<void> {
     const spec = { strategy: { type: "BlueGreen", blueGreen: { autoPromotionEnabled: false } } };
-    await dev.apply(fleetManifest(name, 2, { spec }));
-    await dev.untilReady(name, 2);
-    await dev.apply(fleetManifest(name, 2, { spec, container: { image: "game:2" } }));
-    await until(async () => (await statusOf(name)).releaseState === "AwaitingPromotion", "the release waits");
+    await dev.apply(fleetManifest(name, replicas, { spec }));
+    await dev.untilReady(name, replicas);
+    await dev.apply(fleetManifest(name, replicas, { spec, container: { image } }));
+    await dev.untilReady(name, 2 * replicas);
   }
-
-  test("a release is promoted, while the fleet's chart follows in another window", async () => {
-    await startRelease("arena");
-    const chart = await open(dev.endpoints.console, "/actors/fleet/default/arena");
-    expect(await untilLit(chart, "AwaitingPromotion")).toEqual(["Live", "Releasing", "Advancing", "AwaitingPromotion"]);
-    const page = await open(dev.endpoints.console);
-    await page.getByRole("link", { name: "arena" }).click();
-    await page
-      .getByRole("region", { name: "Why" })
-      .getByText(/waits for promotion/)
-      .waitFor();
-
-    await button(page, "Promote").press("Enter");
-    await untilLit(chart, "Stable");
-    expect(await statusOf("arena")).toMatchObject({ activeRevision: 2, stableRevision: 2 });
-    await page.locator('button:disabled[title="No release is in flight"]', { hasText: "Promote" }).waitFor();
-  });
-
-  test("abort and undo ask first", async () => {
-    await startRelease("doubt");
-    const page = await open(dev.endpoints.console, "/fleets/default/doubt");
-    await button(page, "Abort").click();
-    await button(page, "Cancel").click();
-    expect((await statusOf("doubt")).releaseState).toBe("AwaitingPromotion");
-
-    await button(page, "Abort").click();
-    await button(page, "Confirm").click();
-    await page.getByRole("region", { name: "Release" }).getByText("Aborted", { exact: true }).waitFor();
-    await button(page, "Undo").click();
-    await button(page, "Confirm").click();
-    await until(async () => (await statusOf("doubt")).releaseState === "Stable", "the release is undone");
-    const { spec } = (await dev.api("GET", `${FLEETS}/doubt`)).body;
-    expect(spec.template.spec.template.spec.containers[0].image).toBe("game:1");
-  });
-
-  test("a double click passes one gate, and a dialog acts on the build that it showed", async () => {
-    const spec = { strategy: { type: "Canary", canary: { steps: [{ pause: {} }, { pause: {} }, { pause: {} }] } } };
-    const release = (image: string) => dev.apply(fleetManifest("twice", 1, { spec, container: { image } }));
-    await release("game:1");
-    await release("game:2");
-    const page = await open(dev.endpoints.console, "/fleets/default/twice");
-    await button(page, "Promote").click();
-    await page.locator('.steps li:nth-child(2)[aria-current="step"]').waitFor();
-    // The second click lands as soon as the page shows the next gate.
-    await button(page, "Promote").click({ force: true });
-
-    await button(page, "Skip all gates").click();
-    expect((await statusOf("twice")).currentStepIndex).toBe(1);
-    await release("game:3");
-    await page.getByRole("cell", { name: "game:3" }).waitFor();
-    expect(await page.getByRole("dialog").innerText()).toContain("revision 2 (game:2)");
-    await button(page, "Confirm").click();
-    await page
-      .getByRole("alert")
-      .getByText(/currentRevision is 3/)
-      .waitFor();
-    expect(await statusOf("twice")).toMatchObject({ activeRevision: 1, currentStepIndex: 0 });
-  });
 
   test("a viewer signs in by the form, cannot act, and is signed out when the credential is revoked", async () => {
     await startRelease("watched");
@@ -103,7 +49,114 @@ describe.skipIf(!chromiumPath)("the console's fleet pages (needs Chromium)", () 
     );
     expect(await page.evaluate("document.cookie")).toBe("");
     await dev.api("DELETE", "/apis/stadion.dev/v1alpha1/credentials/guest");
+    const reason = page.getByText("Your session has ended: the token is unknown or has been revoked.");
+    await reason.waitFor();
+    await page.reload();
+    await reason.waitFor();
+  });
+
+  test("signing out says so when it fails", async () => {
+    const page = await open(dev.endpoints.console);
+    await untilLive(page);
+    await page.context().setOffline(true);
+    await button(page, "Sign out").click();
+    await page.getByRole("alert").getByText("You are still signed in: the gateway does not answer").waitFor();
+    await page.context().setOffline(false);
+    await button(page, "Sign out").click();
     await page.getByRole("heading", { name: "Sign in to Stadion" }).waitFor();
+    expect(await page.getByText("Your session has ended").count()).toBe(0);
+  });
+
+  test("a server is found in any set and among the ended, and a link that is out of date says so", async () => {
+    const name = "big-queue-for-ranked-matches-in-western-europe";
+    await startRelease(name, 3, "registry.example.com/studio/the-dedicated-server-of-the-arena:1.42.0-rc2");
+    const servers = await dev.servers({ fleet: name });
+    const [live, ended] = servers
+      .filter(({ metadata }) => metadata.labels?.["stadion.dev/revision"] === "1")
+      .map(({ metadata }) => metadata.name) as [string, string];
+    await dev.api("DELETE", `/apis/agones.dev/v1/namespaces/default/gameservers/${ended}`);
+
+    const page = await open(dev.endpoints.console, `/fleets/default/${name}?q=${live}`);
+    const tree = region(page, "Sets and servers");
+    await tree.locator(".servers li", { hasText: live }).getByText("revision 1").waitFor();
+    await tree.getByLabel("Find a server").fill(ended.toUpperCase());
+    await tree.getByText("No live server of this fleet matches.").waitFor();
+    await tree.getByText("Just ended").waitFor();
+    expect(await tree.locator(".servers a").allInnerTexts()).toEqual([expect.stringContaining(ended)]);
+    await tree.getByLabel("Find a server").fill(live);
+    await tree.getByRole("link", { name: live, exact: true }).waitFor();
+    expect(await tree.getByText("Just ended").count()).toBe(0);
+
+    for (const width of [1280, 400]) {
+      await page.setViewportSize({ width, height: 900 });
+      expect(await showsItsEnd(page.locator('.release [data-end=":1.42.0-rc2"]'))).toBe(true);
+      expect(await showsItsEnd(tree.locator(`[data-end="${live.slice(-12)}"]`))).toBe(true);
+      expect(await page.evaluate("document.documentElement.scrollWidth")).toBe(width);
+    }
+
+    await page.goto(`${dev.endpoints.http}/fleets/default/${name}?set=gone&offset=-3`);
+    await tree.getByText("This fleet has no set “gone” any more.").waitFor();
+    await tree.getByText("The link’s offset, “-3”, is not a number of rows").waitFor();
+    expect(await tree.locator(".servers li").count()).toBe(3);
+    await page.goto(`${dev.endpoints.http}/?offset=9000`);
+    await page.getByText("The link’s offset, 9,000, is past the end").waitFor();
+    await page.getByRole("link", { name, exact: true }).waitFor();
+  });
+
+  test("the lists count a preview's servers, mark a draining host, and give CPU to the millicore", async () => {
+    await startRelease("previewed");
+    await dev.apply(fleetManifest("small", 1, { container: { resources: { requests: { cpu: "250m" } } } }));
+    await dev.untilReady("small", 1);
+    const page = await open(dev.endpoints.console);
+    const ready = page.locator(".stat", { hasText: "Ready servers" }).locator("dd");
+    const real = async () => (await dev.servers({ state: "Ready" })).length;
+    await until(async () => Number(await ready.innerText()) === (await real()), "every Ready server is counted");
+    expect(await page.locator("tr", { hasText: "previewed" }).locator(".number").nth(1).innerText()).toBe("4");
+
+    await page.getByRole("link", { name: "Cluster" }).click();
+    await page.getByText("0.25 of 4").waitFor();
+
+    const drain = (body: object) => dev.api("PATCH", "/apis/stadion.dev/v1alpha1/hosts/host-1", { body });
+    await drain({ spec: { drain: true } });
+    await page.goto(`${dev.endpoints.http}/actors?kind=host`);
+    await page.locator("tr", { hasText: "host-1" }).getByText("Draining", { exact: true }).waitFor();
+    await page.getByRole("link", { name: "host-1" }).click();
+    await page.locator(".heading").getByText("Draining", { exact: true }).waitFor();
+    await drain({ spec: { drain: null } });
+  });
+
+  test("by the page's clock, a silent gateway shows within 2 s, and a hidden or held-up tab raises no alarm", async () => {
+    const page = await open(dev.endpoints.console, "/cluster");
+    await page.clock.install();
+    await page.reload();
+    await untilLive(page);
+    await page.clock.pauseAt(Date.now() + 5000);
+    const banner = page.getByRole("alert");
+    const pulse = page.locator(".pulse");
+    /** Lets the page's time pass, but only a little for each look. */
+    const passUntil = (isSo: () => unknown, what: string) =>
+      until(() => page.clock.runFor(20).then(isSo), what, { everyMs: 20 });
+    const setHidden = (hidden: boolean) =>
+      page.evaluate(`Object.defineProperty(document, "hidden", { value: ${hidden}, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange"))`);
+    let held = 0;
+    await page.route("**/pulse", () => void held++);
+
+    await setHidden(true);
+    await passUntil(async () => (await pulse.innerText()) === "Checking…", "it no longer says that it is live");
+    const heldBefore = held;
+    await page.clock.runFor(60_000);
+    expect([held, await banner.count()]).toEqual([heldBefore, 0]);
+
+    await setHidden(false);
+    await passUntil(() => held > heldBefore, "it asks again");
+    expect(await page.locator(".heading .badge").innerText()).toBe("Unknown");
+    // The page itself stands still for 5 s.
+    await page.clock.fastForward(5000);
+    await page.clock.runFor(100);
+    expect(await banner.count()).toBe(0);
+    await page.clock.runFor(2000 - PULSE.everyMs - 200);
+    expect(await banner.innerText()).toMatch(/^Not live. The gateway does not answer. The last live data is from \d/);
   });
 
   test("a large fleet is counted live and drawn a page at a time, with its messages", async () => {
@@ -175,12 +228,12 @@ describe.skipIf(!chromiumPath)("the console's fleet pages (needs Chromium)", () 
     expect(await page.content()).not.toContain("hunter2");
   });
 
-  test("the page says when it is disconnected, and recovers by itself", async () => {
+  test("the page says when the gateway has gone, and recovers by itself", async () => {
     await dev.apply(fleetManifest("steady", 1));
     const page = await open(dev.endpoints.console, "/fleets/default/steady");
     await untilCounted(page, "Ready", 1);
     await dev.kill();
-    const banner = page.getByRole("alert").filter({ hasText: "Disconnected" });
+    const banner = page.getByRole("alert").filter({ hasText: "Not live" });
     await banner.waitFor();
     await dev.start();
     await banner.waitFor({ state: "detached" });

@@ -1,12 +1,14 @@
 import { createSocket } from "node:dgram";
+import type { Page } from "playwright-core";
 import { describe, expect, test } from "vitest";
 import { CHARTS } from "../../actors/charts.js";
 import { describeChart } from "../../actors/describe-chart.js";
 import { statesOf } from "../../protocol/chart.js";
 import { chromiumPath } from "../support/browser.js";
-import { untilLit, useBrowser } from "../support/console.js";
+import { button, region, untilLit, useBrowser } from "../support/console.js";
 import { fleetManifest } from "../support/dev.js";
 import { useDev } from "../support/use-dev.js";
+import { until } from "../support/wait.js";
 
 const container = { image: "stadion/example-game:1" };
 
@@ -14,6 +16,22 @@ async function tellGame({ address, ports }: any, command: string): Promise<void>
   const socket = createSocket("udp4");
   await new Promise((resolve) => socket.send(command, ports[0].port, address, resolve));
   socket.close();
+}
+
+/** Waits until a state is whole within both the chart's frame and the window. */
+function untilInSight(page: Page, selector: string): Promise<boolean> {
+  const isInSight = () =>
+    page.locator(`${selector} > .box`).evaluate((state) => {
+      const [box, frame] = [state, state.closest(".viewport")!].map((each) => each.getBoundingClientRect());
+      const bottom = Math.min(frame!.bottom, state.ownerDocument.defaultView!.innerHeight);
+      return (
+        box!.left >= frame!.left &&
+        box!.right <= frame!.right &&
+        box!.top >= Math.max(0, frame!.top) &&
+        box!.bottom <= bottom
+      );
+    });
+  return until(isInSight, `${selector} is in sight`);
 }
 
 describe.skipIf(!chromiumPath)("the visualizer, on real games (needs Chromium)", () => {
@@ -38,6 +56,22 @@ describe.skipIf(!chromiumPath)("the visualizer, on real games (needs Chromium)",
     expect(await untilLit(page, "Shutdown")).toEqual(["Shutdown"]);
     await page.getByText("As it was when it ended").waitFor();
     expect(await untilLit(page, "Shutdown")).toEqual(["Shutdown"]);
+    await region(page, "Why").waitFor();
+    await untilInSight(page, '[data-state="Shutdown"]');
+
+    // The keys work from Back too, which keeps the focus when it can go no further.
+    const back = button(page, "Back");
+    await back.click();
+    await until(async () => {
+      await page.keyboard.press("ArrowLeft");
+      return back.isDisabled();
+    }, "the oldest step is reached");
+    await page.keyboard.press("Enter");
+    expect(await back.and(page.locator(":focus")).count()).toBe(1);
+    await page.keyboard.press("ArrowRight");
+    await until(() => back.isEnabled(), "it has gone forward");
+    await page.keyboard.press("Escape");
+    await page.getByText("As it was when it ended").waitFor();
 
     await allocation.click();
     await untilLit(page, "Allocated");
@@ -57,6 +91,9 @@ describe.skipIf(!chromiumPath)("the visualizer, on real games (needs Chromium)",
     const why = page.getByRole("region", { name: "Why" });
     await why.getByText(markup).waitFor();
     expect(await why.innerText()).toMatch(/code 3/);
+    await page.locator(".heading").getByText("BackingOff").waitFor();
+    await region(page, "Release").getByText("Stable", { exact: true }).waitFor();
+    expect(await page.locator(":is(.heading, .release) .tone-good").count()).toBe(0);
     expect(await page.locator("main img").count()).toBe(0);
     await dev.api("DELETE", "/apis/agones.dev/v1/namespaces/default/fleets/broken");
   });
@@ -99,7 +136,30 @@ describe.skipIf(!chromiumPath)("the visualizer, on real games (needs Chromium)",
           .map((other) => [one.text, other.text]),
       );
       expect(collisions).toEqual([]);
+
+      const scale = Number(
+        /scale\((.*)\)/.exec((await page.locator(".viewport svg > g").getAttribute("transform"))!)![1],
+      );
+      const size = await page.evaluate<string>('getComputedStyle(document.querySelector(".label text")).fontSize');
+      expect(scale * parseFloat(size)).toBeGreaterThanOrEqual(11);
     }
+  });
+
+  test("the view follows the Tab key through a chart, and then returns to the lit state", async () => {
+    const [server] = await dev.untilReady("drawn", 1);
+    const page = await open(dev.endpoints.console, `/actors/gameserver/default/${server!.metadata.name}`);
+    await untilLit(page, "Ready");
+    await page.getByRole("checkbox", { name: "Guards and actions" }).focus();
+    const visited: string[] = [];
+    while ((await button(page, "Zoom out").and(page.locator(":focus")).count()) === 0) {
+      await page.keyboard.press("Tab");
+      const focused = page.locator(".state.atomic:focus");
+      if ((await focused.count()) === 0) continue;
+      await untilInSight(page, ".state:focus");
+      visited.push((await focused.getAttribute("data-state"))!);
+    }
+    expect(visited).toEqual(expect.arrayContaining(["PortAllocation", "Shutdown"]));
+    await untilInSight(page, '[data-state="Ready"]');
   });
 
   test("guards and actions are reached by keyboard, or drawn in place", async () => {
@@ -109,7 +169,7 @@ describe.skipIf(!chromiumPath)("the visualizer, on real games (needs Chromium)",
     // Past the drawing itself and the state Ready.
     for (let presses = 0; presses < 3; presses++) await page.keyboard.press("Tab");
     await page.locator(".details").getByRole("heading", { name: "Unheard" }).waitFor();
-    expect(await page.locator(".details").innerText()).toContain("host.heard → Ready / noteHeartbeat");
+    expect(await page.locator(".details").innerText()).toMatch(/host\.heard → Ready \/ .*noteHeartbeat/);
 
     await page.getByRole("checkbox", { name: "Guards and actions" }).press("Space");
     await page.locator('[data-state="Deleting"]').getByText("entry / markDeleted, tellShards").waitFor();

@@ -97,6 +97,17 @@ describe("a canary release", () => {
     { verb: "promote", status: { currentStepIndex: 1 }, runs: ["Cancelled"] },
   ]);
 
+  scenario("is halted by pause, and passes no gate on resume", fleet(2, [hold, hold]), [
+    { verb: "resume", refused: /not halted by pause/ },
+    { release: "v2", status: { currentStepIndex: 0 } },
+    { verb: "pause", expect: { revision: 1 }, refused: /expect.revision is 1/ },
+    { verb: "pause", expect: { revision: 2, step: 1 }, status: { message: "manually paused" } },
+    { verb: "pause", refused: /already paused/ },
+    { verb: "resume", expect: { step: 1 }, refused: /expect.step is 1/ },
+    { verb: "resume", status: { message: "CanaryPauseStep", currentStepIndex: 0 } },
+    { verb: "resume", refused: /waits at a gate/ },
+  ]);
+
   scenario("changes no weight while paused by hand", fleet(4, [{ setWeight: 50 }, hold]), [
     { edit: { paused: true }, release: "v2", sets: { v1: "4R", v2: "2R" }, status: { canary: { weight: 0 } } },
     { edit: { paused: null }, status: { canary: { weight: 50 } } },

@@ -1,4 +1,4 @@
-import type { Browser, BrowserContext, Page } from "playwright-core";
+import type { Browser, BrowserContext, Locator, Page } from "playwright-core";
 import { afterAll, afterEach, beforeAll, expect } from "vitest";
 import { launchChromium } from "./browser.js";
 
@@ -36,4 +36,21 @@ export function useBrowser() {
 export async function untilLit(page: Page, state: string): Promise<(string | null)[]> {
   await page.locator(`[data-state="${state}"][data-active]`).waitFor();
   return page.locator("[data-active]").evaluateAll((all) => all.map((each) => each.getAttribute("data-state")));
+}
+
+export function button(page: Page, name: string): Locator {
+  return page.getByRole("button", { name, exact: true });
+}
+
+export function region(page: Page, name: string): Locator {
+  return page.getByRole("region", { name, exact: true });
+}
+
+/** Waits until a fleet's page counts this many servers in a state. */
+export function untilCounted(page: Page, state: string, count: number): Promise<void> {
+  return page.locator(`[data-state="${state}"][data-count="${count}"]`).waitFor();
+}
+
+export function untilLive(page: Page): Promise<void> {
+  return page.getByRole("banner").getByText("Live", { exact: true }).waitFor();
 }

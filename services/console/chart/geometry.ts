@@ -28,3 +28,9 @@ export function overlap(one: Box, other: Box): boolean {
     one[start] + slack < other[start] + other[length] && other[start] + slack < one[start] + one[length];
   return meets("x", "width") && meets("y", "height");
 }
+
+export function boxAround(boxes: Box[]): Box {
+  const [x, y] = [Math.min(...boxes.map((box) => box.x)), Math.min(...boxes.map((box) => box.y))];
+  const right = Math.max(...boxes.map((box) => box.x + box.width));
+  return { x, y, width: right - x, height: Math.max(...boxes.map((box) => box.y + box.height)) - y };
+}

@@ -11,12 +11,12 @@ export interface Plan {
 
 export interface Style {
   isDetailed: boolean;
-  /** Leaves room for a number in each innermost state. */
+  /** Leaves room for a number in each innermost state. Arrows then have no labels, so that all numbers fit in sight. */
   isCounted: boolean;
   measure(text: string, style: "name" | "line"): number;
 }
 
-export const LINE_HEIGHT = 15;
+export const LINE_HEIGHT = 17;
 export const HEADER_HEIGHT = 30;
 export const INSET = 11;
 const COUNT_WIDTH = 58;
@@ -84,6 +84,10 @@ export function leadsBack(chart: ChartState, { source, target }: Arrow): boolean
   return order.indexOf(target) < order.indexOf(source) && !contains(target, source);
 }
 
+export function linesOn(chart: ChartState, arrow: Arrow, { isCounted, isDetailed }: Style): Line[] {
+  return isCounted && !isDetailed ? [] : labelOf(chart, arrow, isDetailed);
+}
+
 export function graphOf(
   chart: ChartState,
   outermost: ChartState[],
@@ -93,9 +97,15 @@ export function graphOf(
 ): ElkNode {
   const edges = arrows.map((arrow): ElkExtendedEdge => {
     const [from, to] = leadsBack(chart, arrow) ? [arrow.target, arrow.source] : [arrow.source, arrow.target];
-    const size = sizeOf(labelOf(chart, arrow, style.isDetailed), style, 5, 2);
+    const lines = linesOn(chart, arrow, style);
+    const size = sizeOf(lines, style, 5, 2);
     const label = { text: arrow.id, ...size, layoutOptions: { "elk.edgeLabels.inline": "true" } };
-    return { id: arrow.id, sources: [nodeIdOf(from)], targets: [nodeIdOf(to)], labels: [label] };
+    return {
+      id: arrow.id,
+      sources: [nodeIdOf(from)],
+      targets: [nodeIdOf(to)],
+      labels: lines.length > 0 ? [label] : [],
+    };
   });
   const nodes = outermost.map((state) => nodeOf(state, plan, style));
   const root = containerOf("chart", nodes, INSET);

@@ -1,8 +1,18 @@
 import type { ElkNode } from "elkjs/lib/elk-api.js";
 import { statesOf, type ChartState } from "../../../protocol/chart.js";
 import { overlap, stretchesOf, type Box, type Point } from "./geometry.js";
-import { graphOf, HEADER_HEIGHT, leadsBack, nameWidthOf, nodeIdOf, noteIdOf, type Plan, type Style } from "./graph.js";
-import { arrowsOf, bodyOf, isSmall, labelOf, type Arrow, type Line } from "./model.js";
+import {
+  graphOf,
+  HEADER_HEIGHT,
+  leadsBack,
+  linesOn,
+  nameWidthOf,
+  nodeIdOf,
+  noteIdOf,
+  type Plan,
+  type Style,
+} from "./graph.js";
+import { arrowsOf, bodyOf, isSmall, type Arrow, type Line } from "./model.js";
 
 export interface PlacedState extends Box {
   state: ChartState;
@@ -64,7 +74,7 @@ async function layOutAlong(chart: ChartState, plan: Plan, style: Style, arrange:
     const { sections = [], labels = [] } = edges.get(arrow.id) ?? {};
     const points = sections.flatMap((each) => [each.startPoint, ...(each.bendPoints ?? []), each.endPoint]);
     if (leadsBack(chart, arrow)) points.reverse();
-    return { arrow, points, label: boxOf(labels[0]), lines: labelOf(chart, arrow, style.isDetailed) };
+    return { arrow, points, label: boxOf(labels[0]), lines: linesOn(chart, arrow, style) };
   });
 
   const wires = arrows.flatMap(({ points }) => stretchesOf(points));

@@ -11,7 +11,7 @@ const HEAD = { length: 6.5, halfWidth: 3.25 };
 export interface Attention {
   onPointerEnter(): void;
   onPointerLeave(): void;
-  onFocus(): void;
+  onFocus(event: FocusEvent): void;
   onBlur(): void;
 }
 
@@ -111,8 +111,9 @@ export function ArrowShape({ placed: { points, arrow }, emphasis }: ArrowProps):
   );
 }
 
-export function ArrowLabel({ placed, emphasis, attention }: ArrowProps & { attention: Attention }): VNode {
+export function ArrowLabel({ placed, emphasis, attention }: ArrowProps & { attention: Attention }): VNode | null {
   const { label, lines } = placed;
+  if (lines.length === 0) return null;
   return (
     <g class={`label ${emphasis}`} transform={`translate(${label.x} ${label.y})`} tabindex={-1} {...attention}>
       <rect width={label.width} height={label.height} rx={4} />

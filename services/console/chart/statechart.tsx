@@ -7,6 +7,7 @@ import { usePoll } from "../data/api.js";
 import { setQuery, useQuery } from "../data/router.js";
 import { Card, Empty } from "../parts/basics.js";
 import { Details } from "./details.js";
+import { boxAround } from "./geometry.js";
 import { arrowTaken, pathTo, type Arrow } from "./model.js";
 import { ArrowLabel, ArrowShape, StateShape, type Attention } from "./shapes.js";
 import { useDrawing } from "./use-drawing.js";
@@ -36,12 +37,12 @@ function Picture(props: StatechartProps & { chart: ChartState; isDetailed: boole
   const { title, chart, state, step, counts, isDetailed } = props;
   const { drawing, problem } = useDrawing(chart, isDetailed, counts !== undefined);
   const [hovered, setHovered] = useState<ChartState | Arrow>();
-  const [focused, setFocused] = useState<ChartState | Arrow>();
+  const [focused, setFocused] = useState<{ subject: ChartState | Arrow; isByKeyboard: boolean }>();
   if (!drawing)
     return <Empty>{problem ? `The chart could not be laid out: ${problem}` : "Laying out the chart…"}</Empty>;
 
   const isTall = drawing.width < TALL_WIDTH_MAX && drawing.height > drawing.width * 0.8;
-  const inspected = hovered ?? focused;
+  const inspected = hovered ?? focused?.subject;
   const path = pathTo(chart, state);
   const hasDetails = ({ entry, exit, transitions, description }: ChartState): unknown =>
     description ?? entry[0] ?? exit[0] ?? transitions[0];
@@ -50,7 +51,7 @@ function Picture(props: StatechartProps & { chart: ChartState; isDetailed: boole
   const attentionTo = (subject: ChartState | Arrow): Attention => ({
     onPointerEnter: () => setHovered(subject),
     onPointerLeave: () => setHovered(undefined),
-    onFocus: () => setFocused(subject),
+    onFocus: ({ target }) => setFocused({ subject, isByKeyboard: (target as Element).matches(":focus-visible") }),
     onBlur: () => setFocused(undefined),
   });
   function emphasisOf(arrow: Arrow): string {
@@ -61,11 +62,21 @@ function Picture(props: StatechartProps & { chart: ChartState; isDetailed: boole
   const arrows = drawing.arrows.toSorted(
     (left, right) => emphasisOf(left.arrow).length - emphasisOf(right.arrow).length,
   );
-  const keptInView = drawing.states.find((placed) => placed.state.name === (state ?? "Ready"));
+  // The view follows the keyboard's focus, and returns to the lit state when that leaves the chart.
+  const keptInView =
+    drawing.states.find((placed) => focused?.isByKeyboard && placed.state === focused.subject) ??
+    drawing.states.find((placed) => placed.state.name === (state ?? "Ready"));
 
   return (
     <div class={`picture ${counts ? "counted" : isTall ? "tall" : ""}`}>
-      <Viewport width={drawing.width} height={drawing.height} label={title} keptInView={keptInView}>
+      <Viewport
+        width={drawing.width}
+        height={drawing.height}
+        label={title}
+        core={boxAround(drawing.states.filter((placed) => placed.state.states.length === 0))}
+        keptInView={keptInView}
+        fits={counts && !isDetailed ? "chart" : "window"}
+      >
         {drawing.states.map((placed) => (
           <StateShape
             key={placed.state.id}

@@ -6,7 +6,7 @@ import { ASSETS_ROOT } from "../../../protocol/console.js";
 import { layOut, type Drawing } from "./layout.js";
 
 /** As in chart.css. */
-const FONTS = { name: "600 15px Inter", line: "400 12.5px Inter" };
+const FONTS = { name: "600 15px Inter", line: "400 14px Inter" };
 
 // The package's types describe an ES module, and its code is CommonJS.
 const Elk = ElkApi as unknown as new (options: ELKConstructorArguments) => ELK;

@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { useSize } from "../parts/use-size.js";
+import { useRoomBelow, useSize } from "../parts/use-size.js";
 import type { Box } from "./geometry.js";
 
 interface View {
@@ -13,38 +13,60 @@ interface ViewportProps {
   width: number;
   height: number;
   label: string;
-  /** Kept in sight, if the whole does not fit, until the reader moves the view. */
+  /** Kept in sight if the whole does not fit. The reader can move away from it, until it changes. */
   keptInView?: Box;
+  /** The part that matters most, which is shown whole if it fits. */
+  core: Box;
+  /** Either all of the chart is shown, or its text is readable and the frame ends within the window. */
+  fits: "chart" | "window";
   children: ComponentChildren;
 }
 
-const SCALE = { min: 0.15, readable: 0.6, fitMax: 1.15, max: 3, step: 1.25 };
-/** The frame grows with a tall chart, up to a point. */
-const FRAME = { scale: 0.72, heightMax: 880 };
+/** At `readable`, the smallest text of a chart is 11 px. */
+const SCALE = { min: 0.15, readable: 0.79, fitMax: 1.1, max: 3, step: 1.25 };
+/** The frame grows with a tall chart, and leaves room below it for the first lines of the details. */
+const FRAME = { heightMin: 280, marginBelow: 112 };
+const SIGHT_MARGIN = 12;
 const PAN_STEP = 60;
 const DRAG_PIXELS_MIN = 4;
 
 const clamp = (value: number, min: number, max: number): number => Math.min(max, Math.max(min, value));
 
+/** Along one axis: the place nearest to `at` that has a stretch of the chart in the frame, or at least its start. */
+function nearestShowing(at: number, room: number, start: number, length: number): number {
+  if (at + start >= 0 && at + start + length <= room) return at;
+  return Math.max(Math.min(at, room - start - length - SIGHT_MARGIN), SIGHT_MARGIN - start);
+}
+
 /** Pans by drag or arrow keys, and zooms by buttons, keys, pinch or Ctrl and the wheel. The bare wheel scrolls the page. */
-export function Viewport({ width, height, label, keptInView, children }: ViewportProps): VNode {
+export function Viewport({ width, height, label, keptInView, core, fits, children }: ViewportProps): VNode {
   const [frame, size] = useSize<HTMLDivElement>();
   const [moved, setMoved] = useState<View>();
   const drag = useRef<{ x: number; y: number; from: View }>(undefined);
+  const roomBelow = useRoomBelow(frame);
   useEffect(() => setMoved(undefined), [width, height]);
+  useEffect(() => setMoved((view) => view && keptInView && showing(view, keptInView)), [keptInView]);
 
-  function viewAt(scale: number): View {
-    const place = (room: number, length: number, middle: number): number =>
-      length * scale <= room ? (room - length * scale) / 2 : clamp(room / 2 - middle * scale, room - length * scale, 0);
-    const box = keptInView ?? { x: 0, y: 0, width, height: 0 };
+  function showing({ x, y, scale }: View, box: Box): View {
     return {
       scale,
-      x: place(size.width, width, box.x + box.width / 2),
-      y: place(size.height, height, box.y + box.height / 2),
+      x: nearestShowing(x, size.width, box.x * scale, box.width * scale),
+      y: nearestShowing(y, size.height, box.y * scale, box.height * scale),
     };
   }
+
+  function viewAt(scale: number): View {
+    function place(axis: "x" | "y", side: "width" | "height"): number {
+      const [room, length] = [size[side], { width, height }[side] * scale];
+      if (length <= room) return (room - length) / 2;
+      const box = core[side] * scale <= room ? core : (keptInView ?? core);
+      return clamp((room - box[side] * scale) / 2 - box[axis] * scale, room - length, 0);
+    }
+    const view = { scale, x: place("x", "width"), y: place("y", "height") };
+    return keptInView ? showing(view, keptInView) : view;
+  }
   const whole = Math.min(SCALE.fitMax, size.width / width, size.height / height);
-  const view = moved ?? viewAt(whole >= SCALE.readable ? whole : FRAME.scale);
+  const view = moved ?? viewAt(fits === "chart" ? whole : Math.max(whole, SCALE.readable));
 
   function zoom(factor: number, x = size.width / 2, y = size.height / 2): void {
     const scale = clamp(view.scale * factor, SCALE.min, SCALE.max);
@@ -84,17 +106,14 @@ export function Viewport({ width, height, label, keptInView, children }: Viewpor
     setMoved({ ...from, x: from.x + clientX - x, y: from.y + clientY - y });
   }
 
-  function bringIntoSight({ target }: FocusEvent): void {
-    if (!(target instanceof SVGGElement) || !target.matches(":focus-visible") || !frame.current) return;
-    const [box, room] = [target.getBoundingClientRect(), frame.current.getBoundingClientRect()];
-    const isOutside = (side: "left" | "top", end: number): boolean =>
-      box[side] < room[side] || box[side] > end - PAN_STEP;
-    if (!isOutside("left", room.right) && !isOutside("top", room.bottom)) return;
-    pan(room.left + room.width / 3 - box.left, room.top + room.height / 3 - box.top);
-  }
-
+  const heightMax = fits === "window" ? Math.max(FRAME.heightMin, roomBelow - FRAME.marginBelow) : undefined;
+  const wanted = height * (fits === "chart" ? Math.min(SCALE.readable, size.width / width) : SCALE.readable);
+  const limits = {
+    minHeight: `${Math.min(Math.ceil(wanted), heightMax ?? Infinity)}px`,
+    maxHeight: heightMax && `${heightMax}px`,
+  };
   return (
-    <div class="viewport" ref={frame} style={{ minHeight: `${Math.min(height * FRAME.scale, FRAME.heightMax)}px` }}>
+    <div class="viewport" ref={frame} style={limits}>
       <svg
         tabindex={0}
         role="group"
@@ -104,10 +123,7 @@ export function Viewport({ width, height, label, keptInView, children }: Viewpor
         onPointerDown={({ clientX, clientY }) => (drag.current = { x: clientX, y: clientY, from: view })}
         onPointerMove={onPointerMove}
       >
-        {/* Chromium makes a tab stop of any SVG element that listens for focus. */}
-        <g tabindex={-1} onFocusIn={bringIntoSight} transform={`translate(${view.x} ${view.y}) scale(${view.scale})`}>
-          {children}
-        </g>
+        <g transform={`translate(${view.x} ${view.y}) scale(${view.scale})`}>{children}</g>
       </svg>
       <div class="zoom segmented">
         <button aria-label="Zoom out" onClick={keys["-"]}>

@@ -1,9 +1,10 @@
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { messageOf } from "../../../protocol/errors.js";
-import { API_ROOT, SAME_PAGE_HEADER, type Session } from "../../../protocol/console.js";
+import { API_ROOT, NOT_SIGNED_IN, SAME_PAGE_HEADER, type Session } from "../../../protocol/console.js";
 import { Signal, sleep, useWhileVisible } from "./signal.js";
 
 const ANSWER_MS_MAX = 8000;
+export const NO_ANSWER = "the gateway does not answer";
 export const RETRY_MS = 1000;
 
 /** `code` is the HTTP status, or 0 if there was no answer. */
@@ -18,37 +19,62 @@ export class RequestError extends Error {
 
 /** Null when nobody is signed in, and undefined until that is known. */
 export const session = new Signal<Session | null | undefined>(undefined);
-export const outage = new Signal<{ since: number; cause: string } | undefined>(undefined);
+/** Why the last session ended, unless its user ended it. */
+export const sessionEnd = new Signal<string | undefined>(undefined);
+
+/** How the page's main request fares: when it was last answered, and why it has failed since. */
+export const mainRequest = new Signal<{ answeredAt?: number; failure?: string }>({});
+/** Counts the outages that have ended. After each, everything is asked for at once. */
+export const recoveries = new Signal(0);
 
 export function withQuery(path: string, query: Record<string, string | number | undefined>): string {
   const given = Object.entries(query).flatMap(([name, value]) => (value ? [[name, String(value)]] : []));
   return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
 }
 
+function endSession(why: string): void {
+  if (session.value === null) return;
+  const wasSignedIn = session.value !== undefined;
+  if (why !== NOT_SIGNED_IN) sessionEnd.set(why);
+  else if (wasSignedIn) sessionEnd.set("this browser was signed out");
+  session.set(null);
+}
+
 export async function open(path: string, init: RequestInit): Promise<Response> {
-  const response = await fetch(API_ROOT + path, init).catch(() => {
-    throw new RequestError(0, "the gateway does not answer");
+  const response = await fetch(API_ROOT + path, init).catch((error: Error) => {
+    const isLate = error.name === "TimeoutError";
+    throw new RequestError(0, isLate ? `no answer came within ${ANSWER_MS_MAX / 1000} s` : NO_ANSWER);
   });
   if (response.ok) return response;
-  if (response.status === 401) session.set(null);
-  const status = (await response.json().catch(() => ({}))) as { message?: string };
-  throw new RequestError(response.status, status.message ?? `the gateway answered ${response.status}`);
+  const { message = `the gateway answered ${response.status}` } = (await response.json().catch(() => ({}))) as {
+    message?: string;
+  };
+  if (response.status === 401) endSession(message);
+  throw new RequestError(response.status, message);
+}
+
+/** One request, which is given up if it takes too long. */
+export function get(path: string, signal: AbortSignal): Promise<Response> {
+  return open(path, { signal: AbortSignal.any([signal, AbortSignal.timeout(ANSWER_MS_MAX)]) });
 }
 
 export async function send<Answer>(method: "POST" | "DELETE", path: string, body?: string): Promise<Answer> {
   const headers = { [SAME_PAGE_HEADER]: "1", "content-type": "application/json" };
-  return (await open(path, { method, headers, body })).json() as Promise<Answer>;
+  const signal = AbortSignal.timeout(ANSWER_MS_MAX);
+  return (await open(path, { method, headers, body, signal })).json() as Promise<Answer>;
 }
 
 export interface Polled<Data> {
   data?: Data;
   error?: RequestError;
+  /** The path or `refresh` has changed, and `data` is from before that. */
+  isOutdated?: boolean;
 }
 
 export interface PollOptions {
   everyMs?: number;
   asText?: boolean;
-  /** The page's main request: when it gets no answer, the page says that it is disconnected. */
+  /** The page's main request: while it fails, the page is not live, however well the cluster is. */
   vital?: boolean;
   /** Asks at once whenever this changes. */
   refresh?: unknown;
@@ -57,17 +83,17 @@ export interface PollOptions {
 /** Asks again and again. The last answer stays through an outage, and until the first one for a new path. */
 export function usePoll<Data>(path: string | undefined, options: PollOptions = {}): Polled<Data> {
   const { everyMs = 1000, asText, vital, refresh } = options;
-  const [polled, setPolled] = useState<Polled<Data>>({});
+  const [polled, setPolled] = useState<Polled<Data> & { path?: string; refresh?: unknown }>({});
 
   async function ask(url: string, signal: AbortSignal): Promise<RequestError | undefined> {
     let error: RequestError | undefined;
     try {
-      const response = await open(url, { signal: AbortSignal.any([signal, AbortSignal.timeout(ANSWER_MS_MAX)]) });
+      const response = await get(url, signal);
       const data = (await (asText ? response.text() : response.json())) as Data;
-      if (!signal.aborted) setPolled({ data });
+      if (!signal.aborted) setPolled({ data, path, refresh });
     } catch (thrown) {
       error = thrown instanceof RequestError ? thrown : new RequestError(0, messageOf(thrown));
-      if (!signal.aborted) setPolled(({ data }) => ({ data, error }));
+      if (!signal.aborted) setPolled((last) => ({ ...last, error }));
     }
     return error;
   }
@@ -77,14 +103,16 @@ export function usePoll<Data>(path: string | undefined, options: PollOptions = {
       while (path !== undefined && !signal.aborted) {
         const error = await ask(path, signal);
         if (signal.aborted) return;
-        const cause = error && isOutage(error) ? error.message : undefined;
-        if (vital) outage.set(cause === undefined ? undefined : { since: outage.value?.since ?? Date.now(), cause });
-        await sleep(cause === undefined ? everyMs : RETRY_MS, signal);
+        const failure = error && isOutage(error) ? error.message : undefined;
+        if (vital) mainRequest.set(failure ? { ...mainRequest.value, failure } : { answeredAt: Date.now() });
+        await sleep(failure ? RETRY_MS : everyMs, signal);
       }
     },
-    [path, refresh],
+    [path, refresh, recoveries.use()],
   );
-  return polled;
+  useEffect(() => () => void (vital && mainRequest.set({})), []);
+  const { data, error } = polled;
+  return { data, error, isOutdated: polled.path !== path || polled.refresh !== refresh };
 }
 
 function isOutage({ code }: RequestError): boolean {

@@ -1,9 +1,11 @@
 import { formatAge } from "../../../protocol/resources/durations.js";
 
-export type Tone = "good" | "busy" | "moving" | "warn" | "bad" | "quiet";
+export type Tone = "good" | "busy" | "moving" | "plain" | "warn" | "bad" | "quiet";
 
 const TONES: Record<Exclude<Tone, "moving">, string[]> = {
-  good: ["Ready", "Healthy", "Stable", "Steady", "Serving", "Open", "Successful", "active"],
+  good: ["Ready", "Healthy", "Steady", "Serving", "Successful"],
+  // These hold for a fleet whose every server crashes too, so they are not green.
+  plain: ["Stable", "Open", "active"],
   busy: ["Allocated", "Reserved", "canary", "preview"],
   warn: ["Paused", "AwaitingPromotion", "Inconclusive", "WaitingForRoom", "Silent", "Leaving", "Cordoned", "Draining"],
   bad: ["Unhealthy", "Error", "Failed", "Degraded", "Aborted", "BackingOff", "Absent", "Lost", "Unowned"],
@@ -18,6 +20,7 @@ export function toneOf(state: string): Tone {
 const numbers = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 const fractions = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
 const thousandths = new Intl.NumberFormat("en", { maximumFractionDigits: 3 });
+const day = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium" });
 const clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 
 export function formatNumber(value: number): string {
@@ -30,6 +33,12 @@ export function formatCores(millis: number): string {
 
 export function formatTime(at: number): string {
   return clock.format(at);
+}
+
+/** With its day, unless that is today. */
+export function formatMoment(at: number): string {
+  const isToday = day.format(at) === day.format(Date.now());
+  return isToday ? formatTime(at) : `${day.format(at)}, ${formatTime(at)}`;
 }
 
 export function formatExactTime(at: number): string {

@@ -25,6 +25,12 @@ export function goTo(href: string): void {
   noteAddress();
 }
 
+/** How many rows the address says to skip. What is no such number counts as none, and the pager says so. */
+export function useOffset(): number {
+  const text = useQuery("offset");
+  return /^\d{1,15}$/.test(text) ? Number(text) : 0;
+}
+
 export function followLinks(): void {
   addEventListener("popstate", noteAddress);
   document.addEventListener("click", (event) => {

@@ -1,21 +1,25 @@
 import type { VNode } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
+import { markOfHost, type Handover } from "../../../protocol/console.js";
 import type { Inspection, Transition } from "../../../protocol/messages/index.js";
+import type { FleetStatus, HostSpec } from "../../../protocol/resources/index.js";
 import { stateAfter } from "../chart/model.js";
 import { Statechart, useChart } from "../chart/statechart.js";
 import { apiPath, fleetPage, type ActorName } from "../data/addresses.js";
 import { usePoll, type Polled } from "../data/api.js";
-import { formatExactTime } from "../data/format.js";
+import { formatExactTime, formatMoment } from "../data/format.js";
+import { liveness } from "../data/liveness.js";
 import { useQuery } from "../data/router.js";
-import { mergeTransitions, withKeys } from "../data/timeline.js";
+import { mergeTransitions, withKeys, type Step } from "../data/timeline.js";
 import { useTransitions } from "../data/watch.js";
-import { ActorLink, Badge, Card, Empty, Heading, Pending } from "../parts/basics.js";
+import { ActorLink, Badge, Card, Empty, Heading, Health, Name, Notice, Pending } from "../parts/basics.js";
 import { JsonTree } from "../parts/json-tree.js";
 import { Timeline } from "../parts/timeline.js";
 import { Why } from "../parts/why.js";
 
 const LOG_LINES = 200;
 const LOG_EVERY_MS = 3000;
+const HANDOVERS_EVERY_MS = 3000;
 
 function Log({ server }: { server: ActorName }): VNode {
   const path = apiPath(server, "log", { tailLines: String(LOG_LINES) });
@@ -40,9 +44,21 @@ function Related({ actor, fleet, inspection }: { actor: ActorName; fleet?: strin
   const { set, host } = kind === "GameServer" ? (inspection.context as { set?: string; host?: string }) : {};
   return (
     <nav class="related" aria-label="Related">
-      {fleet && <a href={fleetPage(namespace, fleet)}>Fleet {fleet}</a>}
-      {set && <ActorLink actor={{ kind: "GameServerSet", namespace, name: set }}>Set {set}</ActorLink>}
-      {host && <ActorLink actor={{ kind: "Host", namespace: "", name: host }}>Host {host}</ActorLink>}
+      {fleet && (
+        <a href={fleetPage(namespace, fleet)}>
+          Fleet <Name text={fleet} />
+        </a>
+      )}
+      {set && (
+        <ActorLink actor={{ kind: "GameServerSet", namespace, name: set }}>
+          Set <Name text={set} />
+        </ActorLink>
+      )}
+      {host && (
+        <ActorLink actor={{ kind: "Host", namespace: "", name: host }}>
+          Host <Name text={host} />
+        </ActorLink>
+      )}
       <ActorLink actor={{ kind: "Shard", namespace: "", name: String(inspection.shard) }}>
         Shard {inspection.shard} on <span data-owner={inspection.owner}>{inspection.owner}</span>
       </ActorLink>
@@ -63,11 +79,41 @@ function useActor(actor: ActorName): Polled<Inspection> & { transitions: Transit
   return { ...polled, transitions };
 }
 
+/** The moves of the actor's shard during its life. A gateway knows of them, so a page that is opened later does too. */
+function useHandovers(inspection: Inspection | undefined): Handover[] {
+  const { shard, owner, context, gone } = inspection ?? {};
+  const path = shard === undefined || gone ? undefined : `/handovers?shard=${shard}`;
+  const { data = [] } = usePoll<Handover[]>(path, { everyMs: HANDOVERS_EVERY_MS, refresh: owner });
+  const createdAt = (context as { meta?: { createdAt?: number } } | undefined)?.meta?.createdAt ?? 0;
+  return data.filter(({ at }) => at > createdAt);
+}
+
+/** Which moment the chart shows. */
+function Moment({ chosen, hasEnded }: { chosen: Step | undefined; hasEnded: boolean }): VNode {
+  const { isLive, cause, seenAt } = liveness.use();
+  const lastSeen = !cause ? "Checking…" : seenAt ? `As last seen at ${formatMoment(seenAt)}` : "As last seen";
+  const present = hasEnded ? "As it was when it ended" : isLive ? "Live" : lastSeen;
+  const text = chosen ? `As it was at ${formatExactTime(chosen.at)}` : present;
+  return (
+    <span class={text === "Live" ? "live" : "past"} role="status">
+      {text}
+    </span>
+  );
+}
+
+/** What an actor's state leaves out. */
+function markOf({ kind }: ActorName, { context }: Inspection): string | undefined {
+  if (kind === "Host") return markOfHost((context as { spec: HostSpec }).spec);
+  return kind === "Fleet" ? (context as { status: FleetStatus }).status.phase : undefined;
+}
+
 export function ActorPage({ actor }: { actor: ActorName }): VNode {
   const { kind, namespace, name } = actor;
   const chart = useChart(kind);
   const { data: inspection, error, transitions } = useActor(actor);
   const steps = useMemo(() => withKeys(transitions), [transitions]);
+  const handovers = useHandovers(inspection);
+  const { isLive } = liveness.use();
   const context = inspection?.context ?? {};
   const at = useQuery("at");
   const above = (
@@ -98,7 +144,8 @@ export function ActorPage({ actor }: { actor: ActorName }): VNode {
   const state = chosen && chart ? stateAfter(chart, chosen) : liveState;
   const lastMove = steps.slice(0, chosen && steps.indexOf(chosen) + 1).findLast(({ from, to }) => from !== to);
   const fleet = kind === "Fleet" || kind === "Pool" ? name : latest?.actor.pool;
-  const moment = chosen ? `As it was at ${formatExactTime(chosen.at)}` : hasEnded ? "As it was when it ended" : "Live";
+  // The stream may be ahead of the inspection.
+  const mark = inspection.state === liveState ? markOf(actor, inspection) : undefined;
 
   return (
     <>
@@ -107,8 +154,8 @@ export function ActorPage({ actor }: { actor: ActorName }): VNode {
         above={above}
         badges={
           <>
-            <Badge state={liveState} />
-            {hasEnded && <Badge state="Ended" />}
+            {hasEnded ? <Badge state={liveState} /> : <Health state={liveState} />}
+            {hasEnded ? <Badge state="Ended" /> : mark && isLive && <Badge state={mark} />}
           </>
         }
       >
@@ -120,24 +167,20 @@ export function ActorPage({ actor }: { actor: ActorName }): VNode {
         </p>
       )}
       {at && !chosen && steps.length > 0 && (
-        <p class="why tone-quiet">The step that this link names is no longer in the timeline.</p>
+        <Notice>The step that this link names is no longer in the timeline.</Notice>
       )}
-      <Why actor={actor} state={liveState} />
+      <Why actor={actor} state={`${liveState} ${mark}`} />
       <div class="actor">
         <Statechart
           title="Statechart"
-          note={
-            <span class={moment === "Live" ? "live" : "past"} role="status">
-              {moment}
-            </span>
-          }
+          note={<Moment chosen={chosen} hasEnded={hasEnded} />}
           chart={chart}
           state={state}
           step={lastMove}
         />
         <div class="stack">
-          <Timeline steps={steps} chosen={chosen} />
-          <Card title="Context" note={chosen && "As it is now"} class="context">
+          <Timeline steps={steps} chosen={chosen} handovers={handovers} />
+          <Card title="Context" note={chosen && "The latest, not that of the chosen step"} class="context">
             <div class="scroll">
               <JsonTree value={context} />
             </div>

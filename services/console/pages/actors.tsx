@@ -3,14 +3,29 @@ import { LISTED_KINDS, type ActorRow, type ListedKind, type Page } from "../../.
 import { fleetPage, kindNamed } from "../data/addresses.js";
 import { usePoll, withQuery } from "../data/api.js";
 import { ageOf, formatNumber } from "../data/format.js";
-import { useQuery } from "../data/router.js";
-import { ActorLink, Badge, Card, Empty, Heading, Pager, Pending, Search, Table } from "../parts/basics.js";
+import { liveness } from "../data/liveness.js";
+import { useOffset, useQuery } from "../data/router.js";
+import {
+  ActorLink,
+  Badge,
+  Card,
+  Empty,
+  Heading,
+  Health,
+  Name,
+  Notice,
+  Pager,
+  Pending,
+  Search,
+  Table,
+} from "../parts/basics.js";
 
 const ACTORS_PER_PAGE = 25;
 
 function List({ kind }: { kind: ListedKind }): VNode {
-  const query = { kind, q: useQuery("q"), offset: useQuery("offset"), limit: ACTORS_PER_PAGE };
+  const query = { kind, q: useQuery("q"), offset: useOffset(), limit: ACTORS_PER_PAGE };
   const { data, error } = usePoll<Page<ActorRow>>(withQuery("/actors", query), { vital: true });
+  const { isLive } = liveness.use();
   return (
     <Card title={`${kind}s`} note={data && formatNumber(data.total)} tools={<Search label="Find by name" />}>
       {!data && <Pending error={error} />}
@@ -24,9 +39,15 @@ function List({ kind }: { kind: ListedKind }): VNode {
               </td>
               <td class="muted">{row.namespace}</td>
               <td>
-                <Badge state={row.state} />
+                <Health state={row.state} /> {row.mark && isLive && <Badge state={row.mark} />}
               </td>
-              <td>{row.fleet && <a href={fleetPage(row.namespace, row.fleet)}>{row.fleet}</a>}</td>
+              <td>
+                {row.fleet && (
+                  <a href={fleetPage(row.namespace, row.fleet)}>
+                    <Name text={row.fleet} />
+                  </a>
+                )}
+              </td>
               <td class="wide muted" title={row.note}>
                 {row.note ?? [row.host, row.address].filter(Boolean).join(" · ")}
               </td>
@@ -41,7 +62,8 @@ function List({ kind }: { kind: ListedKind }): VNode {
 }
 
 export function ActorsPage(): VNode {
-  const kind = kindNamed(useQuery("kind")) ?? "GameServer";
+  const asked = useQuery("kind");
+  const kind = kindNamed(asked) ?? "GameServer";
   return (
     <>
       <Heading title="Actors" />
@@ -52,6 +74,9 @@ export function ActorsPage(): VNode {
           </a>
         ))}
       </nav>
+      {asked && !kindNamed(asked) && (
+        <Notice>The link’s kind, “{asked}”, is none of these, so servers are listed.</Notice>
+      )}
       <List key={kind} kind={kind} />
     </>
   );

@@ -1,11 +1,18 @@
 import type { VNode } from "preact";
 import { counted } from "../../../protocol/words.js";
-import type { ClusterView, Handover, HostRow, SupervisorRow } from "../../../protocol/console.js";
+import {
+  markOfHost,
+  type ClusterView,
+  type Handover,
+  type HostRow,
+  type SupervisorRow,
+} from "../../../protocol/console.js";
 import { actorPage } from "../data/addresses.js";
 import { usePoll, withQuery } from "../data/api.js";
 import { formatBytes, formatCores, formatNumber, formatTime, toneOf } from "../data/format.js";
-import { useQuery } from "../data/router.js";
-import { ActorLink, Badge, Bar, Card, Empty, Heading, Pager, Pending, Search, Table } from "../parts/basics.js";
+import { liveness } from "../data/liveness.js";
+import { useOffset, useQuery } from "../data/router.js";
+import { ActorLink, Badge, Bar, Card, Empty, Heading, Health, Pager, Pending, Search, Table } from "../parts/basics.js";
 
 const HOSTS_PER_PAGE = 25;
 const FORMATS = {
@@ -18,7 +25,8 @@ function Supervisor({ supervisor: { name, state, shards } }: { supervisor: Super
   return (
     <li data-supervisor={name}>
       <div>
-        <b>{name}</b> <Badge state={state} /> <span class="muted">{counted(shards.length, "shard")}</span>
+        <b>{name}</b> {state === "Silent" ? <Badge state={state} /> : <Health state={state} />}{" "}
+        <span class="muted">{counted(shards.length, "shard")}</span>
       </div>
       <div class="shards">
         {shards.map(({ number, state }) => (
@@ -85,6 +93,7 @@ function Host({ host }: { host: HostRow }): VNode {
     .sort(([left], [right]) => +isStandard(left) - +isStandard(right))
     .map(([key, value]) => `${key}=${value}`)
     .join(", ");
+  const mark = markOfHost(host);
   return (
     <tr>
       <td>
@@ -94,8 +103,7 @@ function Host({ host }: { host: HostRow }): VNode {
         </small>
       </td>
       <td>
-        <Badge state={host.state} />{" "}
-        {(host.drain || host.unschedulable) && <Badge state={host.drain ? "Draining" : "Cordoned"} />}
+        <Health state={host.state} /> {mark && <Badge state={mark} />}
       </td>
       <td class="number">{formatNumber(host.servers)}</td>
       <td class="number">{formatNumber(host.heldServers)}</td>
@@ -111,15 +119,19 @@ function Host({ host }: { host: HostRow }): VNode {
 }
 
 export function ClusterPage(): VNode {
-  const query = { q: useQuery("q"), offset: useQuery("offset"), limit: HOSTS_PER_PAGE };
+  const query = { q: useQuery("q"), offset: useOffset(), limit: HOSTS_PER_PAGE };
   const { data, error } = usePoll<ClusterView>(withQuery("/cluster", query), { vital: true });
+  const { cause } = liveness.use();
   if (!data) return <Pending error={error} />;
   const { hosts, supervisors, handovers, shardCount, shardsServing } = data;
   return (
     <>
-      <Heading title="Cluster" badges={<Badge state={shardsServing === shardCount ? "Healthy" : "Degraded"} />} />
+      <Heading title="Cluster" badges={<Health state={shardsServing === shardCount ? "Healthy" : "Degraded"} />} />
       <div class="with-aside">
-        <Card title="Supervisors" note={`${shardsServing} of ${counted(shardCount, "shard")} serving`}>
+        <Card
+          title="Supervisors"
+          note={`${shardsServing} of ${counted(shardCount, "shard")} serving${cause ? ", as last heard" : ""}`}
+        >
           <ul class="supervisors">
             {supervisors.map((each) => (
               <Supervisor key={each.name} supervisor={each} />

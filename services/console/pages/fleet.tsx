@@ -5,9 +5,11 @@ import { Statechart, useChart } from "../chart/statechart.js";
 import type { ActorName } from "../data/addresses.js";
 import { usePoll, withQuery } from "../data/api.js";
 import { formatNumber, formatTime } from "../data/format.js";
+import { gateOf } from "../data/orders.js";
 import { setQuery, useQuery } from "../data/router.js";
 import { Outcomes } from "../history/outcomes.js";
-import { ActorLink, Badge, Card, Empty, Heading, Pending } from "../parts/basics.js";
+import { ActorLink, Card, Empty, Heading, Pending } from "../parts/basics.js";
+import { FleetHealth } from "../parts/fleet-health.js";
 import { Plot, SERVER_CURVES, type Curve } from "../parts/plot.js";
 import { Release } from "../parts/release.js";
 import { Sequence } from "../parts/sequence.js";
@@ -21,10 +23,10 @@ const SPANS_MINUTES = [5, 30];
 /** At low rates the curve would be spikes, so each point is the mean of those just before it. */
 function withSmoothRate(samples: Sample[]): Sample[] {
   return samples.map((sample, index) => {
-    const recent = samples.slice(Math.max(0, index - SMOOTHED_SAMPLES + 1), index + 1);
+    const recent = samples.slice(Math.max(0, index - SMOOTHED_SAMPLES + 1), index + 1).filter(({ unseen }) => !unseen);
     return {
       ...sample,
-      allocationsPerSecond: recent.reduce((sum, each) => sum + each.allocationsPerSecond, 0) / recent.length,
+      allocationsPerSecond: recent.reduce((sum, each) => sum + each.allocationsPerSecond, 0) / (recent.length || 1),
     };
   });
 }
@@ -50,11 +52,12 @@ function Events({ events }: { events: EventLine[] }): VNode {
 
 export function FleetPage({ namespace, name }: { namespace: string; name: string }): VNode {
   const actor: ActorName = { kind: "Fleet", namespace, name };
-  const [actions, setActions] = useState(0);
+  const [refreshes, setRefreshes] = useState(0);
+  const refresh = (): void => setRefreshes((count) => count + 1);
   const asked = Number(useQuery("minutes"));
   const minutes = SPANS_MINUTES.find((span) => span === asked) ?? 5;
   const path = withQuery("/fleet", { namespace, name, seconds: 60 * minutes });
-  const { data: fleet, error } = usePoll<FleetView>(path, { vital: true, refresh: actions });
+  const { data: fleet, error, isOutdated } = usePoll<FleetView>(path, { vital: true, refresh: refreshes });
   const chart = useChart("GameServer");
   if (!fleet || error?.code === 404) return <Pending error={error} />;
 
@@ -76,7 +79,7 @@ export function FleetPage({ namespace, name }: { namespace: string; name: string
             <a href="/">Fleets</a> / {namespace}
           </>
         }
-        badges={<Badge state={fleet.status.phase ?? fleet.state} />}
+        badges={<FleetHealth fleet={fleet} />}
       >
         <nav class="related" aria-label="This fleet's actors">
           <ActorLink actor={actor}>Fleet chart</ActorLink>
@@ -87,11 +90,11 @@ export function FleetPage({ namespace, name }: { namespace: string; name: string
           ))}
         </nav>
       </Heading>
-      <Why actor={actor} state={fleet.state} />
+      <Why actor={actor} state={`${gateOf(fleet)} ${fleet.status.phase} ${fleet.trouble?.state}`} onNews={refresh} />
       <div class="fleet-top">
         <Statechart title="Servers by state" chart={chart} counts={fleet.counts} />
         <div class="stack">
-          <Release fleet={fleet} onActed={() => setActions(actions + 1)} />
+          <Release fleet={fleet} isOutdated={isOutdated} onActed={refresh} />
           <Card title="Over time" note={`${formatNumber(fleet.replicas)} wanted`} tools={spans} class="plots">
             <Plot samples={fleet.samples} curves={SERVER_CURVES} />
             <Plot samples={withSmoothRate(fleet.samples)} curves={RATE_CURVES} />

@@ -3,30 +3,35 @@ import type { FleetRow, Overview } from "../../../protocol/console.js";
 import { fleetPage } from "../data/addresses.js";
 import { usePoll, withQuery } from "../data/api.js";
 import { ageOf, formatNumber } from "../data/format.js";
-import { useQuery } from "../data/router.js";
-import { Badge, Card, Empty, Heading, Pager, Pending, Search, Stat, Table } from "../parts/basics.js";
+import { liveness } from "../data/liveness.js";
+import { useOffset, useQuery } from "../data/router.js";
+import { Card, Empty, Heading, Name, Pager, Pending, Search, Stat, Table } from "../parts/basics.js";
+import { FleetHealth } from "../parts/fleet-health.js";
 import { Sparkline } from "../parts/plot.js";
 
 const FLEETS_PER_PAGE = 25;
 
 function Row({ fleet }: { fleet: FleetRow }): VNode {
-  const { namespace, name, strategy, replicas, createdAt, status, samples, trouble } = fleet;
+  const { namespace, name, strategy, replicas, createdAt, status, ready, allocated, samples, trouble } = fleet;
+  const message = trouble?.message ?? status.message;
   return (
     <tr>
       <td>
-        <a href={fleetPage(namespace, name)}>{name}</a>
+        <a href={fleetPage(namespace, name)}>
+          <Name text={name} />
+        </a>
         <small>{namespace}</small>
       </td>
       <td>
-        <Badge state={status.phase ?? fleet.state} />
+        <FleetHealth fleet={fleet} />
       </td>
-      <td class="wide" title={trouble ?? status.message}>
+      <td class="wide" title={message}>
         {strategy}, revision {status.currentRevision ?? 1}
-        <small class={trouble && "problem"}>{trouble ?? status.message}</small>
+        <small class={trouble && "problem"}>{message}</small>
       </td>
       <td class="number">{formatNumber(replicas)}</td>
-      <td class="number">{formatNumber(status.readyReplicas)}</td>
-      <td class="number">{formatNumber(status.allocatedReplicas)}</td>
+      <td class="number">{formatNumber(ready)}</td>
+      <td class="number">{formatNumber(allocated)}</td>
       <td>
         <Sparkline samples={samples} />
       </td>
@@ -36,25 +41,27 @@ function Row({ fleet }: { fleet: FleetRow }): VNode {
 }
 
 export function OverviewPage(): VNode {
-  const query = { q: useQuery("q"), offset: useQuery("offset"), limit: FLEETS_PER_PAGE };
+  const query = { q: useQuery("q"), offset: useOffset(), limit: FLEETS_PER_PAGE };
   const { data, error } = usePoll<Overview>(withQuery("/overview", query), { vital: true });
+  const { isLive, cause } = liveness.use();
   if (!data) return <Pending error={error} />;
   const { fleets, totals } = data;
+  const lastSeen = cause ? ", as last seen" : "";
   return (
     <>
       <Heading title="Fleets" />
       <dl class="stats">
-        <Stat label="Ready servers" value={totals.ready} tone="good" />
-        <Stat label="Allocated servers" value={totals.allocated} tone="busy" />
+        <Stat label={`Ready servers${lastSeen}`} value={totals.ready} tone="good" />
+        <Stat label={`Allocated servers${lastSeen}`} value={totals.allocated} tone="busy" />
         <Stat
           label="Fleets that need attention"
-          value={totals.troubled}
+          value={isLive ? totals.troubled : undefined}
           of={totals.fleets}
           tone={totals.troubled > 0 ? "warn" : "quiet"}
         />
         <Stat
           label="Hosts ready"
-          value={totals.hostsReady}
+          value={isLive ? totals.hostsReady : undefined}
           of={totals.hosts}
           tone={totals.hostsReady < totals.hosts ? "warn" : "good"}
         />

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { messageOf } from "../../../protocol/errors.js";
 import { ASSETS_ROOT, type Session } from "../../../protocol/console.js";
-import { send, session } from "../data/api.js";
+import { send, session, sessionEnd } from "../data/api.js";
 import { sentence } from "../data/format.js";
 import { setQuery, useQuery } from "../data/router.js";
 
@@ -10,12 +10,14 @@ export function SignInPage(): VNode {
   const wasRefused = useQuery("refused") !== "";
   const [token, setToken] = useState("");
   const [problem, setProblem] = useState(wasRefused ? "the token in that link was refused" : undefined);
+  const ending = sessionEnd.use();
 
   function submit(event: Event): void {
     event.preventDefault();
     send<Session>("POST", "/session", token).then(
       (signedIn) => {
         setQuery({ refused: undefined });
+        sessionEnd.set(undefined);
         session.set(signedIn);
       },
       (error: unknown) => setProblem(messageOf(error)),
@@ -27,6 +29,11 @@ export function SignInPage(): VNode {
       <form class="card" onSubmit={submit}>
         <img src={`${ASSETS_ROOT}/icon.svg`} alt="" width={40} height={40} />
         <h1>Sign in to Stadion</h1>
+        {ending && (
+          <p class="why tone-warn" role="status">
+            Your session has ended: {ending.replace(/: send a token .*/, "")}.
+          </p>
+        )}
         <label for="token">Token</label>
         <input
           id="token"

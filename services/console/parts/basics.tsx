@@ -4,7 +4,8 @@ import type { Page } from "../../../protocol/console.js";
 import { actorPage, type ActorName } from "../data/addresses.js";
 import type { RequestError } from "../data/api.js";
 import { endOf, formatNumber, sentence, toneOf, type Tone } from "../data/format.js";
-import { setQuery, useQuery } from "../data/router.js";
+import { liveness } from "../data/liveness.js";
+import { setQuery, useOffset, useQuery } from "../data/router.js";
 
 interface CardProps {
   title: string;
@@ -54,6 +55,25 @@ export function Badge({ state }: { state: string }): VNode {
   return <span class={`badge tone-${toneOf(state)}`}>{state}</span>;
 }
 
+/** A verdict on the present, which is given only while the page is live. */
+export function Health({ state }: { state: string }): VNode {
+  if (liveness.use().isLive) return <Badge state={state} />;
+  return (
+    <span class="badge unknown tone-quiet" title={`Last seen: ${state}`}>
+      Unknown
+    </span>
+  );
+}
+
+/** For a link that names something that is not there. */
+export function Notice({ children }: { children: ComponentChildren }): VNode {
+  return (
+    <p class="notice" role="status">
+      {children}
+    </p>
+  );
+}
+
 export function Empty({ children }: { children: ComponentChildren }): VNode {
   return <p class="empty">{children}</p>;
 }
@@ -63,22 +83,31 @@ export function Pending({ error }: { error?: RequestError }): VNode {
   return <Empty>{error ? `${sentence(error.message)}.` : "Loading…"}</Empty>;
 }
 
-export function Stat({ label, value, of, tone }: { label: string; value: number; of?: number; tone?: Tone }): VNode {
+interface StatProps {
+  label: string;
+  /** Undefined if it is not known. */
+  value: number | undefined;
+  of?: number;
+  tone?: Tone;
+}
+
+export function Stat({ label, value, of, tone }: StatProps): VNode {
   return (
-    <div class={`stat ${tone ? `tone-${tone}` : ""}`}>
+    <div class={`stat ${tone ? `tone-${value === undefined ? "quiet" : tone}` : ""}`}>
       <dt>{label}</dt>
       <dd>
-        {formatNumber(value)} {of !== undefined && <small>of {formatNumber(of)}</small>}
+        {value === undefined ? "Unknown" : formatNumber(value)}{" "}
+        {of !== undefined && value !== undefined && <small>of {formatNumber(of)}</small>}
       </dd>
     </div>
   );
 }
 
 /** A name or an image that is cut in the middle where it does not fit, since such names differ at their ends. */
-export function Name({ text }: { text: string }): VNode {
+export function Name({ text, title = text }: { text: string; title?: string }): VNode {
   const end = endOf(text);
   return (
-    <span class="cut" data-end={end} title={text}>
+    <span class="cut" data-end={end} title={title}>
       <span>
         {text.slice(0, text.length - end.length)}
         <span>{end}</span>
@@ -136,10 +165,22 @@ export function Search({ label }: { label: string }): VNode {
   );
 }
 
-export function Pager({ page: { rows, total, offset }, limit }: { page: Page<unknown>; limit: number }): VNode | null {
-  if (total <= limit) return null;
+function OffsetNotice({ total }: { total: number }): VNode | null {
+  const [text, offset] = [useQuery("offset"), useOffset()];
+  if (text !== "" && Number(text) !== offset)
+    return <Notice>The link’s offset, “{text}”, is not a number of rows, so this is the first page.</Notice>;
+  if (offset === 0 || offset < total) return null;
+  return (
+    <Notice>The link’s offset, {formatNumber(offset)}, is past the end of the list, so this is the last page.</Notice>
+  );
+}
+
+export function Pager({ page: { rows, total, offset }, limit }: { page: Page<unknown>; limit: number }): VNode {
+  const notice = <OffsetNotice total={total} />;
+  if (total <= limit && offset === 0) return notice;
   return (
     <nav class="pager" aria-label="Pages">
+      {notice}
       <span>
         {formatNumber(offset + 1)}–{formatNumber(offset + rows.length)} of {formatNumber(total)}
       </span>

@@ -2,11 +2,12 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Sample } from "../../../protocol/console.js";
 import { formatNumber, formatTime, type Tone } from "../data/format.js";
+import { liveness } from "../data/liveness.js";
 import { useSize } from "./use-size.js";
 
 export interface Curve {
   label: string;
-  field: Exclude<keyof Sample, "at">;
+  field: Exclude<keyof Sample, "at" | "unseen">;
   tone: Tone;
 }
 
@@ -32,23 +33,36 @@ interface PlotProps {
   curves: Curve[];
 }
 
+/** The first and the last index of each run of samples that were all seen, or all unseen. */
+function runsOf(samples: Sample[]): [first: number, last: number][] {
+  const firsts = samples.flatMap(({ unseen }, index) =>
+    index === 0 || unseen !== samples[index - 1]?.unseen ? index : [],
+  );
+  return firsts.map((first, run) => [first, (firsts[run + 1] ?? samples.length) - 1]);
+}
+
+/** A time that was not seen has a band, and no curve. */
 function Curves({ samples, curves, width, height }: PlotProps & { width: number; height: number }): VNode {
   const top = ceilingOf(samples, curves);
   const points = samples.length === 1 ? [...samples, ...samples] : samples;
+  const xOf = (index: number): number => Math.min(width, Math.max(0, (index * width) / (points.length - 1)));
   return (
     <>
-      {points.length > 0 &&
-        curves.map(({ field, tone }) => {
-          const line = points.map(
-            (sample, index) => `${(index * width) / (points.length - 1)} ${height * (1 - sample[field] / top)}`,
-          );
+      {runsOf(points).map(([first, last]) => {
+        if (points[first]?.unseen)
+          return <rect class="unseen" x={xOf(first - 1)} width={xOf(last + 1) - xOf(first - 1)} height={height} />;
+        return curves.map(({ field, tone }) => {
+          const line = points
+            .slice(first, last + 1)
+            .map((sample, index) => `${xOf(first + index)} ${height * (1 - sample[field] / top)}`);
           return (
             <g class={`curve tone-${tone}`}>
-              <path class="area" d={`M0 ${height}L${line.join("L")}V${height}Z`} />
-              <path class="stroke" d={`M${line.join("L")}`} />
+              <path class="area" d={`M${xOf(first)} ${height}L${line.join("L")}V${height}Z`} />
+              <path class="stroke" d={`M${line.join("L")}h0`} />
             </g>
           );
-        })}
+        });
+      })}
     </>
   );
 }
@@ -73,14 +87,17 @@ export function Plot({ samples, curves }: PlotProps): VNode {
   const indexAt = (share: number): number => Math.round(Math.min(1, Math.max(0, share)) * (samples.length - 1));
   const shown = samples[indexAt(pointedAt ?? 1)];
   const top = ceilingOf(samples, curves);
+  const { cause } = liveness.use();
+  const isKnown = shown && !shown.unseen && (pointedAt !== undefined || !cause);
   return (
     <figure class="plot">
       <figcaption>
         {curves.map(({ label, field, tone }) => (
           <span class={`key tone-${tone}`}>
-            {label} <b>{formatNumber(shown?.[field] ?? 0)}</b>
+            {label} <b>{isKnown ? formatNumber(shown[field]) : "–"}</b>
           </span>
         ))}
+        {samples.some(({ unseen }) => unseen) && <span class="key unseen">Not seen</span>}
         {pointedAt !== undefined && shown && <span class="muted">at {formatTime(shown.at)}</span>}
       </figcaption>
       <div ref={frame}>

@@ -1,21 +1,31 @@
 import type { VNode } from "preact";
-import { useRef, useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { messageOf } from "../../../protocol/errors.js";
 import type { CanaryStep } from "../../../protocol/resources/index.js";
-import { RELEASE_REQUESTS, type FleetView, type ReleaseAction } from "../../../protocol/console.js";
-import { releaseSeenIn, type RevisionSummary } from "../../../protocol/revisions.js";
+import type { FleetView, ReleaseAction } from "../../../protocol/console.js";
 import { apiPath } from "../data/addresses.js";
-import { send } from "../data/api.js";
+import { RequestError, send } from "../data/api.js";
 import { formatNumber, sentence } from "../data/format.js";
-import { ActorLink, Badge, Card, Table } from "./basics.js";
+import { gateOf, orderOf, type Order } from "../data/orders.js";
+import { ActorLink, Badge, Card, Health, Name, Table } from "./basics.js";
+import { Confirm } from "./confirm.js";
 
-const ACTIONS: { action: ReleaseAction; label: string }[] = [
-  { action: "promote", label: "Promote" },
-  { action: "promoteFull", label: "Skip all gates" },
-  { action: "retry", label: "Retry" },
-  { action: "abort", label: "Abort" },
-  { action: "undo", label: "Undo" },
-];
+interface ReleaseProps {
+  fleet: FleetView;
+  /** The fleet has not been read again since the last action. */
+  isOutdated?: boolean;
+  onActed(): void;
+}
+
+const LABELS: Record<ReleaseAction, string> = {
+  promote: "Promote",
+  promoteFull: "Skip all gates",
+  pause: "Pause",
+  resume: "Resume",
+  retry: "Retry",
+  abort: "Abort",
+  undo: "Undo",
+};
 /** The next gate can be on the page within a double click, so the buttons rest for longer than one lasts. */
 const REST_MS = 1000;
 const REVISIONS_SHOWN_MAX = 4;
@@ -40,108 +50,76 @@ function Steps({ fleet: { steps = [], status } }: { fleet: FleetView }): VNode |
   );
 }
 
-/** An action as it was when its button was pressed. The page goes on changing behind the dialog, and this does not. */
-interface Order {
-  label: string;
-  body: object;
-  /** An order with a warning asks for confirmation. */
-  warning?: string;
+function problemOf(error: unknown): string {
+  const wasRefused = error instanceof RequestError && error.code >= 400 && error.code < 500;
+  return wasRefused ? error.message : `${messageOf(error)}. It may still take effect, so look before you try again`;
 }
 
-function nameOf(summary: RevisionSummary | undefined): string {
-  return `${summary?.revision}${summary?.images.length ? ` (${summary.images.join(", ")})` : ""}`;
-}
-
-function orderOf({ action, label }: (typeof ACTIONS)[number], { status, paused, revisions }: FleetView): Order {
-  const current = nameOf(revisions.at(-1));
-  const atGate = { ...RELEASE_REQUESTS[action], expect: releaseSeenIn(status, paused) };
-  // Going back must work however far the release has moved meanwhile.
-  const back = { ...RELEASE_REQUESTS[action], expect: { revision: status.currentRevision } };
-  switch (action) {
-    case "promoteFull": {
-      const warning = `Every remaining pause and analysis is skipped, and revision ${current} takes all new matches.`;
-      return { label, body: atGate, warning };
-    }
-    case "abort": {
-      const warning = `Revision ${current} is given up, and new matches go back to the stable revision. Matches in play go on.`;
-      return { label, body: back, warning };
-    }
-    case "undo": {
-      const target = revisions.find(({ undoTarget }) => undoTarget);
-      const warning = `Revision ${nameOf(target)} is released again, in place of revision ${current}. Matches in play go on.`;
-      return { label, body: { ...back, toRevision: target?.revision }, warning };
-    }
-    default:
-      return { label, body: atGate };
-  }
-}
-
-function Actions({ fleet, onActed }: { fleet: FleetView; onActed(): void }): VNode {
-  const dialog = useRef<HTMLDialogElement>(null);
-  const [asked, setAsked] = useState<Order>();
+function Actions({ fleet, isOutdated, onActed }: ReleaseProps): VNode {
+  const [asked, setAsked] = useState<{ label: string; order: Order }>();
   const [isBusy, setBusy] = useState(false);
-  const [problem, setProblem] = useState<string>();
+  const [problem, setProblem] = useState<{ text: string; gate?: string }>();
+  const gate = gateOf(fleet);
 
-  async function act({ body }: Order): Promise<void> {
-    dialog.current?.close();
+  // A refusal is about the release as it is found right afterwards, and goes when that moves on.
+  useEffect(() => {
+    if (!problem || isOutdated || problem.gate === gate) return;
+    setProblem(problem.gate === undefined ? { ...problem, gate } : undefined);
+  }, [problem, gate, isOutdated]);
+
+  async function act(body: object): Promise<void> {
     setBusy(true);
+    setProblem(undefined);
     const path = apiPath({ kind: "Fleet", ...fleet }, "rollout");
-    setProblem(await send("POST", path, JSON.stringify(body)).then(() => undefined, messageOf));
+    const text = await send("POST", path, JSON.stringify(body)).then(() => undefined, problemOf);
     onActed();
+    if (text) setProblem({ text });
     setTimeout(() => setBusy(false), REST_MS);
   }
 
-  function choose(order: Order): void {
-    if (!order.warning) return void act(order);
-    setAsked(order);
-    dialog.current?.showModal();
-  }
-
+  const hidden: ReleaseAction = fleet.paused ? "pause" : "resume";
+  const actions = (Object.keys(LABELS) as ReleaseAction[]).filter((action) => action !== hidden);
   return (
     <footer>
-      {ACTIONS.map((choice) => {
-        const refusal = fleet.refusals[choice.action];
+      {actions.map((action) => {
+        const [label, order, refusal] = [LABELS[action], orderOf(action, fleet), fleet.refusals[action]];
         return (
           <button
-            class={choice.action === "promote" ? "primary" : undefined}
+            class={action === "promote" ? "primary" : undefined}
             disabled={isBusy || refusal !== undefined}
-            title={refusal && sentence(refusal)}
-            onClick={() => choose(orderOf(choice, fleet))}
+            title={sentence(refusal ?? order.effect)}
+            onClick={() => (order.asksFirst ? setAsked({ label, order }) : void act(order.body))}
           >
-            {choice.label}
+            {label}
           </button>
         );
       })}
       {problem && (
         <p class="problem" role="alert">
-          {sentence(problem)}
+          {sentence(problem.text)}.
         </p>
       )}
-      <dialog ref={dialog} aria-label="Confirm">
-        <h2>
-          {asked?.label}: {fleet.name}?
-        </h2>
-        <p>{asked?.warning}</p>
-        <div>
-          <button onClick={() => dialog.current?.close()}>Cancel</button>
-          {/* The second half of a double click on the button that opened the dialog confirms nothing. */}
-          <button class="primary" onClick={({ detail }) => asked && detail < 2 && void act(asked)}>
-            Confirm
-          </button>
-        </div>
-      </dialog>
+      {asked && (
+        <Confirm
+          title={`${asked.label}: ${fleet.name}?`}
+          order={asked.order}
+          onConfirm={(body) => void act(body)}
+          onClose={() => setAsked(undefined)}
+        />
+      )}
     </footer>
   );
 }
 
-export function Release({ fleet, onActed }: { fleet: FleetView; onActed(): void }): VNode {
+export function Release(props: ReleaseProps): VNode {
+  const { fleet } = props;
   const { namespace, status, revisions } = fleet;
   const weight = status.canary?.weight;
   const note = `${fleet.strategy}${weight ? `, ${weight}% of new matches on the canary` : ""}`;
   const shown = revisions.toReversed().filter(({ role }, index) => index < REVISIONS_SHOWN_MAX || role !== "retired");
   const runs = revisions.at(-1)?.analyses ?? [];
   return (
-    <Card title="Release" note={note} tools={<Badge state={fleet.state} />} class="release">
+    <Card title="Release" note={note} tools={<Health state={fleet.state} />} class="release">
       <Steps fleet={fleet} />
       <Table columns={["Revision", "Image", "Role", "#Ready", "#Held"]}>
         {shown.map(({ revision, role, images, ready, held, stable }) => (
@@ -149,8 +127,12 @@ export function Release({ fleet, onActed }: { fleet: FleetView; onActed(): void 
             <td>
               {revision} {stable && <span class="muted">stable</span>}
             </td>
-            <td class="wide code" title={images.join(", ")}>
-              {images.map((image) => image.split("/").at(-1)).join(", ")}
+            <td class="wide code">
+              {images.map((image) => (
+                <div>
+                  <Name text={image.slice(image.lastIndexOf("/") + 1)} title={image} />
+                </div>
+              ))}
             </td>
             <td>
               <Badge state={role} />
@@ -165,7 +147,7 @@ export function Release({ fleet, onActed }: { fleet: FleetView; onActed(): void 
           <ActorLink actor={{ kind: "AnalysisRun", namespace, name }} /> <Badge state={verdict} /> {message}
         </p>
       ))}
-      <Actions fleet={fleet} onActed={onActed} />
+      <Actions {...props} />
     </Card>
   );
 }

@@ -5,7 +5,7 @@ import { actorPage, kindNamed, type ActorName } from "../data/addresses.js";
 import { formatExactTime } from "../data/format.js";
 import { mergeTransitions } from "../data/timeline.js";
 import { useTransitions } from "../data/watch.js";
-import { Badge, Card, Empty } from "./basics.js";
+import { Badge, Card, Empty, Name } from "./basics.js";
 
 const LANES = ["Clients", "Fleet", "Pool", "Sets", "Servers", "Hosts"];
 const LANE_OF: Record<string, number> = { Fleet: 1, Pool: 2, GameServerSet: 3, GameServer: 4, host: 5, Host: 5 };
@@ -37,7 +37,7 @@ function Message({ message }: { message: Transition }): VNode {
         {from !== to && <Badge state={to} />}{" "}
         {kind && (
           <a tabindex={-1} href={actorPage({ ...actor, kind })}>
-            {actor.name}
+            <Name text={actor.name} />
           </a>
         )}
       </span>
@@ -53,11 +53,7 @@ export function Sequence({ fleet }: { fleet: ActorName }): VNode {
   useTransitions(fleet, hear);
   const isSampled = useTransitions({ ...fleet, kind: "Pool" }, hear, true);
   const shown = (held ?? messages).slice(-MESSAGES_SHOWN_MAX);
-  const pause = (
-    <button aria-pressed={held !== undefined} onClick={() => setHeld(held ? undefined : messages)}>
-      {held ? "Resume" : "Pause"}
-    </button>
-  );
+  const pause = <button onClick={() => setHeld(held ? undefined : messages)}>{held ? "Follow" : "Hold"}</button>;
   return (
     <Card
       title="Messages"

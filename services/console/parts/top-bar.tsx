@@ -1,8 +1,10 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { ASSETS_ROOT, type Session } from "../../../protocol/console.js";
-import { outage, send, session } from "../data/api.js";
-import { formatTime } from "../data/format.js";
+import { messageOf } from "../../../protocol/errors.js";
+import { send, session, sessionEnd } from "../data/api.js";
+import { formatMoment, sentence } from "../data/format.js";
+import { liveness, usePulse } from "../data/liveness.js";
 
 const SECTIONS = [
   { label: "Fleets", href: "/", roots: ["", "fleets"] },
@@ -36,12 +38,21 @@ function ThemeChoice(): VNode {
 }
 
 export function TopBar({ root, signedIn }: { root: string; signedIn: Session }): VNode {
-  const trouble = outage.use();
-  const signOut = (): void =>
-    void send("DELETE", "/session").then(
-      () => session.set(null),
-      () => {},
+  usePulse();
+  const { isLive, cause, seenAt } = liveness.use();
+  const [signOutProblem, setSignOutProblem] = useState<string>();
+
+  function signOut(): void {
+    setSignOutProblem(undefined);
+    send("DELETE", "/session").then(
+      () => {
+        sessionEnd.set(undefined);
+        session.set(null);
+      },
+      (error: unknown) => setSignOutProblem(messageOf(error)),
     );
+  }
+
   return (
     <div class="top">
       <header>
@@ -58,15 +69,31 @@ export function TopBar({ root, signedIn }: { root: string; signedIn: Session }):
             </a>
           ))}
         </nav>
-        <span class="muted">
+        <span class={`pulse tone-${isLive ? "good" : cause ? "bad" : "quiet"}`}>
+          {isLive ? "Live" : cause ? "Not live" : "Checking…"}
+        </span>
+        <span class="muted who">
           {signedIn.name === signedIn.role ? signedIn.name : `${signedIn.name} (${signedIn.role})`}
         </span>
         <ThemeChoice />
         <button onClick={signOut}>Sign out</button>
       </header>
-      {trouble && (
+      {cause && (
         <p class="outage" role="alert">
-          <b>Disconnected</b> since {formatTime(trouble.since)}: {trouble.cause}. What you see may be old. Trying again…
+          <b>Not live.</b> {sentence(cause)}.{" "}
+          {seenAt ? (
+            <>
+              The last live data is from <time>{formatMoment(seenAt)}</time>.
+            </>
+          ) : (
+            "What you see may be old."
+          )}
+        </p>
+      )}
+      {signOutProblem && (
+        <p class="sign-out-problem" role="alert">
+          <b>You are still signed in:</b> {signOutProblem}. Try again, or quit the browser, which ends the session.{" "}
+          <button onClick={() => setSignOutProblem(undefined)}>Dismiss</button>
         </p>
       )}
     </div>

@@ -2,8 +2,8 @@ import type { VNode } from "preact";
 import type { ActorRow, FleetView, Page, SetRow, StateCounts } from "../../../protocol/console.js";
 import { usePoll, withQuery } from "../data/api.js";
 import { ageOf, formatNumber } from "../data/format.js";
-import { setQuery, useQuery } from "../data/router.js";
-import { ActorLink, Badge, Bar, Card, Pager, Search } from "./basics.js";
+import { setQuery, useOffset, useQuery } from "../data/router.js";
+import { ActorLink, Badge, Bar, Card, Notice, Pager, Pending, Search } from "./basics.js";
 
 const SERVERS_PER_PAGE = 10;
 const NONE_OPEN = "-";
@@ -13,34 +13,46 @@ function totalOf(counts: StateCounts): number {
   return Object.values(counts).reduce((sum, count) => sum + count, 0);
 }
 
-function ServerRows({ rows, haveEnded }: { rows: ActorRow[]; haveEnded?: boolean }): VNode {
+/** A server that was removed in one of these states has no other to show for its end. */
+function asEnded(row: ActorRow): ActorRow {
+  return ["Ready", "Allocated", "Reserved"].includes(row.state) ? { ...row, state: "Ended" } : row;
+}
+
+interface ServerRowsProps {
+  rows: ActorRow[];
+  haveEnded?: boolean;
+  withRevisions?: boolean;
+}
+
+function ServerRows({ rows, haveEnded, withRevisions }: ServerRowsProps): VNode {
+  const whereOf = ({ revision, host, address }: ActorRow): string =>
+    [withRevisions && revision && `revision ${revision}`, host, address].filter(Boolean).join(" · ");
   return (
     <ul class="servers">
       {rows.map((row) => (
         <li key={row.name}>
           <ActorLink actor={row} />
           <span>
-            <Badge state={haveEnded && ["Ready", "Allocated", "Reserved"].includes(row.state) ? "Ended" : row.state} />
+            <Badge state={row.state} />
           </span>
           <span class="muted" title={row.note}>
-            {row.note ?? [row.host, row.address].filter(Boolean).join(" · ")}
+            {row.note ?? whereOf(row)}
           </span>
           <time title={haveEnded ? "Since it ended" : "In this state"}>{ageOf(row.since)}</time>
         </li>
       ))}
-      {rows.length === 0 && <li class="muted">No servers</li>}
     </ul>
   );
 }
 
-function SetServers({ namespace, set }: { namespace: string; set: string }): VNode | null {
-  const [q, state, offset] = [useQuery("q"), useQuery("state"), useQuery("offset")];
-  const query = { kind: "GameServer", namespace, set, q, state, offset, limit: SERVERS_PER_PAGE };
-  const { data } = usePoll<Page<ActorRow>>(withQuery("/actors", query));
-  if (!data) return null;
+/** One page of the servers that a filter selects. */
+function Servers({ filter, none }: { filter: Record<string, string>; none: string }): VNode {
+  const query = { kind: "GameServer", ...filter, offset: useOffset(), limit: SERVERS_PER_PAGE };
+  const { data, error } = usePoll<Page<ActorRow>>(withQuery("/actors", query));
+  if (!data) return <Pending error={error} />;
   return (
     <>
-      <ServerRows rows={data.rows} />
+      {data.total === 0 ? <p class="none">{none}</p> : <ServerRows rows={data.rows} withRevisions={!filter["set"]} />}
       <Pager page={data} limit={SERVERS_PER_PAGE} />
     </>
   );
@@ -65,16 +77,68 @@ function SetBranch({ namespace, set, isOpen }: { namespace: string; set: SetRow;
         <Bar parts={Object.entries(counts).sort()} total={totalOf(counts)} />
         <b>{formatNumber(totalOf(counts))}</b>
       </div>
-      {isOpen && <SetServers namespace={namespace} set={name} />}
+      {isOpen && <Servers filter={{ namespace, set: name }} none="This set has no servers." />}
     </li>
   );
 }
 
 /** One set is unfolded at a time, and one page of it is drawn, however large the fleet. */
+function Branches({ fleet: { namespace, sets, ended } }: { fleet: FleetView }): VNode {
+  const asked = useQuery("set");
+  const ids = [NONE_OPEN, ...sets.map(({ name }) => name), ...(ended.length > 0 ? [ENDED] : [])];
+  const opened = ids.includes(asked) ? asked : (sets.find((set) => totalOf(set.counts) > 0) ?? sets[0])?.name;
+  const missing = asked === ENDED ? "No server has ended lately." : `This fleet has no set “${asked}” any more.`;
+  return (
+    <>
+      {asked && asked !== opened && <Notice>{missing}</Notice>}
+      <ul>
+        {sets.map((set) => (
+          <SetBranch key={set.name} namespace={namespace} set={set} isOpen={set.name === opened} />
+        ))}
+        {ended.length > 0 && (
+          <li>
+            <div class="branch">
+              <Fold id={ENDED} label="Servers that have just ended" isOpen={opened === ENDED} />
+              <span class="muted">Just ended</span>
+              <b>{ended.length}</b>
+            </div>
+            {opened === ENDED && <ServerRows rows={ended.map(asEnded)} haveEnded />}
+          </li>
+        )}
+      </ul>
+    </>
+  );
+}
+
+/** A search goes through every set, and through the servers that have just ended. */
+function Found({ fleet: { namespace, name, ended }, q, state }: { fleet: FleetView; q: string; state: string }): VNode {
+  const found = ended
+    .map(asEnded)
+    .filter((row) => row.name.includes(q.trim().toLowerCase()) && (!state || row.state === state));
+  return (
+    <ul>
+      <li>
+        <div class="branch">
+          <span class="muted">Found in all sets</span>
+        </div>
+        <Servers filter={{ namespace, fleet: name, q, state }} none="No live server of this fleet matches." />
+      </li>
+      {found.length > 0 && (
+        <li>
+          <div class="branch">
+            <span class="muted">Just ended</span>
+            <b>{found.length}</b>
+          </div>
+          <ServerRows rows={found} haveEnded />
+        </li>
+      )}
+    </ul>
+  );
+}
+
 export function FleetTree({ fleet }: { fleet: FleetView }): VNode {
-  const { namespace, name, sets, counts, ended } = fleet;
-  const opened = useQuery("set") || (sets.find((set) => totalOf(set.counts) > 0) ?? sets[0])?.name;
-  const state = useQuery("state");
+  const { namespace, name, counts } = fleet;
+  const [q, state] = [useQuery("q"), useQuery("state")];
   const tools = (
     <>
       <select
@@ -102,21 +166,7 @@ export function FleetTree({ fleet }: { fleet: FleetView }): VNode {
         <span class="muted">Fleet</span>
         <b>{formatNumber(totalOf(counts))}</b>
       </div>
-      <ul>
-        {sets.map((set) => (
-          <SetBranch key={set.name} namespace={namespace} set={set} isOpen={set.name === opened} />
-        ))}
-        {ended.length > 0 && (
-          <li>
-            <div class="branch">
-              <Fold id={ENDED} label="Servers that have just ended" isOpen={opened === ENDED} />
-              <span class="muted">Just ended</span>
-              <b>{ended.length}</b>
-            </div>
-            {opened === ENDED && <ServerRows rows={ended} haveEnded />}
-          </li>
-        )}
-      </ul>
+      {q.trim() || state ? <Found fleet={fleet} q={q} state={state} /> : <Branches fleet={fleet} />}
     </Card>
   );
 }

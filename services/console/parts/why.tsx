@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { useEffect } from "preact/hooks";
 import { EXPLAINED_KINDS, type Explanation } from "../../../protocol/explanation.js";
 import { apiPath, type ActorName } from "../data/addresses.js";
 import { usePoll } from "../data/api.js";
@@ -7,15 +8,25 @@ import { sentence } from "../data/format.js";
 const ROUTINE = ["Starting", "Waiting", "Behind", "Releasing", "AnalysisRunning", "Ended", "NoReplicas", "Deleting"];
 const WHY_EVERY_MS = 3000;
 
+interface WhyProps {
+  actor: ActorName;
+  /** What the rest of the page shows. An explanation from before it changed is not shown beside it. */
+  state?: string;
+  /** Called when the explanation has changed, which the rest of the page may have yet to. */
+  onNews?(): void;
+}
+
 /** What `stadion why` says, unless that is that all is well. */
-export function Why({ actor, state }: { actor: ActorName; state?: string }): VNode | null {
+export function Why({ actor, state, onNews }: WhyProps): VNode | null {
   const path = EXPLAINED_KINDS.some((kind) => kind === actor.kind) ? apiPath(actor, "why") : undefined;
-  const { data, error } = usePoll<Explanation>(path, { everyMs: WHY_EVERY_MS, refresh: state });
+  const { data, error, isOutdated } = usePoll<Explanation>(path, { everyMs: WHY_EVERY_MS, refresh: state });
   const causes = data?.causes.filter(({ code }) => code !== "AllIsWell") ?? [];
+  const codes = data && causes.map(({ code }) => code).join();
+  useEffect(() => void (codes !== undefined && onNews?.()), [codes]);
   if (causes.length === 0 || error?.code === 404) return null;
   const tone = causes.every(({ code }) => ROUTINE.includes(code)) ? "moving" : "warn";
   return (
-    <section class={`why tone-${tone}`} aria-label="Why">
+    <section class={`why tone-${tone} ${isOutdated ? "outdated" : ""}`} aria-label="Why">
       {causes.map(({ message, lastLines, nextStep }) => (
         <div>
           <b>{sentence(message)}</b> {nextStep && <span>{sentence(nextStep)}</span>}

@@ -13,7 +13,7 @@ import { resourceIn, sendWrite } from "./send.js";
 import type { Written } from "./write.js";
 
 const rolloutSchema = z.strictObject({
-  verb: z.enum(["promote", "abort", "retry", "undo"]),
+  verb: z.enum(["promote", "abort", "retry", "undo", "pause", "resume"]),
   full: z.boolean().optional(),
   toRevision: z.int().min(0).optional(),
   now: z.boolean().optional(),

@@ -7,7 +7,7 @@ import { LISTED_KINDS, type ActorRow, type Page } from "../../../protocol/consol
 
 export function listActors(request: DataRequest): Promise<Page<ActorRow>> {
   const { model } = request.context;
-  const [namespace, set, state] = ["namespace", "set", "state"].map((name) => textIn(request, name));
+  const [namespace, fleet, set, state] = ["namespace", "fleet", "set", "state"].map((name) => textIn(request, name));
   const kind = LISTED_KINDS.find((each) => each === textIn(request, "kind"));
   if (!kind) throw badRequest(`kind is ${shown(textIn(request, "kind"))}: use ${LISTED_KINDS.join(", ")}`);
   if (kind === "Shard") {
@@ -19,6 +19,11 @@ export function listActors(request: DataRequest): Promise<Page<ActorRow>> {
   const matches = (record: StoredRecord): boolean =>
     record.name !== "" &&
     (!state || record.state === state) &&
+    (!fleet || record.pool === fleet) &&
     (!set || (record.kind === "GameServer" && record.data.set === set));
-  return pageOf(request, model.list(kind, namespace) as Iterable<StoredRecord>, actorRowOf, matches);
+  const rowOf = (record: StoredRecord): ActorRow => ({
+    ...actorRowOf(record),
+    revision: record.kind === "GameServer" ? model.setOf(record)?.data.routing?.revision : undefined,
+  });
+  return pageOf(request, model.list(kind, namespace) as Iterable<StoredRecord>, rowOf, matches);
 }

@@ -1,4 +1,4 @@
-import type { ActorRow, ListedKind } from "../../../protocol/console.js";
+import { markOfHost, type ActorRow, type ListedKind } from "../../../protocol/console.js";
 import type { StoredRecord } from "../../../protocol/records/index.js";
 
 function detailsOf(record: StoredRecord): Partial<ActorRow> {
@@ -10,12 +10,19 @@ function detailsOf(record: StoredRecord): Partial<ActorRow> {
     }
     case "GameServerSet":
       return { note: (record.data.waiting ?? record.data.reason)?.message };
-    case "Fleet":
+    case "Fleet": {
+      const { phase, message } = record.data.status;
+      return { mark: phase, note: message };
+    }
     case "AnalysisRun":
     case "HostPool":
       return { note: record.data.status.message };
     case "Host":
-      return { address: record.data.status.address, note: record.data.status.message };
+      return {
+        address: record.data.status.address,
+        note: record.data.status.message,
+        mark: markOfHost(record.data.spec),
+      };
     case "FleetAutoscaler":
       return { fleet: record.data.spec.fleetName };
     default:

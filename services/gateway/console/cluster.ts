@@ -1,6 +1,6 @@
 import type { RecordOf } from "../../../protocol/records/index.js";
 import type { ReadModel } from "../read-model/read-model.js";
-import { pageOf, type DataRequest } from "./data-request.js";
+import { pageOf, textIn, type DataRequest } from "./data-request.js";
 import type { ClusterView, Handover, HostRow, SupervisorRow } from "../../../protocol/console.js";
 
 const HANDOVERS_SHOWN_MAX = 30;
@@ -26,12 +26,13 @@ function supervisorsOf({ members, store }: ReadModel): SupervisorRow[] {
   return [...rows.values()].sort((left, right) => left.name.localeCompare(right.name, "en", { numeric: true }));
 }
 
-function handoversOf({ store }: ReadModel): Handover[] {
+function handoversOf({ store }: ReadModel, shard?: string): Handover[] {
   const { history } = store.shards.table;
   const handovers: Handover[] = [];
   for (let position = history.end - 1; position >= history.start; position--) {
     const { before, after } = history.at(position) ?? {};
     if (!before?.owner || !after?.owner || after.since === undefined || before.since === after.since) continue;
+    if (shard !== undefined && after.name !== shard) continue;
     const [from, to, at] = [before.owner, after.owner, after.since];
     let handover = handovers.find((each) => each.from === from && each.to === to && each.at - at < ONE_HANDOVER_MS);
     if (!handover) handovers.push((handover = { at, from, to, shards: [] }));
@@ -39,6 +40,11 @@ function handoversOf({ store }: ReadModel): Handover[] {
   }
   for (const { shards } of handovers) shards.sort((left, right) => left - right);
   return handovers.slice(0, HANDOVERS_SHOWN_MAX);
+}
+
+/** The moves of one shard, for the timelines of its actors. */
+export function readHandovers(request: DataRequest): Handover[] {
+  return handoversOf(request.context.model, textIn(request, "shard"));
 }
 
 function hostRowOf({ name, state, data }: RecordOf<"Host">): HostRow {

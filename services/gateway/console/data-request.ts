@@ -4,14 +4,20 @@ import type { Identity } from "../access.js";
 import type { GatewayContext } from "../context.js";
 import { badRequest } from "../http/status.js";
 import type { FleetTrends } from "./fleet-trends.js";
+import type { PulseMonitor } from "./pulse.js";
 import type { Page } from "../../../protocol/console.js";
 
+/** What the console follows while no page is open too. */
+export interface Observers {
+  trends: FleetTrends;
+  pulse: PulseMonitor;
+}
+
 /** One request for data, by a caller who has signed in. */
-export interface DataRequest {
+export interface DataRequest extends Observers {
   context: GatewayContext;
   identity: Identity;
   query: URLSearchParams;
-  trends: FleetTrends;
 }
 
 const PAGE_ROWS_MAX = 200;

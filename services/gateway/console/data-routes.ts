@@ -10,13 +10,12 @@ import { ApiError } from "../http/status.js";
 import { packageVersion } from "../../lib/system/index.js";
 import { listActors } from "./actor-list.js";
 import { readAuditKinds, readAuditLog } from "./audit.js";
-import { readCluster } from "./cluster.js";
+import { readCluster, readHandovers } from "./cluster.js";
 import { readFleet, readOverview } from "./fleets.js";
 import { readMatch, readMatches } from "./matches.js";
 import { readOutcomes } from "./outcomes.js";
 import { readHostsInUse, readServersInUse } from "./usage.js";
-import type { DataRequest } from "./data-request.js";
-import type { FleetTrends } from "./fleet-trends.js";
+import type { DataRequest, Observers } from "./data-request.js";
 import { identityOf, refuseOtherLinks, refuseOtherPages, signIn, signOut } from "./session.js";
 import { API_ROOT, type Charts, type Session } from "../../../protocol/console.js";
 
@@ -34,7 +33,9 @@ function readCharts(): Charts {
   return Object.fromEntries(Object.entries(CHARTS).map(([kind, machine]) => [kind, describeChart(machine)]));
 }
 
-function fromModel(read: (request: DataRequest) => Promise<object>): (request: DataRequest) => Promise<object> {
+function fromModel(
+  read: (request: DataRequest) => object | Promise<object>,
+): (request: DataRequest) => Promise<object> {
   return async (request) => {
     const { model } = request.context;
     // Without this, the page would show stale data as if it were current.
@@ -46,10 +47,12 @@ function fromModel(read: (request: DataRequest) => Promise<object>): (request: D
 
 const READERS: Record<string, (request: DataRequest) => object | Promise<object>> = {
   "/session": ({ identity }) => sessionOf(identity),
+  "/pulse": ({ pulse }) => pulse.read(),
   "/charts": readCharts,
   "/overview": fromModel(readOverview),
   "/fleet": fromModel(readFleet),
   "/cluster": fromModel(readCluster),
+  "/handovers": fromModel(readHandovers),
   "/actors": fromModel(listActors),
   "/matches": fromModel(readMatches),
   "/match": fromModel(readMatch),
@@ -62,7 +65,7 @@ const READERS: Record<string, (request: DataRequest) => object | Promise<object>
 
 export async function serveData(
   context: GatewayContext,
-  trends: FleetTrends,
+  observers: Observers,
   request: IncomingMessage,
   response: ServerResponse,
   url: URL,
@@ -86,5 +89,5 @@ export async function serveData(
   const read = getOwn(READERS, path);
   if (!read) throw new ApiError(404, "NotFound", "the console has no such route");
   if (request.method !== "GET") throw new ApiError(405, "MethodNotAllowed", `${url.pathname} takes only GET`);
-  sendJson(response, 200, withoutSecrets(await read({ context, identity, trends, query: url.searchParams })));
+  sendJson(response, 200, withoutSecrets(await read({ context, identity, ...observers, query: url.searchParams })));
 }

@@ -1,5 +1,5 @@
 import { fleetHistory, whyVerbIsRefused } from "../../../actors/fleet/index.js";
-import { poolAddress } from "../../../protocol/addresses.js";
+import { poolAddress, shardOf } from "../../../protocol/addresses.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
 import { shown } from "../../../protocol/resources/index.js";
 import { refusalOf } from "../access.js";
@@ -8,6 +8,7 @@ import { actorRowOf } from "./actor-row.js";
 import { maySee, numberIn, pageOf, textIn, visit, type DataRequest } from "./data-request.js";
 import { KEPT_MS } from "./series.js";
 import {
+  markOfHost,
   RELEASE_REQUESTS,
   type EventLine,
   type FleetRow,
@@ -20,49 +21,75 @@ import { type ReadModel } from "../read-model/read-model.js";
 
 type FleetRecord = RecordOf<"Fleet">;
 
-const SPARKLINE = { spanMs: 5 * 60_000, samples: 30 };
+const SPARKLINE = { spanMs: 5 * 60_000, count: 30 };
 const SAMPLES_MAX = 150;
 const EVENTS_SHOWN_MAX = 30;
 
-function fleetRowOf({ trends }: DataRequest, fleet: FleetRecord, spanMs: number, sampleCount: number): FleetRow {
+const keyOfFleet = (namespace: string, fleet: string | undefined): string => `${namespace}/${fleet}`;
+
+function fleetRowOf(
+  { trends, pulse, context }: DataRequest,
+  fleet: FleetRecord,
+  { Ready: ready = 0, Allocated: allocated = 0 }: StateCounts,
+  { spanMs, count }: { spanMs: number; count: number },
+): FleetRow {
   const { namespace, name, state, data } = fleet;
   const { spec, status, meta } = data;
-  const samples = trends.find(namespace, name)?.series.samples(Date.now(), spanMs, sampleCount) ?? [];
+  const gaps = pulse.gapsOf(shardOf(poolAddress(namespace, name), context.shardCount));
+  const samples = trends.find(namespace, name)?.series.samples(Date.now(), spanMs, count, gaps) ?? [];
   const [strategy, replicas] = [spec.strategy.type, spec.replicas];
-  return { namespace, name, state, strategy, replicas, createdAt: meta.createdAt, status, samples };
+  return { namespace, name, state, strategy, replicas, createdAt: meta.createdAt, status, ready, allocated, samples };
 }
 
-/** By namespace and fleet. */
-function stuckSetsOf({ context: { model } }: DataRequest): Map<string, string> {
-  const stuck = [...model.list("GameServerSet")].filter(
+function troublesOf(model: ReadModel, namespace?: string): Map<string, FleetRow["trouble"]> {
+  const stuck = [...model.list("GameServerSet", namespace)].filter(
     ({ state }) => state === "WaitingForRoom" || state === "BackingOff",
   );
-  return new Map(stuck.map((set) => [`${set.namespace}/${set.pool}`, actorRowOf(set).note ?? set.state]));
+  return new Map(
+    stuck.map((set) => [
+      keyOfFleet(set.namespace, set.pool),
+      { state: set.state, message: actorRowOf(set).note ?? set.state },
+    ]),
+  );
+}
+
+/** Servers are counted themselves, since a Fleet's status leaves out its canary and its preview. */
+async function countServers(request: DataRequest): Promise<{ all: StateCounts; byFleet: Map<string, StateCounts> }> {
+  const [all, byFleet] = [{} as StateCounts, new Map<string, StateCounts>()];
+  await visit(request.context.model.list("GameServer"), ({ namespace, pool, state }) => {
+    if (!maySee(request, namespace)) return;
+    const key = keyOfFleet(namespace, pool);
+    const counts = byFleet.get(key) ?? {};
+    byFleet.set(key, counts);
+    counts[state] = (counts[state] ?? 0) + 1;
+    all[state] = (all[state] ?? 0) + 1;
+  });
+  return { all, byFleet };
 }
 
 /** Fleets that need an operator's attention come first. */
 export async function readOverview(request: DataRequest): Promise<Overview> {
   const { model } = request.context;
+  const { all, byFleet } = await countServers(request);
   const fleets = [...model.list("Fleet")].filter(({ namespace }) => maySee(request, namespace));
   const hosts = [...model.list("Host")];
-  const stuckSets = stuckSetsOf(request);
-  const troubleOf = ({ namespace, name }: FleetRecord): string | undefined => stuckSets.get(`${namespace}/${name}`);
-  const isTroubled = (fleet: FleetRecord): boolean =>
-    ["Degraded", "Paused"].includes(fleet.data.status.phase ?? "") || troubleOf(fleet) !== undefined;
+  const troubles = troublesOf(model);
+  const isTroubled = ({ namespace, name, data }: FleetRecord): boolean =>
+    ["Degraded", "Paused"].includes(data.status.phase ?? "") || troubles.has(keyOfFleet(namespace, name));
   const troubled = fleets.filter(isTroubled);
   const ordered = [...troubled, ...fleets.filter((fleet) => !isTroubled(fleet))];
   return {
-    fleets: await pageOf(request, ordered, (fleet) => ({
-      ...fleetRowOf(request, fleet, SPARKLINE.spanMs, SPARKLINE.samples),
-      trouble: troubleOf(fleet),
-    })),
+    fleets: await pageOf(request, ordered, (fleet) => {
+      const key = keyOfFleet(fleet.namespace, fleet.name);
+      return { ...fleetRowOf(request, fleet, byFleet.get(key) ?? {}, SPARKLINE), trouble: troubles.get(key) };
+    }),
     totals: {
       fleets: fleets.length,
       troubled: troubled.length,
-      ready: fleets.reduce((sum, { data }) => sum + data.status.readyReplicas, 0),
-      allocated: fleets.reduce((sum, { data }) => sum + data.status.allocatedReplicas, 0),
+      ready: all["Ready"] ?? 0,
+      allocated: all["Allocated"] ?? 0,
       hosts: hosts.length,
-      hostsReady: hosts.filter(({ state }) => state === "Ready").length,
+      hostsReady: hosts.filter(({ state, data }) => state === "Ready" && !markOfHost(data.spec)).length,
     },
   };
 }
@@ -85,12 +112,19 @@ async function census(model: ReadModel, fleet: FleetRecord): Promise<Pick<FleetV
   return { counts, sets: [...sets.values()].sort((left, right) => (right.revision ?? 0) - (left.revision ?? 0)) };
 }
 
+function undoChoicesOf({ data: { revisions, status } }: FleetRecord): number[] {
+  return revisions.flatMap(({ number, template }) => (template && number !== status.currentRevision ? number : []));
+}
+
 function refusalsOf({ identity }: DataRequest, fleet: FleetRecord): FleetView["refusals"] {
   const whyNot = (request: (typeof RELEASE_REQUESTS)[keyof typeof RELEASE_REQUESTS]): string | undefined => {
     const forbidden = refusalOf(identity, "create", "Fleet", fleet.namespace);
     if (forbidden) return forbidden;
     if (fleet.data.meta.deletedAt !== undefined) return "the fleet is being deleted";
-    return whyVerbIsRefused(fleet, { type: "fleet.verb", writeId: "", ...request });
+    // The API takes a second abort, so that a script may repeat one. A button would promise a change.
+    if (request.verb === "abort" && fleet.data.status.abort) return "the release is already aborted";
+    const toRevision = request.verb === "undo" ? undoChoicesOf(fleet)[0] : undefined;
+    return whyVerbIsRefused(fleet, { type: "fleet.verb", writeId: "", ...request, toRevision });
   };
   return Object.fromEntries(Object.entries(RELEASE_REQUESTS).map(([action, request]) => [action, whyNot(request)]));
 }
@@ -119,10 +153,12 @@ export async function readFleet(request: DataRequest): Promise<FleetView> {
   const { strategy } = fleet.data.spec;
   const autoscalers = [...context.model.list("FleetAutoscaler", namespace)];
   return {
-    ...fleetRowOf(request, fleet, spanMs, SAMPLES_MAX),
+    ...fleetRowOf(request, fleet, counts, { spanMs, count: SAMPLES_MAX }),
+    trouble: troublesOf(context.model, namespace).get(keyOfFleet(namespace, name)),
     counts,
     sets,
     revisions: fleetHistory(fleet),
+    undoChoices: undoChoicesOf(fleet),
     steps: strategy.canary?.steps,
     paused: fleet.data.spec.paused,
     refusals: refusalsOf(request, fleet),

@@ -1,9 +1,14 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { decode } from "../../../protocol/codec.js";
+import type { MemberHeartbeat } from "../../../protocol/messages/index.js";
+import { subjects } from "../../../protocol/subjects.js";
+import { natsBus, systemClock, type Cancel } from "../../lib/bus/index.js";
 import type { GatewayContext, GatewayModule, Route } from "../context.js";
 import { ApiError } from "../http/status.js";
 import { sendAsset } from "./assets.js";
 import { serveData } from "./data-routes.js";
 import { FleetTrends } from "./fleet-trends.js";
+import { PulseMonitor } from "./pulse.js";
 import { identityOf, signIn } from "./session.js";
 import { API_ROOT, ASSETS_ROOT } from "../../../protocol/console.js";
 
@@ -43,8 +48,24 @@ function refusePlainHttp(): never {
   throw new ApiError(403, "Forbidden", message);
 }
 
+function startPulse({ nats, log, model, shardCount }: GatewayContext): [PulseMonitor, Cancel] {
+  const pulse = new PulseMonitor({
+    clock: systemClock,
+    shardCount,
+    isConnected: () => model.isConnected(),
+    isLoaded: () => model.isReady(),
+    ping: () => nats.flush(),
+    sync: () => model.sync(),
+  });
+  return [
+    pulse,
+    natsBus(nats, log).subscribe(subjects.members, ({ data }) => pulse.hear(decode(data) as MemberHeartbeat)),
+  ];
+}
+
 export function startConsole(context: GatewayContext): GatewayModule {
   const trends = new FleetTrends(context.model);
+  const [pulse, stopHearing] = startPulse(context);
   const route = (path: Route["path"], handle: Route["handle"]): Route => ({
     listeners: context.dev ? ["http", "api"] : ["api"],
     path,
@@ -59,10 +80,14 @@ export function startConsole(context: GatewayContext): GatewayModule {
   return {
     routes: [
       route(isPage, (...call) => servePage(context, ...call)),
-      route(isData, (...call) => serveData(context, trends, ...call)),
+      route(isData, (...call) => serveData(context, { trends, pulse }, ...call)),
       route(isAsset, (_request, response, { pathname }) => sendAsset(response, pathname.slice(ASSETS_ROOT.length + 1))),
       { listeners: ["http"], path: isPage, handle: refusePlainHttp },
     ],
-    stop: trends.stop,
+    stop() {
+      trends.stop();
+      pulse.stop();
+      stopHearing();
+    },
   };
 }

@@ -3,6 +3,12 @@ import type { Sample } from "../../../protocol/console.js";
 export const BUCKET_MS = 2000;
 export const KEPT_MS = 30 * 60_000;
 
+/** A time in which nothing was heard of a fleet. */
+export interface Gap {
+  from: number;
+  to: number;
+}
+
 interface Point {
   bucket: number;
   ready: number;
@@ -36,7 +42,7 @@ export class Series {
   }
 
   /** At most `count` equal intervals, oldest first. They start at fixed times, so old samples do not change. */
-  samples(now: number, spanMs: number, count: number): Sample[] {
+  samples(now: number, spanMs: number, count: number, gaps: Gap[] = []): Sample[] {
     const from = Math.max(this.startedAt, now - Math.min(spanMs, KEPT_MS));
     const stepMs = BUCKET_MS * Math.max(1, Math.ceil((now - from) / BUCKET_MS / count));
     const last = Math.floor(now / stepMs);
@@ -55,6 +61,7 @@ export class Series {
         ready,
         allocated,
         allocationsPerSecond: allocations / (Math.max(at - start, BUCKET_MS) / 1000),
+        unseen: gaps.some((gap) => gap.from < end && gap.to > start) || undefined,
       });
     }
     return samples;

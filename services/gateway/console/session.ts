@@ -3,7 +3,7 @@ import { TLSSocket } from "node:tls";
 import type { Identity } from "../access.js";
 import type { GatewayContext } from "../context.js";
 import { ApiError } from "../http/status.js";
-import { SAME_PAGE_HEADER } from "../../../protocol/console.js";
+import { NOT_SIGNED_IN, SAME_PAGE_HEADER } from "../../../protocol/console.js";
 
 /** Cookies ignore ports, so two clusters on one machine would otherwise sign each other out. */
 function cookieName({ options }: GatewayContext): string {
@@ -33,10 +33,10 @@ function mustRead(identity: Identity): Identity {
 
 /** Throws an `ApiError`, 401 or 403. */
 export async function identityOf(context: GatewayContext, request: IncomingMessage): Promise<Identity> {
-  const hasBearer = request.headers.authorization !== undefined;
-  return mustRead(
-    await (hasBearer ? context.authenticate(request) : context.authenticateToken(tokenInCookie(context, request))),
-  );
+  if (request.headers.authorization !== undefined) return mustRead(await context.authenticate(request));
+  const token = tokenInCookie(context, request);
+  if (!token) throw new ApiError(401, "Unauthorized", NOT_SIGNED_IN);
+  return mustRead(await context.authenticateToken(token));
 }
 
 export async function signIn(context: GatewayContext, response: ServerResponse, token: string): Promise<Identity> {

@@ -17,6 +17,13 @@ describe("a fleet's series", () => {
     ]);
   });
 
+  test("marks every sample that a gap touches", () => {
+    const samples = new Series(0).samples(5 * BUCKET_MS - 1, 60_000, 100, [
+      { from: BUCKET_MS + 1, to: 2 * BUCKET_MS + 1 },
+    ]);
+    expect(samples.map(({ unseen }) => Boolean(unseen))).toEqual([false, true, true, false, false]);
+  });
+
   test("stays bounded through hours of change", () => {
     const series = new Series(0);
     const end = 5 * KEPT_MS;
