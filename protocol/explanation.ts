@@ -37,6 +37,7 @@ export type CauseCode =
   | "GameExits"
   | "OutOfMemory"
   | "OutOfStorage"
+  | "LimitsNotEnforced"
   | "SdkLimit"
   | "HealthCheckFails"
   | "NeverReady"

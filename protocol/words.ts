@@ -49,3 +49,9 @@ export const PROBE_FAILED = /^the (startup|liveness)Probe of /;
 export function shellWord(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
 }
+
+/** Follows the field's name in a server's note. */
+export const CPU_NOT_LIMITED = "is not enforced, since its host has no cgroups for games";
+export const GIVE_CGROUPS =
+  "Run the agent from Stadion's systemd unit, or by hand under `systemd-run --scope -p Delegate=yes`.";
+export const HOST_OUT_OF_MEMORY = "was killed because its host ran out of memory";

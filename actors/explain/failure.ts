@@ -1,6 +1,6 @@
 import type { Reason, ServerExit } from "../../protocol/records/index.js";
 import type { Cause } from "../../protocol/explanation.js";
-import { BUILD_FAILED, HOST_SHORT_OF_DISK, PROBE_FAILED } from "../../protocol/words.js";
+import { BUILD_FAILED, HOST_OUT_OF_MEMORY, HOST_SHORT_OF_DISK, PROBE_FAILED } from "../../protocol/words.js";
 import { splitRemedy } from "./build.js";
 import { command, sentence, type Facts } from "./facts.js";
 
@@ -19,6 +19,7 @@ export const CALL_READY =
 export const PASS_THE_PORT =
   'Pass the port in the template, as with args: ["--port", "$(PORT)"], or in the agent\'s --image.';
 
+export const FIND_MEMORY_USERS = `Find the games that use more than they request, with ${command("top gameservers -A --sort-by memory")}`;
 export const FREE_DISK = "Free some space on the host. resources.limits.ephemeral-storage bounds what a game may take.";
 
 export function lastLinesOf(exit: ServerExit | undefined): string | undefined {
@@ -51,6 +52,7 @@ export function explainFailure(opening: string, failure: ServerFailure, facts: F
         ", as soon as it had started",
       );
     case "OOMKilled":
+      if (reason.message.includes(HOST_OUT_OF_MEMORY)) return cause("OutOfMemory", `${FIND_MEMORY_USERS}.`);
       return cause("OutOfMemory", `Raise resources.limits.memory in the template, or find the leak. ${readLogs}`);
     case "StorageLimitExceeded":
       return cause("OutOfStorage", `Raise that limit in the template, or have the game write less. ${readLogs}`);

@@ -6,6 +6,7 @@ import type { Cause } from "../../protocol/explanation.js";
 import { command, type Facts, type Finding } from "./facts.js";
 import { behind, lastChangeOf, shortfallOf } from "./behind.js";
 import { explainStaleServers, explainUnreleasedConfig, isBrokenConfig, withoutHarmfulRestart } from "./config.js";
+import { explainServerLimits } from "./limits.js";
 import { explainRelease, type FleetRecord } from "./release.js";
 import { explainWaits, isInMatch, describeCounts, hostsOf, type Server } from "./servers.js";
 import { troublesOf, type ServerSet } from "./set.js";
@@ -56,7 +57,7 @@ export function explainFleet(fleet: FleetRecord, facts: Facts): Finding {
   };
   return {
     summary: `Fleet ${name} is ${data.status.phase ?? "Progressing"}. ${counts}`,
-    causes: causes.length > 0 ? causes : [allIsWell],
+    causes: [...(causes.length > 0 ? causes : [allIsWell]), ...explainServerLimits(servers)],
     restsOn: [...autoscalers, ...hostsOf(servers, facts)],
   };
 }

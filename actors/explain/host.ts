@@ -6,6 +6,7 @@ import { HOST_LABELS_BYTES_MAX, labelsToAdd } from "../host/labels.js";
 import { ageOf, command, type Facts, type Finding } from "./facts.js";
 import { FREE_DISK } from "./failure.js";
 import { explainRetirement, explainSpotNotice, explainSpotProblem } from "./host-leaving.js";
+import { explainHostLimits } from "./limits.js";
 import { isInMatch, isSilent, describeCounts, explainSilence, MATCH_RELEASES, type Server } from "./servers.js";
 
 type Host = RecordOf<"Host">;
@@ -35,7 +36,7 @@ export function explainHost(host: Host, facts: Facts): Finding {
     code: "AllIsWell",
     message: "All is well: its agent reports, and it has room for servers.",
   };
-  return { summary, causes: causes.length > 0 ? causes : [allIsWell] };
+  return { summary, causes: [...(causes.length > 0 ? causes : [allIsWell]), ...explainHostLimits(host)] };
 }
 
 function explainAgents({ name, data: { refused, status } }: Host, facts: Facts): Cause[] {

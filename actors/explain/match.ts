@@ -1,7 +1,9 @@
 import type { Cause, CauseCode, Explanation } from "../../protocol/explanation.js";
 import { formatAge, type Match, type MatchOutcome } from "../../protocol/resources/index.js";
 import { NO_STORE, shellWord, WAITING_FOR_STORE } from "../../protocol/words.js";
+import { HOST_OUT_OF_MEMORY } from "../../protocol/words.js";
 import { command, sentence } from "./facts.js";
+import { FIND_MEMORY_USERS } from "./failure.js";
 
 const CODES: Record<MatchOutcome, CauseCode> = {
   Running: "AllIsWell",
@@ -26,6 +28,7 @@ function nextStepOf({ metadata: { name, namespace }, status }: Match): string | 
     case "Unhealthy":
       return `${evidence}.`;
     case "OOMKilled":
+      if (status.message?.includes(HOST_OUT_OF_MEMORY)) return `${FIND_MEMORY_USERS}.`;
       return `Raise the container's memory limit, or find what grew: ${evidence}.`;
     case "HostLost":
       return `See ${command(`why host ${status.nodeName}`)}. If the host returns with this match, the record is corrected.`;

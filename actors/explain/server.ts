@@ -9,6 +9,7 @@ import { ageOf, command, sentence, type Facts, type Finding } from "./facts.js";
 import { explainFailure, lastLinesOf, PASS_THE_PORT } from "./failure.js";
 import { explainStaleServer } from "./config.js";
 import { explainDrainDeadline } from "./host.js";
+import { explainServerLimits } from "./limits.js";
 import { explainWaits, hostsOf, type Server } from "./servers.js";
 import { isOver } from "../game-server/states.js";
 
@@ -53,7 +54,7 @@ export function explainServer(server: Server, facts: Facts): Finding {
   }
   return {
     summary,
-    causes: causes.length > 0 ? causes : [explainHealthy(server, facts)],
+    causes: [...(causes.length > 0 ? causes : [explainHealthy(server, facts)]), ...explainServerLimits([server])],
     restsOn: hostsOf([server], facts),
   };
 }

@@ -9,6 +9,7 @@ function resourcesOf({ ports, cpuMillis, memoryBytes }: Room): HostResources {
 export function statusFrom(heartbeat: HostHeartbeat, before?: HostData["status"]): HostData["status"] {
   const { labels, runtime, servers, heldServers, version, problem, ping, unread } = heartbeat;
   const { retirement, spotNotice, spotProblem } = heartbeat;
+  const { cgroups, whyNoCgroups } = heartbeat.abilities ?? {};
   const room = { capacity: resourcesOf(heartbeat.capacity), free: resourcesOf(heartbeat.free) };
   return {
     address: heartbeat.address ?? before?.address ?? "",
@@ -25,6 +26,9 @@ export function statusFrom(heartbeat: HostHeartbeat, before?: HostData["status"]
     ...(spotNotice && { spotNotice }),
     ...(spotProblem && { spotProblem }),
     ...(unread && { unread }),
+    ...(heartbeat.machine && { machine: heartbeat.machine }),
+    ...(cgroups && { cgroups }),
+    ...(whyNoCgroups && { whyNoCgroups }),
     ...(!heartbeat.addedLabels && { takesNoLabels: true }),
   };
 }

@@ -39,6 +39,26 @@ export interface OfferedClaim {
   path: string;
 }
 
+/** A cgroup's folder for each controller. Under version 2 they are the same. */
+export interface CgroupPlace {
+  version: 1 | 2;
+  cpu: string;
+  cpuacct: string;
+  memory: string;
+}
+
+/** Where a host makes its games' cgroups. */
+export interface HostCgroups {
+  /** The agent's own, or its unit's. */
+  base: CgroupPlace;
+  /** Begins the name of each, and is that of their parent in `base`. */
+  name: string;
+  /** Its unit lifts the limits when the agent stops, and the kernel then loses count of the games' memory. */
+  mayLapse?: boolean;
+  /** The parent is weighted as if it requested this. */
+  cpuMillis: number;
+}
+
 /** What the host is to one server. It comes with each placement, because a keeper outlives its agent's settings. */
 export interface HostProfile {
   name: string;
@@ -56,6 +76,8 @@ export interface HostProfile {
   /** Container runtime: the image that the SDK relay runs in. Absent: the default. */
   relayImage?: string;
   abilities?: HostAbilities;
+  /** Process runtime. Absent: games stay in the keeper's cgroup. */
+  cgroups?: HostCgroups;
 }
 
 /** The values of one Secret or ConfigMap, in base64. */

@@ -104,6 +104,7 @@ const looseHeartbeatSchema = hostHeartbeatSchema.extend({
   abilities: shape.abilities.catch(undefined),
   capacity: looseRoom.catch({ ports: {} }),
   free: looseRoom.catch({ ports: {} }),
+  machine: shape.machine.catch(undefined),
   servers: shape.servers.catch(0),
   heldServers: shape.heldServers.catch(0),
   shards: z

@@ -175,6 +175,8 @@ export const hostHeartbeatSchema = z.object({
   abilities: hostAbilitiesSchema.optional(),
   capacity: room,
   free: room,
+  /** The size of its machine, where `capacity` is unlimited. */
+  machine: z.object({ cpuMillis: count, memoryBytes: count }).optional(),
   servers: count,
   heldServers: count,
   /** The shards that have a server here, of any phase. */

@@ -29,8 +29,16 @@ const hostStatusSchema = z.object({
   labels: textMap.describe("The same as metadata.labels: its agent's, and those that users set."),
   takesNoLabels: flag.optional().describe("Its agent is of an earlier release, so only its own labels place servers."),
   runtime: text.describe("process, container or simulated."),
+  cgroups: integer()
+    .optional()
+    .describe("Process runtime: the version of the cgroups that hold games to their limits."),
+  whyNoCgroups: text.optional().describe("Process runtime: why CPU limits and requests are not enforced here."),
   capacity: hostResourcesSchema.describe("What the host has in all."),
   free: hostResourcesSchema.describe("What its servers have not claimed."),
+  machine: z
+    .object({ cpuMillis: int64, memoryBytes: int64 })
+    .optional()
+    .describe("The size of its machine, if the host has no limit."),
   servers: integer(),
   heldServers: integer().describe("Servers that are Allocated or Reserved."),
   version: text.describe("The version of the agent."),

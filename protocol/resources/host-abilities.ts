@@ -10,6 +10,9 @@ export const hostAbilitiesSchema = z.object({
   onlyUser: z.object({ uid: z.number(), groups: z.array(z.number()) }).optional(),
   /** Process runtime: games are root unless their template names a user. */
   gamesAreRoot: z.boolean().optional(),
+  /** Process runtime: the version of the cgroups that its games get, or else why they get none. */
+  cgroups: z.number().optional(),
+  whyNoCgroups: z.string().max(500).optional(),
   /** The claims that it offers: `NAMESPACE/NAME`, `NAME` in every namespace, or `*` for all. */
   claims: z.array(z.string()).optional(),
 });

@@ -14,6 +14,21 @@ export function cpuLimitMillis(container: Container): number | undefined {
   return roundedUp(container.resources?.limits?.cpu, 3);
 }
 
+export const CPU_PERIOD_MICROSECONDS = 100_000;
+/** The kernel's bounds. */
+const CPU_QUOTA_MIN = 1000;
+const CPU_SHARES = { min: 2, max: 262_144 };
+
+/** A CPU limit as Kubernetes gives it to the kernel: microseconds in each period. */
+export function cpuQuota(limitMillis: number): number {
+  return Math.max(CPU_QUOTA_MIN, (limitMillis * CPU_PERIOD_MICROSECONDS) / 1000);
+}
+
+/** A CPU request as Kubernetes gives it to the kernel. */
+export function cpuShares(requestMillis: number): number {
+  return Math.min(CPU_SHARES.max, Math.max(CPU_SHARES.min, Math.floor((requestMillis * 1024) / 1000)));
+}
+
 export function isSidecar(initContainer: Container): boolean {
   return initContainer.restartPolicy === "Always";
 }

@@ -2,6 +2,7 @@
  * What a host makes of each field of a server's template. A field that bears on where a game runs, who it runs as,
  * whether it is healthy or what becomes of its files is honoured or refused. Only the others may be ignored.
  */
+import { CPU_NOT_LIMITED } from "../words.js";
 import {
   each,
   HONOURED,
@@ -27,10 +28,10 @@ export { type FieldContext, type FieldRule, type HostAbilities, type Shortfall }
 
 /** A manifest does not say which host will run it, so `validate` and the API judge it for each of these. */
 export const KINDS_OF_HOST: { name: string; abilities: HostAbilities }[] = [
-  { name: "the process runtime", abilities: { runtime: "process", confines: "files" } },
+  { name: "the process runtime", abilities: { runtime: "process", confines: "files", cgroups: 2 } },
   {
     name: "the process runtime",
-    abilities: { runtime: "process", confines: "privileges", onlyUser: { uid: -1, groups: [] } },
+    abilities: { runtime: "process", confines: "privileges", cgroups: 2, onlyUser: { uid: -1, groups: [] } },
   },
   { name: "the container runtime", abilities: { runtime: "container" } },
 ];
@@ -42,7 +43,8 @@ const NO_RESTARTS = refused("only sidecars are restarted", "make it an init cont
 
 const otherResource: FieldRule = (amount: string) => (parseQuantity(amount) ? NO_DEVICES : HONOURED);
 
-const CPU_LIMIT = under("process", limited("is not enforced by the process runtime"));
+const CPU_LIMIT: FieldRule = (_value: never, { host }) =>
+  host.runtime === "process" && !host.cgroups ? limited(CPU_NOT_LIMITED) : HONOURED;
 
 const podLimit =
   (rule: FieldRule): FieldRule =>

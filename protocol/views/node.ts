@@ -1,5 +1,5 @@
 /** A Host in the shape of Kubernetes' Node. Nothing of it is stored. */
-import type { Host, HostResources, ObjectMeta } from "../resources/index.js";
+import type { Host, ObjectMeta } from "../resources/index.js";
 import { addressesOf } from "./game-server.js";
 
 /** A Node's uid is its host's behind this. */
@@ -21,8 +21,12 @@ export interface Node {
   };
 }
 
-/** Nearly every server takes a port, so those are the most that a host can run. */
-function quantitiesOf({ cpuMillis, memoryBytes, ports }: HostResources = { ports: 0 }): Quantities {
+/**
+ * Nearly every server takes a port, so those are the most that a host can run. kubectl divides by the other two, so a
+ * host without limits shows its machine's.
+ */
+function quantitiesOf({ capacity, machine }: Partial<NonNullable<Host["status"]>> = {}): Quantities {
+  const { cpuMillis = machine?.cpuMillis, memoryBytes = machine?.memoryBytes, ports = 0 } = capacity ?? {};
   return { cpu: cpuMillis?.toString().concat("m"), memory: memoryBytes?.toString(), pods: String(ports) };
 }
 
@@ -38,7 +42,7 @@ function conditionsOf(status: Host["status"]): Node["status"]["conditions"] {
 
 export function nodeOf({ metadata, spec, status }: Host): Node {
   const { name, uid, labels = {} } = metadata;
-  const capacity = quantitiesOf(status?.capacity);
+  const capacity = quantitiesOf(status);
   return {
     apiVersion: "v1",
     kind: "Node",

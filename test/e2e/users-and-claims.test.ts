@@ -50,7 +50,7 @@ describe.skipIf(!canBeUnprivileged)("as a user who is not root (root needs a che
       expect((await runStadion([...flags, ...more], { through })).stderr).toContain("--join");
   });
 
-  test("dev keeps a claim's world from server to server, and refuses what needs root", async () => {
+  test("dev keeps a claim's world from server to server, refuses what needs root, and says what it cannot enforce", async () => {
     const [dir, tools] = [unprivilegedFolder(), unprivilegedFolder()];
     copyFileSync((await findNatsServer(() => {})).file, path.join(tools, "nats-server"));
     const dev = await startDev({
@@ -78,6 +78,29 @@ describe.skipIf(!canBeUnprivileged)("as a user who is not root (root needs a che
 
     expect(await refusalOf(dev, "guarded")).toMatch(/readOnly: the host cannot give a game a mount namespace/);
     expect(await refusalOf(dev, "named")).toMatch(/runAsUser: .*run the agent as root/);
+
+    // Only a user whom root has made is sure to have no cgroup of its own.
+    if (!IS_ROOT) return;
+    const resources = { limits: { cpu: "100m", memory: "200Mi" } };
+    await dev.apply(fleetManifest("capped", 1, { container: { command: PUPPET, resources } }));
+    const capped = await dev.allocate("capped", { waitSeconds: 50 });
+    const [ofHost, ofFleet, top] = await Promise.all(
+      [
+        ["why", "host", capped.nodeName],
+        ["why", "fleet", "capped"],
+        ["top", "gs", "--fleet", "capped"],
+      ].map((args) => dev.cli(args)),
+    );
+    expect(ofHost!.stdout).toMatch(/Its games have no cgroups: .*\. CPU limits and requests are not enforced/);
+    expect(ofFleet!.stdout).toContain(`The CPU limit is not enforced for 1 server that started without cgroups`);
+    expect(top!.stdout).toMatch(/ \d+m +100m +100m +- +[1-9]\d*Mi /);
+    const hog = {
+      ...sh("head -c 50000000 /dev/zero | { kept=$(tr '\\0' a); sleep 600; }"),
+      resources: { limits: { memory: "20Mi" } },
+    };
+    await dev.apply(fleetManifest("grows", 1, { container: hog }));
+    const isKilled = async () => (await dev.cli(["why", "fleet", "grows"])).stdout.includes("passed its memory limit");
+    await until(isKilled, "a memory limit holds without cgroups");
   });
 });
 

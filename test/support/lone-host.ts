@@ -11,11 +11,12 @@ import {
   type HostHeartbeat,
   type ServerReport,
 } from "../../protocol/messages/host-reports.js";
+import { usageReplySchema, type UsageReply } from "../../protocol/messages/host-usage.js";
 import { defaultGameServerSpec, mapValues, type GameServerSpec } from "../../protocol/resources/index.js";
 import { hostTopics, subjects } from "../../protocol/subjects.js";
 import { readServerLogs } from "../../services/gateway/api/server-logs.js";
 import { endGames, startAgent, type Agent, type AgentOptions } from "../../services/host/agent/index.js";
-import { answer } from "../../services/lib/bus/index.js";
+import { answer, ask } from "../../services/lib/bus/index.js";
 import { silentLogger } from "../../services/lib/log/index.js";
 import { isRunning, type ProcessIdentity } from "../../services/lib/system/index.js";
 import { reservePortRange } from "./ports.js";
@@ -166,6 +167,10 @@ export async function startLoneHost(nats: NatsConnection, options: Partial<Agent
     startAgent: startAnAgent,
     stopAgent,
     heartbeat: () => heartbeat!,
+    async usage(windowMs = 0): Promise<UsageReply> {
+      const request = { windowMs, withServers: true };
+      return usageReplySchema.parse(await ask(nats, subjects.toHost(name, hostTopics.usage), request, "the agent"));
+    },
     keepers(): ProcessIdentity[] {
       const folder = path.join(dataDir, "keepers");
       const files = readdirSync(folder).filter((file) => file.endsWith(".json"));

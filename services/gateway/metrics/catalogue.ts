@@ -34,12 +34,12 @@ export const METRICS = {
   stadion_shards: ["gauge", "Shards in each state."],
 
   stadion_host_usage_known: ["gauge", "1 if the host said what it uses. Otherwise it has no series of use."],
-  stadion_host_cpu_cores: ["gauge", "Each host's CPU: used, used by games, requested, and in total."],
-  stadion_host_memory_bytes: ["gauge", "Each host's memory: used, used by games, requested, and in total."],
+  stadion_host_cpu_cores: ["gauge", "Each host's CPU: used, used by games, and in total."],
+  stadion_host_memory_bytes: ["gauge", "Each host's memory: used, used by games, and in total."],
   stadion_fleet_cpu_cores: ["gauge", "CPU of a fleet's measured servers: used, the most that one uses, requested."],
   stadion_fleet_memory_bytes: ["gauge", "Their memory: used, the most that one uses, and requested."],
   stadion_fleet_cpu_throttled_ratio: ["gauge", "How often a fleet's most throttled server met its CPU limit."],
-  stadion_fleet_servers_unmeasured: ["gauge", "Running servers of each fleet whose use is unknown."],
+  stadion_fleet_servers_measured: ["gauge", "Servers of each fleet that its series of use cover."],
 
   stadion_journal_replicas: ["gauge", "Copies of the journal: wanted, and up to date."],
   stadion_nats_node_up: ["gauge", "1 if the NATS node runs, and keeps up with the journal's leader."],

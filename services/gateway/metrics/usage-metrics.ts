@@ -1,72 +1,54 @@
-import type { HostUsage, ServerUsage } from "../../../protocol/usage.js";
+/** By host and by fleet, from the hosts' own sums. A series for each server would grow with every match. */
+import type { FleetUse, UsageReply } from "../../../protocol/messages/host-usage.js";
 import type { GatewayContext } from "../context.js";
-import { readHostUsage, readServerUsage } from "../usage/read-usage.js";
+import { askHosts, sum } from "../usage/read-usage.js";
 import { fleetLabels } from "./catalogue.js";
-import type { Exposition } from "./exposition.js";
+import type { Exposition, MetricLabels } from "./exposition.js";
 
-/** Longer than the usual intervals between scrapes, so that CPU use is the mean since the last one. */
+/** Longer than the usual intervals between scrapes, so that CPU use is the mean since the last reading. */
 const WINDOW_MS = 150_000;
 
-function addHost(
+function addAmounts(
   scrape: Exposition,
-  { name: host, cpuMillis, memoryBytes, machine, games, requests }: HostUsage,
+  of: "host" | "fleet",
+  labels: MetricLabels,
+  byType: Record<string, UsageReply["used"]>,
 ): void {
-  scrape.add("stadion_host_usage_known", { host }, cpuMillis !== null);
-  if (cpuMillis === null || memoryBytes === null || !machine || !games) return;
-  scrape.addEach("stadion_host_cpu_cores", { host }, "type", {
-    used: cpuMillis / 1000,
-    games: games.cpuMillis / 1000,
-    requested: requests.cpuMillis / 1000,
-    total: machine.cpuMillis / 1000,
-  });
-  scrape.addEach("stadion_host_memory_bytes", { host }, "type", {
-    used: memoryBytes,
-    games: games.memoryBytes,
-    requested: requests.memoryBytes,
-    total: machine.memoryBytes,
-  });
+  for (const [type, { cpuMillis, memoryBytes }] of Object.entries(byType)) {
+    scrape.add(`stadion_${of}_cpu_cores`, { ...labels, type }, cpuMillis / 1000);
+    scrape.add(`stadion_${of}_memory_bytes`, { ...labels, type }, memoryBytes);
+  }
 }
 
-/** By fleet, since a series for each server would grow with every match. `max` shows the one that stands out. */
-function addFleet(scrape: Exposition, servers: ServerUsage[]): void {
-  const labels = fleetLabels(servers[0]?.namespace ?? "", servers[0]?.fleet);
-  const known = servers.filter(({ unknown }) => unknown === undefined);
-  scrape.add("stadion_fleet_servers_unmeasured", labels, servers.length - known.length);
-  if (known.length === 0) return;
-  const sum = (of: (server: ServerUsage) => number | null): number =>
-    known.reduce((total, each) => total + (of(each) ?? 0), 0);
-  const max = (of: (server: ServerUsage) => number | null | undefined): number =>
-    known.reduce((most, each) => Math.max(most, of(each) ?? 0), 0);
-  scrape.addEach("stadion_fleet_cpu_cores", labels, "type", {
-    used: sum(({ cpuMillis }) => cpuMillis) / 1000,
-    max: max(({ cpuMillis }) => cpuMillis) / 1000,
-    requested: sum(({ requests }) => requests.cpuMillis) / 1000,
+function addFleet(scrape: Exposition, labels: MetricLabels, onHosts: FleetUse[]): void {
+  const most = (key: keyof FleetUse["max"]): number => Math.max(...onHosts.map(({ max }) => max[key] ?? 0));
+  const servers = onHosts.reduce((count, each) => count + each.servers, 0);
+  scrape.add("stadion_fleet_servers_measured", labels, servers);
+  addAmounts(scrape, "fleet", labels, {
+    used: sum(onHosts.map(({ used }) => used)),
+    max: { cpuMillis: most("cpuMillis"), memoryBytes: most("memoryBytes") },
+    requested: sum(onHosts.map(({ requests }) => requests)),
   });
-  scrape.addEach("stadion_fleet_memory_bytes", labels, "type", {
-    used: sum(({ memoryBytes }) => memoryBytes),
-    max: max(({ memoryBytes }) => memoryBytes),
-    requested: sum(({ requests }) => requests.memoryBytes),
-  });
-  if (known.every(({ throttled }) => throttled === undefined)) return;
-  scrape.add(
-    "stadion_fleet_cpu_throttled_ratio",
-    labels,
-    max(({ throttled }) => throttled),
-  );
+  if (onHosts.some(({ max }) => max.throttled !== undefined))
+    scrape.add("stadion_fleet_cpu_throttled_ratio", labels, most("throttled"));
 }
 
 export async function addUsage(scrape: Exposition, context: GatewayContext): Promise<void> {
   // A stranger is not told the hosts' names, and cannot put them all to work.
   if (scrape.isAnonymous) return;
-  const [hosts, servers] = await Promise.all([
-    readHostUsage(context, undefined, WINDOW_MS),
-    readServerUsage(context, {}, WINDOW_MS),
-  ]);
-  for (const host of hosts) addHost(scrape, host);
-  const fleets = new Map<string, ServerUsage[]>();
-  for (const server of servers) {
-    const key = `${server.namespace}/${server.fleet ?? "none"}`;
-    if (!fleets.get(key)?.push(server)) fleets.set(key, [server]);
+  const real = [...context.model.list("Host")].filter(({ data }) => data.status.runtime !== "simulated");
+  const names = real.map(({ name }) => name);
+  const fleets = new Map<string, { labels: MetricLabels; onHosts: FleetUse[] }>();
+  for (const [host, reading] of await askHosts(context, names, { windowMs: WINDOW_MS })) {
+    scrape.add("stadion_host_usage_known", { host }, typeof reading !== "string");
+    if (typeof reading === "string") continue;
+    const games = sum(reading.fleets.map(({ used }) => used));
+    addAmounts(scrape, "host", { host }, { used: reading.used, games, total: reading.machine });
+    for (const fleet of reading.fleets) {
+      const labels = fleetLabels(fleet.namespace, fleet.name);
+      const key = JSON.stringify(labels);
+      if (!fleets.get(key)?.onHosts.push(fleet)) fleets.set(key, { labels, onHosts: [fleet] });
+    }
   }
-  for (const fleet of fleets.values()) addFleet(scrape, fleet);
+  for (const { labels, onHosts } of fleets.values()) addFleet(scrape, labels, onHosts);
 }

@@ -45,8 +45,12 @@ async function askHost({ nats, model }: Context, name: string, request: UsageReq
   return "the host did not answer: its agent is away, busy, or older than `stadion top`";
 }
 
-async function askHosts(context: Context, names: Iterable<string>, windowMs: number): Promise<Map<string, Reading>> {
-  const asked = [...new Set(names)].map(async (name) => [name, await askHost(context, name, { windowMs })] as const);
+export async function askHosts(
+  context: Context,
+  names: Iterable<string>,
+  request: UsageRequest,
+): Promise<Map<string, Reading>> {
+  const asked = [...new Set(names)].map(async (name) => [name, await askHost(context, name, request)] as const);
   return new Map(await Promise.all(asked));
 }
 
@@ -60,17 +64,17 @@ function sizeOf({ model }: Context, server: Server): Pick<ServerUsage, "requests
   return size;
 }
 
-function sum(all: Amounts[]): Required<Amounts> {
+export function sum(all: Amounts[]): Required<Amounts> {
   const of = (key: keyof Amounts): number => all.reduce((total, each) => total + (each[key] ?? 0), 0);
   return { cpuMillis: of("cpuMillis"), memoryBytes: of("memoryBytes") };
 }
 
-export async function readHostUsage(context: Context, name?: string, windowMs = RECENT_MS): Promise<HostUsage[]> {
+export async function readHostUsage(context: Context, name?: string): Promise<HostUsage[]> {
   const hosts = [...context.model.list("Host")].filter((host) => name === undefined || host.name === name);
   const onHosts = new Map(hosts.map((host) => [host.name, [] as ReturnType<typeof sizeOf>[]]));
   for (const server of context.model.list("GameServer"))
     if (!server.data.ended) onHosts.get(server.data.host ?? "")?.push(sizeOf(context, server));
-  const readings = await askHosts(context, onHosts.keys(), windowMs);
+  const readings = await askHosts(context, onHosts.keys(), { windowMs: RECENT_MS });
   const items = hosts.map((host): HostUsage => {
     const [reading = "", servers = []] = [readings.get(host.name), onHosts.get(host.name)];
     const { cpuMillis, memoryBytes } = host.data.status.capacity;
@@ -78,7 +82,7 @@ export async function readHostUsage(context: Context, name?: string, windowMs = 
       name: host.name,
       ...(typeof reading === "string"
         ? unknown(reading)
-        : { ...reading.used, machine: reading.machine, games: sum(Object.values(reading.servers)) }),
+        : { ...reading.used, machine: reading.machine, games: sum(reading.fleets.map(({ used }) => used)) }),
       capacity: { cpuMillis, memoryBytes },
       requests: sum(servers.map(({ requests }) => requests)),
       limits: sum(servers.map(({ limits }) => limits)),
@@ -88,11 +92,7 @@ export async function readHostUsage(context: Context, name?: string, windowMs = 
   return items.sort((left, right) => compare(left.name, right.name));
 }
 
-export async function readServerUsage(
-  context: Context,
-  filter: UsageFilter,
-  windowMs = RECENT_MS,
-): Promise<ServerUsage[]> {
+export async function readServerUsage(context: Context, filter: UsageFilter): Promise<ServerUsage[]> {
   const servers = [...context.model.list("GameServer", filter.namespace)].flatMap((server) => {
     const { name, namespace, pool, state, data } = server;
     const { host, startedAt, ended, meta } = data;
@@ -104,11 +104,15 @@ export async function readServerUsage(
     };
   });
   const hosts = servers.map(({ item }) => item.host);
-  const readings = await askHosts(context, hosts, windowMs);
+  const readings = await askHosts(context, hosts, { windowMs: RECENT_MS, withServers: true });
   const items = servers.map(({ uid, item }): ServerUsage => {
     const reading = readings.get(item.host) ?? "";
     if (typeof reading === "string") return { ...item, ...unknown(reading) };
-    return { ...item, ...(reading.servers[uid] ?? unknown("its host found no process of it to measure")) };
+    return {
+      ...item,
+      ...(reading.servers?.[uid] ??
+        unknown("its host found no process of it, or got no figures from its container engine")),
+    };
   });
   return items.sort((left, right) => compare(left.namespace, right.namespace) || compare(left.name, right.name));
 }

@@ -1,8 +1,9 @@
 import { chmodSync, mkdirSync } from "node:fs";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
-import type { GameUser, OfferedClaim } from "../../../protocol/messages/host-keeper.js";
+import type { GameUser, HostCgroups, OfferedClaim } from "../../../protocol/messages/host-keeper.js";
 import { ANY_CLAIM } from "../../../protocol/resources/pod-support-files.js";
 import type { HostAbilities } from "../../../protocol/resources/pod-support.js";
+import { GIVE_CGROUPS } from "../../../protocol/words.js";
 import { tryConfining } from "../keeper/index.js";
 import type { AgentOptions } from "./options.js";
 
@@ -43,11 +44,32 @@ async function findConfinement({ dataDir, log }: AgentOptions, isRoot: boolean):
   return (await tryConfining({ noNewPrivileges: true })) ? undefined : "privileges";
 }
 
+const REASON_LENGTH_MAX = 500;
+
+function cgroupAbilities({ log, dev }: AgentOptions, cgroups: HostCgroups | string): Partial<HostAbilities> {
+  if (typeof cgroups !== "string") return { cgroups: cgroups.base.version };
+  // On a laptop it is the usual case, and `why` tells whoever has set a limit.
+  if (!dev)
+    log.warn(
+      { problem: cgroups },
+      `games get no cgroups, so CPU limits and requests are not enforced. ${GIVE_CGROUPS}`,
+    );
+  return { whyNoCgroups: cgroups.slice(0, REASON_LENGTH_MAX) };
+}
+
 /** `user` is whom games run as, unless that is the agent's own. */
-export async function findAbilities(options: AgentOptions, user: GameUser | undefined): Promise<HostAbilities> {
+export async function findAbilities(
+  options: AgentOptions,
+  user: GameUser | undefined,
+  cgroups?: HostCgroups | string,
+): Promise<HostAbilities> {
   const { runtime, claims = [], claimsFolder } = options;
   const offered = [...claims.map(nameOf), ...(claimsFolder ? [ANY_CLAIM] : [])];
-  const abilities = { runtime, ...(offered.length > 0 && { claims: offered }) };
+  const abilities = {
+    runtime,
+    ...(cgroups && cgroupAbilities(options, cgroups)),
+    ...(offered.length > 0 && { claims: offered }),
+  };
   if (runtime !== "process") return abilities;
   const [uid = -1, gid = -1] = [process.getuid?.(), process.getgid?.()];
   const confines = await findConfinement(options, uid === 0);

@@ -2,12 +2,14 @@ import { availableParallelism } from "node:os";
 import { isFailure } from "../../../protocol/errors.js";
 import type { HostProfile } from "../../../protocol/messages/host-keeper.js";
 import { logRequestSchema, type ArtifactsReply } from "../../../protocol/messages/host-requests.js";
+import { usageRequestSchema } from "../../../protocol/messages/host-usage.js";
 import { hostTopics, subjects } from "../../../protocol/subjects.js";
 import { addressesOf } from "../../../protocol/views/game-server.js";
 import { answer, ask } from "../../lib/bus/index.js";
-import { findEngine, GameStore, HostLayout, removeLeftovers } from "../keeper/index.js";
+import { containerCounters, findEngine, GameCgroups, GameStore, HostLayout, removeLeftovers } from "../keeper/index.js";
 import { DiskWatch } from "./disk-watch.js";
 import { HostFiles } from "./files/host-files.js";
+import { findCgroups } from "./find-cgroups.js";
 import { createClaims, findAbilities } from "./host-abilities.js";
 import type { HostFile } from "./host-file.js";
 import { chooseGameUser } from "./keepers/game-user.js";
@@ -19,6 +21,8 @@ import { BuildFetcher } from "./inputs/build-fetcher.js";
 import type { Gateways } from "./inputs/build-source.js";
 import { imageCommands } from "./inputs/image-commands.js";
 import { createInputFetcher } from "./inputs/fetch-inputs.js";
+import { processCounters } from "./usage/process-counters.js";
+import { UsageMeter } from "./usage/usage-meter.js";
 
 const PRUNE_EVERY_MS = 60_000;
 const TEND_BUILDS_EVERY_MS = 2000;
@@ -41,7 +45,9 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
   );
   const users = chooseGameUser(options);
   createClaims(options);
-  const abilities = await findAbilities(options, users.user);
+  const found = isProcess ? await findCgroups(dataDir) : undefined;
+  const cgroups = typeof found === "string" ? undefined : found;
+  const abilities = await findAbilities(options, users.user, found);
   const host: HostProfile = {
     name,
     address,
@@ -52,6 +58,7 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
     claimsFolder: options.claimsFolder,
     relayImage: options.relayImage,
     abilities,
+    cgroups,
   };
   const gateways: Gateways = {
     askForSource: (request) =>
@@ -81,6 +88,7 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
   files.serve((request) => runtime.askKeeper(request));
 
   async function pruneContainers(): Promise<void> {
+    if (cgroups) new GameCgroups(cgroups).sweep(new Set(runtime.placements().map(({ server }) => server.uid)));
     if (!engine) return;
     await removeLeftovers(engine, layout.games).catch((error: unknown) =>
       log.warn({ err: error }, "could not look for containers that ended servers have left"),
@@ -120,6 +128,13 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
   const stopAnswering = answer(nats, subjects.toHost(name, hostTopics.logs), (request) =>
     logs.read(logRequestSchema.parse(request)),
   );
+  const meter = new UsageMeter(
+    () => runtime.running(),
+    engine ? () => containerCounters(engine, layout.games) : processCounters(layout),
+  );
+  const stopMetering = answer(nats, subjects.toHost(name, hostTopics.usage), (request) =>
+    meter.read(usageRequestSchema.parse(request)),
+  );
 
   return {
     runtime,
@@ -134,6 +149,7 @@ export async function openRealHost(options: AgentOptions & { version: string }, 
       clearInterval(pruning);
       clearInterval(tending);
       stopAnswering();
+      stopMetering();
       await runtime.close(how).finally(() => files.close());
     },
   };

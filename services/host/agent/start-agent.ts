@@ -11,6 +11,7 @@ import { claimName, placeOf, takeName } from "./host-claim.js";
 import { HostFile } from "./host-file.js";
 import { hostLabels } from "./host-labels.js";
 import { refuseDisplacedFolder } from "./keepers/lost-keepers.js";
+import { machineCapacity } from "./machine-capacity.js";
 import type { Agent, AgentOptions, OpenHost } from "./options.js";
 import { PingService } from "./ping/ping-service.js";
 import { openRealHost } from "./real-host.js";
@@ -54,11 +55,13 @@ export async function startAgent(given: AgentOptions): Promise<Agent> {
   const spot = new SpotNotices(options.spotNoticeUrl, options.log);
   let retired = (): void => {};
   const dismissal = new Promise<void>((resolve) => (retired = resolve));
+  const isUnlimited = options.capacity?.cpuMillis === undefined || options.capacity.memoryBytes === undefined;
   const core = startAgentCore({
     ...options,
     ...claim,
     labels: hostLabels(options.name, options.labels),
     capacity: { storageBytes, ...options.capacity },
+    machine: isUnlimited ? machineCapacity() : undefined,
     bus: natsBus(options.nats, options.log),
     clock: systemClock,
     runtime: host.runtime,

@@ -11,6 +11,7 @@ import {
 import type { ServerView } from "../../../protocol/messages/host-link.js";
 import type { Placement } from "../../../protocol/messages/host-runtime.js";
 import { boundPorts } from "./bound-ports.js";
+import { ServerCgroups } from "./cgroups/server-cgroups.js";
 import { DescriptorBudget } from "./descriptors.js";
 import { attempt, logError } from "./error-log.js";
 import { Channels } from "./files/channels.js";
@@ -75,6 +76,7 @@ export class Keeper {
     switch (command.type) {
       case "hello":
         this.isRetired = !command.adoptAllBut;
+        ServerCgroups.restoreAllLimits();
         if (command.adoptAllBut) await this.adoptAllBut(command.adoptAllBut);
         return answer({ type: "servers", servers: [...this.games.values()].map((game) => game.kept()) });
       case "ping":
@@ -135,7 +137,7 @@ export class Keeper {
 
   private async recover({ placement, view, host, steps }: Extract<KeeperCommand, { type: "recover" }>): Promise<void> {
     if (this.games.has(placement.server.uid)) return;
-    const pod = findPod(this.layout, placement);
+    const pod = findPod(this.layout, placement, host.cgroups);
     const fault = pod
       ? undefined
       : { code: "ProcessMissing", message: "its keeper died, and its files and processes are gone" };

@@ -17,6 +17,8 @@ export interface Exit {
   signal?: string;
   /** True if it was ended for passing its memory limit. */
   outOfMemory?: boolean;
+  /** With `outOfMemory`: it was within its limit, if it has one, and the machine was not. */
+  isHostOutOfMemory?: boolean;
 }
 
 export interface RunningContainer {

@@ -195,6 +195,19 @@ function everyRealRuntime(): void {
 }
 
 function containersOnly(): void {
+  test("a container's use is measured, without its relay's", async () => {
+    const container = { ...shell("echo up; while :; do :; done"), resources: { limits: { cpu: "100m" } } };
+    const game = host.start(specWith(container, {}, { health: { disabled: true } }));
+    await logged(game, "up");
+    const measured = async () => (await host.usage().catch(() => undefined))?.servers?.[game.uid];
+    const { cpuMillis, memoryBytes } = await until(measured, "it is measured");
+    await game.stop(0);
+    expect(cpuMillis).toBeGreaterThan(0);
+    expect(cpuMillis).toBeLessThan(200);
+    expect(memoryBytes).toBeGreaterThan(0);
+    expect(memoryBytes).toBeLessThan(10e6);
+  });
+
   test("each server has the SDK on 9357 and 9358, and its containerPort, to itself", async () => {
     const script = `
       const socket = dgram.createSocket("udp4").bind(7654, async () => {

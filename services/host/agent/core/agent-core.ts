@@ -24,6 +24,7 @@ export interface AgentCoreOptions extends ServerTableOptions {
   session: number;
   address?: string;
   version?: string;
+  machine?: HostHeartbeat["machine"];
   ping?(): HostHeartbeat["ping"];
   /** Without a term, no shard listens to this agent until the Host has admitted it. */
   claim?: HostClaim;
@@ -86,6 +87,7 @@ export function startAgentCore(options: AgentCoreOptions): AgentCore {
       address,
       labels,
       abilities: options.abilities,
+      machine: options.machine,
       shards: [...links].filter(([, link]) => link.servers.size > 0).map(([shard]) => shard),
       ...table.summary(),
       problem: options.problem?.(),

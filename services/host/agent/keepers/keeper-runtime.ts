@@ -59,7 +59,8 @@ export class KeeperRuntime implements Runtime {
 
   async open(): Promise<void> {
     await this.pool.open();
-    for (const uid of serversWithProcesses(this.options.layout)) if (!this.entries.has(uid)) this.unclaimed.add(uid);
+    const { layout, host } = this.options;
+    for (const uid of serversWithProcesses(layout, host.cgroups)) if (!this.entries.has(uid)) this.unclaimed.add(uid);
     if (this.unclaimed.size > 0)
       this.options.log.warn(
         { uids: [...this.unclaimed] },
@@ -79,6 +80,10 @@ export class KeeperRuntime implements Runtime {
 
   placements(): Placement[] {
     return [...this.entries.values()].map(({ placement }) => placement);
+  }
+
+  running(): Placement[] {
+    return [...this.entries.values()].flatMap(({ placement, facts }) => (facts?.phase === "running" ? placement : []));
   }
 
   async askKeeper(request: ChannelRequest): Promise<ChannelReply | Failure> {
@@ -108,7 +113,8 @@ export class KeeperRuntime implements Runtime {
 
   place(placement: Placement, view: ServerView): void {
     // Its record has never heard of that process, so it holds no match, and a server has one process at most.
-    if (this.unclaimed.delete(placement.server.uid)) killProcessesOf(this.options.layout, [placement.server.uid]);
+    if (this.unclaimed.delete(placement.server.uid))
+      killProcessesOf(this.options.layout, [placement.server.uid], this.options.host.cgroups);
     const entry: Entry = { placement, view };
     this.entries.set(placement.server.uid, entry);
     this.offer(entry);

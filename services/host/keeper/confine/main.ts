@@ -1,9 +1,9 @@
 /**
  * Becomes one process of a game. The keeper starts this and sends it a plan. It builds the game's view of the files,
- * gives up its privileges, and replaces itself with the game's program, which so stays the keeper's child. All of it
- * is synchronous, because namespaces and capabilities belong to the thread that asks for them.
+ * joins its cgroup, gives up its privileges, and replaces itself with the game's program, which so stays the keeper's
+ * child. All of it is synchronous, because namespaces and capabilities belong to the thread that asks for them.
  */
-import { existsSync, readFileSync, writeSync } from "node:fs";
+import { existsSync, openSync, readFileSync, writeSync } from "node:fs";
 import { constants } from "node:os";
 import { messageOf } from "../../../../protocol/errors.js";
 import { buildFileSystem } from "./file-system.js";
@@ -57,6 +57,14 @@ function provideFiles({ beside, fileSystem, user }: ConfinePlan): void {
   process.umask(mask);
 }
 
+function joiningCgroup<Result>(work: () => Result): Result {
+  try {
+    return work();
+  } catch (error) {
+    fail({ message: `cannot put it in its cgroup (${messageOf(error)})` });
+  }
+}
+
 /** What Node.js has set up for itself, and a program would inherit. */
 function undoNode(): void {
   for (const descriptor of [0, 1, 2]) libc.fcntl(descriptor, F_SETFD, 0);
@@ -75,6 +83,7 @@ function run({ argv, env, cwd }: ConfinePlan): void {
   try {
     process.chdir(cwd);
   } catch (error) {
+    if (codeOf(error) === "ENOENT") fail({ message: `its working folder ${cwd} is gone, or workingDir is wrong` });
     fail({ message: `the game's user cannot enter ${cwd} (${codeOf(error)}): check workingDir and its permissions` });
   }
   writeSync(PLAN_DESCRIPTOR, SET_UP);
@@ -97,7 +106,10 @@ try {
   const plan = JSON.parse(readFileSync(PLAN_DESCRIPTOR, "utf8")) as ConfinePlan;
   // This limits only what a program gets as it starts. It comes first, while the files are still the host's.
   dropCapabilities(plan.dropped ?? []);
+  const entrances = joiningCgroup(() => (plan.cgroups ?? []).map((file) => openSync(file, "r+")));
   provideFiles(plan);
+  // As late as it can be, so that setting up neither counts against the game's limits nor waits for them.
+  joiningCgroup(() => entrances.forEach((entrance) => writeSync(entrance, "0")));
   if (plan.user) become(plan.user, plan.added ?? []);
   if (plan.noNewPrivileges) libc.prctl(PRCTL.noNewPrivileges, 1, 0, 0, 0);
   run(plan);

@@ -63,6 +63,8 @@ export interface ConfinePlan {
   /** A process whose mount namespace is to be shared. `fileSystem` is then only for when that one has ended. */
   beside?: ProcessIdentity;
   fileSystem?: FileSystemPlan;
+  /** The files by which it joins its cgroup. */
+  cgroups?: string[];
 }
 
 /** Said just before the program is run. Without it, an exit of what sets the program up would pass for the program's. */

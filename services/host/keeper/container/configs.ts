@@ -5,7 +5,14 @@ import path from "node:path";
 import type { ContainerCreateOptions, HostConfig, MountSettings, PortBinding } from "dockerode";
 import type { Placement } from "../../../../protocol/messages/host-runtime.js";
 import type { Container } from "../../../../protocol/resources/index.js";
-import { cpuLimitMillis, memoryLimitBytes, resourceRequests } from "../../../../protocol/resources/pod-requests.js";
+import {
+  CPU_PERIOD_MICROSECONDS,
+  cpuLimitMillis,
+  cpuQuota,
+  cpuShares,
+  memoryLimitBytes,
+  resourceRequests,
+} from "../../../../protocol/resources/pod-requests.js";
 import { securityOf } from "../../../../protocol/resources/pod-users.js";
 import { packageRoot } from "../../../lib/system/index.js";
 import type { PodContext } from "../launcher.js";
@@ -29,10 +36,6 @@ export const LABELS = {
 const RELAY_PROGRAM = path.join(packageRoot, "dist/services/host/keeper/container/relay.js");
 const INSIDE = "/run/stadion";
 const HOSTNAME_LENGTH_MAX = 63;
-const CPU_PERIOD_MICROSECONDS = 100_000;
-/** The kernel's bounds. */
-const CPU_QUOTA_MIN = 1000;
-const CPU_SHARES = { min: 2, max: 262_144 };
 
 export function relayImageOf({ host }: PodContext): string {
   return host.relayImage ?? DEFAULT_RELAY_IMAGE;
@@ -68,16 +71,16 @@ export function portBindings(placement: Placement, publicAddress: string): Recor
 
 export function limitsOf(container: Container): HostConfig {
   const [memory, cpuMillis] = [memoryLimitBytes(container), cpuLimitMillis(container)];
-  const shares = Math.floor(resourceRequests({ containers: [container] }).cpuMillis * 1.024);
+  const request = resourceRequests({ containers: [container] }).cpuMillis;
   return {
     // The second counts memory and swap together, so this allows no swap.
     ...(memory && { Memory: memory, MemorySwap: memory }),
     // A quota may exceed the host's cores, which NanoCpus may not.
     ...(cpuMillis && {
       CpuPeriod: CPU_PERIOD_MICROSECONDS,
-      CpuQuota: Math.max(CPU_QUOTA_MIN, (cpuMillis * CPU_PERIOD_MICROSECONDS) / 1000),
+      CpuQuota: cpuQuota(cpuMillis),
     }),
-    ...(shares && { CpuShares: Math.min(CPU_SHARES.max, Math.max(CPU_SHARES.min, shares)) }),
+    ...(request && { CpuShares: cpuShares(request) }),
   };
 }
 

@@ -1,6 +1,7 @@
 import type { StartInputs } from "../../../../protocol/messages/host-keeper.js";
 import type { Fault } from "../../../../protocol/messages/host-runtime.js";
 import { spellingsOfSecrets, withoutValues } from "../../../../protocol/secrets/text.js";
+import { HOST_OUT_OF_MEMORY } from "../../../../protocol/words.js";
 import type { Exit } from "../launcher.js";
 
 export const MAY_BE_DUE_TO_DISK = ["StartFailed", "Crashed", "HealthCheckFailed"];
@@ -10,7 +11,8 @@ export const KEEPER_LOST: Fault = {
 };
 
 /** The end of a sentence about a container. */
-export function describeExit({ code, signal, outOfMemory }: Exit): string {
+export function describeExit({ code, signal, outOfMemory, isHostOutOfMemory }: Exit): string {
+  if (isHostOutOfMemory) return `${HOST_OUT_OF_MEMORY}: raise resources.requests.memory to what games use`;
   if (outOfMemory) return "passed its memory limit: raise resources.limits.memory, or find the leak";
   if (signal) return `was ended by ${signal}`;
   return code === undefined

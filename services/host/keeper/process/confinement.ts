@@ -2,7 +2,6 @@
 import { existsSync, readFileSync, realpathSync, statSync, writeFileSync, chmodSync } from "node:fs";
 import path from "node:path";
 import { CAPABILITIES, capabilityNames, securityOf } from "../../../../protocol/resources/pod-users.js";
-import type { ProcessIdentity } from "../../../lib/system/index.js";
 import type { ConfinePlan, FileSystemPlan, Identity, PlannedMount } from "../confine/plan.js";
 import type { PodContext } from "../launcher.js";
 import { HostLayout } from "../layout.js";
@@ -14,6 +13,7 @@ import { stageOf, temporaryFolderOf, type WorkingFolder } from "./working-folder
 export type Confinement = Omit<ConfinePlan, "argv" | "env" | "cwd">;
 
 const ACCOUNT_FILES = ["/etc/passwd", "/etc/group"];
+const CGROUP_FILES = "/sys/fs/cgroup";
 const STICKY = 0o1000;
 const OTHERS_MAY_WRITE = 0o002;
 
@@ -84,7 +84,11 @@ function fileSystemOf(context: PodContext, work: WorkingFolder, users: ServerUse
     closedToMounts: work.mounts.flatMap(
       (mount) => (!isRoot && work.isAtMountPath(mount) && closedAbove(mount.mountPath, user)) || [],
     ),
-    readOnly: isRoot && inputs.artifactDir ? [layout.artifacts] : [],
+    readOnly: [
+      ...(isRoot && inputs.artifactDir ? [layout.artifacts] : []),
+      // They are root's, which stops any game but one that is root or has its capabilities.
+      ...(host.cgroups && existsSync(CGROUP_FILES) ? [CGROUP_FILES] : []),
+    ],
     replaced: ACCOUNT_FILES.map((target) => ({ source: ownCopyOf(context, target), target })).filter(({ source }) =>
       existsSync(source),
     ),
@@ -122,12 +126,12 @@ export function confinementOf(
   context: PodContext,
   work: WorkingFolder,
   users: ServerUsers,
-  beside?: ProcessIdentity,
+  { beside, cgroups }: Pick<Confinement, "beside" | "cgroups">,
 ): Confinement | undefined {
   const [{ abilities }, { container }] = [context.host, work];
   const user = users.of(container);
   if (abilities && user?.uid && !work.hasNamespace) checkWithoutNamespace(context, work, users, user);
-  if (!abilities?.confines) return undefined;
+  if (!abilities?.confines) return cgroups && { user, cgroups };
   const { capabilities, allowPrivilegeEscalation, readOnlyRootFilesystem } = securityOf(
     context.placement.spec.template.spec,
     container,
@@ -135,9 +139,11 @@ export function confinementOf(
   const numbers = (names?: string[]): number[] => capabilityNames(names).map((name) => CAPABILITIES.indexOf(name));
   const added = numbers(capabilities?.add);
   const dropped = numbers(capabilities?.drop).filter((capability) => !added.includes(capability));
-  const needsNamespace = user ?? (work.mounts.length > 0 || readOnlyRootFilesystem || context.inputs.artifactDir);
+  const needsNamespace =
+    user ?? cgroups ?? (work.mounts.length > 0 || readOnlyRootFilesystem || context.inputs.artifactDir);
   const confinement: Confinement = {
     user,
+    cgroups,
     // A template chooses what lies at /etc, so a setuid program such as `su` would believe anything.
     noNewPrivileges: Boolean(user?.uid) || allowPrivilegeEscalation === false || (!IS_ROOT && dropped.length > 0),
     dropped: IS_ROOT && dropped.length > 0 ? dropped : undefined,

@@ -5,7 +5,7 @@ import { identify, isRunning, preferForOomKill, type ProcessIdentity } from "../
 import { attempt, logError } from "../error-log.js";
 import type { Exit, RunningContainer } from "../launcher.js";
 import { Poller } from "../timers.js";
-import { exceedsMemory } from "./memory-limit.js";
+import type { MemoryWatch } from "./memory-limit.js";
 import { HAS_PROCESS_TABLE, liveProcesses } from "./process-table.js";
 
 const EMPTY_POLL_MS = 50;
@@ -26,7 +26,8 @@ export function send(id: number, signal: NodeJS.Signals | 0): boolean {
 const limited = new Poller<ProcessGroup>(MEMORY_POLL_MS, (group) => void group.checkMemory());
 
 export interface GroupOptions {
-  memoryLimit?: number;
+  /** Only for a container's own process. */
+  memory?: MemoryWatch;
   /** Awaited before the exit is reported, so that the last lines are in the log. */
   flushOutput(): Promise<void>;
 }
@@ -46,7 +47,7 @@ export class ProcessGroup implements RunningContainer {
     started = Promise.resolve(),
   ) {
     // What sets a process up takes memory too, and is not the game.
-    const watch = (): void => void (options.memoryLimit && !this.hasEnded && limited.add(this));
+    const watch = (): void => void (options.memory?.isOver && !this.hasEnded && limited.add(this));
     started.then(watch, () => {});
     this.exited = leaderExit.then((exit) => this.waitForMembers(exit));
   }
@@ -84,7 +85,7 @@ export class ProcessGroup implements RunningContainer {
     if (this.isCheckingMemory) return;
     this.isCheckingMemory = true;
     try {
-      if (!(await exceedsMemory(this.leader.pid, this.options.memoryLimit ?? Infinity))) return;
+      if (!(await this.options.memory?.isOver?.(this.leader.pid))) return;
       this.isOutOfMemory = true;
       this.signal("SIGKILL");
     } catch (error) {
@@ -101,7 +102,8 @@ export class ProcessGroup implements RunningContainer {
     this.hasEnded = true;
     limited.delete(this);
     await this.options.flushOutput();
-    return this.isOutOfMemory ? { ...exit, outOfMemory: true } : exit;
+    if (this.isOutOfMemory) return { ...exit, outOfMemory: true };
+    return attempt("read a cgroup", () => this.options.memory?.explain(exit)) ?? exit;
   }
 
   private hasMembers(): boolean {

@@ -5,13 +5,13 @@ import { messageOf } from "../../../../protocol/errors.js";
 import { everyContainer } from "../../../../protocol/resources/pod-sources.js";
 import type { Container } from "../../../../protocol/resources/index.js";
 import { getOwn } from "../../../../protocol/resources/json.js";
-import { memoryLimitBytes } from "../../../../protocol/resources/pod-requests.js";
 import type { ProbedPort } from "../../../../protocol/resources/probe-targets.js";
 import { comesTrue, isRunning } from "../../../lib/system/index.js";
+import { ServerCgroups } from "../cgroups/server-cgroups.js";
 import { folderBytes } from "../server-folder.js";
 import { COMMAND_VARIABLE } from "../files/command-processes.js";
 import type { GameFiles } from "../files/game-files.js";
-import type { Command, Exit, Launcher, Pod, PodContext, PortUse } from "../launcher.js";
+import type { Command, Exit, Launcher, Pod, PodContext, PortUse, RunningContainer } from "../launcher.js";
 import { environmentOf, expand, portVariables } from "../pod/environment.js";
 import { createSubPath, createVolumes, makeFixedFolder, memoryFolderOf } from "../pod/volumes.js";
 import { guarded } from "../sdk/callers.js";
@@ -22,6 +22,7 @@ import { confinementOf, writeAccounts } from "./confinement.js";
 import { shareFixedPort } from "./fixed-sdk-ports.js";
 import { ServerListeners } from "./listeners.js";
 import { LogCopier } from "./log-copier.js";
+import { memoryWatchOf, type MemoryWatch } from "./memory-limit.js";
 import { DROPPED_OUTPUT, PodOutput } from "./pod-output.js";
 import { filesOf } from "./process-files.js";
 import { ProcessGroup, send, type GroupOptions } from "./process-group.js";
@@ -53,6 +54,7 @@ class ProcessPod implements Pod, Membership {
 
   constructor(
     private readonly context: PodContext,
+    readonly cgroups: ServerCgroups | undefined,
     readonly saved: SavedPod = { grpcPort: 0, httpPort: 0, leaders: {} },
   ) {
     this.output = new PodOutput(context, LogCopier.named(saved.copier));
@@ -106,15 +108,22 @@ class ProcessPod implements Pod, Membership {
       this.context.addNote(`${problem}, so it does not run`);
       return undefined;
     }
-    const group = await this.spawn(container, mapped ?? [], [...(command ?? []), ...args], memoryLimitBytes(container));
+    await this.cgroups?.renew(container);
+    const memory = memoryWatchOf(container, this.cgroups);
+    const group = await this.spawn(container, mapped ?? [], [...(command ?? []), ...args], memory);
     this.saved.leaders[name] = group.leader;
     this.context.save(this.saved);
     return group;
   }
 
-  async find(container: Container): Promise<ProcessGroup | undefined> {
+  async find(container: Container): Promise<RunningContainer | undefined> {
     const leader = getOwn(this.saved.leaders, container.name);
-    return leader && ProcessGroup.adopt(leader, this.groupOptions(memoryLimitBytes(container)));
+    if (!leader) return undefined;
+    const memory = memoryWatchOf(container, this.cgroups);
+    const group = ProcessGroup.adopt(leader, this.groupOptions(memory));
+    // Its cgroup knows of a kill for memory that no keeper saw.
+    const exit = group ? undefined : memory.explain({});
+    return exit?.outOfMemory ? { exited: Promise.resolve(exit), signal() {} } : group;
   }
 
   async exec(container: Container, command: string[]): Promise<Exit> {
@@ -176,7 +185,7 @@ class ProcessPod implements Pod, Membership {
 
   async remove(): Promise<void> {
     for (const hook of this.hooks) hook.signal("SIGKILL");
-    await Promise.all([sleep(SETTLE_MS), ...[...this.hooks].map(({ exited }) => exited)]);
+    await Promise.all([this.cgroups?.remove() ?? sleep(SETTLE_MS), ...[...this.hooks].map(({ exited }) => exited)]);
     await comesTrue(() => {
       const strays = this.members.marked();
       for (const pid of strays) send(pid, "SIGKILL");
@@ -192,20 +201,20 @@ class ProcessPod implements Pod, Membership {
     return [...Object.values(this.saved.leaders), ...[...this.hooks].map(({ leader }) => leader)].map(({ pid }) => pid);
   }
 
-  private groupOptions(memoryLimit?: number): GroupOptions {
-    return { memoryLimit, flushOutput: () => this.output.flush() };
+  private groupOptions(memory?: MemoryWatch): GroupOptions {
+    return { memory, flushOutput: () => this.output.flush() };
   }
 
   private async spawn(
     container: Container,
     ofHost: string[],
     ofManifest: string[],
-    memoryLimit?: number,
+    memory?: MemoryWatch,
     outputs: Pick<PodOutput, "open"> = this.output,
   ): Promise<ProcessGroup> {
     const program = this.programOf(container, ofHost, ofManifest);
     return outputs.open(container.name, program.user, (output) =>
-      startProgram(program, [output, output], this.groupOptions(memoryLimit)),
+      startProgram(program, [output, output], this.groupOptions(memory)),
     );
   }
 
@@ -238,7 +247,7 @@ class ProcessPod implements Pod, Membership {
       env: Object.fromEntries(environment),
       cwd: folder.cwd(),
       user,
-      confinement: confinementOf(context, folder, users, beside),
+      confinement: confinementOf(context, folder, users, { beside, cgroups: this.cgroups?.entrances(container) }),
       shownAs: `"${ofHost[0] ?? ofManifest[0]}" for "${container.name}"`,
     };
   }
@@ -246,7 +255,8 @@ class ProcessPod implements Pod, Membership {
 
 export const processLauncher: Launcher = {
   async open(context) {
-    const pod = new ProcessPod(context);
+    const { host, placement } = context;
+    const pod = new ProcessPod(context, host.cgroups && new ServerCgroups(host.cgroups, placement));
     try {
       // A game whose keeper has died has let go of its port, and still has the id that goes with it.
       const isFree = (port: number): boolean => !pod.users.main() || !isIdInUse(idOfPort(port));
@@ -266,7 +276,9 @@ export const processLauncher: Launcher = {
   },
 
   async adopt(context, saved) {
-    const pod = new ProcessPod(context, saved as SavedPod | undefined);
+    const { host, placement } = context;
+    const cgroups = host.cgroups && ServerCgroups.adopt(host.cgroups, placement);
+    const pod = new ProcessPod(context, cgroups, saved as SavedPod | undefined);
     pod.output.adopt({ writesToFiles: !pod.saved.copier });
     if (!saved) return pod;
     const grpc = await listenAgain(pod.saved.grpcPort, pod.guard(context.sdk.acceptGrpc));

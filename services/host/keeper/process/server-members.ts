@@ -11,6 +11,7 @@ export interface Membership {
   groups(): number[];
   /** Whether the server's id is still its own. After a reboot, another server may have got its port. */
   holdsId(): boolean;
+  readonly cgroups?: { pids(): number[] };
 }
 
 export class ServerMembers {
@@ -19,9 +20,10 @@ export class ServerMembers {
     private readonly pod: Membership,
   ) {}
 
-  /** Those that bear the server's id or its variable, whether or not they have left their group. */
+  /** Those in its cgroups. Without any, those that bear its id or its variable, in its process groups or not. */
   marked(): number[] {
-    const { users } = this.pod;
+    const { users, cgroups } = this.pod;
+    if (cgroups) return cgroups.pids();
     const isById = this.pod.holdsId() && users.main() !== undefined;
     const isMarked = (pid: number): boolean =>
       (isById && hasId(pid, users.id)) || hasVariable(pid, SERVER_VARIABLE, this.context.folder);
@@ -35,6 +37,7 @@ export class ServerMembers {
     const holds = (pid: number): boolean => holdsSocket(pid, inode) ?? users.all().some((user) => user?.uid === uid);
     const groups = this.pod.groups();
     if (groups.some(holds)) return true;
+    if (this.pod.cgroups) return this.marked().some(holds);
     const isInGroup = liveProcesses({ fresh: true }).some(({ pid, group }) => groups.includes(group) && holds(pid));
     return isInGroup || this.marked().some(holds);
   }

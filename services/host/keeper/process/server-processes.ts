@@ -1,9 +1,11 @@
-/** Finds servers' processes by their environment, which is all that is left once a keeper and its files are gone. */
+/** Finds servers' processes by their environment and their cgroups, which is all that is left once a keeper and its files are gone. */
 import path from "node:path";
+import type { HostCgroups } from "../../../../protocol/messages/host-keeper.js";
 import type { Placement } from "../../../../protocol/messages/host-runtime.js";
 import { everyContainer } from "../../../../protocol/resources/pod-sources.js";
 import { fromToken } from "../../../../protocol/subjects.js";
 import { identify, statOnLinux, type ProcessIdentity } from "../../../lib/system/index.js";
+import { GameCgroups } from "../cgroups/game-cgroups.js";
 import type { HostLayout } from "../layout.js";
 import { send } from "./process-group.js";
 import { liveProcesses, readProcessFile, sharesOurProcesses, type ProcessEntry } from "./process-table.js";
@@ -27,30 +29,36 @@ interface ServerProcess extends ProcessEntry {
   variable(name: string): string | undefined;
 }
 
-function serverProcesses({ games }: HostLayout): ServerProcess[] {
+export function serverProcesses({ games }: HostLayout, cgroups?: HostCgroups): ServerProcess[] {
+  const all = cgroups ? [...new GameCgroups(cgroups).all()] : [];
+  const uids = new Map(
+    all.flatMap(([uid, own]) => own.flatMap((each) => each.pids().map((pid) => [pid, uid] as const))),
+  );
   return liveProcesses({ fresh: true }).flatMap((entry) => {
     const environment = readProcessFile(entry.pid, "environ").split("\0");
     const variable = (name: string): string | undefined =>
       environment.find((pair) => pair.startsWith(`${name}=`))?.slice(name.length + 1);
+    const uid = uids.get(entry.pid);
+    if (uid !== undefined) return { ...entry, uid, variable };
     const folder = variable(SERVER_VARIABLE);
     const isOurs = folder !== undefined && path.dirname(folder) === games && sharesOurProcesses(entry.pid);
     return isOurs ? { ...entry, uid: fromToken(path.basename(folder)), variable } : [];
   });
 }
 
-export function serversWithProcesses(layout: HostLayout): string[] {
-  return [...new Set(serverProcesses(layout).map(({ uid }) => uid))];
+export function serversWithProcesses(layout: HostLayout, cgroups?: HostCgroups): string[] {
+  return [...new Set(serverProcesses(layout, cgroups).map(({ uid }) => uid))];
 }
 
-export function killProcessesOf(layout: HostLayout, uids: string[]): void {
-  for (const { pid, uid } of uids.length > 0 ? serverProcesses(layout) : [])
+export function killProcessesOf(layout: HostLayout, uids: string[], cgroups?: HostCgroups): void {
+  for (const { pid, uid } of uids.length > 0 ? serverProcesses(layout, cgroups) : [])
     if (uids.includes(uid)) send(pid, "SIGKILL");
 }
 
 /** What the launcher had saved. A container is known by its HOME. If the template set that, the game is the oldest left. */
-export function findPod(layout: HostLayout, { server, spec }: Placement): SavedPod | undefined {
+export function findPod(layout: HostLayout, { server, spec }: Placement, cgroups?: HostCgroups): SavedPod | undefined {
   const ageOf = ({ pid }: ProcessEntry): number => Number(statOnLinux(pid)?.ticksSinceBoot ?? Infinity);
-  const groups = serverProcesses(layout)
+  const groups = serverProcesses(layout, cgroups)
     .filter(({ uid, pid, group }) => uid === server.uid && pid === group)
     .sort((left, right) => ageOf(left) - ageOf(right));
   const named = new Map(

@@ -196,12 +196,8 @@ describe("a Pod template", () => {
   test("is checked by validate, which tells what a runtime lacks", () => {
     const check = (own: object) =>
       checkManifests(Buffer.from(JSON.stringify(fleetManifest("a", 1, { container: own }))), "a.json")[0];
-    expect(check({ resources: container.resources })?.notices).toMatchObject([
-      {
-        message:
-          "spec.template.spec.template.spec.containers[0].resources.limits.cpu is not enforced by the process runtime",
-      },
-    ]);
+    expect(check({ resources: container.resources })?.notices).toEqual([]);
+    expect(check({ tty: true })?.notices).toMatchObject([{ message: expect.stringContaining("containers[0].tty") }]);
     expect(check({ volumeMounts: [{ name: "none", mountPath: "/a", subPath: "../b" }] })).toMatchObject({
       verdict: "refused",
       problems: [
