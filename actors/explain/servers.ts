@@ -81,7 +81,7 @@ function notStarted(servers: Server[], facts: Facts): Cause[] {
   const { host, since, hostNote } = oldest.data;
   const subject = counted(servers.length, "server has", "servers have");
   const longest = `${oldest.name} has waited ${ageOf(since, facts)} on ${host}`;
-  const message = `${subject} a host, but no process yet. ${sentence(hostNote ? `${longest}: ${hostNote}` : longest)}`;
+  const message = sentence(`${subject} a host, but no process yet. ${hostNote ? `${longest}: ${hostNote}` : longest}`);
   return [{ code: "Starting", message, nextStep: "A host starts a few at a time, so this usually passes by itself." }];
 }
 

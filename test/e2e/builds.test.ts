@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { readdirSync, writeFileSync } from "node:fs";
+import { createReadStream, readdirSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
 import { buildPath } from "../../protocol/builds.js";
@@ -20,7 +20,6 @@ async function applyServer(namespace: string, name: string, artifact: object) {
   const spec = { artifact, health: { disabled: true }, template };
   await dev.apply({ apiVersion: "agones.dev/v1", kind: "GameServer", metadata: { namespace, name }, spec });
 }
-const api = (namespace = "default") => connect({ kubeconfig: dev.kubeconfig, namespace });
 const runs = (namespace: string, name: string) =>
   until(async () => (await dev.cli(["logs", name, "-n", namespace])).stdout.includes("runs with []"), `${name} runs`);
 const cause = (namespace: string, kind: string, name: string, code: string) =>
@@ -54,6 +53,10 @@ test("a deployer pushes a build once, for its namespace alone, and a server that
   expect(first.stderr).toContain("uploading");
   expect(JSON.parse(first.stdout)).toEqual({ sha256, namespace: "eu", bytes: archive.length, uploaded: true });
   expect(JSON.parse((await push("eu")).stdout)).toMatchObject({ sha256, uploaded: false });
+  // The refusal comes long before the body's end.
+  const content = { bytes: 2 ** 30, read: () => createReadStream("/dev/zero", { end: 2 ** 30 - 1 }) };
+  const refused = (await connect({ kubeconfig })).request("PUT", buildPath("us", sha256), { content });
+  await expect(refused).rejects.toThrow("cannot push Build");
   await runs("eu", "early");
   const { items } = JSON.parse((await dev.cli(["audit", "build", sha256, "-n", "eu", "-o", "json"])).stdout);
   expect(items).toMatchObject([{ by: "ci", verb: "push", kind: "Build", name: sha256 }]);
@@ -63,7 +66,7 @@ test("a deployer pushes a build once, for its namespace alone, and a server that
 });
 
 test("a push with other bytes, or one that breaks off, leaves nothing", async () => {
-  const [client, bytes] = [await api(), randomBytes(2 ** 20)];
+  const [client, bytes] = [await connect({ kubeconfig: dev.kubeconfig }), randomBytes(2 ** 20)];
   const address = buildPath("default", digestOf(bytes));
   const drafts = () => readdirSync(path.join(dev.dir, "store/drafts"));
   const put = (read: () => AsyncIterable<Buffer>) =>
@@ -95,8 +98,8 @@ test("a private build waits for its Secret, and another namespace does not get i
   await dev.apply({ apiVersion: "v1", kind: "Secret", metadata: { namespace: "eu", name: "cdn" }, stringData });
   await runs("eu", "private");
 
-  await applyServer("us", "thief", artifact);
-  expect(await cause("us", "gs", "thief", "BuildFailed")).toMatchObject({
+  await applyServer("us", "other", artifact);
+  expect(await cause("us", "gs", "other", "BuildFailed")).toMatchObject({
     message: expect.stringContaining("the server answered 401"),
     nextStep: expect.stringContaining("spec.artifact.secretRef"),
   });

@@ -62,8 +62,7 @@ export function hostBuilds({ root = temporaryFolder(), patience = IMPATIENT } = 
   const inUse: string[] = [];
   /** Plain values, by name. */
   const secrets = new Map<string, Record<string, string>>();
-  const notesFolder = temporaryFolder();
-  const cache = new BuildCache({ folder: root, notesFolder, inUse: () => inUse });
+  const cache = new BuildCache({ folder: root, notesFolder: temporaryFolder(), inUse: () => inUse });
   const fetcher = new BuildFetcher(
     cache,
     {
@@ -79,5 +78,5 @@ export function hostBuilds({ root = temporaryFolder(), patience = IMPATIENT } = 
     const server = { namespace, name: "game", uid: "uid", pool: "" };
     return fetcher.fetch(artifact, { server, progress: (note) => notes.push(note) }, signal);
   }
-  return { root, notesFolder, cache, notes, inUse, secrets, fetch };
+  return { root, cache, notes, inUse, secrets, fetch };
 }

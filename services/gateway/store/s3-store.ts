@@ -30,6 +30,14 @@ const PART_WAIT_MS = 110_000;
 
 type BucketSettings = Exclude<StoreSettings, { folder: string }>;
 
+/** An answer without S3's XML, as to a HEAD or from a proxy, leaves the SDK with only a status. */
+function reasonOf(error: unknown): string | undefined {
+  const [message, status] = [messageOf(error), (error as Partial<NotFound>).$metadata?.httpStatusCode];
+  return status && /^(UnknownError|)$|Deserialization error/.test(message)
+    ? `it answered ${status}`
+    : message || errorCode(error);
+}
+
 /** A bucket of S3, or of anything that speaks it. Credentials come from where the AWS SDK looks for them. */
 export class S3Store implements Store {
   readonly shownAs: string;
@@ -109,9 +117,7 @@ export class S3Store implements Store {
         return (await this.client.send(new HeadObjectCommand(this.place(key)), { abortSignal })).ContentLength;
       } catch (error) {
         if (error instanceof NotFound) return undefined;
-        // The answer to HEAD has no body, so the SDK knows only its status.
-        const status = (error as Partial<NotFound>).$metadata?.httpStatusCode;
-        throw status ? new Error(`it answered ${status}`, { cause: error }) : error;
+        throw error;
       }
     });
   }
@@ -157,7 +163,7 @@ export class S3Store implements Store {
     try {
       return await send(late.signal);
     } catch (cause) {
-      const why = late.signal.aborted ? `no answer in ${waitMs / 1000} s` : messageOf(cause) || errorCode(cause);
+      const why = late.signal.aborted ? `no answer in ${waitMs / 1000} s` : reasonOf(cause);
       throw new StadionError("Unavailable", `the store ${this.shownAs} cannot be used${this.through} (${why})`, {
         cause,
       });

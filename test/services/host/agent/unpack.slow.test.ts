@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import type { ServerResponse } from "node:http";
 import path from "node:path";
 import { gzipSync } from "node:zlib";
@@ -175,6 +175,16 @@ test.skipIf(!CAN_MOUNT)(
     expect(cache.digests().sort()).toEqual([running, large].sort());
   },
 );
+
+test("each namespace fetches a build once, and one that release 0.1.0 left is open to all", async () => {
+  const { root, fetch } = hostBuilds();
+  let requests = 0;
+  const artifact = { url: await serveWeb((response) => (requests++, response.end(GOOD))), sha256: digestOf(GOOD) };
+  for (const namespace of ["eu", "us", "eu", "us"]) await fetch(artifact, { namespace });
+  mkdirSync(path.join(root, "a".repeat(64)));
+  await fetch({ ...artifact, sha256: "a".repeat(64) });
+  expect(requests).toBe(2);
+});
 
 test("a download is given up when its last server is", async () => {
   const { root, seen, fetch } = await serve(GOOD, (response) => response.write("slow"));

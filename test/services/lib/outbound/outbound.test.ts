@@ -109,6 +109,8 @@ test("the store is read through the proxy, and says so when it fails", async () 
   const store = await openStore({ bucket: "studio", prefix: "", endpoint: behindProxy(url) });
   onTestFinished(() => store.close());
   expect(await text((await store.read("kept"))!)).toBe("log");
-  await expect(store.read("other")).rejects.toThrow(`cannot be used through the proxy ${proxy.host} (HTTP_PROXY)`);
+  await expect(store.read("other")).rejects.toThrow(
+    `cannot be used through the proxy ${proxy.host} (HTTP_PROXY) (it answered 403)`,
+  );
   expect(proxy.seen).toHaveLength(2);
 });
