@@ -80,7 +80,7 @@ export class Departures {
 
     await world.ask(this.address, { type: "host.retire" });
     this.ensureWhy("Retiring");
-    await world.advance(dice.int(0, 3000));
+    await world.advance(dice.int(1500, 4000));
     world.network.faults = { drop: 0.05, repeat: 0.2, late: 0.2, lateMs: 300 };
     const restartAt = world.clock.now() + dice.int(0, 12_000);
     const cancelRestart = world.clock.after(restartAt - world.clock.now(), () => {

@@ -246,6 +246,9 @@ export class Ending {
   }
 
   async seeAHostOff(): Promise<void> {
+    const { matchmakers } = this.users;
+    matchmakers.ask(matchmakers.newRequest({ wanted: "ready", fleet: FLEET }));
+    await this.awaitAnswers();
     await new Departures(this.stage).run();
     await this.awaitAnswers();
   }

@@ -50,6 +50,8 @@ export interface Agent {
   refusal: Promise<Error>;
   /** Resolves once the host has been retired, and its keeper has stopped. */
   retirement: Promise<void>;
+  /** Sends a heartbeat without waiting for its turn. */
+  announce(): void;
   /** Without `endGames` the games play on, and the next agent on the same folder adopts them. */
   stop(how: { endGames: boolean }): Promise<void>;
 }

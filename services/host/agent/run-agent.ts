@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ConnectionOptions } from "nats";
+import { Events, type ConnectionOptions, type NatsConnection } from "nats";
 import { StadionError } from "../../../protocol/errors.js";
 import { hostCredentialName } from "../../../protocol/resources/index.js";
 import { JOIN_ANEW } from "../../../protocol/words.js";
@@ -9,6 +9,7 @@ import { createLogger } from "../../lib/log/index.js";
 import { privateInbox } from "../../lib/pki/index.js";
 import { holdsFolder, lockFolder, packageVersion, machineName } from "../../lib/system/index.js";
 import { connectionOptions, natsAccess, openNats } from "../../lib/bus/connection.js";
+import { watchForStalls } from "../../lib/bus/stall-watch.js";
 import { useReserveIfFull } from "./disk-reserve.js";
 import { endGames } from "./folder-games.js";
 import { wasRetired } from "./host-file.js";
@@ -16,6 +17,7 @@ import { hostSettings, type HostOptions } from "./host-settings.js";
 import { hostIdentity, type JoinOptions } from "./join.js";
 import { checkGameUser } from "./keepers/game-user.js";
 import { RETIRED_EXIT_CODE, runUntilSignalled, type Lifetime } from "../../lib/system/lifetime.js";
+import type { Agent } from "./options.js";
 import { startAgent } from "./start-agent.js";
 
 export type AgentFlags = HostOptions & JoinOptions;
@@ -56,6 +58,10 @@ async function keepFolder(data: string): Promise<never> {
   }
 }
 
+async function announceReturns(nats: NatsConnection, agent: Agent): Promise<void> {
+  for await (const { type } of nats.status()) if (type === Events.Reconnect) agent.announce();
+}
+
 function leave({ data, logLevel }: AgentFlags, lifetime: Lifetime): void {
   const next = `to make this machine a host again, empty ${data} and give a join token`;
   createLogger("agent", { level: logLevel }).warn(`this host has been retired: ${next}`);
@@ -80,8 +86,10 @@ export function runAgent(options: AgentFlags): Promise<never> {
     const log = createLogger(name, { level: options.logLevel });
     const inboxPrefix = privateInbox(hostCredentialName(name));
     const nats = await openNats({ ...connection, inboxPrefix }, REFUSAL, log, lifetime);
+    lifetime.atEnd(watchForStalls(nats));
     const agent = await startAgent({ ...settings, name, nats, log });
     lifetime.atEnd(() => agent.stop({ endGames: false }));
+    void announceReturns(nats, agent);
     void agent.retirement.then(() => leave(options, lifetime));
     const waiting = setTimeout(
       () => log.warn("waiting for a supervisor to confirm that no other agent has this host's name"),

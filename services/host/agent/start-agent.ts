@@ -88,5 +88,5 @@ export async function startAgent(given: AgentOptions): Promise<Agent> {
     // There are no games, so this ends the keepers alone.
     await stop({ endGames: true }).catch((err: unknown) => options.log.warn({ err }, "could not stop the keeper"));
   });
-  return { ...outcome, retirement, stop };
+  return { ...outcome, retirement, announce: () => core.announce(), stop };
 }

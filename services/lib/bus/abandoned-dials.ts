@@ -12,3 +12,13 @@ export function endAbandonedDials(): void {
     this.socket?.destroy();
   };
 }
+
+/**
+ * Before the `nats` package drops a connection that has stalled, it waits until the socket has taken all that was
+ * written to it. A full one never does, so the client would wait until TCP gives up, a quarter of an hour later.
+ */
+export function dropStalledConnectionsAtOnce(): void {
+  NodeTransport.prototype.disconnect = function disconnect(this: NodeTransport): void {
+    void this.close();
+  };
+}

@@ -1,6 +1,6 @@
 import { connect, type ConnectionOptions, type Msg, type NatsConnection } from "nats";
 import type { Logger } from "../log/index.js";
-import { endAbandonedDials } from "./abandoned-dials.js";
+import { dropStalledConnectionsAtOnce, endAbandonedDials } from "./abandoned-dials.js";
 import { withCheckedAddresses } from "./checked-addresses.js";
 import type { Bus } from "./ports.js";
 import { PublicSubjects } from "./public-subjects.js";
@@ -8,6 +8,7 @@ import { PublicSubjects } from "./public-subjects.js";
 /** Connects as every Stadion process should: it notices a dead link within seconds, and reconnects for ever. */
 export function connectNats(options: ConnectionOptions): Promise<NatsConnection> {
   endAbandonedDials();
+  dropStalledConnectionsAtOnce();
   return connect(
     withCheckedAddresses({
       // Capturing a stack for every request halves the request rate.

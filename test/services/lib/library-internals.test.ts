@@ -6,9 +6,12 @@ import { createServer, type AddressInfo, type Socket } from "node:net";
 import { fromPublic } from "nkeys.js";
 import { expect, onTestFinished, test } from "vitest";
 import { Inbox } from "../../../services/lib/bus/index.js";
+import { socketOf } from "../../../services/lib/bus/stall-watch.js";
 import { issuerPublicKey, jwtSigner, newIssuerSeed } from "../../../services/lib/pki/nats-jwt.js";
 import { LOOPBACK } from "../../../services/lib/system/index.js";
 import { startNats } from "../../support/nats.js";
+import { startOcean } from "../../support/ocean.js";
+import { until } from "../../support/wait.js";
 
 test("a dial that timed out, and gets through later, does not disturb the connection in use", async () => {
   const server = await startNats();
@@ -26,6 +29,19 @@ test("a dial that timed out, and gets through later, does not disturb the connec
   if (!late.closed) await new Promise((resolve) => late.once("close", resolve));
   for (let trips = 0; trips < 5; trips++) await nats.flush();
   expect(nats.info?.client_id).toBe(id);
+});
+
+test("a stalled connection is replaced even though its socket has no room for another byte", async () => {
+  const server = await startNats();
+  onTestFinished(() => server.stop());
+  const ocean = await startOcean(server.address, 0);
+  onTestFinished(() => ocean.close());
+  const nats = await server.connect({ servers: ocean.address, pingInterval: 100, reconnectTimeWait: 10 });
+  const { client_id: id } = nats.info!;
+  expect(socketOf(nats)?.bytesRead).toBeGreaterThan(0);
+  ocean.stall();
+  for (let count = 0; count < 32; count++) nats.publish("nobody", new Uint8Array(512 * 1024));
+  await until(() => (nats.info?.client_id ?? id) !== id, "it has another connection", { timeoutMs: 20_000 });
 });
 
 test("the nats package still does nothing to discard a transport, so that abandoned-dials.ts is needed", () => {

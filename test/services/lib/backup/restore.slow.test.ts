@@ -78,7 +78,11 @@ test("a restore keeps a drain and drops its deadline and retirement, which may h
     data: { meta: {}, spec, status: {} },
   };
   const restored = await takeBackup(nats, await restoreBackup(nats, { ...sample(0), records: [host] }, NEW));
-  expect(restored.records.find(({ kind }) => kind === "Host")?.data).toEqual({ meta: {}, spec: { drain: true } });
+  expect(restored.records.find(({ kind }) => kind === "Host")?.data).toEqual({
+    meta: {},
+    spec: { drain: true },
+    status: {},
+  });
 });
 
 test("a restore doubts every machine of a pool that may since have taken a match, and asks for none again", async () => {
