@@ -2,7 +2,7 @@ import { Command } from "commander";
 import fc from "fast-check";
 import { StorageType } from "nats";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { shareOf } from "../../../services/dev/plan.js";
+import { planHosts, shareOf } from "../../../services/dev/plan.js";
 import { durabilityWarnings } from "../../../services/server/durability.js";
 import { storeSettings } from "../../../services/server/store-settings.js";
 import { withFlags } from "../../../services/cli/run/parsers.js";
@@ -114,6 +114,19 @@ test("hosts split a port range evenly, with nothing lost or shared", () => {
   });
   fc.assert(property, { seed: 1 });
   expect(() => shareOf([7000, 7001], 0, 3)).toThrow("cannot be split among 3 hosts");
+});
+
+test("dev's hosts get the regions in turn, and a ping port each", () => {
+  const plan = (...args: string[]) => planHosts(parse(devFlags, "--regions", "eu,us", ...args));
+  const hosts = plan("--hosts", "3", "--ping-port", "8080");
+  expect(hosts.map(({ labels, pingPort }) => `${labels?.["topology.kubernetes.io/region"]}:${pingPort}`)).toEqual([
+    "eu:8080",
+    "us:8081",
+    "eu:8082",
+  ]);
+  expect(() => plan("--hosts", "1")).toThrow("at least one host for each");
+  expect(() => plan("--hosts", "2", "--ping-port", "6999")).toThrow("--ping-port 7000 is among the games' ports");
+  expect(() => plan("--hosts", "2", "--label", "topology.kubernetes.io/region=eu")).toThrow("leave that label out");
 });
 
 test("a join token survives wrapping, and a cut one is refused without being echoed", () => {
