@@ -41,6 +41,8 @@ export type CauseCode =
   | "SdkLimit"
   | "HealthCheckFails"
   | "NeverReady"
+  | "ProbeFails"
+  | "OnAllocateFails"
   | "ServerFailed"
   | "BackOff"
   | "ConfigChanged"

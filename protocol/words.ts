@@ -45,6 +45,17 @@ export const LISTENS_ELSEWHERE = "the game listens on its containerPort";
 /** Matches the failure of a server that a probe of its template has ended. */
 export const PROBE_FAILED = /^the (startup|liveness)Probe of /;
 
+/** Each begins a server's note about its `spec.probe`: before its first success, after it, and when it cannot be made. */
+export const PROBE_NOT_PASSED = "its probe has not passed";
+export const PROBE_FAILING = "its probe is failing";
+export const PROBE_SKIPPED = "its host cannot run its probe";
+/** Each begins the failure of a server that its `spec.probe` has ended. */
+export const PROBE_NEVER_PASSED = "its probe did not pass";
+export const PROBE_GAVE_OUT = "its probe failed";
+/** Each begins a server's note about its `spec.onAllocate`. */
+export const HOOK_RUNNING = "onAllocate is still running";
+export const HOOK_FAILED = "onAllocate failed";
+
 /** Quoted, if a shell would read it as anything but one word. */
 export function shellWord(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;

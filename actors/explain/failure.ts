@@ -1,8 +1,9 @@
 import type { Reason, ServerExit } from "../../protocol/records/index.js";
 import type { Cause } from "../../protocol/explanation.js";
-import { BUILD_FAILED, HOST_OUT_OF_MEMORY, HOST_SHORT_OF_DISK, PROBE_FAILED } from "../../protocol/words.js";
+import { BUILD_FAILED, HOST_OUT_OF_MEMORY, HOST_SHORT_OF_DISK, PROBE_FAILED, PROBE_GAVE_OUT, PROBE_NEVER_PASSED } from "../../protocol/words.js";
 import { splitRemedy } from "./build.js";
 import { command, sentence, type Facts } from "./facts.js";
+import { CHECK_THE_PROBE } from "./no-sdk.js";
 
 export interface ServerFailure {
   namespace: string;
@@ -58,11 +59,14 @@ export function explainFailure(opening: string, failure: ServerFailure, facts: F
       return cause("OutOfStorage", `Raise that limit in the template, or have the game write less. ${readLogs}`);
     case "StartFailed":
       return cause("CannotStart", "Check the template's command, image and env, and the agent's --image mappings.");
-    case "NeverReady":
-      return cause("NeverReady", `${CALL_READY} If it is only slow, raise lifetime.startupSeconds. ${readLogs}`);
+    case "NeverReady": {
+      const remedy = reason.message.startsWith(PROBE_NEVER_PASSED) ? CHECK_THE_PROBE : CALL_READY;
+      return cause("NeverReady", `${remedy} If it is only slow, raise lifetime.startupSeconds. ${readLogs}`);
+    }
     case "WrongPort":
       return cause("WrongPort", PASS_THE_PORT);
     case "HealthCheckFailed":
+      if (reason.message.startsWith(PROBE_GAVE_OUT)) return cause("HealthCheckFails", `${LONG_PAUSES} ${readLogs}`);
       if (PROBE_FAILED.test(reason.message)) return cause("HealthCheckFails", `${MEND_PROBE} ${readLogs}`);
       return neverBecameReady(failure, facts)
         ? cause("NeverReady", `${CALL_READY} ${SLOW_START} ${readLogs}`, ", and it never called Ready()")
@@ -75,6 +79,7 @@ export function explainFailure(opening: string, failure: ServerFailure, facts: F
 }
 
 const MEND_PROBE = "Fix the game or the probe. If it is only slow to start, give it a startupProbe with more attempts.";
+const LONG_PAUSES = "If the game only pauses, as for a change of map, raise health.failureThreshold.";
 const SLOW_START = "If it is only slow, call Health() while it loads, or raise health.initialDelaySeconds.";
 
 /** False also if its events are no longer kept. */

@@ -10,6 +10,7 @@ import { explainFailure, lastLinesOf, PASS_THE_PORT } from "./failure.js";
 import { explainStaleServer } from "./config.js";
 import { explainDrainDeadline } from "./host.js";
 import { explainServerLimits } from "./limits.js";
+import { explainProbeAndHook, probeOf } from "./no-sdk.js";
 import { explainWaits, hostsOf, type Server } from "./servers.js";
 import { isOver } from "../game-server/states.js";
 
@@ -49,6 +50,7 @@ export function explainServer(server: Server, facts: Facts): Finding {
   const summary = `GameServer ${name} has been ${state} for ${ageOf(data.since, facts)}${where}.`;
   const causes = [...explainState(server, facts), ...explainWaits([server], facts), ...explainNotes(server)];
   if (!isOver(state)) {
+    if (state !== "Scheduled") causes.push(...explainProbeAndHook(server));
     const drainDeadline = explainDrainDeadline(facts.get("Host", "", data.host ?? ""), facts);
     causes.push(...explainClosed(server, facts), ...drainDeadline, ...explainStaleServer(server, facts));
   }
@@ -103,12 +105,20 @@ function explainEnd({ namespace, name }: Address, { reason, exit }: End, facts: 
   };
 }
 
-function explainHealthy({ state, namespace, name, pool, data }: Server, facts: Facts): Cause {
+function endOfMatch(server: Server, facts: Facts): string {
+  const probe = probeOf(server, facts);
+  if (!probe) return "the game calls Shutdown() or Ready()";
+  const seconds = probe.endWhenEmptySeconds;
+  return seconds ? `the game exits, or has had no player for ${seconds} s` : "the game exits";
+}
+
+function explainHealthy(server: Server, facts: Facts): Cause {
+  const { state, namespace, name, pool, data } = server;
   if (data.match) {
     const match = matchName(name, data.match.id);
     return {
       code: "AllIsWell",
-      message: `All is well: it hosts a match, ${match}, until the game calls Shutdown() or Ready().`,
+      message: `All is well: it hosts a match, ${match}, until ${endOfMatch(server, facts)}.`,
     };
   }
   if (state === "Reserved") {

@@ -6,6 +6,7 @@ import { explainBuildWait, waitsForBuild } from "./build.js";
 import { ageOf, command, sentence, type Facts } from "./facts.js";
 import { CALL_READY } from "./failure.js";
 import { explainPoolsFor } from "./host-pool.js";
+import { explainProbeWait, probeOf } from "./no-sdk.js";
 import { explainUnplaced } from "./placement.js";
 
 export type Server = RecordOf<"GameServer">;
@@ -90,7 +91,9 @@ function notReady(servers: Server[], facts: Facts): Cause[] {
   if (!oldest) return [];
   const { name, namespace, data } = oldest;
   const subject = counted(servers.length, "server runs, but has", "servers run, but have");
-  const message = `${subject} not called Ready(). The longest wait is that of ${name}: ${ageOf(data.since, facts)}.`;
+  const longest = `The longest wait is that of ${name}: ${ageOf(data.since, facts)}.`;
+  if (probeOf(oldest, facts)) return [explainProbeWait(oldest, `${subject} not passed spec.probe. ${longest}`)];
+  const message = `${subject} not called Ready(). ${longest}`;
   const refusal = data.hostNote?.split("; ").find((note) => note.startsWith(SDK_REFUSED_CALLER));
   if (refusal) {
     const nextStep = "Call Ready() from one of the server's own processes, and read the answer before hanging up.";

@@ -21,7 +21,7 @@ export const EMPTY_STATUS: SetStatus = {
 };
 
 export function occupancyOver(
-  { counters, lists, players }: Pick<GameServerSpec, "counters" | "lists" | "players">,
+  { counters, lists, players, probe }: Pick<GameServerSpec, "counters" | "lists" | "players" | "probe">,
   set: SetInventory,
   groups: Group[],
 ): SetReport["heldOccupancy"] {
@@ -31,7 +31,7 @@ export function occupancyOver(
   return {
     counters: OccupancySums.aggregate("counters", counters, parts, set.sums.allocated),
     lists: OccupancySums.aggregate("lists", lists, parts, set.sums.allocated),
-    players: players && OccupancySums.total(startedParts, "players"),
+    players: (players ?? probe?.query) && OccupancySums.total(startedParts, "players"),
   };
 }
 

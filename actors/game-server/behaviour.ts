@@ -33,14 +33,18 @@ export const SDK_WRITES: change.SdkWrite["type"][] = [
   "sdk.playerConnect",
   "sdk.playerDisconnect",
   "sdk.playerCapacity",
+  "sdk.playerCount",
 ];
 
 export const gameServerSetup = setup({
   types: { context: {} as GameServerData, events: {} as ServerEvent, input: {} as GameServerData },
   guards: {
     hasDevAddress: withEnv((data, env) => change.devAddressOf(data, env) !== undefined),
-    // A call made before the game heard of its latest allocation must not free that match.
-    knowsEveryAllocation: on(["sdk.ready", "sdk.reserve"], (data, call) => call.allocations >= data.allocations),
+    // A call made before the game heard of its latest allocation must not free or end that match.
+    knowsEveryAllocation: on(
+      ["sdk.ready", "sdk.reserve", "sdk.endEmpty"],
+      (data, call) => call.allocations >= data.allocations,
+    ),
     wasGivenUpAsFree: ({ context }) => wasGivenUpAsFree(context),
     mayStillReserve: on("sdk.reserve", (data, call) => wasGivenUpAsFree(data) && call.allocations >= data.allocations),
     isAllocatedOnHost: isOnHost("Allocated"),

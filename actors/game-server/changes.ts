@@ -5,6 +5,7 @@ import {
   CLOSED_LABEL,
   DEV_ADDRESS_ANNOTATION,
   getOwn,
+  PROBED_STARTUP_SECONDS,
   RESOURCE_BYTES_MAX,
   type AllocationSpec,
   type Lifetime,
@@ -12,6 +13,7 @@ import {
 } from "../../protocol/resources/index.js";
 import { merged } from "../../protocol/merged.js";
 import { annotationsOf, ownMeta, specOf } from "../../protocol/views/game-server.js";
+import { PROBE_NEVER_PASSED, PROBE_NOT_PASSED, PROBE_SKIPPED } from "../../protocol/words.js";
 import { isSame, keepIfSame } from "../metadata.js";
 import type { Delivered, Env, Got } from "../env.js";
 import { applyAllocationActions, applySdkCall } from "./occupancy.js";
@@ -26,7 +28,8 @@ export function setOf(data: GameServerData, env: Env): RecordOf<"GameServerSet">
 }
 
 function expiry(data: GameServerData, env: Env, limit: keyof Lifetime): number | undefined {
-  const seconds = specOf({ name: env.self.name, data }, setOf(data, env)).lifetime?.[limit];
+  const { lifetime, probe } = specOf({ name: env.self.name, data }, setOf(data, env));
+  const seconds = lifetime?.[limit] ?? (probe && limit === "startupSeconds" ? PROBED_STARTUP_SECONDS : undefined);
   return seconds === undefined ? undefined : env.now + seconds * 1000;
 }
 
@@ -147,7 +150,9 @@ export function noteStep(data: GameServerData, { step, firstUnheard }: SdkStep):
   return { lastStep: step, refusedSteps: unheard?.length ? unheard : undefined };
 }
 
-export type SdkWrite = Delivered<Exclude<SdkStep, { call: "ready" | "reserve" | "allocate" | "shutdown" }>>;
+export type SdkWrite = Delivered<
+  Exclude<SdkStep, { call: "ready" | "reserve" | "allocate" | "shutdown" | "endEmpty" }>
+>;
 
 function changeOfSdkWrite(data: GameServerData, event: SdkWrite): Change | string {
   if (event.call !== "label" && event.call !== "annotation") return applySdkCall(data, event);
@@ -208,6 +213,17 @@ const DELETE_CAUSES = {
   OwnerDeleted: "the owners in its metadata.ownerReferences were deleted",
 };
 
+function neverReady(data: GameServerData, env: Env, seconds: number): Reason {
+  const within = `within lifetime.startupSeconds (${seconds})`;
+  if (!specOf({ name: env.self.name, data }, setOf(data, env)).probe)
+    return { code: "NeverReady", message: `the game did not call Ready() ${within}` };
+  const note = data.hostNote
+    ?.split("; ")
+    .find((each) => [PROBE_NOT_PASSED, PROBE_SKIPPED].some((start) => each.startsWith(start)));
+  const lastSeen = note ? `: ${note.replace(`${PROBE_NOT_PASSED}: `, "")}` : "";
+  return { code: "NeverReady", message: `${PROBE_NEVER_PASSED} ${within}${lastSeen}` };
+}
+
 export function reasonToEnd(data: GameServerData, event: ServerEvent): Reason {
   const stated = "reason" in event ? event.reason : "fault" in event ? event.fault : undefined;
   if (stated) return stated;
@@ -215,6 +231,10 @@ export function reasonToEnd(data: GameServerData, event: ServerEvent): Reason {
   switch (event.type) {
     case "sdk.shutdown":
       return { code: "SdkShutdown", message: "the game called Shutdown()" };
+    case "sdk.endEmpty": {
+      const what = event.wasJoined ? "the match had no player for" : "no player joined the match in";
+      return { code: "MatchEmpty", message: `${what} ${event.seconds} s (probe.endWhenEmptySeconds)` };
+    }
     case "host.sawEnd":
       return { code: "Exited", message: "the game exited with code 0" };
     case "host.absent":
@@ -224,7 +244,7 @@ export function reasonToEnd(data: GameServerData, event: ServerEvent): Reason {
     case "deadline": {
       const seconds = Math.round(((data.expiresAt ?? 0) - data.since) / 1000);
       return data.readyAt === undefined && data.lastAllocatedAt === undefined
-        ? { code: "NeverReady", message: `the game did not call Ready() within lifetime.startupSeconds (${seconds})` }
+        ? neverReady(data, event.env, seconds)
         : { code: "LifetimeOver", message: `it reached the limit of ${seconds} s that spec.lifetime sets` };
     }
     case "record.found":

@@ -196,6 +196,10 @@ export const gameServerChart = gameServerSetup.createMachine({
               on: {
                 "server.allocate": { actions: ["takeAllocation", "grant"] },
                 "sdk.allocate": { actions: ["noteStep", "stampAllocation"] },
+                "sdk.endEmpty": [
+                  { guard: "knowsEveryAllocation", target: "#GameServer.Shutdown", actions: "noteStep" },
+                  { actions: "noteStep" },
+                ],
                 "match.end": { guard: "namesThisMatch", target: "#GameServer.Shutdown" },
                 "host.wasAhead": [
                   { guard: "hasLaterMatchOnHost", target: "Allocated", reenter: true, actions: "catchUp" },

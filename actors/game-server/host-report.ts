@@ -60,7 +60,10 @@ export function eventsInReport(report: ServerReport, record: Known, host: Report
     lastStep = Math.max(lastStep, seen.lastStep);
   }
   const firstUnheard = steps[0]?.number ?? 0;
+  // Players may have come while the word that the match was empty waited for the control plane.
+  const lastCount = steps.findLast(({ sdk }) => sdk.call === "playerCount")?.number ?? 0;
   for (const { number: step, sdk } of steps) {
+    if (sdk.call === "endEmpty" && step < lastCount) continue;
     if (step > lastStep) events.push({ type: `sdk.${sdk.call}`, step, firstUnheard, ...sdk } as SdkStep);
   }
 

@@ -39,6 +39,8 @@ function endingBy(data: GameServerData, event: ServerEvent): Ending {
     case "sdk.shutdown":
       if (event.exited) return endOfProcess(undefined, { code: 0 });
       return { outcome: "Finished", message: "the game called Shutdown()" };
+    case "sdk.endEmpty":
+      return { outcome: "Finished", message: reasonToEnd(data, event).message };
     case "sdk.ready":
       return { outcome: "Finished", message: "the game called Ready()" };
     case "sdk.reserve":

@@ -12,7 +12,10 @@ import {
 } from "../../protocol/resources/index.js";
 
 type Call<Name extends SdkCall["call"]> = Extract<SdkCall, { call: Name }>;
-type OccupancyCall = Exclude<SdkCall, Call<"ready" | "reserve" | "allocate" | "shutdown" | "label" | "annotation">>;
+type OccupancyCall = Exclude<
+  SdkCall,
+  Call<"ready" | "reserve" | "allocate" | "shutdown" | "endEmpty" | "label" | "annotation">
+>;
 
 function updatedCounter(counter: CounterStatus, call: Call<"updateCounter">): CounterStatus | string {
   const capacity = call.capacity ?? counter.capacity;
@@ -49,8 +52,12 @@ function updatedList(
 
 function updatedPlayers(
   { players = { count: 0, capacity: 0, ids: [] } }: Occupancy,
-  call: Call<"playerConnect" | "playerDisconnect" | "playerCapacity">,
+  call: Call<"playerConnect" | "playerDisconnect" | "playerCapacity" | "playerCount">,
 ): Occupancy | string {
+  if (call.call === "playerCount") {
+    const { count, capacity = players.capacity } = call;
+    return { players: { ...players, count, capacity: Math.max(count, capacity) } };
+  }
   if (call.call === "playerCapacity") return { players: { ...players, capacity: Math.max(0, call.capacity) } };
   const others = players.ids.filter((id) => id !== call.id);
   if (call.call === "playerDisconnect") return { players: { ...players, count: others.length, ids: others } };

@@ -78,6 +78,8 @@ export function obstacleAt(offer: HostOffer, siblings: number, question: Newcome
     return { code: "FieldRefused", message: "of an earlier release, which fetches no pushed or private build" };
   if (offer.isOfEarlierRelease && spec.collect)
     return { code: "FieldRefused", message: "of an earlier release, which collects no files" };
+  if (offer.isOfEarlierRelease && (spec.probe || spec.onAllocate))
+    return { code: "FieldRefused", message: "of an earlier release, which runs no spec.probe or spec.onAllocate" };
   if (unsupported) return refusing(unsupported);
   if (offer.closed === "silent") return { code: "HostsSilent", message: "silent" };
   if (offer.closed === "shortOfDisk") return { code: "NotEnoughDisk", message: "short of disk" };

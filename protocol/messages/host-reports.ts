@@ -42,6 +42,9 @@ export const sdkCallSchema = z.discriminatedUnion("call", [
   z.object({ call: z.literal("playerConnect"), id: z.string() }),
   z.object({ call: z.literal("playerDisconnect"), id: z.string() }),
   z.object({ call: z.literal("playerCapacity"), capacity: amount }),
+  /** The last two are the keeper's word, from the answers to `spec.probe.query`. Not every game states its capacity. */
+  z.object({ call: z.literal("playerCount"), count, capacity: count.optional() }),
+  z.object({ call: z.literal("endEmpty"), allocations: count, seconds: count, wasJoined: z.boolean() }),
 ]);
 export type SdkCall = z.infer<typeof sdkCallSchema>;
 

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { COLLECT_PATTERNS_MAX } from "../game-paths.js";
 import { flag, int64, integer, portNumber, text, texts, timestamp } from "./fields.js";
+import { gameProbeSchema, onAllocateSchema } from "./game-probe-schema.js";
 import { LIST_CAPACITY_MAX, PORTS_MAX } from "./limits.js";
 import { AGONES_API_VERSION, resourceSchema, schedulingSchema, templateMetaSchema } from "./metadata.js";
 import { podTemplateSchema } from "./pod.js";
@@ -108,6 +109,8 @@ export const gameServerSpecSchema = z.object({
   lifetime: lifetimeSchema.optional().describe("Limits on the time spent in a state."),
   artifact: artifactSchema.optional().describe("Process runtime: an archive that the command runs in."),
   collect: collectSchema.optional().describe("Files that are kept when the server ends."),
+  probe: gameProbeSchema.optional().describe("For a game with no SDK: how its host tells that it is Ready and well."),
+  onAllocate: onAllocateSchema.optional().describe("A command that is given the GameServer at each allocation."),
   immutableReplicas: integer(1, 1).optional().describe("Always 1. Present in objects saved from Agones."),
 });
 export type GameServerSpec = z.infer<typeof gameServerSpecSchema>;

@@ -8,6 +8,7 @@ export * from "./cluster.js";
 export * from "./core.js";
 export * from "./durations.js";
 export * from "./fleet.js";
+export * from "./game-probe.js";
 export * from "./game-server-defaults.js";
 export * from "./game-server-set.js";
 export * from "./game-server.js";

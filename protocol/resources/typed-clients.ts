@@ -1,7 +1,9 @@
 import { isJsonObject, valueAt, type JsonObject } from "./json.js";
 import type { KindName, Resource } from "./resource.js";
 
-const SERVER_FIELDS = ["spec.lifetime", "spec.artifact", "spec.collect", "spec.health.initialDelaySeconds"];
+const SERVER_FIELDS = ["lifetime", "artifact", "collect", "probe", "onAllocate", "health.initialDelaySeconds"].map(
+  (field) => `spec.${field}`,
+);
 const TEMPLATE_FIELDS = SERVER_FIELDS.map((field) => `spec.template.${field}`);
 const FLEET_FIELDS = [
   ...["recreate", "blueGreen", "canary"].map((block) => `spec.strategy.${block}`),

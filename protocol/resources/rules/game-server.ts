@@ -29,6 +29,7 @@ import {
   checkUnique,
   type RuleContext,
 } from "./common.js";
+import { checkProbeAndHook } from "./game-probe.js";
 import { checkPodSpec } from "./pod.js";
 
 // Agones' clients and tests compare the wording and the order of the messages in this file.
@@ -158,6 +159,7 @@ function checkServer({ metadata, spec }: GameServerTemplate, at: Field): void {
   else checkContainersAndPorts(spec, here);
   checkLabelsAndAnnotations(spec.template.metadata, here.child("template", "metadata"));
   checkCountersAndLists(spec, here);
+  checkProbeAndHook(spec, here);
   for (const [index, glob] of (spec.collect?.paths ?? []).entries()) {
     const problem = globError(glob);
     const remedy = 'give a glob inside the working folder, such as "dumps/*.dmp"';

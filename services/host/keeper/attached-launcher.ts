@@ -19,7 +19,7 @@ async function open({ placement: { spec }, sdk, addNote }: PodContext): Promise<
   const find: Pod["find"] = async ({ name }) => (name === spec.container ? game : undefined);
   const exec = async (): Promise<Exit> => ({ code: 0 });
   const connect = (): Promise<never> => Promise.reject(new Error("a game that is run by hand is not dialled"));
-  return { run: find, find, exec, probe: exec, connect, diskBytes: async () => 0, remove };
+  return { run: find, find, exec, probe: exec, connect, connectUdp: connect, diskBytes: async () => 0, remove };
 }
 
 /** Serves the SDK to a game that someone runs from an editor or a debugger. It starts and ends no process. */

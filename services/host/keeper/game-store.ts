@@ -17,6 +17,23 @@ export interface GameOrigin {
   hasFixedSdkPorts: boolean;
 }
 
+/** What the queries have seen of the running match. It is stored, so that another keeper goes on from there. */
+export interface MatchSeen {
+  matchId?: number;
+  allocations: number;
+  wasJoined: boolean;
+  /** The time between answers that all said "nobody". Time in which no keeper asked is left out. */
+  emptyMs: number;
+}
+
+/** How far `spec.onAllocate` has come, so that another keeper neither skips an allocation nor repeats one that is done. */
+export interface HookProgress {
+  /** The server's count of allocations for which the command has ended. */
+  done: number;
+  /** The number of the allocation whose command may be running. */
+  running?: number;
+}
+
 /** Written on every change, before anyone hears of it. */
 export interface GameState {
   keeper: string;
@@ -30,6 +47,9 @@ export interface GameState {
   killAtMonotonic?: number;
   /** What the launcher needs to find the game again. */
   pod?: unknown;
+  hasPassedProbe?: boolean;
+  matchSeen?: MatchSeen;
+  onAllocate?: HookProgress;
 }
 
 interface Parts {

@@ -13,7 +13,6 @@ import {
   type ServerFacts,
   type Step,
 } from "../../../protocol/messages/host-runtime.js";
-import { DEFAULT_GRACE_SECONDS } from "../../../protocol/resources/game-server-defaults.js";
 import { limitationsOf } from "../../../protocol/resources/pod-verdicts.js";
 import { spellingsOfSecrets } from "../../../protocol/secrets/text.js";
 import { HOST_SHORT_OF_DISK, SDK_LIMIT_REACHED } from "../../../protocol/words.js";
@@ -24,8 +23,10 @@ import { attempt, logError } from "./error-log.js";
 import { collect } from "./files/collect.js";
 import { removeFolder } from "./server-folder.js";
 import { GameLogs } from "./game-logs.js";
+import { GameNotes } from "./game-notes.js";
 import { GameStore, type GameOrigin, type GameState } from "./game-store.js";
-import { HealthCheck } from "./health.js";
+import { GameWatch } from "./game-watch.js";
+import { beginGrace, graceLeftMs } from "./grace.js";
 import type { Exit } from "./launcher.js";
 import { launcherFor } from "./launchers.js";
 import type { HostLayout } from "./layout.js";
@@ -36,7 +37,6 @@ import { PortCheck } from "./port-check.js";
 import { memoryFolderOf } from "./pod/volumes.js";
 import { SdkServer } from "./sdk/server.js";
 import { SdkSession, type SdkGame } from "./sdk/session.js";
-import { monotonicMs } from "./timers.js";
 
 const TEXT_LENGTH_MAX = 2000;
 const NO_INPUTS: StartInputs = { secrets: {}, configMaps: {}, commands: {}, path: "" };
@@ -46,11 +46,14 @@ export class Game implements SdkGame {
   private readonly store: GameStore;
   private readonly logs: GameLogs;
   private readonly folder: string;
-  private readonly health: HealthCheck;
+  private readonly watch: GameWatch;
+  private readonly stopping = new AbortController();
   private readonly portCheck: PortCheck;
   private readonly session = new SdkSession(this);
   private readonly sdkServer: SdkServer;
-  private readonly notes = new Set<string>();
+  private readonly notes = new GameNotes(
+    () => this.state.facts.phase === "running" && this.change({ note: this.note() }),
+  );
   private inputs = NO_INPUTS;
   run?: PodRun;
   /** True from an adoption until a ping shows that the game has found the SDK again. */
@@ -63,13 +66,24 @@ export class Game implements SdkGame {
     descriptors: DescriptorBudget,
     private readonly report: (facts: ServerFacts) => void,
   ) {
-    const { server, spec } = origin.placement;
+    const { server } = origin.placement;
     this.sdkServer = new SdkServer(this.session, descriptors);
     if (this.hasEnded) this.sdkServer.close();
     this.store = new GameStore(layout.server(server.uid));
     this.logs = new GameLogs(layout.logsOf(server));
     this.folder = layout.game(server.uid);
-    this.health = new HealthCheck(spec.health, (message) => this.recordUnhealthy(message));
+    this.watch = new GameWatch({
+      origin,
+      state,
+      logs: this.logs,
+      notes: this.notes,
+      signal: this.stopping.signal,
+      run: () => this.run,
+      save: () => this.save(),
+      addStep: (call) => this.addStep(call),
+      unhealthy: (message) => this.recordUnhealthy(message),
+      withoutSecrets: (text) => withoutSecrets(text, this.inputs),
+    });
     this.portCheck = new PortCheck(origin.placement, {
       portUse: () => this.run?.portUse(),
       isHeld: () => isHeldView(this.state.view),
@@ -130,13 +144,13 @@ export class Game implements SdkGame {
     if (this.hasEnded) return;
     if (!state.isStarted) return state.killAt === undefined ? undefined : this.end();
     this.inputs = this.store.read("supplies") ?? NO_INPUTS;
-    if (state.facts.note && state.facts.phase === "running") this.notes.add(state.facts.note);
+    if (state.facts.note && state.facts.phase === "running") this.notes.include(state.facts.note.split("; "));
     this.run = this.createRun();
     const hasGame = await this.run.adopt(state.pod).catch((error: unknown) => logError("adopt a server", error));
-    if (state.killAt !== undefined) return this.run.stop(this.graceLeftMs());
+    if (state.killAt !== undefined) return this.run.stop(graceLeftMs(state));
     if (!hasGame || state.facts.phase !== "running") return this.gameExited({}, false);
     this.isDisconnected = !this.origin.isAttached;
-    if (!this.run.gameHas("livenessProbe")) this.health.startOnPing();
+    this.watch.adopted();
     this.checkConnection();
   }
 
@@ -152,18 +166,18 @@ export class Game implements SdkGame {
     this.state.facts = { ...this.state.facts, steps: stepsAfter(this.state.facts.steps, view) };
     this.save();
     if (hasChanged) this.session.viewChanged();
+    this.watch.viewChanged();
     this.checkConnection();
     this.checkPorts();
   }
 
   stop(graceSeconds?: number): void {
     if (this.hasEnded) return;
-    const { terminationGracePeriodSeconds = DEFAULT_GRACE_SECONDS } = this.origin.placement.spec.template.spec;
     const isFirst = this.state.killAt === undefined;
-    const graceMs = Math.min((graceSeconds ?? terminationGracePeriodSeconds) * 1000, this.graceLeftMs());
-    Object.assign(this.state, { killAt: Date.now() + graceMs, killAtMonotonic: monotonicMs() + graceMs });
+    const graceMs = beginGrace(this.state, this.origin, graceSeconds);
     this.save();
-    this.health.stop();
+    this.stopping.abort();
+    this.watch.stop();
     this.portCheck.stop();
     if (this.run) this.run.stop(graceMs);
     else if (isFirst) void this.end();
@@ -199,23 +213,12 @@ export class Game implements SdkGame {
 
   ping(): void {
     this.isDisconnected = false;
-    this.health.ping();
+    this.watch.ping();
   }
 
   reachedLimit(text: string): void {
-    this.health.excuse();
-    this.addNote(`${SDK_LIMIT_REACHED}: ${text}`);
-  }
-
-  private addNote(text: string): void {
-    if (this.notes.has(text)) return;
-    this.notes.add(text);
-    if (this.state.facts.phase === "running") this.change({ note: this.note() });
-  }
-
-  private graceLeftMs(): number {
-    const { killAt = Infinity, killAtMonotonic } = this.state;
-    return killAtMonotonic === undefined ? killAt - Date.now() : killAtMonotonic - monotonicMs();
+    this.watch.excuse();
+    this.notes.add(`${SDK_LIMIT_REACHED}: ${text}`);
   }
 
   private createRun(): PodRun {
@@ -236,11 +239,11 @@ export class Game implements SdkGame {
           this.save();
         },
         progress: (note) => this.state.facts.phase === "accepted" && this.change({ note }),
-        addNote: (text) => this.addNote(text),
+        addNote: (text) => this.notes.add(text),
       },
       {
         gameStarted: () => this.gameStarted(),
-        gameStartedUp: () => this.expectPings(),
+        gameStartedUp: () => this.watch.startedUp(),
         gameUnhealthy: (message) => this.recordUnhealthy(message),
         gameExited: (exit, othersRun) => this.gameExited(exit, othersRun),
         failed: (fault, container) => {
@@ -260,16 +263,9 @@ export class Game implements SdkGame {
 
   private gameStarted(): void {
     const { placement, runtime, host, isAttached } = this.origin;
-    if (!isAttached)
-      for (const text of limitationsOf(placement.spec, host.abilities ?? { runtime })) this.notes.add(text);
+    if (!isAttached) this.notes.include(limitationsOf(placement.spec, host.abilities ?? { runtime }));
     this.change({ phase: "running", note: this.note() });
-    if (isAttached && !this.isStopping) this.health.startOnPing();
-    else if (!this.run?.gameHas("startupProbe")) this.expectPings();
-  }
-
-  /** As on Agones, the game's own livenessProbe takes the place of the SDK's health check. */
-  private expectPings(): void {
-    if (!this.isStopping && !this.origin.isAttached && !this.run?.gameHas("livenessProbe")) this.health.start();
+    this.watch.started();
   }
 
   private recordUnhealthy(message: string): void {
@@ -280,7 +276,7 @@ export class Game implements SdkGame {
     const { fault } = this.portCheck;
     const { view, facts } = this.state;
     if (!fault || isLeavingView(view)) return;
-    if (isHeldView(view)) this.addNote(fault.message);
+    if (isHeldView(view)) this.notes.add(fault.message);
     const isFree = !isHeldView(view) || facts.steps.some(({ sdk }) => sdk.call === "ready");
     if (isFree && !facts.fault) this.recordFault(fault);
   }
@@ -335,7 +331,7 @@ export class Game implements SdkGame {
   }
 
   private note(): string | undefined {
-    return withoutSecrets([...this.notes].join("; "), this.inputs).slice(0, TEXT_LENGTH_MAX) || undefined;
+    return withoutSecrets(this.notes.text, this.inputs).slice(0, TEXT_LENGTH_MAX) || undefined;
   }
 
   private change(change: Partial<ServerFacts>): void {

@@ -1,5 +1,6 @@
 /** The interface between the keeper and each way of running a server's containers. */
 import type { Socket } from "node:net";
+import type { Duplex } from "node:stream";
 import type { StartInputs } from "../../../protocol/messages/host-keeper.js";
 import type { Output } from "../../../protocol/messages/host-files.js";
 import type { ServerView } from "../../../protocol/messages/host-link.js";
@@ -33,10 +34,14 @@ export interface PortUse {
   areAllBound: boolean;
 }
 
-/** What a user runs with `stadion exec`. */
+/** What a user runs with `stadion exec`, or with `spec.onAllocate`. */
 export interface Command {
   id: string;
   argv: string[];
+  /** Whether `$(NAME)` in `argv` is one of the container's variables. */
+  expands?: boolean;
+  /** Its standard input. Default: none. */
+  input?: Buffer;
   /** Aborted when the caller has gone. */
   signal: AbortSignal;
   write(stream: keyof Output, data: Buffer): Promise<void>;
@@ -58,6 +63,8 @@ export interface Pod {
   files?(container: Container): Promise<GameFiles>;
   /** Connects to a TCP port of this server, and never to another's. The signal destroys the socket. */
   connect(port: ProbedPort, signal: AbortSignal): Promise<Socket>;
+  /** The same for UDP: each write and each read is one datagram. It fails if the system says that nothing listens. */
+  connectUdp(port: ProbedPort, signal: AbortSignal): Promise<Duplex>;
   /** Only where the runtime maps no ports. */
   portUse?(): PortUse;
   /** What the container has written outside its volumes. Never rejects. */

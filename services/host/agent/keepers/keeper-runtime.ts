@@ -150,7 +150,7 @@ export class KeeperRuntime implements Runtime {
     entry.keeper = this.keeperWithFixedPorts(entry) ?? this.pool.current;
     if (entry.keeper && (entry.keeper.record.protocol ?? 0) < KEEPER_PROTOCOL && needsThisRelease(entry.placement)) {
       const problem =
-        "a keeper of an earlier release has the fixed SDK ports, and would ignore users, volumes and spec.collect of the template";
+        "a keeper of an earlier release has the fixed SDK ports, and would ignore users, volumes, collect, probe and onAllocate in the template";
       const fault = { code: "FieldRefused", message: `${problem}; drain the host, or wait for those games to end` };
       return this.receive(entry.keeper, { type: "refused", uid: entry.placement.server.uid, fault });
     }
@@ -248,7 +248,8 @@ export class KeeperRuntime implements Runtime {
 }
 
 function needsThisRelease({ spec }: Placement): boolean {
-  return spec.collect !== undefined || JSON.stringify(asRunByEarlierRelease(spec)) !== JSON.stringify(spec);
+  const hasNewField = [spec.collect, spec.probe, spec.onAllocate].some(Boolean);
+  return hasNewField || JSON.stringify(asRunByEarlierRelease(spec)) !== JSON.stringify(spec);
 }
 
 function shown({ inputs, progress }: Entry, facts: ServerFacts): ServerFacts {

@@ -26,12 +26,13 @@ export function startConfined(
   plan: ConfinePlan,
   outputs: (number | "ignore")[],
   marks: SpawnOptions["env"] = {},
+  input: number | "ignore" = "ignore",
 ): Confined {
   const child = spawn(process.execPath, [CONFINE_MAIN], {
     cwd: "/",
     env: marks,
     detached: true,
-    stdio: ["ignore", ...outputs, "pipe"],
+    stdio: [input, ...outputs, "pipe"],
   });
   async function converse(): Promise<void> {
     if (child.pid === undefined) {

@@ -1,6 +1,7 @@
 import { rm } from "node:fs/promises";
 import type { Socket } from "node:net";
 import path from "node:path";
+import type { Duplex } from "node:stream";
 import type { ContainerCreateOptions } from "dockerode";
 import { StadionError } from "../../../../protocol/errors.js";
 import { everyContainer } from "../../../../protocol/resources/pod-sources.js";
@@ -112,7 +113,10 @@ class ContainerPod implements Pod {
 
   async command({ name }: Container, command: Command): Promise<Exit> {
     try {
-      return (await this.started.get(name)?.command(command)) ?? {};
+      const container = this.started.get(name);
+      const environment = command.expands ? await container?.environment() : undefined;
+      const argv = environment ? command.argv.map((word) => expand(word, environment)) : command.argv;
+      return (await container?.command({ ...command, argv })) ?? {};
     } catch (error) {
       throw new StadionError("NotApplicable", this.failure(`run it in "${name}"`, error).message);
     }
@@ -132,6 +136,11 @@ class ContainerPod implements Pod {
   async connect({ index = -1, number = 0 }: ProbedPort, signal: AbortSignal): Promise<Socket> {
     if (!this.sockets) throw new CannotCheck("the server has no relay");
     return this.sockets.dials.connect(innerPorts(this.context.placement)[index] ?? number, signal);
+  }
+
+  async connectUdp({ index = -1, number = 0 }: ProbedPort, signal: AbortSignal): Promise<Duplex> {
+    if (!this.sockets) throw new CannotCheck("the server has no relay");
+    return this.sockets.dials.connectUdp(innerPorts(this.context.placement)[index] ?? number, signal);
   }
 
   async diskBytes({ name }: Container): Promise<number> {

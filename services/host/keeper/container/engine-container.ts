@@ -70,12 +70,15 @@ export class EngineContainer implements RunningContainer {
   }
 
   /** Since the engine cannot end it, the keeper does, where it may signal the container's processes. */
-  async command({ id, argv, signal, write }: Command): Promise<Exit> {
+  async command({ id, argv, input, signal, write }: Command): Promise<Exit> {
     const { api, streams } = this.engine;
     const how = { Cmd: argv, Env: [`${COMMAND_VARIABLE}=${id}`], AttachStdout: true, AttachStderr: true };
-    const exec = await api.getContainer(this.id).exec(how);
+    const exec = await api.getContainer(this.id).exec({ ...how, AttachStdin: input !== undefined });
     try {
-      const output = addAbortSignal(signal, await streams.getExec(exec.id).start({ Detach: false, Tty: false }));
+      const attach = { Detach: false, Tty: false, ...(input && { hijack: true, stdin: true }) };
+      const output = addAbortSignal(signal, await streams.getExec(exec.id).start(attach));
+      // Half-closing the connection ends the command's input.
+      if (input) output.end(input);
       for await (const frames of framesOf(output, { withHeaders: true }))
         for (const frame of frames)
           await write(frame[0] === STANDARD_ERROR ? "stderr" : "stdout", frame.subarray(HEADER_BYTES));

@@ -3,6 +3,7 @@
  * ports there, and passes each connection to the keeper's socket for this server. The container is given this file's
  * compiled text as an argument, so it may import only Node's own modules.
  */
+import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { connect, createServer, type Socket } from "node:net";
 
@@ -46,12 +47,35 @@ async function dialFor(keeper: Socket, port: number): Promise<void> {
   keeper.end(Buffer.from([0])).resume();
 }
 
+/** Each datagram travels behind two bytes of length. To hang up says that nothing listens. */
+function passDatagrams(keeper: Socket, port: number): void {
+  const game = createSocket("udp4").on("error", () => keeper.end().resume());
+  let unsent = Buffer.alloc(0);
+  keeper.on("close", () => game.close());
+  game.on("message", (data) => {
+    if (!keeper.writableNeedDrain) keeper.write(Buffer.concat([Buffer.from([data.length >> 8, data.length]), data]));
+  });
+  game.on("connect", () => {
+    keeper.write(Buffer.from([1]));
+    keeper.resume().on("data", (data: Buffer) => {
+      unsent = Buffer.concat([unsent, data]);
+      while (unsent.length >= 2 && unsent.length >= 2 + unsent.readUInt16BE()) {
+        const end = 2 + unsent.readUInt16BE();
+        game.send(unsent.subarray(2, end));
+        unsent = unsent.subarray(end);
+      }
+    });
+  });
+  game.connect(port, "127.0.0.1");
+}
+
 function offerDial(socket: string): void {
   const keeper = connect(socket).on("error", () => {});
   const offerLater = (): void => void setTimeout(offerDial, REDIAL_MS, socket);
   keeper.once("close", offerLater).once("data", (port: Buffer) => {
     keeper.off("close", offerLater).pause();
     offerDial(socket);
+    if (port.length === 3 && port.readUInt16BE() > 0) return passDatagrams(keeper, port.readUInt16BE());
     void dialFor(keeper, port.length === 2 ? port.readUInt16BE() : 0);
   });
 }

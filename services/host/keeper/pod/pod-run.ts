@@ -11,6 +11,7 @@ import type { GameFiles } from "../files/game-files.js";
 import type { Command, Exit, Launcher, Pod, PodContext, PortUse, RunningContainer } from "../launcher.js";
 import { httpGet } from "../probes/checks.js";
 import { ContainerProbes, dialOf, type ProbeName } from "../probes/container-probes.js";
+import { CannotCheck } from "../probes/probing.js";
 import { after, type Cancel } from "../timers.js";
 import { describeExit } from "./exits.js";
 import { watchStorage } from "./storage-limits.js";
@@ -125,7 +126,13 @@ export class PodRun {
     throw new StadionError("NotApplicable", `the host runs no process for the container "${container.name}"`);
   }
 
-  private containerCalled(name = this.context.placement.spec.container): Container {
+  /** Once the game has started. */
+  opened(): Pod {
+    if (!this.pod) throw new CannotCheck("its containers were not found");
+    return this.pod;
+  }
+
+  containerCalled(name = this.context.placement.spec.container): Container {
     const all = [...this.initContainers, ...this.containers];
     const found = all.find((container) => container.name === name);
     if (found) return found;

@@ -11,7 +11,8 @@ export type Check = (attempt: Attempt) => Promise<void>;
 
 export interface Attempt {
   signal: AbortSignal;
-  begin(): void;
+  /** `whenLate` words the failure of a check that runs out of time. It may throw `CannotCheck`. */
+  begin(whenLate?: (seconds: number) => string): void;
 }
 
 /** Thrown by a check that could not be made, through no fault of the game's. It counts neither way. */
@@ -36,7 +37,7 @@ export interface Probing {
 type Outcome = "passed" | "skipped" | { failure: string };
 
 /** Resolves early when the signal is aborted. */
-function pause(milliseconds: number, signal: AbortSignal): Promise<void> {
+export function pause(milliseconds: number, signal: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
     if (signal.aborted) return resolve();
     const end = (): void => {
@@ -49,15 +50,20 @@ function pause(milliseconds: number, signal: AbortSignal): Promise<void> {
   });
 }
 
-async function checkOnce({ check, schedule: { timeoutSeconds }, signal, skipped }: Probing): Promise<Outcome> {
+export async function checkOnce(
+  probing: Omit<Probing, "schedule"> & { schedule: Pick<Schedule, "timeoutSeconds"> },
+): Promise<Outcome> {
+  const { check, signal, skipped } = probing;
+  const { timeoutSeconds } = probing.schedule;
   const attempt = new AbortController();
-  let begin = (): void => {};
-  const timeOut = new Promise<void>((resolve) => (begin = resolve)).then(async () => {
+  let begin: Attempt["begin"] = () => {};
+  const timeOut = new Promise<Parameters<typeof begin>[0]>((resolve) => (begin = resolve)).then(async (whenLate) => {
     const dueAt = performance.now() + timeoutSeconds * 1000;
     await pause(timeoutSeconds * 1000, attempt.signal);
+    if (attempt.signal.aborted) throw new Error("it was given up");
     // After a pause of the keeper, the answer may be waiting unread.
     if (performance.now() - dueAt > LATE_MS) throw new CannotCheck("the keeper was late");
-    throw new Error(`it took more than ${timeoutSeconds} s`);
+    throw new Error(whenLate?.(timeoutSeconds) ?? `it took more than ${timeoutSeconds} s`);
   });
   const giveUp = (): void => attempt.abort();
   signal.addEventListener("abort", giveUp);

@@ -1,6 +1,6 @@
-/** Runs the command of a `stadion exec` under the process runtime. */
+/** Runs the command of a `stadion exec`, or of `spec.onAllocate`, under the process runtime. */
 import { execFile } from "node:child_process";
-import { chownSync, closeSync, constants, openSync, rmSync } from "node:fs";
+import { chownSync, closeSync, constants, openSync, rmSync, writeFileSync } from "node:fs";
 import { Socket } from "node:net";
 import path from "node:path";
 import { promisify } from "node:util";
@@ -16,6 +16,8 @@ const CANNOT_RUN_CODE = 127;
 
 /** A real pipe, since a program cannot open the /dev/stdout of one of Node's, which are sockets. */
 async function makePipe(file: string, owner: GameUser | undefined): Promise<{ reader: Socket; writer: number }> {
+  // A keeper that died here may have left one.
+  rmSync(file, { force: true });
   await promisify(execFile)("mkfifo", ["-m", "600", file], { env: { PATH: `${process.env.PATH}:/usr/bin:/bin` } });
   try {
     if (owner) chownSync(file, owner.uid, owner.gid);
@@ -27,16 +29,28 @@ async function makePipe(file: string, owner: GameUser | undefined): Promise<{ re
   }
 }
 
+/** A file, so that the keeper never waits for a command that does not read. */
+function openInput(file: string, input: Buffer, owner: GameUser | undefined): number {
+  try {
+    writeFileSync(file, input, { mode: 0o600 });
+    if (owner) chownSync(file, owner.uid, owner.gid);
+    return openSync(file, "r");
+  } finally {
+    rmSync(file, { force: true });
+  }
+}
+
 /** `folder` is one that only the keeper can reach. Resolves once all of the output has been passed on. */
 export async function runCommand(
-  { id, signal, write }: Command,
+  { id, input, signal, write }: Command,
   folder: string,
   user: GameUser | undefined,
-  start: (outputs: Outputs) => Promise<ProcessGroup>,
+  start: (outputs: Outputs, input?: number) => Promise<ProcessGroup>,
 ): Promise<Exit> {
   const writers: number[] = [];
   const copies: Promise<void>[] = [];
   let group: ProcessGroup;
+  let inputFile: number | undefined;
   try {
     for (const stream of ["stdout", "stderr"] as const) {
       const { reader, writer } = await makePipe(path.join(folder, `${id}.${stream}`), user);
@@ -48,13 +62,15 @@ export async function runCommand(
       // It fails only when the caller has gone.
       copies.push(copy().catch(() => {}));
     }
-    group = await start(writers as Outputs);
+    inputFile = input && openInput(path.join(folder, `${id}.stdin`), input, user);
+    group = await start(writers as Outputs, inputFile);
   } catch (error) {
     if (!(error instanceof ProgramError)) throw new StadionError("NotApplicable", messageOf(error));
     await write("stderr", Buffer.from(`${error.message}\n`));
     return { code: CANNOT_RUN_CODE };
   } finally {
     for (const writer of writers) closeSync(writer);
+    if (inputFile !== undefined) closeSync(inputFile);
   }
   const kill = (): void => group.signal("SIGKILL");
   if (signal.aborted) kill();

@@ -2,8 +2,10 @@
 import { once } from "node:events";
 import { connect, type Socket } from "node:net";
 import { networkInterfaces } from "node:os";
+import type { Duplex } from "node:stream";
 import type { ProbedPort } from "../../../../protocol/resources/probe-targets.js";
 import type { PodContext, PortUse } from "../launcher.js";
+import { datagramsTo, type Target } from "./datagrams.js";
 import { HAS_PROCESS_TABLE, readProcessFile } from "./process-table.js";
 
 export interface Listening {
@@ -37,16 +39,20 @@ export class ServerListeners {
 
   /** The port that the game was told is its alone. Any other is dialled only if one of its processes listens there. */
   async connect({ index, number }: ProbedPort, signal: AbortSignal): Promise<Socket> {
-    const { spec, ports } = this.context.placement;
-    const told = index === undefined || spec.ports[index]?.portPolicy === "None" ? undefined : ports[index]?.port;
+    const told = this.toldAt(index);
     const socket =
       (told && (await this.dial(told, signal))) ||
-      (number && this.listensOn(number) && (await this.dial(number, signal)));
+      (number && this.listensOn("TCP", number) && (await this.dial(number, signal)));
     if (socket) return socket;
     const remedy = told
       ? ""
       : ": servers share the host's network, so list it under ports, and use the port that is told";
     throw new Error(`nothing of this server accepts connections on port ${told ?? number}${remedy}`);
+  }
+
+  connectUdp(port: ProbedPort, signal: AbortSignal): Duplex {
+    const problem = `nothing of this server listens on UDP port ${this.toldAt(port.index) ?? port.number}`;
+    return datagramsTo(this.udpTargets(port), problem, signal);
   }
 
   use(): PortUse {
@@ -69,26 +75,42 @@ export class ServerListeners {
     return { wrong, areAllBound };
   }
 
-  private listensOn(port: number): boolean {
+  private toldAt(index: number | undefined): number | undefined {
+    const { spec, ports } = this.context.placement;
+    return index === undefined || spec.ports[index]?.portPolicy === "None" ? undefined : ports[index]?.port;
+  }
+
+  /** A game that answers on its `containerPort` passes, so that its Ready is then refused with the right reason. */
+  private *udpTargets({ index, number }: ProbedPort): Generator<Target, void> {
+    const told = this.toldAt(index);
+    if (told) for (const host of this.addresses()) yield { host, port: told };
+    if (!number || number === told || !this.listensOn("UDP", number)) return;
+    for (const host of this.addresses()) yield { host, port: number };
+  }
+
+  /** A game may have bound the host's public address alone. */
+  private *addresses(): Generator<string, void> {
+    const loopback = ["127.0.0.1", "::1"];
+    yield* loopback;
+    const { address } = this.context.host;
+    if (loopback.includes(address)) return;
+    if (Object.values(networkInterfaces()).some((list) => list?.some((each) => each.address === address)))
+      yield address;
+  }
+
+  private listensOn(protocol: "TCP" | "UDP", port: number): boolean {
     if (!HAS_PROCESS_TABLE) return true;
-    const sockets = listeningOn("TCP", [port]);
+    const sockets = listeningOn(protocol, [port]);
     const areOwn = sockets.every((socket) => this.known.includes(socket.inode) || this.isOwn(socket));
     if (areOwn) this.known = sockets.map(({ inode }) => inode);
     return areOwn && sockets.length > 0;
   }
 
-  /** A game may have bound the host's public address alone. */
   private async dial(port: number, signal: AbortSignal): Promise<Socket | undefined> {
-    const attempt = async (host: string): Promise<Socket | undefined> => {
+    for (const host of this.addresses()) {
       const socket = connect({ host, port, signal }).on("error", () => {});
-      return once(socket, "connect").then(
-        () => socket,
-        () => undefined,
-      );
-    };
-    const { address } = this.context.host;
-    const isLocal = (): boolean =>
-      Object.values(networkInterfaces()).some((list) => list?.some((each) => each.address === address));
-    return (await attempt("127.0.0.1")) ?? (await attempt("::1")) ?? (isLocal() ? attempt(address) : undefined);
+      if (await once(socket, "connect").catch(() => false)) return socket;
+    }
+    return undefined;
   }
 }

@@ -1,5 +1,6 @@
 import { chmodSync, chownSync, existsSync } from "node:fs";
 import type { Socket } from "node:net";
+import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../../protocol/errors.js";
 import { everyContainer } from "../../../../protocol/resources/pod-sources.js";
@@ -145,10 +146,10 @@ class ProcessPod implements Pod, Membership {
   }
 
   async command(container: Container, command: Command): Promise<Exit> {
-    const program = this.programOf(container, [], unexpanded(command.argv));
+    const program = this.programOf(container, [], command.expands ? command.argv : unexpanded(command.argv));
     program.env[COMMAND_VARIABLE] = command.id;
-    return runCommand(command, this.context.logs.folder, program.user, async (outputs) => {
-      const group = await startProgram(program, outputs, { flushOutput: async () => {} });
+    return runCommand(command, this.context.logs.folder, program.user, async (outputs, input) => {
+      const group = await startProgram({ ...program, input }, outputs, { flushOutput: async () => {} });
       this.hooks.add(group);
       void group.exited.then(() => this.hooks.delete(group));
       return group;
@@ -161,6 +162,10 @@ class ProcessPod implements Pod, Membership {
 
   connect(port: ProbedPort, signal: AbortSignal): Promise<Socket> {
     return this.ports.connect(port, signal);
+  }
+
+  async connectUdp(port: ProbedPort, signal: AbortSignal): Promise<Duplex> {
+    return this.ports.connectUdp(port, signal);
   }
 
   portUse(): PortUse {

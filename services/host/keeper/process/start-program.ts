@@ -28,6 +28,8 @@ export interface Program {
   cwd: string;
   user?: GameUser;
   confinement?: Confinement;
+  /** The descriptor of its standard input. Default: none. */
+  input?: number;
   /** For errors, which must not quote `argv`: a Secret may have been expanded in it. */
   shownAs: string;
 }
@@ -38,11 +40,19 @@ async function start(program: Program, outputs: Outputs, options: GroupOptions):
     // The system would report this as a missing program.
     if (!existsSync(cwd)) throw new ConfineError(`its working folder ${cwd} is gone`);
     const how = { uid: user?.uid, gid: user?.gid, cwd, env, detached: true };
-    return ProcessGroup.of(spawn(argv[0] ?? "", argv.slice(1), { ...how, stdio: ["ignore", ...outputs] }), options);
+    return ProcessGroup.of(
+      spawn(argv[0] ?? "", argv.slice(1), { ...how, stdio: [program.input ?? "ignore", ...outputs] }),
+      options,
+    );
   }
-  const { child, started } = startConfined({ ...confinement, argv, env, cwd }, outputs, {
-    [SERVER_VARIABLE]: env[SERVER_VARIABLE],
-  });
+  const { child, started } = startConfined(
+    { ...confinement, argv, env, cwd },
+    outputs,
+    {
+      [SERVER_VARIABLE]: env[SERVER_VARIABLE],
+    },
+    program.input,
+  );
   if (child.pid === undefined) await started;
   const [group] = await Promise.all([ProcessGroup.of(child, options, started), started]);
   return group;

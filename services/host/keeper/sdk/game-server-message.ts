@@ -29,7 +29,9 @@ export function playersOf(view: ServerView, steps: Step[]): PlayerStatus | undef
     if (sdk.call === "playerConnect") ids.add(sdk.id);
     if (sdk.call === "playerDisconnect") ids.delete(sdk.id);
   }
-  return capacity === undefined ? undefined : { capacity, count: ids.size, ids: [...ids] };
+  // A query counts players whom no id names.
+  const unnamed = view.players ? view.players.count - view.players.ids.length : 0;
+  return capacity === undefined ? undefined : { capacity, count: ids.size + unnamed, ids: [...ids] };
 }
 
 /** The view, with the game's own writes laid over it, so that a read never misses an earlier write. */

@@ -1,0 +1,47 @@
+/** The waits and failures of `spec.probe` and `spec.onAllocate`, which a host tells in its notes. */
+import type { Cause } from "../../protocol/explanation.js";
+import type { RecordOf } from "../../protocol/records/index.js";
+import type { GameServerSpec } from "../../protocol/resources/index.js";
+import { HOOK_FAILED, HOOK_RUNNING, PROBE_FAILING, PROBE_NOT_PASSED, PROBE_SKIPPED } from "../../protocol/words.js";
+import { command, sentence, type Facts } from "./facts.js";
+
+type Server = RecordOf<"GameServer">;
+
+export const CHECK_THE_PROBE =
+  "Check that spec.probe fits the game, and that the game listens on the port that it is told, such as $(PORT).";
+
+export function probeOf({ namespace, data }: Server, facts: Facts): GameServerSpec["probe"] {
+  if (data.set === undefined) return data.spec?.probe;
+  return facts.get("GameServerSet", namespace, data.set)?.data.spec.template.spec.probe;
+}
+
+const notesOf = ({ data }: Server): string[] => data.hostNote?.split("; ") ?? [];
+
+/** For the server that has waited longest for its probe's first success. `opening` says how many do. */
+export function explainProbeWait(server: Server, opening: string): Cause {
+  const note = notesOf(server).find((each) => each.startsWith(PROBE_NOT_PASSED) || each.startsWith(PROBE_SKIPPED));
+  if (!note) return { code: "Starting", message: opening };
+  const seen = note.replace(PROBE_NOT_PASSED, "at the last try");
+  const logs = command(`logs ${server.name}`, server.namespace);
+  const nextStep = `It may still be loading: ${logs} shows its output. ${CHECK_THE_PROBE}`;
+  return { code: "NeverReady", message: `${opening} ${sentence(seen)}`, nextStep };
+}
+
+/** For a server that has been Ready. */
+export function explainProbeAndHook(server: Server): Cause[] {
+  const logs = command(`logs ${server.name}`, server.namespace);
+  return notesOf(server).flatMap((note): Cause | [] => {
+    const message = sentence(note);
+    if (note.startsWith(PROBE_FAILING)) {
+      const nextStep = `Unless health is disabled, the server ends after health.failureThreshold failures in a row. ${logs} shows its output.`;
+      return { code: "ProbeFails", message, nextStep };
+    }
+    if (note.startsWith(PROBE_SKIPPED))
+      return { code: "ProbeFails", message, nextStep: "Meanwhile its health and its players are not known." };
+    if (note.startsWith(HOOK_RUNNING))
+      return { code: "Waiting", message, nextStep: `Later allocations wait their turn. ${logs} has its output.` };
+    if (!note.startsWith(HOOK_FAILED)) return [];
+    const nextStep = `The match plays on, but the game may not have heard of that allocation. ${logs} has the command's output.`;
+    return { code: "OnAllocateFails", message, nextStep };
+  });
+}
