@@ -31,7 +31,8 @@ export function explainProbeWait(server: Server, opening: string): Cause {
 export function explainProbeAndHook(server: Server): Cause[] {
   const logs = command(`logs ${server.name}`, server.namespace);
   return notesOf(server).flatMap((note): Cause | [] => {
-    const message = sentence(note);
+    // A field keeps its spelling.
+    const message = note.startsWith("onAllocate") ? `${note}.` : sentence(note);
     if (note.startsWith(PROBE_FAILING)) {
       const nextStep = `Unless health is disabled, the server ends after health.failureThreshold failures in a row. ${logs} shows its output.`;
       return { code: "ProbeFails", message, nextStep };

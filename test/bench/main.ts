@@ -7,6 +7,7 @@ import { costs, idle, keeper } from "./cases/footprint.js";
 import { history } from "./cases/history.js";
 import { ratings, remembered, steady } from "./cases/joins.js";
 import { overload } from "./cases/overload.js";
+import { probes } from "./cases/probes.js";
 import { restOverload } from "./cases/rest-overload.js";
 import { fleets, large, memory, spread } from "./cases/scale.js";
 import { startFloors } from "./floors.js";
@@ -35,6 +36,7 @@ const CASES: Record<string, [run: (bench: Bench) => Promise<void>, about: string
   history: [history, "reading the history with --records matches, and what recording one costs"],
   idle: [idle, "start-up time and idle CPU"],
   keeper: [keeper, "the keeper's memory with --games real games"],
+  probes: [probes, "an SDK call's time beside --many probed servers on one host"],
 };
 const DEFAULT_CASES = ["nats", "latency", "rest"];
 
@@ -53,8 +55,8 @@ const program = new Command("npm run bench --")
   .option("--callers <n>", "requests in flight", count, 200)
   .option("--hosts <n>", "simulated hosts", count, 100)
   .option("--rate <n>", "requests a second, in the open loop", count, 500)
-  .option("--flood <seconds>", "length of each flood", count, 10)
-  .option("--many <n>", "fleets or hosts, in those cases", count, 1000)
+  .option("--flood <seconds>", "length of each flood, and of each measurement of probes", count, 10)
+  .option("--many <n>", "fleets, hosts or probes, in those cases", count, 1000)
   .option("--churn <n>", "matches that come and go before the second restart", count, 1_000_000)
   .option("--settle <seconds>", "time for request ids to expire and the journal to be purged", count, 150)
   .option("--games <n>", "real game processes", count, 20)

@@ -107,6 +107,14 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
           if (sdk.call === "ready") sdk.allocations += 1000;
       }),
   },
+  "a match is ended as empty after a join that its keeper has not heard of": {
+    breaks: "match-is-safe",
+    make: () =>
+      hearing((body) => {
+        for (const { sdk } of reportsIn(body).flatMap(({ steps = [] }) => steps))
+          if (sdk.call === "endEmpty") sdk.allocations += 1000;
+      }),
+  },
   "a grant is answered and not stored": {
     breaks: "acked-is-kept",
     make: () => storing((changes) => changes.filter((change) => !change.data || change.state !== "Allocated")),

@@ -38,3 +38,14 @@ test.each([
   const offers = [{ name: "a", labels: {}, free: { ports: { default: 1 } }, servers: 0, isOfEarlierRelease: true }];
   expect(planPlacement({ spec, count: 1, offers, siblingsOn: () => 0 }).hosts).toEqual(hosts);
 });
+
+test.each([{ probe: { tcp: {} } }, { onAllocate: { command: ["true"] } }])(
+  "an agent of an earlier release gets no server with %j",
+  (field) => {
+    const spec = defaultGameServerSpec(specWith({}, {}, field));
+    const offers = [{ name: "a", labels: {}, free: { ports: { default: 1 } }, servers: 0, isOfEarlierRelease: true }];
+    expect(planPlacement({ spec, count: 1, offers, siblingsOn: () => 0 }).waiting?.message).toContain(
+      "runs no spec.probe",
+    );
+  },
+);

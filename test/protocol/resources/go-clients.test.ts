@@ -13,7 +13,7 @@ function stored(manifest: object, status: object, previous?: object): any {
   return { ...admission.resource, status };
 }
 
-function serverThroughGo({ lifetime: _lost, template, ...spec }: any): object {
+function serverThroughGo({ lifetime: _lost, probe: _probe, onAllocate: _hook, template, ...spec }: any): object {
   const containers = template.spec.containers.map((each: object) => ({ resources: {}, ...each }));
   return { ...spec, template: { metadata: {}, spec: { ...template.spec, containers } } };
 }
@@ -34,6 +34,14 @@ test("a Go client can label a server that has Stadion's fields", () => {
   const server = { apiVersion: "agones.dev/v1", kind: "GameServer", spec: { ...serverSpec(), lifetime } };
   const before = stored(server, { state: "Ready" });
   expect(stored({ ...before, spec: serverThroughGo(before.spec) }, {}, before).spec.lifetime).toEqual(lifetime);
+});
+
+test("a Fleet keeps its probe and its onAllocate through a Go client", () => {
+  const noSdk = { probe: { tcp: {} }, onAllocate: { command: ["./load"] } };
+  const before = stored(fleet({}, noSdk), { ...counts, phase: "Healthy" });
+  const template = { metadata: {}, spec: serverThroughGo(before.spec.template.spec) };
+  const { spec } = stored({ ...before, spec: { ...before.spec, replicas: 9, template }, status: counts }, {}, before);
+  expect(spec.template.spec).toMatchObject(noSdk);
 });
 
 test("an autoscaler keeps its scale-down delay through a Go client, and not through an edit", () => {

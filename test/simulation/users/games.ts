@@ -24,16 +24,18 @@ export class Games {
   }
 
   /**
-   * One fleet's matches that have room call Ready() a moment from now, so that a request sent now may join one first.
-   * Returns that fleet.
+   * One fleet's matches that have room call Ready() a moment from now, or are found empty, so that a request sent now
+   * may join one first. Returns that fleet.
    */
   finishSoon(): string | undefined {
     const { world, dice } = this.stage;
     const joinable = (): Game[] =>
       this.running().filter(({ view }) => view.state === "Allocated" && guestsOf(view).length < ROOMS);
     const fleet = dice.pick(joinable())?.placement.server.pool;
-    world.clock.after(dice.int(0, 4), () => {
-      for (const game of joinable()) if (game.placement.server.pool === fleet) this.act(game, "ready");
+    const delay = dice.int(0, 4);
+    world.clock.after(delay, () => {
+      for (const game of joinable())
+        if (game.placement.server.pool === fleet) this.act(game, delay % 2 === 0 ? "ready" : "empty");
     });
     return fleet;
   }
@@ -58,13 +60,16 @@ export class Games {
     checks.servers.onRelease(game, { step, until: world.clock.now() + seconds * 1000 });
   }
 
-  private act(game: Game, act: "shutdown" | "ready" | "reserve" | "crash" | "fail"): string {
+  private act(game: Game, act: "shutdown" | "ready" | "empty" | "reserve" | "crash" | "fail"): string {
     const { dice, checks } = this.stage;
     const { runtime } = game;
     const { uid, name } = game.placement.server;
     if (act === "ready") {
       checks.servers.onRelease(game);
       runtime.call(uid, { call: "ready" });
+    } else if (act === "empty") {
+      checks.servers.allowEnd(name, guestsOf(game.view).length);
+      runtime.call(uid, { call: "endEmpty", seconds: 60, wasJoined: true });
     } else if (act === "reserve") {
       this.reserve(game, dice.pick([2, 8]));
     } else {

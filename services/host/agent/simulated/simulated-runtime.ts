@@ -34,7 +34,10 @@ export interface SimulatedOptions {
 
 /** An SDK call as a game makes it: the runtime adds the count of allocations. */
 export type GameCall =
-  Exclude<SdkCall, { allocations: number }> | { call: "ready" } | { call: "reserve"; seconds: number };
+  | Exclude<SdkCall, { allocations: number }>
+  | { call: "ready" }
+  | { call: "reserve"; seconds: number }
+  | { call: "endEmpty"; seconds: number; wasJoined: boolean };
 
 interface Game extends KeptServer {
   behaviour?: Behaviour;
@@ -119,7 +122,9 @@ export class SimulatedRuntime implements Runtime {
     const { steps } = game.facts;
     const { allocations, lastStep } = game.view;
     const sdk =
-      call.call === "ready" || call.call === "reserve" || call.call === "annotation" ? { allocations, ...call } : call;
+      call.call === "ready" || call.call === "reserve" || call.call === "annotation" || call.call === "endEmpty"
+        ? { allocations, ...call }
+        : call;
     const number = (steps.at(-1)?.number ?? lastStep) + 1;
     this.change(game, { steps: [...steps, { number, sdk }] });
     return number;

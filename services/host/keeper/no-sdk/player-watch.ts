@@ -13,8 +13,8 @@ export class PlayerWatch {
   ) {}
 
   answered(players: Players): void {
-    this.report(players);
     if (this.endSeconds !== undefined) this.follow(players.count, this.endSeconds);
+    this.report(players);
   }
 
   /** A game that does not answer may be full. */

@@ -46,7 +46,7 @@ export class SideThread<Question, Answer> {
     const watch = setInterval(() => {
       this.silentSeconds = this.askers.length > 0 ? this.silentSeconds + 1 : 0;
       if (this.silentSeconds >= STUCK_SECONDS) giveUp("was stuck");
-    }, 1000);
+    }, 1000).unref();
     this.silentSeconds = 0;
     return worker
       .on("message", (answer: Answer) => {
