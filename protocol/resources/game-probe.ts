@@ -1,5 +1,4 @@
 /** What `spec.probe` and `spec.onAllocate` mean. Apart from their schema, because keepers must not load zod. */
-import type { DefaultedPort } from "./game-server.js";
 
 /** Each asks only the game, on the one port that it is given, and its answer has the count of players. */
 export const QUERY_TYPES = [
@@ -31,7 +30,7 @@ export function bytesOfProbe(written: string): Uint8Array | undefined {
 }
 
 /** The place in `ports` of the one with this name, by default the first, or -1. The halves of a TCPUDP port have one number. */
-export function probedPortIndex(ports: DefaultedPort[], name?: string): number {
+export function probedPortIndex(ports: { name: string }[], name?: string): number {
   if (!name) return ports.length > 0 ? 0 : -1;
   const exact = ports.findIndex((port) => port.name === name);
   return exact >= 0 ? exact : ports.findIndex((port) => port.name === `${name}-tcp`);

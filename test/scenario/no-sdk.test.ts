@@ -103,7 +103,7 @@ test("a probe that never passes says what it saw, and its server is replaced aft
   await world.advance(595_000);
   expect(record()!.state).toBe("Scheduled");
   await world.advance(6000);
-  const { message, nextStep } = why(world, "Fleet", "arena").at(-1)!;
+  const { message, nextStep } = why(world, "Fleet", "arena").find(({ code }) => code === "NeverReady")!;
   expect(message).toContain("its probe did not pass within lifetime.startupSeconds (600): it did not answer");
   expect(nextStep).toContain("Check that spec.probe fits the game");
 });
