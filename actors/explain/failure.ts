@@ -1,6 +1,13 @@
 import type { Reason, ServerExit } from "../../protocol/records/index.js";
 import type { Cause } from "../../protocol/explanation.js";
-import { BUILD_FAILED, HOST_OUT_OF_MEMORY, HOST_SHORT_OF_DISK, PROBE_FAILED, PROBE_GAVE_OUT, PROBE_NEVER_PASSED } from "../../protocol/words.js";
+import {
+  BUILD_FAILED,
+  HOST_OUT_OF_MEMORY,
+  HOST_SHORT_OF_DISK,
+  PROBE_FAILED,
+  PROBE_GAVE_OUT,
+  PROBE_NEVER_PASSED,
+} from "../../protocol/words.js";
 import { splitRemedy } from "./build.js";
 import { command, sentence, type Facts } from "./facts.js";
 import { CHECK_THE_PROBE } from "./no-sdk.js";
