@@ -36,7 +36,7 @@ while read -r _ own mounted; do groups+=("$mounted$own/$(basename "$folder")"); 
 clean_up() {
   for group in "${groups[@]}"; do
     for _ in {1..600}; do
-      find "$group" -name cgroup.procs -exec cat {} + | xargs --no-run-if-empty kill -KILL || true
+      for pid in $(find "$group" -name cgroup.procs -exec cat {} +); do kill -KILL "$pid" || true; done
       if [ ! -d "$group" ] || find "$group" -depth -type d -delete; then break; fi
       sleep 0.1
     done

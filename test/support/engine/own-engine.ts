@@ -56,7 +56,7 @@ export function lackFor(name: EngineName): string | undefined {
   const succeeds = (script: string) => spawnSync("sh", ["-c", script], { env: { PATH } }).status === 0;
   if (!succeeds("unshare --net --mount --cgroup true")) return "root, to make namespaces";
   if (!succeeds("test -w /sys/fs/cgroup/memory/tasks")) return "the right to make cgroups of version 1";
-  const programs = [...ENGINES[name].programs, "runc", "iptables", "ip", "busybox", "kill"];
+  const programs = [...ENGINES[name].programs, "runc", "iptables", "ip", "busybox"];
   return programs.find((program) => !succeeds(`command -v ${program}`));
 }
 
