@@ -212,10 +212,10 @@ function containersOnly(): void {
     const script = `
       const socket = dgram.createSocket("udp4").bind(7654, async () => {
         const server = await (await fetch("http://127.0.0.1:9358/gameserver")).json();
-        console.log(server.object_meta.name, process.env.AGONES_SDK_GRPC_PORT, process.env.HOSTNAME, process.env.PORT);
+        console.log(server.object_meta.name, process.env.AGONES_SDK_GRPC_PORT, process.env.HOSTNAME, os.hostname(), process.env.PORT);
       });`;
     const games = [1, 2].map(() => host.start(specWith(node(script), {}, { health: { disabled: true } })));
-    for (const game of games) await logged(game, `${game.name} 9357 ${game.name} 7654`);
+    for (const game of games) await logged(game, `${game.name} 9357 ${game.name} ${game.name} 7654`);
     await Promise.all(games.map((game) => game.stop(0)));
   });
 

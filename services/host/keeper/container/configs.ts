@@ -45,7 +45,7 @@ export function socketFolderOf({ folder }: PodContext): string {
   return path.join(folder, "sdk");
 }
 
-function hostnameOf({ placement }: PodContext): string {
+export function hostnameOf({ placement }: PodContext): string {
   return placement.server.name.slice(0, HOSTNAME_LENGTH_MAX).replace(/[.-]+$/, "");
 }
 

@@ -18,6 +18,7 @@ import { CannotCheck, type Attempt } from "../probes/probing.js";
 import {
   cleanerConfig,
   containerConfig,
+  hostnameOf,
   innerPorts,
   LABELS,
   RELAY,
@@ -30,6 +31,7 @@ import { EngineContainer } from "./engine-container.js";
 import { engineAt, engineProblem, engineSocket, statusOf, type Engine } from "./engine.js";
 import { provideImage } from "./images.js";
 import { containersLabelled, removeContainer, removeContainers } from "./leftovers.js";
+import { forPodman, isPodman } from "./podman.js";
 import { listenForRelay, type SdkSockets } from "./sdk-sockets.js";
 
 const RELAY_WAIT_SECONDS = 60;
@@ -74,13 +76,14 @@ class ContainerPod implements Pod {
 
   async run(container: Container): Promise<EngineContainer> {
     const { name, image = "" } = container;
-    const { Config } = await this.engine.api
-      .getImage(image)
-      .inspect()
-      .catch((error: unknown) => {
+    const { context, engine } = this;
+    const [{ Config }, onPodman] = await Promise.all([engine.api.getImage(image).inspect(), isPodman(engine)]).catch(
+      (error: unknown) => {
         throw this.failure(`read the image of "${name}"`, error);
-      });
-    return this.start(name, containerConfig(this.context, container, this.ids[RELAY] ?? "", Config));
+      },
+    );
+    const config = containerConfig(context, container, this.ids[RELAY] ?? "", Config);
+    return this.start(name, onPodman ? forPodman(config, hostnameOf(context)) : config);
   }
 
   async find({ name }: Container): Promise<EngineContainer | undefined> {

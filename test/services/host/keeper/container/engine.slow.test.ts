@@ -143,6 +143,13 @@ onOwnEngines((engine, engineName) => {
     );
   });
 
+  test.concurrent("no part of a mount's path is taken for a setting", async () => {
+    const volumeMounts = [{ name: "data", mountPath: "/data,ro" }];
+    const game = start({ ...shell("test -d /data,ro"), volumeMounts }, { volumes: [{ name: "data", emptyDir: {} }] });
+    const refusal = expect.stringContaining('at "/data,ro": Podman takes no comma');
+    expect((await game.ended()).fault?.message).toEqual(engineName === "Podman" ? refusal : undefined);
+  });
+
   test.concurrent("a server whose network is taken away ends, and says why", async () => {
     const game = start(shell(`echo up; ${IDLE}`));
     await logged(game, "up");
