@@ -98,6 +98,8 @@ describe.skipIf(!chromiumPath)("the console's fleet pages (needs Chromium)", () 
     await tree.getByText("This fleet has no set “gone” any more.").waitFor();
     await tree.getByText("The link’s offset, “-3”, is not a number of rows").waitFor();
     expect(await tree.locator(".servers li").count()).toBe(3);
+    await page.goto(`${dev.endpoints.http}/usage?offset=x`);
+    await page.getByText("The link’s offset, “x”, is not a number of rows").waitFor();
     await page.goto(`${dev.endpoints.http}/?offset=9000`);
     await page.getByText("The link’s offset, 9,000, is past the end").waitFor();
     await page.getByRole("link", { name, exact: true }).waitFor();

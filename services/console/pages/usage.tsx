@@ -4,7 +4,7 @@ import type { HostUsage, ServerUsage, Use } from "../../../protocol/usage.js";
 import { isRefusal } from "../data/answer.js";
 import { usePoll, withQuery } from "../data/api.js";
 import { formatNumber, formatTime } from "../data/format.js";
-import { address, setQuery, useQuery } from "../data/router.js";
+import { address, setQuery, useOffset, useQuery } from "../data/router.js";
 import { Card, Empty, Heading, Pager, Pending, Search, Table } from "../parts/basics.js";
 import { Legend } from "../usage/gauge.js";
 import { HostRow, ServerRow, USE_COLUMNS } from "../usage/rows.js";
@@ -40,7 +40,8 @@ function Tools({ label }: { label: string }): VNode {
 function List<Row extends Use>({ of, draw, none }: ListProps<Row>): VNode {
   const { searchParams } = address.use();
   const word = of.toLowerCase();
-  const path = withQuery(`/usage/${word}s`, { ...Object.fromEntries(searchParams), limit: ROWS_PER_PAGE });
+  const query = { ...Object.fromEntries(searchParams), offset: useOffset(), limit: ROWS_PER_PAGE };
+  const path = withQuery(`/usage/${word}s`, query);
   const { data, error } = usePoll<UsageView<Row>>(path, { everyMs: USAGE_EVERY_MS, vital: true });
   const tools = <Tools label={`Find a ${word}`} />;
   if (!data || isRefusal(error)) {
