@@ -3,14 +3,14 @@ import type { FleetRow } from "../../../protocol/console.js";
 import { liveness } from "../data/liveness.js";
 import { Badge, Health } from "./basics.js";
 
-/** A fleet's phase, and beside it the state of a set that cannot fill, which the phase takes for progress. */
+/** A fleet's phase. A set that cannot fill is shown in place of one that would say that all goes well. */
 export function FleetHealth({ fleet: { status, state, trouble } }: { fleet: FleetRow }): VNode {
   const { isLive } = liveness.use();
   const phase = status.phase ?? state;
+  if (!isLive || !trouble) return <Health state={phase} />;
   return (
     <>
-      {!(isLive && trouble && phase === "Healthy") && <Health state={phase} />}{" "}
-      {isLive && trouble && <Badge state={trouble.state} />}
+      <Badge state={trouble.state} /> {(phase === "Degraded" || phase === "Paused") && <Badge state={phase} />}
     </>
   );
 }
