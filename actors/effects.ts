@@ -8,6 +8,7 @@ import type { Failure } from "../protocol/errors.js";
 import type {
   AllocationReply,
   ClaimVerdict,
+  ClusterQuestion,
   HostOrders,
   HttpCall,
   Message,
@@ -28,6 +29,8 @@ export type Effect =
   | { type: "call"; request: HttpCall }
   /** For any one gateway, which answers with `hostPool.asked` and `hostPool.surveyed`. */
   | { type: "errand"; errand: PoolErrand }
+  /** For any one gateway too, which answers with `ticket.clusterAnswered`. */
+  | { type: "askCluster"; question: ClusterQuestion }
   /** A write that is neither refused nor deferred is answered with the actor's record. */
   | { type: "refuse"; failure: Failure }
   /** The actor keeps `env.replyTo`, and answers later. */
@@ -36,6 +39,8 @@ export type Effect =
   | { type: "reply"; route: ReplyRoute; failure?: Failure }
   /** Counted as this pool's answer to an allocation. `packed` spares encoding it again. */
   | { type: "answer"; route: ReplyRoute; reply: AllocationReply; packed?: Uint8Array }
+  /** Any other answer. */
+  | { type: "respond"; route: ReplyRoute; body: object }
   /** A grant as MessagePack, or a ticket's refused attempt. From the next turn on, `env.recall` finds it. */
   | { type: "remember"; name: string; value: RememberedAnswer[1]; forMs: number }
   | { type: "explain"; reason: string }

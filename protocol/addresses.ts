@@ -24,8 +24,11 @@ export type DocumentKind = (typeof DOCUMENT_KINDS)[number];
 /** A `Waiter` is an allocation that waits for a server, and a `Route` the pools that a Ticket asks. */
 export type RequestKind = "Waiter" | "Route";
 
-/** Records that an actor writes beside its own. A `ConfigSnapshot` holds a ConfigMap's values for a Fleet's revisions. */
-export type SideKind = RequestKind | "ConfigSnapshot" | "MatchCounts";
+/**
+ * Records that an actor writes beside its own. A `ConfigSnapshot` holds a ConfigMap's values for a Fleet's revisions,
+ * and a `Debt` what a Ticket may have taken in another cluster.
+ */
+export type SideKind = RequestKind | "Debt" | "ConfigSnapshot" | "MatchCounts";
 
 /** Entries that wait in their shard until the history has them. */
 export type PendingKind = "PendingMatch" | "PendingAudit";
@@ -71,14 +74,24 @@ export function hashText(text: string): number {
 /** How the name of a Ticket's remembered answer begins, and the `pool` of a segment that starts with one. The Ticket's name follows. */
 export const ACROSS_FLEETS = "*/";
 
+/** A request id holds no control character, so neither of these can be mistaken for a part of one. */
+export const BEFORE_CLAIM = "\n";
+const ACROSS_CLUSTERS = "clusters\t";
+
+/** It is apart from the Ticket that searches this cluster's fleets for the same id, which it may ask. */
+export function clusterTicketAddress(namespace: string, requestId: string): Address<"Ticket"> {
+  return { kind: "Ticket", namespace, name: ACROSS_CLUSTERS + requestId };
+}
+
 /** Sets and servers are placed with their pool, which is what makes allocation and scale-down atomic. */
 function placedWith(address: Address): Address {
   const { kind, namespace, name, pool } = address;
   if (kind === "ConfigSnapshot") return { kind: "Fleet", namespace, name: pool ?? "" };
   if (kind === "MatchCounts") return poolAddress(namespace, name);
   if (kind === "Route") return { kind: "Ticket", namespace, name };
+  if (kind === "Debt") return { kind: "Ticket", namespace, name: pool ?? "" };
   if (kind === "Answer" && pool?.startsWith(ACROSS_FLEETS))
-    return { kind: "Ticket", namespace, name: pool.slice(ACROSS_FLEETS.length) };
+    return { kind: "Ticket", namespace, name: pool.slice(ACROSS_FLEETS.length).split(BEFORE_CLAIM)[0] ?? "" };
   const livesInPool = kind === "GameServer" || kind === "GameServerSet" || kind === "Waiter" || kind === "Answer";
   return livesInPool ? poolAddress(namespace, pool) : address;
 }

@@ -8,6 +8,7 @@ export const EXPLAINED_KINDS: readonly KindName[] = [
   "HostPool",
   "FleetAutoscaler",
   "Match",
+  "GameServerAllocationPolicy",
 ];
 
 /** Programs match on these; people read the message. */
@@ -56,6 +57,8 @@ export type CauseCode =
   | "AllAllocated"
   | "NoReplicas"
   | "RequestIdQuota"
+  | "ClusterSkipped"
+  | "GiveBacksOwed"
   | "AwaitingPromotion"
   | "Paused"
   | "AnalysisRunning"

@@ -48,6 +48,8 @@ export const subjects = {
   members: `${ROOT}.members.${FORMAT_VERSION}`,
   /** What servers have seen of the journal and its disks. */
   observations: `${ROOT}.observations`,
+  /** A Ticket asks any gateway to put its request to a cluster. */
+  askCluster: `${ROOT}.ask-cluster`,
   /** Only a wildcard subscription hears it. */
   unused: `${ROOT}.unused`,
   /** Heard by the one gateway that reports the cluster's metrics. */

@@ -5,14 +5,15 @@ import type { KeptKind, RecordOf, StoredEvent } from "../../protocol/records/ind
 import { formatAge } from "../../protocol/resources/index.js";
 import type { Explanation } from "../../protocol/explanation.js";
 
-export type ExplainedKind = "Fleet" | "GameServerSet" | "GameServer" | "Host" | "HostPool" | "FleetAutoscaler";
+export type ExplainedKind =
+  "Fleet" | "GameServerSet" | "GameServer" | "Host" | "HostPool" | "FleetAutoscaler" | "GameServerAllocationPolicy";
 
 /** All that an explanation may look at. */
 export interface Facts {
   now: number;
   cluster?: ClusterHealth;
   get<Kind extends KeptKind>(kind: Kind, namespace: string, name: string): RecordOf<Kind> | undefined;
-  list<Kind extends ExplainedKind>(kind: Kind, namespace?: string): Iterable<RecordOf<Kind>>;
+  list<Kind extends ExplainedKind | "Debt">(kind: Kind, namespace?: string): Iterable<RecordOf<Kind>>;
   /** Oldest first. */
   eventsAbout(address: Address): StoredEvent[];
   /** What is wrong with the actor or its shard, as it was seen just now. A record alone says only how things once were. */

@@ -9,6 +9,7 @@ import { explainHostPool } from "./host-pool.js";
 import { explainHost } from "./host.js";
 import { actorsBehind, explainOutages } from "./outages.js";
 import { explainOwners } from "./owners.js";
+import { explainPolicy } from "./policy.js";
 import { explainGoneServer, explainServer, type Traces } from "./server.js";
 import { explainSet } from "./set.js";
 
@@ -30,6 +31,7 @@ export function explain(address: Address<ExplainedKind>, facts: Facts, traces: T
     about("Fleet", explainFleet) ??
     about("GameServerSet", explainSet) ??
     about("GameServer", explainServer) ??
+    about("GameServerAllocationPolicy", explainPolicy) ??
     about("Host", explainHost) ??
     about("HostPool", explainHostPool) ??
     about("FleetAutoscaler", explainAutoscaler) ??

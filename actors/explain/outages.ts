@@ -6,7 +6,7 @@ import { command, sentence, type ExplainedKind, type Facts } from "./facts.js";
 /** The object's own actor, and those that give it its servers. A gateway asks each whether it runs. */
 export function actorsBehind({ kind, namespace, name }: Address<ExplainedKind>, facts: Pick<Facts, "get">): Address[] {
   const record = facts.get(kind, namespace, name);
-  if (!record) return [];
+  if (!record || kind === "GameServerAllocationPolicy") return [];
   if (kind === "Host" || kind === "HostPool") return [record];
   if (kind !== "FleetAutoscaler") return [record, poolAddress(namespace, kind === "Fleet" ? name : record.pool)];
   const fleet = facts.get("Fleet", namespace, facts.get(kind, namespace, name)?.data.spec.fleetName ?? "");

@@ -12,6 +12,7 @@ import * as change from "./changes.js";
 import { askIfStillDraining, confirmsDrainDeadline, isPastLimit } from "./deadlines.js";
 import * as effect from "./effects.js";
 import type { ServerEvent } from "./events.js";
+import { findLoan, isLastHolder, undoLoan } from "./loans.js";
 import { hasEndedMatch, hasLaterMatch, MATCH_WAS_OVER } from "./match.js";
 import { recordMatch } from "./match-end.js";
 import { wasGivenUpAsFree } from "./states.js";
@@ -57,6 +58,8 @@ export const gameServerSetup = setup({
     isReadyOnHost: isOnHost("Ready"),
     isEndingOnHost: isOnHost("Ending"),
     namesThisMatch: on("match.end", ({ match }, { matchId }) => match?.id === matchId),
+    isLastHolder: on("match.giveBack", (data, { claim }) => isLastHolder(data, claim)),
+    hasLoan: on("match.giveBack", (data, { claim }) => findLoan(data, claim) !== undefined),
     // The game had left the match before its host heard of the end, and may have begun another since.
     hadLeftEndedMatch: on(
       ["sdk.ready", "sdk.reserve"],
@@ -96,6 +99,7 @@ export const gameServerSetup = setup({
     beginMatch: assign(({ context, event }) => change.beginMatch(context, event)),
     forgetMatch: assign(({ context }) => ({ match: undefined, lastMatchId: context.match?.id })),
     takeAllocation: assign(on("server.allocate", change.takeAllocation)),
+    undoLoan: assign(on("match.giveBack", (data, { claim }) => undoLoan(data, claim))),
     stampAllocation: assign(({ context, event }) => change.stampAllocation(context, event)),
     reserve: assign(({ event }) => change.reserve(event)),
     endReservation: assign({ reservedUntil: undefined }),
@@ -135,6 +139,7 @@ export const gameServerSetup = setup({
     reportExit: perform(withEnv(effect.reportExit)),
     announceStart: perform(({ context }) => announce("Scheduled", `Started on ${context.host}`)),
     announceReady: perform(() => announce("Ready", "Ready for a match")),
+    announceGivenBack: perform(() => announce("GivenBack", "An allocation reached no caller, and was given back")),
     announceReserved: perform(() => announce("Reserved", "Reserved")),
     announceSelfAllocated: perform(({ event }) => announce("Allocated", `Allocated by ${event.type}`)),
     announceAdopted: perform(

@@ -18,6 +18,7 @@ import { isSame, keepIfSame } from "../metadata.js";
 import type { Delivered, Env, Got } from "../env.js";
 import { applyAllocationActions, applySdkCall } from "./occupancy.js";
 import type { ServerEvent } from "./events.js";
+import { GIVEN_BACK, loansAfter, withoutCountsOf } from "./loans.js";
 import { matchAfterAnnotation, matchFoundOrBegun, matchJoinedOrBegun } from "./match.js";
 import { wasGivenUpAsFree } from "./states.js";
 
@@ -109,9 +110,9 @@ export function takeAllocation(data: GameServerData, { request, shortLived, env 
   const match = matchJoinedOrBegun(data, shortLived ? undefined : request.requestId, env.now);
   const change: Change = { allocations: data.allocations + 1, lastAllocatedAt: env.now, match };
   if (spec.metadata) change.meta = withMetadata(data, spec.metadata, env);
-  if (!spec.counters && !spec.lists) return change;
+  if (!spec.counters && !spec.lists && request.claim === undefined) return change;
   const { counters, lists } = applyAllocationActions(data, spec);
-  return merged(change, { counters, lists });
+  return merged(change, { counters, lists, match: loansAfter(match, request, data, { counters, lists }) });
 }
 
 /** What games and allocations can add to. In bytes, which is what a turn's limit counts. */
@@ -155,7 +156,11 @@ export type SdkWrite = Delivered<
 >;
 
 function changeOfSdkWrite(data: GameServerData, event: SdkWrite): Change | string {
-  if (event.call !== "label" && event.call !== "annotation") return applySdkCall(data, event);
+  if (event.call !== "label" && event.call !== "annotation") {
+    const change = applySdkCall(data, event);
+    if (typeof change === "string" || event.call !== "updateCounter" || !data.match?.loans) return change;
+    return { ...change, match: withoutCountsOf(data.match, [event.name]) };
+  }
   const entry = { [event.key]: event.value };
   if (event.call === "label") return { meta: withMetadata(data, { labels: entry }, event.env) };
   return { meta: withMetadata(data, { annotations: entry }, event.env), match: matchAfterAnnotation(data, event) };
@@ -192,7 +197,8 @@ export function withWrittenMeta(data: GameServerData, written: WritableMeta, env
 }
 
 export function applyEdit(data: GameServerData, { meta, occupancy, env }: Got<"api.update">): Change {
-  return { meta: withWrittenMeta(data, meta, env), ...occupancy };
+  const match = withoutCountsOf(data.match, Object.keys(occupancy?.counters ?? {}));
+  return { meta: withWrittenMeta(data, meta, env), ...occupancy, match };
 }
 
 export function cancelShutdown({ meta }: GameServerData): Change {
@@ -254,6 +260,8 @@ export function reasonToEnd(data: GameServerData, event: ServerEvent): Reason {
       };
     case "match.end":
       return { code: "MatchEnded", message: `${event.by ?? "a user"} ended its match` };
+    case "match.giveBack":
+      return { code: "MatchEnded", message: GIVEN_BACK };
     case "api.update":
       return { code: "StateWritten", message: "its status.state was written through the API" };
     default:

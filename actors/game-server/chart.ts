@@ -201,6 +201,10 @@ export const gameServerChart = gameServerSetup.createMachine({
                   { actions: "noteStep" },
                 ],
                 "match.end": { guard: "namesThisMatch", target: "#GameServer.Shutdown" },
+                "match.giveBack": [
+                  { guard: "isLastHolder", target: "#GameServer.Shutdown" },
+                  { guard: "hasLoan", actions: ["undoLoan", "announceGivenBack"] },
+                ],
                 "host.wasAhead": [
                   { guard: "hasLaterMatchOnHost", target: "Allocated", reenter: true, actions: "catchUp" },
                   { guard: "isAllocatedOnHost", actions: "catchUp" },

@@ -122,7 +122,10 @@ function actOnAll<Value, Action>(
 }
 
 /** As in Agones, an action that does not fit is cut to the capacity and does not fail the allocation. */
-export function applyAllocationActions(occupancy: Occupancy, spec: AllocationSpec): Occupancy & { warnings: string[] } {
+export function applyAllocationActions(
+  occupancy: Occupancy,
+  spec: Pick<AllocationSpec, "counters" | "lists">,
+): Occupancy & { warnings: string[] } {
   const warnings: string[] = [];
   const counters = actOnAll("counter", occupancy.counters, spec.counters, actOnCounter, warnings);
   const lists = actOnAll("list", occupancy.lists, spec.lists, actOnList, warnings);

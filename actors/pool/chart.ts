@@ -1,6 +1,7 @@
 import { assign, raise, setup } from "xstate";
 import type {
   ActorAbsent,
+  LoanWithdraw,
   PoolCountMatches,
   PoolPlan,
   PoolReportSeen,
@@ -24,6 +25,7 @@ export type PoolEvent =
       | PoolReportSeen
       | PoolCountMatches
       | Exclude<PoolUpkeep, { type: "pool.serve" | "pool.review" }>
+      | LoanWithdraw
       | ActorAbsent
       | Wake
     >
@@ -81,6 +83,7 @@ export const poolChart = setup({
     refuse: perform(on("pool.allocate", (_pool, request) => requests.refuse(request, request.decision.reply))),
     repeatAnswer: perform(on("pool.allocate", (_pool, request) => requests.repeat(request, request.decision))),
     sayClosed: perform(on("pool.allocate", (_pool, request) => requests.sayClosed(request))),
+    withdrawClaim: perform(on("loan.withdraw", (_pool, message) => requests.withdrawClaim(message))),
     replaceServer: perform(onRequest(requests.replaceOverfull)),
     grantToWaiter: perform(on("pool.serve", (_pool, { decision }) => waiting.grantToWaiter(decision))),
     refuseWaiter: perform(on("pool.serve", (_pool, { decision }) => waiting.refuseWaiter(decision))),
@@ -117,6 +120,7 @@ export const poolChart = setup({
       { guard: "isNewPlan", target: ".Open", actions: takePlan },
       { guard: "isRepeatedPlan", actions: "count" },
     ],
+    "loan.withdraw": { actions: "withdrawClaim" },
     "pool.sized": { actions: "placeLater" },
     "pool.place": { actions: "placeServers" },
     "pool.report": { actions: ["countSets", "count"] },

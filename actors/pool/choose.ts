@@ -2,6 +2,7 @@
 import type { Audience } from "../../protocol/messages/index.js";
 import type { PoolData } from "../../protocol/records/index.js";
 import {
+  allowedRegion,
   REVISION_LABEL,
   ROLE_LABEL,
   type AllocationSelector,
@@ -15,6 +16,7 @@ import type { PoolInventory } from "./inventory/pool-inventory.js";
 import { candidateOrder } from "./inventory/selection.js";
 import type { SetInventory } from "./inventory/set-inventory.js";
 import { asksForRoom, groupAskedFor, findMatching, isPreviewAllocation, requiredValue } from "./matching.js";
+import { regionOfSet, regionsInPool } from "./regions.js";
 
 export interface PoolView {
   inventory: PoolInventory;
@@ -95,8 +97,24 @@ function bestOf(
 
 export function chooseServer(pool: PoolData, spec: AllocationSpec, view: PoolView): Choice {
   const choice: Choice = {};
-  const audience = isPreviewAllocation(spec) ? "preview" : "ordinary";
   const sets = setsInOrder(pool, view.inventory);
+  const { regions } = spec;
+  if (!regions) return chooseAmong(sets, pool, spec, view, choice);
+  for (const region of regionsInPool(regions, view.inventory)) {
+    const inRegion = sets.filter((set) => allowedRegion(regions, regionOfSet(set)) === region);
+    if (chooseAmong(inRegion, pool, spec, view, choice).server) break;
+  }
+  return choice;
+}
+
+function chooseAmong(
+  sets: SetInventory[],
+  pool: PoolData,
+  spec: AllocationSpec,
+  view: PoolView,
+  choice: Choice,
+): Choice {
+  const audience = isPreviewAllocation(spec) ? "preview" : "ordinary";
   const weight = pool.plan?.canaryWeight ?? 0;
   for (const selector of spec.selectors) {
     const open = sets.filter((set) => audienceOf(set, selector) === audience);

@@ -2,7 +2,7 @@ import { LOOSE_POOL } from "../../protocol/addresses.js";
 import type { PoolData } from "../../protocol/records/index.js";
 import type { ActorDefinition, Planners } from "../definition.js";
 import { poolChart, type PoolEvent } from "./chart.js";
-import { answerWithoutPool, decide } from "./requests.js";
+import { answerWithoutPool, decide, withdrawClaim } from "./requests.js";
 import { sizesUnder } from "./review.js";
 import { decideOnWaiting } from "./waiting.js";
 
@@ -13,7 +13,10 @@ export const poolActor: ActorDefinition<"Pool"> = {
     const makesIt = self.name === LOOSE_POOL ? type === "pool.open" : type === "pool.plan";
     return makesIt ? { credit: 0, reportNumber: 0, reportSeen: 0 } : undefined;
   },
-  absent: (message, env) => (message.type === "pool.allocate" ? answerWithoutPool({ ...message, env }) : undefined),
+  absent(message, env) {
+    if (message.type === "loan.withdraw") return withdrawClaim({ ...message, env });
+    return message.type === "pool.allocate" ? answerWithoutPool({ ...message, env }) : undefined;
+  },
   planners: {
     "pool.allocate": decide,
     "pool.serve": (pool, { env }) => decideOnWaiting(pool, env),

@@ -1,11 +1,18 @@
 /** Why a pool has no server for a request, in words. */
 import { LOOSE_POOL } from "../../protocol/addresses.js";
 import type { Audience } from "../../protocol/messages/index.js";
-import type { AllocationSelector, AllocationSpec } from "../../protocol/resources/index.js";
+import {
+  allowedRegion,
+  withLeftOut,
+  withRegionsLeftOut,
+  type AllocationSelector,
+  type AllocationSpec,
+} from "../../protocol/resources/index.js";
 import { groupOf } from "../game-server/states.js";
 import { audienceOf, type PoolView } from "./choose.js";
 import type { SetInventory } from "./inventory/set-inventory.js";
 import { groupAskedFor, isPreviewAllocation, selectMatching } from "./matching.js";
+import { regionOfSet } from "./regions.js";
 
 const SELECTORS_EXPLAINED_MAX = 3;
 
@@ -42,9 +49,13 @@ function missesOf(selector: AllocationSelector, audience: Audience, sets: SetInv
   return words.flatMap(([count, text]) => (count === 0 ? [] : gameServerName ? text : `${count} ${text}`)).join(", ");
 }
 
-function explainSelector(selector: AllocationSelector, audience: Audience, view: PoolView): string {
+function explainSelector(
+  selector: AllocationSelector,
+  audience: Audience,
+  sets: SetInventory[],
+  view: PoolView,
+): string {
   const { gameServerName: name, gameServerState } = selector;
-  const sets = [...view.inventory.sets.values()];
   if (name === undefined) return missesOf(selector, audience, sets, view);
   for (const set of sets) {
     const [server] = set.named(name);
@@ -58,12 +69,24 @@ function explainSelector(selector: AllocationSelector, audience: Audience, view:
 }
 
 export function explainMiss(poolName: string, spec: AllocationSpec, view: PoolView): string {
-  const total = [...view.inventory.sets.values()].reduce((sum, set) => sum + set.size, 0);
+  const sets = [...view.inventory.sets.values()];
+  const { regions } = spec;
+  if (!regions) return explainAmong(sets, poolName, spec, view);
+  const owner = poolName === LOOSE_POOL ? "a server without a fleet" : `fleet ${poolName}`;
+  const inRegions = sets.filter((set) => allowedRegion(regions, regionOfSet(set)) !== undefined);
+  if (inRegions.length > 0 || sets.length === 0)
+    return withRegionsLeftOut(explainAmong(inRegions, poolName, spec, view), regions);
+  const explained = sets.reduce((choice, set) => withLeftOut(choice, owner, regionOfSet(set)), regions);
+  return withRegionsLeftOut(`${owner} is in no region that may be used`, explained);
+}
+
+function explainAmong(sets: SetInventory[], poolName: string, spec: AllocationSpec, view: PoolView): string {
+  const total = sets.reduce((sum, set) => sum + set.size, 0);
   const owner = poolName === LOOSE_POOL ? "without a fleet" : `of fleet ${poolName}`;
   if (total === 0) return `there are no servers ${owner}`;
   const audience = isPreviewAllocation(spec) ? "preview" : "ordinary";
   const label = (index: number): string => (spec.selectors.length > 1 ? `selector ${index + 1}: ` : "");
   const explained = spec.selectors.slice(0, SELECTORS_EXPLAINED_MAX);
-  const misses = explained.map((selector, index) => label(index) + explainSelector(selector, audience, view));
+  const misses = explained.map((selector, index) => label(index) + explainSelector(selector, audience, sets, view));
   return `none of the ${total} servers ${owner} matches: ${misses.join("; ")}`;
 }

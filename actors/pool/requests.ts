@@ -20,8 +20,18 @@ import {
   unallocated,
 } from "./answers.js";
 import { chooseServer } from "./choose.js";
+import {
+  abandons,
+  answerFromMemory,
+  planWithdrawal,
+  share,
+  tellFromMemory,
+  tellWithdrawal,
+  type Repeat,
+} from "./claims.js";
 import type { Waiter } from "./inventory/wait-queue.js";
 import { explainMiss } from "./misses.js";
+import { asWaiting, isOutsideRegions } from "./regions.js";
 
 export const WAITING_MAX = 10_000;
 /** Each change of a server tries one waiting request for each list of selectors. */
@@ -34,6 +44,8 @@ export interface Decision {
   outcome: "repeat" | "grant" | "overfull" | "wait" | "refuse";
   server?: ServerRecord;
   reply?: AllocationReply;
+  /** In place of `reply`, for a request that does not come from a Ticket. */
+  fromMemory?: Repeat;
   /** The canary's credit after a grant that counts towards its share. */
   credit?: number;
 }
@@ -43,9 +55,10 @@ function answerNameOf({ request: { requestId }, ticket, env }: Request): string 
   return requestId === undefined ? undefined : answerNames.inPool(env.self.name, requestId);
 }
 
-function askersOf({ ticket, env }: Request): Asker[] {
+function askersOf({ request: { claim }, ticket, env }: Request): Asker[] {
   if (ticket) return [{ ticket: env.sender as Address<"Ticket">, uid: ticket.uid, attempt: ticket.attempt }];
-  return env.replyTo ? [{ reply: env.replyTo }] : [];
+  if (!env.replyTo) return [];
+  return [claim === undefined ? { reply: env.replyTo } : { reply: env.replyTo, claim }];
 }
 
 function waiterAddress(name: string, { self }: Env): Address<"Waiter"> {
@@ -60,9 +73,14 @@ function earlierWait(event: Request): Waiter | undefined {
 /** For a copy of a request that has been answered. */
 function decideOnCopy(event: Request): Decision | undefined {
   const { request, ticket, env } = event;
-  const remembered = recall(answerNameOf(event), env);
+  const name = answerNameOf(event);
+  if (!ticket) {
+    const fromMemory = name === undefined ? undefined : answerFromMemory(name, request, env);
+    return fromMemory && { outcome: "repeat", fromMemory };
+  }
+  const remembered = recall(name, env);
   if (remembered?.status) return { outcome: "repeat", reply: remembered.status };
-  if (!ticket || ticket.attempt > (remembered?.refusedAttempt ?? -1)) return undefined;
+  if (ticket.attempt > (remembered?.refusedAttempt ?? -1)) return undefined;
   return { outcome: "repeat", reply: unallocated(explainMiss(env.self.name, request.spec, env)) };
 }
 
@@ -79,8 +97,8 @@ export function decide(pool: PoolData, event: Request): Decision {
   const { server, credit, awaitsHost } = chooseServer(pool, request.spec, env);
   if (server && wouldOutgrow(server.data, request.spec, env)) return overfull(server);
   if (server) return { outcome: "grant", server, credit };
-  const reply =
-    request.waitSeconds || awaitsHost ? whyNoWait(event) : unallocated(explainMiss(env.self.name, request.spec, env));
+  const mayWait = awaitsHost || (request.waitSeconds && !isOutsideRegions(request, env.inventory));
+  const reply = mayWait ? whyNoWait(event) : unallocated(explainMiss(env.self.name, request.spec, env));
   return { outcome: reply ? "refuse" : "wait", reply };
 }
 
@@ -88,7 +106,7 @@ function whyNoWait({ request, env }: Request): Failure | undefined {
   const { waiting } = env.inventory;
   if (waiting.size >= WAITING_MAX)
     return failure("Busy", `${WAITING_MAX} requests already wait for this fleet; retry shortly`);
-  if (waiting.selectorLists >= SELECTOR_LISTS_MAX && !waiting.has(request))
+  if (waiting.selectorLists >= SELECTOR_LISTS_MAX && !waiting.has(asWaiting(request, env.inventory)))
     return failure(
       "Busy",
       `requests with ${SELECTOR_LISTS_MAX} different selectors already wait for this fleet; retry shortly`,
@@ -126,7 +144,8 @@ export function grant(event: Request, { server }: Decision): Effects {
   return [DEFER_REPLY, ...handOver(server, { request, shortLived, askers: askersOf(event), answerName })];
 }
 
-export function repeat(event: Request, { reply }: Decision): Effects {
+export function repeat(event: Request, { reply, fromMemory }: Decision): Effects {
+  if (fromMemory) return tellFromMemory(event.request, fromMemory, event.env);
   return reply ? [DEFER_REPLY, ...tellAskers(askersOf(event), reply)] : [];
 }
 
@@ -158,13 +177,26 @@ export function* enqueue(event: Request): Effects {
   const newcomers = askersOf(event).filter((asker) => !earlier?.askers.some((known) => isSame(known, asker)));
   if (earlier && newcomers.length === 0) return;
   const answerName = answerNameOf(event);
+  if (answerName !== undefined && !event.ticket) yield* share(answerName, earlier?.request.claim, request, env);
   yield put(waiterAddress(answerName ?? env.newUid(), env), {
     // The first body stands, and the latest deadline.
-    request: earlier ? { ...earlier.request, deadline: request.deadline } : request,
+    request: earlier ? { ...earlier.request, deadline: request.deadline } : asWaiting(request, env.inventory),
     answerName,
     shortLived,
     askers: [...(earlier?.askers ?? []), ...newcomers].slice(-ASKERS_MAX),
     order: earlier?.order ?? env.inventory.waiting.lastOrder + 1,
     expiresAt: Math.max(earlier?.expiresAt ?? 0, env.now + (request.waitSeconds ?? 0) * 1000),
   });
+}
+
+/** It also ends the claim's wait, unless another request shares that. */
+export function* withdrawClaim({ requestId, claim, env }: Got<"loan.withdraw">): Effects {
+  const name = answerNames.inPool(env.self.name, requestId);
+  const withdrawal = planWithdrawal(name, claim, env);
+  const waiter = env.read(waiterAddress(name, env));
+  if (waiter && abandons(withdrawal, waiter.data.request)) {
+    yield remove(waiter);
+    yield* tellAskers(waiter.data.askers, unallocated("the request was withdrawn"));
+  }
+  yield* tellWithdrawal(withdrawal, env);
 }

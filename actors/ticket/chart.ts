@@ -1,138 +1,123 @@
 import { assign, setup } from "xstate";
-import { poolAddress, type Address } from "../../protocol/addresses.js";
 import { isFailure } from "../../protocol/errors.js";
-import type { AllocationReply, TicketAnswered, TicketOpen, Wake } from "../../protocol/messages/index.js";
 import type { TicketData } from "../../protocol/records/index.js";
 import { behaviourOf } from "../behaviour.js";
-import { DEFER_REPLY, put, remove, send, type Effect, type Effects } from "../effects.js";
-import type { Delivered, Env, Got } from "../env.js";
-import { answerNames, ASKERS_MAX, keptForMs, pack, pastDeadline, remember, unallocated } from "../pool/answers.js";
+import { DEFER_REPLY, put, remove } from "../effects.js";
+import type { Got } from "../env.js";
+import { pastDeadline } from "../pool/answers.js";
+import { answerFromMemory, tellFromMemory } from "../pool/claims.js";
+import * as clusters from "./clusters.js";
+import * as pools from "./pools.js";
+import * as search from "./search.js";
 
-type Event = Delivered<TicketOpen | TicketAnswered | Wake>;
-type Answered = Got<"ticket.answered">;
+const { on, withEnv, perform } = behaviourOf<TicketData, search.TicketEvent>();
 
-const { on, withEnv, perform } = behaviourOf<TicketData, Event>();
-
-/** With several pools to watch, a waiting ticket queues at its first choice for this long, then tries the others. */
-const ROUND_MS = 1000;
-/** A pool that is missing or closing lets nobody queue, so without this a waiting ticket would spin. */
-const REST_MS = 250;
-const REFUSALS_SHOWN_MAX = 3;
-
-const routeAddress = ({ self }: Env): Address<"Route"> => ({ ...self, kind: "Route" });
-const isLate = ({ request }: TicketData, { now }: Env): boolean => (request.deadline ?? Infinity) <= now;
-const hasAskedEveryPool = ({ attempt, stopCount }: TicketData): boolean => attempt >= stopCount;
-const isCurrent = (ticket: TicketData, { uid, attempt }: Answered): boolean =>
-  uid === ticket.uid && attempt === ticket.attempt;
-
-function waitSecondsAt({ stopCount, attempt, waitUntil }: TicketData, now: number): number | undefined {
-  const leftMs = waitUntil - now;
-  if (leftMs <= 0) return undefined;
-  if (stopCount === 1) return leftMs / 1000;
-  return attempt >= stopCount && attempt % stopCount === 0 ? Math.min(leftMs, ROUND_MS) / 1000 : undefined;
+function stateIn(ticket: TicketData, { claim, reply }: Got<"ticket.clusterAnswered">): string | undefined {
+  if (claim !== clusters.claimOf(ticket)) return undefined;
+  return isFailure(reply) ? "Failed" : reply.state;
 }
 
-function* askPool(ticket: TicketData, event: Event): Effects {
-  const { uid, attempt, stopCount, request, shortLived } = ticket;
-  const { env } = event;
-  // The route is stored only once the first message has been handled.
-  const stops = env.read(routeAddress(env))?.data.stops ?? (event.type === "ticket.open" ? event.stops : []);
-  const stop = stops[attempt % stopCount];
-  if (!stop) return;
-  const selectors = stop.selectors.flatMap((position) => request.spec.selectors[position] ?? []);
-  yield send(poolAddress(env.self.namespace, stop.pool), {
-    type: "pool.allocate",
-    request: {
-      spec: { ...request.spec, selectors },
-      requestId: request.requestId,
-      deadline: request.deadline,
-      waitSeconds: waitSecondsAt(ticket, env.now),
-    },
-    shortLived,
-    ticket: { uid, attempt },
-  });
-}
+const fromMemory = ({ request, env }: Got<"ticket.open">): ReturnType<typeof answerFromMemory> =>
+  answerFromMemory(search.answerName(env), request, env);
 
-/** The first body stands; a retry brings a new place to answer, and its own deadline. */
-function joinCaller(ticket: TicketData, { request, env }: Got<"ticket.open">): Partial<TicketData> {
-  return {
-    request: { ...ticket.request, deadline: request.deadline },
-    replies: [...ticket.replies, ...(env.replyTo ? [env.replyTo] : [])].slice(-ASKERS_MAX),
-    waitUntil: Math.max(ticket.waitUntil, env.now + (request.waitSeconds ?? 0) * 1000),
-  };
-}
+const join = ["noteSharing", "joinCaller", "deferReply"] as const;
+const unlessSpent = { guard: "mustTakeNothing", actions: "answerFromMemory" } as const;
+const inDoubt = { target: "Choosing", actions: ["oweCluster", "leaveInDoubt"] } as const;
+const tooLate = { target: "Refused", actions: ["oweCluster", "sayTooLate"] } as const;
 
-function moveOn({ attempt, stopCount, refusals }: TicketData, { reply }: Answered): Partial<TicketData> {
-  const earlier = attempt % stopCount === 0 ? [] : refusals;
-  const reason = isFailure(reply) ? reply.error.message : (reply.reason ?? "no server");
-  return { attempt: attempt + 1, refusals: [...earlier, reason].slice(0, REFUSALS_SHOWN_MAX) };
-}
-
-function tellCallers({ replies }: TicketData, reply: AllocationReply): Effect[] {
-  return replies.map((route) => ({ type: "answer", route, reply }));
-}
-
-function* rememberGrant({ shortLived }: TicketData, { reply, env }: Answered): Effects {
-  const name = answerNames.acrossFleets(env.self.name);
-  if (!isFailure(reply)) yield remember(name, pack(reply), keptForMs(shortLived, env));
-}
-
-function refusalOf(ticket: TicketData, env: Env): AllocationReply {
-  if (isLate(ticket, env) && !hasAskedEveryPool(ticket)) return pastDeadline(env);
-  const others = ticket.stopCount - ticket.refusals.length;
-  if (ticket.stopCount === 0)
-    return unallocated(`no fleet or server in namespace "${env.self.namespace}" can match the selectors`);
-  return unallocated(ticket.refusals.join("; ") + (others > 0 ? `; and ${others} more refused` : ""));
-}
-
-const join = ["joinCaller", "deferReply"] as const;
-
-/** A ticket never leaves a pool that has not answered: that pool may yet grant, and two grants would be two servers. */
+/**
+ * A ticket never leaves a pool that has not answered: that pool may yet grant, and two grants would be two servers.
+ * It does leave a cluster that has not, and then owes it a give-back.
+ */
 export const ticketChart = setup({
-  types: { context: {} as TicketData, events: {} as Event, input: {} as TicketData },
+  types: { context: {} as TicketData, events: {} as search.TicketEvent, input: {} as TicketData },
   guards: {
     hasNowhereToAsk: ({ context }) => context.stopCount === 0,
+    isAcrossClusters: ({ context }) => context.acrossClusters !== undefined,
+    mustTakeNothing: on("ticket.open", (_ticket, open) => fromMemory(open) !== undefined),
+    isAbandoned: on("loan.withdraw", search.isAbandoned),
     wasGranted: on("ticket.answered", (ticket, { uid, reply }) => {
       return uid === ticket.uid && !isFailure(reply) && reply.state === "Allocated";
     }),
     poolWasBusyOrLate: on("ticket.answered", (ticket, answered) => {
       const { reply } = answered;
       return (
-        isCurrent(ticket, answered) &&
-        (isFailure(reply) || (reply.clusterTime !== undefined && !hasAskedEveryPool(ticket)))
+        pools.isCurrent(ticket, answered) &&
+        (isFailure(reply) || (reply.clusterTime !== undefined && !search.hasAskedEverywhere(ticket)))
       );
     }),
-    wasRefused: on("ticket.answered", isCurrent),
+    wasRefused: on("ticket.answered", pools.isCurrent),
     roundWasTooQuick: withEnv(
       ({ attempt, stopCount, restsUntil = 0 }, { now }) => attempt % stopCount === 0 && now < restsUntil,
     ),
-    hasMoreToTry: withEnv((ticket, env) => {
-      return !isLate(ticket, env) && (ticket.attempt % ticket.stopCount !== 0 || env.now < ticket.waitUntil);
+    hasNothingToTry: withEnv((ticket, env) => !search.hasMoreToTry(ticket, env)),
+
+    clusterIsSkipped: ({ context, event }) =>
+      context.acrossClusters !== undefined && clusters.isSkipped(context, event),
+    callerWithdraws: on("ticket.open", (_ticket, { request, env }) => (request.deadline ?? Infinity) <= env.now),
+    clusterGrantedInTime: on("ticket.clusterAnswered", (ticket, answered) => {
+      return stateIn(ticket, answered) === "Allocated" && !search.isLate(ticket, answered.env);
     }),
+    clusterGranted: on("ticket.clusterAnswered", (ticket, answered) => stateIn(ticket, answered) === "Allocated"),
+    clusterRefusedOneCopy: on("ticket.clusterAnswered", (ticket, answered) => {
+      return stateIn(ticket, answered) === "UnAllocated" && ticket.acrossClusters?.wasRepeated === true;
+    }),
+    clusterRefused: on("ticket.clusterAnswered", (ticket, answered) => stateIn(ticket, answered) === "UnAllocated"),
+    // The deadline that was due may have been put off by `restored`, in the same turn.
+    clusterIsSilent: withEnv(({ acrossClusters }, { now }) => (acrossClusters?.silentAt ?? 0) <= now),
+    clusterFailed: on("ticket.clusterAnswered", (ticket, answered) => stateIn(ticket, answered) === "Failed"),
   },
   actions: {
-    joinCaller: assign(on("ticket.open", joinCaller)),
-    noteWait: assign(withEnv((ticket, { now }) => (waitSecondsAt(ticket, now) ? { restsUntil: now + REST_MS } : {}))),
-    moveOn: assign(on("ticket.answered", moveOn)),
+    joinCaller: assign(on("ticket.open", search.joinCaller)),
+    noteWait: assign(
+      withEnv((ticket, { now }) => (pools.waitSecondsAt(ticket, now) ? { restsUntil: now + search.REST_MS } : {})),
+    ),
+    moveOn: assign(on("ticket.answered", (ticket, { reply }) => search.moveOn(ticket, search.reasonIn(reply)))),
+    expire: assign({ request: ({ context }) => ({ ...context.request, deadline: 1 }) }),
+    awaitCluster: assign(({ context, event }) => clusters.awaitCluster(context, event)),
+    skipCluster: assign(({ context, event }) => clusters.skipCluster(context, event)),
+    leaveRefusal: assign(on("ticket.clusterAnswered", clusters.leaveRefusal)),
+    leaveInDoubt: assign(({ context, event }) => clusters.leaveInDoubt(context, event)),
 
     deferReply: perform(() => DEFER_REPLY),
-    storeRoute: perform(on("ticket.open", (_ticket, { stops, env }) => put(routeAddress(env), { stops }))),
-    dropRoute: perform(({ event }) => remove(routeAddress(event.env))),
-    askPool: perform(({ context, event }) => askPool(context, event)),
-    rememberGrant: perform(on("ticket.answered", rememberGrant)),
-    passAnswerOn: perform(on("ticket.answered", (ticket, { reply }) => tellCallers(ticket, reply))),
-    refuse: perform(withEnv((ticket, env) => tellCallers(ticket, refusalOf(ticket, env)))),
+    storeRoute: perform(on("ticket.open", (_ticket, open) => put(search.routeAddress(open.env), search.routeIn(open)))),
+    dropRoute: perform(({ event }) => remove(search.routeAddress(event.env))),
+    askPool: perform(({ context, event }) => pools.askPool(context, event)),
+    rememberGrant: perform(on("ticket.answered", pools.rememberGrant)),
+    passAnswerOn: perform(on("ticket.answered", (ticket, { reply }) => search.tellCallers(ticket, reply))),
+    refuse: perform(withEnv((ticket, env) => search.tellCallers(ticket, search.refusalOf(ticket, env)))),
+
+    answerFromMemory: perform(
+      on("ticket.open", (_ticket, open) => {
+        const repeat = fromMemory(open);
+        return repeat ? tellFromMemory(open.request, repeat, open.env) : [];
+      }),
+    ),
+    noteSharing: perform(on("ticket.open", search.noteSharing)),
+    withdrawClaim: perform(on("loan.withdraw", search.withdrawClaim)),
+    rememberRefusals: perform(withEnv(search.rememberRefusals)),
+
+    askCluster: perform(({ context, event }) => clusters.askCluster(context, event)),
+    passGrantOn: perform(on("ticket.clusterAnswered", clusters.passGrantOn)),
+    oweCluster: perform(({ context, event }) => clusters.oweCluster(context, event)),
+    sayTooLate: perform(withEnv((ticket, env) => search.tellCallers(ticket, pastDeadline(env)))),
+    dropDebt: perform(on("ticket.settled", (_ticket, settled) => clusters.dropDebt(settled))),
   },
 }).createMachine({
   id: "Ticket",
   context: ({ input }) => input,
   initial: "Opening",
-  on: { restored: {} },
+  on: {
+    restored: {},
+    "loan.withdraw": [{ guard: "isAbandoned", actions: ["withdrawClaim", "expire"] }, { actions: "withdrawClaim" }],
+    "ticket.settled": { actions: "dropDebt" },
+  },
   states: {
     Opening: {
       on: {
         "ticket.open": [
           { guard: "hasNowhereToAsk", target: "Refused", actions: [...join, "refuse"] },
+          { guard: "isAcrossClusters", target: "Choosing", actions: [...join, "storeRoute"] },
           { target: "Asking", actions: [...join, "storeRoute"] },
         ],
       },
@@ -140,9 +125,10 @@ export const ticketChart = setup({
     Asking: {
       entry: ["noteWait", "askPool"],
       on: {
-        "ticket.open": { actions: [...join, "askPool"] },
+        "ticket.open": [unlessSpent, { actions: [...join, "askPool"] }],
         restored: { actions: "askPool" },
         resend: { actions: "askPool" },
+        "loan.withdraw": { guard: "isAbandoned", actions: ["withdrawClaim", "expire", "askPool"] },
         "ticket.answered": [
           { guard: "wasGranted", target: "Granted", actions: ["rememberGrant", "passAnswerOn"] },
           { guard: "poolWasBusyOrLate", target: "Refused", actions: "passAnswerOn" },
@@ -150,15 +136,36 @@ export const ticketChart = setup({
         ],
       },
     },
+    // Only a failover repeats the question: Agones would take a server for each copy.
+    AskingCluster: {
+      entry: ["awaitCluster", "askCluster"],
+      on: {
+        "ticket.open": [
+          { guard: "callerWithdraws", target: "Refused", actions: [...join, ...tooLate.actions] },
+          { actions: join },
+        ],
+        restored: { actions: ["awaitCluster", "askCluster"] },
+        "ticket.clusterAnswered": [
+          { guard: "clusterGrantedInTime", target: "Granted", actions: "passGrantOn" },
+          { guard: "clusterGranted", ...tooLate },
+          { guard: "clusterRefusedOneCopy", target: "Choosing", actions: ["oweCluster", "leaveRefusal"] },
+          { guard: "clusterRefused", target: "Choosing", actions: "leaveRefusal" },
+          { guard: "clusterFailed", ...inDoubt },
+        ],
+        deadline: { guard: "clusterIsSilent", ...inDoubt },
+      },
+    },
     Choosing: {
       always: [
         { guard: "roundWasTooQuick", target: "Resting" },
-        { guard: "hasMoreToTry", target: "Asking" },
-        { target: "Refused", actions: "refuse" },
+        { guard: "hasNothingToTry", target: "Refused", actions: "refuse" },
+        { guard: "clusterIsSkipped", actions: "skipCluster" },
+        { guard: "isAcrossClusters", target: "AskingCluster" },
+        { target: "Asking" },
       ],
     },
-    Resting: { on: { "ticket.open": { actions: join }, deadline: "Choosing" } },
+    Resting: { on: { "ticket.open": [unlessSpent, { actions: join }], deadline: "Choosing" } },
     Granted: { type: "final", entry: "dropRoute" },
-    Refused: { type: "final", entry: "dropRoute" },
+    Refused: { type: "final", entry: ["rememberRefusals", "dropRoute"] },
   },
 });

@@ -1,41 +1,50 @@
-import type { AllocationReply } from "../../protocol/messages/index.js";
+import type { TicketOpen } from "../../protocol/messages/index.js";
 import type { ActorDefinition } from "../definition.js";
-import { answerNames, recall, TOO_MANY_ANSWERS, TOO_MANY_UNANSWERED } from "../pool/answers.js";
-import { DEFER_REPLY } from "../effects.js";
+import { DEFER_REPLY, type Effect } from "../effects.js";
 import type { Env } from "../env.js";
+import { TOO_MANY_ANSWERS, TOO_MANY_UNANSWERED } from "../pool/answers.js";
+import { answerFromMemory, tellFromMemory } from "../pool/claims.js";
 import { ticketChart } from "./chart.js";
+import { dropDebt } from "./clusters.js";
+import { answerName, withdrawClaim } from "./search.js";
 
-/** What a request gets without a search: its earlier grant, or "busy". */
-function answerAtOnce(env: Env): AllocationReply | undefined {
-  const remembered = recall(answerNames.acrossFleets(env.self.name), env)?.status;
-  if (remembered) return remembered;
-  if (!env.canRemember()) return TOO_MANY_ANSWERS;
-  return env.canHold("Ticket") ? undefined : TOO_MANY_UNANSWERED;
+/** What a request gets without a search: its earlier answer, or "busy". */
+function answerAtOnce({ request }: TicketOpen, env: Env): Effect[] | undefined {
+  const repeat = answerFromMemory(answerName(env), request, env);
+  if (repeat) return tellFromMemory(request, repeat, env);
+  if (env.canRemember() && env.canHold("Ticket")) return undefined;
+  const reply = env.canRemember() ? TOO_MANY_UNANSWERED : TOO_MANY_ANSWERS;
+  return env.replyTo ? [DEFER_REPLY, { type: "answer", route: env.replyTo, reply }] : [];
 }
 
 export const ticketActor: ActorDefinition<"Ticket"> = {
   kind: "Ticket",
   machine: ticketChart,
   create(message, env) {
-    if (message.type !== "ticket.open" || answerAtOnce(env)) return undefined;
-    const { request, stops, shortLived } = message;
+    if (message.type !== "ticket.open" || answerAtOnce(message, env)) return undefined;
+    const { request, stops, clusters, shortLived } = message;
     const { now } = env;
     return {
       uid: env.newUid(),
       request,
       shortLived,
-      stopCount: stops.length,
+      stopCount: (clusters?.stops ?? stops).length,
       replies: [],
       waitUntil: now,
       attempt: 0,
       refusals: [],
+      ...(clusters && { acrossClusters: { fleet: clusters.fleet, skipped: clusters.skipped } }),
     };
   },
   absent(message, env) {
-    const reply = message.type === "ticket.open" ? answerAtOnce(env) : undefined;
-    return reply && env.replyTo ? [DEFER_REPLY, { type: "answer", route: env.replyTo, reply }] : [];
+    if (message.type === "loan.withdraw") return withdrawClaim(undefined, { ...message, env });
+    if (message.type === "ticket.settled") return dropDebt({ ...message, env });
+    return (message.type === "ticket.open" && answerAtOnce(message, env)) || [];
   },
-  deadline: ({ restsUntil }, state) => (state === "Resting" ? restsUntil : undefined),
+  deadline({ restsUntil, acrossClusters }, state) {
+    if (state === "AskingCluster") return acrossClusters?.silentAt;
+    return state === "Resting" ? restsUntil : undefined;
+  },
   unacknowledged: ({ attempt }, state) => (state === "Asking" ? attempt : undefined),
   // A pool where the ticket waits stays silent for long.
   resendBackOff: { firstMs: 500, maxMs: 4000 },

@@ -1,5 +1,5 @@
 import { failure, type Failure } from "../errors.js";
-import type { TicketStop } from "../records/index.js";
+import type { ClusterSearch, ClusterStop, TicketStop } from "../records/index.js";
 import type { AllocationRequest, AllocationStatus } from "../resources/index.js";
 
 export type AllocationReply = AllocationStatus | Failure;
@@ -20,6 +20,8 @@ export interface TicketOpen {
   shortLived?: boolean;
   /** The pools that can match, in the selectors' order. It may be empty. */
   stops: TicketStop[];
+  /** In place of pools, for a request with `multiClusterSetting`. */
+  clusters?: Pick<ClusterSearch, "fleet" | "skipped"> & { stops: ClusterStop[] };
 }
 
 /** From a pool, once its grant or its refusal of that attempt is committed. */

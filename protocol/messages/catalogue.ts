@@ -2,6 +2,7 @@ import type { AllocationMessage } from "./allocation.js";
 import type { AnalysisMessage } from "./analysis.js";
 import type { ApiMessage } from "./api.js";
 import type { AutoscalerMessage } from "./autoscaler.js";
+import type { ClusterMessage } from "./clusters.js";
 import type { FleetCheckConfig, FleetVerb } from "./fleet.js";
 import type { HistoryAdd, HistoryStored } from "./history.js";
 import type { HostMessage } from "./host.js";
@@ -16,6 +17,7 @@ export type Message =
   | AnalysisMessage
   | ApiMessage
   | AutoscalerMessage
+  | ClusterMessage
   | FleetCheckConfig
   | FleetVerb
   | HistoryAdd

@@ -3,6 +3,7 @@ export type * from "./analysis.js";
 export type * from "./api.js";
 export type * from "./autoscaler.js";
 export type * from "./catalogue.js";
+export * from "./clusters.js";
 export * from "./envelope.js";
 export type * from "./fleet.js";
 export type * from "./history.js";

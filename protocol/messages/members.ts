@@ -3,6 +3,7 @@ import type { Asker, Reason, ServerExit } from "../records/index.js";
 import type { DefaultedGameServerSpec, MetadataPatch, StatusPort } from "../resources/index.js";
 import type { PoolAllocate } from "./allocation.js";
 import type { Authored } from "./api.js";
+import type { MatchGiveBack } from "./clusters.js";
 import type { LastSeen, SdkCall } from "./host-reports.js";
 import type { PlannedSet, PoolPlan } from "./pool.js";
 
@@ -66,6 +67,7 @@ export interface MatchEndRequest extends Authored {
 
 export type ServerMessage =
   | MatchEndRequest
+  | MatchGiveBack
   | { type: "server.create"; set: string }
   | { type: "server.place"; host: string }
   /** A server without a set keeps its own reason for having no host. */

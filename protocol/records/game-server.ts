@@ -5,6 +5,7 @@ import type {
   PlayerStatus,
   StatusPort,
 } from "../resources/index.js";
+import type { Loan } from "./clusters.js";
 import type { Reason, StoredMeta } from "./meta.js";
 
 /** What games and allocations count on a server. */
@@ -32,6 +33,10 @@ export interface MatchData {
   loaded?: boolean;
   /** True if the history may hold it as HostLost. */
   wasLost?: boolean;
+  /** Its latest allocations that came by a policy, oldest first. */
+  loans?: Loan[];
+  /** How many of its allocations have been given back. */
+  givenBack?: number;
 }
 
 export interface GameServerData extends Occupancy {

@@ -1,6 +1,7 @@
 export type * from "./analysis.js";
 export type * from "./autoscaler.js";
 export * from "./batch.js";
+export * from "./clusters.js";
 export * from "./credential.js";
 export type * from "./fleet.js";
 export type * from "./game-server.js";

@@ -3,6 +3,7 @@ import type { PlannedSet, PoolPlan, SetRouting, SetStatus, SetFailure } from "..
 import type { AllocationRequest, GameServerSetSpec, MatchOutcome } from "../resources/index.js";
 import type { SizingMemo } from "../messages/sizing.js";
 import type { Address } from "../addresses.js";
+import type { ClusterSearch, ClusterStop } from "./clusters.js";
 import type { Reason, StoredMeta } from "./meta.js";
 
 export interface PoolData {
@@ -69,7 +70,7 @@ export interface MatchCountsData {
 }
 
 /**
- * A grant's `AllocationStatus` as MessagePack, or the number of a ticket's attempt that was refused and must stay
+ * A grant's `AllocationStatus` or a `LoanNote` as MessagePack, or the number of a ticket's attempt that was refused and must stay
  * refused. Its key is the namespace, a slash and the answer's name.
  */
 export type RememberedAnswer = [key: string, value: Uint8Array | number];
@@ -95,7 +96,7 @@ export interface SealedAnswers {
 export type AnswerData = LooseAnswers | SealedAnswers;
 
 /** Who is waiting for an allocation's result. */
-export type Asker = { reply: ReplyRoute } | { ticket: Address<"Ticket">; uid: string; attempt: number };
+export type Asker = { reply: ReplyRoute; claim?: string } | { ticket: Address<"Ticket">; uid: string; attempt: number };
 
 export interface WaiterData {
   request: AllocationRequest;
@@ -113,11 +114,15 @@ export interface WaiterData {
 export interface TicketStop {
   pool: string;
   selectors: number[];
+  /** Only its servers in this region. */
+  region?: string;
 }
 
 /** Named after its Ticket, and kept apart from it: a Ticket is written again at every stop, and this only once. */
 export interface RouteData {
   stops: TicketStop[];
+  /** In place of pools. */
+  clusters?: ClusterStop[];
 }
 
 export interface TicketData {
@@ -134,4 +139,8 @@ export interface TicketData {
   restsUntil?: number;
   /** The pools' refusals in this round. */
   refusals: string[];
+  /** Those of the requests that share it. A refusal is final for each. */
+  claims?: string[];
+  /** Present if its stops are clusters. */
+  acrossClusters?: ClusterSearch;
 }

@@ -1,6 +1,7 @@
 import type { Address, DocumentKind, PendingKind, RecordKind } from "../addresses.js";
 import type { AnalysisRunData } from "./analysis.js";
 import type { FleetAutoscalerData } from "./autoscaler.js";
+import type { DebtData } from "./clusters.js";
 import type { FleetData } from "./fleet.js";
 import type { GameServerData } from "./game-server.js";
 import type { PendingData } from "./history.js";
@@ -40,6 +41,7 @@ export interface DataOf extends Record<DocumentKind, DocumentData> {
   Answer: AnswerData;
   Waiter: WaiterData;
   Route: RouteData;
+  Debt: DebtData;
   MatchCounts: MatchCountsData;
   ConfigSnapshot: Omit<DocumentData, "meta">;
   PendingMatch: PendingData;

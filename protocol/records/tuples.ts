@@ -57,6 +57,8 @@ const MATCH_FIELDS = allFieldsOf<MatchData>()([
   "requestIds",
   "loaded",
   "wasLost",
+  "loans",
+  "givenBack",
 ]);
 const REQUEST_IDS_POSITION = MATCH_FIELDS.indexOf("requestIds");
 

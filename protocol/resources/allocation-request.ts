@@ -2,6 +2,7 @@ import { writtenAllocationSpecSchema, type AllocationRequest, type AllocationSpe
 import { z } from "zod";
 import { int64, noted, text } from "./fields.js";
 import { deepFreeze, isJsonObject } from "./json.js";
+import { admitLatencies, latenciesSchema, latencySchema } from "./latencies.js";
 import { REQUEST_ID_LENGTH_MAX, WAIT_SECONDS_MAX } from "./limits.js";
 import { Findings, type Problem } from "./problems.js";
 import { admitAllocationSpec } from "./rules/allocation.js";
@@ -26,6 +27,8 @@ const requestSchema = writtenAllocationSpecSchema.extend({
   }).optional(),
   waitSeconds: seconds,
   waitLoadedSeconds: seconds,
+  latencies: latenciesSchema.optional(),
+  maxLatencyMs: latencySchema.optional(),
   deadline: noted(int64, { expected: "a time in whole Unix milliseconds" }).optional(),
 });
 
@@ -47,15 +50,21 @@ function readPlainRequest(body: Record<string, unknown>): AllocationRequest | un
   return request;
 }
 
-/** Reads a GameServerAllocation's `spec` with `requestId`, the two waits and `deadline` beside its fields. */
+/** Reads a GameServerAllocation's `spec` with `requestId`, the two waits, the latencies and `deadline` beside its fields. */
 export function parseAllocationRequest(body: unknown): ParsedAllocationRequest {
   const plain = isJsonObject(body) && readPlainRequest(body);
   if (plain) return { ok: true, request: plain };
   const findings = new Findings();
   const at = findings.root;
   if (!checkSize(body, at)) return { ok: false, problems: findings.list() };
-  const { requestId, waitSeconds, waitLoadedSeconds, deadline, ...written } = conform(requestSchema, body, at);
+  const { requestId, waitSeconds, waitLoadedSeconds, deadline, latencies, maxLatencyMs, ...written } = conform(
+    requestSchema,
+    body,
+    at,
+  );
   const request: AllocationRequest = { spec: admitAllocationSpec(written, at) };
+  const regions = (latencies ?? maxLatencyMs) === undefined ? undefined : admitLatencies(latencies, maxLatencyMs, at);
+  if (regions) request.spec.regions = regions;
   if (requestId !== undefined) request.requestId = requestId;
   if (waitSeconds !== undefined) request.waitSeconds = waitSeconds;
   if (waitLoadedSeconds !== undefined) request.waitLoadedSeconds = waitLoadedSeconds;

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { flag, int64, integer, noted, text, textMap, texts } from "./fields.js";
 import { counterStatusSchema, listStatusSchema, statusAddressSchema, statusPortSchema } from "./game-server.js";
+import type { RegionChoice } from "./latencies.js";
 import { ALLOCATION_SELECTORS_MAX, LIST_CAPACITY_MAX, PRIORITIES_MAX } from "./limits.js";
 import {
   ALLOCATION_API_VERSION,
@@ -62,17 +63,21 @@ export const allocationSpecSchema = z.object({
   metadata: metadataPatchSchema.optional().describe("Put on the server as it is allocated."),
   counters: z.record(text, counterActionSchema).optional().describe("Changes to the server's counters."),
   lists: z.record(text, listActionSchema).optional().describe("Changes to the server's lists."),
+  multiClusterSetting: z
+    .object({
+      enabled: flag.optional().describe("True asks the clusters that GameServerAllocationPolicies name."),
+      policySelector: labelSelectorSchema.optional().describe("Which of the namespace's policies. Default: all."),
+    })
+    .optional()
+    .describe("Allocation across clusters."),
 });
-export type AllocationSpec = z.infer<typeof allocationSpecSchema>;
+/** It has `multiClusterSetting` only if that is enabled, and `regions` only if the request gave latencies. */
+export type AllocationSpec = z.infer<typeof allocationSpecSchema> & { regions?: RegionChoice };
 
 export const writtenAllocationSpecSchema = allocationSpecSchema.extend({
   selectors: selectorsSchema.optional().describe("Tried in order; the first that matches a server wins."),
   preferred: selectorsSchema.optional().describe("Older form, used if selectors is empty: tried before required."),
   required: allocationSelectorSchema.optional().describe("Older form, used if selectors is empty."),
-  multiClusterSetting: z
-    .object({ enabled: flag.optional(), policySelector: labelSelectorSchema.optional() })
-    .optional()
-    .describe("Refused if enabled."),
 });
 /** What a caller may send. */
 export type AllocationSpecInput = z.input<typeof writtenAllocationSpecSchema>;
@@ -85,7 +90,8 @@ export const allocationStatusSchema = z.object({
   address: text.optional(),
   addresses: z.array(statusAddressSchema).optional(),
   nodeName: text.optional(),
-  source: text.optional(),
+  region: text.optional().describe("The region of the server's fleet, or else of its cluster's policy."),
+  source: text.optional().describe("local, or the endpoint of the cluster that gave the server."),
   metadata: metadataPatchSchema.optional().describe("The server's labels and annotations, after the allocation."),
   counters: z.record(text, counterStatusSchema).optional(),
   lists: z.record(text, listStatusSchema).optional(),
@@ -112,4 +118,8 @@ export interface AllocationRequest {
   waitLoadedSeconds?: number;
   /** Unix milliseconds. */
   deadline?: number;
+  /** Names one attempt of a Ticket that searches clusters. By it, that Ticket can give the grant back. */
+  claim?: string;
+  /** It only asks whether its id has a grant already. */
+  recallOnly?: boolean;
 }

@@ -17,6 +17,7 @@ export * from "./json.js";
 export * from "./json-patch.js";
 export * from "./kinds.js";
 export * from "./labels.js";
+export * from "./latencies.js";
 export * from "./limits.js";
 export * from "./match.js";
 export * from "./metadata.js";

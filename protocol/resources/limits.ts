@@ -28,6 +28,9 @@ export const MEASUREMENT_INTERVAL_MS_MIN = 100;
 export const CHAIN_ENTRIES_MAX = 64;
 
 export const ALLOCATION_SELECTORS_MAX = 100;
+export const LATENCY_PLAYERS_MAX = 256;
+export const LATENCY_REGIONS_MAX = 64;
+export const LATENCY_MS_MAX = 60_000;
 export const POLICY_ENDPOINTS_MAX = 16;
 export const REQUEST_ID_LENGTH_MAX = 128;
 export const WAIT_SECONDS_MAX = 600;

@@ -1,4 +1,5 @@
 /** A server's record holds only what is its own. These put it together with what it takes from its set. */
+import { regionOf } from "../resources/latencies.js";
 import { matchName } from "../match-names.js";
 import { merged } from "../merged.js";
 import type { GameServerData, GameServerSetData, RecordOf, WritableMeta } from "../records/index.js";
@@ -169,6 +170,8 @@ export function allocationStatusOf(server: Server, set: SetRecord): AllocationSt
     source: "local",
     metadata: { labels: labelsOf(server, set), annotations: annotationsOf(server, set) },
   };
+  const region = regionOf(specOf(server, set).template.spec);
+  if (region !== undefined) status.region = region;
   if (data.counters) status.counters = data.counters;
   if (data.lists) status.lists = data.lists;
   return status;

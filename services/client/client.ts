@@ -66,6 +66,8 @@ export function createClientWith(
         check(requestId, "waitLoadedSeconds", waitLoadedSeconds, `must be a number from 0 to ${WAIT_SECONDS_MAX}`);
       if (!Number.isFinite(deadline)) check(requestId, "deadline", deadline, "must be a time in Unix milliseconds");
 
+      // Only a gateway reaches other clusters.
+      const mayBeDirect = !spec.multiClusterSetting?.enabled;
       let isDirect = fleet !== undefined;
       function compose(waitLeft: number, until: number, cause?: ResendCause, heldSeconds?: number): Attempt {
         // Nobody listens for a fleet that is moving, or that does not exist. A gateway can tell which.
@@ -78,7 +80,8 @@ export function createClientWith(
           deadline: until,
         };
         if (fleet === undefined) return { subject: subjects.allocateInNamespace(namespace), payload: encode(body) };
-        if (isDirect) return { subject: subjects.allocateFromFleet(namespace, fleet), payload: encode(body) };
+        if (isDirect && mayBeDirect)
+          return { subject: subjects.allocateFromFleet(namespace, fleet), payload: encode(body) };
         return { subject: subjects.allocateInNamespace(namespace), payload: encode(withinFleet(body, fleet)) };
       }
 
@@ -93,6 +96,7 @@ export function createClientWith(
         const repeat = (seconds: number, cause?: ResendCause): Attempt => compose(0, 1, cause, seconds);
         reply.loaded = await hasLoaded(sender, ports.clock, { seconds: waitLoadedSeconds, compose: repeat, signal });
       }
+      if (!mayBeDirect && !isFailure(reply) && reply.state === "Allocated") reply.matchName ??= "";
       if (!isFailure(reply)) return Object.assign(reply, { requestId }) as Allocation;
       signal?.throwIfAborted();
       throw new AllocationError(reply.error.code, reply.error.message, requestId, reply.error.field);

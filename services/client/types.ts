@@ -22,6 +22,13 @@ export interface AllocateOptions extends AllocationSpecInput {
    * then has `loaded`.
    */
   waitLoadedSeconds?: number;
+  /**
+   * Milliseconds by player and region. Regions are tried by their worst player's latency, and then by the mean. One that
+   * a player did not measure is left out.
+   */
+  latencies?: Record<string, Record<string, number>>;
+  /** A region in which any player has more than this is left out. */
+  maxLatencyMs?: number;
   /** Unix milliseconds, after which no server is taken. Default: `waitSeconds` and the client's `timeoutMs` from now. */
   deadline?: number;
   /** Ends the call with the signal's reason. A server may have been taken already: the same `requestId` finds it. */
@@ -30,9 +37,11 @@ export interface AllocateOptions extends AllocationSpecInput {
 
 export interface Allocated
   extends
-    Required<Pick<AllocationStatus, "gameServerName" | "matchName" | "address" | "ports" | "nodeName">>,
-    Pick<AllocationStatus, "addresses" | "source" | "metadata" | "counters" | "lists" | "loaded"> {
+    Required<Pick<AllocationStatus, "gameServerName" | "address" | "ports" | "nodeName">>,
+    Pick<AllocationStatus, "addresses" | "region" | "source" | "metadata" | "counters" | "lists" | "loaded"> {
   state: "Allocated";
+  /** Empty if the server is from an Agones cluster, which records no matches. */
+  matchName: string;
   requestId: string;
 }
 

@@ -163,6 +163,9 @@ describe("bad input takes no server", () => {
     ["Idempotency-Key", "x".repeat(129)],
     ["Stadion-Wait-Seconds", "soon"],
     ["Stadion-Wait-Seconds", "601"],
+    ["Stadion-Latencies", "ann=20"],
+    ["Stadion-Latencies", '{"ann": {"eu": -1}}'],
+    ["Stadion-Max-Latency-Ms", "near"],
   ])("a bad %s is named", async (name, value) => {
     const [headers, message] = [{ [name.toLowerCase()]: value }, expect.stringContaining(name)];
     expect(await rest({}, headers)).toMatchObject({ status: 400, body: { message } });

@@ -1,5 +1,7 @@
 /** Runs many seeds, and prints each that fails. With one seed it also prints what happened. */
 import { parseArgs } from "node:util";
+import { CLUSTER_FAULTS } from "./clusters/deliberate-faults.js";
+import { simulateClusters } from "./clusters/run.js";
 import { DELIBERATE_FAULTS } from "./deliberate-faults.js";
 import { RunFailure, simulate, type Tampering } from "./run.js";
 
@@ -8,12 +10,13 @@ const { values } = parseArgs({
     from: { type: "string", default: "1" },
     seeds: { type: "string", default: "1000" },
     faults: { type: "string" },
+    clusters: { type: "boolean" },
   },
 });
 const seeds = Array.from({ length: Number(values.seeds) }, (_none, index) => Number(values.from) + index);
 
-function failureOf(seed: number, tampering?: Tampering): Promise<RunFailure | void> {
-  return simulate(seed, tampering).catch((failure: RunFailure) => failure);
+function failureOf(seed: number, tampering?: Tampering, play = simulate): Promise<RunFailure | void> {
+  return play(seed, tampering).catch((failure: RunFailure) => failure);
 }
 
 function describe({ message, story, cause }: RunFailure): string {
@@ -23,7 +26,7 @@ function describe({ message, story, cause }: RunFailure): string {
 async function sweep(): Promise<void> {
   let failed = 0;
   for (const [index, seed] of seeds.entries()) {
-    const failure = await failureOf(seed);
+    const failure = (!values.clusters && (await failureOf(seed))) || (await failureOf(seed, {}, simulateClusters));
     if (failure) failed++;
     if (failure) console.log(describe(failure));
     if ((index + 1) % 500 === 0) console.log(`${index + 1} seeds so far, ${failed} failed`);
@@ -34,11 +37,14 @@ async function sweep(): Promise<void> {
 
 /** Counts the seeds that find each deliberate fault whose name or promise has these words. */
 async function countFinds(words: string): Promise<void> {
-  for (const [name, { breaks, make }] of Object.entries(DELIBERATE_FAULTS)) {
+  for (const [name, { breaks, make }] of Object.entries({
+    ...(!values.clusters && DELIBERATE_FAULTS),
+    ...CLUSTER_FAULTS,
+  })) {
     if (words !== "all" && !`${breaks} ${name}`.includes(words)) continue;
     const counts: Record<string, number> = {};
     for (const seed of seeds) {
-      const failure = await failureOf(seed, make());
+      const failure = await failureOf(seed, make(), name in CLUSTER_FAULTS ? simulateClusters : simulate);
       if (failure && seeds.length === 1) console.log(describe(failure));
       const outcome = failure ? (failure.rule ?? "an error") : "nothing";
       counts[outcome] = (counts[outcome] ?? 0) + 1;

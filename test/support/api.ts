@@ -32,7 +32,7 @@ const CLUSTER_WIDE = ["Namespace", "Host", "HostPool", "Credential"];
 function collectionOf({ apiVersion, kind, metadata }: any): string {
   const group = apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`;
   const namespace = CLUSTER_WIDE.includes(kind) ? "" : `/namespaces/${metadata?.namespace ?? "default"}`;
-  return `${group}${namespace}/${kind.toLowerCase()}s`;
+  return `${group}${namespace}/${kind.toLowerCase().replace(/y$/, "ie")}s`;
 }
 
 /** Calls the HTTPS API as the holder of a kubeconfig. */

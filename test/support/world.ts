@@ -33,6 +33,8 @@ export type HostOptions = Partial<
 export interface WorldOptions extends RuntimeOptions {
   seed?: number;
   startsAt?: number;
+  /** That of another world, for two clusters. */
+  clock?: VirtualClock;
   shards?: number;
   supervisors?: number;
   hosts?: number | HostOptions[];
@@ -72,7 +74,7 @@ export class World {
   private counter = 0;
 
   constructor(private readonly options: WorldOptions = {}) {
-    this.clock = new VirtualClock(options.startsAt);
+    this.clock = options.clock ?? new VirtualClock(options.startsAt);
     this.random = seededRandom(options.seed ?? 1);
     this.network = new Network(this.random);
     this.journal = new MemoryJournal(options.shards ?? 4, this.clock, this.network);

@@ -4,7 +4,9 @@ import type { AllocationRequest } from "../../../protocol/resources/index.js";
 
 export type Waiter = RecordOf<"Waiter">;
 
-const selectorsKey = ({ spec }: AllocationRequest): string => JSON.stringify(spec.selectors);
+function selectorsKey({ spec: { selectors, regions } }: AllocationRequest): string {
+  return JSON.stringify(regions ? [selectors, regions.order, regions.isOfCluster === true] : selectors);
+}
 
 /** Waiting requests, first come first served. Those with the same selectors queue together, so only heads are tried. */
 export class WaitQueue {

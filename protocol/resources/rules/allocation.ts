@@ -40,13 +40,8 @@ export function admitAllocationSpec(written: z.infer<typeof writtenAllocationSpe
   selectors.forEach((selector, index) => checkSelector(selector, at.child("selectors", index)));
   preferred.forEach((selector, index) => checkSelector(selector, at.child("preferred", index)));
   if (required) checkSelector(required, at.child("required"));
-  if (multiClusterSetting?.enabled) {
-    at.child("multiClusterSetting", "enabled").forbidden(
-      true,
-      "multi-cluster allocation is not supported",
-      "remove multiClusterSetting, and ask each cluster in turn",
-    );
-  }
+  if (multiClusterSetting?.enabled)
+    checkLabelSelector(multiClusterSetting.policySelector ?? {}, at.child("multiClusterSetting", "policySelector"));
   checkPriorities(spec.priorities, at.child("priorities"));
   checkServerMetadata(spec.metadata, at.child("metadata"));
   for (const [key, { action, amount }] of Object.entries(spec.counters ?? {})) {
@@ -58,6 +53,7 @@ export function admitAllocationSpec(written: z.infer<typeof writtenAllocationSpe
   }
   return {
     ...spec,
+    ...(multiClusterSetting?.enabled && { multiClusterSetting }),
     selectors: selectors.length > 0 ? selectors : [...preferred, required ?? { gameServerState: "Ready" }],
   };
 }

@@ -1,4 +1,5 @@
 import { Option, type Command } from "commander";
+import { flag, withFlags } from "../run/parsers.js";
 import { registerExplainCommands } from "./explain-commands.js";
 import { registerBuildCommands, registerFileCommands } from "./file-commands.js";
 import { clientCommand, examples, lazily, PLAIN_HELP, timeoutOption, truthOption } from "./define.js";
@@ -77,8 +78,15 @@ function registerWriteCommands(program: Command): void {
     .addHelpText("after", examples("scale fleet arena --replicas 20"))
     .action(lazily(async () => (await import("./scale.js")).scale));
 
-  clientCommand(program, "allocate", "take a Ready server from a fleet")
-    .argument("<fleet...>", "the fleet's name")
+  withFlags(clientCommand(program, "allocate", "take a Ready server from a fleet"), [
+    flag("--latencies <json>", 'try regions by the players\' milliseconds: {"ann": {"eu": 25, "us": 110}}'),
+    flag("--max-latency-ms <ms>", "leave out a region where a player has more").argParser(wholeNumber),
+    flag("--multi-cluster", "ask the clusters that allocation policies name"),
+    flag("--policy-selector <key=value>", "the same, but only policies with this label (repeatable)").argParser(
+      keyAndValue,
+    ),
+  ])
+    .argument("[fleet...]", "the fleet's name; without one, --selector and --latencies search every fleet")
     .option("--request-id <id>", "a repeat with the same id gets the same server")
     .option("--wait <seconds>", "wait this long if no server is Ready", duration)
     .option("--wait-loaded <seconds>", "then wait this long until the game says that it has loaded", duration)

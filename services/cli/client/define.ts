@@ -6,7 +6,11 @@ const standardHelp = new Help();
 export const PLAIN_HELP: HelpConfiguration = {
   subcommandTerm: (command) => command.name(),
   // These take several words only so that kubectl's "fleet NAME" works too.
-  commandUsage: (command) => standardHelp.commandUsage(command).replace(/<(fleet|host|server)\.\.\.>/, "<$1>"),
+  commandUsage: (command) =>
+    standardHelp
+      .commandUsage(command)
+      .replace(/<(fleet|host|server)\.\.\.>/, "<$1>")
+      .replace("[fleet...]", "[fleet]"),
   optionDescription: (option) => standardHelp.optionDescription(option).replace(/, preset: "\w+"/, ""),
 };
 

@@ -7,7 +7,7 @@ export function registerExplainCommands(program: Command): void {
   clientCommand(program, "why", "say why something waits or failed, and what to do next")
     .argument(
       "<object...>",
-      "KIND NAME: a fleet, gameserverset, gameserver (also one that is gone), match, host or autoscaler",
+      "KIND NAME: a fleet, gameserverset, gameserver (also one that is gone), match, host, autoscaler or allocation policy (gsap)",
     )
     .addHelpText("after", examples("why fleet arena", "why gs arena-x7k2p-9qmzt", "why host eu-7"))
     .action(lazily(async () => (await import("./why.js")).why));

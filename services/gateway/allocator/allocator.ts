@@ -1,27 +1,26 @@
 import { isDeepStrictEqual } from "node:util";
 import { poolAddress, type Address } from "../../../protocol/addresses.js";
 import { encode } from "../../../protocol/codec.js";
-import { failure, failureOf, isFailure, type Failure } from "../../../protocol/errors.js";
+import { failure, isFailure, type Failure } from "../../../protocol/errors.js";
 import {
   MESSAGE_VERSION,
   SHORT_LIVED_MS,
   type AllocationReply,
   type Envelope,
 } from "../../../protocol/messages/index.js";
-import type { TicketStop } from "../../../protocol/records/index.js";
-import type { AllocationRequest, AllocationSelector } from "../../../protocol/resources/index.js";
+import type { AllocationRequest } from "../../../protocol/resources/index.js";
 import { subjects } from "../../../protocol/subjects.js";
 import { Admission, createAllocationSender, pause, systemPorts, type SentAllocation } from "../../lib/bus/index.js";
 import type { GatewayContext } from "../context.js";
+import { Debts } from "./clusters/debts.js";
 import { Loading, type Caller } from "./loading.js";
-import { poolsOf } from "./pool-directory.js";
-import { namedFleets, onlyFleet, planStops } from "./stops.js";
+import { routeAcrossClusters, routeAcrossFleets, type Route } from "./route.js";
+import { onlyFleet } from "./stops.js";
 
 /** Waiting requests are counted apart, so that a long queue for one fleet leaves room for the others' requests. */
 export const IN_FLIGHT_MAX = { prompt: 4096, waiting: 16_384 };
 /** Past that bound, a fleet with fewer than this in hand is still served, up to twice the bound in all. */
 const IN_FLIGHT_ASSURED = 64;
-const STOPS_MAX = 2048;
 /** Outlasts a failover and a NATS election. */
 const ANSWER_MS = 15_000;
 /** A resend asks for what is left of its wait, so its end differs only by the time that it took to come. */
@@ -61,7 +60,7 @@ interface Call {
 
 interface Sending {
   shortLived: boolean;
-  stops: TicketStop[] | undefined;
+  route: Route | undefined;
   callerResends: boolean;
 }
 
@@ -83,30 +82,22 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
   const promptByFleet = new Map<string, number>();
   const withdrawals = new Set<() => void>();
   const loading = new Loading(model, clock);
+  const debts = new Debts(model);
   let withdrawing = 0;
 
-  async function findStops(namespace: string, selectors: AllocationSelector[]): Promise<TicketStop[] | Failure> {
-    const isKnown = (fleet: string): boolean => model.get("Fleet", namespace, fleet) !== undefined;
-    const poolOfServer = (name: string): string | undefined => model.get("GameServer", namespace, name)?.pool;
-    const namesWhatIsKnown = (selector: AllocationSelector): boolean | undefined =>
-      selector.gameServerName === undefined
-        ? namedFleets(selector)?.every(isKnown)
-        : poolOfServer(selector.gameServerName) !== undefined;
-    try {
-      // A fleet that was made a moment ago, through another gateway, may be the one that matches.
-      if (!model.isReady() || !selectors.every(namesWhatIsKnown)) await model.sync();
-    } catch (error) {
-      return failureOf(error);
-    }
-    const tooMany = `selectors would search fleets more than ${STOPS_MAX} times: use fewer, or name the fleets in them`;
-    const stops = planStops(selectors, poolsOf(model, namespace), STOPS_MAX, poolOfServer);
-    return stops ?? failure("Invalid", tooMany, "selectors");
+  function routeOf({ namespace, request }: Call, requestId: string): Promise<Route | Failure> {
+    const { spec } = request;
+    if (!spec.multiClusterSetting) return routeAcrossFleets(model, namespace, spec, requestId);
+    return routeAcrossClusters(model, debts, namespace, spec, {
+      requestId,
+      isAnonymous: request.requestId === undefined,
+    });
   }
 
   function send(
     to: Address,
     request: AllocationRequest,
-    { shortLived, stops, callerResends }: Sending,
+    { shortLived, route, callerResends }: Sending,
   ): SentAllocation {
     const subject = subjects.actor(to, shardCount);
     const { waitSeconds = 0, deadline = 0 } = request;
@@ -120,8 +111,8 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
           waitLeft === waitSeconds && until === deadline
             ? request
             : { ...request, waitSeconds: waitLeft, deadline: until };
-        const message: Envelope["message"] = stops
-          ? { type: "ticket.open", request: asked, shortLived, stops }
+        const message: Envelope["message"] = route
+          ? { type: "ticket.open", request: asked, shortLived, ...route.opening() }
           : { type: "pool.allocate", request: asked, shortLived };
         return { subject, payload: encode({ v: MESSAGE_VERSION, to, from: "gateway", message } satisfies Envelope) };
       },
@@ -136,11 +127,17 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
     const isAnonymous = asked.requestId === undefined;
     const shortLived = isAnonymous && patienceMs < SHORT_LIVED_MS;
 
-    const stops = fleet === undefined ? await findStops(namespace, spec.selectors) : undefined;
-    if (isFailure(stops)) return stops;
-    const to: Address = stops ? { kind: "Ticket", namespace, name: requestId } : poolAddress(namespace, fleet);
-    const request = { spec, requestId, waitSeconds: asked.waitSeconds, deadline };
-    const sent = (call.sent = send(to, request, { shortLived, stops, callerResends }));
+    const route = fleet === undefined ? await routeOf(call, requestId) : undefined;
+    if (isFailure(route)) return route;
+    const to: Address = route?.to ?? poolAddress(namespace, fleet);
+    const request: AllocationRequest = {
+      spec: route?.spec ?? spec,
+      requestId,
+      waitSeconds: asked.waitSeconds,
+      deadline,
+    };
+    if (asked.claim !== undefined) Object.assign(request, { claim: asked.claim, recallOnly: asked.recallOnly });
+    const sent = (call.sent = send(to, request, { shortLived, route, callerResends }));
 
     // The caller does not know an id that we made, so a later grant would be lost.
     const withdraw = (): void => {
@@ -151,7 +148,7 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
     if (isAnonymous && waitSeconds > 0) withdrawals.add(withdraw);
     const reply = await sent.reply;
     withdrawals.delete(withdraw);
-    return reply;
+    return route?.refusal && !isFailure(reply) && reply.state === "UnAllocated" ? route.refusal : reply;
   }
 
   function isFull(lane: "prompt" | "waiting", ofFleet: number): boolean {
@@ -191,10 +188,12 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
     onHangUp?: OnHangUp,
     callerResends = false,
   ): Promise<AllocationReply> {
-    const fleet = onlyFleet(request.spec.selectors);
-    const target = `${namespace}/${fleet ?? ""}`;
+    const isAcrossClusters = request.spec.multiClusterSetting !== undefined;
+    const fleet = isAcrossClusters ? undefined : onlyFleet(request.spec.selectors);
+    const target = `${namespace}/${fleet ?? (isAcrossClusters ? "*" : "")}`;
     const call: Call = { namespace, fleet, request, arrivedAt: clock.now(), callerResends, onHangUp, joined: 0 };
-    if (request.requestId === undefined) return admit(call, target);
+    // A claim joins no other call: the id's owner must hear of everyone who gets its grant.
+    if (request.requestId === undefined || request.claim !== undefined) return admit(call, target);
     const key = `${request.waitSeconds ? "waiting" : "prompt"}/${target}/${request.requestId}`;
     const known = calls.get(key);
     if (known && isResendOf(known.call, request, call.arrivedAt) && known.call.joined++ < RESENDS_JOINED_MAX) {
@@ -222,6 +221,7 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
 
     async stop() {
       loading.stop();
+      debts.stop();
       for (const withdraw of withdrawals) withdraw();
       const giveUpAt = clock.now() + FINISH_MS_MAX;
       while (load.prompt + withdrawing > 0 && clock.now() < giveUpAt) await pause(clock, 5);

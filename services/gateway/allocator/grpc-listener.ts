@@ -3,22 +3,21 @@
  * and REST on one port, told apart request by request.
  */
 import type { IncomingMessage, ServerResponse } from "node:http";
-import path from "node:path";
 import { gunzipSync } from "node:zlib";
-import { status as Code } from "@grpc/grpc-js";
-import { loadSync, type MethodDefinition, type ServiceDefinition } from "@grpc/proto-loader";
+import { status as Code, type MethodDefinition } from "@grpc/grpc-js";
 import { ALLOCATION_BODY_BYTES_MAX } from "../../../protocol/allocation-body.js";
 import { messageOf, StadionError } from "../../../protocol/errors.js";
-import { packageRoot } from "../../lib/system/index.js";
 import type { GatewayContext } from "../context.js";
 import type { Bodies } from "../http/bodies.js";
+import { GIVE_BACK_METHOD, readGiveBacks } from "./clusters/forwarded.js";
+import { acceptGiveBacks } from "./clusters/give-back.js";
+import { ALLOCATION_SERVICE, allocatorMethods } from "./methods.js";
 import { selectorFieldCheck } from "./unknown-fields.js";
-import { wireFailureOf, type ServeWireCall, type WireFailure } from "./wire-call.js";
+import { admitCaller, wireFailureOf, type ServeWireCall, type WireFailure } from "./wire-call.js";
 
 type Method = MethodDefinition<object, object>;
 type Handler = (request: IncomingMessage, response: ServerResponse) => Promise<void>;
 
-const ALLOCATION_SERVICE = "allocation.AllocationService";
 const PREFIX_BYTES = 5;
 const STATUS_MESSAGE_LENGTH_MAX = 1500;
 const HEALTH_BODY_BYTES_MAX = 1024;
@@ -78,10 +77,7 @@ function deadlineOf({ headers }: IncomingMessage): number | undefined {
 }
 
 export function grpcHandler(context: GatewayContext, serve: ServeWireCall): Handler {
-  const includeDirs = [path.join(packageRoot, "protocol/proto")];
-  const services = loadSync(["allocation.proto", "health.proto"], { includeDirs, longs: String, enums: String });
-  const { Allocate } = services[ALLOCATION_SERVICE] as ServiceDefinition & { Allocate: Method };
-  const { Check, Watch } = services["grpc.health.v1.Health"] as ServiceDefinition & { Check: Method; Watch: Method };
+  const { Allocate, Check, Watch } = allocatorMethods();
   const checkSelectors = selectorFieldCheck();
   const checkedAllocate: Method = {
     ...Allocate,
@@ -104,6 +100,17 @@ export function grpcHandler(context: GatewayContext, serve: ServeWireCall): Hand
       const outcome = await serve({ request, response, form: "protobuf", decode, deadline });
       if (!("granted" in outcome)) return finish(response, outcome);
       writeMessage(response, Allocate, outcome.granted);
+      finish(response);
+    },
+
+    async [GIVE_BACK_METHOD.path](request, response) {
+      const admitted = await admitCaller(context, request, response);
+      if ("code" in admitted) return finish(response, admitted);
+      const { namespace, debts } = readGiveBacks(
+        decodeMessage(context.bodies, request, GIVE_BACK_METHOD, admitted.body),
+      );
+      admitted.authorize(namespace);
+      writeMessage(response, GIVE_BACK_METHOD, { outcomes: await acceptGiveBacks(context, namespace, debts) });
       finish(response);
     },
 

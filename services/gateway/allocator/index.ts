@@ -1,5 +1,7 @@
 import type { GatewayContext, GatewayModule } from "../context.js";
 import { createAllocator, type Allocator } from "./allocator.js";
+import { grpcTransport } from "./clusters/grpc-transport.js";
+import { withClusters } from "./clusters/index.js";
 import { listenForGrpc } from "./grpc-port.js";
 import { serveNats } from "./nats-listener.js";
 import { createAllocation } from "./resource-route.js";
@@ -14,7 +16,7 @@ export function allocatorLoad(context: GatewayContext): Allocator["load"] | unde
 
 /** Serves allocation over NATS, REST, gRPC and the GameServerAllocation resource, all through one allocator. */
 export async function startAllocator(context: GatewayContext): Promise<GatewayModule> {
-  const allocator = createAllocator(context);
+  const allocator = withClusters(context, createAllocator(context), grpcTransport(context.dev));
   allocators.set(context, allocator);
   const serve = wireCalls(context, allocator);
   const grpcPort = await listenForGrpc(context, serve).catch(async (error: unknown) => {

@@ -8,7 +8,7 @@ import type { ReadModel } from "../read-model/read-model.js";
 import { onlyFleet } from "./stops.js";
 
 /** An answer needs this long to reach a caller before its own deadline. */
-const ANSWER_MARGIN_MS = 250;
+export const ANSWER_MARGIN_MS = 250;
 
 export interface Caller {
   /** Registers what to do if the caller hangs up. An AbortSignal for each request would cost more than the rest. */

@@ -48,9 +48,11 @@ export async function createAllocation(allocator: Allocator, create: AllocationC
   }
 
   const onHangUp = (run: () => void): void => (signal.aborted ? run() : signal.addEventListener("abort", run));
+  const { regions } = options.request.spec;
+  const spec = regions ? { ...resource.spec, regions } : resource.spec;
   const reply = dryRun
     ? ({ state: "UnAllocated", reason: "a dry run takes no server" } satisfies AllocationStatus)
-    : await allocator.allocate(namespace, { ...options.request, spec: resource.spec }, onHangUp);
+    : await allocator.allocate(namespace, { ...options.request, spec }, onHangUp);
   if (isFailure(reply)) throw errorOfFailure(reply);
   setGrantHeaders(response, reply);
   const name = reply.gameServerName ?? resource.metadata.name;

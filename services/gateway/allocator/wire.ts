@@ -117,6 +117,8 @@ const WIRE_NAMES: Record<string, string> = {
   requestId: "Idempotency-Key",
   waitSeconds: "Stadion-Wait-Seconds",
   waitLoadedSeconds: "Stadion-Wait-Loaded-Seconds",
+  latencies: "Stadion-Latencies",
+  maxLatencyMs: "Stadion-Max-Latency-Ms",
 };
 
 /** A field of the spec, by the name under which the allocator's caller wrote it. */

@@ -31,6 +31,11 @@ export const METRICS = {
   stadion_matches_ended_total: ["counter", "Matches of each fleet that have ended, by outcome."],
   stadion_fleet_phase: ["gauge", "1 for the phase that the fleet is in."],
   stadion_hosts: ["gauge", "Hosts in each state."],
+  stadion_give_backs_owed: ["gauge", "Requests that each policy's cluster may have granted, and no caller received."],
+  stadion_cluster_skipped: [
+    "gauge",
+    "1 while the policy's cluster gets no requests, since it is silent or owed too much.",
+  ],
   stadion_shards: ["gauge", "Shards in each state."],
 
   stadion_host_usage_known: ["gauge", "1 if the host said what it uses. Otherwise it has no series of use."],

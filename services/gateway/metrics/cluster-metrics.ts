@@ -9,6 +9,7 @@ import {
   type AggregateStatus,
   type BufferPolicy,
 } from "../../../protocol/resources/index.js";
+import { accountsIn } from "../allocator/clusters/debts.js";
 import type { ReadModel } from "../read-model/read-model.js";
 import { fleetLabels } from "./catalogue.js";
 import type { Exposition } from "./exposition.js";
@@ -98,6 +99,15 @@ function addMatches(scrape: Exposition, { namespace, name }: RecordOf<"Pool">, m
   }
 }
 
+function addPolicies(scrape: Exposition, model: ReadModel): void {
+  const accounts = accountsIn(model);
+  for (const { namespace, name } of model.list("GameServerAllocationPolicy")) {
+    const account = accounts.get(`${namespace}/${name}`);
+    scrape.add("stadion_give_backs_owed", { namespace, policy: name }, account?.debts.length ?? 0);
+    scrape.add("stadion_cluster_skipped", { namespace, policy: name }, account?.skippedBecause !== undefined);
+  }
+}
+
 function countEach(keys: readonly string[], values: string[]): Record<string, number> {
   return Object.fromEntries(keys.map((key) => [key, values.filter((value) => value === key).length]));
 }
@@ -120,6 +130,7 @@ export function clusterMetrics(model: ReadModel): (scrape: Exposition) => void {
     // A deleted fleet's pool stays Closed for a while.
     for (const pool of model.list("Pool")) if (pool.state !== "Closed") addMatches(scrape, pool, model);
     for (const autoscaler of model.list("FleetAutoscaler")) addAutoscaler(scrape, autoscaler, model);
+    addPolicies(scrape, model);
 
     const hosts = [...model.list("Host")];
     for (const { data } of hosts) observe(serversOnHosts, data.status.servers);

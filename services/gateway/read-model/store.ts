@@ -57,7 +57,7 @@ export class Store {
   ) {
     this.namespaces = new Namespaces(era);
     this.shards = new Shards(shardCount, era);
-    for (const kind of [...PLAIN_ACTORS, ...DOCUMENT_KINDS, "ConfigSnapshot", "MatchCounts"])
+    for (const kind of [...PLAIN_ACTORS, ...DOCUMENT_KINDS, "ConfigSnapshot", "MatchCounts", "Debt"])
       this.tables.set(kind, new Table(HISTORY_LENGTH));
     this.tables.set("GameServer", new Table(SERVER_HISTORY_LENGTH, SERVER_HISTORY_BYTES_MAX));
     this.tables.set("PendingMatch", new Table(SERVER_HISTORY_LENGTH));

@@ -130,6 +130,12 @@ function withMachinesInDoubt(record: StoredRecord): StoredRecord {
   return { ...record, data: { ...record.data, machines } };
 }
 
+/** Since the backup, a caller may have had the same grant or joined the match, so it can no longer be given back. */
+function withoutLoans(record: StoredRecord): StoredRecord {
+  if (record.kind !== "GameServer" || !record.data.match?.loans) return record;
+  return { ...record, data: { ...record.data, match: { ...record.data.match, loans: undefined } } };
+}
+
 /** The records of each shard, as new ones: sets first, since a reader makes sense of a server by its set. */
 function recordsByShard({ records, shardCount }: Backup): StoredRecord[][] {
   const shards = Array.from({ length: shardCount }, (): StoredRecord[] => []);
@@ -138,7 +144,7 @@ function recordsByShard({ records, shardCount }: Backup): StoredRecord[][] {
     // Requests in progress are dropped: their callers have gone, so a grant would be lost.
     if (record.kind === "Waiter" || record.kind === "Ticket" || record.kind === "Route") continue;
     shards[shardOf(record, shardCount)]?.push({
-      ...withMachinesInDoubt(withPlainDrain(record)),
+      ...withoutLoans(withMachinesInDoubt(withPlainDrain(record))),
       version: 0,
       edited: 0,
       allocated: undefined,

@@ -46,7 +46,10 @@ interface HoldGrant {
 export interface FollowUp {
   from: Address;
   effect:
-    | Extract<Effect, { type: "send" | "call" | "errand" | "review" | "avoidHost" | "configureHost" | "answerClaim" }>
+    | Extract<
+        Effect,
+        { type: "send" | "call" | "errand" | "askCluster" | "review" | "avoidHost" | "configureHost" | "answerClaim" }
+      >
     | HoldGrant;
 }
 
@@ -119,6 +122,11 @@ export class Turn {
           break;
         case "answer":
           this.answer(effect, self);
+          break;
+        case "respond":
+          this.outbox.push(() =>
+            this.shard.ports.bus.publish(effect.route.subject, encode(effect.body, effect.route.encoding)),
+          );
           break;
         case "remember": {
           const { name, value, forMs } = effect;

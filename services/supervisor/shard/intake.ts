@@ -18,6 +18,12 @@ import { laneOf, laneOfPool, type LaneName } from "./scheduler.js";
 
 export const OVERLOADED = "more allocations come for this fleet or search than can be served in time; retry shortly";
 const REFUSALS_KEPT_MAX = 16;
+const NOT_ACROSS_CLUSTERS = failure(
+  "Invalid",
+  "multiClusterSetting.enabled is true, and a fleet's subject reaches only that fleet: " +
+    `send the request to ${subjects.allocateInNamespace("NAMESPACE")}, and name the fleet in its selectors`,
+  "multiClusterSetting.enabled",
+);
 
 export interface IntakeParts {
   shard: number;
@@ -105,6 +111,7 @@ export class Intake {
     const work = (): void => {
       const request = readAllocationBody(data, reply.encoding);
       if (isFailure(request)) return refuse(reply, request);
+      if (request.spec.multiClusterSetting) return refuse(reply, NOT_ACROSS_CLUSTERS);
       const { deadline = Infinity } = request;
       if (arrivedAt < deadline && deadline <= ports.clock.now()) return refuse(reply, EXPIRED_IN_QUEUE);
       if (request.waitLoadedSeconds !== undefined) {

@@ -145,6 +145,8 @@ export class Worker {
       const subject = subjects.toHost(effect.host, hostTopics.verdict);
       return void outbox.push(() => ports.bus.publish(subject, encode(effect.verdict)));
     }
+    if (effect.type === "askCluster")
+      return void outbox.push(() => ports.bus.publish(subjects.askCluster, encode(effect.question)));
     if (effect.type === "call") {
       const { request } = effect;
       const call = async (): Promise<void> =>

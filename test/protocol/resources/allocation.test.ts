@@ -69,7 +69,10 @@ test.each<[unknown, string[]]>([
   [{ requestID: "a" }, ["requestID"]],
   [[], [""]],
   [null, [""]],
-  [{ multiClusterSetting: { enabled: true } }, ["multiClusterSetting.enabled"]],
+  [
+    { multiClusterSetting: { enabled: true, policySelector: { matchLabels: { "a b": "c" } } } },
+    ["multiClusterSetting.policySelector.matchLabels"],
+  ],
   [
     { metadata: { labels: { $$$: "a", "stadion.dev/role": "active" } } },
     ["metadata.labels", "metadata.labels[stadion.dev/role]"],

@@ -7,13 +7,8 @@ import type { SenderPorts } from "../../../services/lib/bus/index.js";
 import type { Logger } from "../../../services/lib/log/index.js";
 import type { MemoryJournal } from "./journal.js";
 
-/** A gateway's own allocator, listening on NATS. Its read model is the committed records, with no lag. */
-export function startAllocator(
-  nats: NatsConnection,
-  ports: SenderPorts,
-  journal: MemoryJournal,
-  log: Logger,
-): Allocator {
+/** As much of a gateway as its allocator uses. Its read model is the committed records, with no lag. */
+export function gatewayContext(nats: NatsConnection, journal: MemoryJournal, log: Logger): GatewayContext {
   const model = {
     isReady: () => true,
     sync: () => Promise.resolve(),
@@ -26,10 +21,22 @@ export function startAllocator(
       });
       return () => (isOpen = false);
     },
-    list: (kind: RecordKind, namespace: string) =>
-      [...journal.records.values()].filter((record) => record.kind === kind && record.namespace === namespace),
+    list: (kind: RecordKind, namespace?: string) =>
+      [...journal.records.values()].filter(
+        (record) => record.kind === kind && record.namespace === (namespace ?? record.namespace),
+      ),
   };
-  const context = { nats, model, shardCount: journal.shardCount, log, options: {} } as unknown as GatewayContext;
+  return { nats, model, shardCount: journal.shardCount, log, options: {} } as unknown as GatewayContext;
+}
+
+/** A gateway's own allocator, listening on NATS. */
+export function startAllocator(
+  nats: NatsConnection,
+  ports: SenderPorts,
+  journal: MemoryJournal,
+  log: Logger,
+): Allocator {
+  const context = gatewayContext(nats, journal, log);
   const allocator = createAllocator(context, ports);
   serveNats(context, allocator, ports.clock);
   return allocator;

@@ -8,6 +8,7 @@ import path from "node:path";
 import { text } from "node:stream/consumers";
 import { credentials, status as Code } from "@grpc/grpc-js";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { grpcTransport } from "../../../../services/gateway/allocator/clusters/grpc-transport.js";
 import { startGateway, type Gateway } from "../../../../services/gateway/index.js";
 import { ensureJournal } from "../../../../services/lib/journal/index.js";
 import { silentLogger as log } from "../../../../services/lib/log/index.js";
@@ -159,6 +160,27 @@ test("plain HTTP takes no allocation, even with a good token", async () => {
 
 test("health needs no credential", async () => {
   await until(async () => (await grpcClient({}).check()).status === "SERVING", "the gateway serves");
+});
+
+test("another cluster needs a certificate or a token, to allocate and to give back", async () => {
+  const transport = grpcTransport(false);
+  onTestFinished(() => transport.close());
+  const spec = { scheduling: "Packed" as const, selectors: [{ gameServerState: "Ready" as const }] };
+  async function callAs(credential: object) {
+    const link = transport.linkTo({
+      policy: "b",
+      endpoints: [`127.0.0.1:${gateway.ports.grpc}`],
+      ca: cluster.cert,
+      ...credential,
+    });
+    const debt = { requestId: "match", claim: crypto.randomUUID() };
+    return [await link.allocate("games", { spec, ...debt }, 60_000), await link.giveBack("games", [debt])];
+  }
+  for (const credential of [matchmaker, { token: ADMIN }])
+    expect(await callAs(credential)).toMatchObject([{ state: "UnAllocated" }, ["NothingTaken"]]);
+  const refused = { error: { code: "Unavailable", message: expect.stringContaining("answered UNAUTHENTICATED") } };
+  for (const credential of [{}, stranger, { token: "guess" }])
+    expect(await callAs(credential)).toEqual([refused, refused]);
 });
 
 test("the server's certificate and the client authority are replaced without a restart", async () => {
