@@ -40,7 +40,7 @@ describe.skipIf(!isOnPath("kubectl"))("Kubernetes' tools (skipped without kubect
 
     expect(await run("kubectl get all")).toMatch(new RegExp(`pod/${name} +1/1 +Running[^]*fleet.agones.dev/arena`));
     expect(await run("kubectl get nodes -o wide")).toMatch(new RegExp(`${first!.status!.nodeName} +Ready `));
-    expect(await run(`kubectl describe node ${first!.status!.nodeName}`)).toContain(name);
+    expect(await run(`kubectl describe node ${first!.status!.nodeName}`)).toMatch(new RegExp(`${name} +0 \\(0%\\)`));
     expect(await run(`kubectl describe pod ${name}`)).toContain(`Controlled By:  GameServer/${name}`);
     expect(await run("kubectl get crd --chunk-size=2")).toMatch(/fleets.agones.dev +Fleet +Namespaced[^]*shards/);
     await run("kubectl wait --for=condition=Established crd/gameservers.agones.dev");

@@ -17,7 +17,9 @@ interface Stats {
 
 async function countersOf({ api }: Engine, id: string): Promise<Counters | undefined> {
   // Without "one-shot", the engine would take two readings itself.
-  const stats: Stats = await api.getContainer(id).stats({ stream: false, "one-shot": true });
+  const answer: Stats | Buffer = await api.getContainer(id).stats({ stream: false, "one-shot": true });
+  // Podman does not say that this answer is JSON.
+  const stats = Buffer.isBuffer(answer) ? (JSON.parse(answer.toString()) as Stats) : answer;
   const { cpu_usage: cpu, throttling_data: { periods: all = 0, throttled_periods: throttled = 0 } = {} } =
     stats.cpu_stats ?? {};
   const { usage, stats: parts } = stats.memory_stats ?? {};
