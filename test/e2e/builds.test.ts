@@ -5,7 +5,8 @@ import { expect, test } from "vitest";
 import { buildPath } from "../../protocol/builds.js";
 import { connect } from "../../services/lib/api-client/api.js";
 import { digestOf, tarOf } from "../support/builds.js";
-import { temporaryFolder } from "../support/folder.js";
+import { fleetManifest } from "../support/dev.js";
+import { temporaryFolder, writeProgram } from "../support/folder.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
 import { serveWeb } from "../support/web-server.js";
@@ -104,4 +105,36 @@ test("a private build waits for its Secret, and another namespace does not get i
     nextStep: expect.stringContaining("spec.artifact.secretRef"),
   });
   expect(dev.log() + (await dev.cli(["events", "-A"])).stdout).not.toContain("hunter22");
+});
+
+test("a pushed build that knows no SDK becomes Ready, hears of its match, and is replaced when it hangs", async () => {
+  const folder = temporaryFolder();
+  const game = `require("node:http").createServer(({ url }, response) => {
+    const hang = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
+    if (url === "/match") response.end(require("node:fs").readFileSync("match.json"));
+    else response.end("well", url === "/hang" ? hang : undefined);
+  }).listen(process.env.PORT, "127.0.0.1");`;
+  writeFileSync(path.join(folder, "game.cjs"), game);
+  writeProgram(path.join(folder, "bin/tell"), "cat > match.json");
+  const { sha256 } = JSON.parse((await dev.cli(["build", "push", folder, "-o", "json"])).stdout);
+  const server = {
+    artifact: { sha256 },
+    ports: [{ name: "default", containerPort: 7654, protocol: "TCP" }],
+    probe: { httpGet: { path: "/" } },
+    health: { periodSeconds: 1, failureThreshold: 5 },
+    onAllocate: { command: ["./bin/tell"] },
+  };
+  await dev.apply(fleetManifest("plain", 1, { container: { command: ["node", "game.cjs"] }, server }));
+  await dev.untilReady("plain", 1);
+
+  const grant = await dev.allocate("plain", { metadata: { annotations: { map: "dust" } }, waitLoadedSeconds: 50 });
+  expect(grant.loaded).toBe(true);
+  const address = `http://127.0.0.1:${grant.ports[0].port}`;
+  expect(await (await fetch(`${address}/match`)).json()).toMatchObject({ metadata: { annotations: { map: "dust" } } });
+
+  await fetch(`${address}/hang`);
+  const [successor] = await dev.untilReady("plain", 1);
+  expect(successor!.metadata.name).not.toBe(grant.gameServerName);
+  const match = await dev.api("GET", `/apis/stadion.dev/v1alpha1/namespaces/default/matches/${grant.matchName}`);
+  expect(match.body.status.outcome).toBe("Unhealthy");
 });
