@@ -31,15 +31,17 @@ describe.skipIf(!chromiumPath)("the console's pages of the history (needs Chromi
     await dev.apply({ apiVersion: "v1", kind: "Secret", metadata: { name: "keys" }, stringData: { KEY: SECRET } });
     await dev.apply(fileFleet("arena", { paths: ["*.dmp"] }, { envFrom: [{ secretRef: { name: "keys" } }] }));
     const nats = await connectAsServer(dev);
-    const gap = { dropped: 7, since: FIRST_START + 1000 * recently + 4500, until: Date.now() - 1000 };
+    const gap = { dropped: 7, since: FIRST_START + 1000 * recently + 4500, until: Date.now() };
     const old = range(60).map((index) =>
       matchEntry(recently + index, { namespace: "red", fleet: "duel", requestIds: [`duel-${index}`] }),
     );
+    const endedAt = new Date().toISOString();
     const released = range(10).map((index) =>
-      matchEntry(recently + 100 + index, { revision: 7, outcome: index < 3 ? "OOMKilled" : "Finished" }),
+      matchEntry(recently + 100 + index, { revision: 7, endedAt, outcome: index < 3 ? "OOMKilled" : "Finished" }),
     );
+    const ofEarlierFleet = matchEntry(recently + 99, { revision: 7, outcome: "Finished" });
     const elsewhere = matchEntry(recently, { namespace: "blue", fleet: "duel", requestIds: ["blue-0"] });
-    await historyWriter(nats)([...old, ...released, elsewhere, { type: "gap", id: "gap", gap }]);
+    await historyWriter(nats)([...old, ...released, ofEarlierFleet, elsewhere, { type: "gap", id: "gap", gap }]);
     const changes = range(3).map((index) => auditEntry(index, { namespace: "red", name: "duel", summary: MARKUP }));
     const auditGap = { dropped: 1, since: FIRST_START + 1200, until: FIRST_START + 1300 };
     await historyWriter(nats, "audit")([...changes, { type: "gap", id: "gap", gap: auditGap }]);

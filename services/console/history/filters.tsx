@@ -3,11 +3,11 @@ import { useState } from "preact/hooks";
 import { withQuery } from "../data/api.js";
 import { address, goTo, useQuery } from "../data/router.js";
 
-export const SPANS: Record<string, string> = {
-  "15m": "Last 15 minutes",
-  "1h": "Last hour",
-  "24h": "Last 24 hours",
-  "7d": "Last 7 days",
+export const SPANS: Record<string, { label: string; minutes: number }> = {
+  "15m": { label: "Last 15 minutes", minutes: 15 },
+  "1h": { label: "Last hour", minutes: 60 },
+  "24h": { label: "Last 24 hours", minutes: 24 * 60 },
+  "7d": { label: "Last 7 days", minutes: 7 * 24 * 60 },
 };
 const BETWEEN = "between";
 
@@ -103,7 +103,7 @@ function TimeFields(): VNode {
         <select name="span" aria-label="Time" value={span} onChange={({ currentTarget }) => choose(currentTarget)}>
           {[...new Set(["", ...Object.keys(SPANS), BETWEEN, span])].map((each) => (
             <option key={each} value={each}>
-              {each === BETWEEN ? "Between…" : each ? (SPANS[each] ?? `Last ${each}`) : "Any"}
+              {each === BETWEEN ? "Between…" : each ? (SPANS[each]?.label ?? `Last ${each}`) : "Any"}
             </option>
           ))}
         </select>

@@ -74,7 +74,10 @@ function withRunning(counted: RevisionOutcomes[], { sets }: FleetView): Revision
 
 export function Outcomes({ fleet }: { fleet: FleetView }): VNode {
   const asked = useQuery("outcomes");
-  const since = Object.keys(SPANS).find((span) => span === asked) ?? USUAL_SPAN;
+  const chosen = Object.keys(SPANS).find((span) => span === asked) ?? USUAL_SPAN;
+  // An earlier fleet of this name had other revisions under the same numbers.
+  const isYounger = Date.now() - fleet.createdAt < 60_000 * (SPANS[chosen]?.minutes ?? 0);
+  const since = isYounger ? new Date(fleet.createdAt).toISOString() : chosen;
   const filter = { namespace: fleet.namespace, fleet: fleet.name };
   const { data, error } = useAnswer<OutcomesView>(withQuery("/outcomes", { ...filter, since }), {
     everyMs: HISTORY_EVERY_MS,
@@ -85,10 +88,10 @@ export function Outcomes({ fleet }: { fleet: FleetView }): VNode {
       <a href={matchesPage(filter)}>All matches</a>
       <select
         aria-label="Matches that ended in the"
-        value={since}
+        value={chosen}
         onChange={({ currentTarget }) => setQuery({ outcomes: currentTarget.value })}
       >
-        {Object.entries(SPANS).map(([span, label]) => (
+        {Object.entries(SPANS).map(([span, { label }]) => (
           <option value={span}>{label}</option>
         ))}
       </select>
