@@ -12,6 +12,7 @@ import { FleetPage } from "./pages/fleet.js";
 import { MatchPage } from "./pages/match.js";
 import { MatchesPage } from "./pages/matches.js";
 import { OverviewPage } from "./pages/overview.js";
+import { RegionsPage } from "./pages/regions.js";
 import { SignInPage } from "./pages/sign-in.js";
 import { UsagePage } from "./pages/usage.js";
 import { Empty, Pending } from "./parts/basics.js";
@@ -35,6 +36,7 @@ function pageAt([root, ...rest]: string[]): VNode {
   if (root === "matches" && rest.length === 2) return <MatchPage namespace={first} name={second} />;
   if (root === "audit" && rest.length === 0) return <AuditPage />;
   if (root === "usage" && ["", "servers"].includes(rest.join("/"))) return <UsagePage isOfServers={first !== ""} />;
+  if (root === "regions" && rest.length === 0) return <RegionsPage />;
   if (root === "actors" && rest.length === 0) return <ActorsPage />;
   if (root === "actors" && kind && second) {
     if (isClusterWide(kind)) return <ActorPage actor={{ kind, namespace: "", name: third ?? second }} />;

@@ -7,8 +7,30 @@ const TONES: Record<Exclude<Tone, "moving">, string[]> = {
   // These hold for a fleet whose every server crashes too, so they are not green.
   plain: ["Stable", "Open", "active"],
   busy: ["Allocated", "Reserved", "canary", "preview"],
-  warn: ["Paused", "AwaitingPromotion", "Inconclusive", "WaitingForRoom", "Silent", "Leaving", "Cordoned", "Draining"],
-  bad: ["Unhealthy", "Error", "Failed", "Degraded", "Aborted", "BackingOff", "Absent", "Lost", "Unowned"],
+  warn: [
+    "Paused",
+    "AwaitingPromotion",
+    "Inconclusive",
+    "WaitingForRoom",
+    "Silent",
+    "Leaving",
+    "Cordoned",
+    "Draining",
+    "AtMaximum",
+  ],
+  bad: [
+    "Unhealthy",
+    "Error",
+    "Failed",
+    "Degraded",
+    "Aborted",
+    "BackingOff",
+    "Absent",
+    "Lost",
+    "Unowned",
+    "InDoubt",
+    "Unattended",
+  ],
   quiet: ["Shutdown", "Gone", "Ended", "Deleted", "Deleting", "Ending", "Closed", "Forgotten", "Elsewhere", "retired"],
 };
 

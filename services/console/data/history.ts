@@ -32,10 +32,3 @@ export function matchApiPath({ namespace, name }: MatchName, subresource: string
   const collection = `/apis/stadion.dev/v1alpha1/namespaces/${encodeURIComponent(namespace)}/matches`;
   return withQuery(`${collection}/${encodeURIComponent(name)}/${subresource}`, { ...query, resourceVersion: "0" });
 }
-
-const day = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short" });
-const dayOfAnotherYear = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium" });
-
-export function formatDay(at: number): string {
-  return (new Date(at).getFullYear() === new Date().getFullYear() ? day : dayOfAnotherYear).format(at);
-}

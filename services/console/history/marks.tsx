@@ -2,10 +2,13 @@
 import type { VNode } from "preact";
 import type { ShownGap } from "../../../protocol/messages/index.js";
 import type { MatchOutcome } from "../../../protocol/resources/index.js";
-import { formatNumber, formatTime } from "../data/format.js";
-import { formatDay, OUTCOMES } from "../data/history.js";
+import { formatMoment, formatNumber } from "../data/format.js";
+import { OUTCOMES } from "../data/history.js";
+import { Health } from "../parts/basics.js";
 
 export function OutcomeBadge({ outcome }: { outcome: MatchOutcome }): VNode {
+  // An end is a fact, but that a match still runs is known only while the page is live.
+  if (outcome === "Running") return <Health state={outcome} />;
   return <span class={`badge tone-${OUTCOMES[outcome].tone}`}>{outcome}</span>;
 }
 
@@ -13,7 +16,7 @@ export function OutcomeBadge({ outcome }: { outcome: MatchOutcome }): VNode {
 export function Moment({ at }: { at: string }): VNode {
   return (
     <time dateTime={at} title={at}>
-      {formatDay(Date.parse(at))} {formatTime(Date.parse(at))}
+      {formatMoment(Date.parse(at))}
     </time>
   );
 }

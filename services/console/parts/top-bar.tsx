@@ -11,6 +11,7 @@ const SECTIONS = [
   { label: "Matches", href: "/matches", roots: ["matches"] },
   { label: "Actors", href: "/actors", roots: ["actors"] },
   { label: "Cluster", href: "/cluster", roots: ["cluster"] },
+  { label: "Regions", href: "/regions", roots: ["regions"] },
   { label: "Usage", href: "/usage", roots: ["usage"] },
   { label: "Audit", href: "/audit", roots: ["audit"] },
 ];

@@ -14,6 +14,7 @@ import { readCluster, readHandovers } from "./cluster.js";
 import { readFleet, readOverview } from "./fleets.js";
 import { readMatch, readMatches } from "./matches.js";
 import { readOutcomes } from "./outcomes.js";
+import { readRegions } from "./regions.js";
 import { readHostsInUse, readServersInUse } from "./usage.js";
 import type { DataRequest, Observers } from "./data-request.js";
 import { identityOf, refuseOtherLinks, refuseOtherPages, signIn, signOut } from "./session.js";
@@ -59,6 +60,7 @@ const READERS: Record<string, (request: DataRequest) => object | Promise<object>
   "/outcomes": fromModel(readOutcomes),
   "/audit": fromModel(readAuditLog),
   "/audit-kinds": readAuditKinds,
+  "/regions": fromModel(readRegions),
   "/usage/hosts": fromModel(readHostsInUse),
   "/usage/servers": fromModel(readServersInUse),
 };

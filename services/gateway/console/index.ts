@@ -12,7 +12,7 @@ import { PulseMonitor } from "./pulse.js";
 import { identityOf, signIn } from "./session.js";
 import { API_ROOT, ASSETS_ROOT } from "../../../protocol/console.js";
 
-const PAGE_PATH = /^\/(?:$|(?:fleets|actors|cluster|matches|audit|usage)(?:\/|$))/;
+const PAGE_PATH = /^\/(?:$|(?:fleets|actors|cluster|matches|audit|usage|regions)(?:\/|$))/;
 
 const OWN_ORIGIN_ONLY = ["script", "style", "font", "img", "connect", "worker"].map((what) => `${what}-src 'self'`);
 const NONE = ["default-src", "base-uri", "form-action", "frame-ancestors"].map((directive) => `${directive} 'none'`);

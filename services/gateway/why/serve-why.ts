@@ -60,6 +60,11 @@ async function explanationOf(call: Call): Promise<Explanation | undefined> {
   return status ? { ...explanation, causes: withSpool(explanation.causes, status) } : explanation;
 }
 
+/** From the read model alone, so that it can be asked often. It asks no actor and no host. */
+export function explainFromModel(context: GatewayContext, address: Address<ExplainedKind>): Explanation | undefined {
+  return explain(address, factsOf(context, new Map()), {});
+}
+
 /** A host that does not answer has other causes to show. */
 async function askAboutSpool({ nats, model }: GatewayContext, host: string): Promise<SpoolStatus | undefined> {
   if (!model.get("Host", "", host)) return undefined;
