@@ -12,7 +12,7 @@ import { temporaryFolder } from "../../support/folder.js";
 import { specWith, startLoneHost, type LoneHost, type LoneServer } from "../../support/lone-host.js";
 import { startNats, type TestNats } from "../../support/nats.js";
 import { CAN_MOUNT, smallDisk } from "../../support/small-disk.js";
-import { shell, onEngines } from "../../support/use-engine.js";
+import { ONE_ENGINE, onEngines, shell } from "../../support/use-engine.js";
 import { logged, NO_HEALTH, sh } from "../../support/use-hosts.js";
 import { until } from "../../support/wait.js";
 
@@ -209,7 +209,7 @@ describe("under the container runtime", () =>
   onEngines(() => {
     useHost({ runtime: "container" });
     everyRuntime((script) => ({ ...shell(script), workingDir: "/mnt/game" }), "/mnt/game");
-  }));
+  }, ONE_ENGINE));
 
 test.skipIf(!CAN_MOUNT)(
   "a store that is away fills no disk, and each match hears what it has lost (needs root)",

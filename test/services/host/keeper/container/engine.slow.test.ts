@@ -10,7 +10,7 @@ import { blobOf, layerWith, type Blob } from "../../../../support/engine/images.
 import { startRegistry, type Registry } from "../../../../support/engine/registry.js";
 import { temporaryFolder, writeProgram } from "../../../../support/folder.js";
 import { specWith, type LoneServer } from "../../../../support/lone-host.js";
-import { NODE_IMAGE, onOwnEngines, shell } from "../../../../support/use-engine.js";
+import { NODE_IMAGE, ONE_ENGINE, onOwnEngines, shell } from "../../../../support/use-engine.js";
 import { logged, NO_HEALTH, useHosts } from "../../../../support/use-hosts.js";
 import { until } from "../../../../support/wait.js";
 
@@ -20,6 +20,7 @@ const hosts = useHosts();
 onOwnEngines((engine, engineName) => {
   // Its sockets' paths are longer than the system allows.
   const host = hosts.shared({ runtime: "container", dataDir: "deep/".repeat(25) });
+  const isTheOne = ONE_ENGINE.includes(engineName);
   let open: Registry;
   let closed: Registry;
   let layer: Blob;
@@ -39,22 +40,23 @@ onOwnEngines((engine, engineName) => {
   /** One that the engine does not have yet. */
   const newLayer = () => blobOf(Buffer.concat([layer.content, Buffer.alloc(512)]));
 
-  test.concurrent(
-    "the pull policy, or else the tag, decides whether an image that the host has is pulled",
-    async () => {
-      const images = [["one:1"], ["two:latest"], ["three:1", "Always"], ["four:latest", "IfNotPresent"]];
-      const containers = images.map(([image = "", imagePullPolicy]) => {
-        const name = image.split(":")[0]!;
-        open.offers.set(name, { layer, config: { Cmd: ["echo", "new"] } });
-        return { name, image: `${open.address}/${image}`, imagePullPolicy };
-      });
-      for (const { image } of containers) await engine().load(image, layer, { Cmd: ["echo", "old"] });
-      // All are pulled before the first starts, and that one ends the server.
-      await start(shell("true"), { initContainers: [{ name: "end", ...shell("exit 1") }, ...containers] }).ended();
-      const held = containers.map(async ({ image }) => (await engine().api.getImage(image).inspect()).Config.Cmd[1]);
-      expect(await Promise.all(held)).toEqual(["old", "new", "new", "old"]);
-    },
-  );
+  if (isTheOne)
+    test.concurrent(
+      "the pull policy, or else the tag, decides whether an image that the host has is pulled",
+      async () => {
+        const images = [["one:1"], ["two:latest"], ["three:1", "Always"], ["four:latest", "IfNotPresent"]];
+        const containers = images.map(([image = "", imagePullPolicy]) => {
+          const name = image.split(":")[0]!;
+          open.offers.set(name, { layer, config: { Cmd: ["echo", "new"] } });
+          return { name, image: `${open.address}/${image}`, imagePullPolicy };
+        });
+        for (const { image } of containers) await engine().load(image, layer, { Cmd: ["echo", "old"] });
+        // All are pulled before the first starts, and that one ends the server.
+        await start(shell("true"), { initContainers: [{ name: "end", ...shell("exit 1") }, ...containers] }).ended();
+        const held = containers.map(async ({ image }) => (await engine().api.getImage(image).inspect()).Config.Cmd[1]);
+        expect(await Promise.all(held)).toEqual(["old", "new", "new", "old"]);
+      },
+    );
 
   test.concurrent.each([
     ["OPEN/absent:1", /manifest unknown\): check its name and its tag$/],
@@ -128,20 +130,22 @@ onOwnEngines((engine, engineName) => {
     ]);
   });
 
-  test.concurrent("runAsNonRoot stops an image that is root", async () => {
-    const game = start({ ...shell("true"), securityContext: { runAsNonRoot: true } });
-    expect((await game.ended()).fault?.message).toContain('its image runs as the user "0"');
-  });
+  if (isTheOne)
+    test.concurrent("runAsNonRoot stops an image that is root", async () => {
+      const game = start({ ...shell("true"), securityContext: { runAsNonRoot: true } });
+      expect((await game.ended()).fault?.message).toContain('its image runs as the user "0"');
+    });
 
-  test.concurrent("a subPath that is a link out of its volume is refused", async () => {
-    const mount = (subPath?: string) => [{ name: "data", mountPath: "/data", subPath }];
-    const initContainers = [{ name: "link", ...shell("ln -s /usr /data/out"), volumeMounts: mount() }];
-    const volumes = [{ name: "data", emptyDir: {} }];
-    const game = start({ ...shell("true"), volumeMounts: mount("out") }, { initContainers, volumes });
-    expect((await game.ended()).fault?.message).toBe(
-      "cannot mount a volume at /data: a link in its path leads out of its volume",
-    );
-  });
+  if (isTheOne)
+    test.concurrent("a subPath that is a link out of its volume is refused", async () => {
+      const mount = (subPath?: string) => [{ name: "data", mountPath: "/data", subPath }];
+      const initContainers = [{ name: "link", ...shell("ln -s /usr /data/out"), volumeMounts: mount() }];
+      const volumes = [{ name: "data", emptyDir: {} }];
+      const game = start({ ...shell("true"), volumeMounts: mount("out") }, { initContainers, volumes });
+      expect((await game.ended()).fault?.message).toBe(
+        "cannot mount a volume at /data: a link in its path leads out of its volume",
+      );
+    });
 
   test.concurrent("no part of a mount's path is taken for a setting", async () => {
     const volumeMounts = [{ name: "data", mountPath: "/data,ro" }];
@@ -150,15 +154,16 @@ onOwnEngines((engine, engineName) => {
     expect((await game.ended()).fault?.message).toEqual(engineName === "Podman" ? refusal : undefined);
   });
 
-  test.concurrent("a server whose network is taken away ends, and says why", async () => {
-    const game = start(shell(`echo up; ${IDLE}`));
-    await logged(game, "up");
-    await (await partOf(game, RELAY)).kill();
-    expect(await game.ended()).toMatchObject({
-      fault: { code: "Crashed" },
-      note: "the container that held the server's network exited with code 137",
+  if (isTheOne)
+    test.concurrent("a server whose network is taken away ends, and says why", async () => {
+      const game = start(shell(`echo up; ${IDLE}`));
+      await logged(game, "up");
+      await (await partOf(game, RELAY)).kill();
+      expect(await game.ended()).toMatchObject({
+        fault: { code: "Crashed" },
+        note: "the container that held the server's network exited with code 137",
+      });
     });
-  });
 
   test("a match outlives its engine and its keeper together, a pull does not, and a stop waits for the engine", async () => {
     const image = `${open.address}/quits:1`;
@@ -202,25 +207,26 @@ onOwnEngines((engine, engineName) => {
     expect(await game.log()).toMatch(/^up\naway\nquit\n\[stadion\]/);
   });
 
-  test("volumes that the keeper may not empty are emptied by a container", async () => {
-    // Its keeper is root, but may write only where an ordinary user may.
-    const limited = writeProgram(
-      path.join(temporaryFolder(), "node"),
-      `exec setpriv --bounding-set=-dac_override ${process.execPath} "$@"`,
-    );
-    const node = vi.spyOn(process, "execPath", "get").mockReturnValue(limited);
-    onTestFinished(() => node.mockRestore());
-    const modest = await hosts({ runtime: "container" });
-    const container = {
-      ...shell("mkdir /data/saves; touch /data/saves/one; chown -R 1234 /data/saves"),
-      volumeMounts: [{ name: "data", mountPath: "/data" }],
-    };
-    const game = modest.start(specWith(container, { volumes: [{ name: "data", emptyDir: {} }] }, { ports: [] }));
+  if (isTheOne)
+    test("volumes that the keeper may not empty are emptied by a container", async () => {
+      // Its keeper is root, but may write only where an ordinary user may.
+      const limited = writeProgram(
+        path.join(temporaryFolder(), "node"),
+        `exec setpriv --bounding-set=-dac_override ${process.execPath} "$@"`,
+      );
+      const node = vi.spyOn(process, "execPath", "get").mockReturnValue(limited);
+      onTestFinished(() => node.mockRestore());
+      const modest = await hosts({ runtime: "container" });
+      const container = {
+        ...shell("mkdir /data/saves; touch /data/saves/one; chown -R 1234 /data/saves"),
+        volumeMounts: [{ name: "data", mountPath: "/data" }],
+      };
+      const game = modest.start(specWith(container, { volumes: [{ name: "data", emptyDir: {} }] }, { ports: [] }));
 
-    expect((await game.ended()).fault).toBeUndefined();
-    expect(existsSync(new HostLayout(modest.dataDir).game(game.uid))).toBe(false);
-    expect(await partsOf(game, modest)).toEqual([]);
-  });
+      expect((await game.ended()).fault).toBeUndefined();
+      expect(existsSync(new HostLayout(modest.dataDir).game(game.uid))).toBe(false);
+      expect(await partsOf(game, modest)).toEqual([]);
+    });
 
   test("leftovers are removed, also by several at once, but not a game that runs, even if its folder is lost", async () => {
     const layout = new HostLayout(host.dataDir);
