@@ -9,7 +9,7 @@ import { findProcesses } from "../../../../bench/processes.js";
 import { specWith, startLoneHost, type LoneHost, type LoneServer } from "../../../../support/lone-host.js";
 import { startNats, type TestNats } from "../../../../support/nats.js";
 import { reservePortRange } from "../../../../support/ports.js";
-import { NODE_IMAGE, onEngines, shell } from "../../../../support/use-engine.js";
+import { NODE_IMAGE, ONE_ENGINE, onEngines, shell } from "../../../../support/use-engine.js";
 import { faultsOf, logged } from "../../../../support/use-hosts.js";
 import { until } from "../../../../support/wait.js";
 
@@ -179,7 +179,7 @@ describe.skipIf(process.platform !== "linux")("the process runtime (needs Linux)
 
   test("a new agent repeats no onAllocate, and a new keeper only the one that ran; matches still end and fail", async () => {
     const script = `echo >>runs; n=$(wc -l <runs); echo "run $n"; test $n != 2 || { echo $$ >pid; exec sleep 600; }
-      test $n != 3 || kill -0 "$(cat pid)" 2>&- || echo "the first has gone"`;
+      test $n != 3 || grep -qs sleep "/proc/$(cat pid)/cmdline" || echo "the first has gone"`;
     const hooked = start(hook(script), idle);
     const patient = { ...health, failureThreshold: 100 };
     const empties = start({ probe: { query, endWhenEmptySeconds: 1 }, health: patient });
@@ -211,4 +211,4 @@ describe("the container runtime", () =>
   onEngines(() => {
     useHost("container");
     everyRuntime();
-  }, ["Docker"]));
+  }, ONE_ENGINE));
