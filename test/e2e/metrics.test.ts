@@ -48,6 +48,10 @@ beforeAll(async () => {
     }),
   );
   await dev.apply({
+    ...{ apiVersion: "multicluster.agones.dev/v1", kind: "GameServerAllocationPolicy", metadata: { name: "here" } },
+    spec: { priority: 1, weight: 1, connectionInfo: { namespace: "default" } },
+  });
+  await dev.apply({
     ...{ apiVersion: "autoscaling.agones.dev/v1", kind: "FleetAutoscaler", metadata: { name: "arena" } },
     spec: { fleetName: "arena", policy: { type: "Buffer", buffer: { bufferSize: 5, maxReplicas: 5 } } },
   });

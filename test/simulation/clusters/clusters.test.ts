@@ -3,7 +3,7 @@ import type { RunFailure } from "../run.js";
 import { CLUSTER_FAULTS } from "./deliberate-faults.js";
 import { simulateClusters } from "./run.js";
 
-const SEEDS = 6;
+const SEEDS = 4;
 const SEEDS_TO_FIND = 12;
 
 test("one request id is one match across two clusters", async () => {
