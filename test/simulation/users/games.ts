@@ -34,8 +34,11 @@ export class Games {
     const fleet = dice.pick(joinable())?.placement.server.pool;
     const delay = dice.int(0, 4);
     world.clock.after(delay, () => {
-      for (const game of joinable())
-        if (game.placement.server.pool === fleet) this.act(game, delay % 2 === 0 ? "ready" : "empty");
+      for (const game of joinable().filter(({ placement }) => placement.server.pool === fleet)) {
+        // Mostly both, so that each of the two meets the join.
+        if (delay < 4) this.act(game, "ready");
+        this.act(game, "empty");
+      }
     });
     return fleet;
   }
