@@ -58,6 +58,7 @@ export class Machines {
       ])[1]();
       await world.advance(dice.pick([20, 600, 2000, 6000]));
       if (this.broken) throw this.broken;
+      this.checkNoneIsForgotten();
     }
     faults.heal();
     Object.assign(cloud, { isDown: false, refuses: false, losesAnswers: false, makesDuds: false, listLagMs: 0 });
@@ -102,6 +103,15 @@ export class Machines {
     ensure(named, "machines-are-named", `${name} was bought, and the pool's stored record does not name it`);
     const { running } = this.cloud;
     ensure(running.length <= SPEC.maxHosts, "machines-are-named", `[${running.join()}] exist at once`);
+  }
+
+  /** A pool never gives back a machine that it takes for a stranger's, so one of its own would be paid for for ever. */
+  private checkNoneIsForgotten(): void {
+    const machines = this.stage.world.get("HostPool", POOL)?.data.machines ?? [];
+    for (const name of this.cloud.running) {
+      const isKnown = machines.some((each) => each.name === name && each.doubtedSince === undefined);
+      ensure(isKnown, "no-machine-leaks", `${name} runs, and the pool has forgotten that it asked for it`);
+    }
   }
 
   private checkReturn(host: string): void {

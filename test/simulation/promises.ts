@@ -39,7 +39,7 @@ const INVARIANTS = {
   "notice-is-a-drain": "A spot notice drains its host by its time, through an outage and a restart of its agent.",
   "retired-is-gone": "A retired host goes only once it is empty, and leaves neither its agent nor its credential.",
   "machines-are-named": "A pool stores a machine's name before it is bought, and never has more than maxHosts.",
-  "no-machine-leaks": "Once inputs stop, a pool has only the machines that it needs, and a deleted one leaves none.",
+  "no-machine-leaks": "A pool forgets no machine, has only those that it needs once inputs stop, and leaves none.",
   "strict-is-strict": "Under a strict Recreate, no process starts beside one of another template.",
 } as const;
 
