@@ -95,7 +95,8 @@ describe.skipIf(!canBeUnprivileged)("as a user who is not root (root needs a che
     expect(ofFleet!.stdout).toContain(`The CPU limit is not enforced for 1 server that started without cgroups`);
     expect(top!.stdout).toMatch(/ \d+m +100m +100m +- +[1-9]\d*Mi /);
     const hog = {
-      ...sh("head -c 50000000 /dev/zero | { kept=$(tr '\\0' a); sleep 600; }"),
+      // A shell turns into its last command, which would free the memory if that were the sleep.
+      ...sh("head -c 50000000 /dev/zero | { kept=$(tr '\\0' a); sleep 600; echo ${#kept}; }"),
       resources: { limits: { memory: "20Mi" } },
     };
     await dev.apply(fleetManifest("grows", 1, { container: hog }));
