@@ -103,10 +103,8 @@ class ContainerPod implements Pod {
     if (!container) throw new CannotCheck("its container was not found");
     try {
       const environment = await container.environment();
-      return await container.exec(
-        command.map((word) => expand(word, environment)),
-        attempt,
-      );
+      const argv = command.map((word) => expand(word, environment));
+      return await container.probe(argv, attempt);
     } catch (error) {
       // An engine that is away says nothing about the game.
       if (statusOf(error) === undefined) throw new CannotCheck("the container engine did not answer");

@@ -1,4 +1,6 @@
+import { randomUUID } from "node:crypto";
 import { addAbortSignal } from "node:stream";
+import { finished } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import type Docker from "dockerode";
 import { COMMAND_VARIABLE, killCommand } from "../files/command-processes.js";
@@ -58,15 +60,30 @@ export class EngineContainer implements RunningContainer {
     return new Map(Env.map((pair) => [pair.slice(0, pair.indexOf("=")), pair.slice(pair.indexOf("=") + 1)]));
   }
 
-  /** Runs a command inside it. The output goes to its log, unless it is a probe's. An engine cannot end the command. */
-  async exec(command: string[], probe?: Attempt): Promise<Exit> {
+  /** Runs a hook inside it. The output goes to its log. */
+  async exec(command: string[]): Promise<Exit> {
     const { api, streams } = this.engine;
     const exec = await api.getContainer(this.id).exec({ Cmd: command, AttachStdout: true, AttachStderr: true });
     const output = await streams.getExec(exec.id).start({ Detach: false, Tty: false });
-    probe?.begin();
-    if (probe) addAbortSignal(probe.signal, output);
-    for await (const frames of framesOf(output)) if (!probe) this.log.append(frames);
-    return exitOf(exec, probe?.signal);
+    for await (const frames of framesOf(output)) this.log.append(frames);
+    return exitOf(exec);
+  }
+
+  /** One that is given up is killed as a `command` is. Left to pile up, they would use up the game's memory. */
+  async probe(command: string[], { signal, begin }: Attempt): Promise<Exit> {
+    const { api, streams } = this.engine;
+    const id = randomUUID();
+    const how = { Cmd: command, Env: [`${COMMAND_VARIABLE}=${id}`], AttachStdout: true, AttachStderr: true };
+    const exec = await api.getContainer(this.id).exec(how);
+    try {
+      const output = await streams.getExec(exec.id).start({ Detach: false, Tty: false });
+      begin();
+      await finished(addAbortSignal(signal, output).resume(), { writable: false });
+      return await exitOf(exec, signal);
+    } catch (error) {
+      await killCommand(id);
+      throw error;
+    }
   }
 
   /** Since the engine cannot end it, the keeper does, where it may signal the container's processes. */

@@ -2,7 +2,7 @@ import { comesTrue } from "../../../lib/system/index.js";
 import { send } from "../process/process-group.js";
 import { hasVariable, liveProcesses } from "../process/process-table.js";
 
-/** Marks the processes of one `stadion exec`, in a container too. */
+/** Marks the processes of one command that runs beside a game, in a container too. */
 export const COMMAND_VARIABLE = "STADION_EXEC";
 const KILL_WAIT_MS = 5000;
 

@@ -103,6 +103,18 @@ function everyRuntime(): void {
     },
   );
 
+  test.concurrent("an exec probe that hangs is killed, with what it started, so none pile up", async () => {
+    const seconds = `600.${randomInt(1e9)}`;
+    const script = `test -e /tmp/${seconds} && exec rm /tmp/${seconds}; touch /tmp/${seconds}; sleep ${seconds} & wait`;
+    const one = start(
+      { probe: { exec: { command: shell(script).command } }, health: { ...health, disabled: true } },
+      idle,
+    );
+    await one.ready();
+    await until(() => findProcesses(seconds).length === 0, "the first probe has gone");
+    await one.stop();
+  });
+
   test.concurrent("an onAllocate that hangs is killed, and the match plays on", async () => {
     const seconds = `600.${randomInt(1e9)}`;
     const one = start(hook(`sleep ${seconds} & wait`, { timeoutSeconds: 5 }), idle);
