@@ -37,8 +37,16 @@ export type Effect =
   | { type: "deferReply" }
   /** Without a failure, the answer is the actor's record. */
   | { type: "reply"; route: ReplyRoute; failure?: Failure }
-  /** Counted as this pool's answer to an allocation. `packed` spares encoding it again. */
-  | { type: "answer"; route: ReplyRoute; reply: AllocationReply; packed?: Uint8Array }
+  /** Counted as this pool's answer to an allocation. A Ticket may name the `fleet`. `packed` spares encoding it again. */
+  | {
+      type: "answer";
+      route: ReplyRoute;
+      reply: AllocationReply;
+      packed?: Uint8Array;
+      fleet?: string;
+      /** A request that waits is resent, and is counted once however many of its resends are answered. */
+      isCopy?: boolean;
+    }
   /** Any other answer. */
   | { type: "respond"; route: ReplyRoute; body: object }
   /** A grant as MessagePack, or a ticket's refused attempt. From the next turn on, `env.recall` finds it. */

@@ -83,6 +83,10 @@ export function clusterTicketAddress(namespace: string, requestId: string): Addr
   return { kind: "Ticket", namespace, name: ACROSS_CLUSTERS + requestId };
 }
 
+export function isClusterTicket({ kind, name }: Address): boolean {
+  return kind === "Ticket" && name.startsWith(ACROSS_CLUSTERS);
+}
+
 /** Sets and servers are placed with their pool, which is what makes allocation and scale-down atomic. */
 function placedWith(address: Address): Address {
   const { kind, namespace, name, pool } = address;

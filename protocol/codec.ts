@@ -81,4 +81,6 @@ export interface ReplyRoute {
   encoding: Encoding;
   /** A grant is held back until its game has loaded. */
   loadWait?: { milliseconds: number; isAnonymous: boolean };
+  /** It leads to a Ticket of this cluster, and not to a matchmaker. */
+  isInner?: boolean;
 }

@@ -5,7 +5,7 @@ import type { HistoryLog } from "./records/index.js";
 export interface SupervisorObserver {
   committed?(milliseconds: number, bytes: number): void;
   /** `milliseconds` runs from the arrival of the message that led to the answer. */
-  answered?(pool: Address, reply: unknown, milliseconds: number): void;
+  answered?(pool: Address, reply: unknown, milliseconds: number, isAcrossClusters: boolean): void;
   refusedBusy?(): void;
   historyDropped?(log: HistoryLog): void;
   shardMoved?(move: "taken" | "released" | "lost"): void;

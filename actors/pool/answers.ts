@@ -70,9 +70,9 @@ export function remember(name: string, value: RememberedAnswer[1], forMs: number
 }
 
 export function tellAskers(askers: Asker[], reply: AllocationReply, packed?: Uint8Array): Effect[] {
-  return askers.map((asker) =>
+  return askers.map((asker, index) =>
     "reply" in asker
-      ? { type: "answer", route: asker.reply, reply, packed }
+      ? { type: "answer", route: asker.reply, reply, packed, isCopy: index > 0 }
       : send(asker.ticket, { type: "ticket.answered", uid: asker.uid, attempt: asker.attempt, reply }),
   );
 }

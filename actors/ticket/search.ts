@@ -75,8 +75,9 @@ export function reasonIn(reply: AllocationReply): string {
   return isFailure(reply) ? reply.error.message : (reply.reason ?? "no server");
 }
 
-export function tellCallers({ replies }: TicketData, reply: AllocationReply): Effect[] {
-  return replies.map((route) => ({ type: "answer", route, reply }));
+export function tellCallers({ replies, acrossClusters }: TicketData, reply: AllocationReply): Effect[] {
+  const fleet = acrossClusters?.fleet;
+  return replies.map((route, index) => ({ type: "answer", route, reply, fleet, isCopy: index > 0 }));
 }
 
 export function refusalOf(ticket: TicketData, env: Env): AllocationReply {

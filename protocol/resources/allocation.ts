@@ -122,4 +122,6 @@ export interface AllocationRequest {
   claim?: string;
   /** It only asks whether its id has a grant already. */
   recallOnly?: boolean;
+  /** That Ticket is of this cluster, so the metrics count its answer and not this one. */
+  isInner?: boolean;
 }

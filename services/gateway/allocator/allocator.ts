@@ -136,7 +136,8 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
       waitSeconds: asked.waitSeconds,
       deadline,
     };
-    if (asked.claim !== undefined) Object.assign(request, { claim: asked.claim, recallOnly: asked.recallOnly });
+    const { claim, recallOnly, isInner } = asked;
+    if (claim !== undefined) Object.assign(request, { claim, recallOnly, isInner });
     const sent = (call.sent = send(to, request, { shortLived, route, callerResends }));
 
     // The caller does not know an id that we made, so a later grant would be lost.

@@ -29,19 +29,27 @@ function observeSupervisor(supervisor: ObservedSupervisor, model: ReadModel | un
   const moves = { taken: 0, released: 0, lost: 0 };
   let [committedBytes, refusedBusy] = [0, 0];
 
-  function seriesOf(namespace: string, fleet: string, status: string): AllocationSeries {
-    const key = `${namespace}/${fleet}/${status}`;
+  function seriesOf(namespace: string, fleet: string, status: string, isAcrossClusters: boolean): AllocationSeries {
+    const key = `${namespace}/${fleet}/${status}/${isAcrossClusters}`;
     const known = allocations.get(key);
     if (known) return known;
-    if (allocations.size >= ALLOCATION_SERIES_MAX && namespace !== "") return seriesOf("", "", status);
-    const labels = { ...fleetLabels(namespace, fleet), cluster_name: "none", is_multicluster: "false", status };
+    if (allocations.size >= ALLOCATION_SERIES_MAX && namespace !== "")
+      return seriesOf("", "", status, isAcrossClusters);
+    const labels = {
+      ...fleetLabels(namespace, fleet),
+      cluster_name: "none",
+      is_multicluster: String(isAcrossClusters),
+      status,
+    };
     const series = { labels, seconds: newHistogram(SECONDS_BOUNDS) };
     allocations.set(key, series);
     return series;
   }
 
   function forgetFleet(namespace: string, fleet: string): void {
-    for (const status of STATUSES) allocations.delete(`${namespace}/${fleet}/${status}`);
+    for (const status of STATUSES)
+      for (const isAcrossClusters of [false, true])
+        allocations.delete(`${namespace}/${fleet}/${status}/${isAcrossClusters}`);
   }
 
   model?.subscribe({
@@ -63,12 +71,12 @@ function observeSupervisor(supervisor: ObservedSupervisor, model: ReadModel | un
   }
 
   supervisor.observe({
-    answered({ namespace, name }, answer, milliseconds) {
+    answered({ namespace, name }, answer, milliseconds, isAcrossClusters) {
       const reply = answer as AllocationReply;
       // A request that names no fleet is counted under the fleet that grants it.
       const series = isFailure(reply)
-        ? seriesOf(namespace, name, "error")
-        : seriesOf(namespace, name || (reply.metadata?.labels?.[FLEET_LABEL] ?? ""), reply.state);
+        ? seriesOf(namespace, name, "error", isAcrossClusters)
+        : seriesOf(namespace, name || (reply.metadata?.labels?.[FLEET_LABEL] ?? ""), reply.state, isAcrossClusters);
       observe(series.seconds, milliseconds / 1000);
       series.grownAt = undefined;
     },

@@ -1,5 +1,5 @@
 import type { Effect, Effects } from "../../../actors/effects.js";
-import { keyOf, type Address } from "../../../protocol/addresses.js";
+import { isClusterTicket, keyOf, type Address } from "../../../protocol/addresses.js";
 import { encode, type ReplyRoute } from "../../../protocol/codec.js";
 import type { Failure } from "../../../protocol/errors.js";
 import type { Message, RecordReply } from "../../../protocol/messages/index.js";
@@ -184,16 +184,16 @@ export class Turn {
     });
   }
 
-  private answer({ route, reply, packed }: Extract<Effect, { type: "answer" }>, self: Address): void {
+  private answer({ route, reply, packed, fleet, isCopy }: Extract<Effect, { type: "answer" }>, self: Address): void {
     const { bus, observer, clock } = this.shard.ports;
     const { arrivedAt } = this;
-    const pool = { kind: "Pool", namespace: self.namespace, name: poolNameOf(self) ?? "" } as const;
+    const pool = { kind: "Pool", namespace: self.namespace, name: fleet ?? poolNameOf(self) ?? "" } as const;
     const isHeld = route.loadWait !== undefined && "gameServerName" in reply;
     if (isHeld) this.followUps.push({ from: self, effect: { type: "holdGrant", pool, grant: reply, route } });
     this.outbox.push(() => {
       if (!isHeld)
         bus.publish(route.subject, packed && route.encoding === "msgpack" ? packed : encode(reply, route.encoding));
-      observer?.answered?.(pool, reply, clock.now() - arrivedAt);
+      if (!isCopy && !route.isInner) observer?.answered?.(pool, reply, clock.now() - arrivedAt, isClusterTicket(self));
     });
   }
 }

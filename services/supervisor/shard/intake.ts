@@ -125,7 +125,7 @@ export class Intake {
 
   /** It is read at once, since only its message tells an operator's request from a matchmaker's. */
   private receiveEnvelope({ data, reply: subject }: BusMessage): void {
-    const reply = subject ? { subject, encoding: encodingOf(data) } : undefined;
+    const reply: ReplyRoute | undefined = subject ? { subject, encoding: encodingOf(data) } : undefined;
     const envelope = this.readEnvelope(data);
     const lane = isFailure(envelope) ? undefined : laneOf(envelope.to, envelope.message);
     const why = this.parts.busyBecause(lane, reply !== undefined);
@@ -135,6 +135,8 @@ export class Intake {
     const work = (): void => {
       if (isFailure(envelope)) return refuse(reply, envelope);
       const { to, from, message, sentIn } = envelope;
+      const isAllocation = message.type === "pool.allocate" || message.type === "ticket.open";
+      if (reply && isAllocation && message.request?.isInner) reply.isInner = true;
       deliver({ to, from, message, reply, sentIn }, arrivedAt);
     };
     const turnAway = reply && ((): void => this.turnAway(OVERLOADED, lane, reply, false));

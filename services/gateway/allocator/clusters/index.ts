@@ -36,7 +36,7 @@ export function withClusters(
 
   const localLink: ClusterLink = {
     allocate: (namespace, request, timeoutMs) =>
-      plain.allocate(namespace, { ...request, deadline: Math.ceil(clock.wall() + timeoutMs) }),
+      plain.allocate(namespace, { ...request, isInner: true, deadline: Math.ceil(clock.wall() + timeoutMs) }),
     giveBack: (namespace, debts) => acceptGiveBacks(context, namespace, debts),
   };
 
