@@ -58,7 +58,8 @@ export function reportToFleet(run: AnalysisRunData, env: Env, verdict?: Analysis
     fleetUid: run.fleet.uid,
     run: env.self.name,
     verdict: verdict ?? (phase === "Pending" ? "Running" : phase),
-    message,
+    // No report follows when the run goes on to measure, so the Fleet would keep what it waited for.
+    message: phase === "Pending" ? undefined : message,
   });
 }
 

@@ -51,6 +51,11 @@ function runOf(templates: Record<string, object | undefined>, fields = {}) {
 }
 const runWith = (...metrics: object[]) => runOf({ only: { metrics } });
 
+test("a run that measures leaves its Fleet no word of an earlier wait", () => {
+  const reports = runWith(check({})).take("fleet.analysisReported");
+  expect(reports.map(({ verdict, message }) => [verdict, message])).toEqual([["Running", undefined]]);
+});
+
 describe("verdicts", () => {
   const every = { interval: "5s" };
   test.each<[object, string, string]>([
