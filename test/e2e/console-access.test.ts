@@ -95,6 +95,17 @@ describe("who may use the console", () => {
       'limit is "5000": use a whole number up to 200',
     );
   });
+
+  test("a session lasts through a restore", async () => {
+    const cookie = await cookieOf(dev.endpoints.console);
+    const backup = `${dev.dir}/nightly.backup`;
+    await dev.cli(["backup", backup]);
+    await dev.apply(fleetManifest("later", 0));
+    const codeOfLater = async () => (await read("/fleet?namespace=default&name=later", cookie).catch(() => ({}))).code;
+    await dev.cli(["restore", backup, "--data", dev.dir, "--replace"]);
+    await until(async () => [401, 404].includes(await codeOfLater()), "the gateway serves the restored journal");
+    expect(await read("/session", cookie)).toMatchObject({ role: "admin" });
+  });
 });
 
 describe("outside dev", () => {

@@ -80,7 +80,7 @@ export async function serveData(
     return sendJson(response, 200, sessionOf(await signIn(context, response, token)));
   }
   if (path === "/session" && request.method === "DELETE") {
-    signOut(context, response);
+    signOut(response);
     return sendJson(response, 200, {});
   }
 

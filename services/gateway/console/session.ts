@@ -6,22 +6,22 @@ import { ApiError } from "../http/status.js";
 import { NOT_SIGNED_IN, SAME_PAGE_HEADER } from "../../../protocol/console.js";
 
 /** Cookies ignore ports, so two clusters on one machine would otherwise sign each other out. */
-function cookieName({ options }: GatewayContext): string {
-  return `stadion-${options.journal.era.toString(36)}`;
+function cookieName({ headers: { host = "" } }: IncomingMessage): string {
+  return `stadion-${/:(\d+)$/.exec(host)?.[1] ?? "443"}`;
 }
 
 /** The cookie holds the token itself: gateways keep no state, and revoking the credential ends the session. */
-function setCookie(context: GatewayContext, response: ServerResponse, token: string): void {
-  const parts = [`${cookieName(context)}=${Buffer.from(token).toString("base64url")}`, "Path=/", "HttpOnly"];
+function setCookie(response: ServerResponse, token: string): void {
+  const parts = [`${cookieName(response.req)}=${Buffer.from(token).toString("base64url")}`, "Path=/", "HttpOnly"];
   parts.push("SameSite=Strict");
   if (response.req.socket instanceof TLSSocket) parts.push("Secure");
   if (token === "") parts.push("Max-Age=0");
   response.setHeader("Set-Cookie", parts.join("; "));
 }
 
-function tokenInCookie(context: GatewayContext, { headers }: IncomingMessage): string | undefined {
-  const start = `${cookieName(context)}=`;
-  const cookie = headers.cookie?.split(/; */).find((each) => each.startsWith(start));
+function tokenInCookie(request: IncomingMessage): string | undefined {
+  const start = `${cookieName(request)}=`;
+  const cookie = request.headers.cookie?.split(/; */).find((each) => each.startsWith(start));
   return cookie && Buffer.from(cookie.slice(start.length), "base64url").toString();
 }
 
@@ -34,19 +34,19 @@ function mustRead(identity: Identity): Identity {
 /** Throws an `ApiError`, 401 or 403. */
 export async function identityOf(context: GatewayContext, request: IncomingMessage): Promise<Identity> {
   if (request.headers.authorization !== undefined) return mustRead(await context.authenticate(request));
-  const token = tokenInCookie(context, request);
+  const token = tokenInCookie(request);
   if (!token) throw new ApiError(401, "Unauthorized", NOT_SIGNED_IN);
   return mustRead(await context.authenticateToken(token));
 }
 
 export async function signIn(context: GatewayContext, response: ServerResponse, token: string): Promise<Identity> {
   const identity = mustRead(await context.authenticateToken(token));
-  setCookie(context, response, token);
+  setCookie(response, token);
   return identity;
 }
 
-export function signOut(context: GatewayContext, response: ServerResponse): void {
-  setCookie(context, response, "");
+export function signOut(response: ServerResponse): void {
+  setCookie(response, "");
 }
 
 /** SameSite does not tell ports apart, and a game may serve pages on this very host. */
