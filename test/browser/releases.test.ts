@@ -64,10 +64,16 @@ describe.skipIf(!chromiumPath)("releases in the console (needs Chromium)", () =>
     await release("game:1");
     await release("game:2");
     const page = await open(dev.endpoints.console, "/fleets/default/twice");
+    await button(page, "Promote").hover();
+    const pressedAt = performance.now();
     await button(page, "Promote").click();
     await page.locator('.steps li:nth-child(2)[aria-current="step"]').waitFor();
-    // The second click lands as soon as the page shows the next gate.
-    await button(page, "Promote").click({ force: true });
+    await page.locator("button:enabled", { hasText: "Promote" }).hover();
+    // The buttons have rested, which a slow machine can only make longer.
+    expect(performance.now() - pressedAt).toBeGreaterThan(1000);
+    // However late the second half of a double click arrives, it does nothing.
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
 
     await button(page, "Skip all gates").click();
     expect((await statusOf("twice")).currentStepIndex).toBe(1);

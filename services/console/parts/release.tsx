@@ -77,6 +77,13 @@ function Actions({ fleet, isOutdated, onActed }: ReleaseProps): VNode {
     setTimeout(() => setBusy(false), REST_MS);
   }
 
+  function press({ detail }: MouseEvent, label: string, order: Order): void {
+    // A page that was held up gets the second half of a double click after the rest has ended.
+    if (detail > 1) return;
+    if (order.asksFirst) setAsked({ label, order });
+    else void act(order.body);
+  }
+
   const hidden: ReleaseAction = fleet.paused ? "pause" : "resume";
   const actions = (Object.keys(LABELS) as ReleaseAction[]).filter((action) => action !== hidden);
   return (
@@ -88,7 +95,7 @@ function Actions({ fleet, isOutdated, onActed }: ReleaseProps): VNode {
             class={action === "promote" ? "primary" : undefined}
             disabled={isBusy || refusal !== undefined}
             title={sentence(refusal ?? order.effect)}
-            onClick={() => (order.asksFirst ? setAsked({ label, order }) : void act(order.body))}
+            onClick={(click) => press(click, label, order)}
           >
             {label}
           </button>
