@@ -91,7 +91,7 @@ export interface FleetRow {
   ready: number;
   allocated: number;
   samples: Sample[];
-  /** The state of a set that cannot fill, and why it cannot. */
+  /** What keeps a set from filling, or an autoscaler from giving the fleet the size that it needs. */
   trouble?: { state: string; message: string };
 }
 

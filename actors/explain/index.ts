@@ -13,6 +13,7 @@ import { explainPolicy } from "./policy.js";
 import { explainGoneServer, explainServer, type Traces } from "./server.js";
 import { explainSet } from "./set.js";
 
+export { troublesOfAutoscaler } from "./autoscaler.js";
 export { explainMatch } from "./match.js";
 export { actorsBehind };
 export type { ExplainedKind, Facts, Outage, Traces };

@@ -23,9 +23,16 @@ describe.skipIf(!chromiumPath)("the console on a gateway and two supervisors (ne
   test("with the supervisors, NATS or the gateway frozen, no page looks live, and each names the cause", async () => {
     await dev.apply(fleetManifest("calm", 1));
     const [server] = await dev.untilReady("calm", 1);
-    const paths = ["/fleets/default/calm", "/", `/actors/gameserver/default/${server!.metadata.name}`];
-    const pages = await Promise.all(paths.map((path) => open(dev.endpoints.console, path)));
-    const [fleet, overview, actor] = pages as [Page, Page, Page];
+    const fleet = await open(dev.endpoints.console, "/fleets/default/calm");
+    // Windows of one browser, which share its six connections to the gateway.
+    const serverPath = `/actors/gameserver/default/${server!.metadata.name}`;
+    for (const path of ["/", serverPath, serverPath, "/fleets/default/calm"]) {
+      const page = await fleet.context().newPage();
+      await page.goto(dev.endpoints.http + path);
+      await untilLive(page);
+    }
+    const pages = fleet.context().pages();
+    const [, overview, actor, , lastOpened] = pages as [Page, Page, Page, Page, Page];
     const untilAllSay = (cause: string) =>
       Promise.all(
         pages.map((page) =>
@@ -34,6 +41,8 @@ describe.skipIf(!chromiumPath)("the console on a gateway and two supervisors (ne
       );
     await fleet.locator(".heading").getByText("Healthy").waitFor();
     await region(actor, "Statechart").getByRole("status").getByText("Live").waitFor();
+    await region(lastOpened, "Messages").getByText("Without the messages to sets and servers").waitFor();
+    await region(lastOpened, "Messages").getByText("pool.plan").first().waitFor();
     await Promise.all(pages.map(untilLive));
 
     const thawSupervisors = freeze("server-1", "server-2");

@@ -208,6 +208,23 @@ describe.skipIf(!chromiumPath)("the console's fleet pages (needs Chromium)", () 
     expect(await page.locator("tbody tr").first().innerText()).toContain("a-stuck-one");
   });
 
+  test("a fleet whose autoscaler is at its maximum needs attention, and each leads to the other", async () => {
+    await dev.apply(fleetManifest("capped", 2));
+    const spec = { fleetName: "capped", policy: { type: "Buffer", buffer: { bufferSize: 2, maxReplicas: 2 } } };
+    await dev.apply({
+      apiVersion: "autoscaling.agones.dev/v1",
+      kind: "FleetAutoscaler",
+      metadata: { name: "cap" },
+      spec,
+    });
+    await dev.allocate("capped", { waitSeconds: 55 });
+    const page = await open(dev.endpoints.console, "/?q=capped");
+    await page.getByRole("row", { name: /AtMaximum.*but maxReplicas is 2/ }).waitFor();
+    await page.getByRole("link", { name: "capped" }).click();
+    await page.getByRole("link", { name: "Autoscaler cap" }).click();
+    await page.getByRole("link", { name: "Fleet capped" }).waitFor();
+  });
+
   test("a context shows annotations as text, and no secret", async () => {
     const fleet = fleetManifest("private", 0, { container: { env: [{ name: "DATABASE", value: "hunter2" }] } });
     fleet.metadata.annotations = {

@@ -23,10 +23,13 @@ export function useBrowser() {
     const context = await browser!.newContext({ viewport: { width: 1440, height: 900 }, ignoreHTTPSErrors: true });
     contexts.push(context);
     context.setDefaultTimeout(WAIT_MS);
+    context.on("weberror", (error) => faults.push(String(error.error())));
+    context.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
+    context.on(
+      "request",
+      (request) => request.url().startsWith(url.origin) || faults.push(`asked for ${request.url()}`),
+    );
     const page = await context.newPage();
-    page.on("pageerror", (error) => faults.push(String(error)));
-    page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()));
-    page.on("request", (request) => request.url().startsWith(url.origin) || faults.push(`asked for ${request.url()}`));
     await page.goto(url.href);
     return page;
   };

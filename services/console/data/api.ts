@@ -1,6 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
-import { messageOf } from "../../../protocol/errors.js";
 import { API_ROOT, NOT_SIGNED_IN, SAME_PAGE_HEADER, type Session } from "../../../protocol/console.js";
+import { withConnection } from "./connections.js";
 import { Signal, sleep, useWhileVisible } from "./signal.js";
 
 const ANSWER_MS_MAX = 8000;
@@ -40,11 +40,14 @@ function endSession(why: string): void {
   session.set(null);
 }
 
+function failureOf(thrown: unknown): RequestError {
+  if (thrown instanceof RequestError) return thrown;
+  const isLate = thrown instanceof DOMException && thrown.name === "TimeoutError";
+  return new RequestError(0, isLate ? `no answer came within ${ANSWER_MS_MAX / 1000} s` : NO_ANSWER);
+}
+
 export async function open(path: string, init: RequestInit): Promise<Response> {
-  const response = await fetch(API_ROOT + path, init).catch((error: Error) => {
-    const isLate = error.name === "TimeoutError";
-    throw new RequestError(0, isLate ? `no answer came within ${ANSWER_MS_MAX / 1000} s` : NO_ANSWER);
-  });
+  const response = await fetch(API_ROOT + path, init).catch((error: unknown) => Promise.reject(failureOf(error)));
   if (response.ok) return response;
   const { message = `the gateway answered ${response.status}` } = (await response.json().catch(() => ({}))) as {
     message?: string;
@@ -53,9 +56,16 @@ export async function open(path: string, init: RequestInit): Promise<Response> {
   throw new RequestError(response.status, message);
 }
 
-/** One request, which is given up if it takes too long. */
-export function get(path: string, signal: AbortSignal): Promise<Response> {
-  return open(path, { signal: AbortSignal.any([signal, AbortSignal.timeout(ANSWER_MS_MAX)]) });
+/** For a request that is given up if it takes too long. */
+export function withDeadline(signal: AbortSignal): AbortSignal {
+  return AbortSignal.any([signal, AbortSignal.timeout(ANSWER_MS_MAX)]);
+}
+
+function read(path: string, signal: AbortSignal, asText?: boolean): Promise<unknown> {
+  return withConnection("request", signal, async () => {
+    const response = await open(path, { signal });
+    return asText ? response.text() : response.json();
+  });
 }
 
 export async function send<Answer>(method: "POST" | "DELETE", path: string, body?: string): Promise<Answer> {
@@ -88,11 +98,10 @@ export function usePoll<Data>(path: string | undefined, options: PollOptions = {
   async function ask(url: string, signal: AbortSignal): Promise<RequestError | undefined> {
     let error: RequestError | undefined;
     try {
-      const response = await get(url, signal);
-      const data = (await (asText ? response.text() : response.json())) as Data;
+      const data = (await read(url, withDeadline(signal), asText)) as Data;
       if (!signal.aborted) setPolled({ data, path, refresh });
     } catch (thrown) {
-      error = thrown instanceof RequestError ? thrown : new RequestError(0, messageOf(thrown));
+      error = failureOf(thrown);
       if (!signal.aborted) setPolled((last) => ({ ...last, error }));
     }
     return error;

@@ -30,6 +30,9 @@ const TONES: Record<Exclude<Tone, "moving">, string[]> = {
     "Unowned",
     "InDoubt",
     "Unattended",
+    "CannotScale",
+    "PolicyFailing",
+    "FleetMissing",
   ],
   quiet: ["Shutdown", "Gone", "Ended", "Deleted", "Deleting", "Ending", "Closed", "Forgotten", "Elsewhere", "retired"],
 };

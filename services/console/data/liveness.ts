@@ -1,7 +1,7 @@
 import { useEffect } from "preact/hooks";
 import { PULSE, type Pulse } from "../../../protocol/console.js";
 import { messageOf } from "../../../protocol/errors.js";
-import { get, mainRequest, NO_ANSWER, recoveries, RequestError, session } from "./api.js";
+import { mainRequest, NO_ANSWER, open, recoveries, RequestError, session, withDeadline } from "./api.js";
 import { Signal, sleep, useWhileVisible } from "./signal.js";
 
 /** A page that is neither live nor has a `cause` is finding out, as it does at first and after it was hidden. */
@@ -45,7 +45,8 @@ const lost = (cause: string): Liveness => ({ isLive: false, cause, seenAt: liveA
 
 async function askGateway(signal: AbortSignal): Promise<Liveness> {
   try {
-    const { isLive, cause, ageMs } = (await (await get("/pulse", signal)).json()) as Pulse;
+    const response = await open("/pulse", { signal: withDeadline(signal) });
+    const { isLive, cause, ageMs } = (await response.json()) as Pulse;
     if (!cause) return isLive ? LIVE : CHECKING;
     return { isLive, cause, seenAt: ageMs === undefined ? undefined : Date.now() - ageMs };
   } catch (error) {

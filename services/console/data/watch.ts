@@ -1,7 +1,8 @@
-import { useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { Inspection, Transition } from "../../../protocol/messages/index.js";
 import { apiPath, type ActorName } from "./addresses.js";
-import { open, RETRY_MS } from "./api.js";
+import { open, RETRY_MS, usePoll, type Polled, type PollOptions } from "./api.js";
+import { withConnection } from "./connections.js";
 import { sleep, useWhileVisible } from "./signal.js";
 
 const REDRAW_MS = 100;
@@ -9,13 +10,22 @@ const REDRAW_MS = 100;
 const LINES_PER_SECOND_MAX = 400;
 const FLOOD_PAUSE_MS = 5000;
 
-/**
- * Delivers an actor's transitions as they are committed, and says whether some are skipped for their rate.
- * `withMembers` adds those of a pool's sets and servers.
- */
-export function useTransitions(actor: ActorName, hear: (heard: Transition[]) => void, withMembers = false): boolean {
+/** Why a stream misses transitions: they come too fast, or other windows have all of the browser's streams. */
+export type Shortfall = "flooded" | "crowded";
+
+type Hear = (heard: Transition[]) => void;
+
+/** Asks for an actor's inspection each second, and delivers the transitions that its shard remembers. */
+export function useInspection(actor: ActorName | undefined, hear: Hear, options?: PollOptions): Polled<Inspection> {
+  const polled = usePoll<Inspection>(actor && apiPath(actor, "inspect"), options);
+  useEffect(() => polled.data && hear(polled.data.history), [polled.data]);
+  return polled;
+}
+
+/** Delivers an actor's transitions as they are committed. `withMembers` adds those of a pool's sets and servers. */
+export function useTransitions(actor: ActorName, hear: Hear, withMembers = false): Shortfall | undefined {
   const path = apiPath(actor, "inspect", { watch: "true", ...(withMembers && { members: "true" }) });
-  const [isSampled, setSampled] = useState(false);
+  const [shortfall, setShortfall] = useState<Shortfall>();
   const listener = useRef(hear);
   listener.current = hear;
 
@@ -31,7 +41,7 @@ export function useTransitions(actor: ActorName, hear: (heard: Transition[]) => 
       listener.current(parsed.flatMap((line) => ("history" in line ? line.history : line)));
       if (Date.now() - second > 1000) {
         [second, heard] = [Date.now(), 0];
-        setSampled(false);
+        setShortfall(undefined);
       }
       if ((heard += lines.length) > LINES_PER_SECOND_MAX) return reader.cancel().then(() => true);
       await sleep(REDRAW_MS, signal);
@@ -42,12 +52,18 @@ export function useTransitions(actor: ActorName, hear: (heard: Transition[]) => 
   useWhileVisible(
     async (signal) => {
       while (!signal.aborted) {
-        const wasFlooded = await listen(signal).catch(() => false);
-        setSampled(wasFlooded);
+        const waiting = setTimeout(() => setShortfall("crowded"), RETRY_MS);
+        const wasFlooded = await withConnection("stream", signal, () => {
+          clearTimeout(waiting);
+          setShortfall((last) => (last === "crowded" ? undefined : last));
+          return listen(signal);
+        }).catch(() => false);
+        clearTimeout(waiting);
+        setShortfall(wasFlooded ? "flooded" : undefined);
         await sleep(wasFlooded ? FLOOD_PAUSE_MS : RETRY_MS, signal);
       }
     },
     [path],
   );
-  return isSampled;
+  return shortfall;
 }

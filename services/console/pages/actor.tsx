@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import { markOfHost, type Handover } from "../../../protocol/console.js";
 import type { Inspection, Transition } from "../../../protocol/messages/index.js";
 import type { FleetStatus, HostSpec } from "../../../protocol/resources/index.js";
@@ -11,7 +11,7 @@ import { formatExactTime, formatMoment } from "../data/format.js";
 import { liveness } from "../data/liveness.js";
 import { useQuery } from "../data/router.js";
 import { mergeTransitions, withKeys, type Step } from "../data/timeline.js";
-import { useTransitions } from "../data/watch.js";
+import { useInspection, useTransitions } from "../data/watch.js";
 import { ActorLink, Badge, Card, Empty, Heading, Health, Name, Notice, Pending } from "../parts/basics.js";
 import { JsonTree } from "../parts/json-tree.js";
 import { Timeline } from "../parts/timeline.js";
@@ -68,14 +68,13 @@ function Related({ actor, fleet, inspection }: { actor: ActorName; fleet?: strin
 
 /**
  * The stream brings each step at once. The inspection, asked for each second, brings the context, the
- * owner, and the steps that were taken while a shard changed hands and nobody was tapping it.
+ * owner, and the steps that no stream brought, as when a shard changed hands.
  */
 function useActor(actor: ActorName): Polled<Inspection> & { transitions: Transition[] } {
   const [transitions, setTransitions] = useState<Transition[]>([]);
   const hear = (heard: Transition[]): void => setTransitions((known) => mergeTransitions(known, heard));
-  const polled = usePoll<Inspection>(apiPath(actor, "inspect"), { vital: true });
+  const polled = useInspection(actor, hear, { vital: true });
   useTransitions(actor, hear);
-  useEffect(() => polled.data && hear(polled.data.history), [polled.data]);
   return { ...polled, transitions };
 }
 
@@ -105,6 +104,12 @@ function Moment({ chosen, hasEnded }: { chosen: Step | undefined; hasEnded: bool
 function markOf({ kind }: ActorName, { context }: Inspection): string | undefined {
   if (kind === "Host") return markOfHost((context as { spec: HostSpec }).spec);
   return kind === "Fleet" ? (context as { status: FleetStatus }).status.phase : undefined;
+}
+
+function fleetOf({ kind, name }: ActorName, { context }: Inspection): string | undefined {
+  if (kind === "FleetAutoscaler") return (context as { spec: { fleetName: string } }).spec.fleetName;
+  if (kind === "AnalysisRun") return (context as { fleet: { name: string } }).fleet.name;
+  return kind === "Fleet" || kind === "Pool" ? name : undefined;
 }
 
 export function ActorPage({ actor }: { actor: ActorName }): VNode {
@@ -143,7 +148,7 @@ export function ActorPage({ actor }: { actor: ActorName }): VNode {
   const liveState = isLatestCurrent && chart ? stateAfter(chart, latest) : inspection.state;
   const state = chosen && chart ? stateAfter(chart, chosen) : liveState;
   const lastMove = steps.slice(0, chosen && steps.indexOf(chosen) + 1).findLast(({ from, to }) => from !== to);
-  const fleet = kind === "Fleet" || kind === "Pool" ? name : latest?.actor.pool;
+  const fleet = fleetOf(actor, inspection) ?? latest?.actor.pool;
   // The stream may be ahead of the inspection.
   const mark = inspection.state === liveState ? markOf(actor, inspection) : undefined;
 

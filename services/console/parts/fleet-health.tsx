@@ -3,7 +3,7 @@ import type { FleetRow } from "../../../protocol/console.js";
 import { liveness } from "../data/liveness.js";
 import { Badge, Health } from "./basics.js";
 
-/** A fleet's phase. A set that cannot fill is shown in place of one that would say that all goes well. */
+/** A fleet's phase. Its trouble is shown in place of one that would say that all goes well. */
 export function FleetHealth({ fleet: { status, state, trouble } }: { fleet: FleetRow }): VNode {
   const { isLive } = liveness.use();
   const phase = status.phase ?? state;

@@ -4,11 +4,15 @@ import type { Transition } from "../../../protocol/messages/index.js";
 import { actorPage, kindNamed, type ActorName } from "../data/addresses.js";
 import { formatExactTime } from "../data/format.js";
 import { mergeTransitions } from "../data/timeline.js";
-import { useTransitions } from "../data/watch.js";
+import { useInspection, useTransitions } from "../data/watch.js";
 import { Badge, Card, Empty, Name } from "./basics.js";
 
-const LANES = ["Clients", "Fleet", "Pool", "Sets", "Servers", "Hosts"];
+const LANES = ["Others", "Fleet", "Pool", "Sets", "Servers", "Hosts"];
 const LANE_OF: Record<string, number> = { Fleet: 1, Pool: 2, GameServerSet: 3, GameServer: 4, host: 5, Host: 5 };
+const NOTES = {
+  flooded: "A sample: there are too many to show",
+  crowded: "Without the messages to sets and servers, until another window of the console is closed or hidden",
+};
 const MESSAGES_SHOWN_MAX = 60;
 const MIDDLES = LANES.map((_, lane) => `${((lane + 0.5) * 100) / LANES.length}%`);
 
@@ -50,14 +54,16 @@ export function Sequence({ fleet }: { fleet: ActorName }): VNode {
   const [messages, setMessages] = useState<Transition[]>([]);
   const [held, setHeld] = useState<Transition[]>();
   const hear = (heard: Transition[]): void => setMessages((known) => mergeTransitions(known, heard));
-  useTransitions(fleet, hear);
-  const isSampled = useTransitions({ ...fleet, kind: "Pool" }, hear, true);
+  const pool: ActorName = { ...fleet, kind: "Pool" };
+  const shortfall = useTransitions(pool, hear, true);
+  useInspection(fleet, hear);
+  useInspection(shortfall === "crowded" ? pool : undefined, hear);
   const shown = (held ?? messages).slice(-MESSAGES_SHOWN_MAX);
   const pause = <button onClick={() => setHeld(held ? undefined : messages)}>{held ? "Follow" : "Hold"}</button>;
   return (
     <Card
       title="Messages"
-      note={isSampled ? "A sample: there are too many to show" : "Among this fleet's actors, as they are committed"}
+      note={shortfall ? NOTES[shortfall] : "Among this fleet's actors, as they are committed"}
       tools={pause}
       class="sequence"
     >

@@ -24,7 +24,7 @@ function detailsOf(record: StoredRecord): Partial<ActorRow> {
         mark: markOfHost(record.data.spec),
       };
     case "FleetAutoscaler":
-      return { fleet: record.data.spec.fleetName };
+      return { fleet: record.data.spec.fleetName, note: record.data.status.message };
     default:
       return {};
   }

@@ -1,3 +1,4 @@
+import { troublesOfAutoscaler } from "../../../actors/explain/index.js";
 import { fleetHistory, whyVerbIsRefused } from "../../../actors/fleet/index.js";
 import { poolAddress, shardOf } from "../../../protocol/addresses.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
@@ -41,16 +42,21 @@ function fleetRowOf(
   return { namespace, name, state, strategy, replicas, createdAt: meta.createdAt, status, ready, allocated, samples };
 }
 
+/** A fleet's phase says only that it has the size that it was given. A stuck set counts before an autoscaler. */
 function troublesOf(model: ReadModel, namespace?: string): Map<string, FleetRow["trouble"]> {
-  const stuck = [...model.list("GameServerSet", namespace)].filter(
-    ({ state }) => state === "WaitingForRoom" || state === "BackingOff",
-  );
-  return new Map(
-    stuck.map((set) => [
-      keyOfFleet(set.namespace, set.pool),
-      { state: set.state, message: actorRowOf(set).note ?? set.state },
-    ]),
-  );
+  const troubles = new Map<string, FleetRow["trouble"]>();
+  for (const autoscaler of model.list("FleetAutoscaler", namespace)) {
+    const [cause] = troublesOfAutoscaler(autoscaler);
+    if (!cause || cause.code === "Waiting") continue;
+    const state = cause.code === "AutoscalerAtMaximum" ? "AtMaximum" : "CannotScale";
+    troubles.set(keyOfFleet(autoscaler.namespace, autoscaler.data.spec.fleetName), { state, message: cause.message });
+  }
+  for (const set of model.list("GameServerSet", namespace)) {
+    const { state } = set;
+    if (state !== "WaitingForRoom" && state !== "BackingOff") continue;
+    troubles.set(keyOfFleet(set.namespace, set.pool), { state, message: actorRowOf(set).note ?? state });
+  }
+  return troubles;
 }
 
 /** Servers are counted themselves, since a Fleet's status leaves out its canary and its preview. */
