@@ -6,8 +6,11 @@ import type { Labels } from "../protocol/resources/index.js";
 import type { HostAbilities } from "../protocol/resources/pod-support.js";
 import type { PoolInventory } from "./pool/inventory/pool-inventory.js";
 
-/** `unsynced`: it has not yet told this shard what it runs, and is about to. */
-export type HostAvailability = "usable" | "draining" | "unsynced" | "silent";
+/**
+ * `emptying`: as `draining`, but its matches stay open.
+ * `unsynced`: it has not yet told this shard what it runs, and is about to.
+ */
+export type HostAvailability = "usable" | "emptying" | "draining" | "unsynced" | "silent";
 
 /** A host as a place for new servers. Its room is net of the starts that its last heartbeat cannot show yet. */
 export interface HostOffer {

@@ -1,7 +1,7 @@
 /** Why a host that is on its way out is still there. */
 import type { Cause } from "../../protocol/explanation.js";
 import type { RecordOf } from "../../protocol/records/index.js";
-import { hostCredentialName } from "../../protocol/resources/index.js";
+import { hostCredentialName, POOL_LABEL } from "../../protocol/resources/index.js";
 import { counted } from "../../protocol/words.js";
 import { command } from "./facts.js";
 import { isInMatch, isSilent, type Server } from "./servers.js";
@@ -48,14 +48,17 @@ export function explainRetirement(host: Host, servers: Server[]): Cause[] {
   return [{ code: "Retiring", message: `It is being retired, and waits for ${waitsFor}.`, nextStep }];
 }
 
-export function explainSpotNotice({ name, data: { status } }: Host): Cause[] {
+export function explainSpotNotice({ name, data: { meta, status } }: Host): Cause[] {
   if (!status.spotNotice) return [];
   const { action, deadline } = status.spotNotice;
+  const isPooled = meta.labels?.[POOL_LABEL] !== undefined;
   return [
     {
       code: "SpotNotice",
       message: `A spot notice says that the cloud will ${action} ${name} at ${deadline}, so it is drained by then. A match that still runs is recorded as Drained.`,
-      nextStep: `See that other hosts have room. Once the machine is gone for good, ${command(`retire ${name}`)} and ${command(`delete host ${name}`)} remove it and its credential.`,
+      nextStep: isPooled
+        ? "Its HostPool replaces it if that is needed, and removes it."
+        : `See that other hosts have room. Once the machine is gone for good, ${command(`retire ${name}`)} and ${command(`delete host ${name}`)} remove it and its credential.`,
     },
   ];
 }

@@ -3,6 +3,7 @@ import { formatDuration } from "../../protocol/resources/durations.js";
 import { counted } from "../../protocol/words.js";
 import type { Cause } from "../../protocol/explanation.js";
 import { HOST_LABELS_BYTES_MAX, labelsToAdd } from "../host/labels.js";
+import { isEmptying } from "../host/pooled.js";
 import { ageOf, command, type Facts, type Finding } from "./facts.js";
 import { FREE_DISK } from "./failure.js";
 import { explainRetirement, explainSpotNotice, explainSpotProblem } from "./host-leaving.js";
@@ -80,6 +81,10 @@ function explainClosure(host: Host, servers: Server[], facts: Facts): Cause[] {
   const ofDeadline = explainDrainDeadline(host, facts).filter(({ code }) => code !== "SpotNotice");
   if (spec.retire) return ofDeadline;
   const reopen = status.spotNotice ? undefined : `${command(`uncordon ${name}`)} opens it again.`;
+  if (isEmptying(host.data)) {
+    const message = "Its HostPool does not need it. Its free servers move away, and it goes once its matches are over.";
+    return [{ code: "Cordoned", message, nextStep: "The pool opens it again if demand returns." }];
+  }
   if (!spec.drain) {
     const message = "It is cordoned: it starts no more servers. Those that it has are still allocated.";
     return spec.unschedulable ? [{ code: "Cordoned", message, nextStep: reopen }] : [];

@@ -42,11 +42,10 @@ export function* first<Item>(items: Iterable<Item>, count: number): Generator<It
   }
 }
 
-/** Free servers on draining hosts. They go on serving until others have taken their place. */
+/** Free servers on draining and emptying hosts. They go on serving until others have taken their place. */
 function leavingServers({ spec }: GameServerSetData, set: SetInventory, { hosts }: PoolView): ServerRecord[] {
-  const draining = new Set(
-    [...set.onHost].flatMap(([host, { free }]) => (free > 0 && hosts.availability(host) === "draining" ? host : [])),
-  );
+  const isLeft = (host: string): boolean => ["draining", "emptying"].includes(hosts.availability(host));
+  const draining = new Set([...set.onHost].flatMap(([host, { free }]) => (free > 0 && isLeft(host) ? host : [])));
   if (draining.size === 0) return [];
   const ready = readyServers(set, spec).byHost;
   return [

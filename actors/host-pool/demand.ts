@@ -11,8 +11,8 @@ import type { Census, HostLoad, Workload } from "./workloads.js";
 
 type Pool = RecordOf<"HostPool">;
 
-/** An agent's, unless its machine says otherwise. */
-const DEFAULT_PORTS = { default: 1001 };
+/** The size of an agent's default range. */
+const PORTS_EACH = 1001;
 
 const copyOf = (offer: HostOffer): HostOffer => ({ ...offer, free: { ...offer.free, ports: { ...offer.free.ports } } });
 const sumOver = (hosts: string[], { onHost }: Workload): number =>
@@ -21,10 +21,12 @@ const sumOver = (hosts: string[], { onHost }: Workload): number =>
 /** Silence that is short, or may be the control plane's own fault, buys no machine. */
 const isPresent = ({ record: { state } }: HostLoad): boolean => state === "Ready" || state === "Silent";
 
-/** What one more machine would offer. */
-function newOfferOf({ name, data: { spec, sample } }: Pool): HostOffer {
+const rangesOf = ({ spec }: Newcomer): string[] => Object.keys(needOf(spec).ports);
+
+/** What one more machine would offer. Until one has shown its port ranges, it is taken to have those of `servers`. */
+function newOfferOf({ name, data: { spec, sample } }: Pool, servers: Newcomer[]): HostOffer {
   const stated = {
-    ports: DEFAULT_PORTS,
+    ports: Object.fromEntries(servers.flatMap(rangesOf).map((range) => [range, PORTS_EACH])),
     cpuMillis: Math.round(1000 * (parseQuantity(spec.host.cpu) ?? 0)),
     memoryBytes: parseQuantity(spec.host.memory),
   };
@@ -34,7 +36,7 @@ function newOfferOf({ name, data: { spec, sample } }: Pool): HostOffer {
 
 /** Why a new machine of the pool would not take such a server. */
 export function misfitOf(server: Newcomer, pool: Pool): Reason | undefined {
-  return obstacleAt(newOfferOf(pool), 0, server);
+  return obstacleAt(newOfferOf(pool, [server]), 0, server);
 }
 
 /** Takes the room of as many as fit, and returns how many did not. */
@@ -59,6 +61,8 @@ interface Commons {
 interface Extra {
   movable: number;
   waiting: number;
+  /** Those of `waiting` that machines are bought for. */
+  boughtFor: number;
 }
 
 class Packing {
@@ -72,8 +76,8 @@ class Packing {
     private readonly census: Census,
     private readonly commons: Commons,
   ) {
-    const { spec, machines } = pool.data;
-    this.newOffer = newOfferOf(pool);
+    const { spec, machines, sample } = pool.data;
+    this.newOffer = newOfferOf(pool, census.workloads);
     const labels = labelsOf(pool.name, spec);
     const joined = machines.flatMap(({ name, stage }) => (stage !== "Returning" && census.hosts.get(name)) || []);
     const isRetiring = (name: string): boolean =>
@@ -98,10 +102,14 @@ class Packing {
     let asked = 0;
     for (const workload of census.workloads.filter((each) => roomAt(this.newOffer, 0, each) > 0)) {
       const [waiting, moving] = [commons.waiting.get(workload) ?? 0, sumOver(evicted, workload)];
+      // A range's name may be a typing error, so one machine finds out whether it exists.
+      const isTrial = !sample && rangesOf(workload).some((range) => range !== "default");
+      const boughtFor = isTrial ? Math.min(waiting, roomAt(this.newOffer, 0, workload)) : waiting;
       // Rounded over all sets together, or each of many small ones would add a server.
       const spareBefore = Math.ceil((asked * percent) / 100);
-      asked += sumOver(served, workload) + moving + waiting;
-      this.extras.set(workload, { movable: moving + Math.ceil((asked * percent) / 100) - spareBefore, waiting });
+      asked += sumOver(served, workload) + moving + boughtFor;
+      const spare = isTrial ? 0 : Math.ceil((asked * percent) / 100) - spareBefore;
+      this.extras.set(workload, { movable: moving + spare, waiting, boughtFor });
     }
   }
 
@@ -112,8 +120,12 @@ class Packing {
     const dropped = this.usable.slice(hosts).map(({ name }) => name);
     const left = new Map<Workload, number>();
     for (const workload of this.census.workloads) {
-      const { movable = 0, waiting = 0 } = this.extras.get(workload) ?? {};
-      const unplaced = place(workload, place(workload, movable + sumOver(dropped, workload), unpooled) + waiting, kept);
+      const { movable = 0, boughtFor = 0 } = this.extras.get(workload) ?? {};
+      const unplaced = place(
+        workload,
+        place(workload, movable + sumOver(dropped, workload), unpooled) + boughtFor,
+        kept,
+      );
       if (unplaced > 0) left.set(workload, unplaced);
     }
     return { left, unpooled };

@@ -21,7 +21,7 @@ import { isAbsent, isLost } from "./directory.js";
 import { withNotice } from "./drain.js";
 import { announceEdit, edit, problemOfEdit, refuseEdit } from "./edits.js";
 import { labelsToAdd, metaAfterHeartbeat } from "./labels.js";
-import { followPool } from "./pooled.js";
+import { followPool, isEmptying } from "./pooled.js";
 import * as retirement from "./retirement.js";
 import { statusFrom } from "./status.js";
 
@@ -40,12 +40,18 @@ const show = (message: string) => (args: { context: HostData }) => ({ status: { 
 /** The agent enforces these and shows them in its heartbeat, so they are sent until it does. */
 function* configureAgent(host: HostData, event: Event): Effects {
   const wanted = { cordoned: host.spec.unschedulable === true, draining: host.spec.drain === true };
-  const orders = { drainDeadline: host.spec.drainDeadline, retirement: retirement.numberOf(host) };
+  const emptying = isEmptying(host) || undefined;
+  const orders = { emptying, drainDeadline: host.spec.drainDeadline, retirement: retirement.numberOf(host) };
   const addedLabels = labelsToAdd(host);
   const shown = event.type === "host.heard" ? event.heartbeat : undefined;
   const lacksLabels = addedLabels && shown?.addedLabels && !isSame(shown.addedLabels, addedLabels);
   const lacksOrders =
-    shown?.addedLabels && !isSame(orders, { drainDeadline: shown.drainDeadline, retirement: shown.retirement?.number });
+    shown?.addedLabels &&
+    !isSame(orders, {
+      emptying: shown.emptying,
+      drainDeadline: shown.drainDeadline,
+      retirement: shown.retirement?.number,
+    });
   if (shown?.cordoned !== wanted.cordoned || shown.draining !== wanted.draining || lacksLabels || lacksOrders)
     yield { type: "configureHost", host: event.env.self.name, ...wanted, ...orders, addedLabels };
 }

@@ -18,6 +18,8 @@ export const hostActor: ActorDefinition<"Host"> = {
       meta: { uid: env.newUid(), createdAt: env.now, generation: retirement?.number ?? 1, labels },
       spec: retirement ? RETIRING : spec,
       status: statusFrom(heartbeat),
+      // Or the cordon would pass for a user's, and the machine would never be given back.
+      ...(heartbeat.emptying && !heartbeat.draining && { setByPool: spec }),
     };
   },
   unacknowledged: ({ shardsToHear }) => shardsToHear?.length,

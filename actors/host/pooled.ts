@@ -18,6 +18,10 @@ export function isClosedByOther(host: HostData): boolean {
   return useOf(host) !== "open" && !isSame(host.spec, host.setByPool);
 }
 
+export function isEmptying(host: HostData): boolean {
+  return useOf(host) === "cordoned" && !isClosedByOther(host);
+}
+
 export function followPool(host: HostData, { use, labels }: HostSetUse): Partial<HostData> {
   const meta = { ...host.meta, labels: { ...host.meta.labels, ...labels } };
   if (isClosedByOther(host)) return afterUpdate(host, { meta, spec: host.spec });

@@ -68,7 +68,7 @@ function headsOf(
   return best ? [best] : found.heads();
 }
 
-/** A draining host is the last resort. */
+/** A host that is draining or emptying is the last resort. */
 function bestOf(
   sets: SetInventory[],
   selector: AllocationSelector,
@@ -77,19 +77,19 @@ function bestOf(
   choice: Choice,
 ): ServerRecord | undefined {
   const order = candidateOrder(spec);
-  let best: (Candidate & { draining: number }) | undefined;
+  let best: (Candidate & { leaving: number }) | undefined;
   for (const set of sets) {
     for (const head of headsOf(set, selector, spec, view)) {
       const host = head.data.host ?? NO_HOST;
       const availability = availabilityOf(host, view);
       if (availability === "unsynced") choice.awaitsHost = true;
       if (availability === "unsynced" || availability === "silent") continue;
-      const draining = Number(availability === "draining");
+      const leaving = Number(availability !== "usable");
       // Its record says that it is closed only a moment after the drain, or the match, has begun.
-      if (draining && head.state === "Allocated" && asksForRoom(head, selector)) continue;
+      if (availability === "draining" && head.state === "Allocated" && asksForRoom(head, selector)) continue;
       const { allocated, live } = view.inventory.loads.on(host);
-      const candidate = { head, allocated, live, draining };
-      if (!best || (draining - best.draining || order(candidate, best)) < 0) best = candidate;
+      const candidate = { head, allocated, live, leaving };
+      if (!best || (leaving - best.leaving || order(candidate, best)) < 0) best = candidate;
     }
   }
   return best?.head;

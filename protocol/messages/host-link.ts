@@ -45,6 +45,8 @@ export interface HostOrders {
   cordoned: boolean;
   draining: boolean;
   drainDeadline?: string;
+  /** Its HostPool has cordoned it. Its free servers move as in a drain, and its matches stay open. */
+  emptying?: boolean;
   /** The labels that users set on the Host. */
   addedLabels?: Labels;
   /** While it is being retired: the generation of the Host's spec, so that an answer to an earlier one never counts. */

@@ -10,7 +10,7 @@ export interface PoolErrand {
   remove: string[];
 }
 
-/** `cordoned` starts no more servers, and `draining` also moves the free ones away. */
+/** A host that its pool has `cordoned` moves its free servers away. `draining` also closes its matches. */
 export type HostUse = "open" | "cordoned" | "draining";
 
 /** From a HostPool to one of its Hosts, again until a survey shows it. */

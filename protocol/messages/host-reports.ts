@@ -186,6 +186,7 @@ export const hostHeartbeatSchema = z.object({
   shards: z.array(count),
   cordoned: z.boolean(),
   draining: z.boolean(),
+  emptying: z.boolean().optional(),
   /** The Host's `spec.drainDeadline`, as the agent last heard it. */
   drainDeadline: name.optional(),
   /** Why the host takes no server now: NotEnoughDisk or KeeperSilent. */

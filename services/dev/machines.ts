@@ -135,6 +135,13 @@ export class LocalMachines {
     throw new StadionError("Invalid", `no ${PORTS_EACH} ports are left above dev's --port-range: give a lower one`);
   }
 
+  /** A machine has each range that dev's hosts have. */
+  private sharesOf([from]: PortRange): [string, PortRange][] {
+    const names = [...new Set(["default", ...(this.options.portRange ?? []).map(([name]) => name)])];
+    const size = Math.floor(PORTS_EACH / names.length);
+    return names.map((name, index) => [name, [from + index * size, from + (index + 1) * size - 1]]);
+  }
+
   private agentOf(name: string, { host, ports }: Machine): AgentPlan {
     const { options } = this;
     const own: DevOptions = {
@@ -143,7 +150,7 @@ export class LocalMachines {
       cpu: parseQuantity(host.cpu),
       memory: parseQuantity(host.memory),
       pingPort: undefined,
-      portRange: options.runtime === "simulated" ? options.portRange : [["default", ports]],
+      portRange: options.runtime === "simulated" ? options.portRange : this.sharesOf(ports),
     };
     const settings = hostSettings(own, name, folderOf(options.data, name), true);
     const claimsFolder = path.resolve(options.data, "claims");

@@ -1,41 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { explain } from "../../actors/explain/index.js";
 import { CLOSED_LABEL, POOL_LABEL } from "../../protocol/resources/index.js";
 import { labelsOf } from "../../protocol/views/game-server.js";
-import { fleet, World, type HostOptions } from "../support/world.js";
-import { Cloud, hostPool, requesting } from "../support/world/cloud.js";
-
-const MINUTE = 60_000;
-
-async function start(spec: object = {}, hosts: HostOptions[] = []) {
-  const world = await World.start({ hosts, shards: 2 });
-  const cloud = new Cloud(world);
-  await world.apply(hostPool("eu", spec));
-  const pool = (name = "eu") => world.get("HostPool", name)!;
-  const facts = () => ({
-    now: world.clock.now(),
-    get: (kind: any, namespace: string, name: string) => world.get(kind, name, namespace) as any,
-    list: (kind: any) => world.all(kind) as any,
-    eventsAbout: () => [],
-    outageOf: () => undefined,
-  });
-  return {
-    world,
-    cloud,
-    pool,
-    scale: (replicas: number, cpu: number | string = 1, pod = {}) =>
-      world.apply(fleet("arena", replicas, requesting(cpu, pod))),
-    stages: () =>
-      pool()
-        .data.machines.map(({ stage }) => stage)
-        .sort(),
-    reach: (state: string, withinMs = 3 * MINUTE) => world.until(() => pool().state === state, state, withinMs),
-    running: (count: number, withinMs = 3 * MINUTE) =>
-      world.until(() => cloud.running.length === count, `${count} machines`, withinMs),
-    why: (kind: any = "HostPool", name = "eu") =>
-      explain({ kind, namespace: kind === "Fleet" ? "default" : "", name }, facts())!.causes,
-  };
-}
+import { MINUTE, start } from "../support/pooled-world.js";
+import { hostPool } from "../support/world/cloud.js";
 
 describe("a pool that works", () => {
   test("buys what fleets lack at once, and gives all of it back", async () => {

@@ -17,6 +17,8 @@ import { hearing, readingSlowly, saying, storing } from "./tampering.js";
 
 export interface DeliberateFault {
   breaks: Rule;
+  /** A part of the failure, where several checks guard that rule and this fault is meant for one of them. */
+  says?: string;
   /** Called for each run, so that it may keep state. */
   make(): Tampering;
 }
@@ -54,6 +56,16 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
         if (message?.type === "hostPool.asked" && message.result.outcome === "unknown")
           message.result.outcome = "refused";
       }),
+  },
+  "a pool's hosts are not stored, so it takes their machines for ones that never joined": {
+    breaks: "match-is-safe",
+    says: "was given back during the match",
+    make: () => storing((changes) => changes.filter(({ kind, name }) => kind !== "Host" || !name.startsWith("cloud-"))),
+  },
+  "an emptying machine keeps its free servers": {
+    breaks: "no-machine-leaks",
+    says: "an emptying machine still offers",
+    make: () => hearing((body) => void delete body.emptying),
   },
   "a pool buys past its maximum": {
     breaks: "machines-are-named",

@@ -18,6 +18,8 @@ const SPEC = {
   host: { cpu: SERVERS_EACH, memory: "1Gi" },
 };
 const ROUNDS = 30;
+/** A machine with no match has gone back by then. */
+const LAST_MATCH_MS = 25_000;
 /** Outlasts the wait for a machine whose request was lost, and the back-off after machines that never joined. */
 const SETTLE_MS = 15 * 60_000;
 
@@ -64,6 +66,7 @@ export class Machines {
     Object.assign(cloud, { isDown: false, refuses: false, losesAnswers: false, makesDuds: false, listLagMs: 0 });
     await this.ending.awaitAnswers();
     await this.converge();
+    await this.emptyAroundMatch();
     await this.leaveNothing();
   }
 
@@ -158,10 +161,25 @@ export class Machines {
     );
   }
 
+  /** The pool is deleted during a match. Only that match may stay, since a free server would begin another. */
+  private async emptyAroundMatch(): Promise<void> {
+    const { world } = this.stage;
+    const serversIn = (state: string) => world.servers({ fleet: BURST, state });
+    await this.waitOut("always-converges", () => serversIn("Ready").length === 0 && `${BURST} has no Ready server`);
+    this.allocate();
+    await this.ending.awaitAnswers();
+    await world.delete("HostPool", POOL);
+    const kept = (): string | undefined => serversIn("Ready")[0]?.name;
+    await this.waitOut("no-machine-leaks", () => kept() !== undefined && `an emptying machine still offers ${kept()}`);
+    await world.advance(LAST_MATCH_MS);
+    if (this.broken) throw this.broken;
+    const isPlayed = (): string | false => serversIn("Allocated").length > 0 && "a match goes on";
+    await this.waitOut("always-converges", isPlayed, () => this.users.games.endMatches(BURST));
+  }
+
   private async leaveNothing(): Promise<void> {
     const { world } = this.stage;
     await world.delete("Fleet", BURST, { matches: "drain" });
-    await world.delete("HostPool", POOL);
     const isOurs = ({ name }: { name: string }): boolean => name.includes(`${POOL}-`);
     const left = (): string[] => [
       ...this.cloud.running,

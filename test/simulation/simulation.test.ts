@@ -31,15 +31,18 @@ test("every promise has a deliberate fault", () => {
   expect(broken).toEqual(expect.arrayContaining(Object.keys(PROMISES)));
 });
 
-test.each(Object.entries(DELIBERATE_FAULTS))("the simulation notices when %s", async (_name, { breaks, make }) => {
-  const messages: string[] = [];
-  for (let seed = 1; seed <= SEEDS_TO_FIND; seed++) {
-    const failure = await simulate(seed, make()).catch((error: RunFailure) => error);
-    messages.push(failure?.message ?? `Seed ${seed} passed`);
-    if (failure?.rule !== breaks) continue;
-    expect(failure.message).toContain(`${breaks} is broken. "${RULES[breaks]}" But `);
-    expect(failure.message).toContain(`npm run simulate -- --from ${seed} --seeds 1`);
-    return;
-  }
-  expect.fail(`no seed found ${breaks} broken:\n${messages.join("\n")}`);
-});
+test.each(Object.entries(DELIBERATE_FAULTS))(
+  "the simulation notices when %s",
+  async (_name, { breaks, says = "", make }) => {
+    const messages: string[] = [];
+    for (let seed = 1; seed <= SEEDS_TO_FIND; seed++) {
+      const failure = await simulate(seed, make()).catch((error: RunFailure) => error);
+      messages.push(failure?.message ?? `Seed ${seed} passed`);
+      if (failure?.rule !== breaks || !failure.message.includes(says)) continue;
+      expect(failure.message).toContain(`${breaks} is broken. "${RULES[breaks]}" But `);
+      expect(failure.message).toContain(`npm run simulate -- --from ${seed} --seeds 1`);
+      return;
+    }
+    expect.fail(`no seed found ${breaks} broken:\n${messages.join("\n")}`);
+  },
+);

@@ -26,6 +26,7 @@ export class HostLink {
   liveness: Liveness = "Ready";
   /** Undefined until its heartbeat has been heard. */
   isDraining: boolean | undefined;
+  isEmptying: boolean | undefined;
   drainDeadline: string | undefined;
   /** The uids of servers whose records may not show whether the host is being drained, and until when. */
   readonly drainUntold = new Set<string>();
@@ -78,10 +79,11 @@ export class HostLink {
     );
   }
 
-  noteDrain({ draining, drainDeadline }: HostHeartbeat): void {
+  noteDrain({ draining, emptying, drainDeadline }: HostHeartbeat): void {
     if (draining !== (this.isDraining ?? false) || drainDeadline !== this.drainDeadline)
       for (const uid of this.servers.keys()) this.drainUntold.add(uid);
     this.isDraining = draining;
+    this.isEmptying = emptying;
     this.drainDeadline = drainDeadline;
   }
 

@@ -50,6 +50,7 @@ export class HostLinks implements HostsView {
       const known = {
         session: heartbeat?.session,
         isDraining: heartbeat?.draining,
+        isEmptying: heartbeat?.emptying,
         drainDeadline: heartbeat?.drainDeadline,
         liveness,
       };
@@ -147,7 +148,8 @@ export class HostLinks implements HostsView {
     const link = this.links.get(host);
     if (link?.liveness !== "Ready") return "silent";
     if (!link.isSynced) return "unsynced";
-    return link.isDraining ? "draining" : "usable";
+    if (link.isDraining) return "draining";
+    return link.isEmptying ? "emptying" : "usable";
   }
 
   offers(): HostOffer[] {

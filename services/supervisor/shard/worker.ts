@@ -220,7 +220,7 @@ export class Worker {
     // A host that is out of touch may hold calls that came in time, so nothing of its servers is overdue yet.
     const host = record.kind === "GameServer" ? record.data.host : undefined;
     const availability = host === undefined ? "usable" : hosts.availability(host);
-    if (availability === "usable" || availability === "draining") this.run([fromShard(record, { type: "deadline" })]);
+    if (availability !== "silent" && availability !== "unsynced") this.run([fromShard(record, { type: "deadline" })]);
     const after = store.entries.get(key)?.record;
     this.timers.setDeadline(key, after, now + (after === record ? DEADLINE_RETRY_MS : 1));
   }

@@ -8,7 +8,7 @@ import { Errands, type ErrandParts } from "../../../services/gateway/host-pools/
 import { ProviderRefusal, type MachineOrder, type Provider } from "../../../services/gateway/host-pools/provider.js";
 import { pause } from "../../../services/lib/bus/index.js";
 import { hashToken, parseJoinToken } from "../../../services/lib/pki/index.js";
-import type { World } from "../world.js";
+import type { HostOptions, World } from "../world.js";
 import { Process } from "./clock.js";
 
 const CALL_MS = 50;
@@ -37,6 +37,7 @@ export class Cloud {
   honoursNames = true;
   /** What a machine really offers, if that is not what was ordered. */
   cpuMillis?: number;
+  portRanges: HostOptions["portRanges"] = { default: [7000, 8000] };
   onBuy?: (name: string) => void;
   onReturn?: (name: string) => void;
   private readonly gateways = new Map<string, Process>();
@@ -138,7 +139,7 @@ export class Cloud {
         .map(specOfCredential)
         .find((each) => each.tokenSha256 === tokenSha256);
       if (machine.returnedAt === undefined && invitation?.host === name)
-        world.startHost(name, { labels: host.labels, capacity });
+        world.startHost(name, { labels: host.labels, capacity, portRanges: this.portRanges });
     });
   }
 }

@@ -23,8 +23,9 @@ export class StandingOrders {
     return { ...kept, cordoned: true, draining: true, drainDeadline: isEarlier ? kept.drainDeadline : deadline };
   }
 
-  configure({ cordoned, draining, drainDeadline, retirement, addedLabels = this.kept.addedLabels }: HostOrders): void {
-    this.keep({ cordoned, draining, drainDeadline, retirement, addedLabels });
+  configure(orders: HostOrders): void {
+    const { cordoned, draining, emptying, drainDeadline, retirement, addedLabels = this.kept.addedLabels } = orders;
+    this.keep({ cordoned, draining, emptying, drainDeadline, retirement, addedLabels });
   }
 
   /** True if that is news. */
