@@ -91,13 +91,22 @@ export interface FleetRow {
   ready: number;
   allocated: number;
   samples: Sample[];
-  /** What keeps a set from filling, or an autoscaler from giving the fleet the size that it needs. */
+  /** A set that cannot fill, servers on silent hosts, or an autoscaler that cannot give the size that is needed. */
   trouble?: { state: string; message: string };
 }
 
 export interface Overview {
   fleets: Page<FleetRow>;
-  totals: { fleets: number; troubled: number; ready: number; allocated: number; hosts: number; hostsReady: number };
+  totals: {
+    fleets: number;
+    troubled: number;
+    ready: number;
+    /** Those of `ready` that no allocation can get. */
+    readyOnSilentHosts: number;
+    allocated: number;
+    hosts: number;
+    hostsReady: number;
+  };
 }
 
 export type StateCounts = Record<string, number>;
@@ -176,6 +185,7 @@ export interface ClusterView {
   supervisors: SupervisorRow[];
   shardCount: number;
   shardsServing: number;
+  hostsSilent: number;
   /** Newest first. */
   handovers: Handover[];
 }

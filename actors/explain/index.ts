@@ -15,6 +15,7 @@ import { explainSet } from "./set.js";
 
 export { troublesOfAutoscaler } from "./autoscaler.js";
 export { explainMatch } from "./match.js";
+export { isSilent } from "./servers.js";
 export { actorsBehind };
 export type { ExplainedKind, Facts, Outage, Traces };
 

@@ -4,6 +4,7 @@ import { PULSE } from "../../protocol/console.js";
 import { hashToken } from "../../services/lib/pki/index.js";
 import { chromiumPath } from "../support/browser.js";
 import { button, region, untilCounted, untilLit, untilLive, useBrowser } from "../support/console.js";
+import { overflowAt400 } from "../support/console-pages.js";
 import { fleetManifest } from "../support/dev.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
@@ -114,14 +115,17 @@ describe.skipIf(!chromiumPath)("the console's fleet pages (needs Chromium)", () 
     const real = async () => (await dev.servers({ state: "Ready" })).length;
     await until(async () => Number(await ready.innerText()) === (await real()), "every Ready server is counted");
     expect(await page.locator("tr", { hasText: "previewed" }).locator(".number").nth(1).innerText()).toBe("4");
+    expect(await overflowAt400(page)).toBe(0);
 
     await page.getByRole("link", { name: "Cluster" }).click();
     await page.getByText("0.25 of 4").waitFor();
+    expect(await overflowAt400(page)).toBe(0);
 
     const drain = (body: object) => dev.api("PATCH", "/apis/stadion.dev/v1alpha1/hosts/host-1", { body });
     await drain({ spec: { drain: true } });
     await page.goto(`${dev.endpoints.http}/actors?kind=host`);
     await page.locator("tr", { hasText: "host-1" }).getByText("Draining", { exact: true }).waitFor();
+    expect(await overflowAt400(page)).toBe(0);
     await page.getByRole("link", { name: "host-1" }).click();
     await page.locator(".heading").getByText("Draining", { exact: true }).waitFor();
     await drain({ spec: { drain: null } });

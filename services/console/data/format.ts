@@ -17,6 +17,7 @@ const TONES: Record<Exclude<Tone, "moving">, string[]> = {
     "Cordoned",
     "Draining",
     "AtMaximum",
+    "HostSilent",
   ],
   bad: [
     "Unhealthy",

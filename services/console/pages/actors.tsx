@@ -27,21 +27,26 @@ function List({ kind }: { kind: ListedKind }): VNode {
   const { data, error } = usePoll<Page<ActorRow>>(withQuery("/actors", query), { vital: true });
   const { isLive } = liveness.use();
   return (
-    <Card title={`${kind}s`} note={data && formatNumber(data.total)} tools={<Search label="Find by name" />}>
+    <Card
+      title={`${kind}s`}
+      note={data && formatNumber(data.total)}
+      tools={<Search label="Find by name" />}
+      class="records"
+    >
       {!data && <Pending error={error} />}
       {data?.total === 0 && <Empty>None{query.q && " has that name"}.</Empty>}
       {data && data.total > 0 && (
         <Table columns={["Name", "Namespace", "State", "Fleet", "Details", "#Since"]}>
           {data.rows.map((row) => (
             <tr key={`${row.namespace}/${row.name}`}>
-              <td>
+              <td class="lead">
                 <ActorLink actor={row} />
               </td>
               <td class="muted">{row.namespace}</td>
               <td>
                 <Health state={row.state} /> {row.mark && isLive && <Badge state={row.mark} />}
               </td>
-              <td>
+              <td class="extra">
                 {row.fleet && (
                   <a href={fleetPage(row.namespace, row.fleet)}>
                     <Name text={row.fleet} />
@@ -51,7 +56,7 @@ function List({ kind }: { kind: ListedKind }): VNode {
               <td class="wide muted" title={row.note}>
                 {row.note ?? [row.host, row.address].filter(Boolean).join(" · ")}
               </td>
-              <td class="number muted">{ageOf(row.since)}</td>
+              <td class="number muted extra">{ageOf(row.since)}</td>
             </tr>
           ))}
         </Table>

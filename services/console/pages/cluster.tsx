@@ -15,10 +15,10 @@ import { useOffset, useQuery } from "../data/router.js";
 import { ActorLink, Badge, Bar, Card, Empty, Heading, Health, Pager, Pending, Search, Table } from "../parts/basics.js";
 
 const HOSTS_PER_PAGE = 25;
-const FORMATS = {
-  ports: formatNumber,
-  cpuMillis: formatCores,
-  memoryBytes: formatBytes,
+const RESOURCES = {
+  ports: { label: "Ports", format: formatNumber },
+  cpuMillis: { label: "CPU cores", format: formatCores },
+  memoryBytes: { label: "Memory", format: formatBytes },
 };
 
 function Supervisor({ supervisor: { name, state, shards } }: { supervisor: SupervisorRow }): VNode {
@@ -71,12 +71,17 @@ function Handovers({ handovers }: { handovers: Handover[] }): VNode {
   );
 }
 
-function Usage({ host: { capacity, free }, of }: { host: HostRow; of: keyof typeof FORMATS }): VNode {
-  const total = capacity[of];
-  if (!total) return <td class="muted">no limit</td>;
-  const [used, format] = [total - (free[of] ?? 0), FORMATS[of]];
+function Usage({ host: { capacity, free }, of }: { host: HostRow; of: keyof typeof RESOURCES }): VNode {
+  const [total, { label, format }] = [capacity[of], RESOURCES[of]];
+  if (!total)
+    return (
+      <td class="usage muted" data-label={label}>
+        no limit
+      </td>
+    );
+  const used = total - (free[of] ?? 0);
   return (
-    <td class="usage">
+    <td class="usage" data-label={label}>
       <Bar parts={[["claimed", used]]} total={total} />
       <small>
         {format(used)} of {format(total)}
@@ -96,7 +101,7 @@ function Host({ host }: { host: HostRow }): VNode {
   const mark = markOfHost(host);
   return (
     <tr>
-      <td>
+      <td class="lead">
         <ActorLink actor={{ kind: "Host", namespace: "", name: host.name }} />
         <small>
           {host.address} · {host.runtime}
@@ -105,12 +110,16 @@ function Host({ host }: { host: HostRow }): VNode {
       <td>
         <Health state={host.state} /> {mark && <Badge state={mark} />}
       </td>
-      <td class="number">{formatNumber(host.servers)}</td>
-      <td class="number">{formatNumber(host.heldServers)}</td>
+      <td class="number" data-label="Servers">
+        {formatNumber(host.servers)}
+      </td>
+      <td class="number" data-label="Held">
+        {formatNumber(host.heldServers)}
+      </td>
       <Usage host={host} of="ports" />
       <Usage host={host} of="cpuMillis" />
       <Usage host={host} of="memoryBytes" />
-      <td class="wide muted" title={labels}>
+      <td class="wide muted" title={[host.message, labels].filter(Boolean).join("\n")}>
         {labels}
         <small>{host.message}</small>
       </td>
@@ -123,10 +132,12 @@ export function ClusterPage(): VNode {
   const { data, error } = usePoll<ClusterView>(withQuery("/cluster", query), { vital: true });
   const { cause } = liveness.use();
   if (!data) return <Pending error={error} />;
-  const { hosts, supervisors, handovers, shardCount, shardsServing } = data;
+  const { hosts, supervisors, handovers, shardCount, shardsServing, hostsSilent } = data;
+  const isHealthy = shardsServing === shardCount && hostsSilent === 0;
+  const silent = hostsSilent > 0 ? ` · ${counted(hostsSilent, "host")} not reporting` : "";
   return (
     <>
-      <Heading title="Cluster" badges={<Health state={shardsServing === shardCount ? "Healthy" : "Degraded"} />} />
+      <Heading title="Cluster" badges={<Health state={isHealthy ? "Healthy" : "Degraded"} />} />
       <div class="with-aside">
         <Card
           title="Supervisors"
@@ -140,7 +151,12 @@ export function ClusterPage(): VNode {
         </Card>
         <Handovers handovers={handovers} />
       </div>
-      <Card title="Hosts" note={formatNumber(hosts.total)} tools={<Search label="Find a host" />}>
+      <Card
+        title="Hosts"
+        note={formatNumber(hosts.total) + silent}
+        tools={<Search label="Find a host" />}
+        class="records hosts"
+      >
         {hosts.total === 0 ? (
           <Empty>
             {query.q ? (

@@ -16,7 +16,7 @@ function Row({ fleet }: { fleet: FleetRow }): VNode {
   const message = trouble?.message ?? status.message;
   return (
     <tr>
-      <td>
+      <td class="lead">
         <a href={fleetPage(namespace, name)}>
           <Name text={name} />
         </a>
@@ -29,13 +29,19 @@ function Row({ fleet }: { fleet: FleetRow }): VNode {
         {strategy}, revision {status.currentRevision ?? 1}
         <small class={trouble && "problem"}>{message}</small>
       </td>
-      <td class="number">{formatNumber(replicas)}</td>
-      <td class="number">{formatNumber(ready)}</td>
-      <td class="number">{formatNumber(allocated)}</td>
-      <td>
+      <td class="number" data-label="Wanted">
+        {formatNumber(replicas)}
+      </td>
+      <td class="number" data-label="Ready">
+        {formatNumber(ready)}
+      </td>
+      <td class="number" data-label="Allocated">
+        {formatNumber(allocated)}
+      </td>
+      <td class="extra">
         <Sparkline samples={samples} />
       </td>
-      <td class="number muted">{ageOf(createdAt)}</td>
+      <td class="number muted extra">{ageOf(createdAt)}</td>
     </tr>
   );
 }
@@ -51,7 +57,16 @@ export function OverviewPage(): VNode {
     <>
       <Heading title="Fleets" />
       <dl class="stats">
-        <Stat label={`Ready servers${lastSeen}`} value={totals.ready} tone="good" />
+        {totals.readyOnSilentHosts > 0 ? (
+          <Stat
+            label={`Ready servers on hosts that report${lastSeen}`}
+            value={totals.ready - totals.readyOnSilentHosts}
+            of={totals.ready}
+            tone="warn"
+          />
+        ) : (
+          <Stat label={`Ready servers${lastSeen}`} value={totals.ready} tone="good" />
+        )}
         <Stat label={`Allocated servers${lastSeen}`} value={totals.allocated} tone="busy" />
         <Stat
           label="Fleets that need attention"
@@ -66,7 +81,7 @@ export function OverviewPage(): VNode {
           tone={totals.hostsReady < totals.hosts ? "warn" : "good"}
         />
       </dl>
-      <Card title="All fleets" tools={<Search label="Find a fleet" />}>
+      <Card title="All fleets" tools={<Search label="Find a fleet" />} class="records">
         {fleets.total === 0 ? (
           <Empty>
             {totals.fleets > 0 ? (

@@ -3,7 +3,8 @@ import type { HostPoolRow, MachineRow } from "../../../protocol/console-regions.
 import type { MachineStage } from "../../../protocol/resources/index.js";
 import { counted } from "../../../protocol/words.js";
 import { ageOf, formatNumber, sentence, toneOf, type Tone } from "../data/format.js";
-import { ActorLink, Badge, Card, Empty, Health, Table } from "../parts/basics.js";
+import { liveness } from "../data/liveness.js";
+import { ActorLink, Card, Empty, Health, Table } from "../parts/basics.js";
 
 /** In the order in which the strip shows them. */
 const STAGES: Record<MachineStage, Tone> = {
@@ -61,7 +62,7 @@ function Machine({ machine: { name, stage, since, message, host } }: { machine: 
       <td>
         {host ? (
           <>
-            <Badge state={host.state} /> {counted(host.servers, "server")}, {formatNumber(host.heldServers)} held
+            <Health state={host.state} /> {counted(host.servers, "server")}, {formatNumber(host.heldServers)} held
           </>
         ) : (
           <span class="muted">No host</span>
@@ -73,7 +74,9 @@ function Machine({ machine: { name, stage, since, message, host } }: { machine: 
 }
 
 export function HostPool({ pool }: { pool: HostPoolRow }): VNode {
-  const { name, state, provider, region, causes, machines, stages } = pool;
+  const { name, state, provider, region, machines, stages } = pool;
+  const { isLive } = liveness.use();
+  const causes = pool.causes.filter(({ code }) => isLive || code !== "AllIsWell");
   const unlisted = Object.values(stages).reduce((sum, count) => sum + count, 0) - machines.length;
   const isRoutine = causes.every(({ code }) => ["AllIsWell", "Waiting", "Deleting"].includes(code));
   const note = (
@@ -86,13 +89,15 @@ export function HostPool({ pool }: { pool: HostPoolRow }): VNode {
   return (
     <Card title={`Pool ${name}`} note={note} tools={chart} class="records machines">
       <Strip pool={pool} />
-      <div class={`why tone-${isRoutine ? toneOf(state) : "warn"}`}>
-        {causes.map(({ message, nextStep }) => (
-          <div>
-            <b>{sentence(message)}</b> {nextStep && <span>{sentence(nextStep)}</span>}
-          </div>
-        ))}
-      </div>
+      {causes.length > 0 && (
+        <div class={`why tone-${isRoutine ? toneOf(state) : "warn"}`}>
+          {causes.map(({ message, nextStep }) => (
+            <div>
+              <b>{sentence(message)}</b> {nextStep && <span>{sentence(nextStep)}</span>}
+            </div>
+          ))}
+        </div>
+      )}
       {machines.length === 0 ? (
         <Empty>It has no machine.</Empty>
       ) : (

@@ -53,6 +53,7 @@ export function Region({ region }: { region: RegionRow }): VNode {
         {counted(hosts, "host")}: {formatNumber(readyHosts)} reporting, {formatNumber(openHosts)} open to new servers
         <small>
           {counted(servers, "server")}, {formatNumber(heldServers)} held
+          {readyHosts < hosts && " on the hosts that report"}
           {pools.map((pool) => (
             <>
               {" · "}

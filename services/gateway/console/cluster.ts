@@ -1,7 +1,14 @@
 import type { RecordOf } from "../../../protocol/records/index.js";
 import type { ReadModel } from "../read-model/read-model.js";
 import { pageOf, textIn, type DataRequest } from "./data-request.js";
-import type { ClusterView, Handover, HostRow, SupervisorRow } from "../../../protocol/console.js";
+import { silentHostsOf } from "./troubles.js";
+import {
+  markOfHost,
+  type ClusterView,
+  type Handover,
+  type HostRow,
+  type SupervisorRow,
+} from "../../../protocol/console.js";
 
 const HANDOVERS_SHOWN_MAX = 30;
 /** Shards that move within this time of one another moved for one reason. */
@@ -51,15 +58,20 @@ function hostRowOf({ name, state, data }: RecordOf<"Host">): HostRow {
   return { ...data.spec, ...data.status, labels: data.meta.labels ?? {}, name, state };
 }
 
-/** Hosts that are not Ready come first. */
+function rankOf({ state, data }: RecordOf<"Host">): number {
+  return state !== "Ready" ? 0 : markOfHost(data.spec) ? 1 : 2;
+}
+
+/** Hosts that are not Ready come first, and then those that take no new server. */
 export async function readCluster(request: DataRequest): Promise<ClusterView> {
   const { model, shardCount } = request.context;
-  const hosts = [...model.list("Host")].sort((left, right) => +(left.state === "Ready") - +(right.state === "Ready"));
+  const hosts = [...model.list("Host")].sort((left, right) => rankOf(left) - rankOf(right));
   return {
     hosts: await pageOf(request, hosts, hostRowOf),
     supervisors: supervisorsOf(model),
     shardCount,
     shardsServing: model.store.shards.table.rows.valuesArray().filter(({ state }) => state === "Serving").length,
+    hostsSilent: silentHostsOf(model).size,
     handovers: handoversOf(model),
   };
 }

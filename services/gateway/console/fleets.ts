@@ -1,4 +1,3 @@
-import { troublesOfAutoscaler } from "../../../actors/explain/index.js";
 import { fleetHistory, whyVerbIsRefused } from "../../../actors/fleet/index.js";
 import { poolAddress, shardOf } from "../../../protocol/addresses.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
@@ -8,6 +7,7 @@ import { ApiError } from "../http/status.js";
 import { actorRowOf } from "./actor-row.js";
 import { maySee, numberIn, pageOf, textIn, visit, type DataRequest } from "./data-request.js";
 import { KEPT_MS } from "./series.js";
+import { keyOfFleet, silentHostsOf, troublesOf } from "./troubles.js";
 import {
   markOfHost,
   RELEASE_REQUESTS,
@@ -26,8 +26,6 @@ const SPARKLINE = { spanMs: 5 * 60_000, count: 30 };
 const SAMPLES_MAX = 150;
 const EVENTS_SHOWN_MAX = 30;
 
-const keyOfFleet = (namespace: string, fleet: string | undefined): string => `${namespace}/${fleet}`;
-
 function fleetRowOf(
   { trends, pulse, context }: DataRequest,
   fleet: FleetRecord,
@@ -42,44 +40,36 @@ function fleetRowOf(
   return { namespace, name, state, strategy, replicas, createdAt: meta.createdAt, status, ready, allocated, samples };
 }
 
-/** A fleet's phase says only that it has the size that it was given. A stuck set counts before an autoscaler. */
-function troublesOf(model: ReadModel, namespace?: string): Map<string, FleetRow["trouble"]> {
-  const troubles = new Map<string, FleetRow["trouble"]>();
-  for (const autoscaler of model.list("FleetAutoscaler", namespace)) {
-    const [cause] = troublesOfAutoscaler(autoscaler);
-    if (!cause || cause.code === "Waiting") continue;
-    const state = cause.code === "AutoscalerAtMaximum" ? "AtMaximum" : "CannotScale";
-    troubles.set(keyOfFleet(autoscaler.namespace, autoscaler.data.spec.fleetName), { state, message: cause.message });
-  }
-  for (const set of model.list("GameServerSet", namespace)) {
-    const { state } = set;
-    if (state !== "WaitingForRoom" && state !== "BackingOff") continue;
-    troubles.set(keyOfFleet(set.namespace, set.pool), { state, message: actorRowOf(set).note ?? state });
-  }
-  return troubles;
+interface ServerCounts {
+  all: StateCounts;
+  byFleet: Map<string, StateCounts>;
+  readyOnSilentHosts: number;
 }
 
 /** Servers are counted themselves, since a Fleet's status leaves out its canary and its preview. */
-async function countServers(request: DataRequest): Promise<{ all: StateCounts; byFleet: Map<string, StateCounts> }> {
+async function countServers(request: DataRequest): Promise<ServerCounts> {
   const [all, byFleet] = [{} as StateCounts, new Map<string, StateCounts>()];
-  await visit(request.context.model.list("GameServer"), ({ namespace, pool, state }) => {
+  const silent = silentHostsOf(request.context.model);
+  let readyOnSilentHosts = 0;
+  await visit(request.context.model.list("GameServer"), ({ namespace, pool, state, data }) => {
     if (!maySee(request, namespace)) return;
     const key = keyOfFleet(namespace, pool);
     const counts = byFleet.get(key) ?? {};
     byFleet.set(key, counts);
     counts[state] = (counts[state] ?? 0) + 1;
     all[state] = (all[state] ?? 0) + 1;
+    if (state === "Ready" && silent.has(data.host)) readyOnSilentHosts++;
   });
-  return { all, byFleet };
+  return { all, byFleet, readyOnSilentHosts };
 }
 
 /** Fleets that need an operator's attention come first. */
 export async function readOverview(request: DataRequest): Promise<Overview> {
   const { model } = request.context;
-  const { all, byFleet } = await countServers(request);
+  const { all, byFleet, readyOnSilentHosts } = await countServers(request);
   const fleets = [...model.list("Fleet")].filter(({ namespace }) => maySee(request, namespace));
   const hosts = [...model.list("Host")];
-  const troubles = troublesOf(model);
+  const troubles = await troublesOf(model);
   const isTroubled = ({ namespace, name, data }: FleetRecord): boolean =>
     ["Degraded", "Paused"].includes(data.status.phase ?? "") || troubles.has(keyOfFleet(namespace, name));
   const troubled = fleets.filter(isTroubled);
@@ -93,6 +83,7 @@ export async function readOverview(request: DataRequest): Promise<Overview> {
       fleets: fleets.length,
       troubled: troubled.length,
       ready: all["Ready"] ?? 0,
+      readyOnSilentHosts,
       allocated: all["Allocated"] ?? 0,
       hosts: hosts.length,
       hostsReady: hosts.filter(({ state, data }) => state === "Ready" && !markOfHost(data.spec)).length,
@@ -160,7 +151,7 @@ export async function readFleet(request: DataRequest): Promise<FleetView> {
   const autoscalers = [...context.model.list("FleetAutoscaler", namespace)];
   return {
     ...fleetRowOf(request, fleet, counts, { spanMs, count: SAMPLES_MAX }),
-    trouble: troublesOf(context.model, namespace).get(keyOfFleet(namespace, name)),
+    trouble: (await troublesOf(context.model, namespace)).get(keyOfFleet(namespace, name)),
     counts,
     sets,
     revisions: fleetHistory(fleet),
