@@ -35,6 +35,7 @@ export const SDK_WRITES: change.SdkWrite["type"][] = [
   "sdk.playerDisconnect",
   "sdk.playerCapacity",
   "sdk.playerCount",
+  "sdk.hookEnded",
 ];
 
 export const gameServerSetup = setup({

@@ -19,7 +19,7 @@ import type { Delivered, Env, Got } from "../env.js";
 import { applyAllocationActions, applySdkCall } from "./occupancy.js";
 import type { ServerEvent } from "./events.js";
 import { GIVEN_BACK, loansAfter, withoutCountsOf } from "./loans.js";
-import { matchAfterAnnotation, matchFoundOrBegun, matchJoinedOrBegun } from "./match.js";
+import { matchAfterAnnotation, matchAfterHook, matchFoundOrBegun, matchJoinedOrBegun } from "./match.js";
 import { wasGivenUpAsFree } from "./states.js";
 
 type Change = Partial<GameServerData>;
@@ -156,6 +156,7 @@ export type SdkWrite = Delivered<
 >;
 
 function changeOfSdkWrite(data: GameServerData, event: SdkWrite): Change | string {
+  if (event.call === "hookEnded") return { match: matchAfterHook(data, event) };
   if (event.call !== "label" && event.call !== "annotation") {
     const change = applySdkCall(data, event);
     if (typeof change === "string" || event.call !== "updateCounter" || !data.match?.loans) return change;

@@ -1,6 +1,6 @@
 /** How a match begins, and what a server's record keeps of it. [match-end.ts](./match-end.ts) has how it ends. */
 import type { HostsCopy, SdkStep } from "../../protocol/messages/index.js";
-import type { GameServerData, MatchData, Reason } from "../../protocol/records/index.js";
+import { FAILED_HOOKS_KEPT, type GameServerData, type MatchData, type Reason } from "../../protocol/records/index.js";
 import { LOADED_ANNOTATION, REQUEST_IDS_SHOWN } from "../../protocol/resources/index.js";
 import type { ServerEvent } from "./events.js";
 
@@ -33,6 +33,16 @@ export function matchAfterAnnotation(
 ): MatchData | undefined {
   const isLoaded = match && key === LOADED_ANNOTATION && allocations >= match.firstAllocation;
   return isLoaded ? { ...match, loaded: true } : match;
+}
+
+export function matchAfterHook(
+  { match }: GameServerData,
+  { allocations, failed }: Extract<SdkStep, { call: "hookEnded" }>,
+): MatchData | undefined {
+  if (!match || allocations < match.firstAllocation) return match;
+  const before = match.hooks?.failed ?? [];
+  const hooks = { ended: allocations, failed: failed ? [...before, allocations].slice(-FAILED_HOOKS_KEPT) : before };
+  return { ...match, hooks };
 }
 
 /** The host still runs the very match that the record has ended, so the server is not to be brought back for it. */

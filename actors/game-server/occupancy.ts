@@ -14,7 +14,7 @@ import {
 type Call<Name extends SdkCall["call"]> = Extract<SdkCall, { call: Name }>;
 type OccupancyCall = Exclude<
   SdkCall,
-  Call<"ready" | "reserve" | "allocate" | "shutdown" | "endEmpty" | "label" | "annotation">
+  Call<"ready" | "reserve" | "allocate" | "shutdown" | "endEmpty" | "hookEnded" | "label" | "annotation">
 >;
 
 function updatedCounter(counter: CounterStatus, call: Call<"updateCounter">): CounterStatus | string {

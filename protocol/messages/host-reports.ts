@@ -42,6 +42,8 @@ export const sdkCallSchema = z.discriminatedUnion("call", [
   z.object({ call: z.literal("playerConnect"), id: z.string() }),
   z.object({ call: z.literal("playerDisconnect"), id: z.string() }),
   z.object({ call: z.literal("playerCapacity"), capacity: amount }),
+  /** The keeper's word: `spec.onAllocate` has ended for that allocation. */
+  z.object({ call: z.literal("hookEnded"), allocations: count, failed: z.boolean() }),
   /** The last two are the keeper's word, from the answers to `spec.probe.query`. Not every game states its capacity. */
   z.object({ call: z.literal("playerCount"), count, capacity: count.optional() }),
   z.object({ call: z.literal("endEmpty"), allocations: count, seconds: count, wasJoined: z.boolean() }),

@@ -37,7 +37,11 @@ export interface MatchData {
   loans?: Loan[];
   /** How many of its allocations have been given back. */
   givenBack?: number;
+  /** The last allocation whose `onAllocate` has ended, and the latest `FAILED_HOOKS_KEPT` for which it failed. */
+  hooks?: { ended: number; failed: number[] };
 }
+
+export const FAILED_HOOKS_KEPT = 32;
 
 export interface GameServerData extends Occupancy {
   /** In a set, `labels` and `annotations` are absent for as long as they equal the template's. */

@@ -4,7 +4,7 @@ export * from "./batch.js";
 export * from "./clusters.js";
 export * from "./credential.js";
 export type * from "./fleet.js";
-export type * from "./game-server.js";
+export * from "./game-server.js";
 export * from "./history.js";
 export type * from "./host.js";
 export type * from "./host-pool.js";

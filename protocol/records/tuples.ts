@@ -59,6 +59,7 @@ const MATCH_FIELDS = allFieldsOf<MatchData>()([
   "wasLost",
   "loans",
   "givenBack",
+  "hooks",
 ]);
 const REQUEST_IDS_POSITION = MATCH_FIELDS.indexOf("requestIds");
 

@@ -95,6 +95,7 @@ export function isClosed({ data }: Server, set: SetRecord): boolean {
   return (routing?.metadata?.labels?.[CLOSED_LABEL] ?? own?.[CLOSED_LABEL]) === "true";
 }
 
+const NANOSECONDS = 1_000_000;
 let lastMinute = { at: NaN, text: "" };
 
 /** Formatting a date is slow, and a burst of allocations shares its minute. */
@@ -111,11 +112,17 @@ export function annotationsOf({ data }: Server, set: SetRecord): Labels {
   const annotations = merged(own, set?.data.routing?.metadata?.annotations);
   if (data.lastAllocatedAt !== undefined) {
     // Games tell one allocation from the next by this text, so two in one millisecond must differ.
-    const nanoseconds = String(data.allocations % 1_000_000).padStart(6, "0");
+    const nanoseconds = String(data.allocations % NANOSECONDS).padStart(6, "0");
     annotations[LAST_ALLOCATED_ANNOTATION] = `${toTheMillisecond(data.lastAllocatedAt)}${nanoseconds}Z`;
   }
   if (data.drainDeadline !== undefined) annotations[DRAIN_DEADLINE_ANNOTATION] = data.drainDeadline;
   return annotations;
+}
+
+/** The server's count of `allocations` at a grant, which `annotationsOf` put in it. `first` is that of its match's first. */
+export function allocationOfGrant({ metadata }: AllocationStatus, first: number): number {
+  const [, digits] = /(\d{6})Z$/.exec(metadata?.annotations?.[LAST_ALLOCATED_ANNOTATION] ?? "") ?? [];
+  return digits ? first + ((Number(digits) + NANOSECONDS - (first % NANOSECONDS)) % NANOSECONDS) : first;
 }
 
 /** What to store of a client's write: not what is derived, which would outlive the role that it came from. */

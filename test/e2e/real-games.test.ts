@@ -92,7 +92,8 @@ test.concurrent.skipIf(![QUAKE_ENGINE, ...OPENARENA].every((file) => existsSync(
       (await dev.servers({ fleet: "openarena", state: "Allocated" }))[0]?.status?.players?.count;
     await until(async () => (await count()) === 2, "the server shows two players");
 
-    await dev.allocate("openarena", { ...ordering("kickbots"), selectors: [{ gameServerState: "Allocated" }] });
+    const join = { ...ordering("kickbots"), selectors: [{ gameServerState: "Allocated" }], waitLoadedSeconds: 50 };
+    expect((await dev.allocate("openarena", join)).loaded).toBe(true);
     expect(await endOf(grant.matchName)).toMatchObject({
       outcome: "Finished",
       message: "the match had no player for 3 s (probe.endWhenEmptySeconds)",

@@ -66,6 +66,28 @@ describe.each(Object.keys(ROUTES))("through %s", (route) => {
     expect(await world.settle(answer)).toMatchObject({ state: "Allocated", loaded: false, seconds: 8 });
   });
 
+  test("with onAllocate, each join waits for its own command, and learns at once that it failed", async () => {
+    const { world, ask, call } = await start(route);
+    const selectors = [{ ...ARENA.selectors[0], gameServerState: "Allocated" }];
+    const join = (requestId: string) => ask({ requestId, selectors, waitLoadedSeconds: 30 });
+    const answers = [ask({ waitLoadedSeconds: 30 })];
+    await world.advance(1000);
+    answers.push(join("two"));
+    await world.advance(1000);
+    answers.push(join("three"));
+    for (const allocations of [1, 2, 3]) {
+      await world.advance(4000);
+      call({ call: "hookEnded", allocations, failed: allocations === 2 });
+      if (allocations === 1) call(LOADED);
+    }
+    expect(await world.settle(Promise.all(answers))).toMatchObject([
+      { loaded: true, seconds: 6 },
+      { loaded: false, seconds: 9 },
+      { loaded: true, seconds: 12 },
+    ]);
+    expect(await world.settle(join("two"))).toMatchObject({ loaded: false, seconds: 0 });
+  });
+
   test("a match that ends is not waited for", async () => {
     const { world, ask, runtime, uid } = await start(route);
     const answer = ask({ waitLoadedSeconds: 30 });

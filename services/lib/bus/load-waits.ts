@@ -3,8 +3,9 @@ import { encode } from "../../../protocol/codec.js";
 import { failure, type Failure } from "../../../protocol/errors.js";
 import { parseMatchName } from "../../../protocol/match-names.js";
 import type { AllocationReply } from "../../../protocol/messages/index.js";
-import type { GameServerData } from "../../../protocol/records/index.js";
+import { FAILED_HOOKS_KEPT, type GameServerData, type MatchData } from "../../../protocol/records/index.js";
 import type { AllocationStatus } from "../../../protocol/resources/index.js";
+import { allocationOfGrant } from "../../../protocol/views/game-server.js";
 import type { Cancel, Clock } from "./ports.js";
 
 /** Past this, a fleet that holds few is still served, up to twice as many in all. */
@@ -33,14 +34,24 @@ export interface LoadWait {
 }
 
 interface Held {
+  grant: AllocationStatus;
   matchId: number;
   /** Undefined if the wait is interrupted. */
   finish(loaded: boolean | undefined): void;
 }
 
+/** `onAllocate` is how such a game hears of a join, so each allocation waits for its own run of it. */
+function isLoadedFor(grant: AllocationStatus, { hooks, loaded, firstAllocation }: MatchData): boolean | undefined {
+  if (!hooks) return loaded;
+  const own = allocationOfGrant(grant, firstAllocation);
+  if (own > hooks.ended) return undefined;
+  const isForgotten = hooks.failed.length === FAILED_HOOKS_KEPT && own < Math.min(...hooks.failed);
+  return !isForgotten && !hooks.failed.includes(own);
+}
+
 /** Undefined while the game loads, or the record is from before the match. */
-function hasLoaded(server: GameServerData | undefined, matchId: number): boolean | undefined {
-  if (server?.match?.id === matchId) return server.lost ? false : server.match.loaded;
+function hasLoaded(server: GameServerData | undefined, { grant, matchId }: Held): boolean | undefined {
+  if (server?.match?.id === matchId) return server.lost ? false : isLoadedFor(grant, server.match);
   return server && (server.match?.id ?? server.lastMatchId ?? 0) < matchId ? undefined : false;
 }
 
@@ -72,6 +83,7 @@ export class LoadWaits {
     const weight = Math.ceil(encode(grant).length / BYTES_OF_ONE);
     const waits = this.byServer.get(key) ?? new Set();
     const held: Held = {
+      grant,
       matchId: parseMatchName(grant.matchName ?? "")?.id ?? 0,
       finish: (loaded) => {
         if (!waits.delete(held)) return;
@@ -90,7 +102,7 @@ export class LoadWaits {
   /** With the server's committed record, or none if it has gone. */
   check(namespace: string, server: string, data: GameServerData | undefined): void {
     for (const held of this.byServer.get(`${namespace}/${server}`) ?? []) {
-      const loaded = hasLoaded(data, held.matchId);
+      const loaded = hasLoaded(data, held);
       if (loaded !== undefined) held.finish(loaded);
     }
   }

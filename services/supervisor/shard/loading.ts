@@ -42,7 +42,8 @@ export class Loading {
   afterCommitOf({ before, after }: RecordChange): Outgoing | undefined {
     if (before?.kind !== "GameServer" || !before.data.match) return undefined;
     const [was, is] = [before.data.match, (after as ServerRecord | undefined)?.data.match];
-    const isNews = was.id !== is?.id || was.loaded !== is.loaded || was.wasLost !== is.wasLost;
+    const isNews =
+      was.id !== is?.id || was.loaded !== is.loaded || was.hooks !== is.hooks || was.wasLost !== is.wasLost;
     return isNews ? () => this.waits.isEmpty || this.check(before.namespace, before.name) : undefined;
   }
 

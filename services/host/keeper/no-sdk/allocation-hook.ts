@@ -96,11 +96,12 @@ export class AllocationHook {
     const { game } = this;
     this.progress.done = number;
     if (this.views[0]?.allocations === number) this.views.shift();
+    // First, or a join would take the annotation that an earlier allocation earned for its own.
+    game.addStep({ call: "hookEnded", allocations: number, failed: failure !== undefined });
     if (!failure && !this.isLoaded) {
       this.isLoaded = true;
       game.addStep({ call: "annotation", key: LOADED_ANNOTATION, value: "true", allocations: number });
     }
-    game.save();
     if (!failure) return;
     const text = `${HOOK_FAILED} for allocation ${number}: ${failure}`;
     this.log(Buffer.from(`[stadion: ${text}]\n`));

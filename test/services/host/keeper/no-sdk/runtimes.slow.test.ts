@@ -131,7 +131,7 @@ function everyRuntime(): void {
     await one.ready();
     one.allocate();
     await noted(one, 'onAllocate failed for allocation 1: its command exited with code 3, and last printed "no map"');
-    expect([faultsOf(one), stepsOf(one).map(({ call }) => call)]).toEqual([[], ["ready"]]);
+    expect([faultsOf(one), stepsOf(one).slice(1)]).toEqual([[], [{ call: "hookEnded", allocations: 1, failed: true }]]);
     one.show({ state: "Ready" });
     await until(() => one.view().hostNote === undefined, "the note has gone with its match");
     await one.stop();
