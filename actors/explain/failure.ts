@@ -22,7 +22,8 @@ export interface ServerFailure {
 const LAST_LINES_MAX = 10;
 
 export const CALL_READY =
-  "The game must connect to the Agones SDK on AGONES_SDK_GRPC_PORT or AGONES_SDK_HTTP_PORT, and call Ready().";
+  "The game must connect to the Agones SDK on AGONES_SDK_GRPC_PORT or AGONES_SDK_HTTP_PORT, and call Ready(). " +
+  "A game that has no SDK needs spec.probe instead.";
 
 export const PASS_THE_PORT =
   'Pass the port in the template, as with args: ["--port", "$(PORT)"], or in the agent\'s --image.';

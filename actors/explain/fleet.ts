@@ -7,6 +7,7 @@ import { command, type Facts, type Finding } from "./facts.js";
 import { behind, lastChangeOf, shortfallOf } from "./behind.js";
 import { explainStaleServers, explainUnreleasedConfig, isBrokenConfig, withoutHarmfulRestart } from "./config.js";
 import { explainServerLimits } from "./limits.js";
+import { explainProbesAndHooks } from "./no-sdk.js";
 import { explainRelease, type FleetRecord } from "./release.js";
 import { explainWaits, isInMatch, describeCounts, hostsOf, type Server } from "./servers.js";
 import { troublesOf, type ServerSet } from "./set.js";
@@ -51,6 +52,7 @@ export function explainFleet(fleet: FleetRecord, facts: Facts): Finding {
   if (wait) causes.push(behind(fleet, wait, lastChangeOf(fleet, servers, facts), facts));
   const stale = sets.flatMap(([set, own]) => explainStaleServers(set, own, facts));
   causes.push(...withoutHarmfulRestart(stale, ofSets), ...explainUnreleasedConfig(fleet, facts));
+  causes.push(...explainProbesAndHooks(servers));
   const allIsWell: Cause = {
     code: "AllIsWell",
     message: `All is well: revision ${data.status.activeRevision} takes all new matches.`,

@@ -2,7 +2,14 @@
 import type { Cause } from "../../protocol/explanation.js";
 import type { RecordOf } from "../../protocol/records/index.js";
 import type { GameServerSpec } from "../../protocol/resources/index.js";
-import { HOOK_FAILED, HOOK_RUNNING, PROBE_FAILING, PROBE_NOT_PASSED, PROBE_SKIPPED } from "../../protocol/words.js";
+import {
+  counted,
+  HOOK_FAILED,
+  HOOK_RUNNING,
+  PROBE_FAILING,
+  PROBE_NOT_PASSED,
+  PROBE_SKIPPED,
+} from "../../protocol/words.js";
 import { command, sentence, type Facts } from "./facts.js";
 
 type Server = RecordOf<"GameServer">;
@@ -44,5 +51,21 @@ export function explainProbeAndHook(server: Server): Cause[] {
     if (!note.startsWith(HOOK_FAILED)) return [];
     const nextStep = `The match plays on, but the game may not have heard of that allocation. ${logs} has the command's output.`;
     return { code: "OnAllocateFails", message, nextStep };
+  });
+}
+
+/** For a fleet: one cause for each kind of failure, with its first server as the example. */
+export function explainProbesAndHooks(servers: Server[]): Cause[] {
+  const found = servers
+    .filter(({ state, data }) => data.hostNote && ["Ready", "Reserved", "Allocated"].includes(state))
+    .map((server) => ({ name: server.name, causes: explainProbeAndHook(server) }));
+  const troubles = { OnAllocateFails: "onAllocate has failed", ProbeFails: "spec.probe does not pass" };
+  return Object.entries(troubles).flatMap(([code, trouble]) => {
+    const affected = found.flatMap(({ name, causes }) => {
+      const cause = causes.find((each) => each.code === code);
+      return cause ? { ...cause, message: `${name}: ${cause.message}` } : [];
+    });
+    const [first] = affected;
+    return first ? { ...first, message: `${trouble} on ${counted(affected.length, "server")}. ${first.message}` } : [];
   });
 }

@@ -125,3 +125,17 @@ test("a match is not called well while its probe or its onAllocate is not", asyn
     ]);
   }
 });
+
+test("a fleet is not called well while a probe or an onAllocate of its servers fails", async () => {
+  const { world, allocate, note, name } = await start();
+  await note(`${PROBE_FAILING}: no answer`);
+  expect(why(world, "Fleet", "arena")).toMatchObject([
+    { code: "ProbeFails", message: `spec.probe does not pass on 1 server. ${name}: Its probe is failing: no answer.` },
+  ]);
+  await allocate();
+  await note(`${HOOK_FAILED} for allocation 1: no map`);
+  expect(why(world, "Fleet", "arena").at(-1)).toMatchObject({
+    code: "OnAllocateFails",
+    message: `onAllocate has failed on 1 server. ${name}: onAllocate failed for allocation 1: no map.`,
+  });
+});
