@@ -46,6 +46,18 @@ const otherResource: FieldRule = (amount: string) => (parseQuantity(amount) ? NO
 const CPU_LIMIT: FieldRule = (_value: never, { host }) =>
   host.runtime === "process" && !host.cgroups ? limited(CPU_NOT_LIMITED) : HONOURED;
 
+const MEMORY_BYTES_MIN = 64 * 1024;
+const MEMORY_UNITS = 'write a unit such as Mi, since a bare number is bytes and "m" is thousandths of a byte';
+/** 512m for 512Mi is a common slip. */
+const isTiny = (amount: string): boolean => {
+  const bytes = parseQuantity(amount) ?? 0;
+  return bytes > 0 && bytes < MEMORY_BYTES_MIN;
+};
+const MEMORY_LIMIT: FieldRule = (amount: string) =>
+  isTiny(amount) ? refused(`no program can start in ${amount} bytes`, MEMORY_UNITS) : HONOURED;
+const MEMORY_REQUEST: FieldRule = (amount: string) =>
+  isTiny(amount) ? limited(`is ${amount}, which reserves next to nothing: ${MEMORY_UNITS}`) : HONOURED;
+
 const podLimit =
   (rule: FieldRule): FieldRule =>
   (value: never, context) => {
@@ -89,11 +101,13 @@ const PLACEMENT: Record<string, FieldRule> = {
   "pod.runtimeClassName": refused("a host has one runtime", "remove it, and choose hosts by their labels"),
   "pod.overhead": refused("it is not counted", "add it to resources.requests"),
   ...each("pod.resourceClaims pod.resources.claims container.resources.claims", NO_DEVICES),
-  ...each("requests.cpu requests.memory limits.memory limits.ephemeral-storage", HONOURED, "container.resources."),
+  ...each("requests.cpu limits.ephemeral-storage", HONOURED, "container.resources."),
+  "container.resources.limits.memory": MEMORY_LIMIT,
+  ...each("container.resources.requests.memory pod.resources.requests.memory", MEMORY_REQUEST),
   "container.resources.requests.ephemeral-storage": HONOURED,
   "container.resources.limits.cpu": CPU_LIMIT,
-  ...each("requests.cpu requests.memory", HONOURED, "pod.resources."),
-  "pod.resources.limits.memory": podLimit(HONOURED),
+  "pod.resources.requests.cpu": HONOURED,
+  "pod.resources.limits.memory": podLimit(MEMORY_LIMIT),
   "pod.resources.limits.cpu": podLimit(CPU_LIMIT),
   ...each("requests.* limits.*", refused("a whole Pod can ask only for cpu and memory", "remove it"), "pod.resources."),
   ...each("requests.* limits.*", otherResource, "container.resources."),

@@ -55,6 +55,15 @@ test.each([
   expect(refusalOfFields(specWith({ livenessProbe }), { runtime: "process" })?.message).toContain(words);
 });
 
+test.each(["512m", "512", 512])("%j of memory, where 512Mi was meant, does not pass unremarked", (memory) => {
+  const [limits, requests] = [{ resources: { limits: { memory } } }, { resources: { requests: { memory } } }];
+  expect(verdicts("container", limits, requests)).toEqual([
+    "resources.requests.memory limited",
+    "containers[0].resources.limits.memory refused",
+  ]);
+  expect(refusalOfFields(specWith({}, limits), { runtime: "process" })?.message).toContain("write a unit such as Mi");
+});
+
 test("a probe's zeros, which Go clients drop, make no revision", () => {
   const identity = (own: object) =>
     templateIdentity({ spec: specWith({ livenessProbe: { tcpSocket: { port: 80 }, ...own } }) });
