@@ -24,6 +24,11 @@ type Column<Resource> = [
 type Columns<Resource> = { always: Column<Resource>[]; wide?: Column<Resource>[] };
 type AnyResource = { metadata: ObjectMeta };
 
+function playersOf({ status }: ResourceOfKind["GameServer"]): string | undefined {
+  const { count = 0, capacity = 0 } = status?.players ?? {};
+  return capacity > 0 ? `${count}/${capacity}` : count > 0 ? String(count) : undefined;
+}
+
 const name: Column<AnyResource> = ["Name", "string", "The object's name.", ({ metadata }) => metadata.name];
 const age: Column<AnyResource> = [
   "Age",
@@ -85,6 +90,7 @@ const COLUMNS: { [Kind in KindName]: Columns<ResourceOfKind[Kind]> } = {
     wide: [
       ["Role", "string", "The role of its set.", ({ metadata }) => metadata.labels?.[ROLE_LABEL]],
       ["Revision", "string", "The fleet's revision.", ({ metadata }) => metadata.labels?.[REVISION_LABEL]],
+      ["Players", "string", "Its players, and how many it has room for.", playersOf],
       ["Reason", "string", "Why it is in this state.", ({ status }) => status?.reason],
     ],
   },

@@ -26,6 +26,16 @@ test("a kind answers to every name that kubectl takes", () => {
   for (const kind of RESOURCE_KINDS) for (const name of kind.shortNames) expect(findKind(name)).toBe(kind);
 });
 
+test("a wide table of servers shows the players of those that count them", () => {
+  const { cell } = findKind("GameServer")!.columns.find(({ name }) => name === "Players")!;
+  const counts = [
+    { count: 0, capacity: 8 },
+    { count: 3, capacity: 0 },
+    { count: 0, capacity: 0 },
+  ];
+  expect(counts.map((players) => cell({ status: { players } }))).toEqual(["0/8", "3", null]);
+});
+
 test("tables have Agones' columns", () => {
   const row = (object: any) =>
     Object.fromEntries(
