@@ -32,8 +32,13 @@ function messageOf(pool: HostPoolData, plan: PoolPlan): string {
   switch (outlookOf(pool, plan)) {
     case "deleting":
       return `it is being deleted, and ${counted(machines.length, "machine has", "machines have")} yet to be given back`;
-    case "backingOff":
-      return `${setback?.message}; it asks for no other before ${new Date(setback?.retryAt ?? 0).toISOString()}${waits}`;
+    case "backingOff": {
+      const { message, retryAt = 0 } = setback ?? {};
+      const tries = machines.filter((machine) => isExpected(machine) && (machine.askedAt ?? 0) >= retryAt).length;
+      return tries > 0
+        ? `${message}; it is trying again with ${counted(tries, "machine")}${waits}`
+        : `${message}; it asks for no other before ${new Date(retryAt).toISOString()}${waits}`;
+    }
     case "atMaximum":
       return `more room is needed than its maxHosts of ${spec.maxHosts} allows${waits}`;
     case "growing":

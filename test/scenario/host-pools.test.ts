@@ -178,6 +178,8 @@ describe("a provider that fails", () => {
     await world.until(() => pool().data.machines[0]?.stage === "Returning", "one to be given up");
     expect(pool().data.machines[0]!.message).toBe("it did not join within 1m0s");
     expect(why()[0]).toMatchObject({ code: "MachinesFail", message: expect.stringContaining("never joined") });
+    await world.advance(30_000);
+    expect(why()[0]!.message).toContain("never joined; it is trying again with 3 machines");
     await world.advance(20 * MINUTE);
     expect(cloud.bought.length).toBeLessThanOrEqual(11);
     expect(cloud.running.length).toBeLessThanOrEqual(1);
@@ -224,7 +226,7 @@ describe("a provider that fails", () => {
     const { cloud, reach, why } = await start();
     await reach("Steady");
     cloud.killGateway();
-    await reach("Unattended");
+    await reach("Unattended", 2 * MINUTE);
     expect(why()[0]!.code).toBe("NotServed");
     cloud.startGateway();
     await reach("Steady");
