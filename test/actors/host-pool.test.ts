@@ -2,7 +2,9 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { planDemand } from "../../actors/host-pool/demand.js";
 import { directHosts } from "../../actors/host-pool/orders.js";
+import { afterFailure } from "../../actors/host-pool/setbacks.js";
 import { needOf } from "../../actors/pool/placement.js";
+import type { Setback } from "../../protocol/records/index.js";
 import { admitted, container, gameServer, podOf, SEEDED } from "../protocol/resources/samples.js";
 import { hostPool } from "../support/world/cloud.js";
 
@@ -66,4 +68,13 @@ test.each([
   expect(orders.map(({ message }: any) => message)).toEqual(
     isGivenUp ? [{ type: "host.retire", uid: "1", isGone: true }] : [],
   );
+});
+
+test("the wait after failed rounds doubles from 15 s to 10 minutes", () => {
+  let setback: Setback | undefined;
+  const waits = Array.from({ length: 8 }, (_none, now) => {
+    setback = afterFailure(setback, { askedAt: now } as any, { cause: "refused", message: "" }, now);
+    return (setback.retryAt - now) / 1000;
+  });
+  expect(waits).toEqual([15, 30, 60, 120, 240, 480, 600, 600]);
 });

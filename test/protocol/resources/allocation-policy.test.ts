@@ -30,6 +30,7 @@ test.each([
   [policy({ namespace: undefined }), "spec.connectionInfo.namespace Required"],
   [policy({ allocationEndpoints: [] }), "spec.connectionInfo.allocationEndpoints Required"],
   [policy({ allocationEndpoints: ["https://a"] }), "spec.connectionInfo.allocationEndpoints[0] Invalid"],
+  [policy({ allocationEndpoints: Array(17).fill("a") }), "spec.connectionInfo.allocationEndpoints TooMany"],
   [policy({ serverCa: "not base64" }), "spec.connectionInfo.serverCa Invalid"],
 ])("a wrong policy is refused by its field (%#)", (wrong, fault) => {
   expect(faults(wrong)).toEqual([fault]);

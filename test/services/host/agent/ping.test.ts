@@ -1,10 +1,11 @@
 import { createSocket, type Socket } from "node:dgram";
 import { once } from "node:events";
-import { connect } from "node:net";
+import { connect, type Socket as Connection } from "node:net";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { PortTable } from "../../../../services/host/agent/core/port-table.js";
 import { hostSettings } from "../../../../services/host/agent/host-settings.js";
+import { CONNECTIONS_MAX } from "../../../../services/host/agent/ping/http.js";
 import {
   LoopBreaker,
   PINGS_IN_ALL,
@@ -65,6 +66,46 @@ test("HTTP answers ok, and never with more bytes than it was sent", async () => 
     expect(answer).toMatch(pattern);
     expect(answer.length).toBeLessThanOrEqual(request.length);
   }
+});
+
+/** It has been answered once, so the service holds it. */
+async function openConnection(port: number): Promise<Connection> {
+  const socket = connect(port, LOOPBACK).on("error", () => {});
+  onTestFinished(() => void socket.destroy());
+  socket.write("GET /live HTTP/1.1\r\nHost: example.com\r\n\r\n");
+  await once(socket, "data");
+  return socket;
+}
+
+const closing = (socket: Connection): Promise<unknown> => new Promise((resolve) => socket.once("close", resolve));
+
+test("an HTTP connection is closed for a request over 8 KiB, for a newer one past the limit, and after 10 s", async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  let now = 0;
+  vi.spyOn(performance, "now").mockImplementation(() => (now += 1000));
+  onTestFinished(() => void (vi.restoreAllMocks(), vi.useRealTimers()));
+  const { port } = await startPing();
+  const talker = await openConnection(port);
+  talker.write("x".repeat(8193));
+  await closing(talker);
+
+  const oldestClosed = closing(await openConnection(port));
+  const others: Connection[] = [];
+  while (others.length < CONNECTIONS_MAX) others.push(await openConnection(port));
+  await oldestClosed;
+  expect(others.filter(({ closed }) => closed)).toHaveLength(0);
+  vi.advanceTimersByTime(10_000);
+  await Promise.all(others.map(closing));
+});
+
+test.skipIf(process.getuid?.() !== 0)("a datagram from a port below 1024 gets no answer (needs root)", async () => {
+  const [{ port }, service, other] = [await startPing(), await player("127.0.0.3", 1023), await player()];
+  const answers: Buffer[] = [];
+  service.on("message", (answer) => answers.push(answer));
+  await new Promise((resolve) => service.send("hello", port, LOOPBACK, resolve));
+  // Datagrams are answered in order, and the second round trip lets an earlier answer arrive.
+  for (const request of ["one", "two"]) await echo(other, port, request);
+  expect(answers).toEqual([]);
 });
 
 test("a player who pings too fast loses answers, and another does not", async () => {
