@@ -1,5 +1,6 @@
 /** What the console's routes answer with. The page imports this file, so it imports only types. */
 import type { ChartState } from "./chart.js";
+import type { Cause } from "./explanation.js";
 import type { CanaryStep, FleetStatus, HostSpec, HostStatus } from "./resources/index.js";
 import type { RevisionSummary } from "./revisions.js";
 
@@ -97,6 +98,8 @@ export interface FleetRow {
 
 export interface Overview {
   fleets: Page<FleetRow>;
+  /** As in `ClusterView`. */
+  causes: Cause[];
   totals: {
     fleets: number;
     troubled: number;
@@ -186,6 +189,8 @@ export interface ClusterView {
   shardCount: number;
   shardsServing: number;
   hostsSilent: number;
+  /** Trouble under the whole cluster: with a NATS node, the journal's disks, the history or a certificate. */
+  causes: Cause[];
   /** Newest first. */
   handovers: Handover[];
 }

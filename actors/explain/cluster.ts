@@ -9,17 +9,19 @@ import {
 import type { Cause, CauseCode } from "../../protocol/explanation.js";
 import { sentence, type Facts } from "./facts.js";
 
+type ClusterFacts = Pick<Facts, "cluster" | "now">;
+
 function causeOf(code: CauseCode, [problem, remedy]: [string, string]): Cause {
   return { code, message: sentence(problem), nextStep: sentence(remedy.replaceAll("`", '"')) };
 }
 
 /** It refuses writes, and so comes before every other cause. */
-export function explainShortage({ cluster }: Facts): Cause[] {
+export function explainShortage({ cluster }: ClusterFacts): Cause[] {
   return cluster?.shortage ? [causeOf("JournalDiskShort", describeShortage(cluster.shortage))] : [];
 }
 
 /** What does no harm yet. */
-export function explainRisks({ cluster, now }: Facts): Cause[] {
+export function explainRisks({ cluster, now }: ClusterFacts): Cause[] {
   if (!cluster) return [];
   const causes = cluster.nodes.flatMap((node) => {
     const trouble = describeNode(cluster.shortage ? { ...node, shortage: undefined } : node);
@@ -33,4 +35,8 @@ export function explainRisks({ cluster, now }: Facts): Cause[] {
   if (first && first.expiresAt - now < RENEW_WITHIN_MS)
     causes.push(causeOf("CertificateExpires", describeExpiry(first, now)));
   return causes;
+}
+
+export function explainCluster(facts: ClusterFacts): Cause[] {
+  return [...explainShortage(facts), ...explainRisks(facts)];
 }

@@ -14,6 +14,7 @@ import { explainGoneServer, explainServer, type Traces } from "./server.js";
 import { explainSet } from "./set.js";
 
 export { troublesOfAutoscaler } from "./autoscaler.js";
+export { explainCluster } from "./cluster.js";
 export { explainMatch } from "./match.js";
 export { isSilent } from "./servers.js";
 export { actorsBehind };

@@ -120,6 +120,12 @@ describe.skipIf(!chromiumPath)("the console's fleet pages (needs Chromium)", () 
     await page.getByRole("link", { name: "Cluster" }).click();
     await page.getByText("0.25 of 4").waitFor();
     expect(await overflowAt400(page)).toBe(0);
+    // This cluster has no NATS node to spare. test/e2e/cluster-health.test.ts gets the cause from a real one.
+    const view = await (await page.request.get(`${dev.endpoints.http}/console/api/cluster`)).json();
+    const causes = [{ code: "NatsNodeUnwell", message: "A node is down." }];
+    await page.route("**/api/cluster?*", (route) => route.fulfill({ json: { ...view, causes } }));
+    await region(page, "Why").getByText("A node is down.").waitFor();
+    await page.locator(".heading").getByText("Degraded").waitFor();
 
     const drain = (body: object) => dev.api("PATCH", "/apis/stadion.dev/v1alpha1/hosts/host-1", { body });
     await drain({ spec: { drain: true } });

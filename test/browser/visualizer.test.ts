@@ -70,8 +70,11 @@ describe.skipIf(!chromiumPath)("the visualizer, on real games (needs Chromium)",
     expect(await back.and(page.locator(":focus")).count()).toBe(1);
     await page.keyboard.press("ArrowRight");
     await until(() => back.isEnabled(), "it has gone forward");
+    const scrolled = () => timeline.getByRole("list").evaluate((list) => list.scrollTop);
+    await until(async () => (await scrolled()) > 0, "the timeline has followed");
     await page.keyboard.press("Escape");
     await page.getByText("As it was when it ended").waitFor();
+    await until(async () => (await scrolled()) === 0, "the newest step is in sight again");
 
     await allocation.click();
     await untilLit(page, "Allocated");

@@ -68,6 +68,10 @@ test("a NATS node that is down shows in the metrics and in why, and the server s
   expect(await until(causes, "why answers")).toContainEqual(
     expect.objectContaining({ code: "NatsNodeUnwell", message: expect.stringContaining("nats-2 is down") }),
   );
+  for (const page of ["overview", "cluster"]) {
+    const shown = await until(async () => (await cluster.api("GET", `/console/api/${page}`)).body.causes, "it answers");
+    expect(shown).toContainEqual(expect.objectContaining({ code: "NatsNodeUnwell" }));
+  }
   cluster.nodes[2] = await cluster.startNode(2);
   await until(async () => (await causes())[0]?.code === "AllIsWell", "all is well again");
 });

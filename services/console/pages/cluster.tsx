@@ -13,6 +13,7 @@ import { formatBytes, formatCores, formatNumber, formatTime, toneOf } from "../d
 import { liveness } from "../data/liveness.js";
 import { useOffset, useQuery } from "../data/router.js";
 import { ActorLink, Badge, Bar, Card, Empty, Heading, Health, Pager, Pending, Search, Table } from "../parts/basics.js";
+import { Causes } from "../parts/why.js";
 
 const HOSTS_PER_PAGE = 25;
 const RESOURCES = {
@@ -132,12 +133,13 @@ export function ClusterPage(): VNode {
   const { data, error } = usePoll<ClusterView>(withQuery("/cluster", query), { vital: true });
   const { cause } = liveness.use();
   if (!data) return <Pending error={error} />;
-  const { hosts, supervisors, handovers, shardCount, shardsServing, hostsSilent } = data;
-  const isHealthy = shardsServing === shardCount && hostsSilent === 0;
+  const { hosts, supervisors, handovers, shardCount, shardsServing, hostsSilent, causes } = data;
+  const isHealthy = shardsServing === shardCount && hostsSilent === 0 && causes.length === 0;
   const silent = hostsSilent > 0 ? ` · ${counted(hostsSilent, "host")} not reporting` : "";
   return (
     <>
       <Heading title="Cluster" badges={<Health state={isHealthy ? "Healthy" : "Degraded"} />} />
+      <Causes causes={causes} />
       <div class="with-aside">
         <Card
           title="Supervisors"

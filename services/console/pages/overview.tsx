@@ -8,6 +8,7 @@ import { useOffset, useQuery } from "../data/router.js";
 import { Card, Empty, Heading, Name, Pager, Pending, Search, Stat, Table } from "../parts/basics.js";
 import { FleetHealth } from "../parts/fleet-health.js";
 import { Sparkline } from "../parts/plot.js";
+import { Causes } from "../parts/why.js";
 
 const FLEETS_PER_PAGE = 25;
 
@@ -51,11 +52,12 @@ export function OverviewPage(): VNode {
   const { data, error } = usePoll<Overview>(withQuery("/overview", query), { vital: true });
   const { isLive, cause } = liveness.use();
   if (!data) return <Pending error={error} />;
-  const { fleets, totals } = data;
+  const { fleets, totals, causes } = data;
   const lastSeen = cause ? ", as last seen" : "";
   return (
     <>
       <Heading title="Fleets" />
+      <Causes causes={causes} />
       <dl class="stats">
         {totals.readyOnSilentHosts > 0 ? (
           <Stat

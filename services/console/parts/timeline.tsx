@@ -58,9 +58,10 @@ export function Timeline({ steps, chosen, handovers }: TimelineProps): VNode {
   const goLive = (): void => choose(undefined);
 
   useEffect(() => {
-    const button = list.current?.querySelector<HTMLElement>("[aria-current]");
+    const button = list.current?.querySelector<HTMLElement>(chosen ? "[aria-current]" : "button");
     if (!list.current || !button) return;
-    scrollTo(list.current, button);
+    if (chosen) scrollTo(list.current, button);
+    else list.current.scrollTop = 0;
     if (list.current.contains(document.activeElement)) button.focus({ preventScroll: true });
   }, [chosen?.key]);
 

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect } from "preact/hooks";
-import { EXPLAINED_KINDS, type Explanation } from "../../../protocol/explanation.js";
+import { EXPLAINED_KINDS, type Cause, type Explanation } from "../../../protocol/explanation.js";
 import { apiPath, type ActorName } from "../data/addresses.js";
 import { usePoll } from "../data/api.js";
 import { sentence } from "../data/format.js";
@@ -23,7 +23,11 @@ export function Why({ actor, state, onNews }: WhyProps): VNode | null {
   const causes = data?.causes.filter(({ code }) => code !== "AllIsWell") ?? [];
   const codes = data && causes.map(({ code }) => code).join();
   useEffect(() => void (codes !== undefined && onNews?.()), [codes]);
-  if (causes.length === 0 || error?.code === 404) return null;
+  return error?.code === 404 ? null : <Causes causes={causes} isOutdated={isOutdated} />;
+}
+
+export function Causes({ causes, isOutdated }: { causes: Cause[]; isOutdated?: boolean }): VNode | null {
+  if (causes.length === 0) return null;
   const tone = causes.every(({ code }) => ROUTINE.includes(code)) ? "moving" : "warn";
   return (
     <section class={`why tone-${tone} ${isOutdated ? "outdated" : ""}`} aria-label="Why">

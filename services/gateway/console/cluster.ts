@@ -1,7 +1,7 @@
 import type { RecordOf } from "../../../protocol/records/index.js";
 import type { ReadModel } from "../read-model/read-model.js";
 import { pageOf, textIn, type DataRequest } from "./data-request.js";
-import { silentHostsOf } from "./troubles.js";
+import { causesOfCluster, silentHostsOf } from "./troubles.js";
 import {
   markOfHost,
   type ClusterView,
@@ -72,6 +72,7 @@ export async function readCluster(request: DataRequest): Promise<ClusterView> {
     shardCount,
     shardsServing: model.store.shards.table.rows.valuesArray().filter(({ state }) => state === "Serving").length,
     hostsSilent: silentHostsOf(model).size,
+    causes: causesOfCluster(request),
     handovers: handoversOf(model),
   };
 }

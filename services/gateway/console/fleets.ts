@@ -7,7 +7,7 @@ import { ApiError } from "../http/status.js";
 import { actorRowOf } from "./actor-row.js";
 import { maySee, numberIn, pageOf, textIn, visit, type DataRequest } from "./data-request.js";
 import { KEPT_MS } from "./series.js";
-import { keyOfFleet, silentHostsOf, troublesOf } from "./troubles.js";
+import { causesOfCluster, keyOfFleet, silentHostsOf, troublesOf } from "./troubles.js";
 import {
   markOfHost,
   RELEASE_REQUESTS,
@@ -79,6 +79,7 @@ export async function readOverview(request: DataRequest): Promise<Overview> {
       const key = keyOfFleet(fleet.namespace, fleet.name);
       return { ...fleetRowOf(request, fleet, byFleet.get(key) ?? {}, SPARKLINE), trouble: troubles.get(key) };
     }),
+    causes: causesOfCluster(request),
     totals: {
       fleets: fleets.length,
       troubled: troubled.length,

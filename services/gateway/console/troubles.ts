@@ -1,13 +1,18 @@
-import { isSilent, troublesOfAutoscaler } from "../../../actors/explain/index.js";
+import { explainCluster, isSilent, troublesOfAutoscaler } from "../../../actors/explain/index.js";
 import type { FleetRow } from "../../../protocol/console.js";
+import type { Cause } from "../../../protocol/explanation.js";
 import { counted } from "../../../protocol/words.js";
 import type { ReadModel } from "../read-model/read-model.js";
 import { actorRowOf } from "./actor-row.js";
-import { visit } from "./data-request.js";
+import { visit, type DataRequest } from "./data-request.js";
 
 type Trouble = [fleetKey: string, trouble: NonNullable<FleetRow["trouble"]>];
 
 export const keyOfFleet = (namespace: string, fleet: string | undefined): string => `${namespace}/${fleet}`;
+
+export function causesOfCluster({ context }: DataRequest): Cause[] {
+  return explainCluster({ cluster: context.health(), now: Date.now() });
+}
 
 export function silentHostsOf(model: ReadModel): Set<string | undefined> {
   return new Set([...model.list("Host")].filter(isSilent).map(({ name }) => name));
