@@ -24,6 +24,7 @@ export const HOSTS_IN_DOUBT = "Most hosts fell silent together, so none is given
 /** How a server's note begins while something keeps its build from its host, and how its failure does if that lasts. */
 export const WAITING_FOR_BUILD = "waiting for its build: ";
 export const BUILD_FAILED = /\bcannot (download|unpack) (https?:|the build )/;
+export const PULL_FAILED = /\bcannot pull \S+ \(/;
 
 export function mebibytes(bytes: number): string {
   return `${(bytes / 2 ** 20).toFixed(1)} MiB`;

@@ -7,6 +7,7 @@ import {
   PROBE_FAILED,
   PROBE_GAVE_OUT,
   PROBE_NEVER_PASSED,
+  PULL_FAILED,
 } from "../../protocol/words.js";
 import { splitRemedy } from "./build.js";
 import { command, sentence, type Facts } from "./facts.js";
@@ -46,9 +47,10 @@ export function explainFailure(opening: string, failure: ServerFailure, facts: F
     nextStep,
   });
   if (reason.message.includes(HOST_SHORT_OF_DISK)) return cause("NotEnoughDisk", FREE_DISK);
-  if (reason.code === "StartFailed" && BUILD_FAILED.test(reason.message)) {
+  const isOfBuild = BUILD_FAILED.test(reason.message);
+  if (reason.code === "StartFailed" && (isOfBuild || PULL_FAILED.test(reason.message))) {
     const { problem, nextStep } = splitRemedy(reason.message);
-    return { code: "BuildFailed", message: sentence(`${opening}: ${problem}`), nextStep };
+    return { code: isOfBuild ? "BuildFailed" : "CannotStart", message: sentence(`${opening}: ${problem}`), nextStep };
   }
   switch (reason.code) {
     case "Crashed":

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { explainFailure } from "../../../actors/explain/failure.js";
 import { explain, type Facts } from "../../../actors/explain/index.js";
 import { HOST_SHORT_OF_DISK, SDK_LIMIT_REACHED, SDK_REFUSED_CALLER } from "../../../protocol/words.js";
 
@@ -69,4 +70,14 @@ test("a game whose Ready may have been refused is told so", () => {
       nextStep: expect.stringContaining("read the answer"),
     },
   ]);
+});
+
+test("the next step after a failed pull is the host's remedy, and not a look at the template", () => {
+  const message = "cannot pull arena:1 (toomanyrequests: later): the registry limits this host: use a mirror";
+  const failure = { namespace: "eu", server: "arena-1", reason: { code: "StartFailed", message } } as const;
+  expect(explainFailure("It failed", failure, factsOf([]))).toEqual({
+    code: "CannotStart",
+    message: "It failed: cannot pull arena:1 (toomanyrequests: later): the registry limits this host.",
+    nextStep: "Use a mirror.",
+  });
 });

@@ -98,5 +98,5 @@ export async function provideImage(
     }
   }
   const isRelay = image === relayImageOf(context);
-  throw new Error(explainPulls(tries) + (isRelay ? ". It is the relay's image: --relay-image names another" : ""));
+  throw new Error(explainPulls(tries) + (isRelay ? ". It is the relay's image, and --relay-image names another" : ""));
 }

@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
+import path from "node:path";
 import type { GameUser } from "../../../../protocol/messages/host-keeper.js";
 import { getOwn } from "../../../../protocol/resources/json.js";
 import { errorCode } from "../../../lib/system/index.js";
@@ -16,6 +17,15 @@ const SPAWN_PROBLEMS: Record<string, string> = {
   ENOEXEC: "it is not a program for this system",
   E2BIG: "its arguments and variables are too long",
 };
+
+const NO_INTERPRETER =
+  "the file is there, but what runs it is not: check a script's #! line, which must not end as on Windows (CRLF), " +
+  "or that a program was built for this host's C library and processor";
+
+/** The system gives ENOENT for a missing interpreter too. */
+function lacksInterpreter({ argv: [file = ""], cwd }: Program, code: string): boolean {
+  return code === "ENOENT" && file.includes("/") && existsSync(path.resolve(cwd, file));
+}
 
 /** The program itself cannot be run. Any other failure to start it is the host's. */
 export class ProgramError extends Error {}
@@ -63,7 +73,7 @@ export async function startProgram(program: Program, outputs: Outputs, options: 
     return await start(program, outputs, options);
   } catch (error) {
     const code = errorCode(error) ?? "an unknown error";
-    const ofProgram = getOwn(SPAWN_PROBLEMS, code);
+    const ofProgram = lacksInterpreter(program, code) ? NO_INTERPRETER : getOwn(SPAWN_PROBLEMS, code);
     const problem = ofProgram ?? (error instanceof ConfineError ? error.message : code);
     throw new (ofProgram ? ProgramError : Error)(`cannot run ${program.shownAs}: ${problem}`, { cause: error });
   }

@@ -62,6 +62,13 @@ describe("how a game ends", () => {
     expect(fault).toEqual({ code: "StartFailed", message: expect.stringContaining(message) });
   });
 
+  test("a script that was saved on Windows is not called missing", async () => {
+    const script = path.join(temporaryFolder(), "run.sh");
+    writeFileSync(script, "#!/bin/sh\r\n", { mode: 0o755 });
+    const { fault } = await host.start(specWith({ command: [script] })).ended();
+    expect(fault?.message).toContain("the file is there, but what runs it is not");
+  });
+
   test("one that stops pinging is reported, and runs until it is stopped", async () => {
     const health = { initialDelaySeconds: 5, periodSeconds: 1, failureThreshold: 2 };
     const game = host.start(specWith({ command: EXAMPLE_GAME }, {}, { health }));
