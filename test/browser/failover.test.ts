@@ -28,6 +28,8 @@ describe.skipIf(!chromiumPath)("the console on a gateway and two supervisors (ne
     const serverPath = `/actors/gameserver/default/${server!.metadata.name}`;
     for (const path of ["/", serverPath, serverPath, "/fleets/default/calm"]) {
       const page = await fleet.context().newPage();
+      // Laying out a chart is most of what a page costs, and none is looked at here.
+      await page.route("**/layout-worker.js", (route) => route.fulfill({ contentType: "text/javascript", body: "" }));
       await page.goto(dev.endpoints.http + path);
       await untilLive(page);
     }
@@ -47,7 +49,7 @@ describe.skipIf(!chromiumPath)("the console on a gateway and two supervisors (ne
 
     const thawSupervisors = freeze("server-1", "server-2");
     await untilAllSay("The gateway and NATS answer, but no supervisor is heard");
-    for (const page of pages) expect(await page.getByText("Healthy").count()).toBe(0);
+    for (const page of pages) expect(await page.getByText("Healthy", { exact: true }).count()).toBe(0);
     expect(await overview.locator(".stat", { hasText: "need attention" }).innerText()).toContain("Unknown");
     expect(await region(actor, "Statechart").getByRole("status").innerText()).toMatch(/^As last seen at \d/);
     const plot = region(fleet, "Over time").locator("figure").first();
