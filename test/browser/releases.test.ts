@@ -25,11 +25,16 @@ describe.skipIf(!chromiumPath)("releases in the console (needs Chromium)", () =>
     const chart = await open(dev.endpoints.console, "/actors/fleet/default/arena");
     expect(await untilLit(chart, "AwaitingPromotion")).toEqual(["Live", "Releasing", "Advancing", "AwaitingPromotion"]);
     const page = await open(dev.endpoints.console);
+    // A simulated server starts too quickly to be caught at it.
+    await page.route("**/why?*", async (route) => {
+      const { causes } = await (await route.fetch()).json();
+      await route.fulfill({ json: { causes: [...causes, { code: "Starting", message: "1 server is starting." }] } });
+    });
     await page.getByRole("link", { name: "arena" }).click();
-    await page
-      .getByRole("region", { name: "Why" })
-      .getByText(/waits for promotion/)
-      .waitFor();
+    const why = region(page, "Why");
+    await why.getByText(/waits for promotion/).waitFor();
+    expect(await why.innerText()).not.toContain("is starting");
+    await page.unrouteAll({ behavior: "wait" });
 
     await button(page, "Promote").press("Enter");
     await untilLit(chart, "Stable");

@@ -64,7 +64,7 @@ export function withDeadline(signal: AbortSignal): AbortSignal {
 function read(path: string, signal: AbortSignal, asText?: boolean): Promise<unknown> {
   return withConnection("request", signal, async () => {
     const response = await open(path, { signal });
-    return asText ? response.text() : response.json();
+    return asText ? response.text() : (response.json() as Promise<unknown>);
   });
 }
 

@@ -7,7 +7,7 @@ import { withQuery } from "../data/api.js";
 import { formatNumber, formatTime } from "../data/format.js";
 import { matchesPage, OUTCOMES } from "../data/history.js";
 import { setQuery, useQuery } from "../data/router.js";
-import { Badge, Card, Empty, Pending } from "../parts/basics.js";
+import { Badge, Card, Empty, ImageName, Pending } from "../parts/basics.js";
 import { SPANS } from "./filters.js";
 import { HISTORY_EVERY_MS } from "./history-list.js";
 import { GapNote, Moment } from "./marks.js";
@@ -29,7 +29,11 @@ function Revision({ fleet, since, revision, outcomes }: RevisionOutcomes & { fle
     <li data-revision={revision}>
       <div>
         <b>{revision ? `Revision ${revision}` : "No revision"}</b> {kept && <Badge state={kept.role} />}
-        <small>{kept?.images.join(", ")}</small>
+        {kept?.images.map((image) => (
+          <small>
+            <ImageName image={image} />
+          </small>
+        ))}
       </div>
       <div>
         {/* The keys below have the same links, for the keyboard. */}

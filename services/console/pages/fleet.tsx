@@ -61,6 +61,8 @@ export function FleetPage({ namespace, name }: { namespace: string; name: string
   const chart = useChart("GameServer");
   if (!fleet || error?.code === 404) return <Pending error={error} />;
 
+  // A busy fleet starts servers all the time. A line that came and went would move the buttons under the pointer.
+  const startsAreRoutine = fleet.ready > 0 && fleet.status.phase !== "Progressing";
   const spans = (
     <div class="segmented">
       {SPANS_MINUTES.map((span) => (
@@ -90,7 +92,12 @@ export function FleetPage({ namespace, name }: { namespace: string; name: string
           ))}
         </nav>
       </Heading>
-      <Why actor={actor} state={`${gateOf(fleet)} ${fleet.status.phase} ${fleet.trouble?.state}`} onNews={refresh} />
+      <Why
+        actor={actor}
+        state={`${gateOf(fleet)} ${fleet.status.phase} ${fleet.trouble?.state}`}
+        withoutStarts={startsAreRoutine}
+        onNews={refresh}
+      />
       <div class="fleet-top">
         <Statechart title="Servers by state" chart={chart} counts={fleet.counts} />
         <div class="stack">

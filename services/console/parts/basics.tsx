@@ -116,6 +116,11 @@ export function Name({ text, title = text }: { text: string; title?: string }): 
   );
 }
 
+/** Without its registry and folders, which seldom differ. */
+export function ImageName({ image }: { image: string }): VNode {
+  return <Name text={image.slice(image.lastIndexOf("/") + 1)} title={image} />;
+}
+
 export function ActorLink({ actor, children }: { actor: ActorName; children?: ComponentChildren }): VNode {
   return <a href={actorPage(actor)}>{children ?? <Name text={actor.name} />}</a>;
 }

@@ -7,7 +7,7 @@ import { apiPath } from "../data/addresses.js";
 import { RequestError, send } from "../data/api.js";
 import { formatNumber, sentence } from "../data/format.js";
 import { gateOf, orderOf, type Order } from "../data/orders.js";
-import { ActorLink, Badge, Card, Health, Name, Table } from "./basics.js";
+import { ActorLink, Badge, Card, Health, ImageName, Table } from "./basics.js";
 import { Confirm } from "./confirm.js";
 
 interface ReleaseProps {
@@ -137,7 +137,7 @@ export function Release(props: ReleaseProps): VNode {
             <td class="wide code">
               {images.map((image) => (
                 <div>
-                  <Name text={image.slice(image.lastIndexOf("/") + 1)} title={image} />
+                  <ImageName image={image} />
                 </div>
               ))}
             </td>

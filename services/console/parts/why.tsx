@@ -12,15 +12,18 @@ interface WhyProps {
   actor: ActorName;
   /** What the rest of the page shows. An explanation from before it changed is not shown beside it. */
   state?: string;
+  /** Leaves out servers that are simply starting. */
+  withoutStarts?: boolean;
   /** Called when the explanation has changed, which the rest of the page may have yet to. */
   onNews?(): void;
 }
 
 /** What `stadion why` says, unless that is that all is well. */
-export function Why({ actor, state, onNews }: WhyProps): VNode | null {
+export function Why({ actor, state, withoutStarts, onNews }: WhyProps): VNode | null {
   const path = EXPLAINED_KINDS.some((kind) => kind === actor.kind) ? apiPath(actor, "why") : undefined;
   const { data, error, isOutdated } = usePoll<Explanation>(path, { everyMs: WHY_EVERY_MS, refresh: state });
-  const causes = data?.causes.filter(({ code }) => code !== "AllIsWell") ?? [];
+  const causes =
+    data?.causes.filter(({ code }) => code !== "AllIsWell" && !(withoutStarts && code === "Starting")) ?? [];
   const codes = data && causes.map(({ code }) => code).join();
   useEffect(() => void (codes !== undefined && onNews?.()), [codes]);
   return error?.code === 404 ? null : <Causes causes={causes} isOutdated={isOutdated} />;
