@@ -4,7 +4,7 @@ import { mapValues } from "./json.js";
 import { labelSelectorSchema, templateMetaSchema } from "./metadata.js";
 import { probeSchema } from "./pod-probes.js";
 
-// The fields of a Kubernetes 1.34 Pod that Stadion keeps without reading. They are here so that a slip in them is
+// The fields of a Kubernetes 1.35 Pod that Stadion keeps without reading. They are here so that a slip in them is
 // still caught. Each is typed as a bare ZodType, which keeps this large tree away from the type checker.
 
 type Shape = Record<string, z.ZodType>;
