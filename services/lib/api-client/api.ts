@@ -77,6 +77,16 @@ function sendContent(request: ClientRequest, content: AsyncIterable<Buffer>): vo
   });
 }
 
+/** Undefined if something other than a gateway answered. */
+function parseStatus(body: string): ApiStatus | undefined {
+  try {
+    const status = JSON.parse(body) as ApiStatus;
+    return typeof status.message === "string" ? status : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 export class Api {
   private readonly agent = new https.Agent({ keepAlive: true });
   private readonly warned = new Set<string>();
@@ -194,16 +204,13 @@ export class Api {
 
   private statusOf(statusCode: number, body: string): ApiStatus {
     const { server, file } = this.access;
+    const status = parseStatus(body);
     if (statusCode === 401) {
-      const remedy = "It may be revoked, expired or another cluster's: ask an admin for a new one.";
-      return { reason: "Unauthorized", message: `${server.origin} refused the credential in ${file}. ${remedy}` };
+      // Only the gateway knows whether it has expired, or is merely off since a restore.
+      const why = status?.message ?? "it may be revoked, expired or another cluster's, so ask an admin for a new one";
+      return { reason: "Unauthorized", message: `${server.origin} refused the credential in ${file}: ${why}` };
     }
-    try {
-      const status = JSON.parse(body) as ApiStatus;
-      if (typeof status.message === "string") return status;
-    } catch {
-      // Not a Status: something other than a gateway answered.
-    }
+    if (status) return status;
     return { message: `${server.origin} answered with HTTP status ${statusCode}. ${this.checkServer()}` };
   }
 
