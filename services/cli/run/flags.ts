@@ -44,7 +44,7 @@ const retentionFlags = (): Option[] => [
   flag("--purge-seconds <n>", "how long the journal keeps what is no longer needed, events too").argParser(
     between(1, RETENTION_SECONDS_MAX),
   ),
-  flag("--keep-days <n>", "how long the records of matches are kept")
+  flag("--keep-days <n>", "how long the records of matches, stored logs and collected files are kept")
     .argParser(between(1, KEEP_DAYS_MAX))
     .default(KEEP_DAYS.matches),
   flag("--keep-audit-days <n>", "how long the audit log is kept")

@@ -14,7 +14,9 @@ function bucketName(text: string): BucketName {
 
 export const storeFlags = (): Option[] =>
   [
-    flag("--store <s3://bucket/prefix>", "where logs and collected files outlive their host").argParser(bucketName),
+    flag("--store <s3://bucket/prefix>", "where logs, collected files and pushed builds are kept").argParser(
+      bucketName,
+    ),
     flag("--store-endpoint <url>", "for a store other than Amazon's; hosts must reach it too"),
     flag("--store-region <region>", "the bucket's region; by default AWS_REGION, or us-east-1"),
   ].map((option) => option.helpGroup("The store:"));
