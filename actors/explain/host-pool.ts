@@ -26,7 +26,7 @@ const ADVICE = new Map<string, Pick<Cause, "code" | "nextStep">>([
 const AFTER_SETBACK = {
   refused: "Check the provider's quotas and capacity. An edit of the pool's spec is tried at once.",
   neverJoined:
-    "Check that a new machine starts its agent with the variables that it is given, and that it reaches NATS.",
+    "Check that a new machine boots, starts its agent with the variables that it is given, and reaches NATS.",
 };
 
 function adviceOn({ state, data: { setback } }: Pool): Pick<Cause, "code" | "nextStep"> {

@@ -13,6 +13,8 @@ import { fingerprintOf } from "../fingerprint.js";
 
 /** How long a provider's list may lag behind what it has done. */
 export const LIST_LAG_MS = 60_000;
+/** A provider answers a repeated request with success even if its machine has died, so asking on would never end. */
+const ASKS_MAX = 3;
 /** How long after a request whose answer was lost its machine may still appear. */
 const LATE_MS = 5 * 60_000;
 /** By then a restored record of a host that cannot be heard has stopped saying Ready. */
@@ -39,6 +41,10 @@ export function atStage(machine: Machine, stage: MachineStage, now: number, mess
 
 export function hasNotJoinedInTime({ stage, since, doubtedSince }: Machine, spec: HostPoolSpec, now: number): boolean {
   return stage === "Starting" && doubtedSince === undefined && now >= since + spec.joinTimeoutSeconds * 1000;
+}
+
+export function wasNeverListed({ stage, wasListed, asks, askedAt = Infinity }: Machine, now: number): boolean {
+  return stage === "Requested" && !wasListed && asks >= ASKS_MAX && now >= askedAt + LIST_LAG_MS;
 }
 
 /** The provider has stopped listing it. */
@@ -69,6 +75,7 @@ function withHost(machine: Machine, host: SurveyedHost, now: number): Machine {
 
 function withoutHost(machine: Machine, spec: HostPoolSpec, now: number): Machine {
   const { stage, wasListed, doubtedSince } = machine;
+  if (wasNeverListed(machine, now)) return atStage(machine, "Returning", now, "its provider never listed it");
   if (stage === "Requested") return wasListed ? atStage(machine, "Starting", now) : machine;
   if (isMissing(machine, now)) return atStage(machine, "Returning", now, "its provider no longer lists it");
   if (doubtedSince !== undefined) return machine;

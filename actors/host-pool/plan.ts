@@ -13,6 +13,7 @@ import {
   LIST_LAG_MS,
   modelOf,
   observeMachines,
+  wasNeverListed,
 } from "./machines.js";
 import { afterFailure, purchasesAllowed } from "./setbacks.js";
 
@@ -34,16 +35,18 @@ const stagesOf = (machines: Machine[]): string => machines.map(({ name, stage })
 
 function setbackAfter(
   { machines, spec, setback }: HostPoolData,
-  { hosts }: PoolSurvey,
+  { hosts, listed }: PoolSurvey,
   now: number,
 ): Setback | undefined {
   const hasHost = ({ name }: Machine): boolean => getOwn(hosts, name) !== undefined;
   const isProof = (machine: Machine): boolean =>
     setback?.cause === "neverJoined" || (machine.askedAt ?? 0) > (setback?.since ?? 0);
   if (machines.some((machine) => isComing(machine) && hasHost(machine) && isProof(machine))) return undefined;
-  const late = machines.find((machine) => !hasHost(machine) && hasNotJoinedInTime(machine, spec, now));
+  const isUnlisted = (machine: Machine): boolean => wasNeverListed(machine, now) && !listed.includes(machine.name);
+  const late = machines.find((each) => !hasHost(each) && (hasNotJoinedInTime(each, spec, now) || isUnlisted(each)));
   if (!late) return setback;
-  return afterFailure(setback, late, { cause: "neverJoined", message: `the machine ${late.name} never joined` }, now);
+  const message = `the machine ${late.name} ${isUnlisted(late) ? "was never listed by its provider" : "never joined"}`;
+  return afterFailure(setback, late, { cause: "neverJoined", message }, now);
 }
 
 function sizeOf(

@@ -156,6 +156,13 @@ groups:
         annotations:
           summary: The HostPool {{ $labels.pool }} cannot add machines.
           next_step: stadion why hostpool {{ $labels.pool }}
+      - alert: StadionMachinesNotGivenBack
+        expr: max by (pool) (stadion_hostpool_machines{stage="Returning"}) > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: The HostPool {{ $labels.pool }} has been giving machines back for an hour, and they still cost money.
+          next_step: stadion why hostpool {{ $labels.pool }}
       - alert: StadionHistoryBehind
         expr: max by (log) (stadion_history_wait_seconds) > 60
         labels: { severity: warning }

@@ -101,3 +101,17 @@ tests:
             exp_annotations:
               summary: No backup has been saved for 2d 0h 0m 0s.
               next_step: stadion backup FILE
+
+  - name: a machine that its provider does not take back, beside one that it does
+    interval: 1m
+    input_series:
+      - { series: 'stadion_hostpool_machines{instance="a", pool="eu", stage="Returning"}', values: 1x70 }
+      - { series: 'stadion_hostpool_machines{instance="a", pool="us", stage="Returning"}', values: 1x29 0 1x39 }
+    alert_rule_test:
+      - eval_time: 65m
+        alertname: StadionMachinesNotGivenBack
+        exp_alerts:
+          - exp_labels: { severity: warning, pool: eu }
+            exp_annotations:
+              summary: The HostPool eu has been giving machines back for an hour, and they still cost money.
+              next_step: stadion why hostpool eu

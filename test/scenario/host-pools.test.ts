@@ -189,6 +189,45 @@ describe("a provider that fails", () => {
     expect(cloud.running).toHaveLength(3);
   });
 
+  test("a machine that dies before it is listed is given up, and another is bought", async () => {
+    const { world, cloud, scale, pool, why, reach } = await start();
+    cloud.listLagMs = 8000;
+    await scale(4);
+    await world.until(() => cloud.bought.length === 1, "a purchase");
+    const { name } = cloud.bought[0]!;
+    cloud.destroy(name);
+    await world.until(() => pool().state === "BackingOff", "it to be given up", 5 * MINUTE);
+    expect(why()[0]).toMatchObject({
+      code: "MachinesFail",
+      message: expect.stringContaining(`${name} was never listed`),
+    });
+    await world.untilCensus({ Ready: 4 });
+    await world.advance(5 * MINUTE);
+    await reach("Steady");
+    expect([cloud.bought.length, pool().data.machines.length]).toEqual([2, 1]);
+  });
+
+  test("a provider that lists none of its machines is still asked to remove those that are given up", async () => {
+    const { world, cloud, scale } = await start();
+    Object.assign(cloud, { listsNothing: true, makesDuds: true });
+    await scale(4);
+    await world.until(() => cloud.bought.length === 3, "a third try", 15 * MINUTE);
+    expect(cloud.running).toEqual([cloud.bought[2]!.name]);
+  });
+
+  test("a machine that the provider will not take back is shown, and offered until it does", async () => {
+    const { world, cloud, scale, pool, why, running } = await start();
+    await scale(4);
+    await world.untilCensus({ Ready: 4 });
+    cloud.keepsMachines = true;
+    await scale(0);
+    await world.advance(3 * MINUTE);
+    expect(pool().data.machines).toMatchObject([{ stage: "Returning" }]);
+    expect(why()[0]!.message).toContain("the provider did not take a machine back: that is not allowed");
+    cloud.keepsMachines = false;
+    await running(0);
+  });
+
   test("a refusal is shown, and the next pool takes over", async () => {
     const { world, cloud, scale, reach, why } = await start();
     cloud.refuses = true;

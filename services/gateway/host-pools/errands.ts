@@ -118,12 +118,14 @@ export class Errands {
     if (listed.length > LISTED_MAX)
       throw new Error(`it lists ${listed.length} machines, and a pool follows at most ${LISTED_MAX}`);
     const outcome: Pick<PoolSurvey, "removed" | "removalProblem"> = { removed: [] };
-    const due = remove.filter((name) => listed.includes(name));
+    // A machine that was asked for may exist although no list has shown it.
+    const unseen = pool.data.machines.filter(({ asks, wasListed, isRemoved }) => asks > 0 && !wasListed && !isRemoved);
+    const due = remove.filter((name) => listed.includes(name) || unseen.some((each) => each.name === name));
     await inTurns(due, async (name) => {
       try {
         if (await this.remove(pool.name, name, provider)) outcome.removed.push(name);
       } catch (error) {
-        outcome.removalProblem = messageOf(error);
+        if (listed.includes(name)) outcome.removalProblem = messageOf(error);
       }
     });
     return { listed, ...outcome };

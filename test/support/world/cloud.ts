@@ -33,6 +33,8 @@ export class Cloud {
   /** New machines never start their agent. */
   makesDuds = false;
   listsNothing = false;
+  /** Every removal fails. */
+  keepsMachines = false;
   /** False makes a second machine for a repeated request. */
   honoursNames = true;
   /** What a machine really offers, if that is not what was ordered. */
@@ -115,8 +117,14 @@ export class Cloud {
     return {
       list: () => call(false, () => this.bought.filter(isListed).map(({ name }) => name)),
       create: (order) => call(true, () => this.buy(order)),
-      remove: (name) => call(true, () => (this.onReturn?.(name), this.destroy(name))),
+      remove: (name) => call(true, () => this.takeBack(name)),
     };
+  }
+
+  private takeBack(name: string): void {
+    if (this.keepsMachines) throw new Error("that is not allowed");
+    this.onReturn?.(name);
+    this.destroy(name);
   }
 
   private buy({ name, host, environment }: MachineOrder): void {
