@@ -109,6 +109,8 @@ export async function playDays({ seed, fromHour = 0, hours, speed = 1, settings,
   for (let hour = 1; hour <= hours; hour++) {
     await world.advance(HOUR / speed);
     onHour?.(hour, tally());
+    // The world keeps every event for tests to read, and a week of them would fill the heap.
+    world.journal.events.length = 0;
   }
   return tally();
 }
