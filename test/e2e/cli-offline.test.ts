@@ -3,6 +3,7 @@ import { once } from "node:events";
 import path from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { pathToFileURL } from "node:url";
 import { describe, expect, test } from "vitest";
 import { createAuthority, formatKubeconfig } from "../../services/lib/pki/index.js";
 import { freePort, packageRoot } from "../../services/lib/system/index.js";
@@ -27,6 +28,22 @@ function kubeconfigFor(server: string): string {
 
 test("a drain's deadline needs a unit, since 30 seconds in place of 30 minutes would end matches", async () => {
   expect(await fails("drain eu-7 --deadline 30")).toContain("Give a unit, such as 30s or 30m.");
+});
+
+test("a command that only calls the API loads neither NATS nor the resources' schemas, which would double its start", async () => {
+  const hook = folder.write(
+    "hook.mjs",
+    "export const load = (url, context, next) => (process._rawDebug(url), next(url, context));",
+  );
+  const register = folder.write(
+    "register.cjs",
+    `require("node:module").register(${JSON.stringify(pathToFileURL(hook))});`,
+  );
+  const kubeconfig = folder.write("closed", kubeconfigFor(`https://127.0.0.1:${await freePort()}`));
+  const env = { NODE_OPTIONS: `--require ${JSON.stringify(register)}`, STADION_KUBECONFIG: kubeconfig };
+  const { stderr: loaded } = await runStadion(["get", "fleets"], { env });
+  expect(loaded).toContain("cli/client/get.js");
+  expect(loaded).not.toMatch(/node_modules\/nats\/|resources\/index\.js/);
 });
 
 describe("validate", () => {

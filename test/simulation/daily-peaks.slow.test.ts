@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { playDays } from "./daily-peaks.js";
 
-// The whole week takes half an hour: `npm run simulate:week`.
+// The whole week takes about an hour: `npm run simulate:week -- --speed 5`.
 test("as the morning's players come, a pool serves 99.9% of them on at most 1.25 times the least machine-hours", async () => {
   const { requests, served, machineHours, leastMachineHours } = await playDays({
     seed: 1,

@@ -1,6 +1,6 @@
 /** The flags of the commands that run a cluster. */
 import { InvalidArgumentError, type Option } from "commander";
-import { KEEP_DAYS } from "../../lib/history/setup.js";
+import { KEEP_DAYS } from "../../lib/history/keep-days.js";
 import { DEFAULT_GAME_PORTS, DEFAULT_PORTS } from "../../lib/system/index.js";
 import type { Role } from "../../server/server.js";
 import {

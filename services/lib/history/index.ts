@@ -1,3 +1,4 @@
+export { KEEP_DAYS } from "./keep-days.js";
 export * from "./chunk.js";
 export type * from "./port.js";
 export * from "./setup.js";

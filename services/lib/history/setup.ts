@@ -4,7 +4,6 @@ import { HISTORY_LOGS, type HistoryLog } from "../../../protocol/records/index.j
 import { streamsOf } from "../journal/index.js";
 import { HistoryStream } from "./stream.js";
 
-export const KEEP_DAYS = { matches: 30, audit: 365 };
 const DAY_NS = 86_400e9;
 /** Of the history's whole size. */
 const SHARES = { matches: { log: 0.6, index: 0.2 }, audit: { log: 0.15, index: 0.05 } };

@@ -1,6 +1,6 @@
 import type { ClientRequest, IncomingMessage } from "node:http";
 import type { HttpCall, HttpResult } from "../../../protocol/messages/index.js";
-import { formatDuration } from "../../../protocol/resources/index.js";
+import { formatDuration } from "../../../protocol/resources/durations.js";
 import { ProxyError, throughProxy } from "./proxy-choice.js";
 import { outboundRequest } from "./request.js";
 
