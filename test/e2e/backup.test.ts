@@ -177,7 +177,8 @@ test(
 
     await Promise.all(cluster.nodes.map((node) => node.stop("SIGKILL")));
     rmSync(path.join(cluster.dir, "store"), { recursive: true });
-    const nodes = await Promise.all(cluster.nodes.map((_, index) => cluster.startNode(index)));
+    await cluster.restartNodes();
+    const { nodes } = cluster;
     await until(() => server.output().includes("NATS has lost the journal"), "the server says what to do");
     // The host is the last to come back, so the request finds two servers whose records say Ready.
     agent.child.kill("SIGSTOP");

@@ -56,7 +56,8 @@ async function withRetries<Value>(what: string, patienceMs: number, attempt: () 
     } catch (error) {
       if (error instanceof StadionError) throw error;
       if (Date.now() < giveUpAt) continue;
-      const remedy = "check NATS' health and disks, then restore again";
+      // NATS 2.10 can leave a node out of an empty cluster's first election, and never counts it afterwards.
+      const remedy = "check NATS' health and disks, restart its nodes if all are well, and restore again";
       throw new StadionError("Unavailable", `could not ${what} (${messageOf(error)}): ${remedy}`);
     }
   }
