@@ -29,7 +29,7 @@ jobs:
         with: { node-version: "${{ matrix.node }}" }
       - uses: mamba-org/setup-micromamba@v2
       - run: docker pull docker.io/library/node:22-alpine
-      - run: sudo --user ${{ matrix.user }} env "PATH=$PATH" EXPECT_CONTAINER_ENGINE=1 .ci/run
+      - run: sudo --user ${{ matrix.user }} env "PATH=$PATH" EXPECT_CONTAINER_ENGINE=1 EVERY_INSTALL=1 .ci/run
 
   podman:
     runs-on: ubuntu-24.04

@@ -118,8 +118,9 @@ test(
   INSTALL_MS_MAX,
 );
 
-test(
-  "from a git URL, it builds itself and does the same",
+// npm installs every build tool once more for this, which takes minutes.
+test.runIf(process.env.EVERY_INSTALL)(
+  "from a git URL, it builds itself and does the same (needs EVERY_INSTALL=1)",
   async () => expectToWork(await install("from-git", `git+${pathToFileURL(source).href}`)),
   INSTALL_MS_MAX,
 );
