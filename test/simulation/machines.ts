@@ -50,9 +50,10 @@ export class Machines {
     await this.waitOut("always-converges", () => cloud.bought.length === 0 && "no machine has been bought");
 
     const faults = new Faults(this.stage);
+    const scalings: Promise<unknown>[] = [];
     for (let round = 0; round < ROUNDS; round++) {
       dice.row([
-        [3, "scale", () => void world.sendApply(manifestOf(dice.int(0, 14)))],
+        [3, "scale", () => void scalings.push(world.sendApply(manifestOf(dice.int(0, 14))))],
         [4, "allocate", () => this.allocate()],
         [3, "game", () => this.users.games.play()],
         [2, "fault", () => faults.strike()],
@@ -65,6 +66,7 @@ export class Machines {
     faults.heal();
     Object.assign(cloud, { isDown: false, refuses: false, losesAnswers: false, makesDuds: false, listLagMs: 0 });
     await this.ending.awaitAnswers();
+    await world.settle(Promise.all(scalings));
     await this.converge();
     await this.emptyAroundMatch();
     await this.leaveNothing();
