@@ -53,10 +53,12 @@ export const isMissing = ({ unlistedSince }: Machine, now: number): boolean =>
 
 function afterListing(machine: Machine, { listed, removed }: PoolSurvey, now: number): Machine {
   const isListed = listed.includes(machine.name);
-  const isMissed = !isListed && machine.wasListed;
+  // One that has joined did exist, even if it died before any list showed it.
+  const hasJoined = !isComing(machine) && machine.stage !== "Returning";
+  const isMissed = !isListed && (machine.wasListed || hasJoined);
   return {
     ...machine,
-    wasListed: isListed || machine.wasListed,
+    wasListed: isListed || isMissing(machine, now) || machine.wasListed,
     unlistedSince: isMissed ? (machine.unlistedSince ?? now) : undefined,
     isRemoved: removed.includes(machine.name) || machine.isRemoved,
   };

@@ -13,6 +13,7 @@ export interface Machine {
   /** The requests for it that the provider has not refused. Each may have made a machine. */
   asks: number;
   askedAt?: number;
+  /** A list has shown it, or it joined and has since been missing from them for too long. */
   wasListed?: boolean;
   unlistedSince?: number;
   /** While it is Returning: when the provider may be asked to remove it. */

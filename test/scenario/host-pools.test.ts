@@ -207,6 +207,20 @@ describe("a provider that fails", () => {
     expect([cloud.bought.length, pool().data.machines.length]).toEqual([2, 1]);
   });
 
+  test("a machine that joins and dies with a match before it is listed is not kept", async () => {
+    const { world, cloud, scale, pool } = await start();
+    cloud.listLagMs = 40_000;
+    await scale(1);
+    await world.untilCensus({ Ready: 1 });
+    await world.until(() => pool().data.machines[0]?.stage === "Running", "it to count as running");
+    await world.allocate("arena");
+    const { name } = cloud.bought[0]!;
+    cloud.destroy(name);
+    await world.untilCensus({ Ready: 1 }, "arena", 3 * MINUTE);
+    await world.until(() => pool().data.machines.length === 1, "it to be forgotten", 6 * MINUTE);
+    expect(world.all("Host").map((host) => host.name)).toEqual([cloud.bought[1]!.name]);
+  });
+
   test("a provider that lists none of its machines is still asked to remove those that are given up", async () => {
     const { world, cloud, scale } = await start();
     Object.assign(cloud, { listsNothing: true, makesDuds: true });
