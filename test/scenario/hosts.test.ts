@@ -364,3 +364,24 @@ test("after a load, a host reports only what is new, and a game that ended meanw
   expect(inventories.flatMap(({ reports = [] }) => reports.map(({ server }: any) => server.name))).toEqual([first]);
   expect(inventories.flatMap(({ settled = [] }) => settled)).toHaveLength(19);
 });
+
+test.each([0, 1])("a deleted host's servers go, although supervisor-%i had not yet found it silent", async (index) => {
+  const hosts = ["host-0", "host-1", "host-2", "host-3"];
+  const world = await World.start({ hosts: hosts.length, supervisors: 2, shards: 2 });
+  await world.apply(fleet("arena", 4, spread));
+  await world.untilCensus({ Ready: 4 });
+  for (const host of hosts) world.killAgent(host);
+  await world.advance(1000);
+  // Silence does not count while a supervisor is cut off.
+  const { process } = world.supervisors.get(`supervisor-${index}`)!;
+  process.isCutOff = true;
+  await world.advance(1400);
+  process.isCutOff = false;
+  for (const host of hosts) {
+    await world.until(() => world.get("Host", host)?.state === "Silent", `${host} to be silent`);
+    await world.delete("Host", host);
+  }
+  await world.untilCensus({ PortAllocation: 4 });
+  await world.until(() => world.all("Host").length === 0, "the hosts to go");
+  expect(world.servers({}).filter(({ data }) => data.host)).toEqual([]);
+});

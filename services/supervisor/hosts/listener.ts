@@ -1,7 +1,14 @@
 import { eventsInReport } from "../../../actors/game-server/host-report.js";
 import { isHeld, isOver, type ServerRecord } from "../../../actors/game-server/states.js";
 import { strandedReason, strandedServers } from "../../../actors/pool/stranded.js";
-import type { Message, Orphan, ReadBatch, ServerReport, UnreadEntry } from "../../../protocol/messages/index.js";
+import type {
+  HostHeartbeat,
+  Message,
+  Orphan,
+  ReadBatch,
+  ServerReport,
+  UnreadEntry,
+} from "../../../protocol/messages/index.js";
 import { exceededLimit } from "../../../protocol/resources/index.js";
 import { REPORT_UNREADABLE } from "../../../protocol/words.js";
 import type { Delivery } from "../runtime/turn.js";
@@ -26,6 +33,9 @@ function tellsOfEnd({ phase, fault, steps }: ServerReport): boolean {
 
 /** Turns what hosts report, and their silence, into turns of their servers. */
 export class HostListener {
+  /** Each host's last heartbeat when this shard was first told that the host is deleted. */
+  private readonly heardAtDeletion = new Map<string, HostHeartbeat | undefined>();
+
   constructor(private readonly parts: ListenerParts) {}
 
   /** Without room only acknowledgements are taken, and the pages of an inventory that was asked for. */
@@ -100,6 +110,11 @@ export class HostListener {
       const hasRetired = known?.heartbeat?.retirement?.waitsFor === "nothing";
       return known?.liveness === "Ready" && known.heartbeat !== undefined && !hasRetired;
     };
+    const heartbeat = links.directory.find(host)?.heartbeat;
+    if (!this.heardAtDeletion.has(host)) this.heardAtDeletion.set(host, heartbeat);
+    // A supervisor that was cut off may only have missed the silence. The Host asks again, by when it will know.
+    if (isBack() && this.heardAtDeletion.get(host) === heartbeat) return;
+    this.heardAtDeletion.delete(host);
     const link = links.links.get(host);
     for (const uid of link?.servers.keys() ?? []) {
       later(() => link && !isBack() && this.tell(link, links.recordOn(link, uid), [{ type: "host.deleted" }]));
