@@ -43,6 +43,8 @@ function fleetRowOf(
 interface ServerCounts {
   all: StateCounts;
   byFleet: Map<string, StateCounts>;
+  /** By fleet, in any state. */
+  onSilentHosts: Map<string, number>;
   readyOnSilentHosts: number;
 }
 
@@ -50,6 +52,7 @@ interface ServerCounts {
 async function countServers(request: DataRequest): Promise<ServerCounts> {
   const [all, byFleet] = [{} as StateCounts, new Map<string, StateCounts>()];
   const silent = silentHostsOf(request.context.model);
+  const onSilentHosts = new Map<string, number>();
   let readyOnSilentHosts = 0;
   await visit(request.context.model.list("GameServer"), ({ namespace, pool, state, data }) => {
     if (!maySee(request, namespace)) return;
@@ -58,18 +61,20 @@ async function countServers(request: DataRequest): Promise<ServerCounts> {
     byFleet.set(key, counts);
     counts[state] = (counts[state] ?? 0) + 1;
     all[state] = (all[state] ?? 0) + 1;
-    if (state === "Ready" && silent.has(data.host)) readyOnSilentHosts++;
+    if (!silent.has(data.host)) return;
+    onSilentHosts.set(key, (onSilentHosts.get(key) ?? 0) + 1);
+    if (state === "Ready") readyOnSilentHosts++;
   });
-  return { all, byFleet, readyOnSilentHosts };
+  return { all, byFleet, onSilentHosts, readyOnSilentHosts };
 }
 
 /** Fleets that need an operator's attention come first. */
 export async function readOverview(request: DataRequest): Promise<Overview> {
   const { model } = request.context;
-  const { all, byFleet, readyOnSilentHosts } = await countServers(request);
+  const { all, byFleet, onSilentHosts, readyOnSilentHosts } = await countServers(request);
   const fleets = [...model.list("Fleet")].filter(({ namespace }) => maySee(request, namespace));
   const hosts = [...model.list("Host")];
-  const troubles = await troublesOf(model);
+  const troubles = troublesOf(model, onSilentHosts);
   const isTroubled = ({ namespace, name, data }: FleetRecord): boolean =>
     ["Degraded", "Paused"].includes(data.status.phase ?? "") || troubles.has(keyOfFleet(namespace, name));
   const troubled = fleets.filter(isTroubled);
@@ -92,7 +97,10 @@ export async function readOverview(request: DataRequest): Promise<Overview> {
   };
 }
 
-async function census(model: ReadModel, fleet: FleetRecord): Promise<Pick<FleetView, "counts" | "sets">> {
+async function census(
+  model: ReadModel,
+  fleet: FleetRecord,
+): Promise<Pick<FleetView, "counts" | "sets"> & { onSilentHosts: number }> {
   const sets = new Map<string | undefined, SetRow>();
   for (const set of model.list("GameServerSet", fleet.namespace)) {
     if (set.pool !== fleet.name) continue;
@@ -101,13 +109,17 @@ async function census(model: ReadModel, fleet: FleetRecord): Promise<Pick<FleetV
     sets.set(name, { name, state, note, revision, role, counts: {} });
   }
   const counts: StateCounts = {};
+  const silent = silentHostsOf(model);
+  let onSilentHosts = 0;
   await visit(model.list("GameServer", fleet.namespace), ({ pool, state, data }) => {
     if (pool !== fleet.name) return;
     counts[state] = (counts[state] ?? 0) + 1;
     const inSet = sets.get(data.set)?.counts;
     if (inSet) inSet[state] = (inSet[state] ?? 0) + 1;
+    if (silent.has(data.host)) onSilentHosts++;
   });
-  return { counts, sets: [...sets.values()].sort((left, right) => (right.revision ?? 0) - (left.revision ?? 0)) };
+  const newestFirst = [...sets.values()].sort((left, right) => (right.revision ?? 0) - (left.revision ?? 0));
+  return { counts, sets: newestFirst, onSilentHosts };
 }
 
 function undoChoicesOf({ data: { revisions, status } }: FleetRecord): number[] {
@@ -147,12 +159,13 @@ export async function readFleet(request: DataRequest): Promise<FleetView> {
   if (!fleet)
     throw new ApiError(404, "NotFound", `there is no fleet ${shown(name)} in the namespace ${shown(namespace)}`);
   const spanMs = 1000 * numberIn(request, "seconds", 300, KEPT_MS / 1000);
-  const { counts, sets } = await census(context.model, fleet);
+  const { counts, sets, onSilentHosts } = await census(context.model, fleet);
+  const key = keyOfFleet(namespace, name);
   const { strategy } = fleet.data.spec;
   const autoscalers = [...context.model.list("FleetAutoscaler", namespace)];
   return {
     ...fleetRowOf(request, fleet, counts, { spanMs, count: SAMPLES_MAX }),
-    trouble: (await troublesOf(context.model, namespace)).get(keyOfFleet(namespace, name)),
+    trouble: troublesOf(context.model, new Map([[key, onSilentHosts]]), namespace).get(key),
     counts,
     sets,
     revisions: fleetHistory(fleet),

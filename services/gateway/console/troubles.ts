@@ -4,7 +4,7 @@ import type { Cause } from "../../../protocol/explanation.js";
 import { counted } from "../../../protocol/words.js";
 import type { ReadModel } from "../read-model/read-model.js";
 import { actorRowOf } from "./actor-row.js";
-import { visit, type DataRequest } from "./data-request.js";
+import type { DataRequest } from "./data-request.js";
 
 type Trouble = [fleetKey: string, trouble: NonNullable<FleetRow["trouble"]>];
 
@@ -27,18 +27,11 @@ function* ofAutoscalers(model: ReadModel, namespace?: string): Iterable<Trouble>
   }
 }
 
-async function ofHosts(model: ReadModel, namespace?: string): Promise<Trouble[]> {
-  const silent = silentHostsOf(model);
-  if (silent.size === 0) return [];
-  const counts = new Map<string, number>();
-  await visit(model.list("GameServer", namespace), (server) => {
-    const key = keyOfFleet(server.namespace, server.pool);
-    if (silent.has(server.data.host)) counts.set(key, (counts.get(key) ?? 0) + 1);
-  });
-  return [...counts].map(([key, count]) => [
-    key,
-    { state: "HostSilent", message: `It has ${counted(count, "server")} on hosts that do not report.` },
-  ]);
+function* ofHosts(onSilentHosts: Map<string, number>): Iterable<Trouble> {
+  for (const [key, count] of onSilentHosts) {
+    const message = `It has ${counted(count, "server")} on hosts that do not report.`;
+    if (count > 0) yield [key, { state: "HostSilent", message }];
+  }
 }
 
 function* ofSets(model: ReadModel, namespace?: string): Iterable<Trouble> {
@@ -50,10 +43,10 @@ function* ofSets(model: ReadModel, namespace?: string): Iterable<Trouble> {
 }
 
 /** What a fleet's phase leaves out, since that only compares its servers with its size. Of several, the last counts. */
-export async function troublesOf(model: ReadModel, namespace?: string): Promise<Map<string, FleetRow["trouble"]>> {
-  return new Map([
-    ...ofAutoscalers(model, namespace),
-    ...(await ofHosts(model, namespace)),
-    ...ofSets(model, namespace),
-  ]);
+export function troublesOf(
+  model: ReadModel,
+  onSilentHosts: Map<string, number>,
+  namespace?: string,
+): Map<string, FleetRow["trouble"]> {
+  return new Map([...ofAutoscalers(model, namespace), ...ofHosts(onSilentHosts), ...ofSets(model, namespace)]);
 }

@@ -10,10 +10,11 @@ function host(name: string, state: string, spec = {}) {
 
 function fleetWith(name: string, hosts: string[]) {
   const { spec } = (admit(fleetManifest(name, hosts.length)) as any).resource;
+  const release = { revisions: [{ number: 1, set: name, createdAt: 0 }], active: name, stable: name, attempt: {} };
   const fleet = record(
     "Fleet",
     name,
-    { spec, status: { phase: "Healthy" }, revisions: [], runs: [] },
+    { spec, status: { phase: "Healthy" }, ...release, runs: [] },
     { state: "Stable" },
   );
   const servers = hosts.map((on, index) => {
@@ -47,6 +48,10 @@ test("a silent host or a failing autoscaler marks a fleet whose phase is Healthy
     ["unscaled", "CannotScale", "FleetAutoscaler unscaled cannot scale: the webhook is down."],
     ["calm", undefined, undefined],
   ]);
+  for (const { name, trouble } of fleets.rows) {
+    const page = await gateway.get(`/console/api/fleet?namespace=default&name=${name}`);
+    expect([page.name, page.trouble]).toEqual([name, trouble]);
+  }
   const { hosts, hostsSilent } = await gateway.get("/console/api/cluster");
   expect([hostsSilent, hosts.rows.map(({ name }: any) => name)]).toEqual([1, ["c", "b", "a"]]);
 });
