@@ -10,6 +10,7 @@ import {
   PROBE_NOT_PASSED,
   PROBE_SKIPPED,
 } from "../../protocol/words.js";
+import { isHeld } from "../game-server/states.js";
 import { command, sentence, type Facts } from "./facts.js";
 
 type Server = RecordOf<"GameServer">;
@@ -57,7 +58,7 @@ export function explainProbeAndHook(server: Server): Cause[] {
 /** For a fleet: one cause for each kind of failure, with its first server as the example. */
 export function explainProbesAndHooks(servers: Server[]): Cause[] {
   const found = servers
-    .filter(({ state, data }) => data.hostNote && ["Ready", "Reserved", "Allocated"].includes(state))
+    .filter(({ state, data }) => data.hostNote && (state === "Ready" || isHeld(state)))
     .map((server) => ({ name: server.name, causes: explainProbeAndHook(server) }));
   const troubles = { OnAllocateFails: "onAllocate has failed", ProbeFails: "spec.probe does not pass" };
   return Object.entries(troubles).flatMap(([code, trouble]) => {

@@ -1,12 +1,11 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import path from "node:path";
-import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
+import { packageRoot } from "../../services/lib/system/index.js";
 
-const root = fileURLToPath(new URL("../..", import.meta.url));
-const read = (file: string) => readFileSync(path.join(root, file), "utf8");
+const read = (file: string) => readFileSync(path.join(packageRoot, file), "utf8");
 const prose = (file: string) => read(file).replace(/^ *```[^]*?^ *```/gm, "");
-const pages = readdirSync(path.join(root, "docs"))
+const pages = readdirSync(path.join(packageRoot, "docs"))
   .filter((name) => name.endsWith(".md"))
   .map((name) => `docs/${name}`);
 
@@ -29,7 +28,7 @@ function linksOf(page: string): { file: string; anchor?: string }[] {
 
 test.each(["README.md", "CHANGELOG.md", ...pages])("every link of %s leads somewhere", (page) => {
   const broken = linksOf(page).filter(
-    ({ file, anchor }) => !existsSync(path.join(root, file)) || (anchor && !anchorsOf(file).includes(anchor)),
+    ({ file, anchor }) => !existsSync(path.join(packageRoot, file)) || (anchor && !anchorsOf(file).includes(anchor)),
   );
   expect(broken).toEqual([]);
 });

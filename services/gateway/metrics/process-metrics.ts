@@ -22,6 +22,10 @@ const UNUSED_SERIES_MS = 3_600_000;
 
 const STATUSES = ["Allocated", "UnAllocated", "error"];
 
+function seriesKey(namespace: string, fleet: string, status: string, isAcrossClusters: boolean): string {
+  return `${namespace}/${fleet}/${status}/${isAcrossClusters}`;
+}
+
 function observeSupervisor(supervisor: ObservedSupervisor, model: ReadModel | undefined): (scrape: Exposition) => void {
   const allocations = new Map<string, AllocationSeries>();
   const commitSeconds = newHistogram(SECONDS_BOUNDS);
@@ -30,7 +34,7 @@ function observeSupervisor(supervisor: ObservedSupervisor, model: ReadModel | un
   let [committedBytes, refusedBusy] = [0, 0];
 
   function seriesOf(namespace: string, fleet: string, status: string, isAcrossClusters: boolean): AllocationSeries {
-    const key = `${namespace}/${fleet}/${status}/${isAcrossClusters}`;
+    const key = seriesKey(namespace, fleet, status, isAcrossClusters);
     const known = allocations.get(key);
     if (known) return known;
     if (allocations.size >= ALLOCATION_SERIES_MAX && namespace !== "")
@@ -49,7 +53,7 @@ function observeSupervisor(supervisor: ObservedSupervisor, model: ReadModel | un
   function forgetFleet(namespace: string, fleet: string): void {
     for (const status of STATUSES)
       for (const isAcrossClusters of [false, true])
-        allocations.delete(`${namespace}/${fleet}/${status}/${isAcrossClusters}`);
+        allocations.delete(seriesKey(namespace, fleet, status, isAcrossClusters));
   }
 
   model?.subscribe({
