@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import path from "node:path";
 import type { NatsConnection } from "nats";
-import { beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
+import { beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { keyOf, shardOf, type RecordKind } from "../../protocol/addresses.js";
 import { decodeBatch } from "../../protocol/records/index.js";
 import { subjects } from "../../protocol/subjects.js";
@@ -10,7 +10,7 @@ import { SimulatedRuntime, startAgentCore } from "../../services/host/agent/inde
 import { decodeBackup, restoreBackup, takeBackup } from "../../services/lib/backup/index.js";
 import { natsBus, systemClock } from "../../services/lib/bus/index.js";
 import { createClient } from "../../services/client/index.js";
-import { deleteJournal, ensureJournal, type JournalInfo } from "../../services/lib/journal/index.js";
+import { ensureJournal, type JournalInfo } from "../../services/lib/journal/index.js";
 import { silentLogger } from "../../services/lib/log/index.js";
 import { packageRoot } from "../../services/lib/system/index.js";
 import { RELEASED_FORMATS } from "../support/formats.js";
@@ -37,13 +37,10 @@ const FIRST_FORMAT: Record<RecordKind, number> = {
 };
 let nats: NatsConnection;
 
-beforeAll(async () => {
+beforeEach(async () => {
   const server = await startNats();
   nats = await server.connect();
   return () => server.stop();
-});
-beforeEach(async () => {
-  await deleteJournal(nats).catch(() => {});
 });
 
 describe.each(RELEASED_FORMATS)("format %i", (format) => {

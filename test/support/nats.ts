@@ -40,7 +40,7 @@ async function startInContainer(port: number): Promise<Server> {
   };
 }
 
-export async function startLocally(port: number): Promise<Server> {
+export async function startLocally(port: number): Promise<Server & { folder: string }> {
   const { file } = await findNatsServer(console.error);
   const folder = mkdtempSync(path.join(tmpdir(), "stadion-nats-"));
   const [address, configuration] = [`${LOOPBACK}:${port}`, path.join(folder, "nats.conf")];
@@ -56,6 +56,7 @@ export async function startLocally(port: number): Promise<Server> {
   await running.ready;
   return {
     address,
+    folder,
     async restart() {
       await end();
       running = start();

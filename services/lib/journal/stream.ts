@@ -115,8 +115,9 @@ export async function createJournal(nats: NatsConnection, settings: JournalSetti
     },
   });
   if (firstSequence === undefined) return infoOf(stream);
-  // Not the stream's own `first_seq`: nats-server 2.10.27 empties a stream that has one when it restarts.
-  await streams.purge(STREAM, { seq: firstSequence });
+  // Not the stream's own `first_seq`: nats-server 2.10.27 empties a stream that has one when it restarts. A new stream
+  // may not be empty: when two deletions come close together, NATS leaves the files of the second, and takes them up.
+  await streams.purge(STREAM, { seq: Math.max(firstSequence, stream.state.last_seq + 1) });
   return requireEra(nats, era);
 }
 

@@ -1,13 +1,17 @@
+import { mkdirSync } from "node:fs";
+import path from "node:path";
 import type { NatsConnection } from "nats";
-import { beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
+import { beforeEach, expect, onTestFinished, test } from "vitest";
 import { FORMAT_VERSION } from "../../../../protocol/format.js";
 import { shardAddress, shardOf } from "../../../../protocol/addresses.js";
 import { decode, encode } from "../../../../protocol/codec.js";
 import { encodeBatch, encodeChange, versionAt, type Change } from "../../../../protocol/records/index.js";
 import { subjects } from "../../../../protocol/subjects.js";
 import { restoreBackup, takeBackup, type Backup } from "../../../../services/lib/backup/index.js";
+import { connectNats } from "../../../../services/lib/bus/index.js";
 import * as journals from "../../../../services/lib/journal/index.js";
-import { startNats, type TestNats } from "../../../support/nats.js";
+import { freePort } from "../../../../services/lib/system/index.js";
+import { startLocally, startNats, type TestNats } from "../../../support/nats.js";
 import { configMapRecord } from "../../../support/records.js";
 import { runSupervisor } from "../../../support/supervisor.js";
 import { until } from "../../../support/wait.js";
@@ -18,13 +22,11 @@ const NEW = { replicas: 1, replace: false };
 let server: TestNats;
 let nats: NatsConnection;
 
-beforeAll(async () => {
+// A NATS for each test, since a stream that is made just after a deletion can hold the deleted one's messages.
+beforeEach(async () => {
   server = await startNats();
   nats = await server.connect();
   return () => server.stop();
-});
-beforeEach(async () => {
-  await deleteJournal(nats).catch(() => {});
 });
 
 /** Writes the one shard as its owner would. */
@@ -160,6 +162,22 @@ test("a restore that is cut short is not served, and can be run again", async ()
 
   await restoreBackup(nats, sample(20), NEW);
   expect(contents(await takeBackup(nats, await ensureJournal(nats, SETTINGS)))).toEqual(contents(sample(20)));
+});
+
+test("a restore keeps nothing of a deleted journal whose files NATS has left behind", async () => {
+  const local = await startLocally(await freePort());
+  nats = await connectNats({ servers: local.address });
+  onTestFinished(() => nats.close().then(local.stop));
+  const { append } = await openShard();
+  for (const name of ["a", "b", "c"]) await append([configMapRecord(name, "deleted")]);
+  // NATS moves a deleted stream's folder here, and overlooks that this fails while an earlier one is being removed.
+  mkdirSync(path.join(local.folder, "jetstream/$G/streams", `.${STREAM}`, "msgs"), { recursive: true });
+  await deleteJournal(nats);
+
+  const backup = { ...sample(1), sequence: 1, takenAt: Date.now() + 3_600_000 };
+  const restored = await restoreBackup(nats, backup, { ...NEW, patienceMs: 0 });
+  expect(restored.stream.state.first_seq).toBe(4);
+  expect(contents(await takeBackup(nats, restored))).toEqual(contents(backup));
 });
 
 test("a journal of a newer format is refused by name, and not even a restore replaces it", async () => {
