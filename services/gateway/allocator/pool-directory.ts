@@ -14,7 +14,8 @@ export function poolsOf(model: ReadModel, namespace: string): Map<string, SetSum
   const pools = new Map<string, SetSummary[]>();
   // A Fleet is acknowledged a moment before its pool exists, and a request may wait for it.
   for (const { name } of model.list("Fleet", namespace)) pools.set(name, []);
-  for (const { name } of model.list("Pool", namespace)) pools.set(name, []);
+  // A Closed pool is what a deleted fleet leaves for a while, and its refusal would name a fleet that nobody asked for.
+  for (const { name, state } of model.list("Pool", namespace)) if (state !== "Closed") pools.set(name, []);
   for (const set of model.list("GameServerSet", namespace)) pools.get(set.pool ?? LOOSE_POOL)?.push(summaryOf(set));
   return pools;
 }
