@@ -116,6 +116,22 @@ groups:
         annotations:
           summary: "{{ $value }} hosts do not report."
           next_step: stadion get hosts
+      - alert: StadionClusterSkipped
+        expr: max by (namespace, policy) (stadion_cluster_skipped) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The cluster of the policy {{ $labels.policy }} gets no requests, because it is silent or is owed too many give-backs.
+          next_step: stadion why gsap {{ $labels.policy }} -n {{ $labels.namespace }}
+      # A busy cluster may always be owed some, so this goes by the age of the oldest.
+      - alert: StadionGiveBacksOverdue
+        expr: |
+          max by (namespace, policy) (stadion_give_back_wait_seconds) > 15 * 60
+            unless max by (namespace, policy) (stadion_cluster_skipped) == 1
+        labels: { severity: warning }
+        annotations:
+          summary: The cluster of the policy {{ $labels.policy }} has been owed a give-back for {{ $value | humanizeDuration }}, and may hold a server that nobody uses.
+          next_step: stadion why gsap {{ $labels.policy }} -n {{ $labels.namespace }}
 
   # Every server reports its own view of these, so the rules take the worst.
   - name: stadion-journal

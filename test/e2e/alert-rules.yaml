@@ -115,3 +115,29 @@ tests:
             exp_annotations:
               summary: The HostPool eu has been giving machines back for an hour, and they still cost money.
               next_step: stadion why hostpool eu
+
+  - name: a silent cluster, one that takes no give-backs, one that was silent briefly, and one that is only busy
+    interval: 1m
+    input_series:
+      - { series: 'stadion_cluster_skipped{namespace="default", policy="silent"}', values: 1x20 }
+      - { series: 'stadion_give_back_wait_seconds{namespace="default", policy="silent"}', values: 0+60x20 }
+      - { series: 'stadion_cluster_skipped{namespace="default", policy="owed"}', values: 0x20 }
+      - { series: 'stadion_give_back_wait_seconds{namespace="default", policy="owed"}', values: 0+60x20 }
+      - { series: 'stadion_cluster_skipped{namespace="default", policy="brief"}', values: 0x13 1x6 }
+      - { series: 'stadion_give_back_wait_seconds{namespace="default", policy="busy"}', values: 1x20 }
+    alert_rule_test:
+      - { eval_time: 14m, alertname: StadionGiveBacksOverdue, exp_alerts: [] }
+      - eval_time: 16m
+        alertname: StadionClusterSkipped
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: default, policy: silent }
+            exp_annotations:
+              summary: The cluster of the policy silent gets no requests, because it is silent or is owed too many give-backs.
+              next_step: stadion why gsap silent -n default
+      - eval_time: 16m
+        alertname: StadionGiveBacksOverdue
+        exp_alerts:
+          - exp_labels: { severity: warning, namespace: default, policy: owed }
+            exp_annotations:
+              summary: The cluster of the policy owed has been owed a give-back for 16m 0s, and may hold a server that nobody uses.
+              next_step: stadion why gsap owed -n default

@@ -101,10 +101,12 @@ test("a request goes to the first cluster, whose address is its source", async (
 test("a frozen cluster is left and then skipped, and holds no match for those requests once it thaws", async () => {
   const pids = new Set([far.endpoints.pid, ...far.endpoints.processes.map(({ pid }) => pid)]);
   const signal = (name: NodeJS.Signals) => pids.forEach((pid) => process.kill(pid, name));
-  const owed = async () => {
+  const seriesOf = async (name: string) => {
     const metrics = await (await fetch(`${near.endpoints.http}/metrics`)).text();
-    return Number(/^stadion_give_backs_owed\{.*policy="far".*\} (\d+)$/m.exec(metrics)?.[1]);
+    return Number(new RegExp(`^stadion_${name}\\{.*policy="far".*\\} (\\d+)$`, "m").exec(metrics)?.[1]);
   };
+  const owed = () => seriesOf("give_backs_owed");
+  const alarms = () => Promise.all(["cluster_skipped", "give_back_wait_seconds"].map(seriesOf));
   const heldFar = async () => (await far.servers({ state: "Allocated" })).map(({ metadata }) => metadata.name);
   await client.allocate({ ...ACROSS, requestId: "before" });
   const heldBefore = await heldFar();
@@ -117,9 +119,11 @@ test("a frozen cluster is left and then skipped, and holds no match for those re
   expect(await owed()).toBe(2);
   const why = (await near.cli(["why", "gsap", "far"])).stdout;
   expect(why).toMatch(/skipped until it answers again[^]*2 requests may have taken a server there/);
+  await until(async () => (await alarms()).every((value) => value > 0), "the alerts' series show it");
 
   signal("SIGCONT");
   await until(async () => (await owed()) === 0, "the give-backs");
+  expect(await alarms()).toEqual([0, 0]);
   expect(await heldFar()).toEqual(heldBefore);
   expect(await client.allocate({ ...ACROSS, requestId: "one" })).toEqual(grants[0]);
   await until(async () => ((await client.allocate(ACROSS)) as any).source === far.endpoints.grpc, "far is asked again");

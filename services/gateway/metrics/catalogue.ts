@@ -32,6 +32,7 @@ export const METRICS = {
   stadion_fleet_phase: ["gauge", "1 for the phase that the fleet is in."],
   stadion_hosts: ["gauge", "Hosts in each state."],
   stadion_give_backs_owed: ["gauge", "Requests that each policy's cluster may have granted, and no caller received."],
+  stadion_give_back_wait_seconds: ["gauge", "How long the oldest of those has been owed."],
   stadion_cluster_skipped: [
     "gauge",
     "1 while the policy's cluster gets no requests, since it is silent or owed too much.",

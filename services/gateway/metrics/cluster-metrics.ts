@@ -104,6 +104,8 @@ function addPolicies(scrape: Exposition, model: ReadModel): void {
   for (const { namespace, name } of model.list("GameServerAllocationPolicy")) {
     const account = accounts.get(`${namespace}/${name}`);
     scrape.add("stadion_give_backs_owed", { namespace, policy: name }, account?.debts.length ?? 0);
+    const waitedMs = Date.now() - (account?.debts[0]?.data.since ?? Infinity);
+    scrape.add("stadion_give_back_wait_seconds", { namespace, policy: name }, Math.max(0, Math.round(waitedMs / 1000)));
     scrape.add("stadion_cluster_skipped", { namespace, policy: name }, account?.skippedBecause !== undefined);
   }
 }
