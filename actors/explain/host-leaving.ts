@@ -50,12 +50,12 @@ export function explainRetirement(host: Host, servers: Server[]): Cause[] {
 
 export function explainSpotNotice({ name, data: { meta, status } }: Host): Cause[] {
   if (!status.spotNotice) return [];
-  const { action, deadline } = status.spotNotice;
+  const { action, time, deadline } = status.spotNotice;
   const isPooled = meta.labels?.[POOL_LABEL] !== undefined;
   return [
     {
       code: "SpotNotice",
-      message: `A spot notice says that the cloud will ${action} ${name} at ${deadline}, so it is drained by then. A match that still runs is recorded as Drained.`,
+      message: `A spot notice says that the cloud will ${action} ${name} at ${time}. So that games can stop and their files be stored, it is drained by ${deadline}. A match that still runs then is recorded as Drained.`,
       nextStep: isPooled
         ? "Its HostPool replaces it if that is needed, and removes it."
         : `See that other hosts have room. Once the machine is gone for good, ${command(`retire ${name}`)} and ${command(`delete host ${name}`)} remove it and its credential.`,

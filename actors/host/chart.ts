@@ -74,7 +74,7 @@ function* warnOfNotice({ status }: HostData, { heartbeat: { spotNotice } }: Got<
   if (spotNotice && !isSame(spotNotice, status.spotNotice))
     yield warn(
       "SpotNotice",
-      `The cloud will ${spotNotice.action} the machine at ${spotNotice.deadline}, so it is drained`,
+      `The cloud will ${spotNotice.action} the machine at ${spotNotice.time}, so it is drained by ${spotNotice.deadline}`,
     );
 }
 

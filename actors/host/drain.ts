@@ -34,10 +34,10 @@ export function withNotice(spec: HostSpec, notice: SpotNotice | undefined): Host
 
 export function noticeProblem({ status: { spotNotice } }: HostData, spec: HostSpec): Failure | undefined {
   if (!spotNotice || heedsNotice(spec, spotNotice)) return undefined;
-  const why = `a spot notice says that the machine goes at ${spotNotice.deadline}`;
+  const why = `a spot notice says that the machine goes at ${spotNotice.time}`;
   return failure(
     "Invalid",
-    `${why}, so its drain can be neither ended nor put off: only an earlier deadline is taken`,
+    `${why}, so its drain can be neither ended nor put off: only a deadline before ${spotNotice.deadline} is taken`,
     FIELD,
   );
 }

@@ -157,7 +157,8 @@ export type HostClaim = z.infer<typeof claimSchema>;
 /** On the host's verdict topic: the Host's answer to the claim of one session, or its last word to a retired agent. */
 export type ClaimVerdict = { session: number } & ({ term: number } | { refusal: string } | { retired: number });
 
-const spotNoticeSchema = z.object({ action: name, deadline: z.iso.datetime() });
+/** The machine goes at `time`. Its drain has the earlier `deadline`, so that games can stop and files be stored. */
+const spotNoticeSchema = z.object({ action: name, time: z.iso.datetime(), deadline: z.iso.datetime() });
 export type SpotNotice = z.infer<typeof spotNoticeSchema>;
 
 export const HEARTBEAT_BYTES_MAX = 64 * 1024;

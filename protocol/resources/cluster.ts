@@ -53,9 +53,13 @@ const hostStatusSchema = z.object({
     .describe("Its agent's --ping-port."),
   retirement: text.optional().describe("What its agent waits for before it can be retired: servers, files or nothing."),
   spotNotice: z
-    .object({ action: text, deadline: timestamp })
+    .object({
+      action: text,
+      time: timestamp.describe("When the cloud takes the machine back."),
+      deadline: timestamp.describe("When the games that are left are told to stop."),
+    })
     .optional()
-    .describe("The cloud takes the machine back at this time."),
+    .describe("The cloud has said that it takes the machine back."),
   spotProblem: text.optional().describe("Why its agent cannot ask for spot notices."),
   unread: text.optional().describe("The part of its heartbeats that is invalid, and is left out."),
 });

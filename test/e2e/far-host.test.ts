@@ -94,7 +94,8 @@ test("resets and silent stalls make the host neither flap nor lose an SDK call o
 test("retire waits for the match, which a spot notice ends, and then leaves nothing of the host", async () => {
   await expect(cluster.stadion("retire", "far", "--timeout", "100ms")).rejects.toThrow("waits for 1 match to finish");
   const metadata = await serveMetadata();
-  const deadline = timestampOf(Date.now() + 2000);
+  // Its time has come, so it is also the deadline.
+  const deadline = timestampOf(Date.now());
   metadata.notice = { action: "terminate", time: deadline };
   await agent.stop();
   agent = await cluster.startAgent("far", ...flags, "--spot-notice-url", metadata.url);

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { decode } from "../../protocol/codec.js";
 import { DRAIN_DEADLINE_ANNOTATION } from "../../protocol/resources/index.js";
 import { timestampOf } from "../../protocol/views/metadata.js";
+import { noticeOf } from "../../services/host/agent/core/spot-times.js";
 import { firstCause } from "../simulation/checks/waits.js";
 import { fleet, World } from "../support/world.js";
 
@@ -123,10 +124,11 @@ test("an agent that missed its dismissal, and can still connect, is retired agai
 test("a spot notice reaches the games while the control plane is away, and becomes a drain that stays", async () => {
   const { world, match, host, patch, why, stateOfMatch } = await withMatch();
   await world.advance(1000);
-  const deadline = timestampOf(world.clock.now() + 120_000);
+  const notice = noticeOf("terminate", world.clock.now() + 120_000, world.clock.now());
+  const { time, deadline } = notice;
   const { agent, runtime } = world.hosts.get(HOST.name)!;
   world.killSupervisor("supervisor-0");
-  agent.setSpotNotice({ action: "terminate", deadline });
+  agent.setSpotNotice(notice);
   const { view } = runtime.find(world.get("GameServer", match)!.data.meta.uid)!;
   expect(view.annotations[DRAIN_DEADLINE_ANNOTATION]).toBe(deadline);
 
@@ -137,8 +139,55 @@ test("a spot notice reaches the games while the control plane is away, and becom
   expect(world.get("Host", "host-1")!.data.spec.drain).toBeUndefined();
   expect([why()?.code, stateOfMatch()]).toEqual(["SpotNotice", "Allocated"]);
   for (const change of [{ drain: false }, { drainDeadline: timestampOf(world.clock.now() + 3_600_000) }])
-    expect((await patch(change)).error.message).toContain(`the machine goes at ${deadline}`);
+    expect((await patch(change)).error.message).toContain(`the machine goes at ${time}`);
 
   await patch({ drainDeadline: timestampOf(world.clock.now() + 10_000) });
   await world.until(() => !stateOfMatch(), "the earlier deadline to end the match", 20_000);
+});
+
+/** A match whose game ignores SIGTERM. `seen` is whether it is still Allocated, and how many games run. */
+async function withStubbornGame(grace: number) {
+  const world = await World.start({ behaviours: () => ({ exitMs: Infinity }) });
+  const { agent, runtime } = world.hosts.get(HOST.name)!;
+  await world.apply(fleet("arena", 1, { pod: { terminationGracePeriodSeconds: grace } }));
+  await world.untilCensus({ Ready: 1 });
+  const { gameServerName } = await world.allocate("arena");
+  await world.apply(fleet("arena", 0, { pod: { terminationGracePeriodSeconds: grace } }));
+  await world.advance(1000 - (world.clock.now() % 1000));
+  const start = world.clock.now();
+  return {
+    end: () => world.delete("GameServer", gameServerName),
+    giveNotice: (seconds: number) => agent.setSpotNotice(noticeOf("terminate", start + seconds * 1000, start)),
+    at: (seconds: number) => world.advance(start + seconds * 1000 - world.clock.now()),
+    seen: () => [world.get("GameServer", gameServerName)?.state === "Allocated", runtime.running().length],
+  };
+}
+
+test.each([
+  { noticeSeconds: 120, grace: 30, stoppedAt: 60, endedAt: 90 },
+  { noticeSeconds: 120, grace: 600, stoppedAt: 60, endedAt: 105 },
+  { noticeSeconds: 32, grace: 30, stoppedAt: 16, endedAt: 28 },
+])(
+  "with $noticeSeconds s of notice, a game with $grace s of grace is stopped after $stoppedAt s and killed after $endedAt s",
+  async ({ noticeSeconds, grace, stoppedAt, endedAt }) => {
+    const { giveNotice, at, seen } = await withStubbornGame(grace);
+    giveNotice(noticeSeconds);
+    await at(stoppedAt - 1);
+    expect(seen()).toEqual([true, 1]);
+    await at(endedAt - 2);
+    expect(seen()).toEqual([false, 1]);
+    await at(endedAt + 1);
+    expect(seen()).toEqual([false, 0]);
+  },
+);
+
+test("a notice also cuts short a grace period that has begun", async () => {
+  const { end, giveNotice, at, seen } = await withStubbornGame(600);
+  await end();
+  await at(1);
+  giveNotice(120);
+  await at(103);
+  expect(seen()).toEqual([false, 1]);
+  await at(106);
+  expect(seen()).toEqual([false, 0]);
 });

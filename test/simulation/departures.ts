@@ -1,7 +1,7 @@
 /** Hosts that are far away, that the cloud takes back, and that are retired. */
 import type { Address } from "../../protocol/addresses.js";
 import { hostCredentialName } from "../../protocol/resources/index.js";
-import { timestampOf } from "../../protocol/views/metadata.js";
+import { noticeOf } from "../../services/host/agent/core/spot-times.js";
 import type { WorldHost } from "../support/world.js";
 import { NO_FAULTS } from "../support/world/network.js";
 import { firstCause } from "./checks/waits.js";
@@ -12,7 +12,7 @@ import type { Stage } from "./stage.js";
 
 /** The longest that an agent takes to notice a dead connection across the ocean, and to make another. */
 const BREAK_MS = 3200;
-const NOTICE_MS = 6000;
+const NOTICE_MS = 12_000;
 const WAIT_SECONDS_MAX = 120;
 
 export class Departures {
@@ -53,11 +53,12 @@ export class Departures {
   private async giveNotice(): Promise<void> {
     const { world, checks } = this.stage;
     const { name } = this.host;
-    const deadline = timestampOf(world.clock.now() + NOTICE_MS);
+    const notice = noticeOf("terminate", world.clock.now() + NOTICE_MS, world.clock.now());
+    const { deadline } = notice;
     const supervisors = [...world.supervisors.keys()];
     for (const each of supervisors) world.killSupervisor(each);
     checks.drains.onAsked(name, deadline);
-    this.host.agent.setSpotNotice({ action: "terminate", deadline });
+    this.host.agent.setSpotNotice(notice);
     world.startHost(name);
     for (const each of supervisors) world.startSupervisor(each);
     const isDrained = (): boolean =>

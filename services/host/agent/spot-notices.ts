@@ -3,10 +3,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { messageOf } from "../../../protocol/errors.js";
 import type { SpotNotice } from "../../../protocol/messages/host-reports.js";
-import { timestampOf } from "../../../protocol/views/metadata.js";
 import { cutTo } from "../../../protocol/words.js";
 import type { Logger } from "../../lib/log/index.js";
 import type { AgentCore } from "./core/agent-core.js";
+import { noticeOf } from "./core/spot-times.js";
 
 const TOKEN_PATH = "/latest/api/token";
 const NOTICE_PATH = "/latest/meta-data/spot/instance-action";
@@ -34,7 +34,7 @@ async function bodyOf({ body }: Response): Promise<string> {
 function noticeIn(text: string): SpotNotice {
   try {
     const { action, time } = instanceActionSchema.parse(JSON.parse(text));
-    return { action, deadline: timestampOf(Date.parse(time)) };
+    return noticeOf(action, Date.parse(time), Date.now());
   } catch {
     throw new Error('its answer is not of the form {"action": "terminate", "time": "2026-01-31T08:22:00Z"}');
   }
@@ -60,9 +60,13 @@ export class SpotNotices {
         if (signal.aborted) return;
         [this.failures, this.problem] = [0, undefined];
         const known = host.spotNotice();
-        if (notice && notice.deadline !== known?.deadline) this.log.warn(notice, "a spot notice: draining this host");
+        // The deadline is worked out once, or each look would put it off.
+        if (notice && notice.time !== known?.time) {
+          this.log.warn(notice, "a spot notice: draining this host");
+          host.setSpotNotice(notice);
+        }
         // A machine that was stopped, and not terminated, comes back after its notice.
-        if (notice || (known && Date.parse(known.deadline) < Date.now())) host.setSpotNotice(notice);
+        if (!notice && known && Date.parse(known.time) < Date.now()) host.setSpotNotice(undefined);
       } catch (error) {
         if (!signal.aborted) this.noteFailure(error);
       }

@@ -7,7 +7,7 @@ import { useHosts } from "../../support/use-hosts.js";
 import { until } from "../../support/wait.js";
 
 const newHost = useHosts();
-const DEADLINE = "2999-01-31T08:22:00Z";
+const [DEADLINE, TIME] = ["2999-01-31T08:21:00Z", "2999-01-31T08:22:00Z"];
 
 test("a game's watch shows a spot notice that no shard has answered, and the next agent still has it", async () => {
   const service = await serveMetadata();
@@ -16,7 +16,7 @@ test("a game's watch shows a spot notice that no shard has answered, and the nex
   const watched = () => tellPuppet(port);
   await until(async () => (await watched()).state === "Ready", "the game has heard the shard's last word");
 
-  service.notice = { action: "terminate", time: DEADLINE };
+  service.notice = { action: "terminate", time: TIME };
   await until(
     async () => (await watched()).annotations[DRAIN_DEADLINE_ANNOTATION] === DEADLINE,
     "the game hears of it",

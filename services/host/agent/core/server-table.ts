@@ -95,7 +95,10 @@ export class ServerTable {
 
   setNotice(notice: SpotNotice | undefined): void {
     if (!this.orders.setNotice(notice)) return;
-    for (const hosted of this.servers.values()) if (isAlive(hosted)) this.showGame(hosted);
+    for (const hosted of [...this.servers.values()].filter(isAlive)) {
+      this.showGame(hosted);
+      if (hosted.isStopping) this.stopGame(hosted);
+    }
     this.announce();
   }
 
@@ -241,7 +244,12 @@ export class ServerTable {
     if (hosted.facts.phase === "ended") return this.linkTo(shard).report(hosted);
     hosted.isStopping = true;
     this.pacer.finish(server.uid);
-    this.runtime.stop(server.uid, command.graceSeconds);
+    this.stopGame(hosted, command.graceSeconds);
+  }
+
+  /** A second call can only bring the kill nearer. */
+  private stopGame({ server, placement }: HostedServer, graceSeconds?: number): void {
+    this.runtime.stop(server.uid, this.orders.graceOf(placement, graceSeconds, this.options.clock.wall()));
   }
 
   private show(hosted: HostedServer, view: ServerView, shard: number, sequence: number): void {

@@ -1,7 +1,13 @@
 import type { HostOrders, ServerView } from "../../../../protocol/messages/host-link.js";
 import type { SpotNotice } from "../../../../protocol/messages/host-reports.js";
-import { canonicalJson, DRAIN_DEADLINE_ANNOTATION } from "../../../../protocol/resources/index.js";
+import type { Placement } from "../../../../protocol/messages/host-runtime.js";
+import {
+  canonicalJson,
+  DEFAULT_GRACE_SECONDS,
+  DRAIN_DEADLINE_ANNOTATION,
+} from "../../../../protocol/resources/index.js";
 import type { HostSettings, Runtime } from "./runtime.js";
+import { graceSecondsLeft } from "./spot-times.js";
 
 /** What the Host and the cloud have told this host. It is kept on disk, and holds while the control plane is away. */
 export class StandingOrders {
@@ -37,6 +43,13 @@ export class StandingOrders {
   shownToGame(view: ServerView): ServerView {
     const deadline = this.kept.spotNotice && this.inForce.drainDeadline;
     return deadline ? { ...view, annotations: { ...view.annotations, [DRAIN_DEADLINE_ANNOTATION]: deadline } } : view;
+  }
+
+  /** A spot notice shortens the grace period that was `asked` for, or else the template's. */
+  graceOf(placement: Placement | undefined, asked: number | undefined, now: number): number | undefined {
+    const left = graceSecondsLeft(this.kept.spotNotice, now);
+    const own = asked ?? placement?.spec.template.spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS;
+    return left !== undefined && left < own ? left : asked;
   }
 
   private keep(change: Partial<HostSettings>): boolean {

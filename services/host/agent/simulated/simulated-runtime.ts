@@ -94,7 +94,7 @@ export class SimulatedRuntime implements Runtime {
 
   stop(uid: string, graceSeconds?: number): void {
     const game = this.games.get(uid);
-    if (!game || game.isStopping) return;
+    if (!game) return;
     game.isStopping = true;
     const grace = graceSeconds ?? game.placement.spec.template.spec.terminationGracePeriodSeconds;
     const exitMs = game.facts.phase === "running" ? (game.behaviour?.exitMs ?? 0) : 0;

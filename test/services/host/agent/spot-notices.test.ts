@@ -7,6 +7,8 @@ import { until } from "../../../support/wait.js";
 import { serveWeb } from "../../../support/web-server.js";
 
 const FUTURE = "2999-01-31T08:22:00Z";
+const PAST = "2001-01-01T00:00:00Z";
+const COMING = { action: "stop", time: FUTURE, deadline: "2999-01-31T08:21:00Z" };
 
 function watch(url: string | undefined, kept?: SpotNotice) {
   const notices = new SpotNotices(url, silentLogger);
@@ -21,15 +23,23 @@ test("a notice is read with an IMDSv2 token, also after that has expired", async
   await until(() => service.answered > 1, "it has asked");
   expect([host.spotNotice(), notices.problem]).toEqual([undefined, undefined]);
   Object.assign(service, { token: "another", notice: { action: "stop", time: FUTURE } });
-  expect(await until(host.spotNotice, "it has the notice")).toEqual({ action: "stop", deadline: FUTURE });
+  expect(await until(host.spotNotice, "it has the notice")).toEqual(COMING);
 });
 
 test("a notice that is no longer shown is kept until its time, and no longer", async () => {
   const service = await serveMetadata();
-  const coming = watch(service.url, { action: "stop", deadline: FUTURE });
-  const past = watch(service.url, { action: "stop", deadline: "2001-01-01T00:00:00Z" });
+  const coming = watch(service.url, { ...COMING, deadline: PAST });
+  const past = watch(service.url, { action: "stop", time: PAST, deadline: PAST });
   await until(() => !past.host.spotNotice() && service.answered > 6, "the past one is dropped");
   expect(coming.host.spotNotice()).toBeDefined();
+});
+
+test("a notice that is shown again keeps its deadline", async () => {
+  const service = await serveMetadata();
+  service.notice = { action: "stop", time: FUTURE };
+  const { host } = watch(service.url, { ...COMING, deadline: PAST });
+  await until(() => service.answered > 1, "it has asked twice");
+  expect(host.spotNotice()?.deadline).toBe(PAST);
 });
 
 test("an answer that is no notice drains nothing, and is reported until the service recovers", async () => {
