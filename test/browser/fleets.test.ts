@@ -192,6 +192,7 @@ describe.skipIf(!chromiumPath)("the console's fleet pages (needs Chromium)", () 
       "an allocation is in the diagram",
       { everyMs: 500 },
     );
+    expect(await overflowAt400(page)).toBe(0);
     await untilCounted(page, "Allocated", granted.length);
     await page
       .getByRole("region", { name: "Over time" })

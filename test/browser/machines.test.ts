@@ -75,7 +75,7 @@ describe.skipIf(!chromiumPath)("the console's pages of machines (needs Chromium)
     const spec = { minHosts: 2, maxHosts: 5, host, provider: { webhook: { url: `${url}/?key=hushValue` } } };
     await dev.apply({ apiVersion: "stadion.dev/v1alpha1", kind: "HostPool", metadata: { name: "rented" }, spec });
     const pool = region("Pool rented");
-    await pool.locator(".why").getByText(`over quota ${MARKUP}`).first().waitFor();
+    await pool.getByRole("region", { name: "Why" }).getByText(`over quota ${MARKUP}`).first().waitFor();
     await pool.getByRole("row", { name: new RegExp(`^${machines[0]!.name} Starting`) }).waitFor();
     expect(await pool.locator(".strip p").innerText()).toBe("0 hosts ready of 2 wanted · it keeps from 2 to 5");
     await region("eu").getByRole("link", { name: "pool rented" }).waitFor();

@@ -107,6 +107,8 @@ test("a frozen cluster is left and then skipped, and holds no match for those re
   };
   const owed = () => seriesOf("give_backs_owed");
   const alarms = () => Promise.all(["cluster_skipped", "give_back_wait_seconds"].map(seriesOf));
+  const inConsole = async () =>
+    (await near.api("GET", "/console/api/overview")).body.causes.filter(({ code }: any) => code === "ClusterSkipped");
   const heldFar = async () => (await far.servers({ state: "Allocated" })).map(({ metadata }) => metadata.name);
   await client.allocate({ ...ACROSS, requestId: "before" });
   const heldBefore = await heldFar();
@@ -120,10 +122,14 @@ test("a frozen cluster is left and then skipped, and holds no match for those re
   const why = (await near.cli(["why", "gsap", "far"])).stdout;
   expect(why).toMatch(/skipped until it answers again[^]*2 requests may have taken a server there/);
   await until(async () => (await alarms()).every((value) => value > 0), "the alerts' series show it");
+  expect(await inConsole()).toMatchObject([
+    { message: expect.stringContaining("policy default/far gets no requests") },
+  ]);
 
   signal("SIGCONT");
   await until(async () => (await owed()) === 0, "the give-backs");
   expect(await alarms()).toEqual([0, 0]);
+  expect(await inConsole()).toEqual([]);
   expect(await heldFar()).toEqual(heldBefore);
   expect(await client.allocate({ ...ACROSS, requestId: "one" })).toEqual(grants[0]);
   await until(async () => ((await client.allocate(ACROSS)) as any).source === far.endpoints.grpc, "far is asked again");

@@ -20,7 +20,7 @@ export async function overflowAt400(page: Page): Promise<number> {
   const before = page.viewportSize()!;
   await page.setViewportSize({ width: 400, height: 800 });
   const overflows = await page
-    .locator("html, .table, .card")
+    .locator("html, .table, .card, .scroll")
     .evaluateAll((all) => all.map((each) => each.scrollWidth - each.clientWidth));
   await page.setViewportSize(before);
   return Math.max(...overflows);

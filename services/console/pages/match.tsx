@@ -7,28 +7,21 @@ import type { Match, MatchStatus } from "../../../protocol/resources/index.js";
 import { fleetPage } from "../data/addresses.js";
 import { useAnswer } from "../data/answer.js";
 import { withQuery } from "../data/api.js";
-import { formatNumber, sentence } from "../data/format.js";
+import { formatNumber } from "../data/format.js";
 import { matchApiPath, matchesPage, OUTCOMES, type MatchName } from "../data/history.js";
 import { HISTORY_EVERY_MS } from "../history/history-list.js";
 import { Moment, OutcomeBadge } from "../history/marks.js";
 import { MatchFiles } from "../history/match-files.js";
 import { MatchLog } from "../history/match-log.js";
 import { ActorLink, Bar, Card, Heading, Pending } from "../parts/basics.js";
+import { Causes } from "../parts/why.js";
 
 /** What `stadion why match` says. Until that has come, the record's own message stands in. */
-function HowItEnded({ match, status: { outcome, message } }: { match: MatchName; status: MatchStatus }): VNode | null {
+function HowItEnded({ match, status: { outcome, message } }: { match: MatchName; status: MatchStatus }): VNode {
   const { data } = useAnswer<Explanation>(matchApiPath(match, "why"), { everyMs: HISTORY_EVERY_MS });
-  const causes = data?.causes.filter(({ code }) => code !== "AllIsWell") ?? (message ? [{ message }] : []);
-  if (causes.length === 0) return null;
-  return (
-    <section class={`why tone-${outcome === "Running" ? "warn" : OUTCOMES[outcome].tone}`} aria-label="Why">
-      {causes.map((cause) => (
-        <div>
-          <b>{sentence(cause.message)}</b> {"nextStep" in cause && <span>{sentence(cause.nextStep ?? "")}</span>}
-        </div>
-      ))}
-    </section>
-  );
+  const causes =
+    data?.causes.filter(({ code }) => code !== "AllIsWell") ?? (message ? [{ code: "Ended", message }] : []);
+  return <Causes causes={causes} tone={outcome === "Running" ? undefined : OUTCOMES[outcome].tone} />;
 }
 
 function Fact({ label, children }: { label: string; children: ComponentChildren }): VNode {

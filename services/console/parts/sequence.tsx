@@ -30,12 +30,13 @@ function Message({ message }: { message: Transition }): VNode {
   const width = source === target ? undefined : `${((right - left) * 100) / LANES.length}%`;
   const kind = kindNamed(actor.kind);
   return (
-    <li title={reason}>
+    <li title={reason} class={direction} style={{ "--left": MIDDLES[left], "--width": width }}>
       <time>{formatExactTime(at)}</time>
       <span class="lanes">
-        <span class={`message ${direction}`} style={{ left: MIDDLES[left], width }} title={`from ${sender}`}>
-          {event}
-        </span>
+        <span class="arrow" />
+      </span>
+      <span class="message" title={`from ${sender}`}>
+        {event}
       </span>
       <span class="outcome">
         {from !== to && <Badge state={to} />}{" "}

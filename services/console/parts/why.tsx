@@ -3,7 +3,7 @@ import { useEffect } from "preact/hooks";
 import { EXPLAINED_KINDS, type Cause, type Explanation } from "../../../protocol/explanation.js";
 import { apiPath, type ActorName } from "../data/addresses.js";
 import { usePoll } from "../data/api.js";
-import { sentence } from "../data/format.js";
+import { sentence, type Tone } from "../data/format.js";
 
 const ROUTINE = ["Starting", "Waiting", "Behind", "Releasing", "AnalysisRunning", "Ended", "NoReplicas", "Deleting"];
 const WHY_EVERY_MS = 3000;
@@ -29,9 +29,20 @@ export function Why({ actor, state, withoutStarts, onNews }: WhyProps): VNode | 
   return error?.code === 404 ? null : <Causes causes={causes} isOutdated={isOutdated} />;
 }
 
-export function Causes({ causes, isOutdated }: { causes: Cause[]; isOutdated?: boolean }): VNode | null {
+function toneOfCauses(causes: Cause[]): Tone {
+  if (causes.every(({ code }) => code === "AllIsWell")) return "good";
+  return causes.every(({ code }) => ROUTINE.includes(code)) ? "moving" : "warn";
+}
+
+interface CausesProps {
+  causes: Cause[];
+  isOutdated?: boolean;
+  /** For a match that has ended, whose outcome has a colour of its own. */
+  tone?: string;
+}
+
+export function Causes({ causes, isOutdated, tone = toneOfCauses(causes) }: CausesProps): VNode | null {
   if (causes.length === 0) return null;
-  const tone = causes.every(({ code }) => ROUTINE.includes(code)) ? "moving" : "warn";
   return (
     <section class={`why tone-${tone} ${isOutdated ? "outdated" : ""}`} aria-label="Why">
       {causes.map(({ message, lastLines, nextStep }) => (

@@ -2,9 +2,10 @@ import type { VNode } from "preact";
 import type { HostPoolRow, MachineRow } from "../../../protocol/console-regions.js";
 import type { MachineStage } from "../../../protocol/resources/index.js";
 import { counted } from "../../../protocol/words.js";
-import { ageOf, formatNumber, sentence, toneOf, type Tone } from "../data/format.js";
+import { ageOf, formatNumber, sentence, type Tone } from "../data/format.js";
 import { liveness } from "../data/liveness.js";
 import { ActorLink, Card, Empty, Health, Table } from "../parts/basics.js";
+import { Causes } from "../parts/why.js";
 
 /** In the order in which the strip shows them. */
 const STAGES: Record<MachineStage, Tone> = {
@@ -78,7 +79,6 @@ export function HostPool({ pool }: { pool: HostPoolRow }): VNode {
   const { isLive } = liveness.use();
   const causes = pool.causes.filter(({ code }) => isLive || code !== "AllIsWell");
   const unlisted = Object.values(stages).reduce((sum, count) => sum + count, 0) - machines.length;
-  const isRoutine = causes.every(({ code }) => ["AllIsWell", "Waiting", "Deleting"].includes(code));
   const note = (
     <>
       <Health state={state} /> Provider {provider}
@@ -89,15 +89,7 @@ export function HostPool({ pool }: { pool: HostPoolRow }): VNode {
   return (
     <Card title={`Pool ${name}`} note={note} tools={chart} class="records machines">
       <Strip pool={pool} />
-      {causes.length > 0 && (
-        <div class={`why tone-${isRoutine ? toneOf(state) : "warn"}`}>
-          {causes.map(({ message, nextStep }) => (
-            <div>
-              <b>{sentence(message)}</b> {nextStep && <span>{sentence(nextStep)}</span>}
-            </div>
-          ))}
-        </div>
-      )}
+      <Causes causes={causes} />
       {machines.length === 0 ? (
         <Empty>It has no machine.</Empty>
       ) : (

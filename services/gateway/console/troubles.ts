@@ -1,17 +1,24 @@
-import { explainCluster, isSilent, troublesOfAutoscaler } from "../../../actors/explain/index.js";
+import {
+  explainCluster,
+  explainSkippedClusters,
+  isSilent,
+  troublesOfAutoscaler,
+} from "../../../actors/explain/index.js";
 import type { FleetRow } from "../../../protocol/console.js";
 import type { Cause } from "../../../protocol/explanation.js";
 import { counted } from "../../../protocol/words.js";
 import type { ReadModel } from "../read-model/read-model.js";
 import { actorRowOf } from "./actor-row.js";
-import type { DataRequest } from "./data-request.js";
+import { maySee, type DataRequest } from "./data-request.js";
 
 type Trouble = [fleetKey: string, trouble: NonNullable<FleetRow["trouble"]>];
 
 export const keyOfFleet = (namespace: string, fleet: string | undefined): string => `${namespace}/${fleet}`;
 
-export function causesOfCluster({ context }: DataRequest): Cause[] {
-  return explainCluster({ cluster: context.health(), now: Date.now() });
+export function causesOfCluster(request: DataRequest): Cause[] {
+  const { context } = request;
+  const debts = [...context.model.list("Debt")].filter(({ namespace }) => maySee(request, namespace));
+  return [...explainCluster({ cluster: context.health(), now: Date.now() }), ...explainSkippedClusters(debts)];
 }
 
 export function silentHostsOf(model: ReadModel): Set<string | undefined> {

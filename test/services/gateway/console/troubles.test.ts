@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { admit } from "../../../../protocol/resources/index.js";
+import { hashToken } from "../../../../services/lib/pki/index.js";
 import { fleetManifest } from "../../../support/api.js";
 import { record, server, set, startJournalRig } from "../../../support/gateway.js";
 
@@ -54,4 +55,40 @@ test("a silent host or a failing autoscaler marks a fleet whose phase is Healthy
   }
   const { hosts, hostsSilent } = await gateway.get("/console/api/cluster");
   expect([hostsSilent, hosts.rows.map(({ name }: any) => name)]).toEqual([1, ["c", "b", "a"]]);
+});
+
+test("a cluster that is skipped is a cause on both pages, for those who may see its policy", async () => {
+  const rig = await startJournalRig();
+  onTestFinished(() => rig.stop());
+  const debt = (namespace: string, policy: string, claim: string, isSilent = true) =>
+    record(
+      "Debt",
+      claim,
+      { policy, requestId: claim, since: Date.now(), reason: "no answer", isSilent },
+      { namespace },
+    );
+  const spec = { role: "viewer", namespaces: ["red"], tokenSha256: hashToken("of-red") };
+  await rig.append([
+    record("Credential", "red", { spec: { spec } }, { namespace: "" }),
+    ...[debt("red", "us", "1"), debt("red", "us", "2"), debt("red", "answers", "3", false)],
+    ...["ap", "eu", "sa", "us"].map((policy) => debt("blue", policy, policy)),
+  ]);
+  const gateway = await rig.addGateway();
+
+  for (const page of ["overview", "cluster"]) {
+    const { body } = await gateway.api("GET", `/console/api/${page}`, { token: "of-red" });
+    expect(body.causes.filter(({ code }: any) => code === "ClusterSkipped")).toEqual([
+      {
+        code: "ClusterSkipped",
+        message:
+          "The cluster of the allocation policy red/us gets no requests: it is skipped until it answers again (no answer).",
+        nextStep: '"stadion why gsap us -n red" says more.',
+      },
+    ]);
+  }
+  const { causes } = await gateway.get("/console/api/overview");
+  expect(causes.slice(-2).map(({ message }: any) => message)).toEqual([
+    expect.stringContaining("blue/sa"),
+    "The same goes for 2 more policies.",
+  ]);
 });
