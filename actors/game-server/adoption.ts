@@ -42,7 +42,8 @@ function fromLastSeen(data: GameServerData, lastSeen: LastSeen, env: Env): Parti
   // Games tell one allocation from the next by this annotation, so it must come out the same.
   const lastAllocatedAt = Date.parse(getOwn(annotations, LAST_ALLOCATED_ANNOTATION) ?? "") || data.lastAllocatedAt;
   const meta = withWrittenMeta(data, { ...data.meta, labels, annotations }, env);
-  return { meta, counters, lists, players, lastAllocatedAt };
+  const match = data.match && data.match.id === lastSeen.matchId ? { ...data.match, ...lastSeen.loading } : data.match;
+  return { meta, counters, lists, players, lastAllocatedAt, match };
 }
 
 export function catchUp(data: GameServerData, copy: Got<"host.wasAhead" | "server.adopt">): Partial<GameServerData> {

@@ -1,4 +1,5 @@
 /** What each event does to a server's record. The chart says when. */
+import { ATTACH_ANNOTATION } from "../../protocol/messages/host-keeper.js";
 import type { SdkStep } from "../../protocol/messages/index.js";
 import type { GameServerData, Reason, RecordOf, StoredMeta, WritableMeta } from "../../protocol/records/index.js";
 import {
@@ -155,6 +156,12 @@ export type SdkWrite = Delivered<
   Exclude<SdkStep, { call: "ready" | "reserve" | "allocate" | "shutdown" | "endEmpty" }>
 >;
 
+/** Only `onAllocate` can then say that an allocation has loaded, even if the game has the SDK too. */
+function runsHooks(data: GameServerData, env: Env): boolean {
+  const [server, set] = [{ name: env.self.name, data }, setOf(data, env)];
+  return specOf(server, set).onAllocate !== undefined && annotationsOf(server, set)?.[ATTACH_ANNOTATION] !== "true";
+}
+
 function changeOfSdkWrite(data: GameServerData, event: SdkWrite): Change | string {
   if (event.call === "hookEnded") return { match: matchAfterHook(data, event) };
   if (event.call !== "label" && event.call !== "annotation") {
@@ -164,7 +171,8 @@ function changeOfSdkWrite(data: GameServerData, event: SdkWrite): Change | strin
   }
   const entry = { [event.key]: event.value };
   if (event.call === "label") return { meta: withMetadata(data, { labels: entry }, event.env) };
-  return { meta: withMetadata(data, { annotations: entry }, event.env), match: matchAfterAnnotation(data, event) };
+  const match = runsHooks(data, event.env) ? data.match : matchAfterAnnotation(data, event);
+  return { meta: withMetadata(data, { annotations: entry }, event.env), match };
 }
 
 export const TOO_LARGE = `out of range. A server's metadata, counters and lists may take ${RESOURCE_BYTES_MAX} bytes in all`;

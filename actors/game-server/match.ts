@@ -58,8 +58,8 @@ export function hasLaterMatch({ match, lastMatchId = 0 }: GameServerData, { last
 /** A match that only its host knows of keeps its name, so it still has one record. */
 export function matchFoundOrBegun(data: GameServerData, event: ServerEvent): MatchData {
   const { now } = event.env;
-  const found = "lastSeen" in event && hasLaterMatch(data, event) ? event.lastSeen?.matchId : undefined;
+  const { matchId: found, loading } = ("lastSeen" in event && hasLaterMatch(data, event) && event.lastSeen) || {};
   const firstAllocation = data.allocations;
   if (found === undefined) return { id: nextId(data, now), startedAt: now, firstAllocation };
-  return { id: found, startedAt: Math.min(found, now), firstAllocation, wasLost: true };
+  return { id: found, startedAt: Math.min(found, now), firstAllocation, wasLost: true, ...loading };
 }

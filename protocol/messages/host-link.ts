@@ -7,7 +7,7 @@
  * - Facts in a report only ever advance, so their order does not matter. An agent sends a report again until the
  *   server's view shows all of it, or the server is forgotten.
  */
-import type { RefusedStep, Occupancy } from "../records/index.js";
+import type { MatchLoading, RefusedStep, Occupancy } from "../records/index.js";
 import type { DefaultedGameServerSpec, GameServerState, Labels, StatusPort } from "../resources/index.js";
 
 export interface ServerRef {
@@ -29,6 +29,7 @@ export interface ServerView extends Occupancy {
   allocations: number;
   /** Of the running match, which so keeps its name through a restore or an adoption. */
   matchId?: number;
+  loading?: MatchLoading;
   /** Steps up to this one are committed, and took effect unless they are among `refusedSteps`. */
   lastStep: number;
   refusedSteps?: RefusedStep[];

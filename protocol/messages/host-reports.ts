@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { FAILED_HOOKS_KEPT } from "../records/game-server.js";
 import { PORTS_MAX } from "../resources/limits.js";
 import { hostAbilitiesSchema } from "../resources/host-abilities.js";
 
@@ -59,6 +60,12 @@ const lastSeenSchema = z.object({
   annotations: texts,
   createdAt: count.optional(),
   matchId: count.optional(),
+  loading: z
+    .object({
+      loaded: z.boolean().optional(),
+      hooks: z.object({ ended: count, failed: z.array(count).max(FAILED_HOOKS_KEPT) }).optional(),
+    })
+    .optional(),
   reservedUntil: amount.optional(),
   counters: z.record(z.string(), z.object({ count: amount, capacity: amount })).optional(),
   lists: z.record(z.string(), z.object({ capacity: amount, values: z.array(z.string()) })).optional(),

@@ -41,6 +41,9 @@ export interface MatchData {
   hooks?: { ended: number; failed: number[] };
 }
 
+/** What answers a wait for the game to load. Its host is shown this too, so that a restore does not lose it. */
+export type MatchLoading = Pick<MatchData, "loaded" | "hooks">;
+
 export const FAILED_HOOKS_KEPT = 32;
 
 export interface GameServerData extends Occupancy {

@@ -8,6 +8,7 @@ import { fleet, World } from "../support/world.js";
 import { Process, VirtualClock } from "../support/world/clock.js";
 
 const LOADED = { call: "annotation", key: "agones.dev/sdk-loaded", value: "dust" } as const;
+const HOOKED = { onAllocate: { command: ["./load"] } };
 const ARENA = { selectors: [{ matchLabels: { [FLEET_LABEL]: "arena" } }] };
 
 type Ask = (world: World, callers: Callers, body: object) => Promise<any>;
@@ -22,9 +23,9 @@ const ROUTES: Record<string, Ask> = {
   "the typed client's search": (_world, { client }, body) => client.allocate(body),
 };
 
-async function start(route: string) {
+async function start(route: string, server?: object) {
   const world = await World.start();
-  await world.apply(fleet("arena", 1));
+  await world.apply(fleet("arena", 1, { server }));
   await world.untilCensus({ Ready: 1 });
   const callers = new Callers(world, 1);
   const { runtime, process } = world.hosts.get("host-0")!;
@@ -67,11 +68,13 @@ describe.each(Object.keys(ROUTES))("through %s", (route) => {
   });
 
   test("with onAllocate, each join waits for its own command, and learns at once that it failed", async () => {
-    const { world, ask, call } = await start(route);
+    const { world, ask, call } = await start(route, HOOKED);
     const selectors = [{ ...ARENA.selectors[0], gameServerState: "Allocated" }];
     const join = (requestId: string) => ask({ requestId, selectors, waitLoadedSeconds: 30 });
     const answers = [ask({ waitLoadedSeconds: 30 })];
     await world.advance(1000);
+    // From a game that has the SDK too.
+    call(LOADED);
     answers.push(join("two"));
     await world.advance(1000);
     answers.push(join("three"));
@@ -116,6 +119,22 @@ test.each(["a gateway", "the typed client"])("through %s the wait outlasts a sup
   call(LOADED);
   const { loaded, seconds } = await world.settle(answer);
   expect([loaded, seconds < 10, world.census()]).toEqual([true, true, { Allocated: 1 }]);
+});
+
+test.each(["before", "during"])("a match is still loaded after a backup from %s it is restored", async (when) => {
+  const { world, ask, call } = await start("a gateway");
+  let restore = world.journal.backUp();
+  await world.settle(ask({}));
+  if (when === "during") restore = world.journal.backUp();
+  await world.advance(100);
+  call(LOADED);
+  await world.advance(100);
+  world.killSupervisor("supervisor-0");
+  restore();
+  world.startSupervisor("supervisor-0");
+  await world.advance(10_000);
+  const join = { requestId: "two", selectors: [{ gameServerState: "Allocated" }], waitLoadedSeconds: 30 };
+  expect(await world.settle(ask(join))).toMatchObject({ loaded: true, seconds: 0 });
 });
 
 test("past the bound a fleet that holds many waits is refused, a large grant counts as several, and each is released", () => {

@@ -11,17 +11,8 @@ import { subjects } from "../../protocol/subjects.js";
 import { watch } from "./checks/watch.js";
 import { LOST_MS } from "./fleets.js";
 import { SECOND_AGENTS_ADDRESS } from "./mishaps.js";
-import type { Rule } from "./promises.js";
-import type { Tampering } from "./run.js";
-import { hearing, readingSlowly, saying, storing } from "./tampering.js";
-
-export interface DeliberateFault {
-  breaks: Rule;
-  /** A part of the failure, where several checks guard that rule and this fault is meant for one of them. */
-  says?: string;
-  /** Called for each run, so that it may keep state. */
-  make(): Tampering;
-}
+import { NO_SDK_FAULTS } from "./no-sdk-faults.js";
+import { hearing, readingSlowly, saying, storing, type DeliberateFault } from "./tampering.js";
 
 /** The selectors of a request for one fleet, whether it comes from a matchmaker, a gateway or a search. */
 function selectorsIn(body: any): any[] {
@@ -343,4 +334,5 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
         ),
       ),
   },
+  ...NO_SDK_FAULTS,
 };

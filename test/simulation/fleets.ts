@@ -19,6 +19,11 @@ export const LOST_MS = 90_000;
 /** Every request takes one room, and adds its name to the guests. */
 export const ROOMS = 2;
 export const SERVER = { counters: { rooms: { capacity: ROOMS } }, lists: { guests: { capacity: 1000 } } };
+export const NO_SDK = {
+  probe: { query: { type: "quake3" }, endWhenEmptySeconds: 3 },
+  onAllocate: { command: ["./load"], timeoutSeconds: 3 },
+  health: { periodSeconds: 1 },
+};
 export const BUFFER = { bufferSize: 2, maxReplicas: 8 };
 
 /** `unsound` starts well, and fails its analysis. */

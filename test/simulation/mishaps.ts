@@ -11,6 +11,20 @@ import type { Users } from "./users/index.js";
 
 export const SECOND_AGENTS_ADDRESS = "127.0.0.2";
 
+/** Takes a backup. The result restores it, and starts the supervisors again. */
+export function backUp({ world, checks }: Stage): () => Promise<void> {
+  const [restore, forgetRequests] = [world.journal.backUp(), checks.matches.backUp()];
+  return async () => {
+    const supervisors = [...world.supervisors.keys()];
+    for (const name of supervisors) world.killSupervisor(name);
+    // Appends that are on their way belong to the old journal.
+    await world.advance(100);
+    restore();
+    forgetRequests();
+    for (const name of supervisors) world.startSupervisor(name);
+  };
+}
+
 export class Mishaps {
   constructor(
     private readonly stage: Stage,
@@ -34,18 +48,12 @@ export class Mishaps {
   /** Matches begin and fill after a backup, which is then restored. */
   async restore(): Promise<void> {
     const { world, dice, checks } = this.stage;
-    const [restore, forgetRequests] = [world.journal.backUp(), checks.matches.backUp()];
+    const restore = backUp(this.stage);
     for (let request = dice.int(1, 4); request > 0; request--) this.users.matchmakers.join(FLEET);
     await this.ending.awaitAnswers();
     await world.advance(3000);
     const before = this.matches();
-    const supervisors = [...world.supervisors.keys()];
-    for (const name of supervisors) world.killSupervisor(name);
-    // Appends that are on their way belong to the old journal.
-    await world.advance(100);
-    restore();
-    forgetRequests();
-    for (const name of supervisors) world.startSupervisor(name);
+    await restore();
     await this.ending.awaitAnswers();
     await world.advance(5000);
     const after = this.matches();

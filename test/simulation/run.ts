@@ -99,6 +99,7 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
     "seeAHostOff",
     "deleteFleets",
     "buyMachines",
+    "playWithoutSdk",
     "checkHistory",
   ] as const;
   for (const part of parts) {

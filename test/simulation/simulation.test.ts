@@ -33,9 +33,9 @@ test("every promise has a deliberate fault", () => {
 
 test.each(Object.entries(DELIBERATE_FAULTS))(
   "the simulation notices when %s",
-  async (_name, { breaks, says = "", make }) => {
+  async (_name, { breaks, says = "", firstSeed = 1, make }) => {
     const messages: string[] = [];
-    for (let seed = 1; seed <= SEEDS_TO_FIND; seed++) {
+    for (let seed = firstSeed; seed <= SEEDS_TO_FIND; seed++) {
       const failure = await simulate(seed, make()).catch((error: RunFailure) => error);
       messages.push(failure?.message ?? `Seed ${seed} passed`);
       if (failure?.rule !== breaks || !failure.message.includes(says)) continue;

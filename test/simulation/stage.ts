@@ -10,6 +10,7 @@ import { Callers } from "./callers.js";
 import { startChecks, type Checks } from "./checks/index.js";
 import { Dice } from "./dice.js";
 import { BUILDS, FLEET, LOST_MS, OCEAN_MS, QUEUED_MAX } from "./fleets.js";
+import { ProbedGame } from "./users/probed-games.js";
 
 /** So that some stories drop records, which must then show as gaps. */
 const SMALL_BACKLOG = { ...DEFAULT_SETTINGS.historyBacklog, matches: { records: 1, bytes: Infinity } };
@@ -20,15 +21,25 @@ export interface Stage {
   dice: Dice;
   callers: Callers;
   checks: Checks;
+  /** By uid: the running games that have `onAllocate`. */
+  probedGames: Map<string, ProbedGame>;
 }
 
 /** Draws a cluster, and has the checks see all that its games see. */
 export function setStage(seed: number, options: WorldOptions): Stage {
   const dice = new Dice(seededRandom(seed ^ 0x5eed));
 
-  function observe(event: "started" | "exited", game: KeptServer): void {
-    if (event === "exited") return checks.servers.onProcessEnded(game);
+  const probedGames: Stage["probedGames"] = new Map();
+
+  function observe(runtime: SimulatedRuntime, event: "started" | "exited", game: KeptServer): void {
+    const { uid } = game.placement.server;
+    if (event === "exited") {
+      probedGames.get(uid)?.stop();
+      probedGames.delete(uid);
+      return checks.servers.onProcessEnded(game);
+    }
     checks.servers.onProcessStarted(game);
+    if (game.placement.spec.onAllocate) probedGames.set(uid, new ProbedGame(stage, runtime, game));
     if (game.placement.server.pool === FLEET) checks.releases.onProcessStarted(game);
   }
 
@@ -37,6 +48,7 @@ export function setStage(seed: number, options: WorldOptions): Stage {
       const game = this.find(uid);
       if (game) checks.servers.see(game.placement.server.name, view, "its game's SDK");
       super.show(uid, view);
+      probedGames.get(uid)?.viewChanged();
     }
 
     override call(uid: string, call: GameCall): number | undefined {
@@ -69,7 +81,13 @@ export function setStage(seed: number, options: WorldOptions): Stage {
     shards: dice.int(1, 4),
     supervisors: dice.int(1, 3),
     hosts: Array.from({ length: dice.int(1, 3) }, () => ({ portRanges: { default: [7000, 7060] } })),
-    newRuntime: (clock) => new WatchedRuntime(clock, { behaviours: BUILDS, observe }),
+    newRuntime(clock) {
+      const runtime: SimulatedRuntime = new WatchedRuntime(clock, {
+        behaviours: BUILDS,
+        observe: (event, game) => observe(runtime, event, game),
+      });
+      return runtime;
+    },
     http: ({ url }) => {
       const revision = Number(url.split("/").at(-1));
       checks.releases.gates.measured.add(revision);
@@ -93,5 +111,6 @@ export function setStage(seed: number, options: WorldOptions): Stage {
   world.clock.afterStep = () => {
     if (callers.failure) throw callers.failure;
   };
-  return { world, dice, callers, checks };
+  const stage = { world, dice, callers, checks, probedGames };
+  return stage;
 }

@@ -10,7 +10,18 @@ import {
   type StoredRecord,
 } from "../../protocol/records/index.js";
 import type { World } from "../support/world.js";
+import type { Rule } from "./promises.js";
 import type { Tampering } from "./run.js";
+
+export interface DeliberateFault {
+  breaks: Rule;
+  /** A part of the failure, where several checks guard that rule and this fault is meant for one of them. */
+  says?: string;
+  /** Where the search begins, if earlier seeds do not play the story that shows it. Default 1. */
+  firstSeed?: number;
+  /** Called for each run, so that it may keep state. */
+  make(): Tampering;
+}
 
 /** Changes a message's body in place. It returns "drop" to lose the message. */
 type Rewrite = (body: any, world: World) => "drop" | void;

@@ -16,6 +16,7 @@ export type SetRecord = RecordOf<"GameServerSet"> | undefined;
 function viewOf(server: ServerRecord, set: SetRecord, revision: number): ServerView {
   const { meta, allocations, lastStep, refusedSteps, hostNote, counters, lists, players, ports, startedAt } =
     server.data;
+  const { id: matchId, loaded, hooks } = server.data.match ?? {};
   return {
     revision,
     state: server.state as GameServerState,
@@ -25,7 +26,8 @@ function viewOf(server: ServerRecord, set: SetRecord, revision: number): ServerV
     deletedAt: meta.deletedAt,
     generation: meta.generation,
     allocations,
-    matchId: server.data.match?.id,
+    matchId,
+    loading: loaded || hooks ? { loaded, hooks } : undefined,
     lastStep,
     refusedSteps,
     heard: startedAt !== undefined ? "running" : ports ? "accepted" : "nothing",

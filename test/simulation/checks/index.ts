@@ -3,6 +3,7 @@ import { AnswerChecks } from "./answers.js";
 import { AuditChecks } from "./audit.js";
 import { Drains } from "./drains.js";
 import { MatchChecks } from "./matches.js";
+import { NoSdkChecks } from "./no-sdk.js";
 import { ReleaseChecks } from "./releases.js";
 import { ServerChecks } from "./servers.js";
 import { checkAllocationTotals } from "./totals.js";
@@ -16,6 +17,7 @@ export interface Checks {
   releases: ReleaseChecks;
   drains: Drains;
   matches: MatchChecks;
+  noSdk: NoSdkChecks;
 }
 
 export function startChecks(world: World): Checks {
@@ -29,6 +31,7 @@ export function startChecks(world: World): Checks {
     answers,
     drains,
     matches,
+    noSdk: new NoSdkChecks(world),
     writes: new WriteChecks(world),
     audit: new AuditChecks(world),
     releases: new ReleaseChecks(world),

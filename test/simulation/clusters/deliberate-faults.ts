@@ -1,6 +1,5 @@
 /** Bugs in allocation across clusters, put in on purpose. */
-import type { DeliberateFault } from "../deliberate-faults.js";
-import { hearing } from "../tampering.js";
+import { hearing, type DeliberateFault } from "../tampering.js";
 
 export const CLUSTER_FAULTS: Record<string, DeliberateFault> = {
   "a grant that reached no caller is not given back": {

@@ -9,6 +9,7 @@ const SELECTORS = {
   ready: [{}],
   preview: [{ matchLabels: { [ROLE_LABEL]: "preview" } }],
   joinable: [{ gameServerState: "Allocated", ...WITH_ROOM }, WITH_ROOM],
+  anyMatch: [{ gameServerState: "Allocated" }, {}],
 };
 
 export interface Request {
@@ -17,7 +18,10 @@ export interface Request {
   wanted: keyof typeof SELECTORS;
   /** Absent in a search across fleets. */
   fleet?: string;
+  /** The only server that will do. */
+  server?: string;
   waitSeconds?: number;
+  waitLoadedSeconds?: number;
   /** It is sent without an id, so the gateway makes one up for its own resends. */
   isAnonymous?: boolean;
   closes?: boolean;
@@ -64,7 +68,8 @@ export class Matchmakers {
   newRequest(parts: Omit<Request, "guest">): Request {
     const request = { guest: `r${this.requests.length + 1}`, ...parts };
     const room = request.wanted === "joinable";
-    this.stage.checks.servers.onRequest(request.guest, { ready: !room, room, closes: request.closes });
+    const ready = !room && request.wanted !== "anyMatch";
+    this.stage.checks.servers.onRequest(request.guest, { ready, room, closes: request.closes });
     this.requests.push(request);
     return request;
   }
@@ -74,17 +79,20 @@ export class Matchmakers {
     const { guest, wanted, fleet = "any fleet", isAnonymous } = request;
     const route = isAnonymous ? "gateway" : dice.pick(ROUTES);
     const check = checks.answers.expect(guest);
-    callers.track(this.send(request, route), (answer) => {
+    callers.track(this.send(request, route), (reply: any) => {
+      // A retry works it out afresh.
+      const { loaded, ...answer } = reply;
       check(answer);
+      checks.noSdk.onAnswer(guest, loaded);
       if (answer.state === "Allocated") checks.matches.onGrant(isAnonymous ? undefined : guest, answer);
       checks.releases.onAnswer(wanted === "preview", answer);
-      onAnswer?.(answer);
+      onAnswer?.(reply);
     });
     return `${guest} wants ${wanted} of ${fleet}, by ${route}`;
   }
 
   private async send(
-    { guest, wanted, fleet, waitSeconds, isAnonymous, closes }: Request,
+    { guest, wanted, fleet, server, waitSeconds, waitLoadedSeconds, isAnonymous, closes }: Request,
     route: Route,
   ): Promise<unknown> {
     const { world, dice, callers } = this.stage;
@@ -92,9 +100,12 @@ export class Matchmakers {
     const body = {
       ...(!isAnonymous && { requestId: guest }),
       ...(waitSeconds && { waitSeconds }),
-      selectors: SELECTORS[wanted].map((each: any) =>
-        inFleet ? { ...each, matchLabels: { ...each.matchLabels, ...inFleet } } : each,
-      ),
+      ...(waitLoadedSeconds !== undefined && { waitLoadedSeconds }),
+      selectors: SELECTORS[wanted].map((each: any) => ({
+        ...each,
+        ...(server && { gameServerName: server }),
+        ...(inFleet && { matchLabels: { ...each.matchLabels, ...inFleet } }),
+      })),
       metadata: { labels: { wanted, guest, ...(closes && { [CLOSED_LABEL]: "true" }) } },
       counters: { rooms: { action: "Increment" as const, amount: 1 } },
       lists: { guests: { addValues: [guest] } },

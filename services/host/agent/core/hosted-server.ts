@@ -49,8 +49,8 @@ export function hasUnseenHold(hosted: HostedServer, view: ServerView): boolean {
 const truncated = (text: string): string => text.slice(0, REPORT_TEXT_LENGTH_MAX);
 
 function lastSeenOf(view: ServerView): LastSeen {
-  const { labels, annotations, createdAt, matchId, reservedUntil, counters, lists, players } = view;
-  return { labels, annotations, createdAt, matchId, reservedUntil, counters, lists, players };
+  const { labels, annotations, createdAt, matchId, loading, reservedUntil, counters, lists, players } = view;
+  return { labels, annotations, createdAt, matchId, loading, reservedUntil, counters, lists, players };
 }
 
 /** `era` is that of the shard's last commands, if any have come. */

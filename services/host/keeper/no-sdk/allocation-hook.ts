@@ -33,6 +33,7 @@ export class AllocationHook {
   constructor(
     private readonly game: WatchedGame,
     private readonly hook: OnAllocate,
+    private readonly clock = { after },
   ) {
     this.progress = game.state.onAllocate ??= { done: game.state.view.allocations };
     this.matchId = game.state.view.matchId;
@@ -125,8 +126,8 @@ export class AllocationHook {
     this.ending = ending;
     game.signal.addEventListener("abort", end, { signal });
     const cancels = [
-      after(timeoutSeconds * 1000, end),
-      after(QUIET_MS, () => game.notes.replace([HOOK_RUNNING], `${HOOK_RUNNING} for allocation ${number}`)),
+      this.clock.after(timeoutSeconds * 1000, end),
+      this.clock.after(QUIET_MS, () => game.notes.replace([HOOK_RUNNING], `${HOOK_RUNNING} for allocation ${number}`)),
     ];
     let failure: string | undefined;
     try {

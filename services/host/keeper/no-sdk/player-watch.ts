@@ -10,6 +10,7 @@ export class PlayerWatch {
     private readonly game: WatchedGame,
     private readonly endSeconds: number | undefined,
     private readonly isLoading: () => boolean,
+    private readonly clock: { now(): number } = performance,
   ) {}
 
   answered(players: Players): void {
@@ -46,22 +47,25 @@ export class PlayerWatch {
 
   private follow(count: number, seconds: number): void {
     const { game, emptyAt } = this;
-    const { view, matchSeen: before } = game.state;
+    const { view, facts, matchSeen: before } = game.state;
     const { matchId, allocations } = view;
     this.emptyAt = undefined;
     if (view.state !== "Allocated") return;
-    const now = performance.now();
+    const now = this.clock.now();
     const isEmpty = count === 0 && !this.isLoading();
+    const isSameMatch = before !== undefined && before.matchId === matchId;
     // Each allocation sends players, who get the whole time to arrive.
-    const goesOn = isEmpty && before?.allocations === allocations;
+    const goesOn = isEmpty && isSameMatch && before.allocations === allocations;
     // Longer than that, the keeper itself was held up, and saw nothing.
     const gapMax = 2000 * game.origin.placement.spec.health.periodSeconds;
     const emptyMs = goesOn ? before.emptyMs + Math.min(now - (emptyAt ?? now), gapMax) : 0;
-    const wasJoined = count > 0 || (before !== undefined && before.matchId === matchId && before.wasJoined);
+    const wasJoined = count > 0 || (isSameMatch && before.wasJoined);
     if (isEmpty) this.emptyAt = now;
     game.state.matchSeen = { matchId, allocations, wasJoined, emptyMs };
+    // The game's own Allocate() is not among `allocations`, so an end that came behind it would end the new match.
+    const mayBeInNextMatch = facts.steps.some(({ sdk }) => sdk.call === "allocate");
     // Behind a count that still waits, an end could not be taken back without steps piling up.
-    if (emptyMs >= seconds * 1000 && !this.lastWaiting())
+    if (emptyMs >= seconds * 1000 && !mayBeInNextMatch && !this.lastWaiting())
       game.addStep({ call: "endEmpty", allocations, seconds, wasJoined });
     else if (JSON.stringify(before) !== JSON.stringify(game.state.matchSeen)) game.save();
   }

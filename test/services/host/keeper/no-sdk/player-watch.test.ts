@@ -56,6 +56,17 @@ test.each(["a failed query", "a player", "a join", "a running onAllocate"])("%s 
   expect(hears(0)).toEqual([{ ...END, allocations: state.view.allocations, wasJoined: what === "a player" }]);
 });
 
+test("a match that the game begins itself gets the whole time, also while its record has not heard of it", () => {
+  const { hears, state, confirm } = match();
+  hears(0, 0, 0, 0);
+  state.facts.steps.push({ sdk: { call: "ready" } }, { sdk: { call: "allocate" } });
+  expect(hears(0, 0)).not.toContainEqual(END);
+  state.view.matchId++;
+  confirm();
+  expect(hears(0, 0, 0, 0)).toEqual([]);
+  expect(hears(0)).toEqual([END]);
+});
+
 test("time in which nobody asked does not count, and what was seen before it does", () => {
   const { hears, adopt } = match();
   hears(0, 0, 0);
