@@ -5,7 +5,11 @@ import path from "node:path";
 import { build } from "esbuild";
 
 const [page, assets] = ["services/console", "dist/services/console/assets"];
-const sdks = ["services/gateway/store/aws-sdk", "services/gateway/host-pools/aws-sdk"];
+const sdks = [
+  "services/gateway/store/aws-sdk",
+  "services/gateway/host-pools/aws-sdk",
+  "services/host/agent/inputs/zip-js",
+];
 const forNode = { format: "esm", platform: "node", target: "node20" };
 
 function writeLicences(target, files) {
@@ -21,12 +25,12 @@ for (const file of existsSync("dist") ? readdirSync("dist", { recursive: true })
 
 const entryPoints = ["protocol", "actors", "services"]
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => `${folder}/${file}`))
-  .filter((file) => file.endsWith(".ts") && !file.startsWith("services/console/") && !file.endsWith("/aws-sdk.ts"));
+  .filter((file) => file.endsWith(".ts") && !file.startsWith("services/console/") && !sdks.includes(file.slice(0, -3)));
 
 await build({ entryPoints, outbase: ".", outdir: "dist", ...forNode });
 
 // The AWS SDK is bundled. Installed, its 25 packages would take 22 MB on every host and in every matchmaker, and npm
-// would pick later versions of them than were tested, which may need a later Node.js.
+// would pick later versions of them than were tested, which may need a later Node.js. So is zip.js, for its 9 MB.
 for (const sdk of sdks) {
   const { metafile } = await build({
     entryPoints: [`${sdk}.ts`],

@@ -21,16 +21,16 @@ export function tarOf(...entries: Entry[]): Buffer {
   return Buffer.concat([...blocks, Buffer.alloc(1024)]);
 }
 
-/** One stored file, by default with no permissions, as on Windows. The name is in UTF-8, and no flag says so. */
-export function zipOf(name: string, text: string, { mode = 0, method = 0 } = {}): Buffer {
+/** One file, by default stored and with no permissions, as on Windows. The name is in UTF-8, and no flag says so. */
+export function zipOf(name: string, text: string, { mode = 0, method = 0, packed = Buffer.from(text) } = {}): Buffer {
   const words = (...values: number[]) => Buffer.from(Uint16Array.from(values).buffer);
   const longs = (...values: number[]) => Buffer.from(Uint32Array.from(values).buffer);
   const common = [
     words(10, 0, method, 0, 0),
-    longs(crc32(text), text.length, text.length),
+    longs(crc32(text), packed.length, text.length),
     words(Buffer.byteLength(name), 0),
   ];
-  const local = Buffer.concat([longs(0x04034b50), ...common, Buffer.from(name + text)]);
+  const local = Buffer.concat([longs(0x04034b50), ...common, Buffer.from(name), packed]);
   const central = Buffer.concat([
     longs(0x02014b50),
     words(10),

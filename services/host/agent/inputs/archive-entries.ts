@@ -6,6 +6,7 @@ import { promisify } from "node:util";
 import { Parser, type ReadEntry } from "tar";
 import yauzl from "yauzl";
 import { archiveFormat } from "../../../lib/builds/index.js";
+import type { Deflate64Zip } from "./deflate64.js";
 
 export type ArchiveEntry = { path: string } & (
   | { kind: "folder" }
@@ -49,19 +50,15 @@ function visitTar(file: string, visit: Visit): Promise<void> {
   });
 }
 
-async function zipEntry(zip: yauzl.ZipFile, entry: yauzl.Entry): Promise<ArchiveEntry> {
+async function zipEntry(entry: yauzl.Entry, read: (entry: yauzl.Entry) => Promise<Readable>): Promise<ArchiveEntry> {
   // Many programs write UTF-8 and do not say so. A name in a code page of DOS is hardly ever valid UTF-8.
   const isPlainUtf8 = isUtf8(entry.fileNameRaw) && entry.fileNameRaw.some((byte) => byte > 0x7f);
   const path = isPlainUtf8 ? entry.fileNameRaw.toString().replaceAll("\\", "/") : entry.fileName;
   const isMarkedFolder = (entry.externalFileAttributes & DOS_FOLDER) !== 0 && entry.uncompressedSize === 0;
   if (path.endsWith("/") || isMarkedFolder) return { path, kind: "folder" };
   if (entry.isEncrypted()) throw new Error(`"${path}" has a password`);
-  if (entry.compressionMethod === DEFLATE64)
-    throw new Error(
-      `"${path}" is compressed with Deflate64, which Windows' Explorer uses for large files and Stadion cannot read`,
-    );
   const mode = entry.externalFileAttributes >>> 16;
-  const content = await promisify<yauzl.Entry, Readable>(zip.openReadStream.bind(zip))(entry);
+  const content = await read(entry);
   if ((mode & TYPE_BITS) === SYMLINK_TYPE && entry.uncompressedSize <= LINK_BYTES_MAX) {
     return { path, kind: "symlink", target: await text(content) };
   }
@@ -71,17 +68,25 @@ async function zipEntry(zip: yauzl.ZipFile, entry: yauzl.Entry): Promise<Archive
 
 async function visitZip(file: string, visit: Visit): Promise<void> {
   const zip = await promisify<string, yauzl.Options, yauzl.ZipFile>(yauzl.open)(file, { lazyEntries: true });
+  let deflate64: Deflate64Zip | undefined;
+  async function read(entry: yauzl.Entry): Promise<Readable> {
+    if (entry.compressionMethod !== DEFLATE64)
+      return promisify<yauzl.Entry, Readable>(zip.openReadStream.bind(zip))(entry);
+    deflate64 ??= await (await import("./deflate64.js")).openDeflate64(file);
+    return deflate64.read(entry.relativeOffsetOfLocalHeader);
+  }
   await new Promise((resolve, reject) => {
     zip.on("error", reject).on("end", resolve);
     zip.on(
       "entry",
       (entry: yauzl.Entry) =>
-        void zipEntry(zip, entry)
+        void zipEntry(entry, read)
           .then(visit)
           .then(() => zip.readEntry(), reject),
     );
     zip.readEntry();
   }).finally(() => zip.close());
+  await deflate64?.close();
 }
 
 /**

@@ -22,6 +22,9 @@ const GOOD = tarOf(
   link("bin/maps", "../maps"),
 );
 
+/** In Deflate64: one letter, and one repeat that is longer than Deflate allows. */
+const [LARGE, PACKED] = ["x".repeat(1 + 65_538), Buffer.from("ab18fdff0700", "hex")];
+
 async function serve(
   archive: Buffer,
   respond: (response: ServerResponse) => unknown = (response) => response.end(archive),
@@ -64,6 +67,11 @@ test.each<[string, Buffer, number]>([
   expect(statSync(file).mode & 0o777).toBe(mode);
 });
 
+test("a zip may use Deflate64, as Windows' Explorer does for large files", async () => {
+  const { fetch } = await serve(zipOf("bin\\large", LARGE, { method: 9, packed: PACKED }));
+  expect(readFileSync(path.join(await fetch(), "bin/large"), "utf8")).toBe(LARGE);
+});
+
 test("a command may name an archive's only folder, or leave it out", async () => {
   const game = { path: "arena-1.4/bin/game", text: "x" };
   const build = await (await serve(tarOf(game, { path: "__MACOSX/._x" }, link("arena-1.4/run", "bin/game")))).build();
@@ -92,7 +100,7 @@ test.each<[string, Buffer, string]>([
   ["a hard link to a file outside", tarOf({ path: "copy", type: "Link", linkpath: "../archive" }), "points outside"],
   ["a device", tarOf({ path: "disk", type: "BlockDevice" }), "not a file, a folder or a link"],
   ["a zip with ..", zipOf("../evil", "x"), "invalid relative path"],
-  ["a zip in Deflate64", zipOf("large", "x", { method: 9 }), "Deflate64"],
+  ["a damaged file in Deflate64", zipOf("large", LARGE, { method: 9, packed: PACKED.subarray(0, 3) }), "cannot unpack"],
   ["half an archive", GOOD.subarray(0, 200_000), "cannot unpack"],
   ["half a compressed archive", gzipSync(GOOD).subarray(0, 300), "cannot unpack"],
   ["a web page", Buffer.from("<html>Sign in</html>"), "give a .tar, .tar.gz or .zip"],
