@@ -1,10 +1,10 @@
 /** Why a host that is on its way out is still there. */
 import type { Cause } from "../../protocol/explanation.js";
 import type { RecordOf } from "../../protocol/records/index.js";
-import { hostCredentialName, POOL_LABEL } from "../../protocol/resources/index.js";
+import { hostCredentialName, isSilent, POOL_LABEL } from "../../protocol/resources/index.js";
 import { counted } from "../../protocol/words.js";
 import { command } from "./facts.js";
-import { isInMatch, isSilent, type Server } from "./servers.js";
+import { isInMatch, type Server } from "./servers.js";
 
 type Host = RecordOf<"Host">;
 

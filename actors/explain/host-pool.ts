@@ -1,7 +1,7 @@
 import type { Cause } from "../../protocol/explanation.js";
 import type { Machine, RecordOf } from "../../protocol/records/index.js";
 import { hostMismatch, OS_LABEL } from "../../protocol/resources/host-matching.js";
-import { formatDuration, type DefaultedGameServerSpec } from "../../protocol/resources/index.js";
+import { formatDuration, isSilent, type DefaultedGameServerSpec } from "../../protocol/resources/index.js";
 import { counted } from "../../protocol/words.js";
 import { misfitOf } from "../host-pool/demand.js";
 import { isExpected, labelsOf } from "../host-pool/machines.js";
@@ -45,7 +45,7 @@ function explainMachine({ data: { spec } }: Pool, machine: Machine, facts: Facts
     const what = `The machine ${name} has not been heard since the pool found it, or was restored. It may hold matches, so it is not given back.`;
     return [{ code: "UnknownMachine", message: what, nextStep: "Let its agent join, or remove it at the provider." }];
   }
-  if (host && ["Silent", "Absent", "Lost"].includes(host.state)) {
+  if (host && isSilent(host)) {
     const what = `The host ${name} is ${host.state}. Its machine is given back once it is Lost and holds no match, or its provider no longer lists it.`;
     return [{ code: "SilentHost", message: what, nextStep: askHost }];
   }

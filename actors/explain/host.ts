@@ -1,5 +1,5 @@
 import type { RecordOf } from "../../protocol/records/index.js";
-import { formatDuration } from "../../protocol/resources/durations.js";
+import { formatDuration, isSilent } from "../../protocol/resources/index.js";
 import { counted } from "../../protocol/words.js";
 import type { Cause } from "../../protocol/explanation.js";
 import { HOST_LABELS_BYTES_MAX, labelsToAdd } from "../host/labels.js";
@@ -8,7 +8,7 @@ import { ageOf, command, type Facts, type Finding } from "./facts.js";
 import { FREE_DISK } from "./failure.js";
 import { explainRetirement, explainSpotNotice, explainSpotProblem } from "./host-leaving.js";
 import { explainHostLimits } from "./limits.js";
-import { isInMatch, isSilent, describeCounts, explainSilence, MATCH_RELEASES, type Server } from "./servers.js";
+import { isInMatch, describeCounts, explainSilence, MATCH_RELEASES, type Server } from "./servers.js";
 
 type Host = RecordOf<"Host">;
 

@@ -17,7 +17,6 @@ export { troublesOfAutoscaler } from "./autoscaler.js";
 export { explainCluster } from "./cluster.js";
 export { explainMatch } from "./match.js";
 export { explainSkippedClusters } from "./policy.js";
-export { isSilent } from "./servers.js";
 export { actorsBehind };
 export type { ExplainedKind, Facts, Outage, Traces };
 

@@ -1,4 +1,5 @@
 import type { RecordOf } from "../../protocol/records/index.js";
+import { isSilent } from "../../protocol/resources/index.js";
 import { specOf } from "../../protocol/views/game-server.js";
 import { counted, HOSTS_IN_DOUBT, REPORT_UNREADABLE, SDK_REFUSED_CALLER } from "../../protocol/words.js";
 import type { Cause } from "../../protocol/explanation.js";
@@ -42,10 +43,6 @@ export function explainWaits(servers: Server[], facts: Facts): Cause[] {
 export function hostsOf(servers: Server[], facts: Facts): RecordOf<"Host">[] {
   const names = new Set(servers.flatMap(({ data }) => data.host ?? []));
   return [...names].flatMap((name) => facts.get("Host", "", name) ?? []);
-}
-
-export function isSilent({ state }: RecordOf<"Host">): boolean {
-  return state === "Silent" || state === "Absent" || state === "Lost";
 }
 
 export const MATCH_RELEASES = "Run one release on its agent and the servers. If they do already, report this as a bug.";

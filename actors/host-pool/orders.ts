@@ -1,7 +1,7 @@
 /** What a pool tells its hosts. Each order follows from a survey, so a lost one is simply given again. */
 import type { HostUse, SurveyedHost } from "../../protocol/messages/index.js";
 import type { HostPoolData, Machine } from "../../protocol/records/index.js";
-import { getOwn } from "../../protocol/resources/index.js";
+import { getOwn, isSilent } from "../../protocol/resources/index.js";
 import { send, type Effects } from "../effects.js";
 import type { Env } from "../env.js";
 import { isMissing, labelsOf } from "./machines.js";
@@ -15,7 +15,7 @@ function wantedUse({ stage }: Machine, { staying }: SurveyedHost): HostUse {
 
 /** A silent host may still run its matches, unless its machine is gone. */
 function isGivenUp(machine: Machine, { state, staying }: SurveyedHost, now: number): boolean {
-  if (state !== "Silent" && state !== "Absent" && state !== "Lost") return false;
+  if (!isSilent({ state })) return false;
   return isMissing(machine, now) || (state === "Lost" && staying === 0 && machine.doubtedSince === undefined);
 }
 

@@ -16,6 +16,10 @@ export const HOST_STATES = ["Ready", "Silent", "Absent", "Lost", "Stopping", "De
 const hostStateSchema = z.enum(HOST_STATES);
 export type HostState = z.infer<typeof hostStateSchema>;
 
+export function isSilent({ state }: { state: string }): boolean {
+  return state === "Silent" || state === "Absent" || state === "Lost";
+}
+
 const hostResourcesSchema = z.object({
   ports: int64,
   cpuMillis: int64.optional().describe("Absent if the host has no limit."),

@@ -1,11 +1,7 @@
-import {
-  explainCluster,
-  explainSkippedClusters,
-  isSilent,
-  troublesOfAutoscaler,
-} from "../../../actors/explain/index.js";
+import { explainCluster, explainSkippedClusters, troublesOfAutoscaler } from "../../../actors/explain/index.js";
 import type { FleetRow } from "../../../protocol/console.js";
 import type { Cause } from "../../../protocol/explanation.js";
+import { isSilent } from "../../../protocol/resources/index.js";
 import { counted } from "../../../protocol/words.js";
 import type { ReadModel } from "../read-model/read-model.js";
 import { actorRowOf } from "./actor-row.js";
