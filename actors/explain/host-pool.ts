@@ -27,6 +27,7 @@ const AFTER_SETBACK = {
   refused: "Check the provider's quotas and capacity. An edit of the pool's spec is tried at once.",
   neverJoined:
     "Check that a new machine boots, starts its agent with the variables that it is given, and reaches NATS.",
+  shortOfDisk: "Give new machines a larger disk, or put the agent's --data on one.",
 };
 
 function adviceOn({ state, data: { setback } }: Pool): Pick<Cause, "code" | "nextStep"> {

@@ -126,7 +126,7 @@ export function planSet(
   const isProbing = backOff !== undefined && backOff.rounds >= PROBING_FROM_ROUND;
   const limits = [
     size.free - free,
-    size.createAtMost ?? Infinity,
+    (size.createAtMost ?? Infinity) + (size.isStrict ? 0 : leaving.length),
     isWaiting ? 0 : STEP_MAX,
     (isProbing ? PROBES : STARTING_MAX) - booting,
     UNPLACED_MAX - unplaced.size,

@@ -6,7 +6,7 @@ import { parsePercent, parseQuantity } from "../../protocol/resources/index.js";
 import type { HostOffer } from "../env.js";
 import { isClosedByOther, useOf } from "../host/pooled.js";
 import { needOf, obstacleAt, roomAt, takeRoom, type Newcomer } from "../pool/placement.js";
-import { isExpected, labelsOf } from "./machines.js";
+import { isExpected, labelsDueIn, labelsOf } from "./machines.js";
 import type { Census, HostLoad, Workload } from "./workloads.js";
 
 type Pool = RecordOf<"HostPool">;
@@ -67,7 +67,8 @@ interface Extra {
 
 class Packing {
   /** The pool's machines that can take servers, the most worth keeping first. */
-  readonly usable: HostOffer[];
+  usable: HostOffer[];
+  readonly unfit: string[] = [];
   readonly extras = new Map<Workload, Extra>();
   private readonly newOffer: HostOffer;
 
@@ -78,7 +79,8 @@ class Packing {
   ) {
     const { spec, machines, sample } = pool.data;
     this.newOffer = newOfferOf(pool, census.workloads);
-    const labels = labelsOf(pool.name, spec);
+    const labelsDue = labelsDueIn(pool.name, spec);
+    const labels = new Map(machines.map((machine) => [machine.name, labelsDue(machine)]));
     const joined = machines.flatMap(({ name, stage }) => (stage !== "Returning" && census.hosts.get(name)) || []);
     const isRetiring = (name: string): boolean =>
       machines.some((each) => each.name === name && each.stage === "Retiring");
@@ -91,7 +93,7 @@ class Packing {
       );
     const coming = machines.filter((each) => isExpected(each) && !census.hosts.has(each.name));
     this.usable = [
-      ...present.map(({ offer }) => ({ ...offer, labels: { ...offer.labels, ...labels } })),
+      ...present.map(({ offer }) => ({ ...offer, labels: { ...offer.labels, ...labels.get(offer.name) } })),
       ...coming.map(({ name }) => ({ ...this.newOffer, name })),
     ];
 
@@ -111,6 +113,18 @@ class Packing {
       const spare = isTrial ? 0 : Math.ceil((asked * percent) / 100) - spareBefore;
       this.extras.set(workload, { movable: moving + spare, waiting, boughtFor });
     }
+    this.setAsideUnfit(spec.maxHosts);
+  }
+
+  /** As after an edit that makes machines larger. Kept, they would hold the pool at its maximum for ever. */
+  private setAsideUnfit(maxHosts: number): void {
+    const waiting = [...this.extras].flatMap(([workload, { boughtFor }]) => (boughtFor > 0 ? workload : []));
+    const isUnfit = (offer: HostOffer): boolean =>
+      this.census.hosts.get(offer.name)?.servers === 0 && waiting.every((each) => roomAt(offer, 0, each) === 0);
+    const unfit = waiting.length > 0 ? this.usable.filter(isUnfit) : [];
+    if (unfit.length === 0 || this.tryWith(maxHosts).left.size === 0) return;
+    this.unfit.push(...unfit.map(({ name }) => name));
+    this.usable = this.usable.filter((offer) => !unfit.includes(offer));
   }
 
   /** Keeps the first so many hosts, with new ones after those that there are. */
@@ -180,6 +194,7 @@ export function planDemand(pool: Pool, pools: Pool[], census: Census): PoolDeman
   const packing = new Packing(pool, census, commons);
   return {
     usable: packing.usable.map(({ name }) => name),
+    unfit: packing.unfit,
     hosts: packing.fewestHosts(spec.maxHosts) + spareHostsOf(spec),
     waiting: [...packing.extras.values()].reduce((sum, { waiting }) => sum + waiting, 0),
   };

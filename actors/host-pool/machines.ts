@@ -1,6 +1,6 @@
 /** Follows each machine from the request for it until the provider no longer has it. */
 import type { PoolSurvey, SurveyedHost } from "../../protocol/messages/index.js";
-import type { HostPoolData, Machine } from "../../protocol/records/index.js";
+import type { HostPoolData, Machine, Setback } from "../../protocol/records/index.js";
 import {
   formatDuration,
   getOwn,
@@ -25,6 +25,13 @@ const LAST_CHANCE_MS = 8000;
 
 export const labelsOf = (pool: string, { host }: HostPoolSpec): Labels => ({ ...host.labels, [POOL_LABEL]: pool });
 export const modelOf = ({ host, provider }: HostPoolSpec): string => fingerprintOf(JSON.stringify([host, provider]));
+
+/** The labels that each machine's host must have. One that was bought by an earlier spec keeps those that it came with. */
+export function labelsDueIn(pool: string, spec: HostPoolSpec): (machine: Machine) => Labels {
+  const [model, labels] = [modelOf(spec), labelsOf(pool, spec)];
+  return (machine) => (machine.model === model ? labels : { [POOL_LABEL]: pool });
+}
+
 /** Whatever else a provider lists is not the pool's, and is never touched. */
 export const isMachineOf = (pool: string, name: string): boolean =>
   name.startsWith(pool) && /^-[a-z0-9]{5}$/.test(name.slice(pool.length));
@@ -39,11 +46,11 @@ export function atStage(machine: Machine, stage: MachineStage, now: number, mess
   return { ...machine, stage, since: now, message, removeAt };
 }
 
-export function hasNotJoinedInTime({ stage, since, doubtedSince }: Machine, spec: HostPoolSpec, now: number): boolean {
-  return stage === "Starting" && doubtedSince === undefined && now >= since + spec.joinTimeoutSeconds * 1000;
+function hasNotJoinedInTime({ stage, since }: Machine, spec: HostPoolSpec, now: number): boolean {
+  return stage === "Starting" && now >= since + spec.joinTimeoutSeconds * 1000;
 }
 
-export function wasNeverListed({ stage, wasListed, asks, askedAt = Infinity }: Machine, now: number): boolean {
+function wasNeverListed({ stage, wasListed, asks, askedAt = Infinity }: Machine, now: number): boolean {
   return stage === "Requested" && !wasListed && asks >= ASKS_MAX && now >= askedAt + LIST_LAG_MS;
 }
 
@@ -64,6 +71,37 @@ function afterListing(machine: Machine, { listed, removed }: PoolSurvey, now: nu
   };
 }
 
+/** A machine that was asked for has come to nothing. */
+export interface Disappointment {
+  machine: Machine;
+  cause: Setback["cause"];
+  /** Follows "the machine NAME". */
+  what: string;
+  /** The machine's own message. */
+  why: string;
+}
+
+function disappointmentOf(
+  machine: Machine,
+  host: SurveyedHost | undefined,
+  spec: HostPoolSpec,
+  now: number,
+): Disappointment | undefined {
+  const neverJoined = (what: string, why: string): Disappointment => ({ machine, cause: "neverJoined", what, why });
+  if (!host && wasNeverListed(machine, now))
+    return neverJoined("was never listed by its provider", "its provider never listed it");
+  if (!isExpected(machine)) return undefined;
+  if (host) {
+    const what = "joined short of disk";
+    return host.isShortOfDisk && host.servers === 0
+      ? { machine, cause: "shortOfDisk", what, why: `it ${what}` }
+      : undefined;
+  }
+  if (isMissing(machine, now)) return neverJoined("was gone before it joined", "its provider no longer lists it");
+  if (!hasNotJoinedInTime(machine, spec, now)) return undefined;
+  return neverJoined("never joined", `it did not join within ${formatDuration(spec.joinTimeoutSeconds * 1000)}`);
+}
+
 function withHost(machine: Machine, host: SurveyedHost, now: number): Machine {
   const isConfirmed = host.state === "Ready" && now >= (machine.doubtedSince ?? 0) + CONFIRM_MS;
   const known = isConfirmed ? { ...machine, doubtedSince: undefined } : machine;
@@ -75,20 +113,11 @@ function withHost(machine: Machine, host: SurveyedHost, now: number): Machine {
   return atStage(known, "Retiring", now, host.isClosedByOther ? "it was drained" : "it is not needed");
 }
 
-function withoutHost(machine: Machine, spec: HostPoolSpec, now: number): Machine {
+function withoutHost(machine: Machine, now: number): Machine {
   const { stage, wasListed, doubtedSince } = machine;
-  if (wasNeverListed(machine, now)) return atStage(machine, "Returning", now, "its provider never listed it");
   if (stage === "Requested") return wasListed ? atStage(machine, "Starting", now) : machine;
   if (isMissing(machine, now)) return atStage(machine, "Returning", now, "its provider no longer lists it");
-  if (doubtedSince !== undefined) return machine;
-  if (hasNotJoinedInTime(machine, spec, now))
-    return atStage(
-      machine,
-      "Returning",
-      now,
-      `it did not join within ${formatDuration(spec.joinTimeoutSeconds * 1000)}`,
-    );
-  if (stage === "Starting") return machine;
+  if (doubtedSince !== undefined || stage === "Starting") return machine;
   return atStage(machine, "Returning", now, stage === "Retiring" ? machine.message : "its host was deleted");
 }
 
@@ -100,11 +129,24 @@ function canBeForgotten(machine: Machine, { listed }: PoolSurvey, now: number): 
   return !mayStillAppear && (!wasListed || isRemoved === true || isMissing(machine, now));
 }
 
+export interface Observation {
+  machines: Machine[];
+  /** The first of this survey. */
+  disappointment?: Disappointment;
+  /** Those that have just joined, and are of use. */
+  arrivals: Machine[];
+}
+
 /** The machines as this survey shows them. One that the pool did not ask for is taken in, in doubt. */
-export function observeMachines({ machines, spec }: HostPoolData, survey: PoolSurvey, now: number): Machine[] {
+export function observeMachines({ machines, spec }: HostPoolData, survey: PoolSurvey, now: number): Observation {
+  const news: Omit<Observation, "machines"> = { arrivals: [] };
   const known = machines.map((each) => {
     const [machine, host] = [afterListing(each, survey, now), getOwn(survey.hosts, each.name)];
-    return host ? withHost(machine, host, now) : withoutHost(machine, spec, now);
+    const disappointment = disappointmentOf(machine, host, spec, now);
+    news.disappointment ??= disappointment;
+    if (disappointment) return atStage(machine, host ? "Retiring" : "Returning", now, disappointment.why);
+    if (host && isComing(machine)) news.arrivals.push(machine);
+    return host ? withHost(machine, host, now) : withoutHost(machine, now);
   });
   const names = new Set(machines.map(({ name }) => name));
   const strangers = [...new Set(survey.listed)]
@@ -112,10 +154,8 @@ export function observeMachines({ machines, spec }: HostPoolData, survey: PoolSu
     .map((name): Machine => ({ name, stage: "Starting", since: now, asks: 0, wasListed: true, doubtedSince: now }));
   // A name is forgotten in a later round than it is given up, so that a gateway has revoked its credentials.
   const wasReturning = (index: number): boolean => machines[index]?.stage === "Returning";
-  return [
-    ...known.filter((machine, index) => !(wasReturning(index) && canBeForgotten(machine, survey, now))),
-    ...strangers,
-  ];
+  const kept = known.filter((machine, index) => !(wasReturning(index) && canBeForgotten(machine, survey, now)));
+  return { ...news, machines: [...kept, ...strangers] };
 }
 
 /** A host that reports, and that the provider has long not listed, shows that its list is wrong. */

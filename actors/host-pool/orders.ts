@@ -4,7 +4,7 @@ import type { HostPoolData, Machine } from "../../protocol/records/index.js";
 import { getOwn, isSilent } from "../../protocol/resources/index.js";
 import { send, type Effects } from "../effects.js";
 import type { Env } from "../env.js";
-import { isMissing, labelsOf } from "./machines.js";
+import { isMissing, labelsDueIn } from "./machines.js";
 import type { PoolPlan } from "./plan.js";
 
 /** A drain closes matches to new players, so it begins only when there are none. */
@@ -20,6 +20,7 @@ function isGivenUp(machine: Machine, { state, staying }: SurveyedHost, now: numb
 }
 
 export function* directHosts({ spec }: HostPoolData, { machines, survey }: PoolPlan, env: Env): Effects {
+  const labelsDue = labelsDueIn(env.self.name, spec);
   for (const machine of machines) {
     const host = getOwn(survey.hosts, machine.name);
     if (!host) continue;
@@ -28,6 +29,6 @@ export function* directHosts({ spec }: HostPoolData, { machines, survey }: PoolP
     const isGone = isGivenUp(machine, host, env.now);
     if (isGone || machine.stage === "Retiring") yield send(to, { type: "host.retire", uid: host.uid, isGone });
     else if (!host.hasLabels || (host.use !== use && !host.isClosedByOther))
-      yield send(to, { type: "host.setUse", use, labels: labelsOf(env.self.name, spec) });
+      yield send(to, { type: "host.setUse", use, labels: labelsDue(machine) });
   }
 }

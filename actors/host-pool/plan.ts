@@ -1,21 +1,10 @@
 /** Decides, from one survey, which machines a pool asks for, empties and opens again. */
-import type { PoolSurvey } from "../../protocol/messages/index.js";
-import type { HostPoolData, Machine, Setback } from "../../protocol/records/index.js";
-import { getOwn } from "../../protocol/resources/index.js";
+import type { PoolDemand, PoolSurvey } from "../../protocol/messages/index.js";
+import type { HostPoolData, Machine } from "../../protocol/records/index.js";
 import type { Env } from "../env.js";
 import { rememberSize } from "../fleet-autoscaler/scale-down-delay.js";
-import {
-  atStage,
-  contradictionIn,
-  hasNotJoinedInTime,
-  isComing,
-  isExpected,
-  LIST_LAG_MS,
-  modelOf,
-  observeMachines,
-  wasNeverListed,
-} from "./machines.js";
-import { afterFailure, purchasesAllowed } from "./setbacks.js";
+import { atStage, contradictionIn, isComing, isExpected, LIST_LAG_MS, modelOf, observeMachines } from "./machines.js";
+import { purchasesAllowed, setbackAfter } from "./setbacks.js";
 
 /** More follow in the next round. */
 const CREATES_MAX = 50;
@@ -33,22 +22,6 @@ export interface PoolPlan extends Pick<HostPoolData, "machines" | "recent" | "se
 
 const stagesOf = (machines: Machine[]): string => machines.map(({ name, stage }) => `${name} ${stage}`).join();
 
-function setbackAfter(
-  { machines, spec, setback }: HostPoolData,
-  { hosts, listed }: PoolSurvey,
-  now: number,
-): Setback | undefined {
-  const hasHost = ({ name }: Machine): boolean => getOwn(hosts, name) !== undefined;
-  const isProof = (machine: Machine): boolean =>
-    setback?.cause === "neverJoined" || (machine.askedAt ?? 0) > (setback?.since ?? 0);
-  if (machines.some((machine) => isComing(machine) && hasHost(machine) && isProof(machine))) return undefined;
-  const isUnlisted = (machine: Machine): boolean => wasNeverListed(machine, now) && !listed.includes(machine.name);
-  const late = machines.find((each) => !hasHost(each) && (hasNotJoinedInTime(each, spec, now) || isUnlisted(each)));
-  if (!late) return setback;
-  const message = `the machine ${late.name} ${isUnlisted(late) ? "was never listed by its provider" : "never joined"}`;
-  return afterFailure(setback, late, { cause: "neverJoined", message }, now);
-}
-
 function sizeOf(
   { meta, spec, recent: before }: HostPoolData,
   { demand }: PoolSurvey,
@@ -63,7 +36,8 @@ function sizeOf(
 }
 
 /** A machine past the target is emptied, or given back at once if it has no host. One within it is opened again. */
-function resized(machine: Machine, rank: number, target: number, now: number): Machine {
+function resized(machine: Machine, { usable, unfit }: PoolDemand, target: number, now: number): Machine {
+  const rank = unfit.includes(machine.name) ? Infinity : usable.indexOf(machine.name);
   if (rank < 0 || machine.doubtedSince !== undefined) return machine;
   if (rank < target) return machine.stage === "Emptying" ? atStage(machine, "Running", now) : machine;
   if (isComing(machine)) return atStage(machine, "Returning", now, "it is no longer needed");
@@ -87,7 +61,8 @@ export const mayExist = ({ stage, asks, wasListed, unlistedSince }: Machine): bo
 
 export function planPool(pool: HostPoolData, survey: PoolSurvey, env: Env): PoolPlan {
   const { now } = env;
-  const observed = observeMachines(pool, survey, now);
+  const observation = observeMachines(pool, survey, now);
+  const observed = observation.machines;
   const unchanged = {
     survey,
     recent: pool.recent,
@@ -97,14 +72,14 @@ export function planPool(pool: HostPoolData, survey: PoolSurvey, env: Env): Pool
   };
   const doubt = contradictionIn(observed, survey, now);
   if (doubt) return { ...unchanged, machines: pool.machines, doubt, isNewRound: false };
-  const setback = setbackAfter(pool, survey, now);
+  const setback = setbackAfter(pool.setback, observation, now);
   // The demand was worked out for the stages as they were.
   if (stagesOf(observed) !== stagesOf(pool.machines))
     return { ...unchanged, machines: observed, setback, isNewRound: true };
 
   const { target, recent } = sizeOf(pool, survey, now);
   const { usable } = survey.demand;
-  const kept = observed.map((machine) => resized(machine, usable.indexOf(machine.name), target, now));
+  const kept = observed.map((machine) => resized(machine, survey.demand, target, now));
   const limits = [target - usable.length, pool.spec.maxHosts - kept.filter(mayExist).length, CREATES_MAX];
   const all = [...kept, ...newMachines(pool, kept, Math.min(...limits, purchasesAllowed(setback, kept, now)), env)];
   // A request is repeated, under the same name, only once the list must have shown its machine.

@@ -3,7 +3,7 @@ import { backOffMs } from "../../protocol/back-off.js";
 import type { MachineAsked } from "../../protocol/messages/index.js";
 import type { HostPoolData, Machine, Setback } from "../../protocol/records/index.js";
 import type { Env } from "../env.js";
-import { atStage, isExpected } from "./machines.js";
+import { atStage, isExpected, type Observation } from "./machines.js";
 
 const BACK_OFF = { firstMs: 15_000, maxMs: 10 * 60_000 };
 
@@ -17,6 +17,18 @@ export function afterFailure(
   if (setback && askedAt < setback.since) return setback;
   const rounds = (setback?.rounds ?? 0) + 1;
   return { ...failure, rounds, since: now, retryAt: now + backOffMs(BACK_OFF, rounds - 1) };
+}
+
+/** After a refusal, only a machine that was asked for since then shows that the trouble is over. */
+export function setbackAfter(
+  setback: Setback | undefined,
+  { arrivals, disappointment }: Observation,
+  now: number,
+): Setback | undefined {
+  if (arrivals.some(({ askedAt = 0 }) => setback?.cause !== "refused" || askedAt > setback.since)) return undefined;
+  if (!disappointment) return setback;
+  const { machine, cause, what } = disappointment;
+  return afterFailure(setback, machine, { cause, message: `the machine ${machine.name} ${what}` }, now);
 }
 
 /** After two bad rounds, one machine at a time finds out whether the trouble is over. */

@@ -5,7 +5,7 @@ import { getOwn, type HostState, type Labels } from "../../protocol/resources/in
 import { isClosedByOther, useOf } from "../host/pooled.js";
 import type { Records } from "../owners.js";
 import { planDemand } from "./demand.js";
-import { labelsOf, modelOf } from "./machines.js";
+import { labelsDueIn, modelOf } from "./machines.js";
 import { takeCensus, type Census, type HostLoad } from "./workloads.js";
 
 /** Where the agent and the records differ, the larger count holds. */
@@ -17,6 +17,7 @@ function describeHost({ record: { state, data }, offer, servers, staying }: Host
     use: useOf(data),
     isClosedByOther: isClosedByOther(data),
     hasLabels: Object.entries(labels).every(([key, value]) => getOwn(offer.labels, key) === value),
+    isShortOfDisk: offer.closed === "shortOfDisk",
     servers: Math.max(servers, said.servers),
     staying: Math.max(staying, said.heldServers),
   };
@@ -35,10 +36,13 @@ export function surveyCluster(
   records: Records,
 ): Pick<PoolSurvey, "hosts" | "demand" | "sample"> {
   const census = takeCensus(records);
-  const labels = labelsOf(pool.name, pool.data.spec);
-  const loads = pool.data.machines.flatMap(({ name }) => census.hosts.get(name) ?? []);
+  const labelsDue = labelsDueIn(pool.name, pool.data.spec);
+  const hosts = pool.data.machines.flatMap((machine) => {
+    const load = census.hosts.get(machine.name);
+    return load ? [[machine.name, describeHost(load, labelsDue(machine))] as const] : [];
+  });
   return {
-    hosts: Object.fromEntries(loads.map((load) => [load.record.name, describeHost(load, labels)])),
+    hosts: Object.fromEntries(hosts),
     sample: sampleOf(pool, census),
     demand: planDemand(pool, [...records.list("HostPool")], census),
   };

@@ -4,6 +4,7 @@ import type { DefaultedGameServerSpec } from "../../protocol/resources/index.js"
 import { specOf } from "../../protocol/views/game-server.js";
 import type { HostOffer } from "../env.js";
 import { groupOf, isHeld, isOver, type ServerRecord } from "../game-server/states.js";
+import { isEmptying } from "../host/pooled.js";
 import type { Records } from "../owners.js";
 import { needOf, takeRoom } from "../pool/placement.js";
 
@@ -11,7 +12,7 @@ import { needOf, takeRoom } from "../pool/placement.js";
 export interface Workload {
   namespace: string;
   spec: DefaultedGameServerSpec;
-  /** Its servers that are not ending, by host. */
+  /** Its servers that are neither ending nor already replaced, by host. */
   onHost: Map<string, number>;
   /** Those for which no host has room. */
   waiting: number;
@@ -55,7 +56,30 @@ function workloadOf(server: ServerRecord, records: Records): Workload | undefine
   return { namespace, spec: specOf(server, set), onHost: new Map(), waiting };
 }
 
+/**
+ * Free servers leave a host only once their replacements are Ready. Until then their set has more than its size, and
+ * counting both would open that host again, or buy a machine.
+ */
+function replacedServers(records: Records): Set<ServerRecord> {
+  const left = [...records.list("Host")].filter(({ data }) => data.spec.drain || isEmptying(data));
+  if (left.length === 0) return new Set();
+  const isLeft = new Set(left.map(({ name }) => name));
+  const excess = new Map<string, number>();
+  const replaced = new Set<ServerRecord>();
+  for (const server of records.list("GameServer")) {
+    const { namespace, data } = server;
+    if (!isLeft.has(data.host ?? "") || !["starting", "ready"].includes(groupOf(server))) continue;
+    const set = records.get("GameServerSet", namespace, data.set ?? "")?.data;
+    if (!set) continue;
+    const more = excess.get(set.meta.uid) ?? set.status.replicas - set.spec.replicas;
+    excess.set(set.meta.uid, more - 1);
+    if (more > 0) replaced.add(server);
+  }
+  return replaced;
+}
+
 export function takeCensus(records: Records): Census {
+  const replaced = replacedServers(records);
   const hosts = new Map([...records.list("Host")].map((record) => [record.name, emptyLoadOf(record)]));
   const byOwner = new Map<string, Workload | undefined>();
   for (const server of records.list("GameServer")) {
@@ -67,7 +91,7 @@ export function takeCensus(records: Records): Census {
     load.servers++;
     if (isOver(state)) continue;
     if (isHeld(state) || data.set === undefined) load.staying++;
-    if (!workload) continue;
+    if (!workload || replaced.has(server)) continue;
     workload.onHost.set(load.offer.name, (workload.onHost.get(load.offer.name) ?? 0) + 1);
     takeRoom(load.offer.free, needOf(workload.spec));
   }

@@ -26,6 +26,7 @@ export interface SetSize {
   /** The target that "filled" is judged by. */
   freeTarget: number;
   createAtMost?: number;
+  isStrict?: boolean;
   /** End this many stale free servers now, those that are not yet Ready first. */
   replaceStale?: number;
   reason: Reason;

@@ -171,6 +171,7 @@ function holdReplacementsBack(size: SetSize, count: SetCount, servers: number): 
 }
 
 function keepStrict(size: SetSize, count: SetCount, counts: SetCount[], replicas: number): void {
+  size.isStrict = true;
   const all = sumOf(counts, processesIn);
   const others = all - processesIn(count);
   const older = { code: "OlderProcessRunning", message: `${others} processes of another template have yet to exit` };

@@ -27,6 +27,7 @@ export interface SurveyedHost {
   /** A user or a spot notice closed it, so the pool does not open it. */
   isClosedByOther: boolean;
   hasLabels: boolean;
+  isShortOfDisk: boolean;
   servers: number;
   /** Those that no set can replace elsewhere: matches, and servers without a set. */
   staying: number;
@@ -35,6 +36,8 @@ export interface SurveyedHost {
 export interface PoolDemand {
   /** The machines that can take servers, now or soon, the most worth keeping first. */
   usable: string[];
+  /** Empty hosts that take none of the waiting servers, and whose place under maxHosts is needed. */
+  unfit: string[];
   /** The fewest hosts that have room for all, headroom included. Above maxHosts, it is not exact. */
   hosts: number;
   /** Servers that have no host, and would fit on a new machine. */

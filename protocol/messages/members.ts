@@ -88,6 +88,8 @@ export interface SetResize {
   replicas: number;
   free: number;
   createAtMost?: number;
+  /** Servers that replace those of a leaving host count towards `createAtMost` too. */
+  isStrict?: boolean;
   replaceStale?: number;
   restartBefore?: number;
   reason: Reason;

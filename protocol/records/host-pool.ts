@@ -27,9 +27,9 @@ export interface Machine {
   doubtedSince?: number;
 }
 
-/** Rounds in a row of machines that were refused, or never joined. None is asked for before `retryAt`. */
+/** Rounds in a row of machines that were refused, never joined, or were of no use. None is asked for before `retryAt`. */
 export interface Setback {
-  cause: "refused" | "neverJoined";
+  cause: "refused" | "neverJoined" | "shortOfDisk";
   message: string;
   rounds: number;
   since: number;

@@ -1,12 +1,12 @@
 /** A world with a cloud, and the HostPool "eu" on it. */
 import { explain } from "../../actors/explain/index.js";
-import { fleet, World, type HostOptions } from "./world.js";
+import { fleet, World, type HostOptions, type WorldOptions } from "./world.js";
 import { Cloud, hostPool, requesting } from "./world/cloud.js";
 
 export const MINUTE = 60_000;
 
-export async function start(spec: object = {}, hosts: HostOptions[] = []) {
-  const world = await World.start({ hosts, shards: 2 });
+export async function start(spec: object = {}, hosts: HostOptions[] = [], options: WorldOptions = {}) {
+  const world = await World.start({ hosts, shards: 2, ...options });
   const cloud = new Cloud(world);
   await world.apply(hostPool("eu", spec));
   const pool = (name = "eu") => world.get("HostPool", name)!;

@@ -27,7 +27,7 @@ import { Network } from "./world/network.js";
 
 type RuntimeOptions = NonNullable<ConstructorParameters<typeof SimulatedRuntime>[1]>;
 export type HostOptions = Partial<
-  Pick<AgentCoreOptions, "address" | "portRanges" | "labels" | "capacity" | "abilities">
+  Pick<AgentCoreOptions, "address" | "portRanges" | "labels" | "capacity" | "abilities" | "problem">
 >;
 
 export interface WorldOptions extends RuntimeOptions {

@@ -1,6 +1,7 @@
 /** A provider of machines for the world, and the gateway's own errands in front of it. */
 import { keyOf, type RecordKind } from "../../../protocol/addresses.js";
 import { decode } from "../../../protocol/codec.js";
+import type { Fault } from "../../../protocol/messages/host-runtime.js";
 import { specOfCredential } from "../../../protocol/records/index.js";
 import { parseQuantity } from "../../../protocol/resources/index.js";
 import { subjects } from "../../../protocol/subjects.js";
@@ -40,6 +41,8 @@ export class Cloud {
   /** What a machine really offers, if that is not what was ordered. */
   cpuMillis?: number;
   portRanges: HostOptions["portRanges"] = { default: [7000, 8000] };
+  /** What is wrong with each machine that is bought from now on. */
+  problem?: Fault;
   onBuy?: (name: string) => void;
   onReturn?: (name: string) => void;
   private readonly gateways = new Map<string, Process>();
@@ -141,13 +144,14 @@ export class Cloud {
       cpuMillis: this.cpuMillis ?? 1000 * parseQuantity(host.cpu)!,
       memoryBytes: parseQuantity(host.memory),
     };
+    const { problem } = this;
     world.clock.after(this.bootMs, () => {
       const invitation = world
         .all("Credential")
         .map(specOfCredential)
         .find((each) => each.tokenSha256 === tokenSha256);
       if (machine.returnedAt === undefined && invitation?.host === name)
-        world.startHost(name, { labels: host.labels, capacity, portRanges: this.portRanges });
+        world.startHost(name, { labels: host.labels, capacity, portRanges: this.portRanges, problem: () => problem });
     });
   }
 }
