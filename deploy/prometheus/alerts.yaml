@@ -173,11 +173,10 @@ groups:
           summary: The HostPool {{ $labels.pool }} cannot add machines.
           next_step: stadion why hostpool {{ $labels.pool }}
       - alert: StadionMachinesNotGivenBack
-        expr: max by (pool) (stadion_hostpool_machines{stage="Returning"}) > 0
-        for: 1h
+        expr: max by (pool) (stadion_hostpool_stage_seconds{stage=~"Starting|Retiring|Returning"}) > 3600
         labels: { severity: warning }
         annotations:
-          summary: The HostPool {{ $labels.pool }} has been giving machines back for an hour, and they still cost money.
+          summary: The HostPool {{ $labels.pool }} has a machine that has been joining or leaving for an hour, and still costs money.
           next_step: stadion why hostpool {{ $labels.pool }}
       - alert: StadionHistoryBehind
         expr: max by (log) (stadion_history_wait_seconds) > 60

@@ -102,18 +102,19 @@ tests:
               summary: No backup has been saved for 2d 0h 0m 0s.
               next_step: stadion backup FILE
 
-  - name: a machine that its provider does not take back, beside one that it does
+  - name: a machine that cannot retire, beside one whose match is long and a pool that always gives some back
     interval: 1m
     input_series:
-      - { series: 'stadion_hostpool_machines{instance="a", pool="eu", stage="Returning"}', values: 1x70 }
-      - { series: 'stadion_hostpool_machines{instance="a", pool="us", stage="Returning"}', values: 1x29 0 1x39 }
+      - { series: 'stadion_hostpool_stage_seconds{instance="a", pool="eu", stage="Retiring"}', values: 0+60x70 }
+      - { series: 'stadion_hostpool_stage_seconds{instance="a", pool="us", stage="Emptying"}', values: 0+60x70 }
+      - { series: 'stadion_hostpool_stage_seconds{instance="a", pool="us", stage="Returning"}', values: 5x70 }
     alert_rule_test:
       - eval_time: 65m
         alertname: StadionMachinesNotGivenBack
         exp_alerts:
           - exp_labels: { severity: warning, pool: eu }
             exp_annotations:
-              summary: The HostPool eu has been giving machines back for an hour, and they still cost money.
+              summary: The HostPool eu has a machine that has been joining or leaving for an hour, and still costs money.
               next_step: stadion why hostpool eu
 
   - name: a silent cluster, one that takes no give-backs, one that was silent briefly, and one that is only busy

@@ -69,6 +69,7 @@ export const METRICS = {
   stadion_supervisor_shards: ["gauge", "Shards that this supervisor serves."],
   stadion_shard_moves_total: ["counter", "Shards that this supervisor has taken, released or lost."],
   stadion_hostpool_machines: ["gauge", "A HostPool's machines, by stage."],
+  stadion_hostpool_stage_seconds: ["gauge", "The longest that one of those machines has been at its stage."],
   stadion_hostpool_desired_hosts: ["gauge", "The hosts that a HostPool aims for."],
   stadion_hostpool_state: ["gauge", "1 for the state that a HostPool is in."],
   stadion_history_waiting: ["gauge", "Entries that wait in the journal for the history."],

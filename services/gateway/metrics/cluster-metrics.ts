@@ -99,13 +99,18 @@ function addMatches(scrape: Exposition, { namespace, name }: RecordOf<"Pool">, m
   }
 }
 
+const secondsSince = (time = Infinity): number => Math.max(0, Math.round((Date.now() - time) / 1000));
+
 function addPolicies(scrape: Exposition, model: ReadModel): void {
   const accounts = accountsIn(model);
   for (const { namespace, name } of model.list("GameServerAllocationPolicy")) {
     const account = accounts.get(`${namespace}/${name}`);
     scrape.add("stadion_give_backs_owed", { namespace, policy: name }, account?.debts.length ?? 0);
-    const waitedMs = Date.now() - (account?.debts[0]?.data.since ?? Infinity);
-    scrape.add("stadion_give_back_wait_seconds", { namespace, policy: name }, Math.max(0, Math.round(waitedMs / 1000)));
+    scrape.add(
+      "stadion_give_back_wait_seconds",
+      { namespace, policy: name },
+      secondsSince(account?.debts[0]?.data.since),
+    );
     scrape.add("stadion_cluster_skipped", { namespace, policy: name }, account?.skippedBecause !== undefined);
   }
 }
@@ -117,6 +122,10 @@ function countEach(keys: readonly string[], values: string[]): Record<string, nu
 function addHostPool(scrape: Exposition, { name: pool, state, data }: RecordOf<"HostPool">): void {
   const stages = data.machines.map(({ stage }) => stage);
   scrape.addEach("stadion_hostpool_machines", { pool }, "stage", countEach(MACHINE_STAGES, stages));
+  for (const stage of MACHINE_STAGES) {
+    const times = data.machines.flatMap((machine) => (machine.stage === stage ? machine.since : []));
+    scrape.add("stadion_hostpool_stage_seconds", { pool, stage }, secondsSince(Math.min(...times)));
+  }
   scrape.add("stadion_hostpool_desired_hosts", { pool }, data.status.desiredHosts);
   scrape.add("stadion_hostpool_state", { pool, state }, 1);
 }
