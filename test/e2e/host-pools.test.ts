@@ -34,7 +34,14 @@ function fleetOn(pool: string, replicas: number) {
 const credentialsOf = async (pool: string) => (await namesOf("credentials")).filter((name) => name.includes(pool));
 const machines = () => Object.keys(JSON.parse(readFileSync(path.join(dev.dir, "machines.json"), "utf8"))).sort();
 
-let match: Awaited<ReturnType<typeof dev.allocate>>;
+/** Changes nothing if the pool and its match are there already. */
+async function matchOnLocalPool(replicas: number) {
+  await dev.apply(hostPool("local", { scaleDownDelaySeconds: 0, host: { cpu: 1, memory: "1Gi" } }));
+  await dev.apply(fleetOn("local", replicas));
+  await until(async () => (await dev.servers({ fleet: "local", state: "Ready" })).length > 0, "a server is Ready");
+  return dev.allocate("local", { requestId: "first" });
+}
+
 let motoStart: ReturnType<typeof startMoto> | undefined;
 // It starts during the first test. A failure is reported by the test that needs it.
 beforeAll(() => void (HAS_MOTO && (motoStart = startMoto()).catch(() => {})));
@@ -46,10 +53,7 @@ afterAll(() =>
 );
 
 test("local machines outlive kill -9 of everything, and none is bought twice", async () => {
-  await dev.apply(hostPool("local", { scaleDownDelaySeconds: 0, host: { cpu: 1, memory: "1Gi" } }));
-  await dev.apply(fleetOn("local", 1));
-  await dev.untilReady("local", 1);
-  match = await dev.allocate("local", { requestId: "first" });
+  await matchOnLocalPool(1);
 
   // Killed while its second machine starts.
   await dev.apply(fleetOn("local", 3));
@@ -65,6 +69,8 @@ test("local machines outlive kill -9 of everything, and none is bought twice", a
 // Both spend most of their time waiting for a pool's next survey, so they wait together.
 describe.concurrent("giving machines back", () => {
   test("the local pool is deleted, and each machine goes once its matches end", async () => {
+    const match = await matchOnLocalPool(3);
+    await dev.untilReady("local", 2);
     await dev.api("DELETE", `${API}/hostpools/local`);
     await until(() => machines().length === 1, "the machine without a match is given back");
     expect((await dev.servers({ state: "Allocated" })).map(({ metadata }) => metadata.name)).toEqual([
