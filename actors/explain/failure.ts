@@ -20,6 +20,10 @@ export interface ServerFailure {
   exit?: ServerExit;
 }
 
+const STAY_UP = [
+  "A start script must keep it in the foreground.",
+  'If it reads console commands, give its container "stdin: true".',
+];
 const LAST_LINES_MAX = 10;
 
 export const CALL_READY =
@@ -56,12 +60,10 @@ export function explainFailure(opening: string, failure: ServerFailure, facts: F
     case "Crashed":
       return cause("GameExits", `Fix the game, its command or its environment. ${readLogs}`);
     case "Exited":
-    case "SdkShutdown":
-      return cause(
-        "GameExits",
-        `A game should run until it has hosted a match. ${readLogs}`,
-        ", as soon as it had started",
-      );
+    case "SdkShutdown": {
+      const advice = ["A game should run until it has hosted a match.", ...(reason.code === "Exited" ? STAY_UP : [])];
+      return cause("GameExits", [...advice, readLogs].join(" "), ", as soon as it had started");
+    }
     case "OOMKilled":
       if (reason.message.includes(HOST_OUT_OF_MEMORY)) return cause("OutOfMemory", `${FIND_MEMORY_USERS}.`);
       return cause("OutOfMemory", `Raise resources.limits.memory in the template, or find the leak. ${readLogs}`);

@@ -38,7 +38,7 @@ export const kubernetesResourceFields = ignored({ claims });
 
 export const kubernetesContainerFields = ignored(
   { readinessProbe: probeSchema },
-  each(flag, "stdin stdinOnce tty"),
+  each(flag, "stdinOnce tty"),
   each(text, "terminationMessagePath terminationMessagePolicy"),
   {
     restartPolicyRules: list(object("action", { exitCodes: object("operator", { values: list(whole) }) })),

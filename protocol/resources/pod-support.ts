@@ -158,7 +158,7 @@ const HEALTH: Record<string, FieldRule> = {
 };
 
 const OTHERS: Record<string, FieldRule> = {
-  ...each("name image imagePullPolicy command args workingDir env envFrom", HONOURED, "container."),
+  ...each("name image imagePullPolicy command args workingDir env envFrom stdin", HONOURED, "container."),
   "pod.imagePullSecrets": HONOURED,
   "server.artifact": under("container", limited("is not used by the container runtime")),
   "server.ports[].portPolicy": (policy: string, { host }) =>
@@ -173,7 +173,7 @@ const OTHERS: Record<string, FieldRule> = {
   "pod.ephemeralContainers": refused("a template cannot have them", "remove it"),
   ...each("dnsPolicy dnsConfig hostAliases enableServiceLinks", ignored(), "pod."),
   ...each("hostname hostnameOverride subdomain setHostnameAsFQDN", ignored(), "pod."),
-  ...each("stdin stdinOnce tty terminationMessagePath terminationMessagePolicy resizePolicy", ignored(), "container."),
+  ...each("stdinOnce tty terminationMessagePath terminationMessagePolicy resizePolicy", ignored(), "container."),
 };
 
 /**

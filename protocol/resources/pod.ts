@@ -80,6 +80,7 @@ const containerSchema = z.object({
   startupProbe: probeSchema.optional().describe("Health is not judged until this has passed."),
   ports: containerPortsSchema.optional().describe("Names for the ports that probes and hooks use."),
   securityContext: containerSecuritySchema.optional().describe("Who the container runs as, and what it may do."),
+  stdin: flag.optional().describe("Keeps standard input open, with nothing to read."),
   ...kubernetesContainerFields,
 });
 export type Container = z.infer<typeof containerSchema>;

@@ -50,6 +50,14 @@ test("a crash on a host that was short of disk is not blamed on the game", () =>
   expect(explain(server, factsOf([]), { record: { reason } })!.causes).toMatchObject([{ code: "NotEnoughDisk" }]);
 });
 
+test("a game that exits with 0 at once is told the two usual causes", () => {
+  const reason = { code: "Exited", message: "the game exited with code 0" };
+  expect(explainFailure("It failed", { namespace: "default", server: "a", reason }, factsOf([]))).toMatchObject({
+    code: "GameExits",
+    nextStep: expect.stringMatching(/foreground.*stdin: true/),
+  });
+});
+
 test("a server that has reached a limit of the SDK is not called well", () => {
   const hostNote = `a field is ignored; ${SDK_LIMIT_REACHED}: it may have 256 SDK connections`;
   const record: any = { ...server, state: "Allocated", data: { meta: {}, since: NOW, hostNote } };

@@ -198,6 +198,7 @@ describe("templateIdentity", () => {
         containers: [{ resources: {}, args: [], image: "example.com/game:1", name: "game", tty: false, env: null }],
       }),
     ],
+    [{}, inContainer({ stdin: false })],
     [cpu(0.5), cpu("500m")],
     [cpu("1.5Gi"), cpu("1536Mi")],
     [cpu("1e3"), cpu("1k")],

@@ -178,6 +178,7 @@ export function containerConfig(
     Entrypoint: expanded(container.command),
     Cmd: expanded(container.args),
     WorkingDir: container.workingDir,
+    OpenStdin: container.stdin,
     Env: [...environment].map(([name, value]) => `${name}=${value}`),
   };
 }

@@ -1,13 +1,12 @@
 /** Runs the command of a `stadion exec`, or of `spec.onAllocate`, under the process runtime. */
-import { execFile } from "node:child_process";
 import { chownSync, closeSync, constants, openSync, rmSync, writeFileSync } from "node:fs";
 import { Socket } from "node:net";
 import path from "node:path";
-import { promisify } from "node:util";
 import { messageOf, StadionError } from "../../../../protocol/errors.js";
 import type { GameUser } from "../../../../protocol/messages/host-keeper.js";
 import { killCommand } from "../files/command-processes.js";
 import type { Command, Exit } from "../launcher.js";
+import { makeNamedPipe } from "./named-pipe.js";
 import type { ProcessGroup } from "./process-group.js";
 import { ProgramError, type Outputs } from "./start-program.js";
 
@@ -16,11 +15,8 @@ const CANNOT_RUN_CODE = 127;
 
 /** A real pipe, since a program cannot open the /dev/stdout of one of Node's, which are sockets. */
 async function makePipe(file: string, owner: GameUser | undefined): Promise<{ reader: Socket; writer: number }> {
-  // A keeper that died here may have left one.
-  rmSync(file, { force: true });
-  await promisify(execFile)("mkfifo", ["-m", "600", file], { env: { PATH: `${process.env.PATH}:/usr/bin:/bin` } });
   try {
-    if (owner) chownSync(file, owner.uid, owner.gid);
+    await makeNamedPipe(file, owner);
     const fd = openSync(file, constants.O_RDONLY | constants.O_NONBLOCK);
     const writer = openSync(file, "w");
     return { reader: new Socket({ fd, writable: false }), writer };

@@ -1,17 +1,17 @@
-import { execFile, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { chownSync, closeSync, openSync, rmSync } from "node:fs";
+import { closeSync, openSync, rmSync } from "node:fs";
 import { connect, type Socket } from "node:net";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { promisify } from "node:util";
 import { backOffMs, type BackOffPolicy } from "../../../../protocol/back-off.js";
 import type { GameUser } from "../../../../protocol/messages/host-keeper.js";
 import { comesTrue, packageRoot } from "../../../lib/system/index.js";
 import { logError } from "../error-log.js";
 import { jsonLines } from "../json-lines.js";
 import { after, Poller } from "../timers.js";
+import { makeNamedPipe } from "./named-pipe.js";
 import { send as sendSignal } from "./process-group.js";
 
 const COPIER_MAIN = path.join(packageRoot, "dist/services/host/keeper/process/log-copier-main.js");
@@ -69,9 +69,7 @@ export class LogCopier {
 
   /** Makes a pipe that is being copied, and gives its descriptor, which the caller closes. */
   async createPipe(pipe: string, owner: GameUser | undefined): Promise<number> {
-    await promisify(execFile)("mkfifo", ["-m", "600", pipe], { env: { PATH: `${process.env.PATH}:/usr/bin:/bin` } });
-    // Opening /dev/stdout checks the pipe's own permissions.
-    if (owner) chownSync(pipe, owner.uid, owner.gid);
+    await makeNamedPipe(pipe, owner);
     // Open for reading too, so that the game gets no SIGPIPE while a copier is being replaced.
     const descriptor = openSync(pipe, "r+");
     if (await this.copy(pipe)) return descriptor;

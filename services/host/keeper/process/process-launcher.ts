@@ -1,5 +1,6 @@
 import { chmodSync, chownSync, existsSync } from "node:fs";
 import type { Socket } from "node:net";
+import path from "node:path";
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../../../protocol/errors.js";
@@ -24,6 +25,7 @@ import { shareFixedPort } from "./fixed-sdk-ports.js";
 import { ServerListeners } from "./listeners.js";
 import { LogCopier } from "./log-copier.js";
 import { memoryWatchOf, type MemoryWatch } from "./memory-limit.js";
+import { withEndlessInput } from "./named-pipe.js";
 import { DROPPED_OUTPUT, PodOutput } from "./pod-output.js";
 import { filesOf } from "./process-files.js";
 import { ProcessGroup, send, type GroupOptions } from "./process-group.js";
@@ -111,7 +113,10 @@ class ProcessPod implements Pod, Membership {
     }
     await this.cgroups?.renew(container);
     const memory = memoryWatchOf(container, this.cgroups);
-    const group = await this.spawn(container, mapped ?? [], [...(command ?? []), ...args], memory);
+    const program = this.programOf(container, mapped ?? [], [...(command ?? []), ...args]);
+    const start = (input?: number): Promise<ProcessGroup> => this.spawn(container, { ...program, input }, memory);
+    const pipe = path.join(this.context.logs.folder, `${name}.stdin`);
+    const group = await (container.stdin ? withEndlessInput(pipe, program.user, start) : start());
     this.saved.leaders[name] = group.leader;
     this.context.save(this.saved);
     return group;
@@ -128,13 +133,15 @@ class ProcessPod implements Pod, Membership {
   }
 
   async exec(container: Container, command: string[]): Promise<Exit> {
-    const hook = await this.spawn(container, [], unexpanded(command));
+    const hook = await this.spawn(container, this.programOf(container, [], unexpanded(command)));
     this.hooks.add(hook);
     return hook.exited.finally(() => this.hooks.delete(hook));
   }
 
   async probe(container: Container, command: string[], { signal, begin }: Attempt): Promise<Exit> {
-    const probe = await this.spawn(container, [], command, undefined, DROPPED_OUTPUT).catch((error: unknown) => {
+    const start = async (): Promise<ProcessGroup> =>
+      this.spawn(container, this.programOf(container, [], command), undefined, DROPPED_OUTPUT);
+    const probe = await start().catch((error: unknown) => {
       throw error instanceof ProgramError ? error : new CannotCheck(messageOf(error));
     });
     const kill = (): void => probe.signal("SIGKILL");
@@ -212,12 +219,10 @@ class ProcessPod implements Pod, Membership {
 
   private async spawn(
     container: Container,
-    ofHost: string[],
-    ofManifest: string[],
+    program: Program,
     memory?: MemoryWatch,
     outputs: Pick<PodOutput, "open"> = this.output,
   ): Promise<ProcessGroup> {
-    const program = this.programOf(container, ofHost, ofManifest);
     return outputs.open(container.name, program.user, (output) =>
       startProgram(program, [output, output], this.groupOptions(memory)),
     );

@@ -21,10 +21,15 @@ const SPAWN_PROBLEMS: Record<string, string> = {
 const NO_INTERPRETER =
   "the file is there, but what runs it is not: check a script's #! line, which must not end as on Windows (CRLF), " +
   "or that a program was built for this host's C library and processor";
+const NOT_IN_PATH = 'it is in the working folder and not in PATH, so write "./" before it';
+const NOT_IN_FOLDER = "there is no such program in the working folder, which holds the build if the server has one";
 
-/** The system gives ENOENT for a missing interpreter too. */
-function lacksInterpreter({ argv: [file = ""], cwd }: Program, code: string): boolean {
-  return code === "ENOENT" && file.includes("/") && existsSync(path.resolve(cwd, file));
+/** The system gives ENOENT for a missing interpreter too, and looks for a bare name only in PATH. */
+function whyNotFound({ argv: [file = ""], cwd }: Program): string | undefined {
+  const isThere = file !== "" && existsSync(path.resolve(cwd, file));
+  if (!file.includes("/")) return isThere ? NOT_IN_PATH : undefined;
+  if (isThere) return NO_INTERPRETER;
+  return path.isAbsolute(file) ? undefined : NOT_IN_FOLDER;
 }
 
 /** The program itself cannot be run. Any other failure to start it is the host's. */
@@ -73,7 +78,7 @@ export async function startProgram(program: Program, outputs: Outputs, options: 
     return await start(program, outputs, options);
   } catch (error) {
     const code = errorCode(error) ?? "an unknown error";
-    const ofProgram = lacksInterpreter(program, code) ? NO_INTERPRETER : getOwn(SPAWN_PROBLEMS, code);
+    const ofProgram = (code === "ENOENT" ? whyNotFound(program) : undefined) ?? getOwn(SPAWN_PROBLEMS, code);
     const problem = ofProgram ?? (error instanceof ConfineError ? error.message : code);
     throw new (ofProgram ? ProgramError : Error)(`cannot run ${program.shownAs}: ${problem}`, { cause: error });
   }

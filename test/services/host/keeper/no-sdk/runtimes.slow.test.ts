@@ -137,6 +137,15 @@ function everyRuntime(): void {
     await one.stop();
   });
 
+  test.concurrent("a game's console stays open if its container asks for that", async () => {
+    // It says how a read ends, and `timeout` gives 124 for one that waits, or 143 in BusyBox.
+    const reader = shell("timeout 1 cat; echo read $?; while :; do sleep 1; done");
+    const one = start({ probe: { logLine: "read" } }, { ...reader, stdin: true });
+    await one.ready();
+    expect(await one.log()).toMatch(/read (124|143)/);
+    await one.stop();
+  });
+
   test.concurrent("a game that does not listen yet says so, and health does not judge it", async () => {
     const one = start({ probe: { query }, health: { ...health, failureThreshold: 1 } }, idle);
     await noted(one, "its probe has not passed: nothing of this server listens on UDP port");

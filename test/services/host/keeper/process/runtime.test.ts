@@ -56,10 +56,18 @@ describe("how a game ends", () => {
 
   test.each([
     [{ command: ["/no/such/game"] }, 'cannot run "/no/such/game" for "game": there is no such program on this host'],
+    [{ command: ["./bin/game"] }, "no such program in the working folder"],
     [{ image: "unknown:1" }, "--image 'unknown:1=COMMAND'"],
   ])("one that cannot start says why: %j", async (container, message) => {
     const { fault } = await host.start(specWith(container)).ended();
     expect(fault).toEqual({ code: "StartFailed", message: expect.stringContaining(message) });
+  });
+
+  test("a program in the working folder that is named without its ./ is not called missing", async () => {
+    const workingDir = temporaryFolder();
+    writeFileSync(path.join(workingDir, "arena.x86_64"), "#!/bin/sh\n", { mode: 0o755 });
+    const { fault } = await host.start(specWith({ command: ["arena.x86_64"], workingDir })).ended();
+    expect(fault?.message).toContain('write "./" before it');
   });
 
   test("a script that was saved on Windows is not called missing", async () => {
