@@ -14,7 +14,7 @@ export interface MachineRow {
   since: number;
   message?: string;
   /** Absent until it has joined. */
-  host?: { state: string; servers: number; heldServers: number };
+  host?: { state: string; mark?: string; servers: number; heldServers: number };
 }
 
 export interface HostPoolRow {

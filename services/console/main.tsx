@@ -3,7 +3,7 @@ import { useEffect } from "preact/hooks";
 import type { Session } from "../../protocol/console.js";
 import { isClusterWide, kindNamed } from "./data/addresses.js";
 import { session, usePoll } from "./data/api.js";
-import { address, followLinks } from "./data/router.js";
+import { address, followLinks, returnToPlace } from "./data/router.js";
 import { ActorPage } from "./pages/actor.js";
 import { ActorsPage } from "./pages/actors.js";
 import { AuditPage } from "./pages/audit.js";
@@ -54,6 +54,7 @@ function App(): VNode {
   const { pathname } = address.use();
   const { data, error } = usePoll<Session>(signedIn === undefined ? "/session" : undefined);
   useEffect(() => data && session.set(data), [data]);
+  useEffect(returnToPlace, [pathname]);
   if (signedIn === null) return <SignInPage />;
   if (signedIn === undefined) return <Pending error={error} />;
   const segments = segmentsOf(pathname);

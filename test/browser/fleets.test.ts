@@ -4,7 +4,7 @@ import { PULSE } from "../../protocol/console.js";
 import { hashToken } from "../../services/lib/pki/index.js";
 import { chromiumPath } from "../support/browser.js";
 import { button, region, untilCounted, untilLit, untilLive, useBrowser } from "../support/console.js";
-import { overflowAt400 } from "../support/console-pages.js";
+import { overflowAt } from "../support/console-pages.js";
 import { fleetManifest } from "../support/dev.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
@@ -103,7 +103,10 @@ describe.skipIf(!chromiumPath)("the console's fleet pages (needs Chromium)", () 
     await page.getByText("The link’s offset, “x”, is not a number of rows").waitFor();
     await page.goto(`${dev.endpoints.http}/?offset=9000`);
     await page.getByText("The link’s offset, 9,000, is past the end").waitFor();
-    await page.getByRole("link", { name, exact: true }).waitFor();
+    await page.getByRole("row", { name: new RegExp(`^${name} .* the preview waits to be promoted`) }).waitFor();
+    await page.getByRole("link", { name: "Actors" }).click();
+    await page.getByRole("link", { name: live, exact: true }).waitFor();
+    expect(await overflowAt(page, 1100)).toBe(0);
   });
 
   test("the lists count a preview's servers, mark a draining host, and give CPU to the millicore", async () => {
@@ -115,11 +118,11 @@ describe.skipIf(!chromiumPath)("the console's fleet pages (needs Chromium)", () 
     const real = async () => (await dev.servers({ state: "Ready" })).length;
     await until(async () => Number(await ready.innerText()) === (await real()), "every Ready server is counted");
     expect(await page.locator("tr", { hasText: "previewed" }).locator(".number").nth(1).innerText()).toBe("4");
-    expect(await overflowAt400(page)).toBe(0);
+    expect(await overflowAt(page, 400)).toBe(0);
 
     await page.getByRole("link", { name: "Cluster" }).click();
     await page.getByText("0.25 of 4").waitFor();
-    expect(await overflowAt400(page)).toBe(0);
+    expect(await overflowAt(page, 400)).toBe(0);
     // This cluster has no NATS node to spare. test/e2e/cluster-health.test.ts gets the cause from a real one.
     const view = await (await page.request.get(`${dev.endpoints.http}/console/api/cluster`)).json();
     const causes = [{ code: "NatsNodeUnwell", message: "A node is down." }];
@@ -131,10 +134,12 @@ describe.skipIf(!chromiumPath)("the console's fleet pages (needs Chromium)", () 
     await drain({ spec: { drain: true } });
     await page.goto(`${dev.endpoints.http}/actors?kind=host`);
     await page.locator("tr", { hasText: "host-1" }).getByText("Draining", { exact: true }).waitFor();
-    expect(await overflowAt400(page)).toBe(0);
+    expect(await overflowAt(page, 400)).toBe(0);
     await page.getByRole("link", { name: "host-1" }).click();
     await page.locator(".heading").getByText("Draining", { exact: true }).waitFor();
     await drain({ spec: { drain: null } });
+    await page.getByRole("link", { name: "Its servers" }).click();
+    await page.getByText("Only the servers of the host host-1.").waitFor();
   });
 
   test("by the page's clock, a silent gateway shows within 2 s, and a hidden or held-up tab raises no alarm", async () => {
@@ -192,7 +197,7 @@ describe.skipIf(!chromiumPath)("the console's fleet pages (needs Chromium)", () 
       "an allocation is in the diagram",
       { everyMs: 500 },
     );
-    expect(await overflowAt400(page)).toBe(0);
+    expect(await overflowAt(page, 400)).toBe(0);
     await untilCounted(page, "Allocated", granted.length);
     await page
       .getByRole("region", { name: "Over time" })
@@ -217,6 +222,11 @@ describe.skipIf(!chromiumPath)("the console's fleet pages (needs Chromium)", () 
       .getByText(/region=moon/)
       .waitFor();
     expect(await page.locator("tbody tr").first().innerText()).toContain("a-stuck-one");
+    await page.setViewportSize({ width: 1100, height: 900 });
+    const cutOff = await page
+      .locator("tbody tr:first-child .problem")
+      .evaluate((cause) => [cause.scrollWidth - cause.clientWidth, cause.scrollHeight - cause.clientHeight]);
+    expect(cutOff).toEqual([0, 0]);
   });
 
   test("a fleet whose autoscaler is at its maximum needs attention, and each leads to the other", async () => {

@@ -5,7 +5,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { auditPath } from "../../protocol/audit.js";
 import { chromiumPath } from "../support/browser.js";
 import { useBrowser } from "../support/console.js";
-import { overflowAt400, signInLink } from "../support/console-pages.js";
+import { overflowAt, signInLink } from "../support/console-pages.js";
 import { fileFleet, startMatch } from "../support/file-game.js";
 import { auditEntry, connectAsServer, FIRST_START, historyWriter, matchEntry } from "../support/history.js";
 import { useDev } from "../support/use-dev.js";
@@ -64,7 +64,7 @@ describe.skipIf(!chromiumPath)("the console's pages of the history (needs Chromi
     expect(await region(page, "Why").innerText()).toContain("The game exited with code 3.");
     await region(page, "Log").getByText(`<hidden> ${MARKUP} is the key`).waitFor();
     await page.getByText(`motd=${MARKUP}`).waitFor();
-    expect(await overflowAt400(page)).toBe(0);
+    expect(await overflowAt(page, 400)).toBe(0);
 
     async function saved(name: string): Promise<string> {
       const [download] = await Promise.all([
@@ -122,7 +122,12 @@ describe.skipIf(!chromiumPath)("the console's pages of the history (needs Chromi
     const page = await openAsAdmin("/matches?fleet=duel&namespace=red");
     await page.getByText("duel-59").waitFor();
     expect(await firstCells(page)).toEqual(range(50).map((index) => `duel-${59 - index}`));
-    expect(await overflowAt400(page)).toBe(0);
+    expect(await overflowAt(page, 400)).toBe(0);
+    await page.locator("tr", { hasText: "duel-20" }).locator(".subject a").click();
+    await region(page, "Record").waitFor();
+    await page.goBack();
+    await page.getByText("duel-59").waitFor();
+    await until(() => page.evaluate("scrollY > 1000"), "Back has returned to the row");
     await page.getByRole("link", { name: "Older" }).press("Enter");
     await page.getByText("duel-0").waitFor();
 
@@ -158,6 +163,7 @@ describe.skipIf(!chromiumPath)("the console's pages of the history (needs Chromi
       ["/matches?until=noon", 'Until is "noon": use a duration'],
       ["/matches?page=x", "Page is not a token from an earlier page"],
       ["/matches/default/none-00000000", "not found"],
+      ["/actors/host/-/given-back", "There is no such Host now."],
     ] as const) {
       await page.goto(new URL(address, page.url()).href);
       await page.getByText(message).waitFor();
@@ -183,7 +189,7 @@ describe.skipIf(!chromiumPath)("the console's pages of the history (needs Chromi
     const page = await openAsAdmin("/audit");
     await page.getByText("sh <hidden>").first().waitFor();
     expect(await page.content()).not.toMatch(new RegExp(`${SECRET}|process\\.exit`));
-    expect(await overflowAt400(page)).toBe(0);
+    expect(await overflowAt(page, 400)).toBe(0);
     await page.getByLabel("Kind").selectOption("Secret");
     await until(async () => (await firstCells(page)).join() === "Secret · default", "only the Secret is listed");
 
@@ -199,6 +205,11 @@ describe.skipIf(!chromiumPath)("the console's pages of the history (needs Chromi
     ]);
     await page.getByLabel("Time", { exact: true }).selectOption("Last hour");
     await page.getByText("No entry that you may read fits this search.").waitFor();
+
+    await page.goto(`${dev.endpoints.http}/fleets/red/duel`);
+    await page.getByText('There is no fleet "duel"').waitFor();
+    await page.getByRole("link", { name: "Its audit entries" }).click();
+    await until(async () => (await firstCells(page)).length === 3, "a fleet that is gone leads to its entries");
   });
 
   test("a viewer of some namespaces sees no other, and is told what it may not read", async () => {

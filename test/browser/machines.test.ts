@@ -2,7 +2,7 @@ import { afterAll, describe, expect, test } from "vitest";
 import { REGION_LABEL } from "../../protocol/resources/index.js";
 import { chromiumPath } from "../support/browser.js";
 import { useBrowser } from "../support/console.js";
-import { overflowAt400, signInLink } from "../support/console-pages.js";
+import { overflowAt, signInLink } from "../support/console-pages.js";
 import { fileFleet, startMatch } from "../support/file-game.js";
 import { reservePortRange } from "../support/ports.js";
 import { useDev } from "../support/use-dev.js";
@@ -33,7 +33,7 @@ describe.skipIf(!chromiumPath)("the console's pages of machines (needs Chromium)
     expect(cpu).toMatch(/ · request 0\.25 · no limit$/);
     expect(memory).toMatch(/^1\d\d(\.\d)? MiB · request 1 MiB · limit 1 GiB$/);
     expect(await first.locator(".gauge.tone-warn .limit").count()).toBe(1);
-    expect(await overflowAt400(page)).toBe(0);
+    expect(await overflowAt(page, 400)).toBe(0);
 
     await page.getByRole("link", { name: "Hosts" }).click();
     await page
@@ -62,6 +62,7 @@ describe.skipIf(!chromiumPath)("the console's pages of machines (needs Chromium)
     expect(await region("eu").locator(".room").innerText()).toMatch(/Ports\s+\d+ free of \d+/);
     await dev.api("PATCH", "/apis/stadion.dev/v1alpha1/hosts/host-1", { body: { spec: { unschedulable: true } } });
     await region("us").getByText("There is no room, since no host takes new servers.").waitFor();
+    await region("us").getByText("NoRoom").waitFor();
 
     // It has one machine to give, which never joins.
     const machines: { name: string }[] = [];
@@ -82,7 +83,7 @@ describe.skipIf(!chromiumPath)("the console's pages of machines (needs Chromium)
     expect(await (await page.request.get(`${dev.endpoints.http}/console/api/regions`)).text()).not.toContain(
       "hushValue",
     );
-    expect(await overflowAt400(page)).toBe(0);
+    expect(await overflowAt(page, 400)).toBe(0);
 
     await region("eu").getByText("Healthy").waitFor();
     await page.context().setOffline(true);

@@ -99,6 +99,11 @@ describe.skipIf(!chromiumPath)("releases in the console (needs Chromium)", () =>
       .getByRole("alert")
       .getByText(/currentRevision is 3/)
       .waitFor({ state: "detached" });
+
+    // An aborted release is at no step.
+    await page.locator('.steps [aria-current="step"]').waitFor();
+    await dev.api("POST", `${FLEETS}/twice/rollout`, { body: { verb: "abort" } });
+    await page.locator('.steps [aria-current="step"]').waitFor({ state: "detached" });
   });
 
   test("promote asks before it cancels an analysis, and the banner never lags behind the card", async () => {

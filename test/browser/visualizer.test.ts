@@ -51,6 +51,8 @@ describe.skipIf(!chromiumPath)("the visualizer, on real games (needs Chromium)",
     expect(await allocation.innerText()).toMatch(/\d\d:\d\d:\d\d\.\d{3}\s+Ready → Allocated\s+from Pool duel/);
     await page.getByRole("region", { name: "Context" }).getByText("allocations: 1").waitFor();
     await page.getByRole("region", { name: "Log" }).getByText("state: Allocated").waitFor();
+    const match = page.getByRole("link", { name: "Its match" });
+    expect(await match.getAttribute("href")).toBe(`/matches/default/${granted.matchName}`);
 
     await tellGame(granted, "EXIT");
     expect(await untilLit(page, "Shutdown")).toEqual(["Shutdown"]);
@@ -88,12 +90,23 @@ describe.skipIf(!chromiumPath)("the visualizer, on real games (needs Chromium)",
 
   test("a fleet whose game crashes says why, with the game's words as text", async () => {
     const markup = "<img src=x onerror=alert(1)>";
-    const command = [process.execPath, "-e", `console.log(${JSON.stringify(markup)}); process.exit(3)`];
+    const output = `${"loading\n".repeat(20)}\x1b[31m${markup}\x1b[0m`;
+    const command = [process.execPath, "-e", `console.log(${JSON.stringify(output)}); process.exit(3)`];
     await dev.apply(fleetManifest("broken", 1, { container: { command } }));
     const page = await open(dev.endpoints.console, "/fleets/default/broken");
     const why = page.getByRole("region", { name: "Why" });
     await why.getByText(markup).waitFor();
-    expect(await why.innerText()).toMatch(/code 3/);
+    // The banner is drawn anew as its causes change, so all is read in one look.
+    const look = () =>
+      why.locator("pre").evaluate((lines) => {
+        const [box, text] = [lines.closest(".scroll")!, lines.closest("section")?.textContent];
+        const hiddenBelow = lines.getBoundingClientRect().bottom - box.getBoundingClientRect().bottom;
+        return box.scrollHeight > box.clientHeight && text?.includes("onerror") && { text, hiddenBelow };
+      });
+    const seen = await until(look, "more lines are shown than fit");
+    expect(seen.hiddenBelow).toBeLessThanOrEqual(0);
+    expect(seen.text).toMatch(/code 3/);
+    expect(seen.text).toContain(`loading\n${markup}`);
     await page.locator(".heading").getByText("BackingOff").waitFor();
     await region(page, "Release").getByText("Stable", { exact: true }).waitFor();
     expect(await page.locator(":is(.heading, .release) .tone-good").count()).toBe(0);

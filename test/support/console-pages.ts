@@ -15,10 +15,10 @@ export async function signInLink(dev: Dev, spec: { role: string; namespaces?: st
   return `${dev.endpoints.http}/?token=${token}`;
 }
 
-/** By how many pixels the page, or a table in it, would have to be scrolled sideways on a phone. */
-export async function overflowAt400(page: Page): Promise<number> {
+/** By how many pixels the page, or a table in it, would have to be scrolled sideways in a window this wide. */
+export async function overflowAt(page: Page, width: number): Promise<number> {
   const before = page.viewportSize()!;
-  await page.setViewportSize({ width: 400, height: 800 });
+  await page.setViewportSize({ width, height: 800 });
   const overflows = await page
     .locator("html, .table, .card, .scroll")
     .evaluateAll((all) => all.map((each) => each.scrollWidth - each.clientWidth));

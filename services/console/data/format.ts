@@ -18,6 +18,7 @@ const TONES: Record<Exclude<Tone, "moving">, string[]> = {
     "Draining",
     "AtMaximum",
     "HostSilent",
+    "NoRoom",
   ],
   bad: [
     "Unhealthy",
@@ -86,6 +87,31 @@ export function sentence(text: string): string {
 
 /** What is never cut from a name: an image's tag, or else as much as tells a set's servers, and the sets, apart. */
 export function endOf(name: string): string {
-  const end = /:[^:/]{1,20}$/.exec(name)?.[0] ?? name.slice(-12);
+  const end = /:[^:/@]{1,20}(@\w{7})?$/.exec(name)?.[0] ?? name.slice(-12);
   return end === name ? "" : end;
+}
+
+/** A whole digest would push the image's tag out of sight. */
+export function withShortDigest(image: string): string {
+  return image.replace(/@\w+:([0-9a-f]{7})[0-9a-f]+$/, "@$1");
+}
+
+// eslint-disable-next-line no-control-regex
+const TERMINAL_CODE = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*\x07)/g;
+
+/** A game writes for a terminal. Its colours are dropped, and a line that it overwrote stays as a line of its own. */
+export function plainOutput(output: string): string {
+  return output.replace(TERMINAL_CODE, "").replace(/\r+\n?/g, "\n");
+}
+
+/** A Fleet's `status.message` is a code where Argo Rollouts has one, since tools match on those. */
+const FLEET_MESSAGES = new Map([
+  ["CanaryPauseStep", "the canary waits at a pause"],
+  ["BlueGreenPause", "the preview waits to be promoted"],
+  ["InconclusiveAnalysis", "an analysis could not decide"],
+  ["ProgressDeadlineExceeded", "the release made no progress within its deadline"],
+]);
+
+export function inWords(message = ""): string {
+  return FLEET_MESSAGES.get(message) ?? message.replace(/^RolloutAborted: /, "");
 }

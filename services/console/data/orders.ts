@@ -1,6 +1,7 @@
 /** What each button of a release sends, and what it says that this will do. */
 import { RELEASE_REQUESTS, type FleetView, type ReleaseAction } from "../../../protocol/console.js";
 import { releaseSeenIn, type RevisionSummary } from "../../../protocol/revisions.js";
+import { withShortDigest } from "./format.js";
 
 /** An action as it was when its button was pressed. The page goes on changing behind the dialog, and this does not. */
 export interface Order {
@@ -17,7 +18,7 @@ export function gateOf({ status, paused }: FleetView): string {
 }
 
 function nameOf(summary: RevisionSummary | undefined): string {
-  return `revision ${summary?.revision}${summary?.images.length ? ` (${summary.images.join(", ")})` : ""}`;
+  return `revision ${summary?.revision}${summary?.images.length ? ` (${summary.images.map(withShortDigest).join(", ")})` : ""}`;
 }
 
 function runningAnalyses({ revisions }: FleetView): RevisionSummary["analyses"] {

@@ -21,6 +21,7 @@ export function useQuery(name: string): string {
 
 /** As a link would: the browser's Back returns from it. */
 export function goTo(href: string): void {
+  history.replaceState({ top: scrollY }, "");
   history.pushState(null, "", href);
   noteAddress();
 }
@@ -29,6 +30,18 @@ export function goTo(href: string): void {
 export function useOffset(): number {
   const text = useQuery("offset");
   return /^\d{1,15}$/.test(text) ? Number(text) : 0;
+}
+
+/** After Back, the browser gives up on the reader's place before the page has its data. Gives what stops the wait. */
+export function returnToPlace(): () => void {
+  const { top = 0 } = (history.state ?? {}) as { top?: number };
+  const observer = new ResizeObserver(() => {
+    if (document.documentElement.scrollHeight - innerHeight < Math.floor(top)) return;
+    observer.disconnect();
+    if (scrollY === 0) scrollTo(0, top);
+  });
+  if (top > 0) observer.observe(document.body);
+  return () => observer.disconnect();
 }
 
 export function followLinks(): void {

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { API_ROOT } from "../../../protocol/console.js";
 import { useAnswer } from "../data/answer.js";
 import { matchApiPath, type MatchName } from "../data/history.js";
-import { Card, Empty, Pending } from "../parts/basics.js";
+import { Card, Empty, Output, Pending } from "../parts/basics.js";
 
 const LOG_LINES = 500;
 const EVERY_MS = { growing: 3000, whole: 300_000 };
@@ -30,11 +30,7 @@ export function MatchLog({ match, endedAt }: { match: MatchName; endedAt?: strin
     <Card title="Log" note={note} tools={tools} class="log">
       {data === undefined && <Pending error={error} />}
       {data === "" && <Empty>The game has written nothing.</Empty>}
-      {data && (
-        <div class="scroll" tabindex={0}>
-          <pre>{data}</pre>
-        </div>
-      )}
+      {data && <Output text={data} />}
     </Card>
   );
 }

@@ -1,18 +1,21 @@
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { markOfHost, type Handover } from "../../../protocol/console.js";
+import { matchName } from "../../../protocol/match-names.js";
 import type { Inspection, Transition } from "../../../protocol/messages/index.js";
+import type { GameServerData } from "../../../protocol/records/index.js";
 import type { FleetStatus, HostSpec } from "../../../protocol/resources/index.js";
 import { stateAfter } from "../chart/model.js";
 import { Statechart, useChart } from "../chart/statechart.js";
 import { apiPath, fleetPage, type ActorName } from "../data/addresses.js";
-import { usePoll, type Polled } from "../data/api.js";
+import { usePoll, withQuery, type Polled } from "../data/api.js";
 import { formatExactTime, formatMoment } from "../data/format.js";
+import { matchPage } from "../data/history.js";
 import { liveness } from "../data/liveness.js";
 import { useQuery } from "../data/router.js";
 import { mergeTransitions, withKeys, type Step } from "../data/timeline.js";
 import { useInspection, useTransitions } from "../data/watch.js";
-import { ActorLink, Badge, Card, Empty, Heading, Health, Name, Notice, Pending } from "../parts/basics.js";
+import { ActorLink, Badge, Card, Empty, Heading, Health, Name, Notice, Output, Pending } from "../parts/basics.js";
 import { JsonTree } from "../parts/json-tree.js";
 import { Timeline } from "../parts/timeline.js";
 import { Why } from "../parts/why.js";
@@ -31,19 +34,19 @@ function Log({ server }: { server: ActorName }): VNode {
       ) : data === "" ? (
         <Empty>The game has written nothing.</Empty>
       ) : (
-        <div class="scroll" tabindex={0}>
-          <pre>{data}</pre>
-        </div>
+        <Output text={data} />
       )}
     </Card>
   );
 }
 
 function Related({ actor, fleet, inspection }: { actor: ActorName; fleet?: string; inspection: Inspection }): VNode {
-  const { namespace, kind } = actor;
-  const { set, host } = kind === "GameServer" ? (inspection.context as { set?: string; host?: string }) : {};
+  const { namespace, kind, name } = actor;
+  const { set, host, match } = kind === "GameServer" ? (inspection.context as Partial<GameServerData>) : {};
   return (
     <nav class="related" aria-label="Related">
+      {match && <a href={matchPage({ namespace, name: matchName(name, match.id) })}>Its match</a>}
+      {kind === "Host" && <a href={withQuery("/usage/servers", { host: name })}>Its servers</a>}
       {fleet && (
         <a href={fleetPage(namespace, fleet)}>
           Fleet <Name text={fleet} />
@@ -135,7 +138,7 @@ export function ActorPage({ actor }: { actor: ActorName }): VNode {
       <>
         <Heading title={title} above={above} />
         {isForgotten && <Why actor={actor} />}
-        <Pending error={error} />
+        {isForgotten ? <Empty>There is no such {kind} now.</Empty> : <Pending error={error} />}
         {isForgotten && log}
       </>
     );

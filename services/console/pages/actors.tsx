@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { LISTED_KINDS, type ActorRow, type ListedKind, type Page } from "../../../protocol/console.js";
 import { fleetPage, kindNamed } from "../data/addresses.js";
 import { usePoll, withQuery } from "../data/api.js";
-import { ageOf, formatNumber } from "../data/format.js";
+import { ageOf, formatNumber, inWords } from "../data/format.js";
 import { liveness } from "../data/liveness.js";
 import { useOffset, useQuery } from "../data/router.js";
 import {
@@ -54,7 +54,7 @@ function List({ kind }: { kind: ListedKind }): VNode {
                 )}
               </td>
               <td class="wide muted" title={row.note}>
-                {row.note ?? [row.host, row.address].filter(Boolean).join(" · ")}
+                <small>{inWords(row.note) || [row.host, row.address].filter(Boolean).join(" · ")}</small>
               </td>
               <td class="number muted extra">{ageOf(row.since)}</td>
             </tr>

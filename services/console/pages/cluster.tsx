@@ -121,8 +121,8 @@ function Host({ host }: { host: HostRow }): VNode {
       <Usage host={host} of="cpuMillis" />
       <Usage host={host} of="memoryBytes" />
       <td class="wide muted" title={[host.message, labels].filter(Boolean).join("\n")}>
-        {labels}
-        <small>{host.message}</small>
+        {host.message && <small class="problem">{host.message}</small>}
+        <small>{labels}</small>
       </td>
     </tr>
   );

@@ -3,8 +3,9 @@ import { useState } from "preact/hooks";
 import type { EventLine, FleetView, Sample } from "../../../protocol/console.js";
 import { Statechart, useChart } from "../chart/statechart.js";
 import type { ActorName } from "../data/addresses.js";
-import { usePoll, withQuery } from "../data/api.js";
+import { usePoll, withQuery, type RequestError } from "../data/api.js";
 import { formatNumber, formatTime } from "../data/format.js";
+import { matchesPage } from "../data/history.js";
 import { gateOf } from "../data/orders.js";
 import { setQuery, useQuery } from "../data/router.js";
 import { Outcomes } from "../history/outcomes.js";
@@ -50,6 +51,21 @@ function Events({ events }: { events: EventLine[] }): VNode {
   );
 }
 
+/** A fleet's matches and its audit entries outlive it. */
+function NoFleet({ namespace, name, error }: { namespace: string; name: string; error: RequestError }): VNode {
+  return (
+    <>
+      <Heading title={name}>
+        <nav class="related" aria-label="Related">
+          <a href={withQuery("/audit", { kind: "Fleet", namespace, name })}>Its audit entries</a>
+          <a href={matchesPage({ namespace, fleet: name })}>Its matches</a>
+        </nav>
+      </Heading>
+      <Pending error={error} />
+    </>
+  );
+}
+
 export function FleetPage({ namespace, name }: { namespace: string; name: string }): VNode {
   const actor: ActorName = { kind: "Fleet", namespace, name };
   const [refreshes, setRefreshes] = useState(0);
@@ -59,7 +75,8 @@ export function FleetPage({ namespace, name }: { namespace: string; name: string
   const path = withQuery("/fleet", { namespace, name, seconds: 60 * minutes });
   const { data: fleet, error, isOutdated } = usePoll<FleetView>(path, { vital: true, refresh: refreshes });
   const chart = useChart("GameServer");
-  if (!fleet || error?.code === 404) return <Pending error={error} />;
+  if (error?.code === 404) return <NoFleet namespace={namespace} name={name} error={error} />;
+  if (!fleet) return <Pending error={error} />;
 
   // A busy fleet starts servers all the time. A line that came and went would move the buttons under the pointer.
   const startsAreRoutine = fleet.ready > 0 && fleet.status.phase !== "Progressing";

@@ -94,7 +94,7 @@ export function MatchesPage(): VNode {
           draw={(match) => <Row key={matchPage(match)} match={match} axis={axis} now={now} />}
           none={
             search
-              ? "No match that is still kept fits this search. Names and request ids must be given in full."
+              ? "No match that is still kept fits this search. Give a request id, a fleet or a namespace in full."
               : "There are no matches yet. One begins when a server is allocated."
           }
         />

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import type { FleetRow, Overview } from "../../../protocol/console.js";
 import { fleetPage } from "../data/addresses.js";
 import { usePoll, withQuery } from "../data/api.js";
-import { ageOf, formatNumber } from "../data/format.js";
+import { ageOf, formatNumber, inWords } from "../data/format.js";
 import { liveness } from "../data/liveness.js";
 import { useOffset, useQuery } from "../data/router.js";
 import { Card, Empty, Heading, Name, Pager, Pending, Search, Stat, Table } from "../parts/basics.js";
@@ -14,7 +14,7 @@ const FLEETS_PER_PAGE = 25;
 
 function Row({ fleet }: { fleet: FleetRow }): VNode {
   const { namespace, name, strategy, replicas, createdAt, status, ready, allocated, samples, trouble } = fleet;
-  const message = trouble?.message ?? status.message;
+  const message = trouble?.message ?? inWords(status.message);
   return (
     <tr>
       <td class="lead">

@@ -3,7 +3,7 @@ import { useEffect } from "preact/hooks";
 import type { Page } from "../../../protocol/console.js";
 import { actorPage, type ActorName } from "../data/addresses.js";
 import type { RequestError } from "../data/api.js";
-import { endOf, formatNumber, sentence, toneOf, type Tone } from "../data/format.js";
+import { endOf, formatNumber, plainOutput, sentence, toneOf, withShortDigest, type Tone } from "../data/format.js";
 import { liveness } from "../data/liveness.js";
 import { setQuery, useOffset, useQuery } from "../data/router.js";
 
@@ -118,7 +118,16 @@ export function Name({ text, title = text }: { text: string; title?: string }): 
 
 /** Without its registry and folders, which seldom differ. */
 export function ImageName({ image }: { image: string }): VNode {
-  return <Name text={image.slice(image.lastIndexOf("/") + 1)} title={image} />;
+  return <Name text={withShortDigest(image.slice(image.lastIndexOf("/") + 1))} title={image} />;
+}
+
+/** What a game wrote, scrolled to its end, where the cause of a crash is. */
+export function Output({ text }: { text: string }): VNode {
+  return (
+    <div class="scroll output" tabindex={0}>
+      <pre>{plainOutput(text)}</pre>
+    </div>
+  );
 }
 
 export function ActorLink({ actor, children }: { actor: ActorName; children?: ComponentChildren }): VNode {

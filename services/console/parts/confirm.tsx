@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { RevisionSummary } from "../../../protocol/revisions.js";
-import { ageOf } from "../data/format.js";
+import { ageOf, withShortDigest } from "../data/format.js";
 import type { Order } from "../data/orders.js";
 
 interface ConfirmProps {
@@ -45,7 +45,7 @@ export function Confirm({ title, order: { body, effect, choices }, onConfirm, on
                   checked={choice.revision === toRevision}
                   onChange={() => setToRevision(choice.revision)}
                 />
-                <b>Revision {choice.revision}</b> <code>{choice.images.join(", ")}</code>
+                <b>Revision {choice.revision}</b> <code>{choice.images.map(withShortDigest).join(", ")}</code>
                 <small class={choice.aborted ? "problem" : undefined}>{aboutRevision(choice)}</small>
               </label>
             ))}

@@ -38,7 +38,7 @@ function stepText({ setWeight, pause, analysis }: CanaryStep): string {
 
 function Steps({ fleet: { steps = [], status } }: { fleet: FleetView }): VNode | null {
   const current = status.currentStepIndex;
-  if (current === undefined || status.currentRevision === status.stableRevision) return null;
+  if (current === undefined || status.abort || status.currentRevision === status.stableRevision) return null;
   return (
     <ol class="steps" aria-label="Canary steps">
       {steps.map((step, index) => (

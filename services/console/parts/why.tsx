@@ -4,6 +4,7 @@ import { EXPLAINED_KINDS, type Cause, type Explanation } from "../../../protocol
 import { apiPath, type ActorName } from "../data/addresses.js";
 import { usePoll } from "../data/api.js";
 import { sentence, type Tone } from "../data/format.js";
+import { Output } from "./basics.js";
 
 const ROUTINE = ["Starting", "Waiting", "Behind", "Releasing", "AnalysisRunning", "Ended", "NoReplicas", "Deleting"];
 const WHY_EVERY_MS = 3000;
@@ -48,7 +49,7 @@ export function Causes({ causes, isOutdated, tone = toneOfCauses(causes) }: Caus
       {causes.map(({ message, lastLines, nextStep }) => (
         <div>
           <b>{sentence(message)}</b> {nextStep && <span>{sentence(nextStep)}</span>}
-          {lastLines && <pre>{lastLines}</pre>}
+          {lastLines && <Output text={lastLines} />}
         </div>
       ))}
     </section>

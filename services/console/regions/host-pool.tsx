@@ -4,7 +4,7 @@ import type { MachineStage } from "../../../protocol/resources/index.js";
 import { counted } from "../../../protocol/words.js";
 import { ageOf, formatNumber, sentence, type Tone } from "../data/format.js";
 import { liveness } from "../data/liveness.js";
-import { ActorLink, Card, Empty, Health, Table } from "../parts/basics.js";
+import { ActorLink, Badge, Card, Empty, Health, Table } from "../parts/basics.js";
 import { Causes } from "../parts/why.js";
 
 /** In the order in which the strip shows them. */
@@ -63,7 +63,8 @@ function Machine({ machine: { name, stage, since, message, host } }: { machine: 
       <td>
         {host ? (
           <>
-            <Health state={host.state} /> {counted(host.servers, "server")}, {formatNumber(host.heldServers)} held
+            <Health state={host.state} /> {host.mark && <Badge state={host.mark} />} {counted(host.servers, "server")},{" "}
+            {formatNumber(host.heldServers)} held
           </>
         ) : (
           <span class="muted">No host</span>

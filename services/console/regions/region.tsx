@@ -40,9 +40,9 @@ function Room({ region: { capacity, free } }: { region: RegionRow }): VNode {
   );
 }
 
-function stateOf({ hosts, readyHosts }: RegionRow): string {
-  if (readyHosts === hosts) return "Healthy";
-  return readyHosts === 0 ? "Silent" : "Degraded";
+function stateOf({ hosts, readyHosts, openHosts, free }: RegionRow): string {
+  if (readyHosts < hosts) return readyHosts === 0 ? "Silent" : "Degraded";
+  return openHosts === 0 || ROOM.some(({ of }) => free[of] === 0) ? "NoRoom" : "Healthy";
 }
 
 export function Region({ region }: { region: RegionRow }): VNode {

@@ -1,3 +1,4 @@
+import { markOfHost } from "../../../protocol/console.js";
 import type { HostPoolRow, MachineRow, RegionsView } from "../../../protocol/console-regions.js";
 import type { RecordOf } from "../../../protocol/records/index.js";
 import { getOwn, REGION_LABEL } from "../../../protocol/resources/index.js";
@@ -10,13 +11,15 @@ type Pool = RecordOf<"HostPool">;
 const MACHINES_SHOWN_MAX = 50;
 
 const regionOf = ({ data }: Pool): string | undefined => getOwn(data.spec.host.labels ?? {}, REGION_LABEL);
-const isSimplyRunning = ({ stage, host }: MachineRow): boolean => stage === "Running" && host?.state === "Ready";
+const isSimplyRunning = ({ stage, host }: MachineRow): boolean =>
+  stage === "Running" && host?.state === "Ready" && !host.mark;
 
 function machinesOf({ model }: GatewayContext, pool: Pool): MachineRow[] {
   return pool.data.machines.map(({ name, stage, since, message }) => {
     const record = model.get("Host", "", name);
     const { servers = 0, heldServers = 0 } = record?.data.status ?? {};
-    return { name, stage, since, message, host: record && { state: record.state, servers, heldServers } };
+    const host = record && { state: record.state, mark: markOfHost(record.data.spec), servers, heldServers };
+    return { name, stage, since, message, host };
   });
 }
 

@@ -4,6 +4,7 @@ import { CHARTS } from "../../../actors/charts.js";
 import { describeChart } from "../../../actors/describe-chart.js";
 import { dropOldestStep, type Transition } from "../../../protocol/messages/index.js";
 import { arrowTaken, stateAfter } from "../../../services/console/chart/model.js";
+import { endOf, inWords, plainOutput, withShortDigest } from "../../../services/console/data/format.js";
 import { foldRepeats, mergeTransitions, STEPS_KEPT_MAX, withKeys } from "../../../services/console/data/timeline.js";
 
 const actor = { kind: "GameServer", namespace: "default", name: "one" } as const;
@@ -54,5 +55,32 @@ describe("a timeline", () => {
     const history = [...[1, 2, 3].map((at) => step(at, "move", "Ready", "Allocated")), step(4, "report")];
     dropOldestStep(history, 4);
     expect(history.map(({ at }) => at)).toEqual([2, 3, 4]);
+  });
+});
+
+describe("text for people", () => {
+  const digest = `@sha256:${"9f86d081".repeat(8)}`;
+
+  test.each([
+    ["the-arena-server:1.43.0", ":1.43.0"],
+    [`the-arena-server:1.43.0${digest}`, ":1.43.0@9f86d08"],
+    [`the-arena-server${digest}`, "rver@9f86d08"],
+  ])("the image %s keeps its end %s in sight", (image, end) => {
+    expect(endOf(withShortDigest(image))).toBe(end);
+  });
+
+  test("a game's output loses its terminal codes, and no word", () => {
+    const output = "\x1b]0;Arena\x07\x1b[1;31mERROR\x1b[0m [0] <b>\r\n10%\r\x1b[K100%\n\nend";
+    expect(plainOutput(output)).toBe("ERROR [0] <b>\n10%\n100%\n\nend");
+  });
+
+  test("a fleet's message is given in words", () => {
+    const messages = ["CanaryPauseStep", "RolloutAborted: revision 2: aborted on request", "deleting", undefined];
+    expect(messages.map(inWords)).toEqual([
+      "the canary waits at a pause",
+      "revision 2: aborted on request",
+      "deleting",
+      "",
+    ]);
   });
 });

@@ -92,3 +92,22 @@ test("a cluster that is skipped is a cause on both pages, for those who may see 
     "The same goes for 2 more policies.",
   ]);
 });
+
+test("a pool's machine whose host is draining is marked, and comes first", async () => {
+  const rig = await startJournalRig();
+  onTestFinished(() => rig.stop());
+  const spec = { minHosts: 0, maxHosts: 2, host: {}, provider: { local: {} } };
+  const status = { readyHosts: 1, desiredHosts: 1, message: "it has enough" };
+  const machines = ["a", "b"].map((name) => ({ name, stage: "Running", since: 0, asks: 1 }));
+  await rig.append([
+    ...[host("a", "Ready"), host("b", "Ready", { drain: true })],
+    record("HostPool", "rented", { spec, status, machines }, { namespace: "", state: "Steady" }),
+  ]);
+  const gateway = await rig.addGateway();
+
+  const { pools } = await gateway.get("/console/api/regions");
+  expect(pools.rows[0].machines.map(({ name, host }: any) => [name, host.mark])).toEqual([
+    ["b", "Draining"],
+    ["a", undefined],
+  ]);
+});
