@@ -1,3 +1,4 @@
+import { ON_ALLOCATE_SECONDS } from "../../../../protocol/resources/game-probe.js";
 import type { GameProbe } from "../../../../protocol/resources/game-probe-schema.js";
 import { counted, PROBE_FAILING, PROBE_GAVE_OUT, PROBE_NOT_PASSED, PROBE_SKIPPED } from "../../../../protocol/words.js";
 import { logError } from "../error-log.js";
@@ -23,11 +24,12 @@ export class ServerProbe {
   private readonly players?: PlayerWatch;
   private failures = 0;
   private quietUntil = 0;
+  private passedAt = performance.now();
 
   constructor(
     private readonly game: WatchedGame,
     private readonly probe: GameProbe,
-    isLoading: () => boolean,
+    private readonly isLoading: () => boolean,
   ) {
     const { disabled } = game.origin.placement.spec.health;
     this.repeats = probe.logLine === undefined && (!disabled || probe.query !== undefined);
@@ -52,10 +54,12 @@ export class ServerProbe {
 
     while (!signal.aborted && (this.repeats || !state.hasPassedProbe)) {
       const triedAt = performance.now();
+      const wasExcused = this.isExcused();
       const outcome = await checkOnce({ check, schedule: { timeoutSeconds }, signal, skipped });
       if (signal.aborted) break;
       if (outcome === "passed") this.passed(players);
       else if (outcome === "skipped") this.players?.notAsked();
+      else if (wasExcused || this.isExcused()) this.players?.unanswered();
       else if (this.failed(outcome.failure, performance.now() >= countsFrom)) break;
       const { min, max } = FIRST_PAUSES_MS;
       const sooner = Math.min(max, min + (triedAt - startedAt) / 4);
@@ -64,10 +68,17 @@ export class ServerProbe {
     game.notes.replace(NOTES);
   }
 
+  /** Many games answer nothing while `onAllocate` changes their map. Joins in a row must not hide a hung one for good. */
+  private isExcused(): boolean {
+    const { timeoutSeconds = ON_ALLOCATE_SECONDS.default } = this.game.origin.placement.spec.onAllocate ?? {};
+    return this.isLoading() && performance.now() - this.passedAt < timeoutSeconds * 1000;
+  }
+
   private passed(players: Players | undefined): void {
     const { game } = this;
     const { state } = game;
     this.failures = this.quietUntil = 0;
+    this.passedAt = performance.now();
     game.notes.replace(NOTES);
     // Before Ready, so that no allocation finds the server without its capacity.
     if (players) this.players?.answered(players);
