@@ -5,7 +5,7 @@ import { BUILD_BYTES_MAX, buildPath, type StoredBuild } from "../../../protocol/
 import { messageOf, StadionError } from "../../../protocol/errors.js";
 import { mebibytes } from "../../../protocol/words.js";
 import { connect } from "../../lib/api-client/api.js";
-import { archiveFormat, packFolder, type Archive } from "../../lib/builds/index.js";
+import { checkArchive, packFolder, type Archive } from "../../lib/builds/index.js";
 import { errorCode } from "../../lib/system/index.js";
 import { note, print } from "../../lib/terminal/terminal.js";
 import type { ClientOptions } from "./options.js";
@@ -25,7 +25,7 @@ function unusable(target: string, cause: unknown): StadionError {
 async function openArchive(target: string): Promise<Archive> {
   const stats = await stat(target);
   if (!stats.isDirectory() && !stats.isFile()) throw new Error("it is neither a folder nor a file");
-  if (stats.isFile()) await archiveFormat(target);
+  if (stats.isFile()) await checkArchive(target);
   const archive = stats.isFile()
     ? { bytes: stats.size, read: () => createReadStream(target) }
     : await packFolder(target);

@@ -10,10 +10,11 @@ import {
 } from "node:fs";
 import path from "node:path";
 import { buffer } from "node:stream/consumers";
+import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { unpack } from "../../../services/host/agent/inputs/unpack.js";
-import { packFolder } from "../../../services/lib/builds/index.js";
-import { digestOf } from "../../support/builds.js";
+import { checkArchive, packFolder } from "../../../services/lib/builds/index.js";
+import { digestOf, tarOf, zipOf } from "../../support/builds.js";
 import { temporaryFolder } from "../../support/folder.js";
 
 const LONG = `maps/${"é".repeat(120)}`;
@@ -55,4 +56,27 @@ test("what a host would refuse, or a file that changes, is refused by name", asy
   await expect(buffer(archive.read())).rejects.toThrow('"a" changed while it was read');
   symlinkSync("../..", path.join(folder, "maps/out"));
   await expect(packFolder(folder)).rejects.toThrow('the link "maps/out" is absolute, or points outside');
+});
+
+function check(archive: Buffer): Promise<void> {
+  const file = path.join(temporaryFolder(), "build");
+  writeFileSync(file, archive);
+  return checkArchive(file);
+}
+const TAR = tarOf({ path: "game", text: "sand".repeat(1000) });
+
+test.each([
+  ["tar", TAR],
+  ["tar.gz", gzipSync(TAR)],
+  ["zip", zipOf("bin\\game", "sand")],
+])("a %s may be pushed whole, and not cut short", async (_kind, archive) => {
+  await expect(check(archive)).resolves.toBeUndefined();
+  await expect(check(archive.subarray(0, archive.length / 2))).rejects.toThrow("cut short");
+});
+
+test("a zip with a password may not be pushed", async () => {
+  const zip = zipOf("game", "sand", { method: 8 });
+  // The lowest of the entry's flags in the directory.
+  zip[zip.indexOf("PK\x01\x02") + 8] = 1;
+  await expect(check(zip)).rejects.toThrow('"game" has a password');
 });
