@@ -57,10 +57,12 @@ function explainMachine({ data: { spec } }: Pool, machine: Machine, facts: Facts
       return waiting(
         `has been starting for ${age}, and must join within ${formatDuration(spec.joinTimeoutSeconds * 1000)}`,
       );
-    case "Emptying":
-      return waiting(
-        `has been emptying for ${age}, and has ${counted(host?.data.status.heldServers ?? 0, "match", "matches")} left`,
-      );
+    case "Emptying": {
+      const { servers = 0, heldServers = 0 } = host?.data.status ?? {};
+      const left = `has been emptying for ${age}, and has ${counted(heldServers, "match", "matches")} left`;
+      const free = servers - heldServers;
+      return free > 0 ? waiting(`${left}, and ${counted(free, "free server")} to move`, askHost) : waiting(left);
+    }
     case "Retiring":
       return waiting(`has been retiring for ${age}`, askHost);
     case "Returning":

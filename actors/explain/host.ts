@@ -75,6 +75,20 @@ function explainLabels({ data }: Host): Cause[] {
 
 export const SAFE_TO_STOP = "It is drained, and safe to stop.";
 
+function explainUnreplaced(servers: Server[], facts: Facts): Cause[] {
+  const free = servers.filter(({ state }) => state === "Ready");
+  const sets = new Set(
+    free.flatMap(({ namespace, data }) => facts.get("GameServerSet", namespace, data.set ?? "") ?? []),
+  );
+  return [...sets]
+    .filter(({ data }) => data.backOff)
+    .map(({ namespace, name }) => ({
+      code: "Waiting",
+      message: `It keeps the Ready servers of the set ${name}, because new ones fail.`,
+      nextStep: `${command(`why gameserverset ${name}`, namespace)} says how.`,
+    }));
+}
+
 function explainClosure(host: Host, servers: Server[], facts: Facts): Cause[] {
   const { name } = host;
   const { spec, status } = host.data;
@@ -83,7 +97,8 @@ function explainClosure(host: Host, servers: Server[], facts: Facts): Cause[] {
   const reopen = status.spotNotice ? undefined : `${command(`uncordon ${name}`)} opens it again.`;
   if (isEmptying(host.data)) {
     const message = "Its HostPool does not need it. Its free servers move away, and it goes once its matches are over.";
-    return [{ code: "Cordoned", message, nextStep: "The pool opens it again if demand returns." }];
+    const nextStep = "The pool opens it again if demand returns.";
+    return [{ code: "Cordoned", message, nextStep }, ...explainUnreplaced(servers, facts)];
   }
   if (!spec.drain) {
     const message = "It is cordoned: it starts no more servers. Those that it has are still allocated.";

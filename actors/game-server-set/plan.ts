@@ -13,6 +13,8 @@ export const STEP_MAX = 256;
 const STARTING_MAX = 5000;
 /** Servers that no host has room for are not created beyond this: they would only take memory. */
 const UNPLACED_MAX = 1000;
+/** Long enough for hosts to report room that has just been freed, and for a HostPool to open a host again. */
+const ROOM_WAIT_MS = 10_000;
 
 export interface SetPlan {
   create: number;
@@ -52,6 +54,12 @@ function leavingServers({ spec }: GameServerSetData, set: SetInventory, { hosts 
     ...[...set.groups.starting].filter(({ data }) => draining.has(data.host ?? "")),
     ...[...draining].flatMap((host) => ready.get(host)?.keysArray() ?? []),
   ];
+}
+
+/** Nobody waits for an emptying host, so until this time it keeps servers whose replacements fail or lack room. */
+function patienceOfEmptying({ groups: { unplaced } }: SetInventory, backOff: BackOff | undefined): number {
+  if (unplaced.size === 0) return backOff ? Infinity : 0;
+  return Math.min(...[...unplaced].map(({ data }) => data.meta.createdAt)) + ROOM_WAIT_MS;
 }
 
 /** Free servers, in the order in which they are given up. */
@@ -138,8 +146,13 @@ export function planSet(
   const isReplacing =
     create > 0 || starting.size > leaving.length - leavingReady || (unplaced.size > 0 && !data.waiting);
   const dispensable = leaving.length - leavingReady + Math.max(0, ready.size - size.free);
-  retireSome(leaving, isReplacing ? dispensable : leaving.length, DRAINED);
+  const keptUntil = isReplacing || size.isStrict || leaving.length === 0 ? 0 : patienceOfEmptying(set, backOff);
+  const isKept = ({ data: { host = "" } }: ServerRecord): boolean =>
+    view.now < keptUntil && view.hosts.availability(host) === "emptying";
+  const unreplaced = isReplacing ? [] : leaving.filter((server) => !isKept(server));
+  retireSome(leaving, dispensable - retireSome(unreplaced, unreplaced.length, DRAINED), DRAINED);
 
+  const backOffAt = isWaiting ? backOff.retryAt : backOff && proof;
   return {
     create,
     retire,
@@ -149,6 +162,6 @@ export function planSet(
     unplaced: unplaced.size,
     backOff,
     isOnTrial: proof !== undefined,
-    reviewAt: isWaiting ? backOff.retryAt : backOff && proof,
+    reviewAt: unplaced.size > 0 && view.now < keptUntil ? Math.min(keptUntil, backOffAt ?? Infinity) : backOffAt,
   };
 }

@@ -7,10 +7,10 @@ import type { Env } from "../env.js";
 import { isMissing, labelsDueIn } from "./machines.js";
 import type { PoolPlan } from "./plan.js";
 
-/** A drain closes matches to new players, so it begins only when there are none. */
-function wantedUse({ stage }: Machine, { staying }: SurveyedHost): HostUse {
+/** A drain closes matches to new players, and may end free servers unreplaced, so it begins only when none is left. */
+function wantedUse({ stage }: Machine, { staying, moving }: SurveyedHost): HostUse {
   if (stage === "Running") return "open";
-  return staying > 0 ? "cordoned" : "draining";
+  return staying + moving > 0 ? "cordoned" : "draining";
 }
 
 /** A silent host may still run its matches, unless its machine is gone. */

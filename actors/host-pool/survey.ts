@@ -9,7 +9,10 @@ import { labelsDueIn, modelOf } from "./machines.js";
 import { takeCensus, type Census, type HostLoad } from "./workloads.js";
 
 /** Where the agent and the records differ, the larger count holds. */
-function describeHost({ record: { state, data }, offer, servers, staying }: HostLoad, labels: Labels): SurveyedHost {
+function describeHost(
+  { record: { state, data }, offer, servers, staying, moving }: HostLoad,
+  labels: Labels,
+): SurveyedHost {
   const said = state === "Ready" ? data.status : { servers: 0, heldServers: 0 };
   return {
     uid: data.meta.uid,
@@ -20,6 +23,7 @@ function describeHost({ record: { state, data }, offer, servers, staying }: Host
     isShortOfDisk: offer.closed === "shortOfDisk",
     servers: Math.max(servers, said.servers),
     staying: Math.max(staying, said.heldServers),
+    moving,
   };
 }
 

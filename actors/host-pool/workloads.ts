@@ -24,6 +24,7 @@ export interface HostLoad {
   offer: HostOffer;
   servers: number;
   staying: number;
+  moving: number;
 }
 
 export interface Census {
@@ -42,6 +43,7 @@ function emptyLoadOf(record: RecordOf<"Host">): HostLoad {
     offer: { name: record.name, labels, abilities: offer?.abilities, free, servers: 0, closed },
     servers: 0,
     staying: 0,
+    moving: 0,
   };
 }
 
@@ -91,6 +93,7 @@ export function takeCensus(records: Records): Census {
     load.servers++;
     if (isOver(state)) continue;
     if (isHeld(state) || data.set === undefined) load.staying++;
+    else load.moving++;
     if (!workload || replaced.has(server)) continue;
     workload.onHost.set(load.offer.name, (workload.onHost.get(load.offer.name) ?? 0) + 1);
     takeRoom(load.offer.free, needOf(workload.spec));

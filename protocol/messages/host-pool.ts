@@ -31,6 +31,8 @@ export interface SurveyedHost {
   servers: number;
   /** Those that no set can replace elsewhere: matches, and servers without a set. */
   staying: number;
+  /** Free ones, which their sets replace elsewhere when the host is emptied. */
+  moving: number;
 }
 
 export interface PoolDemand {

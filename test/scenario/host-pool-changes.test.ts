@@ -16,7 +16,8 @@ const drained = (name: string) => ({
 
 /** Two machines, each half full of games that take a while to load. */
 async function halfFull(scaleDownDelaySeconds: number) {
-  const started = await start({ scaleDownDelaySeconds }, [], { behaviours: () => ({ readyMs: LOAD_MS }) });
+  const game: { readyMs: number; crashMs?: number } = { readyMs: LOAD_MS };
+  const started = await start({ scaleDownDelaySeconds }, [], { behaviours: () => ({ ...game }) });
   const { world } = started;
   await world.apply(spread(8));
   await world.untilCensus({ Ready: 8 });
@@ -24,7 +25,7 @@ async function halfFull(scaleDownDelaySeconds: number) {
   await world.untilCensus({ Ready: 4 });
   let fewestReady = Infinity;
   world.journal.listeners.push(() => (fewestReady = Math.min(fewestReady, world.census().Ready ?? 0)));
-  return { ...started, fewestReady: () => fewestReady };
+  return { ...started, game, fewestReady: () => fewestReady };
 }
 
 test("a machine is emptied although its servers' replacements take a while to load", async () => {
@@ -113,4 +114,19 @@ test("machines that join short of disk are given back, and not bought up to the 
   cloud.problem = undefined;
   await world.untilCensus({ Ready: 4 });
   await reach("Steady");
+});
+
+test("a machine keeps its working servers while their replacements crash, and goes once those work", async () => {
+  const { world, cloud, game, pool, running, fewestReady, why } = await halfFull(10);
+  game.crashMs = 200;
+  await world.advance(MINUTE);
+  expect([fewestReady(), cloud.running.length]).toEqual([4, 2]);
+  expect(why().at(-1)?.message).toContain("2 free servers to move");
+  const emptying = pool().data.machines.find(({ stage }) => stage === "Emptying")!;
+  expect(why("Host", emptying.name).map(({ message }) => message)).toContainEqual(
+    expect.stringContaining("because new ones fail"),
+  );
+  game.crashMs = undefined;
+  await running(1);
+  expect(fewestReady()).toBe(4);
 });
