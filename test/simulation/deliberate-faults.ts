@@ -11,7 +11,6 @@ import { subjects } from "../../protocol/subjects.js";
 import { watch } from "./checks/watch.js";
 import { LOST_MS } from "./fleets.js";
 import { SECOND_AGENTS_ADDRESS } from "./mishaps.js";
-import { NO_SDK_FAULTS } from "./no-sdk-faults.js";
 import { hearing, readingSlowly, saying, storing, type DeliberateFault } from "./tampering.js";
 
 /** The selectors of a request for one fleet, whether it comes from a matchmaker, a gateway or a search. */
@@ -334,5 +333,4 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
         ),
       ),
   },
-  ...NO_SDK_FAULTS,
 };

@@ -7,7 +7,6 @@ import { Departures } from "./departures.js";
 import { BUFFER, currentOf, FLEET, gatesOf, imageOf, neverReady, OTHER_FLEET } from "./fleets.js";
 import { Machines } from "./machines.js";
 import { Mishaps } from "./mishaps.js";
-import { NoSdk } from "./no-sdk.js";
 import { Broken, ensure, type Rule } from "./promises.js";
 import type { Stage } from "./stage.js";
 import { withstandFlood } from "./strain.js";
@@ -268,13 +267,6 @@ export class Ending {
   /** It costs as much as a story, so only one seed in four has it. */
   async buyMachines(seed: number): Promise<void> {
     if (seed % 4 === 1) await new Machines(this.stage, this.users, this).run();
-  }
-
-  /** So does this, in other seeds. */
-  async playWithoutSdk(seed: number): Promise<void> {
-    if (seed % 4 !== 2) return;
-    await new NoSdk(this.stage, this.users, this).run();
-    await this.deleteFleets();
   }
 
   private isDraining({ data }: RecordOf<"GameServer">): boolean {

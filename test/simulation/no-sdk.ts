@@ -1,4 +1,4 @@
-/** A fleet of its own has `onAllocate` and ends its empty matches, while things fail and a backup is restored. */
+/** A story of its own: a fleet has `onAllocate` and ends its empty matches, while things fail and a backup is restored. */
 import { LOADED_ANNOTATION } from "../../protocol/resources/index.js";
 import { fleet } from "../support/world.js";
 import { guestsOf } from "./checks/servers.js";
@@ -10,7 +10,7 @@ import type { Stage } from "./stage.js";
 import type { Users } from "./users/index.js";
 import type { Request } from "./users/matchmakers.js";
 
-export const PLAIN = "plain";
+const PLAIN = "plain";
 const REPLICAS = 3;
 const ROUNDS = 40;
 /** Outlasts the commands of three allocations. */
@@ -27,26 +27,28 @@ export class NoSdk {
     private readonly ending: { awaitAnswers(): Promise<void> },
   ) {}
 
-  async run(): Promise<void> {
+  async run(story: string[]): Promise<void> {
     const { world, dice } = this.stage;
     await world.apply(fleet(PLAIN, REPLICAS, { server: { ...SERVER, ...NO_SDK } }));
     const faults = new Faults(this.stage);
     const faultiness = dice.pick([0.5, 2]);
     for (let round = 0; round < ROUNDS; round++) {
       this.meetEmptyEnds();
-      dice.row([
+      const [name, act] = dice.row<string | void>([
         [6, "allocate", () => this.allocate(dice.pick([0, 1, 5]))],
         [2, "retry", () => this.retry()],
         [1, "player", () => this.admitPlayer()],
-        [1, "game", () => void this.users.games.play()],
+        [1, "game", () => this.users.games.play()],
         [1.5, "own match", () => this.beginOwnMatch()],
-        [faultiness, "fault", () => void faults.strike()],
-      ])[1]();
+        [faultiness, "fault", () => faults.strike()],
+      ]);
+      story.push(`${new Date(world.clock.now()).toISOString()} ${name}: ${act() ?? ""}`);
       await world.advance(dice.pick([0, 20, 300, 900, 2000]));
     }
     faults.heal();
     await this.ending.awaitAnswers();
     await this.awaitEmptyEnds();
+    story.push("ending: a restore");
     await this.outlastRestore();
   }
 
@@ -61,12 +63,12 @@ export class NoSdk {
     await this.ending.awaitAnswers();
   }
 
-  private allocate(waitLoadedSeconds?: number, server?: string): void {
+  private allocate(waitLoadedSeconds?: number, server?: string): string {
     const { matchmakers } = this.users;
     const wanted = server ? "anyMatch" : this.stage.dice.weighted({ ready: 1, anyMatch: 2 });
     const request = matchmakers.newRequest({ wanted, fleet: PLAIN, server, waitLoadedSeconds });
     this.requests.push(request);
-    matchmakers.ask(request);
+    return matchmakers.ask(request);
   }
 
   private retry(): void {

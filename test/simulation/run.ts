@@ -14,6 +14,7 @@ import {
   otherFleet,
   STRATEGIES,
 } from "./fleets.js";
+import { NoSdk } from "./no-sdk.js";
 import { Broken, type Rule } from "./promises.js";
 import { setStage, type Stage } from "./stage.js";
 import { usersOf } from "./users/index.js";
@@ -99,7 +100,6 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
     "seeAHostOff",
     "deleteFleets",
     "buyMachines",
-    "playWithoutSdk",
     "checkHistory",
   ] as const;
   for (const part of parts) {
@@ -108,15 +108,29 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
   }
 }
 
-/** Rejects with a `RunFailure` if a promise is broken. */
-export async function simulate(seed: number, { settings, wrapPorts, prepare }: Tampering = {}): Promise<void> {
+async function playWithoutSdk(_seed: number, stage: Stage, story: string[]): Promise<void> {
+  const { world } = stage;
+  await world.until(() => world.isReady, "the cluster to start");
+  const users = usersOf(stage);
+  const ending = new Ending(stage, users, world.clock.now());
+  await new NoSdk(stage, users, ending).run(story);
+  await ending.deleteFleets();
+  await ending.checkHistory();
+}
+
+async function run(plot: typeof play, seed: number, { settings, wrapPorts, prepare }: Tampering = {}): Promise<void> {
   const stage = setStage(seed, { settings, wrapPorts });
   stage.world.history.losesOneIn = 4;
   prepare?.(stage.world);
   const story: string[] = [];
   try {
-    await play(seed, stage, story);
+    await plot(seed, stage, story);
   } catch (error) {
     throw new RunFailure(seed, story, error);
   }
 }
+
+/** Each rejects with a `RunFailure` if a promise is broken. */
+export const simulate = (seed: number, tampering?: Tampering): Promise<void> => run(play, seed, tampering);
+export const simulateNoSdk = (seed: number, tampering?: Tampering): Promise<void> =>
+  run(playWithoutSdk, seed, tampering);

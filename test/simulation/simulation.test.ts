@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import { DELIBERATE_FAULTS } from "./deliberate-faults.js";
 import { STRATEGIES } from "./fleets.js";
+import { NO_SDK_FAULTS } from "./no-sdk-faults.js";
 import { PROMISES, RULES } from "./promises.js";
-import { RunFailure, simulate } from "./run.js";
+import { RunFailure, simulate, simulateNoSdk } from "./run.js";
 
 const SEEDS_EACH = 4;
 const SEEDS_TO_FIND = 12;
@@ -10,6 +11,10 @@ const SEEDS_TO_FIND = 12;
 test.each(STRATEGIES)("the promises and the release invariants hold under %s", async (strategy) => {
   for (let round = 1; round <= SEEDS_EACH; round++)
     await expect(simulate(round * STRATEGIES.length + STRATEGIES.indexOf(strategy))).resolves.toBeUndefined();
+});
+
+test("the promises hold for games with onAllocate and a query", async () => {
+  for (let seed = 1; seed <= 3; seed++) await expect(simulateNoSdk(seed)).resolves.toBeUndefined();
 });
 
 test("a seed replays the same run", async () => {
@@ -31,12 +36,13 @@ test("every promise has a deliberate fault", () => {
   expect(broken).toEqual(expect.arrayContaining(Object.keys(PROMISES)));
 });
 
-test.each(Object.entries(DELIBERATE_FAULTS))(
+test.each(Object.entries({ ...DELIBERATE_FAULTS, ...NO_SDK_FAULTS }))(
   "the simulation notices when %s",
-  async (_name, { breaks, says = "", firstSeed = 1, make }) => {
+  async (name, { breaks, says = "", make }) => {
+    const play = name in NO_SDK_FAULTS ? simulateNoSdk : simulate;
     const messages: string[] = [];
-    for (let seed = firstSeed; seed <= SEEDS_TO_FIND; seed++) {
-      const failure = await simulate(seed, make()).catch((error: RunFailure) => error);
+    for (let seed = 1; seed <= SEEDS_TO_FIND; seed++) {
+      const failure = await play(seed, make()).catch((error: RunFailure) => error);
       messages.push(failure?.message ?? `Seed ${seed} passed`);
       if (failure?.rule !== breaks || !failure.message.includes(says)) continue;
       expect(failure.message).toContain(`${breaks} is broken. "${RULES[breaks]}" But `);

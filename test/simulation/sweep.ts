@@ -3,7 +3,8 @@ import { parseArgs } from "node:util";
 import { CLUSTER_FAULTS } from "./clusters/deliberate-faults.js";
 import { simulateClusters } from "./clusters/run.js";
 import { DELIBERATE_FAULTS } from "./deliberate-faults.js";
-import { RunFailure, simulate, type Tampering } from "./run.js";
+import { NO_SDK_FAULTS } from "./no-sdk-faults.js";
+import { RunFailure, simulate, simulateNoSdk, type Tampering } from "./run.js";
 
 const { values } = parseArgs({
   options: {
@@ -26,7 +27,9 @@ function describe({ message, story, cause }: RunFailure): string {
 async function sweep(): Promise<void> {
   let failed = 0;
   for (const [index, seed] of seeds.entries()) {
-    const failure = (!values.clusters && (await failureOf(seed))) || (await failureOf(seed, {}, simulateClusters));
+    let failure: RunFailure | void = undefined;
+    for (const play of values.clusters ? [simulateClusters] : [simulate, simulateNoSdk, simulateClusters])
+      failure ??= await failureOf(seed, {}, play);
     if (failure) failed++;
     if (failure) console.log(describe(failure));
     if ((index + 1) % 500 === 0) console.log(`${index + 1} seeds so far, ${failed} failed`);
@@ -38,13 +41,14 @@ async function sweep(): Promise<void> {
 /** Counts the seeds that find each deliberate fault whose name or promise has these words. */
 async function countFinds(words: string): Promise<void> {
   for (const [name, { breaks, make }] of Object.entries({
-    ...(!values.clusters && DELIBERATE_FAULTS),
+    ...(!values.clusters && { ...DELIBERATE_FAULTS, ...NO_SDK_FAULTS }),
     ...CLUSTER_FAULTS,
   })) {
     if (words !== "all" && !`${breaks} ${name}`.includes(words)) continue;
+    const play = name in CLUSTER_FAULTS ? simulateClusters : name in NO_SDK_FAULTS ? simulateNoSdk : simulate;
     const counts: Record<string, number> = {};
     for (const seed of seeds) {
-      const failure = await failureOf(seed, make(), name in CLUSTER_FAULTS ? simulateClusters : simulate);
+      const failure = await failureOf(seed, make(), play);
       if (failure && seeds.length === 1) console.log(describe(failure));
       const outcome = failure ? (failure.rule ?? "an error") : "nothing";
       counts[outcome] = (counts[outcome] ?? 0) + 1;

@@ -17,8 +17,6 @@ export interface DeliberateFault {
   breaks: Rule;
   /** A part of the failure, where several checks guard that rule and this fault is meant for one of them. */
   says?: string;
-  /** Where the search begins, if earlier seeds do not play the story that shows it. Default 1. */
-  firstSeed?: number;
   /** Called for each run, so that it may keep state. */
   make(): Tampering;
 }
