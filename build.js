@@ -36,6 +36,10 @@ for (const sdk of sdks) {
     entryPoints: [`${sdk}.ts`],
     outfile: `dist/${sdk}.js`,
     bundle: true,
+    minify: true,
+    // So that a stack trace can be read.
+    keepNames: true,
+    lineLimit: 200,
     metafile: true,
     mainFields: ["module", "main"],
     ...forNode,
