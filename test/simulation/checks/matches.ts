@@ -1,4 +1,5 @@
 /** match-is-recorded, judged by what the story did to each server, the grants, and what the history has stored. */
+import { isDeepStrictEqual } from "node:util";
 import { matchName } from "../../../protocol/match-names.js";
 import { DRAIN_DEADLINE_ANNOTATION, type Match, type MatchOutcome } from "../../../protocol/resources/index.js";
 import type { World } from "../../support/world.js";
@@ -14,6 +15,8 @@ export class MatchChecks {
   private readonly records = new Map<string, Match>();
   /** What has happened to a server, a match, a fleet or a host, by its name. Each allows one outcome. */
   private readonly causes = new Map<string, Set<MatchOutcome>>();
+  /** A backup may hold an entry that waits to be stored. A restore stores it once more, and readers keep the first. */
+  private repeatable = new Set<string>();
   private dropped = 0;
 
   constructor(
@@ -45,7 +48,10 @@ export class MatchChecks {
   /** As `MemoryJournal.backUp`. No host knows the ids of requests, so a restore loses the later ones. */
   backUp(): () => void {
     const before = new Map([...this.known].map(([name, { requestIds }]) => [name, new Set(requestIds)]));
-    return () => this.known.forEach((match, name) => (match.requestIds = before.get(name) ?? new Set()));
+    return () => {
+      this.known.forEach((match, name) => (match.requestIds = before.get(name) ?? new Set()));
+      this.repeatable = new Set(before.keys());
+    };
   }
 
   /** Once every match has ended: what keeps the history from being whole. */
@@ -84,6 +90,7 @@ export class MatchChecks {
   private onRecord(match: Match, corrects: boolean): void {
     const { name = "", annotations } = match.metadata;
     const { outcome, message = "", exitCode, gameServerName, fleet = "", nodeName } = match.status;
+    if (isDeepStrictEqual(this.records.get(name), match) && this.repeatable.delete(name)) return;
     const earlier = this.outcomeOf(name);
     recorded(!earlier || (earlier === "HostLost" && corrects), `${name} has two records: ${earlier} and ${outcome}`);
     this.records.set(name, match);
