@@ -85,8 +85,10 @@ async function visitZip(file: string, visit: Visit): Promise<void> {
           .then(() => zip.readEntry(), reject),
     );
     zip.readEntry();
-  }).finally(() => zip.close());
-  await deflate64?.close();
+  }).finally(() => {
+    zip.close();
+    return deflate64?.close();
+  });
 }
 
 /**
