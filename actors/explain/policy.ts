@@ -1,6 +1,6 @@
 /** Whether requests go to a policy's cluster, and what is owed to it. */
 import type { Cause } from "../../protocol/explanation.js";
-import { DEBT_KEPT_MS, whySkipped, type DebtData, type RecordOf } from "../../protocol/records/index.js";
+import { DEBT_KEPT_MS, whySkipped, type RecordOf } from "../../protocol/records/index.js";
 import type { GameServerAllocationPolicy } from "../../protocol/resources/index.js";
 import { counted } from "../../protocol/words.js";
 import { ageOf, command, sentence, type Facts, type Finding } from "./facts.js";
@@ -9,18 +9,15 @@ const IDS_SHOWN_MAX = 5;
 const POLICIES_SHOWN_MAX = 3;
 
 /** For those who have named no policy. A weight of 0 is somebody's choice, so it is left out. */
-export function explainSkippedClusters(debts: Iterable<RecordOf<"Debt">>): Cause[] {
-  const byPolicy = new Map<string, { namespace: string; name: string; owed: DebtData[] }>();
-  for (const { namespace, data } of debts) {
-    const key = `${namespace}/${data.policy}`;
-    if (!byPolicy.has(key)) byPolicy.set(key, { namespace, name: data.policy, owed: [] });
-    byPolicy.get(key)?.owed.push(data);
-  }
-  const causes = [...byPolicy].flatMap(([key, { namespace, name, owed }]): Cause[] => {
-    const skipped = whySkipped(owed);
-    if (!skipped) return [];
-    const message = sentence(`the cluster of the allocation policy ${key} gets no requests: ${skipped}`);
-    return [{ code: "ClusterSkipped", message, nextStep: `${command(`why gsap ${name}`, namespace)} says more.` }];
+export function explainSkippedClusters(
+  policies: { namespace: string; policy: string; skippedBecause?: string }[],
+): Cause[] {
+  const causes = policies.flatMap(({ namespace, policy, skippedBecause }): Cause[] => {
+    if (!skippedBecause) return [];
+    const message = sentence(
+      `the cluster of the allocation policy ${namespace}/${policy} gets no requests: ${skippedBecause}`,
+    );
+    return [{ code: "ClusterSkipped", message, nextStep: `${command(`why gsap ${policy}`, namespace)} says more.` }];
   });
   const more = causes.splice(POLICIES_SHOWN_MAX).length;
   const message = `The same goes for ${counted(more, "more policy", "more policies")}.`;

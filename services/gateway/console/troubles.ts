@@ -3,6 +3,7 @@ import type { FleetRow } from "../../../protocol/console.js";
 import type { Cause } from "../../../protocol/explanation.js";
 import { isSilent } from "../../../protocol/resources/index.js";
 import { counted } from "../../../protocol/words.js";
+import { accountsIn } from "../allocator/clusters/debts.js";
 import type { ReadModel } from "../read-model/read-model.js";
 import { actorRowOf } from "./actor-row.js";
 import { maySee, type DataRequest } from "./data-request.js";
@@ -13,8 +14,8 @@ export const keyOfFleet = (namespace: string, fleet: string | undefined): string
 
 export function causesOfCluster(request: DataRequest): Cause[] {
   const { context } = request;
-  const debts = [...context.model.list("Debt")].filter(({ namespace }) => maySee(request, namespace));
-  return [...explainCluster({ cluster: context.health(), now: Date.now() }), ...explainSkippedClusters(debts)];
+  const accounts = [...accountsIn(context.model).values()].filter(({ namespace }) => maySee(request, namespace));
+  return [...explainCluster({ cluster: context.health(), now: Date.now() }), ...explainSkippedClusters(accounts)];
 }
 
 export function silentHostsOf(model: ReadModel): Set<string | undefined> {
