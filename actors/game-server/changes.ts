@@ -278,8 +278,10 @@ export function reasonToEnd(data: GameServerData, event: ServerEvent): Reason {
   }
 }
 
+/** A crash comes with its exit, long before the end if other containers must stop or files be collected. */
 export function fail(data: GameServerData, event: ServerEvent): Change {
-  return { reason: reasonToEnd(data, event), since: event.env.now, expiresAt: undefined, lost: undefined };
+  const exit = event.type === "host.foundFault" ? event.exit : data.exit;
+  return { reason: reasonToEnd(data, event), exit, since: event.env.now, expiresAt: undefined, lost: undefined };
 }
 
 /** A server that failed keeps that reason: it says more than its removal does. */

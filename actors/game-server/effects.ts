@@ -49,7 +49,7 @@ export function* reportShutdown(data: GameServerData, { type, env }: ServerEvent
   if (early && (type === "sdk.shutdown" || type === "host.sawEnd")) yield* tellSet(data, env, false, early);
 }
 
-/** A failed game's exit comes after its failure, and its set shows it to `stadion why`. */
+/** A game that hangs exits only after its failure, and its set shows it to `stadion why`. */
 export function* reportExit({ set, exit }: GameServerData, env: Env): Effects {
   if (set === undefined || !exit) return;
   const server = env.self.name;

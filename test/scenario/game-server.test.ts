@@ -175,3 +175,13 @@ test("servers that crash soon after Ready are retried ever more slowly, a few at
     data: { lastFailure: { exit: { code: 1 } } },
   });
 });
+
+test("a crash's exit and last lines are known while the rest of its server is still being stopped", async () => {
+  const { world, now, uid, runtime } = await oneServer({}, { behaviours: { "game:1": { exitMs: 20_000 } } });
+  const exit = { code: 3, lastLines: "no such map" };
+  runtime.fail(uid, { code: "Crashed", message: "the game exited with code 3" }, exit);
+  await world.advance(1000);
+  expect(now()!.data).toMatchObject({ exit });
+  expect(now()!.data.ended).toBeUndefined();
+  expect(world.all("GameServerSet")[0]!.data.lastFailure).toMatchObject({ exit });
+});

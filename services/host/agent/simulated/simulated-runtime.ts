@@ -39,6 +39,8 @@ export type GameCall =
   | { call: "reserve"; seconds: number }
   | { call: "endEmpty"; seconds: number; wasJoined: boolean };
 
+const STOPPED_PINGING: Fault = { code: "HealthCheckFailed", message: "the game stopped calling Health" };
+
 interface Game extends KeptServer {
   behaviour?: Behaviour;
   timers?: Cancel[];
@@ -139,10 +141,10 @@ export class SimulatedRuntime implements Runtime {
     this.end(game, { exit: { code }, fault: game.facts.fault ?? fault });
   }
 
-  /** Reports a fault of a game that runs on. The default is that of one that has stopped pinging. */
-  fail(uid: string, fault: Fault = { code: "HealthCheckFailed", message: "the game stopped calling Health" }): void {
+  /** Reports a fault of a server that has not ended. With `exit`, its game has gone and the rest of it is still there. */
+  fail(uid: string, fault: Fault = STOPPED_PINGING, exit?: ServerFacts["exit"]): void {
     const game = this.games.get(uid);
-    if (game?.facts.phase === "running") this.change(game, { fault });
+    if (game?.facts.phase === "running") this.change(game, { fault, exit });
   }
 
   /** Ends and forgets every game without reporting it. The agent must be replaced too. */
