@@ -1,15 +1,31 @@
+import type { Page } from "playwright-core";
 import { describe, expect, test } from "vitest";
 import { chromiumPath } from "../support/browser.js";
-import { button, region, untilLit, useBrowser } from "../support/console.js";
+import { button, NO_CHART, region, untilLit, useBrowser } from "../support/console.js";
 import { fleetManifest } from "../support/dev.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
 
 const FLEETS = "/apis/agones.dev/v1/namespaces/default/fleets";
 
+/** How far the card with the release's buttons is below the page's heading, in a narrow window and in a wide one. */
+async function placesOfRelease(page: Page): Promise<number[]> {
+  const places: number[] = [];
+  for (const width of [400, 1440]) {
+    await page.setViewportSize({ width, height: 900 });
+    const distance = region(page, "Release").evaluate((card) => {
+      const heading = card.ownerDocument.querySelector(".heading")!;
+      return Math.round(card.getBoundingClientRect().top - heading.getBoundingClientRect().bottom);
+    });
+    places.push(await distance);
+  }
+  return places;
+}
+
 describe.skipIf(!chromiumPath)("releases in the console (needs Chromium)", () => {
   const dev = useDev({ runtime: "simulated" });
   const open = useBrowser();
+  const openFleet = (name: string) => open(dev.endpoints.console, `/fleets/default/${name}`, NO_CHART);
   const statusOf = async (name: string) => (await dev.api("GET", `${FLEETS}/${name}`)).body.status;
 
   async function startRelease(name: string): Promise<void> {
@@ -25,14 +41,20 @@ describe.skipIf(!chromiumPath)("releases in the console (needs Chromium)", () =>
     const chart = await open(dev.endpoints.console, "/actors/fleet/default/arena");
     expect(await untilLit(chart, "AwaitingPromotion")).toEqual(["Live", "Releasing", "Advancing", "AwaitingPromotion"]);
     const page = await open(dev.endpoints.console);
+    let letExplain!: () => void;
+    const mayExplain = new Promise<void>((resolve) => (letExplain = resolve));
     // A simulated server starts too quickly to be caught at it.
     await page.route("**/why?*", async (route) => {
+      await mayExplain;
       const { causes } = await (await route.fetch()).json();
       await route.fulfill({ json: { causes: [...causes, { code: "Starting", message: "1 server is starting." }] } });
     });
     await page.getByRole("link", { name: "arena" }).click();
+    const before = await placesOfRelease(page);
+    letExplain();
     const why = region(page, "Why");
     await why.getByText(/waits for promotion/).waitFor();
+    expect(await placesOfRelease(page), "the banner moves no button").toEqual(before);
     expect(await why.innerText()).not.toContain("is starting");
     await page.unrouteAll({ behavior: "wait" });
 
@@ -44,7 +66,7 @@ describe.skipIf(!chromiumPath)("releases in the console (needs Chromium)", () =>
 
   test("abort and undo ask first", async () => {
     await startRelease("doubt");
-    const page = await open(dev.endpoints.console, "/fleets/default/doubt");
+    const page = await openFleet("doubt");
     await button(page, "Abort").click();
     await button(page, "Cancel").click();
     expect((await statusOf("doubt")).releaseState).toBe("AwaitingPromotion");
@@ -68,7 +90,7 @@ describe.skipIf(!chromiumPath)("releases in the console (needs Chromium)", () =>
     const release = (image: string) => dev.apply(fleetManifest("twice", 1, { spec, container: { image } }));
     await release("game:1");
     await release("game:2");
-    const page = await open(dev.endpoints.console, "/fleets/default/twice");
+    const page = await openFleet("twice");
     await button(page, "Promote").hover();
     const pressedAt = performance.now();
     await button(page, "Promote").click();
@@ -92,7 +114,8 @@ describe.skipIf(!chromiumPath)("releases in the console (needs Chromium)", () =>
       .waitFor();
     expect(await statusOf("twice")).toMatchObject({ activeRevision: 1, currentStepIndex: 0 });
 
-    // The refusal was about revision 3.
+    // The refusal is about the release that the page reads next, which must still be revision 3.
+    await page.waitForEvent("requestfinished", (request) => request.url().includes("/api/fleet?"));
     await page.locator("button:enabled", { hasText: "Promote" }).waitFor();
     await release("game:4");
     await page
@@ -118,7 +141,7 @@ describe.skipIf(!chromiumPath)("releases in the console (needs Chromium)", () =>
     const spec = { strategy: { type: "Canary", canary: { steps } } };
     for (const image of ["game:1", "game:2"])
       await dev.apply(fleetManifest("measured", 1, { spec, container: { image } }));
-    const page = await open(dev.endpoints.console, "/fleets/default/measured");
+    const page = await openFleet("measured");
     await region(page, "Why")
       .getByText(/under analysis/)
       .waitFor();
@@ -140,7 +163,7 @@ describe.skipIf(!chromiumPath)("releases in the console (needs Chromium)", () =>
 
   test("a release is paused and resumed, which passes no gate", async () => {
     await startRelease("halted");
-    const page = await open(dev.endpoints.console, "/fleets/default/halted");
+    const page = await openFleet("halted");
     const isPaused = async () => (await dev.api("GET", `${FLEETS}/halted`)).body.spec.paused;
     await button(page, "Pause").click();
     await until(isPaused, "it is paused");
@@ -154,7 +177,7 @@ describe.skipIf(!chromiumPath)("releases in the console (needs Chromium)", () =>
   test("undo goes to the revision that is chosen, at once if need be", async () => {
     for (const image of ["game:1", "game:2", "game:3"])
       await dev.apply(fleetManifest("chosen", 1, { container: { image } }));
-    const page = await open(dev.endpoints.console, "/fleets/default/chosen");
+    const page = await openFleet("chosen");
     await button(page, "Undo").click();
     await page.getByRole("radio", { name: /Revision 2 game:2/ }).check();
     await page.getByRole("checkbox", { name: "At once" }).check();

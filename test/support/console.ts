@@ -4,6 +4,9 @@ import { launchChromium } from "./browser.js";
 
 const WAIT_MS = 60_000;
 
+/** Laying out a chart is most of what a page costs. With this, the page waits for its layout for ever. */
+export const NO_CHART = { hasChart: false };
+
 /** One Chromium for a file. A test fails if a page of its throws, breaks its content policy or calls another host. */
 export function useBrowser() {
   let browser: Browser | undefined;
@@ -17,7 +20,7 @@ export function useBrowser() {
   afterAll(() => browser?.close());
 
   /** Opens a path of the console in a fresh profile. `link` is a sign-in link, or a bare address for a stranger. */
-  return async function open(link: string, path = "/"): Promise<Page> {
+  return async function open(link: string, path = "/", { hasChart = true } = {}): Promise<Page> {
     const url = new URL(path, link);
     for (const [name, value] of new URL(link).searchParams) url.searchParams.set(name, value);
     const context = await browser!.newContext({ viewport: { width: 1440, height: 900 }, ignoreHTTPSErrors: true });
@@ -29,10 +32,15 @@ export function useBrowser() {
       "request",
       (request) => request.url().startsWith(url.origin) || faults.push(`asked for ${request.url()}`),
     );
-    const page = await context.newPage();
-    await page.goto(url.href);
-    return page;
+    return openWindow(context, url.href, { hasChart });
   };
+}
+
+export async function openWindow(context: BrowserContext, url: string, { hasChart = true } = {}): Promise<Page> {
+  const page = await context.newPage();
+  if (!hasChart) await page.addInitScript("window.Worker = class { postMessage() {} }");
+  await page.goto(url);
+  return page;
 }
 
 /** Waits until the actor is shown in this innermost state, and gives every state that is lit, outermost first. */

@@ -78,7 +78,7 @@ export function FleetPage({ namespace, name }: { namespace: string; name: string
   if (error?.code === 404) return <NoFleet namespace={namespace} name={name} error={error} />;
   if (!fleet) return <Pending error={error} />;
 
-  // A busy fleet starts servers all the time. A line that came and went would move the buttons under the pointer.
+  // A busy fleet starts servers all the time. A line that came and went would move the chart about.
   const startsAreRoutine = fleet.ready > 0 && fleet.status.phase !== "Progressing";
   const spans = (
     <div class="segmented">
@@ -109,14 +109,17 @@ export function FleetPage({ namespace, name }: { namespace: string; name: string
           ))}
         </nav>
       </Heading>
-      <Why
-        actor={actor}
-        state={`${gateOf(fleet)} ${fleet.status.phase} ${fleet.trouble?.state}`}
-        withoutStarts={startsAreRoutine}
-        onNews={refresh}
-      />
       <div class="fleet-top">
-        <Statechart title="Servers by state" chart={chart} counts={fleet.counts} />
+        {/* The explanation comes late and changes size, so it is never above the release's buttons. */}
+        <div class="stack">
+          <Why
+            actor={actor}
+            state={`${gateOf(fleet)} ${fleet.status.phase} ${fleet.trouble?.state}`}
+            withoutStarts={startsAreRoutine}
+            onNews={refresh}
+          />
+          <Statechart title="Servers by state" chart={chart} counts={fleet.counts} />
+        </div>
         <div class="stack">
           <Release fleet={fleet} isOutdated={isOutdated} onActed={refresh} />
           <Card title="Over time" note={`${formatNumber(fleet.replicas)} wanted`} tools={spans} class="plots">
