@@ -24,6 +24,7 @@ export class ServerProbe {
   private readonly players?: PlayerWatch;
   private failures = 0;
   private quietUntil = 0;
+  private lastNotedSkip = false;
   private passedAt = performance.now();
 
   constructor(
@@ -104,8 +105,12 @@ export class ServerProbe {
     return false;
   }
 
+  /** A failure does not wait behind a skipped check, since the server may be ended for it before that wait is over. */
   private note(text: string): void {
-    if (performance.now() < this.quietUntil || this.game.signal.aborted) return;
+    const isSkip = text.startsWith(PROBE_SKIPPED);
+    const mustWait = performance.now() < this.quietUntil && (isSkip || !this.lastNotedSkip);
+    if (mustWait || this.game.signal.aborted) return;
+    this.lastNotedSkip = isSkip;
     this.quietUntil = performance.now() + NOTE_EVERY_MS;
     this.game.notes.replace(NOTES, text);
   }
