@@ -8,7 +8,7 @@ export const hasCgroups = async (): Promise<boolean> => typeof (await findCgroup
 
 /** Once the server runs. */
 export async function cgroupOfGame(host: LoneHost, game: LoneServer, container = "game"): Promise<Cgroup> {
-  await game.reported(({ phase }) => phase === "running", "runs");
+  await game.running();
   const origin = new GameStore(new HostLayout(host.dataDir).server(game.uid)).read("origin")!;
   return new GameCgroups(origin.host.cgroups!).of(game.uid, container);
 }

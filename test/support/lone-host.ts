@@ -25,6 +25,9 @@ import { until } from "./wait.js";
 export type LoneHost = Awaited<ReturnType<typeof startLoneHost>>;
 export type LoneServer = ReturnType<LoneHost["start"]>;
 
+/** Between two keepers, the system may give a game's SDK port to any other test. The new keeper then tries again. */
+const PORT_WAS_TAKEN = /^.*could not listen again on the SDK port.*EADDRINUSE.*\n/gm;
+
 export function blankView(change: Partial<ServerView> = {}): ServerView {
   const times = { createdAt: 1_700_000_000_000, generation: 1 };
   return {
@@ -140,6 +143,8 @@ export async function startLoneHost(nats: NatsConnection, options: Partial<Agent
         if (report.phase === "ended") throw new Error(`it ended instead: ${JSON.stringify(report)}`);
         return report.ports?.[0]?.port ?? 0;
       },
+      /** A game can write to its log before this. Only from now on can it be adopted, or be given a command. */
+      running: () => reported(({ phase }) => phase === "running", "runs"),
       ended: () => reported(({ phase }) => phase === "ended", "has ended"),
       stop(graceSeconds?: number) {
         send({ type: "stop", server, view: change({ deletedAt: Date.now() }), graceSeconds });
@@ -176,7 +181,7 @@ export async function startLoneHost(nats: NatsConnection, options: Partial<Agent
       const files = readdirSync(folder).filter((file) => file.endsWith(".json"));
       return files.map((file) => JSON.parse(readFileSync(path.join(folder, file), "utf8")).process).filter(isRunning);
     },
-    keeperErrors: () => readFileSync(path.join(dataDir, "keepers", "errors.log"), "utf8"),
+    keeperErrors: () => readFileSync(path.join(dataDir, "keepers", "errors.log"), "utf8").replace(PORT_WAS_TAKEN, ""),
     async close(): Promise<void> {
       await stopAgent(true);
       await endGames(dataDir);

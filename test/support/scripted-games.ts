@@ -22,7 +22,7 @@ export const failureOf = async (game: LoneServer) =>
 export async function startMatch(host: LoneHost, container: object = {}, pod: object = {}) {
   const script = 'echo saved > state; echo "$$ $(id -u) $AGONES_SDK_HTTP_PORT $HOME up"; exec sleep 600';
   const game = start(host, script, container, pod);
-  await logged(game, " up");
+  await Promise.all([game.running(), logged(game, " up")]);
   const [pid = "", uid = "", sdkPort = "", home = ""] = (await game.log()).split(" ");
   return { game, pid: Number(pid), uid: Number(uid), sdkPort, home };
 }

@@ -63,7 +63,7 @@ const pathsOf = ({ files }: Parcel) => files.map((file) => file.path).sort();
 
 async function idle(container: object, pod: object = {}, server: object = {}): Promise<LoneServer> {
   const game = host.start(specWith(container, pod, { ...NO_HEALTH, ...server }));
-  await logged(game, "up");
+  await Promise.all([game.running(), logged(game, "up")]);
   return game;
 }
 

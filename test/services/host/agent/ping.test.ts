@@ -15,10 +15,18 @@ import {
 } from "../../../../services/host/agent/ping/limits.js";
 import { PingService } from "../../../../services/host/agent/ping/ping-service.js";
 import { silentLogger } from "../../../../services/lib/log/index.js";
-import { freePort, LOOPBACK } from "../../../../services/lib/system/index.js";
+import { LOOPBACK } from "../../../../services/lib/system/index.js";
+import { reservePortRange } from "../../../support/ports.js";
+
+/** One that the system found free for TCP may be in use for UDP. */
+async function ownPort(): Promise<number> {
+  const { from, release } = await reservePortRange(1);
+  onTestFinished(release);
+  return from;
+}
 
 async function startPing(given?: number): Promise<{ port: number; service: PingService }> {
-  const port = given ?? (await freePort());
+  const port = given ?? (await ownPort());
   const service = new PingService(LOOPBACK, port, silentLogger);
   onTestFinished(() => service.close());
   await service.listen();

@@ -1,7 +1,7 @@
 import { appendFileSync, closeSync, existsSync, mkdirSync, openSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import fc from "fast-check";
-import { afterEach, beforeEach, describe, expect, test, vi } from "vitest";
+import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { checkManifests } from "../../../../services/lib/manifests/index.js";
 import type { Step } from "../../../../protocol/messages/host-runtime.js";
 import { sourcesOf } from "../../../../protocol/resources/pod-sources.js";
@@ -44,6 +44,20 @@ describe("on a fake clock", () => {
     }
     expect(fail).not.toHaveBeenCalled();
     vi.advanceTimersByTime(10_000);
+    expect(fail).toHaveBeenCalledOnce();
+  });
+
+  test("a period that ends while the keeper is held up is not counted, since its ping may be waiting unread", () => {
+    const fail = vi.fn();
+    const health = new HealthCheck({ ...spec.health, initialDelaySeconds: 0, failureThreshold: 1 }, fail);
+    const clock = vi.spyOn(performance, "now").mockReturnValue(0);
+    onTestFinished(() => clock.mockRestore());
+    health.start();
+    clock.mockReturnValue(6000);
+    vi.advanceTimersByTime(5000);
+    expect(fail).not.toHaveBeenCalled();
+    clock.mockReturnValue(11_000);
+    vi.advanceTimersByTime(5000);
     expect(fail).toHaveBeenCalledOnce();
   });
 

@@ -8,6 +8,7 @@ import { endProcess, identify } from "../../../../services/lib/system/index.js";
 import { EXAMPLE_GAME, gameStatus, tellGame } from "../../../support/example-game.js";
 import { specWith, startLoneHost, type LoneServer } from "../../../support/lone-host.js";
 import { startNats, type TestNats } from "../../../support/nats.js";
+import { logged } from "../../../support/use-hosts.js";
 import { until } from "../../../support/wait.js";
 
 let server: TestNats;
@@ -54,7 +55,9 @@ test("a match outlives its agent with unbroken streams, and what it said meanwhi
 
 test("when a keeper dies, a match plays on and finds the SDK again, and a free server is given up", async () => {
   const host = await newHost();
-  const [match, free] = [host.start(game), host.start(game)];
+  // The SDK opens its stream at the first ping. One that it opened to the next keeper would be judged.
+  const pinging = specWith({ command: EXAMPLE_GAME, env: [{ name: "HEALTH_EVERY_MS", value: "40" }] });
+  const [match, free] = [host.start(pinging), host.start(game)];
   const [port] = await Promise.all([match.ready(), free.ready()]);
   match.allocate();
   await sees(port, "Allocated");
@@ -83,7 +86,7 @@ test("when a keeper dies, a match plays on and finds the SDK again, and a free s
   await silent.reported(({ fault }) => fault?.code === "HealthCheckFailed", "fails its health check");
   expect(match.reports.filter(({ fault }) => fault)).toEqual([]);
   expect(await gameStatus(port)).toMatchObject({ pid });
-  expect(await match.log()).toContain("LABEL still here");
+  await logged(match, "LABEL still here");
 
   expect((await match.stop()).fault).toBeUndefined();
   expect(identify(pid)).toBeUndefined();
@@ -131,6 +134,7 @@ test("after a reboot every server is reported missing, and its port is free", as
   const match = host.start(game);
   const port = await match.ready();
   match.allocate();
+  await sees(port, "Allocated");
   const { pid } = await gameStatus(port);
 
   await host.stopAgent();

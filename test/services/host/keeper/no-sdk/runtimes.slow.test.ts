@@ -4,6 +4,7 @@ import { createSocket } from "node:dgram";
 import type { NatsConnection } from "nats";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { RuntimeName } from "../../../../../services/host/agent/index.js";
+import { GameStore, HostLayout } from "../../../../../services/host/keeper/index.js";
 import { endProcess } from "../../../../../services/lib/system/index.js";
 import { findProcesses } from "../../../../bench/processes.js";
 import { specWith, startLoneHost, type LoneHost, type LoneServer } from "../../../../support/lone-host.js";
@@ -91,6 +92,7 @@ function everyRuntime(): void {
         { ...container, env: [{ name: "FILE", value: "up" }] },
       );
       const port = await one.ready();
+      await logged(one, ` on ${port}\n`);
       one.show({ state: "Allocated", allocations: 1, annotations: { map: "dust" } });
       await called(one, { call: "annotation", key: "agones.dev/sdk-loaded", allocations: 1 });
       const [own, ofHook] = (await one.log()).split("\n") as [string, string];
@@ -165,7 +167,7 @@ describe.skipIf(process.platform !== "linux")("the process runtime (needs Linux)
         command: [...shell('until test -e go; do sleep 0.1; done; exec "$@"').command, "sh", ...game.command],
       },
     );
-    await one.reported(({ phase }) => phase === "running", "runs");
+    await one.running();
     one.allocate();
     await called(one, { call: "playerCount" });
     await one.stop();
@@ -210,6 +212,8 @@ describe.skipIf(process.platform !== "linux")("the process runtime (needs Linux)
     await called(empties, { call: "playerCount", count: 2, capacity: 8 });
     for (const each of [hooked, hooked, empties, hangs]) each.allocate();
     await logged(hooked, "run 2");
+    const store = new GameStore(new HostLayout(host.dataDir).server(empties.uid));
+    await until(() => store.read("state")?.matchSeen?.wasJoined, "a query has found players in the match");
 
     await host.stopAgent();
     await host.startAgent();

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import path from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { liveProcesses, readProcessFile } from "../../../../../services/host/keeper/process/process-table.js";
 import { endProcess, identify, signalProcess } from "../../../../../services/lib/system/index.js";
 import { temporaryFolder } from "../../../../support/folder.js";
@@ -22,23 +22,28 @@ const copiersOf = (host: LoneHost) =>
       }
     });
 
-test.for([true, false])(
-  "a game can open its own output by name, and loses no line (dev: %s)",
-  async (dev, { skip }) => {
-    skip(!dev && process.getuid?.() !== 0, "it needs root");
-    const host = await newHost({ dev });
-    const game = host.start(specWith(sh("set -e; echo a; echo b > /dev/stdout; echo c > /dev/stderr; echo d >&2")));
-    expect((await game.ended()).fault).toBeUndefined();
-    expect(withoutEnding(await game.log())).toBe("a\nb\nc\nd\n");
-  },
-);
+async function opensOwnOutput(host: LoneHost): Promise<void> {
+  const game = host.start(specWith(sh("set -e; echo a; echo b > /dev/stdout; echo c > /dev/stderr; echo d >&2")));
+  expect((await game.ended()).fault).toBeUndefined();
+  expect(withoutEnding(await game.log())).toBe("a\nb\nc\nd\n");
+}
 
-test("a game that uses /dev/stdout as its log file has every line kept past 5 MiB", async () => {
-  const host = await newHost();
-  const game = host.start(specWith(sh("exec 3> /dev/stdout; seq 900000 >&3; sleep 0.6; seq 900001 1200000 >&3")));
-  await game.ended();
-  expect(withoutEnding(await game.log()) === numbers(1_200_000)).toBe(true);
+describe("under dev", () => {
+  const host = newHost.shared();
+
+  test("a game can open its own output by name, and loses no line", () => opensOwnOutput(host));
+
+  test("a game that uses /dev/stdout as its log file has every line kept past 5 MiB", async () => {
+    const game = host.start(specWith(sh("exec 3> /dev/stdout; seq 900000 >&3; sleep 0.6; seq 900001 1200000 >&3")));
+    await game.ended();
+    expect(withoutEnding(await game.log()) === numbers(1_200_000)).toBe(true);
+  });
 });
+
+test.skipIf(process.getuid?.() !== 0)(
+  "a game with a user of its own can open its output by name (needs root)",
+  async () => opensOwnOutput(await newHost({ dev: false })),
+);
 
 test
   .skipIf(process.platform !== "linux")
@@ -49,7 +54,7 @@ test
     const [go, done] = ["go", "done"].map((name) => path.join(temporaryFolder(), name)) as [string, string];
     const script = `echo up; until [ -e ${go} ]; do sleep 0.05; done; seq 100000; echo > ${done}; sleep 600`;
     const game = host.start(specWith(sh(script), {}, NO_HEALTH), { state: "Allocated" });
-    await logged(game, "up");
+    await Promise.all([game.running(), logged(game, "up")]);
     const keeper = host.keepers()[0]!;
     onTestFinished(() => signalProcess(keeper, "SIGCONT"));
     await host.stopAgent();

@@ -78,7 +78,7 @@ describe("how a game ends", () => {
   });
 
   test("one that stops pinging is reported, and runs until it is stopped", async () => {
-    const health = { initialDelaySeconds: 5, periodSeconds: 1, failureThreshold: 2 };
+    const health = { initialDelaySeconds: 1, periodSeconds: 1, failureThreshold: 2 };
     const game = host.start(specWith({ command: EXAMPLE_GAME }, {}, { health }));
     const port = await game.ready();
     await tellGame(port, "UNHEALTHY");
@@ -269,7 +269,7 @@ describe("several containers", () => {
     const { pid } = await gameStatus(port);
     process.kill(pid, "SIGKILL");
     await until(async () => (await gameStatus(port)).pid !== pid, "the sidecar runs again");
-    await logged(game, "up");
+    await Promise.all([logged(game, "up"), logged(game, "up", "shipper")]);
 
     expect((await game.stop()).fault).toBeUndefined();
     expect(readFileSync(order, "utf8")).toBe("game\nsidecar\n");
