@@ -1,9 +1,11 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { closeSync, constants, existsSync, openSync, readFileSync, writeSync } from "node:fs";
 import { Readable } from "node:stream";
 import type Docker from "dockerode";
 import { attempt } from "../error-log.js";
 
 export const HEADER_BYTES = 8;
+/** More than any mark needs, so that each covers the one before it. */
+const BOOKMARK_BYTES = 40;
 const NANOSECONDS = 1_000_000_000n;
 
 const nowInNanoseconds = (): bigint => BigInt(Date.now()) * 1_000_000n;
@@ -58,6 +60,16 @@ function markOf({ mark, bookmark }: LogCopy): Mark {
   return { time: BigInt(time), lines: Number(lines) };
 }
 
+/** In place: a keeper that died after emptying the file would have the next one repeat the whole log. */
+function writeMark(bookmark: string, { time, lines }: Mark): void {
+  const descriptor = openSync(bookmark, constants.O_WRONLY | constants.O_CREAT);
+  try {
+    writeSync(descriptor, `${time} ${lines}`.padEnd(BOOKMARK_BYTES));
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
 /** Copies the lines that are new. With `follow`, it goes on until the container stops or the engine hangs up. */
 export async function copyOutput(
   container: Docker.Container,
@@ -89,6 +101,6 @@ export async function copyOutput(
     }
     if (texts.length === 0) continue;
     to.append(texts);
-    attempt("mark a log", () => writeFileSync(to.bookmark, `${mark.time} ${mark.lines}`));
+    attempt("mark a log", () => writeMark(to.bookmark, mark));
   }
 }
