@@ -61,11 +61,12 @@ function everyRealRuntime(): void {
     const port = await game.ready();
     await host.stopAgent();
     await host.startAgent();
+    // Not the last thing before the kill: a keeper that dies just as it copies a line leaves that line to be repeated.
+    await tellGame(port, "before", { once: true });
+    await logged(game, '"before"');
     game.allocate();
     await until(async () => (await gameStatus(port)).state === "Allocated", "the game hears of its allocation");
     expect(await gameStatus(port)).toMatchObject({ name: game.name, streamErrors: 0 });
-    await tellGame(port, "before", { once: true });
-    await logged(game, '"before"');
 
     await endProcess(host.keepers()[0]!, 0, "SIGKILL");
     await tellGame(port, "meanwhile", { once: true });
@@ -184,7 +185,7 @@ function everyRealRuntime(): void {
     };
     const ports = [{ name: "default", portPolicy: "Passthrough", protocol: "TCP" }];
     const game = host.start(specWith(listener, pod, { ports, health: { disabled: true } }));
-    const { port } = (await game.reported(({ phase }) => phase === "running", "runs")).ports![0]!;
+    const { port } = (await game.running()).ports![0]!;
     await logged(game, "too early", "sdk");
     writeFileSync(path.join(flags, "port"), String(port));
 

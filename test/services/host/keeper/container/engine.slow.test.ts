@@ -190,6 +190,7 @@ onOwnEngines((engine, engineName) => {
     const shows = ({ reports }: LoneServer) =>
       reports.some(({ note }) => /^pulling .*: \d MiB so far$/.test(note ?? ""));
     await until(() => [unwanted, pulling].some(shows), "a pull shows its progress");
+    await pulling.reported(({ note }) => note?.startsWith("pulling "), "has begun to pull");
     expect((await unwanted.stop()).fault).toBeUndefined();
     await logged(game, "up");
 

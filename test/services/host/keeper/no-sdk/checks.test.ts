@@ -7,7 +7,7 @@ import { QUERY_TYPES, type QueryType } from "../../../../../protocol/resources/i
 import { GameLogs } from "../../../../../services/host/keeper/game-logs.js";
 import { checkOf } from "../../../../../services/host/keeper/no-sdk/checks.js";
 import { datagramsTo } from "../../../../../services/host/keeper/process/datagrams.js";
-import { checkOnce } from "../../../../../services/host/keeper/probes/probing.js";
+import { checkOnce, type Check } from "../../../../../services/host/keeper/probes/probing.js";
 import { temporaryFolder } from "../../../../support/folder.js";
 
 type Game = (request: string) => string[];
@@ -51,12 +51,14 @@ async function listen(game: Game): Promise<{ udp: number; tcp: number }> {
   return { udp: udp.address().port, tcp: (tcp.address() as AddressInfo).port };
 }
 
-function tries(probe: object, game: object, timeoutSeconds = 30) {
+/** `whenHeard` is given what starts a try's time. */
+function tries(probe: object, game: object, timeoutSeconds = 30, whenHeard = (begin: () => void) => begin()) {
   let players: unknown;
   const spec = { container: "game", ports: [{ name: "default" }] };
   const withoutSecrets = (text: string) => text.replaceAll("hunter2", "***");
   const watched: any = { origin: { placement: { spec } }, run: () => ({}), withoutSecrets, ...game };
-  const check = checkOf(probe, watched, (found) => (players = found));
+  const own = checkOf(probe, watched, (found) => (players = found));
+  const check: Check = ({ signal, begin }) => own({ signal, begin: (whenLate) => whenHeard(() => begin(whenLate)) });
   const probing = { check, schedule: { timeoutSeconds }, signal: new AbortController().signal, skipped() {} };
   return async () => {
     for (;;) {
@@ -70,12 +72,17 @@ async function ask(probe: object, game: Game, timeoutSeconds?: number) {
   const { udp, tcp } = await listen(game);
   // Nothing listens on the first, so the datagram is sent again to the second.
   const targets = () => ["::1", "127.0.0.1"].map((host) => ({ host, port: udp })).values();
+  // A short time runs only once the answer has been read, or a pause of this process could pass for the game's silence.
+  let beginTime = () => {};
+  const waitsForAnswer = timeoutSeconds !== undefined && timeoutSeconds < 1 && game("").length > 0;
   const pod = {
     connect: async (_port: unknown, signal: AbortSignal) =>
       connect({ port: tcp, host: "127.0.0.1", signal }).on("error", () => {}),
-    connectUdp: async (_port: unknown, signal: AbortSignal) => datagramsTo(targets(), "nobody", signal),
+    connectUdp: async (_port: unknown, signal: AbortSignal) =>
+      datagramsTo(targets(), "nobody", signal).once("data", beginTime),
   };
-  return tries(probe, { run: () => ({ opened: () => pod }) }, timeoutSeconds)();
+  const whenHeard = waitsForAnswer ? (begin: () => void) => void (beginTime = begin) : undefined;
+  return tries(probe, { run: () => ({ opened: () => pod }) }, timeoutSeconds, whenHeard)();
 }
 
 test.each(QUERY_TYPES)("a %s query counts the players", async (type) => {
