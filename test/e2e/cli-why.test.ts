@@ -11,14 +11,7 @@ const NO_PORTS = { ports: [], health: { disabled: true } };
 
 /** Waits until the API gives this cause, and returns what `stadion why` then prints. */
 async function whyOnce(dev: Dev, code: Cause["code"], object: string, path = `${FLEETS}/${object.split(" ")[1]}`) {
-  let causes: Cause[] = [];
-  const hasCause = async () => {
-    causes = (await dev.api("GET", `${path}/why`)).body.causes;
-    return causes.some((cause) => cause.code === code);
-  };
-  await until(hasCause, `${object} has the cause ${code}`, { everyMs: 200 }).catch((cause) => {
-    throw new Error(`the causes are ${JSON.stringify(causes)}`, { cause });
-  });
+  await dev.untilCause(path, code);
   return commandsOf(dev).succeeds(`why ${object}`);
 }
 
@@ -36,7 +29,8 @@ describe("with real processes", () => {
         1,
         shell(String.raw`echo loading; printf '\033[31mno map "dust"\033[0m\033]0;x\007\n' >&2; exit 3`),
       );
-      const text = await whyOnce(dev, "BackOff", "fleet crash");
+      await dev.untilCause(`${FLEETS}/crash`, "BackOff", /rounds/);
+      const text = await succeeds("why fleet crash");
       expect(text).toMatch(/exited with code 3.*\n {2}Its last lines:\n(.*\n)? {4}\| no map "dust"\]0;x\n/);
       expect(text).toMatch(/back-off, after \d+ rounds of failures/);
 

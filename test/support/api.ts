@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
 import type { IncomingHttpHeaders } from "node:http";
-import { request } from "node:https";
+import { Agent, request, type RequestOptions } from "node:https";
 import { parse } from "yaml";
+import type { Cause } from "../../protocol/explanation.js";
 import type { GameServer } from "../../protocol/resources/index.js";
 import { until } from "./wait.js";
 
@@ -35,6 +36,31 @@ function collectionOf({ apiVersion, kind, metadata }: any): string {
   return `${group}${namespace}/${kind.toLowerCase().replace(/y$/, "ie")}s`;
 }
 
+/** Tests poll, and a handshake costs three times as much as the read that follows it. */
+const keptConnections = new Agent({ keepAlive: true, timeout: 1000 });
+
+function send(url: string, options: RequestOptions, body: string | undefined): Promise<ApiResponse> {
+  // A gateway may have closed a kept connection, so only a request that can be sent again uses one.
+  const agent = options.method === "GET" && body === undefined && keptConnections;
+  return new Promise((resolve, reject) => {
+    let isAnswered = false;
+    const outgoing = request(url, { ...options, agent }, (response) => {
+      isAnswered = true;
+      let text = "";
+      response.setEncoding("utf8").on("data", (chunk) => (text += chunk));
+      response.on("error", reject).on("end", () => {
+        const isJson = text !== "" && response.headers["content-type"]?.includes("json");
+        resolve({ status: response.statusCode!, headers: response.headers, body: isJson ? JSON.parse(text) : text });
+      });
+    });
+    if (body) outgoing.setHeader("content-length", Buffer.byteLength(body));
+    outgoing.on("error", (error) =>
+      outgoing.reusedSocket && !isAnswered ? send(url, options, body).then(resolve, reject) : reject(error),
+    );
+    outgoing.end(body);
+  });
+}
+
 /** Calls the HTTPS API as the holder of a kubeconfig. */
 export function apiClient(kubeconfig: string) {
   function api(method: string, path: string, options: ApiOptions = {}): Promise<ApiResponse> {
@@ -44,19 +70,8 @@ export function apiClient(kubeconfig: string) {
       ...(token && { authorization: `Bearer ${token}` }),
       ...options.headers,
     };
-    return new Promise((resolve, reject) => {
-      const outgoing = request(server + path, { method, ca, headers, agent: false }, (response) => {
-        let text = "";
-        response.setEncoding("utf8").on("data", (chunk) => (text += chunk));
-        response.on("error", reject).on("end", () => {
-          const isJson = text !== "" && response.headers["content-type"]?.includes("json");
-          resolve({ status: response.statusCode!, headers: response.headers, body: isJson ? JSON.parse(text) : text });
-        });
-      });
-      const body = options.body === undefined ? undefined : JSON.stringify(options.body);
-      if (body) outgoing.setHeader("content-length", Buffer.byteLength(body));
-      outgoing.on("error", reject).end(body);
-    });
+    const body = options.body === undefined ? undefined : JSON.stringify(options.body);
+    return send(server + path, { method, ca, headers }, body);
   }
 
   function bodyOf({ status, body }: ApiResponse): any {
@@ -88,7 +103,18 @@ export function apiClient(kubeconfig: string) {
     return until(check, `${fleet} has ${count} Ready servers`, { everyMs: 100 });
   }
 
-  return { api, apply, servers, untilReady };
+  /** Waits until `why` gives the object at this path a cause with this code and such a message, and gives the cause. */
+  function untilCause(path: string, code: Cause["code"], message = /^/): Promise<Cause> {
+    const check = async () => {
+      const causes: Cause[] = bodyOf(await api("GET", `${path}/why`)).causes;
+      const found = causes.find((cause) => cause.code === code && message.test(cause.message));
+      if (!found) throw new Error(`the causes are ${JSON.stringify(causes)}`);
+      return found;
+    };
+    return until(check, `${path} has the cause ${code}`, { everyMs: 200 });
+  }
+
+  return { api, apply, servers, untilReady, untilCause };
 }
 
 /** A Fleet whose one container and game server spec can be added to. */
