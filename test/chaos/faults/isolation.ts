@@ -1,7 +1,9 @@
 /** Faults in which a process lives on, out of touch, and comes back with what it believed. */
 import { deepEqual, ok } from "node:assert/strict";
 import { createInbox } from "nats";
+import { FLEET_LABEL } from "../../../protocol/resources/index.js";
 import { subjects } from "../../../protocol/subjects.js";
+import type { AllocateOptions } from "../../../services/client/index.js";
 import { until } from "../../support/wait.js";
 import { NODES, PATIENCE, REAL_HOST, SIMULATED_HOSTS } from "../cluster.js";
 import { FLEETS, type Stage } from "../stage.js";
@@ -68,16 +70,38 @@ async function whileCutOff(stage: Stage, names: string[], meanwhile: () => Promi
   }
 }
 
-async function untilHostsAre({ cluster, traffic }: Stage, state: string, names: string[]): Promise<void> {
+async function untilHostsAre({ cluster }: Stage, state: string, names: string[]): Promise<void> {
   const inState = async () => (await cluster.hosts()).filter(({ status }) => status?.state === state);
   await until(async () => (await inState()).length === names.length, `${names.join(" and ")} are ${state}`, PATIENCE);
-  await traffic.flows();
+}
+
+/** For each fleet, a request that joins one of its matches on the host, and so takes no server. */
+function joinsOn(stage: Stage, host: string): Promise<AllocateOptions[]> {
+  const find = async () => {
+    const held = (await stage.servers()).filter(
+      ({ status }) => status?.state === "Allocated" && status.nodeName === host,
+    );
+    return FLEETS.map((fleet): AllocateOptions => {
+      const match = held.find(({ metadata }) => metadata.labels?.[FLEET_LABEL] === fleet);
+      ok(match, `${fleet} has none`);
+      return { fleet, selectors: [{ gameServerState: "Allocated", gameServerName: match.metadata.name }] };
+    });
+  };
+  return until(find, `every fleet has a match on ${host}`, { ...PATIENCE, everyMs: 250 });
 }
 
 async function cutOffHosts(stage: Stage): Promise<void> {
   const names = [SIMULATED_HOSTS[0]!, REAL_HOST];
+  const joins = await joinsOn(stage, SIMULATED_HOSTS[0]!);
+  const { client } = stage.traffic.matches.at(-1)!;
   await whileCutOff(stage, names, async () => {
     await untilHostsAre(stage, "Silent", names);
+    // Each supervisor counts the silence itself, so one that was held up comes to it later than a Host shows it.
+    for (const join of joins) {
+      const isRefused = async () => JSON.stringify(await client.allocate(join)).includes("on a silent host");
+      await until(isRefused, `${join.fleet} counts the host as silent`, PATIENCE);
+    }
+    await stage.traffic.flows();
     const known = stage.traffic.matches.length;
     await stage.traffic.flows();
     const since = new Set(stage.traffic.matches.slice(known).flatMap(({ servers }) => servers));
@@ -112,6 +136,7 @@ export const PARTITIONS: Fault[] = [
       const [host] = SIMULATED_HOSTS as [string];
       await whileCutOff(stage, [host], async () => {
         await untilHostsAre(stage, "Absent", [host]);
+        await stage.traffic.flows();
         const there = async () => (await stage.servers()).filter(({ status }) => status?.nodeName === host);
         await until(async () => (await there()).every(({ status }) => status?.state !== "Ready"), "none is Ready");
         ok((await there()).some(({ status }) => status?.state === "Allocated"));
