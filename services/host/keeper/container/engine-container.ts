@@ -13,6 +13,7 @@ import { copyOutput, framesOf, HEADER_BYTES, type LogCopy } from "./output.js";
 const RETRY_MS = 500;
 const LAST_OUTPUT_WAIT_MS = 10_000;
 const EXEC_POLL_MS = 50;
+const EXEC_START_WAIT_MS = 10_000;
 const KILLED_CODE = 137;
 const STANDARD_ERROR = 2;
 
@@ -22,6 +23,17 @@ async function exitOf(exec: Docker.Exec, signal?: AbortSignal): Promise<Exit> {
   for (; ; await sleep(EXEC_POLL_MS, undefined, { signal })) {
     const { Running, ExitCode } = await exec.inspect();
     if (!Running) return { code: ExitCode ?? undefined };
+  }
+}
+
+/**
+ * Docker answers a start before it has started the process, which can take a busy host seconds. A probe that was given
+ * up by then would count against the game, and could not be killed yet.
+ */
+async function untilStarted(exec: Docker.Exec, ended: Promise<void>): Promise<void> {
+  const hasEnded = ended.then(() => true);
+  for (const giveUpAt = performance.now() + EXEC_START_WAIT_MS; performance.now() < giveUpAt;) {
+    if ((await Promise.race([hasEnded, sleep(EXEC_POLL_MS, false)])) || (await exec.inspect()).Pid) return;
   }
 }
 
@@ -77,8 +89,10 @@ export class EngineContainer implements RunningContainer {
     const exec = await api.getContainer(this.id).exec(how);
     try {
       const output = await streams.getExec(exec.id).start({ Detach: false, Tty: false });
+      const ended = finished(addAbortSignal(signal, output).resume(), { writable: false });
+      await untilStarted(exec, ended);
       begin();
-      await finished(addAbortSignal(signal, output).resume(), { writable: false });
+      await ended;
       return await exitOf(exec, signal);
     } catch (error) {
       await killCommand(id);

@@ -2,9 +2,11 @@
 import { once } from "node:events";
 import { createServer, type ServerResponse } from "node:http";
 import path from "node:path";
+import { PassThrough } from "node:stream";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { ContainerFiles } from "../../../../../services/host/keeper/container/container-files.js";
 import { engineAt, engineProblem, type Engine } from "../../../../../services/host/keeper/container/engine.js";
+import { EngineContainer } from "../../../../../services/host/keeper/container/engine-container.js";
 import { MemoryKills } from "../../../../../services/host/keeper/container/memory-kills.js";
 import { explainPulls } from "../../../../../services/host/keeper/container/pull-problems.js";
 import { temporaryFolder } from "../../../../support/folder.js";
@@ -36,6 +38,22 @@ describe.each([200, 500])("an answer with the status %i", (status) => {
 test("a container that has changed nothing has no files", async () => {
   const { api } = await engineThat((response) => response.end("null\n"));
   expect(await new ContainerFiles(api.getContainer("game"), "/").list().next()).toMatchObject({ done: true });
+});
+
+test("a probe's time runs from when the engine has started its process, not from the engine's first answer", async () => {
+  const output = new PassThrough();
+  const pids = [0, 0, 42];
+  const inspect = async () => ({ Pid: pids.shift(), Running: !output.writableEnded, ExitCode: 0 });
+  const never = () => new Promise(() => {});
+  const engine: any = {
+    api: { getContainer: () => ({ exec: async () => ({ inspect }) }) },
+    streams: { getContainer: () => ({ wait: never, logs: never }), getExec: () => ({ start: async () => output }) },
+  };
+  const container = new EngineContainer(engine, "game", { append() {}, bookmark: `${temporaryFolder()}/mark` });
+  let unasked: number[] | undefined;
+  const begin = () => void ((unasked = [...pids]), output.end());
+  expect(await container.probe(["true"], { signal: new AbortController().signal, begin })).toEqual({ code: 0 });
+  expect(unasked).toEqual([]);
 });
 
 test("a kill for memory explains one exit, and only one that follows it closely", () => {
