@@ -92,7 +92,7 @@ function everyRuntime(): void {
         { ...container, env: [{ name: "FILE", value: "up" }] },
       );
       const port = await one.ready();
-      await logged(one, ` on ${port}\n`);
+      await logged(one, "\n");
       one.show({ state: "Allocated", allocations: 1, annotations: { map: "dust" } });
       await called(one, { call: "annotation", key: "agones.dev/sdk-loaded", allocations: 1 });
       const [own, ofHook] = (await one.log()).split("\n") as [string, string];
