@@ -104,7 +104,7 @@ test("a backup and a restore are recorded, and a restore takes no entry away", a
   const before = await itemsOf("audit -A");
   await succeeds(`restore ${file} --replace`);
   const after = await until(async () => {
-    const items = await itemsOf("audit -A").catch(() => []);
+    const { items } = (await dev.api("GET", auditPath())).body;
     return items[0]?.verb === "restore" && items;
   }, "the restore is in the log");
   expect(after.slice(1)).toEqual(before);

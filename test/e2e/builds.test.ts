@@ -3,6 +3,7 @@ import { createReadStream, readdirSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
 import { buildPath } from "../../protocol/builds.js";
+import type { Cause } from "../../protocol/explanation.js";
 import { connect } from "../../services/lib/api-client/api.js";
 import { digestOf, tarOf } from "../support/builds.js";
 import { fleetManifest } from "../support/dev.js";
@@ -21,14 +22,19 @@ async function applyServer(namespace: string, name: string, artifact: object) {
   const spec = { artifact, health: { disabled: true }, template };
   await dev.apply({ apiVersion: "agones.dev/v1", kind: "GameServer", metadata: { namespace, name }, spec });
 }
-const runs = (namespace: string, name: string) =>
-  until(async () => (await dev.cli(["logs", name, "-n", namespace])).stdout.includes("runs with []"), `${name} runs`);
-const cause = (namespace: string, kind: string, name: string, code: string) =>
-  until(async () => {
-    const { stdout } = await dev.cli(["why", kind, name, "-n", namespace, "-o", "json"]);
-    expect(stdout).not.toContain("hunter22");
-    return JSON.parse(stdout).causes.find((each: { code: string }) => each.code === code);
-  }, `why ${name} gives ${code}`);
+const pathOf = (namespace: string, name: string) => `/apis/agones.dev/v1/namespaces/${namespace}/gameservers/${name}`;
+
+async function runs(namespace: string, name: string): Promise<void> {
+  const log = async () => (await dev.api("GET", `${pathOf(namespace, name)}/log`)).body;
+  await until(async () => /runs with/.test(await log()), `${name} runs`, { everyMs: 200 });
+  expect((await dev.cli(["logs", name, "-n", namespace])).stdout).toContain("runs with []");
+}
+
+async function cause(namespace: string, name: string, code: Cause["code"]): Promise<Cause> {
+  const found = await dev.untilCause(pathOf(namespace, name), code);
+  expect(JSON.stringify((await dev.api("GET", `${pathOf(namespace, name)}/why`)).body)).not.toContain("hunter22");
+  return found;
+}
 
 test("a deployer pushes a build once, for its namespace alone, and a server that waited for it starts", async () => {
   const folder = temporaryFolder();
@@ -36,7 +42,7 @@ test("a deployer pushes a build once, for its namespace alone, and a server that
   const [file, sha256] = [path.join(folder, "arena.tar"), digestOf(archive)];
   writeFileSync(file, archive);
   await applyServer("eu", "early", { sha256 });
-  expect(await cause("eu", "gs", "early", "BuildWaiting")).toMatchObject({
+  expect(await cause("eu", "early", "BuildWaiting")).toMatchObject({
     message: expect.stringContaining('has not been pushed to the namespace "eu"'),
     nextStep: expect.stringContaining('Run "stadion build push -n eu"'),
   });
@@ -63,7 +69,8 @@ test("a deployer pushes a build once, for its namespace alone, and a server that
   expect(items).toMatchObject([{ by: "ci", verb: "push", kind: "Build", name: sha256 }]);
 
   await applyServer("us", "guess", { sha256 });
-  expect((await cause("us", "gs", "guess", "BuildWaiting")).message).toContain('not been pushed to the namespace "us"');
+  await cause("us", "guess", "BuildWaiting");
+  expect((await dev.cli(["why", "gs", "guess", "-n", "us"])).stdout).toContain('not been pushed to the namespace "us"');
 });
 
 test("a push with other bytes, or one that breaks off, leaves nothing", async () => {
@@ -94,13 +101,13 @@ test("a private build waits for its Secret, and another namespace does not get i
   );
   const artifact = { url, sha256: digestOf(archive) };
   await applyServer("eu", "private", { ...artifact, secretRef: { name: "cdn" } });
-  expect((await cause("eu", "gs", "private", "BuildWaiting")).message).toContain('the Secret "cdn" does not exist');
+  expect((await cause("eu", "private", "BuildWaiting")).message).toContain('the Secret "cdn" does not exist');
   const stringData = { Authorization: "Bearer hunter22" };
   await dev.apply({ apiVersion: "v1", kind: "Secret", metadata: { namespace: "eu", name: "cdn" }, stringData });
   await runs("eu", "private");
 
   await applyServer("us", "other", artifact);
-  expect(await cause("us", "gs", "other", "BuildFailed")).toMatchObject({
+  expect(await cause("us", "other", "BuildFailed")).toMatchObject({
     message: expect.stringContaining("the server answered 401"),
     nextStep: expect.stringContaining("spec.artifact.secretRef"),
   });

@@ -10,8 +10,9 @@ import { until } from "../support/wait.js";
 const dev = useDev({ ports: 30 });
 const { succeeds } = commandsOf(dev);
 const EXAMPLE = readFileSync("deploy/examples/canary.yaml", "utf8");
+const FLEET = "/apis/agones.dev/v1/namespaces/default/fleets/canary";
 
-const status = async () => (await dev.api("GET", "/apis/agones.dev/v1/namespaces/default/fleets/canary")).body.status;
+const status = async () => (await dev.api("GET", FLEET)).body.status;
 const release = (build: number) => succeeds("apply -f -", { input: EXAMPLE.replace("game:1", `game:${build}`) });
 
 /** It skips the minute's pause, and nothing else. */
@@ -26,9 +27,11 @@ async function releaseUpToGate(build: number): Promise<void> {
 async function play(revision: number, crashes: (match: number) => boolean) {
   const seen = { matches: 0, crashed: 0 };
   for (let round = 0; round % 10 !== 0 || (await status()).releaseState === "Stepping"; round++) {
-    const { ports, metadata } = await dev.allocate("canary", { waitSeconds: 60 });
+    const labels = { match: `${revision}-${round}` };
+    const { ports, metadata } = await dev.allocate("canary", { waitSeconds: 60, metadata: { labels } });
     const [{ port }] = ports;
-    await until(async () => (await gameStatus(port)).state === "Allocated", "the game hears of its match", {
+    // It may still be Allocated from its last match, and a Ready that knows only of that one would not end this one.
+    await until(async () => (await gameStatus(port)).labels.match === labels.match, "the game hears of its match", {
       everyMs: 2,
     });
     if (metadata.labels["stadion.dev/revision"] !== String(revision) || !crashes(++seen.matches)) {
@@ -55,7 +58,8 @@ test("a build that crashes one match in five is aborted unaided, and a good one 
   expect(await succeeds("why fleet canary")).toMatch(/matches that crashed: \d+ of \d+ \([\d.]+%\), against 0 of/);
 
   await releaseUpToGate(3);
-  await until(async () => (await succeeds("why fleet canary")).includes("waits for 50 more matches"), "why says so");
+  const why = async () => JSON.stringify((await dev.api("GET", `${FLEET}/why`)).body.causes);
+  await until(async () => (await why()).includes("waits for 50 more matches"), "why says so", { everyMs: 200 });
   const good = await play(3, () => false);
   expect(good.matches).toBeGreaterThanOrEqual(50);
   await succeeds("rollout status canary");

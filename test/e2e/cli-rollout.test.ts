@@ -25,12 +25,17 @@ test("a blue-green release, from the dry run to promotion", async () => {
   expect(await succeeds("rollout status arena")).toMatch(/Healthy: revision 1 takes all new matches\n$/);
   expect(await fails("rollout promote arena")).toMatch(/^error: .*release.*\n$/);
   await dev.allocate("arena");
-  await until(async () => /^1 +active +2 +1 /m.test(await succeeds("rollout history arena")), "the match is counted");
+  await until(
+    async () => (await dev.api("GET", `${FLEETS}/arena`)).body.status.allocatedReplicas,
+    "the match is counted",
+  );
 
   expect(await succeeds("apply -f - --dry-run", { input: toYaml(release("arena", 2)) })).toMatch(
     /^fleet.agones.dev\/arena configured \(dry run\)\n.*[Rr]evision 2[^]*2 servers start[^]*2 .*stop[^]*1 match/,
   );
-  expect(await succeeds("rollout history arena")).not.toMatch(/^2 /m);
+  const history = await succeeds("rollout history arena");
+  expect(history).toMatch(/^1 +active +2 +1 /m);
+  expect(history).not.toMatch(/^2 /m);
 
   await dev.apply(release("arena", 2));
   expect(await succeeds("rollout status arena --until-paused")).toMatch(/Paused: BlueGreenPause\n$/);

@@ -75,8 +75,8 @@ test.skipIf(!hasFaketime)(
 
 test("with every supervisor frozen, why says so", async () => {
   const { succeeds } = commandsOf(dev);
-  const isCalm = async () => (await succeeds("why fleet arena")).includes("All is well");
-  await until(isCalm, "all to be well");
+  const untilCalm = () => dev.untilCause("/apis/agones.dev/v1/namespaces/default/fleets/arena", "AllIsWell");
+  await untilCalm();
   const { pid } = dev.endpoints.processes.find(({ name }) => name === "server-1")!;
   process.kill(pid, "SIGSTOP");
   try {
@@ -86,5 +86,5 @@ test("with every supervisor frozen, why says so", async () => {
   } finally {
     process.kill(pid, "SIGCONT");
   }
-  await until(isCalm, "all to be well again");
+  await untilCalm();
 });

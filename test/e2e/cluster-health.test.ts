@@ -9,6 +9,7 @@ import { runStadion, type RunningCommand } from "../support/command.js";
 import { until } from "../support/wait.js";
 
 const DAY_MS = 86_400_000;
+const ARENA = "/apis/agones.dev/v1/namespaces/default/fleets/arena";
 let cluster: Cluster;
 let server: Awaited<ReturnType<Cluster["startServer"]>>;
 let agent: RunningCommand;
@@ -28,10 +29,6 @@ afterAll(() => cluster?.stop());
 async function metric(series: string): Promise<number> {
   const lines = (await server.get("/metrics")).text.split("\n");
   return Number(lines.find((line) => line.startsWith(`${series} `))?.slice(series.length));
-}
-
-async function causes(): Promise<{ code: string; message: string }[]> {
-  return JSON.parse(await cluster.stadion("why", "fleet", "arena", "-o", "json")).causes;
 }
 
 /** Issues the folder's certificate as if that had been done long ago. */
@@ -62,25 +59,25 @@ test("a NATS node that is down shows in the metrics and in why, and the server s
   const current = () => metric('stadion_journal_replicas{type="current"}');
   await until(async () => (await current()) === 3, "every replica is up to date");
   await cluster.nodes[2]!.stop("SIGKILL");
-  await until(async () => (await current()) === 2, "one is missed");
-  expect(await metric('stadion_nats_node_up{node="nats-2"}')).toBe(0);
+  // If it was the leader, the other follower too counts as behind until the new leader has heard from it.
+  const isMissed = async () => (await metric('stadion_nats_node_up{node="nats-2"}')) === 0 && (await current()) === 2;
+  await until(isMissed, "it alone is missed");
   await until(async () => (await server.get("/readyz")).status === 200, "the server is ready");
-  expect(await until(causes, "why answers")).toContainEqual(
-    expect.objectContaining({ code: "NatsNodeUnwell", message: expect.stringContaining("nats-2 is down") }),
-  );
+  await cluster.untilCause(ARENA, "NatsNodeUnwell", /nats-2 is down/);
   for (const page of ["overview", "cluster"]) {
     const shown = await until(async () => (await cluster.api("GET", `/console/api/${page}`)).body.causes, "it answers");
     expect(shown).toContainEqual(expect.objectContaining({ code: "NatsNodeUnwell" }));
   }
   cluster.nodes[2] = await cluster.startNode(2);
-  await until(async () => (await causes())[0]?.code === "AllIsWell", "all is well again");
+  await cluster.untilCause(ARENA, "AllIsWell");
 });
 
 test("certificates are named before they expire and after, and renewing them lets everybody in again", async () => {
   await leaveDays(10, "server");
   const expiry = () => metric('stadion_certificate_expiry_timestamp_seconds{certificate="api",address=""}');
   await until(async () => (await expiry()) * 1000 < Date.now() + 11 * DAY_MS, "the metric shows it");
-  expect(await causes()).toMatchObject([{ code: "CertificateExpires" }]);
+  const { causes } = JSON.parse(await cluster.stadion("why", "fleet", "arena", "-o", "json"));
+  expect(causes).toMatchObject([{ code: "CertificateExpires" }]);
   expect((await server.get("/readyz")).status).toBe(200);
 
   await leaveDays(-1, "server");
@@ -97,6 +94,6 @@ test("certificates are named before they expire and after, and renewing them let
 
   await cluster.stadion("init", "--renew", "--out", cluster.out);
   for (const node of cluster.nodes) node.child.kill("SIGHUP");
-  await until(async () => (await causes())[0]?.code === "AllIsWell", "all is well again");
+  await cluster.untilCause(ARENA, "AllIsWell");
   expect((await server.get("/readyz")).status).toBe(200);
 });

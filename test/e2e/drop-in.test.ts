@@ -30,7 +30,9 @@ async function startPlayers() {
       const size = 1 + (seated.length % 4);
       const grant = (await seatParty(stadion as any, { id: `party-${seated.length}`, size })) as Allocated;
       expect(grant).toMatchObject({ state: "Allocated" });
-      expect((await gameStatus(grant.ports[0]!.port)).name).toBe(grant.gameServerName);
+      // A game that has just started may not have read its watch yet.
+      const name = await until(async () => (await gameStatus(grant.ports[0]!.port)).name, "the game knows its name");
+      expect(name).toBe(grant.gameServerName);
       seated.push(grant);
       if (playing.push({ grant, size }) <= PARTIES_AT_ONCE) continue;
       const left = playing.shift()!;
@@ -77,10 +79,8 @@ test("no player is refused through a release, a bad configuration, an emergency 
 
   const mistyped = (manifest: string) => manifest.replace("harbour", "dessert").replace("Seconds: 60", "Seconds: 3");
   expect(await players.unlessFailed(ship(mistyped))).toMatchObject({ code: 1 });
-  await until(
-    async () => (await succeeds("why fleet drop-in")).includes('there is no map "dessert"'),
-    "why names the map",
-  );
+  await dev.untilCause("/apis/agones.dev/v1/namespaces/default/fleets/drop-in", "GameExits");
+  expect(await succeeds("why fleet drop-in")).toContain('there is no map "dessert"');
   expect((await players.next()).map(revisionOf)).not.toContain(3);
   const stillGood = await dev.allocate("drop-in", ONE_SEAT_IN_A_NEW_MATCH);
   expect((await gameStatus(stillGood.ports[0].port)).map).toBe("desert");
@@ -90,7 +90,8 @@ test("no player is refused through a release, a bad configuration, an emergency 
   for (const grant of afterUndo) expect(revisionOf(grant)).not.toBe(2);
   expect((await gameStatus(players.playing.at(-1)!.grant.ports[0]!.port)).map).toBe("harbour");
   for (const { ports } of [fresh, stillGood]) {
-    expect((await gameStatus(ports[0].port)).labels["stadion.dev/closed"]).toBe("true");
+    const isClosed = async () => (await gameStatus(ports[0].port)).labels["stadion.dev/closed"] === "true";
+    await until(isClosed, "the game hears that its match is closed");
     await tellGame(ports[0].port, "LEAVE 1", { once: true });
   }
 
