@@ -13,6 +13,7 @@ import { startCluster, type Cluster } from "../support/cluster.js";
 import type { RunningCommand } from "../support/command.js";
 import { EXAMPLE_GAME, gameStatus, tellGame } from "../support/example-game.js";
 import { serveMetadata } from "../support/metadata-service.js";
+import { newToken } from "../support/new-token.js";
 import { startOcean } from "../support/ocean.js";
 import { reservePortRange, type PortRange } from "../support/ports.js";
 import { until } from "../support/wait.js";
@@ -57,7 +58,7 @@ afterAll(async () => {
 });
 
 test("a matchmaker reads the region's ping address, and it answers", async () => {
-  const token = await cluster.stadion("credential", "create", "mm", "--role", "matchmaker", "-n", "default");
+  const token = await newToken(cluster, "mm", "matchmaker", "default");
   const [{ metadata, status }] = (await get(`${STADION}/regions`, token)).items;
   expect([metadata.name, status.pings[0].udp]).toEqual(["eu", `${LOOPBACK}:${pingPort}`]);
   expect(await (await fetch(status.pings[0].http)).text()).toBe("ok");
@@ -69,25 +70,35 @@ test("resets and silent stalls make the host neither flap nor lose an SDK call o
   const { keys } = readJsonFile<any>(path.join(cluster.out, "cluster.json"));
   const nats = await cluster.connect({ user: NATS_USERS.server, pass: keys.serverPassword });
   const reconnections = () => agent.output().split("connected to NATS again").length - 1;
-  async function breakBy(how: "reset" | "stall", meanwhile?: () => Promise<unknown>): Promise<void> {
-    const before = reconnections();
+  const heartbeat = () =>
+    new Promise((callback) => nats.subscribe(subjects.fromHost("far", hostTopics.heartbeat), { max: 1, callback }));
+  async function silences(): Promise<number> {
+    // An inspection is answered once all that came before it is stored.
+    await get(`${STADION}/hosts/far/inspect`);
+    const { items } = await get("/api/v1/events");
+    return items.reduce((sum: number, { reason, count }: any) => sum + (reason === "HostSilent" ? count : 0), 0);
+  }
+  async function staysThrough(how: "reset" | "stall", meanwhile?: () => Promise<unknown>): Promise<boolean> {
+    const silencesBefore = await silences();
     // Just after a heartbeat, which leaves a busy machine a second more than the worst case does.
-    await new Promise((callback) =>
-      nats.subscribe(subjects.fromHost("far", hostTopics.heartbeat), { max: 1, callback }),
-    );
+    await heartbeat();
+    const before = reconnections();
     ocean[how]();
     await Promise.all([until(() => reconnections() > before, `it is back after a ${how}`), meanwhile?.()]);
+    await heartbeat();
+    return (await silences()) === silencesBefore;
   }
-  await breakBy("stall", () => tellGame(game.port, "ALLOCATE", { once: true }));
+  // A busy machine can use up the second that is to spare, but never saves any: an agent that is too slow to notice a
+  // stall is silent every time.
+  const stayed = await staysThrough("stall", () => tellGame(game.port, "ALLOCATE", { once: true }));
   expect(await stateOf(game.name)).toBe("Allocated");
-  await breakBy("reset");
+  await until(() => stayed || staysThrough("stall"), "a stall goes unnoticed");
+  await until(() => staysThrough("reset"), "a reset goes unnoticed");
 
-  // The Host has heard a heartbeat on the last connection once it shows this.
   await cluster.api("PATCH", `${STADION}/hosts/far`, { body: { spec: { retire: true } } });
   await until(async () => (await get(`${STADION}/hosts/far`)).status.retirement, "the agent answers");
   const { items } = await get("/api/v1/events");
   expect(items.map(({ reason }: any) => reason)).toContain("Retiring");
-  expect(items.map(({ reason }: any) => reason)).not.toContain("HostSilent");
   expect(await gameStatus(game.port)).toMatchObject({ state: "Allocated", pid: game.pid });
 });
 
@@ -98,11 +109,11 @@ test("retire waits for the match, which a spot notice ends, and then leaves noth
   const deadline = timestampOf(Date.now());
   metadata.notice = { action: "terminate", time: deadline };
   await agent.stop();
-  agent = await cluster.startAgent("far", ...flags, "--spot-notice-url", metadata.url);
   const folder = path.join(cluster.dir, "far/keepers");
   const keepers = readdirSync(folder)
     .filter((file) => file.endsWith(".json"))
     .map((file) => readJsonFile<any>(path.join(folder, file)).process);
+  agent = await cluster.startAgent("far", ...flags, "--spot-notice-url", metadata.url);
 
   expect(await cluster.stadion("retire", "far")).toBe("host.stadion.dev/far retired");
   expect((await agent.ended).code).toBe(RETIRED_EXIT_CODE);

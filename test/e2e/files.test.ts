@@ -1,13 +1,14 @@
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
 import { auditPath } from "../../protocol/audit.js";
 import { hostTopics, subjects } from "../../protocol/subjects.js";
 import { ask } from "../../services/lib/bus/index.js";
 import { commandsOf } from "../support/cli.js";
-import { fileFleet, MATCHES, SERVERS, startMatch } from "../support/file-game.js";
+import { fileFleet, loseHost, MATCHES, SERVERS, startMatch } from "../support/file-game.js";
 import { temporaryFolder } from "../support/folder.js";
+import { newToken } from "../support/new-token.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
 
@@ -15,7 +16,7 @@ const dev = useDev({ ports: 10 });
 const { succeeds, fails } = commandsOf(dev);
 
 const storedFiles = () => {
-  const store = path.join(dev.dir, "store");
+  const store = path.join(dev.dir, "store/games");
   const entries = existsSync(store) ? readdirSync(store, { recursive: true, withFileTypes: true }) : [];
   return entries.filter((entry) => entry.isFile()).map((entry) => path.join(entry.parentPath, entry.name));
 };
@@ -47,7 +48,7 @@ test("an admin, and nobody else, runs commands beside a game and copies its file
   const onMatch = await dev.api("POST", `${SERVERS}/${match}/exec`, { body: { command: ["id"] } });
   expect(onMatch.body.message).toContain(`name "${server}"`);
 
-  const token = (await succeeds("credential create ci --role deployer")).trim();
+  const token = await newToken(dev, "ci", "deployer");
   expect((await dev.api("GET", `${SERVERS}/${server}/file?path=big.bin`, { token })).status).toBe(403);
   expect((await dev.api("GET", `${MATCHES}/${match}/file?path=big.bin`, { token })).status).toBe(403);
   expect((await dev.api("POST", `${SERVERS}/${server}/exec`, { token, body: { command: ["id"] } })).status).toBe(403);
@@ -70,12 +71,13 @@ test("an admin, and nobody else, runs commands beside a game and copies its file
 
 test("drain --wait returns only when the last match's files are stored", async () => {
   await dev.apply(fileFleet("last", { paths: ["*.dmp"] }));
-  const { server, order } = await startMatch(dev, "last");
+  const { server, order, status } = await startMatch(dev, "last");
   // A file where the store needs a folder.
   const obstacle = path.join(dev.dir, "store/games/default", server);
   mkdirSync(path.dirname(obstacle), { recursive: true });
   writeFileSync(obstacle, "");
   await order('fs.writeFileSync("last.dmp", "dump"); process.exit(3)');
+  await until(async () => (await status()).outcome === "Crashed", "the game has obeyed");
   for (const fleet of ["live", "last"]) await dev.api("DELETE", `${SERVERS.replace("gameservers", "fleets")}/${fleet}`);
 
   const draining = dev.spawnCli(["drain", "host-0", "--wait"]);
@@ -133,8 +135,9 @@ test("each match keeps its own log, and the last one the files, when their host 
   };
   expect(await askAs("host-9", claim)).toMatchObject({ error: { code: "Forbidden" } });
 
-  await dev.kill("agent");
-  rmSync(path.join(dev.dir, "hosts/host-0/logs"), { recursive: true });
+  await loseHost(dev);
+  // In one step, since the next server may be writing there.
+  renameSync(path.join(dev.dir, "hosts/host-0/logs"), path.join(dev.dir, "lost-logs"));
   expect(await succeeds(`logs ${first.match}`)).toBe(
     "booted\n<hidden> in the first\n[stadion] the match is over, and its server went on\n",
   );

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { fleetManifest } from "../support/api.js";
 import { EXAMPLE_GAME } from "../support/example-game.js";
+import { newToken } from "../support/new-token.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
 import { openWatch } from "../support/watch.js";
@@ -15,8 +16,7 @@ const EVENTS = "/api/v1/namespaces/default/events";
 const SECRET = /hush\w*/g;
 
 let viewer: Promise<string> | undefined;
-const viewerToken = () =>
-  (viewer ??= dev.cli(["credential", "create", "guest", "--role", "viewer"]).then(({ stdout }) => stdout.trim()));
+const viewerToken = () => (viewer ??= newToken(dev, "guest", "viewer"));
 
 const textOf = (body: unknown): string => (typeof body === "string" ? body : JSON.stringify(body));
 const asAdmin = async (path: string) => textOf((await dev.api("GET", path)).body);
@@ -68,7 +68,7 @@ test("what a fleet and its analysis hold is shown to whoever may write them, and
     metadata: { name: "check" },
     spec: {
       args: [{ name: "key" }],
-      metrics: [{ name: "echo", successCondition: "result.ok == true", provider: { web } }],
+      metrics: [{ name: "echo", successCondition: "result.ok == true", consecutiveErrorLimit: 0, provider: { web } }],
     },
   });
   const prePromotionAnalysis = {
@@ -105,7 +105,7 @@ test("what a fleet and its analysis hold is shown to whoever may write them, and
   expect(JSON.stringify(viewerWatch.events).match(SECRET)).toBeNull();
   expect(JSON.stringify(adminWatch.events.at(-1)).match(SECRET)).toHaveLength(5);
   expect(await asViewer(`${STADION}/analysisruns`)).toContain("/<hidden>/check");
-  await dev.cli(["delete", "fleet", "arena"]);
+  await dev.api("DELETE", `${AGONES}/fleets/arena`);
 });
 
 test("a Secret that a game prints is hidden in its log and its ending, even once the Secret has changed", async () => {

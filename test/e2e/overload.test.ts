@@ -4,6 +4,7 @@ import { subjects } from "../../protocol/subjects.js";
 import { createClient } from "../../services/client/index.js";
 import { commandsOf } from "../support/cli.js";
 import { fleetManifest } from "../support/dev.js";
+import { untilWhy } from "../support/until-why.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
 
@@ -30,13 +31,11 @@ test("a flooded fleet answers every request, leaves another served, and shows in
   }
   await until(() => busy > 0 || flood(), "the fleet is overloaded");
 
-  const [{ body: why }, grant] = await Promise.all([
-    dev.api("GET", "/apis/agones.dev/v1/namespaces/default/fleets/hot/why"),
+  const [grant] = await Promise.all([
     createClient(nats).allocate({ fleet: "calm" }),
+    // One question gives the shard only two seconds.
+    untilWhy(dev, ["fleet", "hot"], /\d+ requests were answered Busy/, "Overloaded"),
   ]);
-  expect(why.causes).toContainEqual(
-    expect.objectContaining({ code: "Overloaded", message: expect.stringMatching(/\d+ requests were answered Busy/) }),
-  );
   expect(grant.state).toBe("Allocated");
   expect(await commandsOf(dev).succeeds("why fleet calm")).not.toContain("Busy");
 

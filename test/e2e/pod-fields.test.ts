@@ -3,6 +3,7 @@ import { fleetManifest } from "../support/api.js";
 import { commandsOf, toYaml, useFolder } from "../support/cli.js";
 import { reservePortRange } from "../support/ports.js";
 import { PUPPET } from "../support/puppet.js";
+import { untilWhy } from "../support/until-why.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
 
@@ -22,14 +23,9 @@ describe("on hosts that run games", () => {
   const apply = (fleet: object) => dev.cli(["apply", "-f", folder.write("fleet.yaml", toYaml(fleet))]);
   const ready = (name: string, count: number) =>
     until(async () => (await dev.api("GET", `${FLEETS}/${name}`)).body.status.readyReplicas === count, "it is Ready");
-  const why = (what: string, code: string) =>
-    until(async () => {
-      const { causes } = JSON.parse(await succeeds(`why ${what} -o json`));
-      return causes.find((cause: any) => cause.code === code);
-    }, `why ${what} says ${code}`);
 
   test("a field that cannot be honoured is warned of, and refused with its remedy, while a match plays on", async () => {
-    await apply(fleetWith("boxed", 1, {}));
+    await dev.apply(fleetWith("boxed", 1, {}));
     await ready("boxed", 1);
     const { gameServerName } = await dev.allocate("boxed");
 
@@ -37,8 +33,8 @@ describe("on hosts that run games", () => {
     expect(code).toBe(0);
     expect(stderr).toMatch(/^Warning: \S+\.runtimeClassName is refused by every host that runs games: .*remove it/);
     expect(await succeeds(`validate -f ${folder.dir}/fleet.yaml`)).toMatch(/yaml:\d+: \S+runtimeClassName is refused/);
-    expect((await why("fleet boxed", "FieldRefused")).message).toMatch(/2 refusing it \(\S+runtimeClassName: .*remove/);
-    expect(await succeeds(`get gs ${gameServerName}`)).toContain("Allocated");
+    await untilWhy(dev, ["fleet", "boxed"], /2 refusing it \(\S+runtimeClassName: .*remove/, "FieldRefused");
+    expect(await dev.servers({ state: "Allocated" })).toMatchObject([{ metadata: { name: gameServerName } }]);
   });
 
   test("nodeAffinity places by a host's one set of labels, which users and its agent share", async () => {
@@ -50,9 +46,8 @@ describe("on hosts that run games", () => {
     const required = { nodeSelectorTerms: [{ matchExpressions }] };
     const affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: required } };
     expect((await apply(fleetWith("ranked", 1, { affinity }))).stderr).toBe("");
-    expect((await why("fleet ranked", "NoMatchingLabel")).message).toContain(
-      "2 outside its nodeAffinity (region In [eu] and tier Exists)",
-    );
+    const mismatch = "2 outside its nodeAffinity (region In [eu] and tier Exists)";
+    await untilWhy(dev, ["fleet", "ranked"], mismatch, "NoMatchingLabel");
 
     expect((await label({ tier: "ranked" })).status).toBe(200);
     await ready("ranked", 1);
@@ -67,8 +62,8 @@ describe("on hosts that run games", () => {
     onTestFinished(ports.release);
     const fleet = fleetWith("deaf", 1, {}, { command: ["env", `PORT=${ports.from}`, ...PUPPET] });
     fleet.spec.template.spec.ports[0].containerPort = ports.from;
-    await apply(fleet);
-    expect((await why("fleet deaf", "WrongPort")).message).toMatch(/listens on its containerPort .*\$\(PORT\)/);
+    await dev.apply(fleet);
+    await untilWhy(dev, ["fleet", "deaf"], /listens on its containerPort .*\$\(PORT\)/, "WrongPort");
     expect((await dev.allocate("deaf")).state).toBe("UnAllocated");
     expect(await succeeds("events")).not.toMatch(/deaf.*Ready for a match/);
   });

@@ -57,15 +57,23 @@ test.each([
   await dev.api("DELETE", `${AGONES}/fleets/${name}`);
 });
 
-/** One match after another, so that the answers are in the order of their commits. */
+/**
+ * One match after another, so that the answers are in the order of their commits. It keeps at most ten matches ahead
+ * of the hosts, or one that stalled would leave the fleet without a Ready server.
+ */
 function playMatches(name: string) {
   const revisions: string[] = [];
+  const deleted: string[] = [];
   let isStopped = false;
   const playing = (async () => {
     while (!isStopped) {
       const answer = await dev.allocate(name);
       revisions.push(revisionOf(answer));
-      if (answer.gameServerName) await dev.api("DELETE", `${AGONES}/gameservers/${answer.gameServerName}`);
+      if (!answer.gameServerName) continue;
+      const server = `${AGONES}/gameservers/${answer.gameServerName}`;
+      await dev.api("DELETE", server);
+      const oldest = deleted.push(server) > 10 && deleted.shift();
+      if (oldest) await until(async () => (await dev.api("GET", oldest)).status === 404, `${oldest} has gone`);
     }
   })();
   async function more(): Promise<void> {

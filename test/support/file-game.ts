@@ -1,4 +1,6 @@
 import { randomUUID } from "node:crypto";
+import path from "node:path";
+import { readJsonFile, writeJsonFile } from "../../services/lib/system/index.js";
 import { fleetManifest, type Dev } from "./dev.js";
 import { until } from "./wait.js";
 
@@ -22,6 +24,13 @@ export const MATCHES = "/apis/stadion.dev/v1alpha1/namespaces/default/matches";
 export function fileFleet(name: string, collect?: object, container: object = {}): object {
   const server = { health: { disabled: true }, collect };
   return fleetManifest(name, 1, { container: { command: [process.execPath, "-e", SCRIPT], ...container }, server });
+}
+
+/** Kills dev's only agent for good. Dev would start it again two seconds later, unless its host had been retired. */
+export async function loseHost(dev: Dev): Promise<void> {
+  const file = path.join(dev.dir, "hosts/host-0/host.json");
+  writeJsonFile(file, { ...readJsonFile<object>(file), isRetired: true });
+  await dev.kill("agent");
 }
 
 /** A match on a fleet made by `fileFleet`. */
