@@ -8,6 +8,7 @@ import { runStadion } from "../support/command.js";
 import { startDev } from "../support/dev.js";
 import { EXAMPLE_GAME, gameStatus } from "../support/example-game.js";
 import { temporaryFolder } from "../support/folder.js";
+import { newToken } from "../support/new-token.js";
 import { until } from "../support/wait.js";
 
 const CONFIG_MAPS = "/api/v1/namespaces/default/configmaps";
@@ -42,7 +43,7 @@ test(
     const { gameServerName, ports } = await dev.allocate("arena", { waitSeconds: 60 });
     await until(async () => (await gameStatus(ports[0].port)).state === "Allocated", "the game knows of its match");
     const { pid } = await gameStatus(ports[0].port);
-    const token = (await dev.cli(["credential", "create", "leaver", "--role", "viewer"])).stdout.trim();
+    const token = await newToken(dev, "leaver", "viewer");
     for (let index = 0; index < 40; index++) await dev.apply(configMap(`map-${index}`));
     expect(await dev.cli(["credential", "revoke", "leaver"])).toMatchObject({ code: 0 });
     await dev.kill();
@@ -85,6 +86,10 @@ test("servers stand by while the journal is short or gone, and serve again once 
   onTestFailed(() => console.error(cluster.log()));
   const first = await cluster.startServer("first");
   for (let index = 0; index < 10; index++) await cluster.apply(configMap(`map-${index}`));
+  // An entry that reached the history later would be a write to the short journal, which the whole one would then lack.
+  await cluster.api("GET", CONFIG_MAPS);
+  const isAtRest = async () => (await first.get("/metrics")).text.includes('stadion_history_waiting{log="audit"} 0');
+  await until(isAtRest, "the history has every entry");
   const [store, whole] = [path.join(cluster.dir, "store"), temporaryFolder()];
   let [node] = cluster.nodes;
   async function withNatsStopped(change: () => void): Promise<void> {

@@ -38,6 +38,18 @@ async function fillJournal(client: Client): Promise<string[]> {
   }
 }
 
+/**
+ * The last bytes go once the server has stopped writing and purging. A write that was under way would find no room at
+ * all, and a purge would make room again.
+ */
+async function fillDisks(client: Client, disks: ReturnType<typeof smallDisk>[]): Promise<void> {
+  await until(async () => {
+    for (const disk of disks) disk.leaveOnly(48 * 1024);
+    return /^stadion_journal_disk_shortage 3$/m.test((await client.api("GET", "/metrics")).body);
+  }, "the server sees that the disks are full");
+  for (const disk of disks) disk.fill();
+}
+
 describe.skipIf(!CAN_MOUNT)("on small disks, which need root", () => {
   test("dev works on 20 MB, refuses with a reason when they fill, and heals", async () => {
     const disk = smallDisk(20);
@@ -65,7 +77,7 @@ describe.skipIf(!CAN_MOUNT)("on small disks, which need root", () => {
     rmSync(other);
     await untilWritable(dev, "after-deleting");
 
-    disk.fill();
+    await fillDisks(dev, [disk]);
     const refusal = expect.stringMatching(/takes no writes \(the disk of the NATS node nats-0 has only 0.0 MiB/);
     expect(await create(dev, "refused")).toMatchObject({ status: 503, body: { message: refusal } });
     expect(await dev.allocate("arena")).toMatchObject({ error: { code: "Busy", message: refusal } });
@@ -96,7 +108,7 @@ describe.skipIf(!CAN_MOUNT)("on small disks, which need root", () => {
     for (const name of stored) expect((await cluster.api("DELETE", `${CONFIG_MAPS}/${name}`)).status).toBe(200);
     await untilWritable(cluster, "after-deleting");
 
-    for (const disk of disks) disk.fill();
+    await fillDisks(cluster, disks);
     expect((await create(cluster, "refused")).body.message).toContain("the journal takes no writes");
     expect(await namesIn(cluster)).toEqual(["after-deleting"]);
     for (const disk of disks) disk.makeRoom();
