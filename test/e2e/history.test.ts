@@ -7,6 +7,7 @@ import { fleetManifest } from "../support/api.js";
 import { commandsOf } from "../support/cli.js";
 import { spawnCommand } from "../support/command.js";
 import { connectAsServer } from "../support/history.js";
+import { newToken } from "../support/new-token.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
 import { openWatch } from "../support/watch.js";
@@ -83,10 +84,9 @@ test.skipIf(lacksKubectl)("kubectl pages through matches (skipped where none is 
 
 test("a matchmaker reads fleets and matches in its namespaces, and an allocator reads none", async () => {
   const name = await play("for roles");
-  const create = async (line: string) => (await succeeds(`credential create ${line}`)).trim();
   const [matchmaker, allocator] = await Promise.all([
-    create("a --role matchmaker -n default"),
-    create("b --role allocator"),
+    newToken(dev, "a", "matchmaker", "default"),
+    newToken(dev, "b", "allocator"),
   ]);
   const fleets = "/apis/agones.dev/v1/namespaces/default/fleets";
   const urls = [
@@ -110,7 +110,8 @@ test("a matchmaker reads fleets and matches in its namespaces, and an allocator 
 });
 
 test("ends come once each through kill -9 of everything, and one cursor serves the client, NATS and REST", async () => {
-  await play("too early");
+  // "Now" is what the gateway has read, which may lag behind its answer to a delete.
+  await client.match(await play("too early"));
   const ends = client.ended({ fleet: "arena" });
   const names = [await play("one")];
   await play("of another fleet", "duel");

@@ -2,12 +2,14 @@ import { readFileSync } from "node:fs";
 import path from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { identify, signalProcess, type ProcessIdentity } from "../../services/lib/system/index.js";
-import { commandsOf } from "../support/cli.js";
-import { fleetManifest, startDev, type Dev, type DevOptions } from "../support/dev.js";
+import { fleetManifest, startDev, type DevOptions } from "../support/dev.js";
 import { EXAMPLE_GAME, gameStatus, tellGame } from "../support/example-game.js";
 import { CAN_MOUNT, smallDisk } from "../support/small-disk.js";
+import { untilWhy } from "../support/until-why.js";
 import { NO_HEALTH, sh } from "../support/use-hosts.js";
 import { until } from "../support/wait.js";
+
+const AGONES = "/apis/agones.dev/v1/namespaces/default";
 
 async function devWithGame(options?: DevOptions) {
   const dev = await startDev(options);
@@ -16,9 +18,6 @@ async function devWithGame(options?: DevOptions) {
   const [server] = await dev.untilReady("arena", 1);
   return { dev, name: server!.metadata.name, port: server!.status!.ports![0]!.port };
 }
-
-const whySays = (dev: Dev, object: string, text: string | RegExp) =>
-  until(async () => (await commandsOf(dev).succeeds(`why ${object}`)).match(text), `why ${object} says ${text}`);
 
 function pause(process: ProcessIdentity): () => void {
   const resume = () => signalProcess(process, "SIGCONT");
@@ -35,8 +34,10 @@ test.skipIf(process.platform !== "linux")(
     const keeper = Number(/^PPid:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]);
 
     const resume = pause(identify(keeper)!);
-    for (const object of ["fleet arena", "host host-0", `gs ${name}`])
-      await whySays(dev, object, `keeper with pid ${keeper}`);
+    const words = `keeper with pid ${keeper}`;
+    await untilWhy(dev, ["host", "host-0"], words);
+    await untilWhy(dev, ["fleet", "arena"], words);
+    await untilWhy(dev, ["gameserver", name], words);
     expect((await dev.allocate("arena")).state).toBe("UnAllocated");
 
     resume();
@@ -51,7 +52,7 @@ test("a game that calls Allocate while its agent is away for over 30 s is told t
   const resume = pause(identify(dev.endpoints.processes.find(({ role }) => role === "agent")!.pid)!);
 
   expect(await tellGame(port, "ALLOCATE", { once: true })).toContain("The call is kept");
-  await until(async () => (await stateOf()) === "Shutdown", "the server is given up");
+  await until(async () => (await stateOf()) === "Shutdown", "the server is given up", { everyMs: 500 });
   resume();
 
   await until(async () => (await gameStatus(port)).state === "Allocated", "the game hears that it is Allocated");
@@ -60,18 +61,20 @@ test("a game that calls Allocate while its agent is away for over 30 s is told t
 
 test.skipIf(!CAN_MOUNT)("dev works on 20 MB, and why says when a game has taken them (needs root)", async () => {
   const { dev, port } = await devWithGame({ dir: path.join(smallDisk(20).folder, "dev") });
+  const scale = async (fleet: string, replicas: number) =>
+    (await dev.api("PATCH", `${AGONES}/fleets/${fleet}/scale`, { body: { spec: { replicas } } })).status;
   await dev.allocate("arena");
-  await commandsOf(dev).succeeds("scale fleet arena --replicas 2");
+  expect(await scale("arena", 2)).toBe(200);
   const [free] = await dev.untilReady("arena", 1);
   // It leaves the journal, which is on the same disk, room to go on.
   const fill = "head -c $(( ($(df -k --output=avail . | tail -1) - 700) * 1024 )) /dev/zero > big; sleep 600";
   await dev.apply(fleetManifest("hog", 1, { container: sh(fill), server: NO_HEALTH }));
-  await whySays(dev, "host host-0", /takes no new server.* largest server is default\/hog-/);
+  await untilWhy(dev, ["host", "host-0"], /takes no new server.* largest server is default\/hog-/);
   // The journal refuses a rise of replicas by now, but not a delete.
-  await commandsOf(dev).succeeds(`delete gameserver ${free!.metadata.name}`);
-  await whySays(dev, "fleet arena", "1 short of disk");
+  expect((await dev.api("DELETE", `${AGONES}/gameservers/${free!.metadata.name}`)).status).toBe(200);
+  await untilWhy(dev, ["fleet", "arena"], "1 short of disk");
 
-  await commandsOf(dev).succeeds("scale fleet hog --replicas 0");
+  expect(await scale("hog", 0)).toBe(200);
   await dev.untilReady("arena", 1);
   expect(await gameStatus(port)).toMatchObject({ state: "Allocated", streamErrors: 0 });
 
@@ -79,5 +82,5 @@ test.skipIf(!CAN_MOUNT)("dev works on 20 MB, and why says when a game has taken 
   const container = { ...sh("head -c 2000000 /dev/zero > big; sleep 600"), resources };
   const limited = fleetManifest("limited", 1, { container, server: NO_HEALTH });
   await until(() => dev.apply(limited), "the journal has seen that there is room again");
-  await whySays(dev, "fleet limited", /over the limit of 1.0 MiB[^]*Next: Raise that limit/);
+  await untilWhy(dev, ["fleet", "limited"], /over the limit of 1.0 MiB[^]*Next: Raise that limit/);
 });

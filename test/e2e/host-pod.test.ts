@@ -20,7 +20,8 @@ function buildArchive(version: string): Buffer {
   return readFileSync(path.join(folder, "build.tgz"));
 }
 
-const logOf = async (name: string) => (await dev.cli(["logs", name])).stdout;
+const logOf = async (name: string): Promise<string> =>
+  (await dev.api("GET", `/apis/agones.dev/v1/namespaces/default/gameservers/${name}/log`)).body;
 
 test("a fleet with an artifact, a Secret, a file, an init container and a sidecar is released and undone with no second download", async () => {
   const archives: Record<string, Buffer> = { "/v1": buildArchive("v1"), "/v2": buildArchive("v2") };

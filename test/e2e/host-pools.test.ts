@@ -15,6 +15,8 @@ import { until } from "../support/wait.js";
 import { hostPool } from "../support/world/cloud.js";
 
 const API = "/apis/stadion.dev/v1alpha1";
+/** For what takes several of a pool's surveys, which are seconds apart. */
+const SLOWLY = { everyMs: 500 };
 
 /** Local machines take the next 200 ports of the reserved block. */
 const dev = useDev({ ports: 20, env: S3_VARIABLES });
@@ -61,7 +63,7 @@ test("local machines outlive kill -9 of everything, and none is bought twice", a
   await dev.kill();
   await dev.start();
   await dev.untilReady("local", 2);
-  await until(async () => (await statusOf("local")).state === "Steady", "the pool is at rest");
+  await until(async () => (await statusOf("local")).state === "Steady", "the pool is at rest", SLOWLY);
   expect([machines(), await namesOf("hosts")]).toEqual([bought, ["host-0", ...bought]]);
   expect(await succeeds("get hostpools")).toMatch(/local +Steady +2 +2 +2 +0 +10/);
 });
@@ -78,7 +80,7 @@ describe.concurrent("giving machines back", () => {
     ]);
     expect(await succeeds("why hostpool local")).toMatch(`The machine ${match.nodeName} has been emptying`);
     await succeeds(`end ${match.matchName}`);
-    await until(async () => !(await namesOf("hostpools")).includes("local"), "the pool has gone");
+    await until(async () => !(await namesOf("hostpools")).includes("local"), "the pool has gone", SLOWLY);
     expect([machines(), readdirSync(path.join(dev.dir, "machines")), await credentialsOf("local")]).toEqual([
       [],
       [],
@@ -105,7 +107,9 @@ describe.concurrent("giving machines back", () => {
       expect((await statusOf("aws")).message).toContain("the Secret default/aws does not exist");
       await dev.apply({ apiVersion: "v1", kind: "Secret", metadata: { name: "aws" }, stringData: EC2_KEYS });
       await dev.apply(fleetOn("aws", 2));
-      const instance = await until(async () => (await moto.instances())[0], "an instance exists");
+      // moto lists an instance before it has tagged it.
+      await until(async () => (await statusOf("aws")).machines[0].stage === "Starting", "the pool has seen it", SLOWLY);
+      const instance = (await moto.instances())[0]!;
       const name = instance.tags.Name!;
       expect(instance).toMatchObject({ type: "c5.large", tags: { [POOL_LABEL]: "aws", "stadion.dev/machine": name } });
 
@@ -125,12 +129,16 @@ describe.concurrent("giving machines back", () => {
       onTestFinished(async () => void (await agent.stop()));
       const servers = await dev.untilReady("aws", 2);
       expect(servers.map(({ status }) => status?.nodeName)).toEqual([name, name]);
-      await until(async () => (await credentialsOf("aws")).join() === `host.${name}`, "its join token is revoked");
+      await until(
+        async () => (await credentialsOf("aws")).join() === `host.${name}`,
+        "its join token is revoked",
+        SLOWLY,
+      );
       expect((await dev.api("GET", `${API}/hosts/${name}`)).body.metadata.labels).toMatchObject(host.labels);
 
       await dev.apply(fleetOn("aws", 0));
       await agent.ended;
-      await until(async () => (await statusOf("aws")).machines.length === 0, "the machine is forgotten");
+      await until(async () => (await statusOf("aws")).machines.length === 0, "the machine is forgotten", SLOWLY);
       expect((await moto.instances()).map(({ state }) => state)).toEqual(["terminated"]);
       expect(await credentialsOf("aws")).toEqual([]);
       expect(dev.log()).not.toMatch(new RegExp(`${EC2_KEYS.AWS_SECRET_ACCESS_KEY}|stadion-join-`));

@@ -54,7 +54,7 @@ describe.skipIf(!isOnPath("kubectl"))("Kubernetes' tools (skipped without kubect
     const follower = start(`kubectl logs -f ${name}`);
     await until(() => follower.output().includes("greeting"), "the log is followed");
     await run(`kubectl delete pod ${name}`);
-    expect(await follower.ended).toMatchObject({ code: 0, stdout: expect.stringContaining("state: Shutdown") });
+    expect(await follower.ended).toMatchObject({ code: 0, stdout: expect.stringContaining("\nstopping\n") });
     await dev.untilReady("arena", 2);
   });
 
@@ -128,9 +128,11 @@ describe.skipIf(!isOnPath("kubectl"))("Kubernetes' tools (skipped without kubect
     await until(() => drain.output().includes("holds a match"), "the eviction is refused");
     await until(async () => (await onNode()).length === 1, "the free servers have moved");
     await dev.untilReady("arena", 3);
-    expect(await onNode()).toMatchObject([
-      { metadata: { name: match, labels: { "stadion.dev/closed": "true" } }, status: { state: "Allocated" } },
-    ]);
+    await expect
+      .poll(onNode, { timeout: 60_000 })
+      .toMatchObject([
+        { metadata: { name: match, labels: { "stadion.dev/closed": "true" } }, status: { state: "Allocated" } },
+      ]);
     expect(drain.hasEnded()).toBe(false);
     await dev.api("DELETE", `/apis/agones.dev/v1/namespaces/default/gameservers/${match}`);
     expect(await drain.ended).toMatchObject({ code: 0, stdout: expect.stringContaining(`node/${node} drained`) });
@@ -161,7 +163,9 @@ describe.skipIf(!isOnPath("kubectl"))("Kubernetes' tools (skipped without kubect
     async function mounted(): Promise<string[]> {
       await run("kubectl wait --for=condition=Ready fleet/big --timeout=60s");
       const [{ metadata }] = (await dev.untilReady("big", 1)) as [any];
-      return (await dev.api("GET", `${PODS}/${metadata.name}/log`)).body.match(/^\w{64}/gm);
+      const log = async (): Promise<string> => (await dev.api("GET", `${PODS}/${metadata.name}/log`)).body;
+      await until(async () => (await log()).includes("listening"), "its log has caught up");
+      return (await log()).match(/^\w{64}/gm)!;
     }
     expect(await mounted()).toEqual([sha256(key), sha256(first)]);
 
@@ -227,12 +231,12 @@ describe.skipIf(!isOnPath("kubectl"))("Kubernetes' tools (skipped without kubect
         return `${name} ./${name} --wait`;
       }
       const silent = { container: { command: ["sleep", "600"] }, server: { health: { disabled: true } } };
-      const failing = refusal(`helm install ${chart(fleetManifest("never", 1, silent))} --timeout 3s`);
+      const failing = refusal(`helm install ${chart(fleetManifest("never", 1, silent))} --timeout 6s`);
       await run(`helm install ${chart(game("good", 2))} --timeout 60s`);
       expect(await dev.servers({ fleet: "good", state: "Ready" })).toHaveLength(2);
-      expect(await failing).toMatch(/Fleet.*never.*InProgress/);
       await run("helm uninstall good --wait --cascade foreground --timeout 60s");
       expect(await dev.servers({ fleet: "good" })).toEqual([]);
+      expect(await failing).toMatch(/Fleet.*never.*InProgress/);
     },
   );
 });

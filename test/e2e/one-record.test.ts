@@ -135,7 +135,8 @@ test("dev keeps its hosts without --hosts, and neither shrinks nor moves over a 
   const matches = [await dev.allocate("arena"), await dev.allocate("arena")];
   const { gameServerName, ports } = matches.find(({ nodeName }) => nodeName === "host-1");
   const { pid } = await tellPuppet(ports[0].port);
-  const hosts = async () => (await dev.cli(["get", "hosts", "-o", "name"])).stdout.match(/host-\d/g);
+  const hosts = async () =>
+    (await dev.api("GET", "/apis/stadion.dev/v1alpha1/hosts")).body.items.map(({ metadata }: any) => metadata.name);
 
   await dev.kill();
   await expect(dev.start(["--hosts", "1"])).rejects.toThrow(`would end 1 match (${gameServerName} on host-1)`);
@@ -148,9 +149,10 @@ test("dev keeps its hosts without --hosts, and neither shrinks nor moves over a 
   expect([(await tellPuppet(ports[0].port)).pid, (await dev.servers({ state: "Allocated" })).length]).toEqual([pid, 2]);
 
   await dev.api("DELETE", `/apis/agones.dev/v1/namespaces/default/gameservers/${gameServerName}`);
+  await until(() => !identify(pid), "the match on the second host is over");
   await dev.untilReady("arena", 1);
   await dev.kill();
   await dev.start(["--hosts", "1"]);
-  await until(async () => (await hosts())?.length === 1, "the second host is gone");
+  await until(async () => (await hosts()).length === 1, "the second host is gone");
   expect(await dev.servers({ state: "Allocated" })).toHaveLength(1);
 });

@@ -14,6 +14,7 @@ import { fleetManifest, readKubeconfig } from "../support/api.js";
 import { startCluster, type Cluster } from "../support/cluster.js";
 import type { RunningCommand } from "../support/command.js";
 import { isDenied } from "../support/nats.js";
+import { newToken } from "../support/new-token.js";
 import { until } from "../support/wait.js";
 
 const FLEETS = "/apis/agones.dev/v1/namespaces/eu/fleets";
@@ -120,7 +121,7 @@ describe("credentials", () => {
   });
 
   test("no name, selector or reply subject takes an allocator into another namespace", async () => {
-    const token = await create("curious", "allocator", "-n", "eu");
+    const token = await newToken(cluster, "curious", "allocator", "eu");
     const nats = await cluster.connect({ token, inboxPrefix: privateInbox("curious") });
     const ask = async (subject: string, body: object) =>
       (await nats.request(subject, JSON.stringify(body), { timeout: 30_000 })).json<any>();
@@ -151,7 +152,10 @@ describe("credentials", () => {
   });
 
   test("a revoked one stops working, also on an open NATS connection, and others stay connected", async () => {
-    const [token, other] = await Promise.all([create("leaked", "allocator"), create("sound", "allocator")]);
+    const [token, other] = await Promise.all([
+      newToken(cluster, "leaked", "allocator"),
+      newToken(cluster, "sound", "allocator"),
+    ]);
     const [leaked, sound] = (await Promise.all([cluster.connect({ token }), cluster.connect({ token: other })])).map(
       disconnections,
     );
@@ -181,7 +185,7 @@ describe("inboxes", () => {
 
   test("a limited credential cannot listen to the default inboxes, which an unlimited one still uses", async () => {
     expect(await isDenied(await cluster.connect({ token }), "subscribe", "_INBOX.>")).toBe(true);
-    const unlimited = await cluster.connect({ token: await create("everywhere", "allocator") });
+    const unlimited = await cluster.connect({ token: await newToken(cluster, "everywhere", "allocator") });
     const reply = await unlimited.request("stadion.v1.allocate.a.arena", "{}", { timeout: 30_000 });
     expect(reply.json<any>().state).toBe("Allocated");
   });
@@ -225,9 +229,9 @@ describe("inboxes", () => {
 
 test("metrics name a namespace only to a token that may view it, on a gateway and on a supervisor", async () => {
   const [viewer, limited, allocator] = await Promise.all([
-    create("prometheus", "viewer"),
-    create("prometheus-us", "viewer", "-n", "us"),
-    create("no-viewer", "allocator"),
+    newToken(cluster, "prometheus", "viewer"),
+    newToken(cluster, "prometheus-us", "viewer", "us"),
+    newToken(cluster, "no-viewer", "allocator"),
   ]);
   for (const { ports } of [gateway, supervisor]) {
     const scrape = (token?: string) =>
@@ -329,7 +333,7 @@ test("renewed certificates are taken up with no restart, and allocation goes on"
   await cluster.apply(fleetManifest("after", 1, { namespace: "eu" }));
   await cluster.untilReady("after", 1, "eu");
   expect(await allocateEverywhere(await create("fresh", "allocator"), "eu")).toEqual(GRANTED);
-  expect(await allocateEverywhere(await create("fresh-eu", "allocator", "-n", "eu"), "eu")).toEqual(GRANTED);
+  expect(await allocateEverywhere(await newToken(cluster, "fresh-eu", "allocator", "eu"), "eu")).toEqual(GRANTED);
 });
 
 test("servers stop cleanly on SIGTERM, and no log holds a secret", async () => {

@@ -46,6 +46,7 @@ async function attach() {
     const text = await response.text();
     return [response.status, text && JSON.parse(text)];
   }
+  await until(async () => (await http("GET", "/gameserver"))[1].status.state === "Scheduled", "its host knows that");
   async function official() {
     process.env.AGONES_SDK_GRPC_PORT = String(grpcPort);
     const sdk = new AgonesSDK();

@@ -6,7 +6,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import { removeOlderThan } from "../../services/gateway/files/expiry.js";
 import { openStore, type Store } from "../../services/gateway/store/index.js";
 import { startDev } from "../support/dev.js";
-import { fileFleet, MATCHES, startMatch } from "../support/file-game.js";
+import { fileFleet, loseHost, MATCHES, startMatch } from "../support/file-game.js";
 import { temporaryFolder } from "../support/folder.js";
 import { HAS_WEED, S3_VARIABLES, startS3 } from "../support/s3.js";
 import { until } from "../support/wait.js";
@@ -110,7 +110,7 @@ describe.skipIf(!HAS_WEED)("with a real S3 server (needs SeaweedFS)", () => {
     expect((await crashed.status()).files).toEqual([{ path: "crash.dmp", bytes: 2_000_000 }]);
     expect((await why())[0].code).toBe("AllIsWell");
 
-    await dev.kill("agent");
+    await loseHost(dev);
     expect(await dump()).toBe("dump".repeat(500_000));
     expect(await crashed.log()).toMatch(/^booted\noh no\n\[stadion\] the server ended/);
     expect(await running.log()).toMatch(/^booted\nstill playing\n\[stadion\] this is the log as its host stored it at/);

@@ -86,10 +86,12 @@ async function startAfterEarlierServer(cluster: Cluster): Promise<void> {
   const listeners = EARLIER_MEMBER_SUBJECTS.map((subject) => earlier.subscribe(subject, { callback() {} }));
   const { format, stream } = (await inspectJournal(earlier))!;
   const server = await cluster.spawnServer("server");
-  expect(await until(() => server.get("/readyz"), "the server says why it waits")).toEqual({
-    status: 503,
-    text: expect.stringMatching(/earlier release \(old-0\).* writes nothing.* restart them/),
-  });
+  await expect
+    .poll(() => server.get("/readyz"), { timeout: 60_000 })
+    .toEqual({
+      status: 503,
+      text: expect.stringMatching(/earlier release \(old-0\).* writes nothing.* restart them/),
+    });
   expect(await inspectJournal(earlier)).toMatchObject({ format, stream: { state: stream.state } });
 
   // Somebody who watches every subject is no server.

@@ -5,6 +5,7 @@ import { hasCgroups } from "../support/cgroups.js";
 import { commandsOf } from "../support/cli.js";
 import { fleetManifest } from "../support/dev.js";
 import { EXAMPLE_GAME } from "../support/example-game.js";
+import { newToken } from "../support/new-token.js";
 import { useDev } from "../support/use-dev.js";
 
 const dev = useDev({ hosts: 1, ports: 10 });
@@ -51,12 +52,12 @@ test.skipIf(process.platform !== "linux")("top and the metrics show real use, or
   });
 
   const [viewer, allocator, refusal] = await Promise.all([
-    succeeds("credential create other --role viewer -n other"),
-    succeeds("credential create caller --role allocator"),
+    newToken(dev, "other", "viewer", "other"),
+    newToken(dev, "caller", "allocator"),
     fails("top fleets"),
   ]);
   expect(refusal).toContain("gameservers --fleet NAME");
-  const codeFor = async (token: string, path: string) => (await dev.api("GET", path, { token: token.trim() })).status;
+  const codeFor = async (token: string, path: string) => (await dev.api("GET", path, { token })).status;
   const paths = [serverUsagePath("default"), serverUsagePath(), serverUsagePath("other"), HOST_USAGE_PATH];
   expect(await Promise.all(paths.map((path) => codeFor(viewer, path)))).toEqual([403, 403, 200, 200]);
   expect(await Promise.all(paths.map((path) => codeFor(allocator, path)))).toEqual([403, 403, 403, 403]);

@@ -4,9 +4,10 @@ import path from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { findNatsServer } from "../../services/lib/nats-server/index.js";
 import { CLI, runStadion } from "../support/command.js";
-import { fleetManifest, startDev, type Dev } from "../support/dev.js";
+import { fleetManifest, startDev } from "../support/dev.js";
 import { temporaryFolder } from "../support/folder.js";
 import { PUPPET } from "../support/puppet.js";
+import { untilWhy } from "../support/until-why.js";
 import { sh } from "../support/use-hosts.js";
 import { until } from "../support/wait.js";
 
@@ -29,12 +30,6 @@ function fleetWith(name: string, container: object, volume: object, mount: objec
   fleet.spec.template.spec.template.spec.volumes = [{ name: "world", ...volume }];
   return fleet;
 }
-
-const refusalOf = (dev: Dev, fleet: string): Promise<string> =>
-  until(async () => {
-    const { causes } = JSON.parse((await dev.cli(["why", "fleet", fleet, "-o", "json"])).stdout);
-    return causes.find(({ code }: { code: string }) => code === "FieldRefused")?.message;
-  }, `why ${fleet} names a field`);
 
 describe.skipIf(!canBeUnprivileged)("as a user who is not root (root needs a checkout that nobody can read)", () => {
   test("an agent refuses the process runtime until it is told that games may share its user", async () => {
@@ -76,8 +71,13 @@ describe.skipIf(!canBeUnprivileged)("as a user who is not root (root needs a che
       "the next server adds to the world",
     );
 
-    expect(await refusalOf(dev, "guarded")).toMatch(/readOnly: the host cannot give a game a mount namespace/);
-    expect(await refusalOf(dev, "named")).toMatch(/runAsUser: .*run the agent as root/);
+    await untilWhy(
+      dev,
+      ["fleet", "guarded"],
+      /readOnly: the host cannot give a game a mount namespace/,
+      "FieldRefused",
+    );
+    await untilWhy(dev, ["fleet", "named"], /runAsUser: .*run the agent as root/, "FieldRefused");
 
     // Only a user whom root has made is sure to have no cgroup of its own.
     if (!IS_ROOT) return;
@@ -100,8 +100,7 @@ describe.skipIf(!canBeUnprivileged)("as a user who is not root (root needs a che
       resources: { limits: { memory: "20Mi" } },
     };
     await dev.apply(fleetManifest("grows", 1, { container: hog }));
-    const isKilled = async () => (await dev.cli(["why", "fleet", "grows"])).stdout.includes("passed its memory limit");
-    await until(isKilled, "a memory limit holds without cgroups");
+    await untilWhy(dev, ["fleet", "grows"], "passed its memory limit");
   });
 });
 
