@@ -2,7 +2,8 @@ import { existsSync } from "node:fs";
 import path from "node:path";
 import { chromium, type Browser } from "playwright-core";
 
-const onPath = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) =>
+/** The headless shell comes first: a whole browser spends a second of CPU on each window's own interface. */
+const onPath = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"].flatMap((name) =>
   (process.env.PATH ?? "").split(path.delimiter).map((folder) => path.join(folder, name)),
 );
 
