@@ -2,7 +2,7 @@ import type { Page } from "playwright-core";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { identify } from "../../services/lib/system/index.js";
 import { chromiumPath } from "../support/browser.js";
-import { region, untilLit, untilLive, useBrowser } from "../support/console.js";
+import { NO_CHART, openWindow, region, untilLit, untilLive, useBrowser } from "../support/console.js";
 import { fleetManifest } from "../support/dev.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
@@ -23,16 +23,11 @@ describe.skipIf(!chromiumPath)("the console on a gateway and two supervisors (ne
   test("with the supervisors, NATS or the gateway frozen, no page looks live, and each names the cause", async () => {
     await dev.apply(fleetManifest("calm", 1));
     const [server] = await dev.untilReady("calm", 1);
-    const fleet = await open(dev.endpoints.console, "/fleets/default/calm");
+    const fleet = await open(dev.endpoints.console, "/fleets/default/calm", NO_CHART);
     // Windows of one browser, which share its six connections to the gateway.
     const serverPath = `/actors/gameserver/default/${server!.metadata.name}`;
-    for (const path of ["/", serverPath, serverPath, "/fleets/default/calm"]) {
-      const page = await fleet.context().newPage();
-      // Laying out a chart is most of what a page costs, and none is looked at here.
-      await page.route("**/layout-worker.js", (route) => route.fulfill({ contentType: "text/javascript", body: "" }));
-      await page.goto(dev.endpoints.http + path);
-      await untilLive(page);
-    }
+    for (const path of ["/", serverPath, serverPath, "/fleets/default/calm"])
+      await untilLive(await openWindow(fleet.context(), dev.endpoints.http + path, NO_CHART));
     const pages = fleet.context().pages();
     const [, overview, actor, , lastOpened] = pages as [Page, Page, Page, Page, Page];
     const untilAllSay = (cause: string) =>
@@ -58,7 +53,8 @@ describe.skipIf(!chromiumPath)("the console on a gateway and two supervisors (ne
       plot
         .locator(selector)
         .evaluateAll((all) => Math.max(0, ...all.map((each) => each.getBoundingClientRect().right)));
-    expect(await edgeOf(".curve")).toBeLessThan(await edgeOf("rect.unseen"));
+    // "Not seen" may be about an earlier silence, and the plot is read less often than the pulse.
+    await until(async () => (await edgeOf(".curve")) < (await edgeOf("rect.unseen")), "the curves end before the band");
 
     const thawNats = freeze("nats");
     await untilAllSay("The gateway answers, but NATS does not answer it");
@@ -82,7 +78,7 @@ describe.skipIf(!chromiumPath)("the console on a gateway and two supervisors (ne
     const link = dev.endpoints.console;
 
     const page = await open(link, `/actors/gameserver/default/${name}`);
-    const cluster = await open(link, "/cluster");
+    const cluster = await open(link, "/cluster", NO_CHART);
     await cluster.locator(`[data-supervisor="${owner}"]`).waitFor();
     await until(
       async () => (await dev.allocate("relay", { requestId: "once" })).state === "Allocated",
@@ -108,6 +104,7 @@ describe.skipIf(!chromiumPath)("the console on a gateway and two supervisors (ne
 
     await until(async () => (await dev.api("DELETE", path)).status < 500, "it is deleted");
     await untilLit(page, "Shutdown");
+    await region(page, "Timeline").getByText("Allocated → Shutdown").waitFor();
     // The dead supervisor took its history with it, and the page has kept that.
     const timeline = await page.getByRole("region", { name: "Timeline" }).innerText();
     expect(timeline).toMatch(/Allocated → Shutdown[^]*Failover[^]*Ready → Allocated/);

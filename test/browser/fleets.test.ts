@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { PULSE } from "../../protocol/console.js";
 import { hashToken } from "../../services/lib/pki/index.js";
 import { chromiumPath } from "../support/browser.js";
-import { button, region, untilCounted, untilLit, untilLive, useBrowser } from "../support/console.js";
+import { button, NO_CHART, region, untilCounted, untilLit, untilLive, useBrowser } from "../support/console.js";
 import { overflowAt } from "../support/console-pages.js";
 import { fleetManifest } from "../support/dev.js";
 import { useDev } from "../support/use-dev.js";
@@ -113,7 +113,7 @@ describe.skipIf(!chromiumPath)("the console's fleet pages (needs Chromium)", () 
     await startRelease("previewed");
     await dev.apply(fleetManifest("small", 1, { container: { resources: { requests: { cpu: "250m" } } } }));
     await dev.untilReady("small", 1);
-    const page = await open(dev.endpoints.console);
+    const page = await open(dev.endpoints.console, "/", NO_CHART);
     const ready = page.locator(".stat", { hasText: "Ready servers" }).locator("dd");
     const real = async () => (await dev.servers({ state: "Ready" })).length;
     await until(async () => Number(await ready.innerText()) === (await real()), "every Ready server is counted");
@@ -144,6 +144,9 @@ describe.skipIf(!chromiumPath)("the console's fleet pages (needs Chromium)", () 
 
   test("by the page's clock, a silent gateway shows within 2 s, and a hidden or held-up tab raises no alarm", async () => {
     const page = await open(dev.endpoints.console, "/cluster");
+    // The test answers for the gateway, whose own verdict would depend on how busy this machine is.
+    let [isSilent, held] = [false, 0];
+    await page.route("**/pulse", (route) => (isSilent ? void held++ : route.fulfill({ json: { isLive: true } })));
     await page.clock.install();
     await page.reload();
     await untilLive(page);
@@ -156,8 +159,8 @@ describe.skipIf(!chromiumPath)("the console's fleet pages (needs Chromium)", () 
     const setHidden = (hidden: boolean) =>
       page.evaluate(`Object.defineProperty(document, "hidden", { value: ${hidden}, configurable: true });
         document.dispatchEvent(new Event("visibilitychange"))`);
-    let held = 0;
-    await page.route("**/pulse", () => void held++);
+    await passUntil(async () => (await pulse.innerText()) === "Live", "it is live with its clock stopped");
+    isSilent = true;
 
     await setHidden(true);
     await passUntil(async () => (await pulse.innerText()) === "Checking…", "it no longer says that it is live");
@@ -239,7 +242,7 @@ describe.skipIf(!chromiumPath)("the console's fleet pages (needs Chromium)", () 
       spec,
     });
     await dev.allocate("capped", { waitSeconds: 55 });
-    const page = await open(dev.endpoints.console, "/?q=capped");
+    const page = await open(dev.endpoints.console, "/?q=capped", NO_CHART);
     await page.getByRole("row", { name: /AtMaximum.*but maxReplicas is 2/ }).waitFor();
     await page.getByRole("link", { name: "capped" }).click();
     await page.getByRole("link", { name: "Autoscaler cap" }).click();
@@ -253,7 +256,7 @@ describe.skipIf(!chromiumPath)("the console's fleet pages (needs Chromium)", () 
       "kubectl.kubernetes.io/last-applied-configuration": JSON.stringify(fleet),
     };
     await dev.apply(fleet);
-    const page = await open(dev.endpoints.console, "/actors/fleet/default/private");
+    const page = await open(dev.endpoints.console, "/actors/fleet/default/private", NO_CHART);
     const context = page.getByRole("region", { name: "Context" });
     await context.getByText("spec").waitFor();
     await until(async () => {

@@ -4,9 +4,9 @@ import type { Page } from "playwright-core";
 import { beforeAll, describe, expect, test } from "vitest";
 import { auditPath } from "../../protocol/audit.js";
 import { chromiumPath } from "../support/browser.js";
-import { useBrowser } from "../support/console.js";
+import { NO_CHART, useBrowser } from "../support/console.js";
 import { overflowAt, signInLink } from "../support/console-pages.js";
-import { fileFleet, startMatch } from "../support/file-game.js";
+import { fileFleet, MATCHES, startMatch } from "../support/file-game.js";
 import { auditEntry, connectAsServer, FIRST_START, historyWriter, matchEntry } from "../support/history.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
@@ -21,9 +21,9 @@ const region = (page: Page, name: string) => page.getByRole("region", { name, ex
 describe.skipIf(!chromiumPath)("the console's pages of the history (needs Chromium)", () => {
   const dev = useDev({ ports: 10 });
   const open = useBrowser();
-  const openAsAdmin = (address: string) => open(dev.endpoints.console, address);
+  const openAsAdmin = (address: string) => open(dev.endpoints.console, address, NO_CHART);
   const openAsViewer = async (address: string, namespaces?: string[]) =>
-    open(await signInLink(dev, { role: "viewer", namespaces }), address);
+    open(await signInLink(dev, { role: "viewer", namespaces }), address, NO_CHART);
   const recently = Math.floor((Date.now() - FIRST_START) / 1000) - 600;
   let crashed: Awaited<ReturnType<typeof startMatch>>;
 
@@ -107,14 +107,9 @@ describe.skipIf(!chromiumPath)("the console's pages of the history (needs Chromi
     await region(page, "Log").getByText("booted").waitFor();
     rmSync(path.join(dev.dir, "store/games/default", crashed.server), { recursive: true });
     // Its host keeps a copy for a moment.
-    await until(
-      async () => {
-        await page.getByLabel("Download <b> & 1.dmp").click();
-        return (await region(page, "Files").getByRole("alert").count()) > 0;
-      },
-      "the reason is shown",
-      { everyMs: 500 },
-    );
+    const file = `${MATCHES}/${crashed.match}/file?dryRun=All&path=${encodeURIComponent("<b> & 1.dmp")}`;
+    await until(async () => (await dev.api("GET", file)).status === 404, "the file is gone", { everyMs: 250 });
+    await page.getByLabel("Download <b> & 1.dmp").click();
     expect(await region(page, "Files").getByRole("alert").innerText()).toContain("was not kept of");
   });
 
