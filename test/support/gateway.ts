@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
@@ -9,8 +8,8 @@ import { ensureJournal, natsJournal } from "../../services/lib/journal/index.js"
 import { silentLogger } from "../../services/lib/log/index.js";
 import { createAuthority, hashToken, tlsFilesIn, writeTlsFiles } from "../../services/lib/pki/index.js";
 import { apiClient, fleetManifest } from "./api.js";
+import { appendBatch } from "./journal.js";
 import { startNats } from "./nats.js";
-import { until } from "./wait.js";
 import { openWatch } from "./watch.js";
 
 export const TOKEN = "the-admin-token";
@@ -77,16 +76,8 @@ export async function startJournalRig() {
       at: Date.now(),
       ...header,
     };
-    const [bytes, id] = [
-      encodeBatch(
-        whole,
-        changes.map((change) => encodeChange(change)),
-      ),
-      randomUUID(),
-    ];
-    const isAnswered = async () => (await shards.append(shard, bytes, { id, after: previous })).outcome !== "unknown";
-    await until(isAnswered, "the journal answers");
-    const { sequence } = (await shards.last(shard))!.batch;
+    const rows = changes.map((change) => encodeChange(change));
+    const sequence = await appendBatch(shards, shard, encodeBatch(whole, rows), previous);
     last.set(shard, sequence);
     return sequence;
   }

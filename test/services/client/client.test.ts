@@ -2,9 +2,12 @@
 import type { Msg, NatsConnection } from "nats";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { decode, encode } from "../../../protocol/codec.js";
+import { createClientWith } from "../../../services/client/client.js";
 import { connect, createClient, type StadionClient } from "../../../services/client/index.js";
+import { systemPorts } from "../../../services/lib/bus/index.js";
 import { startNats, type TestNats } from "../../support/nats.js";
 import { until } from "../../support/wait.js";
+import { VirtualClock } from "../../support/world/clock.js";
 
 const GRANT = { state: "Allocated", gameServerName: "arena-1", address: "127.0.0.1", ports: [], nodeName: "host" };
 const REFUSAL = { state: "UnAllocated", reason: "none is Ready" };
@@ -97,12 +100,19 @@ test("it goes on through a restart of NATS", async () => {
 });
 
 test("at its deadline it tells an unknown outcome from Busy, and gives the id", async () => {
-  const hurried = createClient(nats, { timeoutMs: 300 });
+  const clock = new VirtualClock();
+  const hurried = createClientWith({ ...systemPorts, clock }, nats, { timeoutMs: 300 });
   await respond("default.busy", () => BUSY);
   await respond("default.silent", () => undefined);
   const outcomes = ["busy", "silent"].map((fleet) =>
     hurried.allocate({ fleet, requestId: fleet }).catch((error) => error),
   );
+  // A Busy that comes after the deadline is no answer, so time passes only once each has gone there and back.
+  for (let passedMs = 0; passedMs < 1500; passedMs += 25) {
+    await nats.flush();
+    await nats.flush();
+    await clock.run(25);
+  }
   expect(await Promise.all(outcomes)).toMatchObject([
     { name: "AllocationError", code: "Busy", requestId: "busy" },
     { name: "AllocationError", code: "Unavailable", requestId: "silent" },

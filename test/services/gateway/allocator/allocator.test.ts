@@ -87,11 +87,13 @@ test("a gateway that stops withdraws the waits that nobody could retry, and leav
     allocator.allocate("default", { spec, requestId, waitSeconds: 100 }),
   );
   const stopped = allocator.stop();
-  await until(() => heard.length >= 3, "the pool has both requests and a withdrawal");
-  const [anonymous, ...later] = messages().map(({ request }) => request);
-  heard.at(-1)!.respond(encode({ state: "UnAllocated", reason: "withdrawn" }));
+  const isWithdrawal = ({ request }: any) => request.deadline < Date.now();
+  await until(() => heard.length >= 3 && messages().some(isWithdrawal), "the pool has both requests and a withdrawal");
+  const [anonymous, ...later] = messages();
+  // Any of the three may have been sent again since.
+  heard[messages().findLastIndex(isWithdrawal)]!.respond(encode({ state: "UnAllocated", reason: "withdrawn" }));
   await stopped;
   expect(await Promise.all(calls)).toMatchObject(Array(2).fill({ error: { code: "Unavailable" } }));
-  const withdrawn = later.filter(({ deadline }) => deadline < Date.now()).map(({ requestId }) => requestId);
-  expect(new Set(withdrawn)).toEqual(new Set([anonymous.requestId]));
+  const withdrawn = later.filter(isWithdrawal).map(({ request }) => request.requestId);
+  expect(new Set(withdrawn)).toEqual(new Set([anonymous.request.requestId]));
 });

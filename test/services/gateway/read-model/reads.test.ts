@@ -287,6 +287,7 @@ describe("watches", () => {
       record("ConfigMap", "one", { spec: { data: { count: String(count++), padding } } }, { namespace: "slow" });
     // Enough to fill the socket's buffers, and the history after that.
     while (count < HISTORY_LENGTH + 12_000) await rig.append(Array.from({ length: 400 }, next));
+    await gateway.context.model.sync();
     slow.resume();
     await slow.ended;
     expect(slow.events.pop()).toMatchObject({ type: "ERROR", object: { code: 410, reason: "Expired" } });

@@ -11,6 +11,7 @@ import { restoreBackup, takeBackup, type Backup } from "../../../../services/lib
 import { connectNats } from "../../../../services/lib/bus/index.js";
 import * as journals from "../../../../services/lib/journal/index.js";
 import { freePort } from "../../../../services/lib/system/index.js";
+import { appendBatch } from "../../../support/journal.js";
 import { startLocally, startNats, type TestNats } from "../../../support/nats.js";
 import { configMapRecord } from "../../../support/records.js";
 import { runSupervisor } from "../../../support/supervisor.js";
@@ -40,7 +41,7 @@ async function openShard() {
       header,
       changes.map((change) => encodeChange(change)),
     );
-    previous = ((await journal.append(0, bytes, { id: "id", after: previous })) as { sequence: number }).sequence;
+    previous = await appendBatch(journal, 0, bytes, previous);
   }
   return { info, journal, append };
 }
