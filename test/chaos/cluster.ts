@@ -164,7 +164,7 @@ export async function startCluster(site: Site, dir: string, hasSmallDisks: boole
       const name = String(shardOf(poolAddress("default", fleet), SHARDS));
       return (await shards()).find(({ metadata }) => metadata.name === name)!.status!.owner!;
     },
-    connectMatchmaker: () => connect({ token, ...natsAccess() }),
+    connectMatchmaker: (options?: ConnectionOptions) => connect({ token, ...natsAccess(), ...options }),
     /** With a server's rights, to look at the journal. */
     connectInsider: (node?: string) =>
       connect({ user: NATS_USERS.server, pass: keys().serverPassword, ...natsAccess(node) }),

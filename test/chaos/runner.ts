@@ -12,8 +12,8 @@ const SHORT: Form = {
   everyMs: 150,
   briskMatches: 40,
   timeoutMs: 60_000,
-  floodRequests: 40_000,
-  floodOutstanding: 25_000,
+  floodRequests: 20_000,
+  floodOutstanding: 20_000,
 };
 const LONG: Form = {
   replicas: 1200,

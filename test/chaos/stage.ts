@@ -17,6 +17,7 @@ export interface Form extends Pace {
   replicas: number;
   /** How long a client goes on with one call. */
   timeoutMs: number;
+  /** At least: a flood goes on until a request is refused. */
   floodRequests: number;
   /** How many of those are unanswered at a time. A supervisor queues 8,192. */
   floodOutstanding: number;

@@ -59,7 +59,8 @@ const GROWTH_MEGABYTES_MAX = 400;
 
 /** Requests that each cost a turn and a write: they all join one match. Two in three go straight to its pool. */
 async function flood({ cluster, traffic, form }: Stage): Promise<Figures> {
-  const nats = await cluster.connectMatchmaker();
+  // Its pings wait behind the flood. If it reconnected for that, it would drop its own requests and their answers.
+  const nats = await cluster.connectMatchmaker({ pingInterval: PATIENCE.timeoutMs });
   const lobby = await traffic.allocate({ ...traffic.matches.at(-1)!, target: { fleet: FLEET } }, "lobby");
   const body = Buffer.from(
     JSON.stringify({ selectors: [{ gameServerState: "Allocated", matchLabels: { match: lobby.requestId } }] }),
@@ -85,15 +86,20 @@ async function flood({ cluster, traffic, form }: Stage): Promise<Figures> {
   const before = memory();
   let growth = 0;
   const startedAt = Date.now();
-  while (sent < form.floodRequests) {
-    if (sent - answered < form.floodOutstanding || Date.now() - answeredAt > SILENCE_MS) {
+  let [sentAt, lost] = [startedAt, 0];
+  const isSilent = () => Date.now() - Math.max(answeredAt, sentAt) > SILENCE_MS;
+  const awaitsRefusal = () => !answers.has("Busy") && Date.now() - startedAt < PATIENCE.timeoutMs;
+  while (sent < form.floodRequests || awaitsRefusal()) {
+    if (isSilent()) lost = sent - answered;
+    if (sent - answered - lost < form.floodOutstanding) {
       for (const end = sent + BURST; sent < end; sent++)
         nats.publish(routes[sent % routes.length]!, body, { reply: `${inbox}.${sent}` });
+      sentAt = Date.now();
     }
     await sleep(5);
     growth = Math.max(growth, ...memory().map((bytes, index) => (bytes - before[index]!) / 2 ** 20));
   }
-  await until(() => answered >= sent || Date.now() - answeredAt > SILENCE_MS, "the flood has drained", PATIENCE);
+  await until(() => answered >= sent || isSilent(), "the flood has drained", PATIENCE);
   await nats.close();
 
   const counts = [...answers].map(([kind, count]) => `${count} ${kind}`).join(", ");
