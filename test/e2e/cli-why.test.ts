@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import type { Cause } from "../../protocol/explanation.js";
 import { commandsOf } from "../support/cli.js";
 import { fleetManifest, type Dev } from "../support/dev.js";
@@ -139,14 +139,17 @@ describe("with simulated hosts", () => {
   });
 });
 
-describe("with an agent in a process of its own", () => {
-  const dev = useDev({ runtime: "simulated", servers: 2 });
+describe("with an agent that has stopped", () => {
+  const dev = useDev({ runtime: "simulated" });
 
   test("a host is silent", async () => {
     await dev.apply(fleetManifest("stranded", 2));
     const [server] = await dev.untilReady("stranded", 2);
     const host = server!.status!.nodeName;
-    await dev.kill("agent");
+    // A dev would start one that was killed again.
+    const { pid } = dev.endpoints.processes.find(({ role }) => role === "agent")!;
+    process.kill(pid, "SIGSTOP");
+    onTestFinished(() => void process.kill(pid, "SIGCONT"));
     const silent = new RegExp(`Host ${host} is silent.*2 Ready[^]*stadion delete host ${host}`);
     expect(await whyOnce(dev, "SilentHost", "fleet stranded")).toMatch(silent);
     expect(await commandsOf(dev).succeeds(`why host ${host}`)).toMatch(silent);
