@@ -5,11 +5,11 @@ import { identify, signalProcess, type ProcessIdentity } from "../../services/li
 import { fleetManifest, startDev, type DevOptions } from "../support/dev.js";
 import { EXAMPLE_GAME, gameStatus, tellGame } from "../support/example-game.js";
 import { CAN_MOUNT, smallDisk } from "../support/small-disk.js";
-import { untilWhy } from "../support/until-why.js";
 import { NO_HEALTH, sh } from "../support/use-hosts.js";
 import { until } from "../support/wait.js";
 
 const AGONES = "/apis/agones.dev/v1/namespaces/default";
+const HOST = "/apis/stadion.dev/v1alpha1/hosts/host-0";
 
 async function devWithGame(options?: DevOptions) {
   const dev = await startDev(options);
@@ -34,10 +34,10 @@ test.skipIf(process.platform !== "linux")(
     const keeper = Number(/^PPid:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))![1]);
 
     const resume = pause(identify(keeper)!);
-    const words = `keeper with pid ${keeper}`;
-    await untilWhy(dev, ["host", "host-0"], words);
-    await untilWhy(dev, ["fleet", "arena"], words);
-    await untilWhy(dev, ["gameserver", name], words);
+    for (const object of [`${AGONES}/fleets/arena`, HOST, `${AGONES}/gameservers/${name}`]) {
+      const { nextStep } = await dev.untilCause(object, "SilentHost", /its keeper does not/);
+      expect(nextStep).toContain(`keeper with pid ${keeper}`);
+    }
     expect((await dev.allocate("arena")).state).toBe("UnAllocated");
 
     resume();
@@ -69,10 +69,10 @@ test.skipIf(!CAN_MOUNT)("dev works on 20 MB, and why says when a game has taken 
   // It leaves the journal, which is on the same disk, room to go on.
   const fill = "head -c $(( ($(df -k --output=avail . | tail -1) - 700) * 1024 )) /dev/zero > big; sleep 600";
   await dev.apply(fleetManifest("hog", 1, { container: sh(fill), server: NO_HEALTH }));
-  await untilWhy(dev, ["host", "host-0"], /takes no new server.* largest server is default\/hog-/);
+  await dev.untilCause(HOST, "NotEnoughDisk", /takes no new server.* largest server is default\/hog-/);
   // The journal refuses a rise of replicas by now, but not a delete.
   expect((await dev.api("DELETE", `${AGONES}/gameservers/${free!.metadata.name}`)).status).toBe(200);
-  await untilWhy(dev, ["fleet", "arena"], "1 short of disk");
+  await dev.untilCause(`${AGONES}/fleets/arena`, "NotEnoughDisk", /1 short of disk/);
 
   expect(await scale("hog", 0)).toBe(200);
   await dev.untilReady("arena", 1);
@@ -82,5 +82,6 @@ test.skipIf(!CAN_MOUNT)("dev works on 20 MB, and why says when a game has taken 
   const container = { ...sh("head -c 2000000 /dev/zero > big; sleep 600"), resources };
   const limited = fleetManifest("limited", 1, { container, server: NO_HEALTH });
   await until(() => dev.apply(limited), "the journal has seen that there is room again");
-  await untilWhy(dev, ["fleet", "limited"], /over the limit of 1.0 MiB[^]*Next: Raise that limit/);
+  const { nextStep } = await dev.untilCause(`${AGONES}/fleets/limited`, "OutOfStorage", /over the limit of 1.0 MiB/);
+  expect(nextStep).toMatch(/^Raise that limit/);
 });

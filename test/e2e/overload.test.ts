@@ -4,12 +4,12 @@ import { subjects } from "../../protocol/subjects.js";
 import { createClient } from "../../services/client/index.js";
 import { commandsOf } from "../support/cli.js";
 import { fleetManifest } from "../support/dev.js";
-import { untilWhy } from "../support/until-why.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
 
 /** More than a queue holds. Far more could hold up the pings of a slow machine, which then reconnects. */
 const UNANSWERED = 10_000;
+const FLEETS = "/apis/agones.dev/v1/namespaces/default/fleets";
 const dev = useDev({ runtime: "simulated" });
 
 test("a flooded fleet answers every request, leaves another served, and shows in why and its metric", async () => {
@@ -34,7 +34,7 @@ test("a flooded fleet answers every request, leaves another served, and shows in
   const [grant] = await Promise.all([
     createClient(nats).allocate({ fleet: "calm" }),
     // One question gives the shard only two seconds.
-    untilWhy(dev, ["fleet", "hot"], /\d+ requests were answered Busy/, "Overloaded"),
+    dev.untilCause(`${FLEETS}/hot`, "Overloaded", /\d+ requests were answered Busy/),
   ]);
   expect(grant.state).toBe("Allocated");
   expect(await commandsOf(dev).succeeds("why fleet calm")).not.toContain("Busy");

@@ -3,7 +3,6 @@ import { fleetManifest } from "../support/api.js";
 import { commandsOf, toYaml, useFolder } from "../support/cli.js";
 import { reservePortRange } from "../support/ports.js";
 import { PUPPET } from "../support/puppet.js";
-import { untilWhy } from "../support/until-why.js";
 import { useDev } from "../support/use-dev.js";
 import { until } from "../support/wait.js";
 
@@ -33,7 +32,7 @@ describe("on hosts that run games", () => {
     expect(code).toBe(0);
     expect(stderr).toMatch(/^Warning: \S+\.runtimeClassName is refused by every host that runs games: .*remove it/);
     expect(await succeeds(`validate -f ${folder.dir}/fleet.yaml`)).toMatch(/yaml:\d+: \S+runtimeClassName is refused/);
-    await untilWhy(dev, ["fleet", "boxed"], /2 refusing it \(\S+runtimeClassName: .*remove/, "FieldRefused");
+    await dev.untilCause(`${FLEETS}/boxed`, "FieldRefused", /2 refusing it \(\S+runtimeClassName: .*remove/);
     expect(await dev.servers({ state: "Allocated" })).toMatchObject([{ metadata: { name: gameServerName } }]);
   });
 
@@ -46,8 +45,8 @@ describe("on hosts that run games", () => {
     const required = { nodeSelectorTerms: [{ matchExpressions }] };
     const affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: required } };
     expect((await apply(fleetWith("ranked", 1, { affinity }))).stderr).toBe("");
-    const mismatch = "2 outside its nodeAffinity (region In [eu] and tier Exists)";
-    await untilWhy(dev, ["fleet", "ranked"], mismatch, "NoMatchingLabel");
+    const mismatch = /2 outside its nodeAffinity \(region In \[eu\] and tier Exists\)/;
+    await dev.untilCause(`${FLEETS}/ranked`, "NoMatchingLabel", mismatch);
 
     expect((await label({ tier: "ranked" })).status).toBe(200);
     await ready("ranked", 1);
@@ -63,7 +62,7 @@ describe("on hosts that run games", () => {
     const fleet = fleetWith("deaf", 1, {}, { command: ["env", `PORT=${ports.from}`, ...PUPPET] });
     fleet.spec.template.spec.ports[0].containerPort = ports.from;
     await dev.apply(fleet);
-    await untilWhy(dev, ["fleet", "deaf"], /listens on its containerPort .*\$\(PORT\)/, "WrongPort");
+    await dev.untilCause(`${FLEETS}/deaf`, "WrongPort", /listens on its containerPort .*\$\(PORT\)/);
     expect((await dev.allocate("deaf")).state).toBe("UnAllocated");
     expect(await succeeds("events")).not.toMatch(/deaf.*Ready for a match/);
   });

@@ -7,10 +7,10 @@ import { CLI, runStadion } from "../support/command.js";
 import { fleetManifest, startDev } from "../support/dev.js";
 import { temporaryFolder } from "../support/folder.js";
 import { PUPPET } from "../support/puppet.js";
-import { untilWhy } from "../support/until-why.js";
 import { sh } from "../support/use-hosts.js";
 import { until } from "../support/wait.js";
 
+const FLEETS = "/apis/agones.dev/v1/namespaces/default/fleets";
 const NOBODY = 65_534;
 const SETPRIV = ["setpriv", `--reuid=${NOBODY}`, `--regid=${NOBODY}`, "--clear-groups"];
 const IS_ROOT = process.getuid?.() === 0;
@@ -71,13 +71,12 @@ describe.skipIf(!canBeUnprivileged)("as a user who is not root (root needs a che
       "the next server adds to the world",
     );
 
-    await untilWhy(
-      dev,
-      ["fleet", "guarded"],
-      /readOnly: the host cannot give a game a mount namespace/,
+    await dev.untilCause(
+      `${FLEETS}/guarded`,
       "FieldRefused",
+      /readOnly: the host cannot give a game a mount namespace/,
     );
-    await untilWhy(dev, ["fleet", "named"], /runAsUser: .*run the agent as root/, "FieldRefused");
+    await dev.untilCause(`${FLEETS}/named`, "FieldRefused", /runAsUser: .*run the agent as root/);
 
     // Only a user whom root has made is sure to have no cgroup of its own.
     if (!IS_ROOT) return;
@@ -100,7 +99,7 @@ describe.skipIf(!canBeUnprivileged)("as a user who is not root (root needs a che
       resources: { limits: { memory: "20Mi" } },
     };
     await dev.apply(fleetManifest("grows", 1, { container: hog }));
-    await untilWhy(dev, ["fleet", "grows"], "passed its memory limit");
+    await dev.untilCause(`${FLEETS}/grows`, "OutOfMemory", /passed its memory limit/);
   });
 });
 
