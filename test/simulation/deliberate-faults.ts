@@ -33,35 +33,11 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
   },
   "a join passes a counter's capacity": {
     breaks: "one-owner",
+    firstSeed: 4,
     make: () =>
       hearing((body) => {
         for (const selector of selectorsIn(body))
           if (selector.gameServerState === "Allocated") delete selector.counters;
-      }),
-  },
-  "a pool takes a lost answer for a refusal": {
-    breaks: "no-machine-leaks",
-    make: () =>
-      hearing(({ message }) => {
-        if (message?.type === "hostPool.asked" && message.result.outcome === "unknown")
-          message.result.outcome = "refused";
-      }),
-  },
-  "a pool's hosts are not stored, so it takes their machines for ones that never joined": {
-    breaks: "match-is-safe",
-    says: "was given back during the match",
-    make: () => storing((changes) => changes.filter(({ kind, name }) => kind !== "Host" || !name.startsWith("cloud-"))),
-  },
-  "an emptying machine keeps its free servers": {
-    breaks: "no-machine-leaks",
-    says: "an emptying machine still offers",
-    make: () => hearing((body) => void delete body.emptying),
-  },
-  "a pool buys past its maximum": {
-    breaks: "machines-are-named",
-    make: () =>
-      hearing(({ message }) => {
-        if (message?.spec?.maxHosts) Object.assign(message.spec, { minHosts: 9, maxHosts: 9 });
       }),
   },
   "a host never hears of its labels": {
@@ -81,6 +57,7 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
   },
   "a retiring host counts as empty at once": {
     breaks: "retired-is-gone",
+    firstSeed: 3,
     make: () => hearing((body) => void (body.retirement && (body.retirement.waitsFor = "nothing"))),
   },
   "a retired host's credential stays": {
@@ -89,6 +66,7 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
   },
   "closing a match has no effect": {
     breaks: "closed-is-full",
+    firstSeed: 2,
     make: () => hearing((body) => void delete (body.message?.request?.spec ?? body).metadata?.labels?.[CLOSED_LABEL]),
   },
   "every Reserved server is ended": {
@@ -103,6 +81,7 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
   },
   "Ready() frees a match that the game has not heard of": {
     breaks: "match-is-safe",
+    firstSeed: 5,
     make: () =>
       hearing((body) => {
         for (const { sdk } of reportsIn(body).flatMap(({ steps = [] }) => steps))
@@ -111,6 +90,7 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
   },
   "a match is ended as empty after a join that its keeper has not heard of": {
     breaks: "match-is-safe",
+    firstSeed: 5,
     make: () =>
       hearing((body) => {
         for (const { sdk } of reportsIn(body).flatMap(({ steps = [] }) => steps))
@@ -172,6 +152,7 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
   },
   "stored times stay as they were when the clock is set": {
     breaks: "retry-is-safe",
+    firstSeed: 4,
     make: () => ({
       wrapPorts: (ports) => ({
         ...ports,
@@ -268,6 +249,7 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
   },
   "an analysis passes on its first match": {
     breaks: "judged-on-matches",
+    firstSeed: 3,
     make: () =>
       hearing(({ message }) => {
         for (const { provider } of message?.spec?.spec?.metrics ?? [])
@@ -295,6 +277,7 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
   },
   "a crash is recorded as Finished": {
     breaks: "match-is-recorded",
+    firstSeed: 2,
     make: () =>
       hearing((body) => {
         for (const report of reportsIn(body))
@@ -303,6 +286,7 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
   },
   "end ends whichever match its server holds": {
     breaks: "match-is-safe",
+    firstSeed: 3,
     make: () =>
       hearing(({ to, message }, world) => {
         if (message?.type === "match.end") message.matchId = world.get("GameServer", to.name)?.data.match?.id ?? 0;
@@ -310,6 +294,7 @@ export const DELIBERATE_FAULTS: Record<string, DeliberateFault> = {
   },
   "a drain does not wait for its deadline": {
     breaks: "match-is-safe",
+    firstSeed: 3,
     make: () =>
       hearing(({ message }, world) => {
         if (message?.spec?.drainDeadline) message.spec.drainDeadline = new Date(world.clock.now()).toISOString();

@@ -5,7 +5,7 @@ import { ROLE_LABEL } from "../../protocol/resources/index.js";
 import { checkWaitIsExplained } from "./checks/waits.js";
 import { Departures } from "./departures.js";
 import { BUFFER, currentOf, FLEET, gatesOf, imageOf, neverReady, OTHER_FLEET } from "./fleets.js";
-import { Machines } from "./machines.js";
+
 import { Mishaps } from "./mishaps.js";
 import { Broken, ensure, type Rule } from "./promises.js";
 import type { Stage } from "./stage.js";
@@ -262,11 +262,6 @@ export class Ending {
   /** It costs as much as a story, so only fleets that release by Canary are followed by one. */
   async holdTrial(): Promise<void> {
     if (this.stage.checks.releases.fleet.data.spec.strategy.canary) await new Trial(this.stage, this.users, this).run();
-  }
-
-  /** It costs as much as a story, so only one seed in four has it. */
-  async buyMachines(seed: number): Promise<void> {
-    if (seed % 4 === 1) await new Machines(this.stage, this.users, this).run();
   }
 
   private isDraining({ data }: RecordOf<"GameServer">): boolean {

@@ -4,7 +4,7 @@ import { fleet } from "../support/world.js";
 import { Cloud, hostPool, requesting } from "../support/world/cloud.js";
 import { Faults } from "./faults.js";
 import { SERVER } from "./fleets.js";
-import { ensure } from "./promises.js";
+import { ensure, type Rule } from "./promises.js";
 import type { Stage } from "./stage.js";
 import type { Users } from "./users/index.js";
 
@@ -18,13 +18,27 @@ const SPEC = {
   host: { cpu: SERVERS_EACH, memory: "1Gi" },
 };
 const ROUNDS = 30;
+/** Longer than free servers are kept for want of room elsewhere. */
+const EMPTYING_MS = 60_000;
 /** A machine with no match has gone back by then. */
 const LAST_MATCH_MS = 25_000;
 /** Outlasts the wait for a machine whose request was lost, and the back-off after machines that never joined. */
-const SETTLE_MS = 15 * 60_000;
+const SETTLE_MS = 25 * 60_000;
 
-const manifestOf = (replicas: number) =>
-  fleet(BURST, replicas, { server: SERVER, ...requesting(1, { nodeSelector: { [POOL_LABEL]: POOL } }) });
+/** The image that `requesting` names. */
+const IMAGE = "game:1";
+const USELESS = ["never join", "join short of disk", "die as they start"] as const;
+const CRASHING_MS = 40_000;
+/** The wait after a useless machine doubles from 15 s, and a pool looks at its machines every few seconds. */
+const WAIT_GROWS_MS = 8000;
+const WAIT_MAX_MS = 10 * 60_000;
+
+const manifestOf = (replicas: number, scheduling = "Packed") =>
+  fleet(BURST, replicas, {
+    server: SERVER,
+    spec: { scheduling },
+    ...requesting(1, { nodeSelector: { [POOL_LABEL]: POOL } }),
+  });
 
 export class Machines {
   private readonly cloud: Cloud;
@@ -41,9 +55,27 @@ export class Machines {
     this.cloud.onReturn = (name) => this.noting(() => this.checkReturn(name));
   }
 
-  async run(): Promise<void> {
-    const { world, dice } = this.stage;
+  async run(story: string[], seed: number): Promise<void> {
+    const parts = [
+      "meetFaults",
+      "comeToRest",
+
+      "shrinkAroundServers",
+      "meetUselessMachines",
+      "emptyAroundMatch",
+      "leaveNothing",
+    ] as const;
+    for (const part of parts) {
+      story.push(part);
+      await this[part](seed);
+    }
+  }
+
+  private async meetFaults(): Promise<void> {
+    const { world, dice, builds } = this.stage;
     const { cloud } = this;
+    builds[IMAGE] = { readyMs: dice.pick([0, 400, 8000]) };
+
     // Every story begins with the hardest case: a machine that exists, and of which the pool has heard nothing.
     Object.assign(cloud, { bootMs: dice.int(1000, 6000), losesAnswers: true, listLagMs: 8000 });
     for (const manifest of [hostPool(POOL, SPEC), manifestOf(dice.int(1, 6))]) await world.apply(manifest);
@@ -67,9 +99,6 @@ export class Machines {
     Object.assign(cloud, { isDown: false, refuses: false, losesAnswers: false, makesDuds: false, listLagMs: 0 });
     await this.ending.awaitAnswers();
     await world.settle(Promise.all(scalings));
-    await this.converge();
-    await this.emptyAroundMatch();
-    await this.leaveNothing();
   }
 
   private allocate(): void {
@@ -129,12 +158,13 @@ export class Machines {
   }
 
   private async waitOut(
-    rule: "always-converges" | "no-machine-leaks",
+    rule: Rule,
     trouble: () => string | false,
     act?: () => void,
+    withinMs = SETTLE_MS,
   ): Promise<void> {
     const { world } = this.stage;
-    for (const end = world.clock.now() + SETTLE_MS; trouble(); await world.advance(1000)) {
+    for (const end = world.clock.now() + withinMs; trouble(); await world.advance(1000)) {
       if (this.broken) throw this.broken;
       const { state, data } = world.get("HostPool", POOL) ?? {};
       ensure(world.clock.now() < end, rule, `${trouble()}, and the pool is ${state}: ${data?.status.message}`);
@@ -143,24 +173,88 @@ export class Machines {
     }
   }
 
+  private comeToRest(): Promise<void> {
+    return this.converge(this.stage.dice.int(1, 2 * SERVERS_EACH));
+  }
+
   /** Once its matches are over, the fleet has its size on the fewest machines. */
-  private async converge(): Promise<void> {
-    const { world, dice } = this.stage;
-    const replicas = dice.int(1, 2 * SERVERS_EACH);
-    await world.apply(manifestOf(replicas));
-    const endMatches = (): void => this.users.games.endMatches(BURST);
-    const isShort = (): boolean => JSON.stringify(world.census(BURST)) !== JSON.stringify({ Ready: replicas });
-    await this.waitOut(
+  private async converge(replicas: number, scheduling?: string): Promise<void> {
+    await this.stage.world.apply(manifestOf(replicas, scheduling));
+    await this.awaitSize(replicas);
+    await this.awaitFewestMachines(replicas);
+    await this.awaitSize(replicas);
+  }
+
+  private awaitSize(replicas: number): Promise<void> {
+    const census = (): string => JSON.stringify(this.stage.world.census(BURST));
+    return this.waitOut(
       "always-converges",
-      () => isShort() && `${BURST} has ${JSON.stringify(world.census(BURST))}`,
-      endMatches,
+      () => census() !== JSON.stringify({ Ready: replicas }) && `${BURST} has ${census()}`,
+      () => this.users.games.endMatches(BURST),
     );
+  }
+
+  private awaitFewestMachines(replicas: number): Promise<void> {
     const hasSurplus = (): boolean => this.cloud.running.length > Math.ceil(replicas / SERVERS_EACH);
-    await this.waitOut(
+    return this.waitOut(
       "no-machine-leaks",
       () => hasSurplus() && `[${this.cloud.running.join()}] run for ${replicas} servers`,
-      endMatches,
+      () => this.users.games.endMatches(BURST),
     );
+  }
+
+  /** A fleet that is spread over its machines gets smaller, so servers must move. Their replacements may crash. */
+  private async shrinkAroundServers(): Promise<void> {
+    const { world, dice, builds } = this.stage;
+    const { cloud } = this;
+    const machines = dice.int(2, SPEC.maxHosts);
+    await this.converge(machines * SERVERS_EACH, "Distributed");
+
+    const replicas = dice.int(machines, (machines - 1) * SERVERS_EACH);
+    const [working, boughtBefore] = [builds[IMAGE]!, cloud.bought.length];
+    let fewestReady = replicas;
+    const count = (): void => void (fewestReady = Math.min(fewestReady, world.census(BURST).Ready ?? 0));
+    world.journal.listeners.push(count);
+    if (dice.chance(0.5)) builds[IMAGE] = { readyMs: Infinity, crashMs: 200 };
+    world.clock.after(CRASHING_MS, () => (builds[IMAGE] = working));
+    await this.converge(replicas, "Distributed");
+    world.journal.listeners.splice(world.journal.listeners.indexOf(count), 1);
+    builds[IMAGE] = working;
+
+    ensure(fewestReady === replicas, "shrinking-keeps-ready", `${fewestReady} of ${replicas} servers were left Ready`);
+    ensure(cloud.bought.length === boughtBefore, "shrinking-keeps-ready", `it bought ${cloud.bought.at(-1)?.name}`);
+  }
+
+  /** The fleet needs one more machine, and the next three are of no use. */
+  private async meetUselessMachines(seed: number): Promise<void> {
+    const { world } = this.stage;
+    const { cloud } = this;
+    const [boughtBefore, runningBefore, checkPurchase] = [cloud.bought.length, cloud.running.length, cloud.onBuy!];
+    const trouble = USELESS[seed % USELESS.length];
+    cloud.makesDuds = trouble !== "join short of disk";
+    if (trouble === "join short of disk") cloud.problem = { code: "NotEnoughDisk", message: "the disk is full" };
+    if (trouble === "die as they start")
+      cloud.onBuy = (name) => {
+        checkPurchase(name);
+        world.clock.after(5000, () => cloud.destroy(name));
+      };
+
+    const replicas = runningBefore * SERVERS_EACH + 1;
+    await world.apply(manifestOf(replicas));
+    const times = (): number[] => cloud.bought.slice(boughtBefore).map(({ boughtAt }) => boughtAt);
+    await this.waitOut("useless-machines-back-off", () => {
+      const kept = cloud.running.length - runningBefore;
+      ensure(kept <= 1, "useless-machines-back-off", `it has ${kept} machines that ${trouble}, and needs one`);
+      return times().length < 3 && `it has tried only ${times().length} machines that ${trouble}`;
+    });
+    const [first = 0, second = 0, third = 0] = times();
+    ensure(
+      third - second >= Math.min(second - first + WAIT_GROWS_MS, WAIT_MAX_MS),
+      "useless-machines-back-off",
+      `machines that ${trouble} were bought ${second - first} ms and then ${third - second} ms apart`,
+    );
+    Object.assign(cloud, { makesDuds: false, problem: undefined, onBuy: checkPurchase });
+    await this.converge(replicas);
   }
 
   /** The pool is deleted during a match. Only that match may stay, since a free server would begin another. */
@@ -172,7 +266,8 @@ export class Machines {
     await this.ending.awaitAnswers();
     await world.delete("HostPool", POOL);
     const kept = (): string | undefined => serversIn("Ready")[0]?.name;
-    await this.waitOut("no-machine-leaks", () => kept() !== undefined && `an emptying machine still offers ${kept()}`);
+    const isOffered = (): string | false => kept() !== undefined && `an emptying machine still offers ${kept()}`;
+    await this.waitOut("no-machine-leaks", isOffered, undefined, EMPTYING_MS);
     await world.advance(LAST_MATCH_MS);
     if (this.broken) throw this.broken;
     const isPlayed = (): string | false => serversIn("Allocated").length > 0 && "a match goes on";

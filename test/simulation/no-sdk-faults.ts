@@ -20,6 +20,7 @@ export const NO_SDK_FAULTS: Record<string, DeliberateFault> = {
   },
   "a match that is found empty is ended, though an allocation has joined it since": {
     breaks: "empty-is-empty",
+    firstSeed: 2,
     make: () => mishearing("endEmpty", (sdk) => (sdk.allocations += 1000)),
   },
 };

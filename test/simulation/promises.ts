@@ -40,6 +40,8 @@ const INVARIANTS = {
   "retired-is-gone": "A retired host goes only once it is empty, and leaves neither its agent nor its credential.",
   "machines-are-named": "A pool stores a machine's name before it is bought, and never has more than maxHosts.",
   "no-machine-leaks": "A pool forgets no machine, has only those that it needs once inputs stop, and leaves none.",
+  "shrinking-keeps-ready": "A pool that shrinks takes no Ready server from a fleet, and buys no machine meanwhile.",
+  "useless-machines-back-off": "While new machines are of no use, a pool buys them ever more slowly, and keeps none.",
   "loaded-is-true": "With onAllocate, an answer says loaded once that allocation's own command has ended with 0.",
   "empty-is-empty": "A match is ended as empty only a whole wait after its start, its last join and its last command.",
   "strict-is-strict": "Under a strict Recreate, no process starts beside one of another template.",

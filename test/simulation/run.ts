@@ -14,6 +14,7 @@ import {
   otherFleet,
   STRATEGIES,
 } from "./fleets.js";
+import { Machines } from "./machines.js";
 import { NoSdk } from "./no-sdk.js";
 import { Broken, type Rule } from "./promises.js";
 import { setStage, type Stage } from "./stage.js";
@@ -99,7 +100,7 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
     "holdTrial",
     "seeAHostOff",
     "deleteFleets",
-    "buyMachines",
+
     "checkHistory",
   ] as const;
   for (const part of parts) {
@@ -108,14 +109,17 @@ async function play(seed: number, stage: Stage, story: string[]): Promise<void> 
   }
 }
 
-async function playWithoutSdk(_seed: number, stage: Stage, story: string[]): Promise<void> {
-  const { world } = stage;
-  await world.until(() => world.isReady, "the cluster to start");
-  const users = usersOf(stage);
-  const ending = new Ending(stage, users, world.clock.now());
-  await new NoSdk(stage, users, ending).run(story);
-  await ending.deleteFleets();
-  await ending.checkHistory();
+/** A story with a fleet of its own, on a cluster that has nothing else. */
+function plotOf(Story: typeof NoSdk | typeof Machines): typeof play {
+  return async (seed, stage, story) => {
+    const { world } = stage;
+    await world.until(() => world.isReady, "the cluster to start");
+    const users = usersOf(stage);
+    const ending = new Ending(stage, users, world.clock.now());
+    await new Story(stage, users, ending).run(story, seed);
+    await ending.deleteFleets();
+    await ending.checkHistory();
+  };
 }
 
 async function run(plot: typeof play, seed: number, { settings, wrapPorts, prepare }: Tampering = {}): Promise<void> {
@@ -133,4 +137,6 @@ async function run(plot: typeof play, seed: number, { settings, wrapPorts, prepa
 /** Each rejects with a `RunFailure` if a promise is broken. */
 export const simulate = (seed: number, tampering?: Tampering): Promise<void> => run(play, seed, tampering);
 export const simulateNoSdk = (seed: number, tampering?: Tampering): Promise<void> =>
-  run(playWithoutSdk, seed, tampering);
+  run(plotOf(NoSdk), seed, tampering);
+export const simulatePool = (seed: number, tampering?: Tampering): Promise<void> =>
+  run(plotOf(Machines), seed, tampering);

@@ -1,7 +1,7 @@
 import { matchName } from "../../protocol/match-names.js";
 import type { KeptServer } from "../../protocol/messages/host-runtime.js";
 import type { ServerView } from "../../protocol/messages/index.js";
-import { SimulatedRuntime } from "../../services/host/agent/index.js";
+import { SimulatedRuntime, type Behaviour } from "../../services/host/agent/index.js";
 import type { GameCall } from "../../services/host/agent/simulated/simulated-runtime.js";
 import { DEFAULT_SETTINGS } from "../../services/supervisor/index.js";
 import { World, type WorldOptions } from "../support/world.js";
@@ -21,6 +21,8 @@ export interface Stage {
   dice: Dice;
   callers: Callers;
   checks: Checks;
+  /** By image: how a game that starts from now on behaves. */
+  builds: Record<string, Behaviour>;
   /** By uid: the running games that have `onAllocate`. */
   probedGames: Map<string, ProbedGame>;
 }
@@ -29,6 +31,7 @@ export interface Stage {
 export function setStage(seed: number, options: WorldOptions): Stage {
   const dice = new Dice(seededRandom(seed ^ 0x5eed));
 
+  const builds = { ...BUILDS };
   const probedGames: Stage["probedGames"] = new Map();
 
   function observe(runtime: SimulatedRuntime, event: "started" | "exited", game: KeptServer): void {
@@ -83,7 +86,7 @@ export function setStage(seed: number, options: WorldOptions): Stage {
     hosts: Array.from({ length: dice.int(1, 3) }, () => ({ portRanges: { default: [7000, 7060] } })),
     newRuntime(clock) {
       const runtime: SimulatedRuntime = new WatchedRuntime(clock, {
-        behaviours: BUILDS,
+        behaviours: builds,
         observe: (event, game) => observe(runtime, event, game),
       });
       return runtime;
@@ -111,6 +114,6 @@ export function setStage(seed: number, options: WorldOptions): Stage {
   world.clock.afterStep = () => {
     if (callers.failure) throw callers.failure;
   };
-  const stage = { world, dice, callers, checks, probedGames };
+  const stage = { world, dice, callers, checks, builds, probedGames };
   return stage;
 }

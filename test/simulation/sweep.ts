@@ -1,22 +1,23 @@
 /** Runs many seeds, and prints each that fails. With one seed it also prints what happened. */
 import { parseArgs } from "node:util";
-import { CLUSTER_FAULTS } from "./clusters/deliberate-faults.js";
-import { simulateClusters } from "./clusters/run.js";
-import { DELIBERATE_FAULTS } from "./deliberate-faults.js";
-import { NO_SDK_FAULTS } from "./no-sdk-faults.js";
-import { RunFailure, simulate, simulateNoSdk, type Tampering } from "./run.js";
+import type { RunFailure, simulate, Tampering } from "./run.js";
+import { FAULTS, STORIES } from "./stories.js";
 
 const { values } = parseArgs({
   options: {
     from: { type: "string", default: "1" },
     seeds: { type: "string", default: "1000" },
     faults: { type: "string" },
-    clusters: { type: "boolean" },
+    story: { type: "string" },
   },
 });
 const seeds = Array.from({ length: Number(values.seeds) }, (_none, index) => Number(values.from) + index);
 
-function failureOf(seed: number, tampering?: Tampering, play = simulate): Promise<RunFailure | void> {
+const isChosen = (story: string): boolean => (values.story ?? story) === story;
+const stories = Object.entries(STORIES).flatMap(([name, story]) => (isChosen(name) ? story : []));
+if (stories.length === 0) throw new Error(`--story ${values.story}: choose from ${Object.keys(STORIES).join(", ")}`);
+
+function failureOf(seed: number, tampering: Tampering, play: typeof simulate): Promise<RunFailure | void> {
   return play(seed, tampering).catch((failure: RunFailure) => failure);
 }
 
@@ -28,8 +29,7 @@ async function sweep(): Promise<void> {
   let failed = 0;
   for (const [index, seed] of seeds.entries()) {
     let failure: RunFailure | void = undefined;
-    for (const play of values.clusters ? [simulateClusters] : [simulate, simulateNoSdk, simulateClusters])
-      failure ??= await failureOf(seed, {}, play);
+    for (const { play } of stories) failure ??= await failureOf(seed, {}, play);
     if (failure) failed++;
     if (failure) console.log(describe(failure));
     if ((index + 1) % 500 === 0) console.log(`${index + 1} seeds so far, ${failed} failed`);
@@ -40,12 +40,9 @@ async function sweep(): Promise<void> {
 
 /** Counts the seeds that find each deliberate fault whose name or promise has these words. */
 async function countFinds(words: string): Promise<void> {
-  for (const [name, { breaks, make }] of Object.entries({
-    ...(!values.clusters && { ...DELIBERATE_FAULTS, ...NO_SDK_FAULTS }),
-    ...CLUSTER_FAULTS,
-  })) {
+  for (const { name, breaks, make, play } of FAULTS.filter(({ story }) => isChosen(story))) {
     if (words !== "all" && !`${breaks} ${name}`.includes(words)) continue;
-    const play = name in CLUSTER_FAULTS ? simulateClusters : name in NO_SDK_FAULTS ? simulateNoSdk : simulate;
+
     const counts: Record<string, number> = {};
     for (const seed of seeds) {
       const failure = await failureOf(seed, make(), play);

@@ -17,6 +17,8 @@ export interface DeliberateFault {
   breaks: Rule;
   /** A part of the failure, where several checks guard that rule and this fault is meant for one of them. */
   says?: string;
+  /** A seed that has found it, where the test begins its search. */
+  firstSeed?: number;
   /** Called for each run, so that it may keep state. */
   make(): Tampering;
 }

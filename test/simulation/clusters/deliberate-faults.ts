@@ -4,6 +4,7 @@ import { hearing, type DeliberateFault } from "../tampering.js";
 export const CLUSTER_FAULTS: Record<string, DeliberateFault> = {
   "a grant that reached no caller is not given back": {
     breaks: "retry-is-safe",
+    firstSeed: 4,
     make: () =>
       hearing(({ message }) => {
         if (message?.type === "match.giveBack") message.claim = "another";
@@ -11,6 +12,7 @@ export const CLUSTER_FAULTS: Record<string, DeliberateFault> = {
   },
   "a ticket takes silence for a refusal": {
     breaks: "retry-is-safe",
+    firstSeed: 2,
     make: () =>
       hearing(({ message }) => {
         if (message?.type === "ticket.clusterAnswered" && message.reply.error)
@@ -19,6 +21,7 @@ export const CLUSTER_FAULTS: Record<string, DeliberateFault> = {
   },
   "a give-back ends a match that others play in": {
     breaks: "match-is-safe",
+    firstSeed: 4,
     make: () =>
       hearing((body, world) => {
         const match = body.message?.type === "match.giveBack" && world.get("GameServer", body.to.name)?.data.match;
