@@ -5,7 +5,8 @@ import type { ConnectionOptions, NatsConnection } from "nats";
 import { subjects } from "../../protocol/subjects.js";
 import { connectNats } from "../../services/lib/bus/index.js";
 import type { Endpoints } from "../../services/dev/endpoints.js";
-import { endProcess, identify, readJsonFile } from "../../services/lib/system/index.js";
+import { identityFile, type DevIdentity } from "../../services/dev/identity.js";
+import { claimPort, endProcess, identify, readJsonFile } from "../../services/lib/system/index.js";
 import { apiClient } from "./api.js";
 import { spawnStadion, type CommandOptions, type RunningCommand } from "./command.js";
 import { reservePortRange } from "./ports.js";
@@ -57,10 +58,14 @@ export async function startDev(options: DevOptions = {}) {
   async function start(hostFlags = ["--hosts", String(hosts)]): Promise<void> {
     const run = spawnStadion([...args, ...hostFlags], { env, through: options.through });
     runs.push(run);
+
     await until(() => run.hasEnded() || readEndpoints()?.pid === run.child.pid, "dev is ready", { timeoutMs: 110_000 });
     if (run.hasEnded()) throw new Error(`dev did not start:\n${(await run.ended).stderr}`);
     endpoints = readEndpoints()!;
     needsCleaning = true;
+    // Its claims end with it, and no other test may take its ports before it runs again.
+    const ownPorts = Object.values(readJsonFile<DevIdentity>(identityFile(dir))!.ports);
+    void run.ended.then(() => ownPorts.map(claimPort));
   }
 
   /** `kill -9` of the listed processes with these names or roles ("dev" is dev itself). With none, of all. */
