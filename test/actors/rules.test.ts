@@ -7,7 +7,7 @@ import { ACTORS } from "../../actors/index.js";
 import { statesOf } from "../../protocol/chart.js";
 import { ShardEnv } from "../../services/supervisor/runtime/env.js";
 import { Store } from "../../services/supervisor/runtime/store.js";
-import { simulate } from "../simulation/run.js";
+import { simulate, simulatePool } from "../simulation/run.js";
 
 const nodesOf = (node: AnyStateNode): AnyStateNode[] => [node, ...Object.values(node.states).flatMap(nodesOf)];
 const isLeaf = (node: AnyStateNode) => Object.keys(node.states).length === 0;
@@ -99,6 +99,7 @@ test("no record is changed in place, and none keeps a copy of its state outside 
     return replace.call(this, key, record);
   });
   try {
+    await simulatePool(1);
     for (let seed = 1; kinds.size < ACTORS.size; seed++) {
       expect(seed, `only ${[...kinds]} have been played`).toBeLessThan(20);
       await simulate(seed);

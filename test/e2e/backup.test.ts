@@ -4,7 +4,7 @@ import path from "node:path";
 import { describe, expect, onTestFailed, onTestFinished, test } from "vitest";
 import { endGames } from "../../services/host/agent/index.js";
 import { BACKUP_PATH } from "../../services/lib/backup/index.js";
-import { hashToken } from "../../services/lib/pki/index.js";
+
 import { createClient, type Allocated, type StadionClient } from "../../services/client/index.js";
 import { fleetManifest } from "../support/api.js";
 import { commandsOf } from "../support/cli.js";
@@ -14,6 +14,7 @@ import { EXAMPLE_GAME, gameStatus } from "../support/example-game.js";
 import { temporaryFolder } from "../support/folder.js";
 import { reservePortRange } from "../support/ports.js";
 import { useDev } from "../support/use-dev.js";
+import { newToken } from "../support/new-token.js";
 import { until } from "../support/wait.js";
 
 const games = (replicas: number) => fleetManifest("arena", replicas, { container: { command: EXAMPLE_GAME } });
@@ -35,19 +36,12 @@ describe("a dev folder", () => {
   const dev = useDev();
   const names = async (state: string) => (await dev.servers({ state })).map(({ metadata }) => metadata.name).sort();
 
-  async function newToken(name: string, spec: object): Promise<string> {
-    const credential = { apiVersion: "stadion.dev/v1alpha1", kind: "Credential", metadata: { name } };
-    await dev.apply({ ...credential, spec: { ...spec, tokenSha256: hashToken(name) } });
-    return name;
-  }
-
   test("only an admin of the whole cluster gets a backup", async () => {
-    const statusFor = async (name: string, spec: object) =>
-      (await dev.api("GET", BACKUP_PATH, { token: await newToken(name, spec) })).status;
+    const statusFor = async (token: string) => (await dev.api("GET", BACKUP_PATH, { token })).status;
     expect((await dev.api("GET", BACKUP_PATH, { token: null })).status).toBe(401);
-    expect(await statusFor("looker", { role: "viewer" })).toBe(403);
-    expect(await statusFor("local", { role: "admin", namespaces: ["default"] })).toBe(403);
-    expect(await statusFor("global", { role: "admin" })).toBe(200);
+    expect(await statusFor(await newToken(dev, "looker", "viewer"))).toBe(403);
+    expect(await statusFor(await newToken(dev, "local", "admin", "default"))).toBe(403);
+    expect(await statusFor(await newToken(dev, "global", "admin"))).toBe(200);
   });
 
   test("is restored after its journal is lost, and then while it runs, with its matches playing on", async () => {
@@ -90,7 +84,7 @@ describe("a dev folder", () => {
   test("a dry run lists what would change, and a restore keeps counts and revocations", async () => {
     const file = path.join(temporaryFolder(), "dev.backup");
     const { succeeds } = commandsOf(dev);
-    const create = (name: string) => newToken(name, { role: "admin" });
+    const create = (name: string) => newToken(dev, name, "admin");
     const statusFor = async (token: string) => (await dev.api("GET", "/api/v1/namespaces", { token })).status;
     const duels = (image: string) =>
       fleetManifest("duel", 2, {
