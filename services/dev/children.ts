@@ -1,12 +1,12 @@
 import { fork, type ChildProcess } from "node:child_process";
 import path from "node:path";
-import { fileURLToPath } from "node:url";
 import { StadionError } from "../../protocol/errors.js";
 import { startNatsServer } from "../lib/nats-server/index.js";
 import {
   endProcess,
   identify,
   isRunning,
+  packageRoot,
   readJsonFile,
   writeJsonFile,
   writePrivateFile,
@@ -15,6 +15,7 @@ import {
 import type { ChildReport } from "./child.js";
 import type { AgentPlan, ProcessPlan, ServerPlan } from "./plan.js";
 
+const CHILD_MAIN = path.join(packageRoot, "dist/services/dev/child.js");
 const STOP_GRACE_MS = 10_000;
 const LEFTOVER_GRACE_MS = 2000;
 
@@ -28,7 +29,7 @@ export async function endLeftovers(data: string): Promise<void> {
 
 function startNode(plan: AgentPlan | ServerPlan): { child: ChildProcess; ready: Promise<void> } {
   // In a process group of its own, Ctrl-C reaches dev alone, which then stops things in order.
-  const child = fork(fileURLToPath(new URL("./child.js", import.meta.url)), [plan.name], {
+  const child = fork(CHILD_MAIN, [plan.name], {
     stdio: ["ignore", "ignore", "pipe", "ipc"],
     detached: true,
     // An inspector's port, for one, cannot be shared.

@@ -21,9 +21,9 @@ const CENTURY_DAYS = 36_500;
 const REMEMBER = ["--remember-seconds", String(CENTURY_DAYS * 86_400)];
 /** The only changes to the release. With them, no calendar date makes its authority invalid or its answer too old. */
 const LONGER_LIFETIMES: [RegExp, string][] = [
-  [/const AUTHORITY_DAYS = .*;/, `const AUTHORITY_DAYS = ${CENTURY_DAYS};`],
+  [/ AUTHORITY_DAYS = .*;/, ` AUTHORITY_DAYS = ${CENTURY_DAYS};`],
   [/notBefore: new Date\(.*?DAY_MS\)/, 'notBefore: new Date("2020-01-01")'],
-  [/const RETENTION_SECONDS_MAX = .*;/, "const RETENTION_SECONDS_MAX = Infinity;"],
+  [/ RETENTION_SECONDS_MAX = .*;/, " RETENTION_SECONDS_MAX = Infinity;"],
 ];
 
 function copyRelease(): void {

@@ -8,13 +8,15 @@ import { until } from "../../../support/wait.js";
 
 test("of processes that race for a folder one gets it, also after its holder was killed", async () => {
   const folder = temporaryFolder();
-  const system = pathToFileURL(path.join(packageRoot, "dist/services/lib/system/index.js")).href;
+  const system = pathToFileURL(path.join(packageRoot, "services/lib/system/index.ts")).href;
   const script = `import("${system}").then(({ lockFolder }) => {
     console.log(lockFolder(process.argv[1])?.pid ?? process.pid);
     setInterval(() => {}, 1000);
   })`;
   for (let round = 0; round < 3; round++) {
-    const racers = Array.from({ length: 4 }, () => spawnCommand(process.execPath, ["-e", script, folder]));
+    const racers = Array.from({ length: 4 }, () =>
+      spawnCommand(process.execPath, ["--import=tsx", "-e", script, folder]),
+    );
     await until(() => racers.every((racer) => racer.output().endsWith("\n")), "each has tried");
     await Promise.all(racers.map((racer) => racer.stop("SIGKILL")));
     const holders = new Set(racers.map((racer) => Number(racer.output())));

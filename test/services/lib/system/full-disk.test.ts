@@ -24,8 +24,8 @@ describe.skipIf(!CAN_MOUNT)("on a full disk (needs root)", () => {
       const program = `
       import { rmSync } from "node:fs";
       import { setTimeout as sleep } from "node:timers/promises";
-      import { createLogger } from "./dist/services/lib/log/index.js";
-      import { runUntilSignalled } from "./dist/services/lib/system/lifetime.js";
+      import { createLogger } from "./services/lib/log/index.js";
+      import { runUntilSignalled } from "./services/lib/system/lifetime.js";
       await runUntilSignalled(async (lifetime) => {
         const log = createLogger("test", { readable: ${readable} });
         for (const line of ["lost", "lost too"]) await sleep(10, log.info(line));
@@ -33,7 +33,7 @@ describe.skipIf(!CAN_MOUNT)("on a full disk (needs root)", () => {
         await sleep(10, log.info("healed"));
         lifetime.end();
       });`;
-      const { status } = spawnSync(process.execPath, ["--input-type=module", "--eval", program], {
+      const { status } = spawnSync(process.execPath, ["--import=tsx", "--input-type=module", "--eval", program], {
         cwd: packageRoot,
         stdio: ["ignore", "ignore", log],
       });
