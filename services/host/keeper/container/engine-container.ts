@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { addAbortSignal } from "node:stream";
+import { addAbortSignal, type Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import type Docker from "dockerode";
@@ -27,14 +27,20 @@ async function exitOf(exec: Docker.Exec, signal?: AbortSignal): Promise<Exit> {
 }
 
 /**
- * Docker answers a start before it has started the process, which can take a busy host seconds. A probe that was given
- * up by then would count against the game, and could not be killed yet.
+ * Docker answers a start before it has started the process, which can take a busy host seconds. What was given up
+ * by then could not be killed yet, and a probe would count against the game.
  */
 async function untilStarted(exec: Docker.Exec, ended: Promise<void>): Promise<void> {
   const hasEnded = ended.then(() => true);
   for (const giveUpAt = performance.now() + EXEC_START_WAIT_MS; performance.now() < giveUpAt;) {
     if ((await Promise.race([hasEnded, sleep(EXEC_POLL_MS, false)])) || (await exec.inspect()).Pid) return;
   }
+}
+
+async function passOn(output: Readable, write: Command["write"]): Promise<void> {
+  for await (const frames of framesOf(output, { withHeaders: true }))
+    for (const frame of frames)
+      await write(frame[0] === STANDARD_ERROR ? "stderr" : "stdout", frame.subarray(HEADER_BYTES));
 }
 
 /**
@@ -107,12 +113,13 @@ export class EngineContainer implements RunningContainer {
     const exec = await api.getContainer(this.id).exec({ ...how, AttachStdin: input !== undefined });
     try {
       const attach = { Detach: false, Tty: false, ...(input && { hijack: true, stdin: true }) };
-      const output = addAbortSignal(signal, await streams.getExec(exec.id).start(attach));
+      const output = await streams.getExec(exec.id).start(attach);
       // Half-closing the connection ends the command's input.
       if (input) output.end(input);
-      for await (const frames of framesOf(output, { withHeaders: true }))
-        for (const frame of frames)
-          await write(frame[0] === STANDARD_ERROR ? "stderr" : "stdout", frame.subarray(HEADER_BYTES));
+      const ended = passOn(output, write);
+      await untilStarted(exec, ended);
+      addAbortSignal(signal, output);
+      await ended;
       return await exitOf(exec, signal);
     } finally {
       await killCommand(id);

@@ -1,8 +1,10 @@
 /** What only containers have, on engines that the tests may stop, and a registry that they may break. */
+import { randomUUID } from "node:crypto";
 import { existsSync, rmSync } from "node:fs";
 import path from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { LABELS, RELAY } from "../../../../../services/host/keeper/container/configs.js";
+import { EngineContainer } from "../../../../../services/host/keeper/container/engine-container.js";
 import { containersLabelled, removeContainer } from "../../../../../services/host/keeper/container/leftovers.js";
 import { findEngine, HostLayout, removeLeftovers } from "../../../../../services/host/keeper/index.js";
 import { endProcess } from "../../../../../services/lib/system/index.js";
@@ -228,6 +230,26 @@ onOwnEngines((engine, engineName) => {
       expect(existsSync(new HostLayout(modest.dataDir).game(game.uid))).toBe(false);
       expect(await partsOf(game, modest)).toEqual([]);
     });
+
+  test("a command that is given up before the engine has started its process does not run on", async () => {
+    const game = start(shell(`echo up; ${IDLE}`));
+    await logged(game, "up");
+    const part = await partOf(game, "game");
+    const log = { append() {}, bookmark: path.join(temporaryFolder(), "mark") };
+    const container = new EngineContainer(await findEngine(), part.id, log);
+    const run = (argv: string[], signal: AbortSignal) =>
+      container.command({ id: randomUUID(), argv, signal, write: async () => {} });
+
+    await expect(run(["sleep", "601"], AbortSignal.abort())).rejects.toThrow();
+    const hasNoCommand = async () => {
+      const commands = (await part.inspect()).ExecIDs ?? [];
+      const found = await Promise.all(commands.map((id) => engine().api.getExec(id).inspect()));
+      return found.every(({ Running, ExitCode }) => !Running && ExitCode !== null);
+    };
+    await until(hasNoCommand, "the command has ended");
+    await game.stop(0);
+    await container.exited;
+  });
 
   test("leftovers are removed, also by several at once, but not a game that runs, even if its folder is lost", async () => {
     const layout = new HostLayout(host.dataDir);
