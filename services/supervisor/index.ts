@@ -46,7 +46,7 @@ export function startSupervisor(options: SupervisorOptions): RunningSupervisor {
     {
       bus: natsBus(nats, log, options.publicSubjects),
       clock: systemClock,
-      journal: options.guards ? guardedJournal(journal, options.guards) : journal,
+      journal: options.guards ? guardedJournal(journal, nats, options.guards) : journal,
       history: natsHistory(nats),
       log,
       random: Math.random,

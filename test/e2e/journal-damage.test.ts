@@ -86,10 +86,6 @@ test("servers stand by while the journal is short or gone, and serve again once 
   onTestFailed(() => console.error(cluster.log()));
   const first = await cluster.startServer("first");
   for (let index = 0; index < 10; index++) await cluster.apply(configMap(`map-${index}`));
-  // An entry that reached the history later would be a write to the short journal, which the whole one would then lack.
-  await cluster.api("GET", CONFIG_MAPS);
-  const isAtRest = async () => (await first.get("/metrics")).text.includes('stadion_history_waiting{log="audit"} 0');
-  await until(isAtRest, "the history has every entry");
   const [store, whole] = [path.join(cluster.dir, "store"), temporaryFolder()];
   let [node] = cluster.nodes;
   async function withNatsStopped(change: () => void): Promise<void> {
@@ -100,11 +96,15 @@ test("servers stand by while the journal is short or gone, and serve again once 
   const untilSays = (server: typeof first, words: string) =>
     until(async () => (await server.get("/readyz")).text.includes(words), `/readyz says "${words}"`);
 
+  // Some of these are for shards that have lost nothing. If one were stored, the whole journal would lack it.
+  let writes: Promise<PromiseSettledResult<unknown>[]> | undefined;
   await withNatsStopped(() => {
     cpSync(store, whole, { recursive: true });
     cutEnd(lastBlockIn(store));
+    writes = Promise.allSettled(Array.from({ length: 16 }, (_, index) => cluster.apply(configMap(`late-${index}`))));
   });
   await untilSays(first, "lost acknowledged writes");
+  expect((await writes!).map(({ status }) => status)).toEqual(Array(16).fill("rejected"));
   expect(await cluster.api("GET", CONFIG_MAPS)).toMatchObject({
     status: 503,
     body: { message: expect.stringContaining("is damaged") },
