@@ -29,7 +29,7 @@ export function nodeConfiguration({
     listen,
     // By default NATS acknowledges a write and syncs it up to two minutes later.
     jetstream: { store_dir: storeDir, max_file_store: storeBytesMax, sync_interval: "always" },
-    // Until NATS notices that a client or a peer has gone, it keeps giving it a share of the requests.
+    // Until NATS notices that a client has gone, it keeps giving it a share of the requests.
     ping_interval: "10s",
     tls: identity && { ...identity, timeout: 5 },
     cluster: cluster && {
@@ -37,6 +37,8 @@ export function nodeConfiguration({
       listen: cluster.listen,
       // Clients are given every node's address; one that a node guesses for itself may not be in its certificate.
       no_advertise: true,
+      // The same goes for the clients of a peer that is cut off. At this pace NATS forgets them as they move.
+      ping_interval: "2s",
       authorization: { user: "route", password: cluster.password, timeout: 5 },
       routes: cluster.routes.map((address) => `nats://route:${cluster.password}@${address}`),
       tls: identity && { ...identity, ca_file: tls.caFile, timeout: 5 },
