@@ -1,10 +1,8 @@
 /** strain-is-contained, with a supervisor whose every slice of work takes time. */
 import { describe, expect, test } from "vitest";
-import { poolAddress } from "../../protocol/addresses.js";
 import { decode } from "../../protocol/codec.js";
 import { FLEET_LABEL } from "../../protocol/resources/index.js";
 import { subjects } from "../../protocol/subjects.js";
-import { SEARCH_WINDOW } from "../../services/gateway/allocator/search-window.js";
 import { pause } from "../../services/lib/bus/index.js";
 import { Callers } from "../simulation/callers.js";
 import { fleet, World, type WorldOptions } from "../support/world.js";
@@ -144,81 +142,6 @@ test("a flood of one namespace's subject leaves a gateway to the others", async 
   const inCalm = { selectors: [{ matchLabels: { [FLEET_LABEL]: "calm" } }] };
   const answer = await world.settle(world.request(subjects.allocateInNamespace("default"), inCalm));
   expect([answer.state, flood.busy]).toEqual(["Allocated", 8500 - 8192]);
-});
-
-describe("searches that begin at one fleet and get no answer", () => {
-  const among = (...values: string[]) => ({
-    selectors: values.map((name) => ({ matchLabels: { [FLEET_LABEL]: name }, gameServerState: "Allocated" })),
-  });
-
-  async function stalled() {
-    const world = await World.start({ shards: 4 });
-    for (const name of ["hot", "calm", "spare"]) await world.apply(fleet(name, 1));
-    await world.untilCensus({ Ready: 3 });
-    for (const name of ["hot", "calm"]) await world.allocate(name);
-    const callers = new Callers(world, 1);
-    const opened = new Set<string>();
-    let isHeld = true;
-    world.network.intercept = ({ subject, data }) => {
-      const { to, message } = (subject.includes(".Ticket.") && decode(data)) as any;
-      if (message?.type !== "ticket.open" || message.stops[0].pool !== "hot") return false;
-      opened.add(to.name);
-      return isHeld;
-    };
-    const flood = new Flood(world, subjects.allocateInNamespace("default"), among("hot", "spare"));
-    return {
-      world,
-      client: callers.client,
-      gateway: callers.gateways.get("gateway-0")!,
-      flood,
-      opened,
-      release: () => (isHeld = false),
-    };
-  }
-
-  test("are few at a time, hold up no others, and are all served once answers come", async () => {
-    const { world, flood, opened, release } = await stalled();
-    flood.burst(500);
-    await world.advance(9000);
-    expect(opened.size).toBe(SEARCH_WINDOW.min);
-    const other = await timed(world, world.request(subjects.allocateInNamespace("default"), among("calm", "spare")));
-    expect([other.value.state, other.ms < 100]).toEqual(["Allocated", true]);
-    release();
-    await world.advance(2000);
-    expect([flood.waits.length, flood.busy, opened.size]).toEqual([500, 0, 500]);
-  });
-
-  test("get Busy before their time is up if they never began, and then leave the way free", async () => {
-    const { world, gateway, flood, opened, release } = await stalled();
-    flood.burst(500);
-    await world.advance(12_500);
-    expect([flood.busy, opened.size]).toEqual([500 - SEARCH_WINDOW.min, SEARCH_WINDOW.min]);
-    const refused = ["hot", "spare"].map(
-      (name) => gateway.load.searches.overloadOf(poolAddress("default", name))?.refused,
-    );
-    expect(refused).toEqual([flood.busy, undefined]);
-    await world.advance(5000);
-    release();
-    flood.burst(200);
-    await world.advance(500);
-    expect([flood.waits.length, flood.busy]).toEqual([SEARCH_WINDOW.min + 200, 500 - SEARCH_WINDOW.min]);
-  });
-
-  test("take nothing for a caller without an id who has hung up, and serve one who keeps asking", async () => {
-    const { world, client, gateway, flood, opened, release } = await stalled();
-    flood.burst(SEARCH_WINDOW.min);
-    await world.advance(100);
-    let hangUp = () => {};
-    const left = gateway.allocate({ spec: among("hot", "spare") } as any, (run) => (hangUp = run));
-    const patient = client.allocate({ ...among("hot", "spare"), requestId: "patient" } as any);
-    await world.advance(5000);
-    expect(gateway.load.prompt, "resends join their first copy").toBe(SEARCH_WINDOW.min + 2);
-    hangUp();
-    expect(await world.settle(left)).toMatchObject({ error: { code: "Busy" } });
-    release();
-    expect(await world.settle(patient)).toMatchObject({ state: "Allocated" });
-    expect(opened.size).toBe(SEARCH_WINDOW.min + 1);
-  });
 });
 
 describe.each([1, 3])("with %i gateways, one call of the typed client", (gateways) => {

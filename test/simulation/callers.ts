@@ -4,7 +4,7 @@ import { failure } from "../../protocol/errors.js";
 import type { AllocationRequest } from "../../protocol/resources/index.js";
 import { createClientWith } from "../../services/client/client.js";
 import type { StadionClient } from "../../services/client/index.js";
-import type { Allocator, OnHangUp } from "../../services/gateway/allocator/allocator.js";
+import type { OnHangUp } from "../../services/gateway/allocator/allocator.js";
 import { createActorClient, type ActorClient, type SenderPorts } from "../../services/lib/bus/index.js";
 import type { World } from "../support/world.js";
 import { Process } from "../support/world/clock.js";
@@ -15,7 +15,6 @@ export interface Gateway {
   process: Process;
   /** As a call over REST or gRPC, which fails if the gateway dies. */
   allocate(request: AllocationRequest, onHangUp?: OnHangUp): Promise<unknown>;
-  load: Allocator["load"];
   kill(): void;
 }
 
@@ -58,7 +57,6 @@ export class Callers {
     const died = new Promise((resolve) => (hangUp = () => resolve(failure("Unavailable", "the connection broke"))));
     this.gateways.set(name, {
       process,
-      load: allocator.load,
       allocate: (request, onHangUp) => Promise.race([died, allocator.allocate("default", request, onHangUp)]),
       kill() {
         process.isDead = true;

@@ -1,8 +1,6 @@
 /** strain-is-contained: one fleet is flooded just ahead of what another fleet's users and games send. */
 import { poolAddress } from "../../protocol/addresses.js";
-import { FLEET_LABEL } from "../../protocol/resources/index.js";
 import { subjects } from "../../protocol/subjects.js";
-import { SEARCH_WINDOW } from "../../services/gateway/allocator/search-window.js";
 import { Flood } from "../support/world/flood.js";
 import { FLEET, OTHER_FLEET, QUEUED_MAX } from "./fleets.js";
 import { ensure } from "./promises.js";
@@ -32,26 +30,6 @@ async function crashBehindFlood({ world, dice, checks }: Stage, fleet: string, f
   return { selectors: [{ gameServerName: name }] };
 }
 
-/** A burst of searches makes few Tickets while none is answered, and is then served whole. */
-async function withstandSearches({ world, callers }: Stage): Promise<void> {
-  const selectors = [FLEET, OTHER_FLEET].map((name) => ({ matchLabels: { [FLEET_LABEL]: name, match: "none" } }));
-  const flood = new Flood(world, subjects.allocateInNamespace("default"), { selectors });
-  const ticketsMax = callers.gateways.size * SEARCH_WINDOW.min;
-  const tickets = new Set<string>();
-  const { intercept } = world.network;
-  world.network.intercept = (message) => {
-    if (!message.subject.includes(".Ticket.")) return intercept?.(message);
-    tickets.add(message.subject);
-    return true;
-  };
-  flood.burst(ticketsMax + SEARCH_WINDOW.min);
-  await world.advance(PROMPT_MS);
-  world.network.intercept = intercept;
-  ensure(tickets.size <= ticketsMax, "strain-is-contained", `a burst of searches made ${tickets.size} Tickets at once`);
-  await world.until(() => flood.waits.length + flood.busy === flood.sent, "a burst of searches to be answered");
-  ensure(flood.busy === 0, "strain-is-contained", `${flood.busy} of a burst of ${flood.sent} searches were refused`);
-}
-
 export async function withstandFlood(stage: Stage): Promise<void> {
   const { world, dice } = stage;
   if (!world.get("Fleet", OTHER_FLEET)) return;
@@ -78,5 +56,4 @@ export async function withstandFlood(stage: Stage): Promise<void> {
   const { refused } = answers.why.overload ?? {};
   ensure(refused === flood.busy, "says-why", `${flooded} refused ${flood.busy} requests, and its pool says ${refused}`);
   await world.advance(1000);
-  if (dice.chance(0.25)) await withstandSearches(stage);
 }

@@ -15,7 +15,6 @@ import type { GatewayContext } from "../context.js";
 import { Debts } from "./clusters/debts.js";
 import { Loading, type Caller } from "./loading.js";
 import { routeAcrossClusters, routeAcrossFleets, type Route } from "./route.js";
-import { SearchWindow, TOO_MANY_SEARCHES, type Place } from "./search-window.js";
 import { onlyFleet } from "./stops.js";
 
 /** Waiting requests are counted apart, so that a long queue for one fleet leaves room for the others' requests. */
@@ -42,12 +41,7 @@ export interface Allocator {
   ): Promise<AllocationReply>;
   /** The same for a request that came over NATS. */
   relay(namespace: string, request: AllocationRequest): Promise<AllocationReply>;
-  readonly load: {
-    readonly prompt: number;
-    readonly waiting: number;
-    refusedBusy: number;
-    readonly searches: Pick<SearchWindow, "overloadOf">;
-  };
+  readonly load: { readonly prompt: number; readonly waiting: number; refusedBusy: number };
   /** Lets requests that do not wait finish, and answers the rest `Unavailable`. */
   stop(): Promise<void>;
 }
@@ -61,8 +55,6 @@ interface Call {
   callerResends: boolean;
   onHangUp: OnHangUp | undefined;
   joined: number;
-  /** A search has this once it has its route. */
-  place?: Place;
   sent?: SentAllocation;
 }
 
@@ -72,24 +64,19 @@ interface Sending {
   callerResends: boolean;
 }
 
-function isResendOf(
-  { request: first, arrivedAt, place, sent }: Call,
-  request: AllocationRequest,
-  now: number,
-): boolean {
+function isResendOf({ request: first, arrivedAt, sent }: Call, request: AllocationRequest, now: number): boolean {
   const { waitSeconds } = request;
   if (waitSeconds) return Math.abs(arrivedAt - now + 1000 * ((first.waitSeconds ?? 0) - waitSeconds)) <= SAME_WAIT_MS;
   // Without a deadline of its own, a retry is owed a good part of the usual patience.
   const hasTime = request.deadline !== undefined || now - arrivedAt < ANSWER_MS / 2;
   const isSame = first.deadline === request.deadline && isDeepStrictEqual(first.spec, request.spec);
-  return (place ?? sent) !== undefined && hasTime && isSame;
+  return sent !== undefined && hasTime && isSame;
 }
 
 export function createAllocator({ nats, model, shardCount, log }: GatewayContext, ports = systemPorts): Allocator {
   const { clock } = ports;
   const sender = createAllocationSender(nats, ports);
-  const searches = new SearchWindow(clock);
-  const load = { prompt: 0, waiting: 0, refusedBusy: 0, searches };
+  const load = { prompt: 0, waiting: 0, refusedBusy: 0 };
   const admission = new Admission(IN_FLIGHT_MAX.prompt);
   const calls = new Map<string, { call: Call; reply: Promise<AllocationReply> }>();
   const promptByFleet = new Map<string, number>();
@@ -142,16 +129,6 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
 
     const route = fleet === undefined ? await routeOf(call, requestId) : undefined;
     if (isFailure(route)) return route;
-    const leftMs = deadline - clock.wall();
-    // A request that is past its deadline takes no server, and may be what ends a wait.
-    if (route?.firstPool && waitSeconds === 0 && leftMs > 0) {
-      const { turn, stopWaiting } = (call.place = searches.enter(route.firstPool, leftMs));
-      if (turn && isAnonymous) onHangUp?.(stopWaiting);
-      if (turn && !(await turn)) {
-        load.refusedBusy++;
-        return TOO_MANY_SEARCHES;
-      }
-    }
     const to: Address = route?.to ?? poolAddress(namespace, fleet);
     const request: AllocationRequest = {
       spec: route?.spec ?? spec,
@@ -202,7 +179,6 @@ export function createAllocator({ nats, model, shardCount, log }: GatewayContext
       log.error({ err: error, namespace: call.namespace }, "could not forward an allocation");
       return failure("Internal", "an internal error occurred: see the gateway's log");
     } finally {
-      call.place?.leave();
       count(lane, target, -1);
     }
   }

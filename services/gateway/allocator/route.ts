@@ -1,5 +1,5 @@
 /** Where a request that is not for one fleet's pool goes: its Ticket, and that Ticket's stops. */
-import { clusterTicketAddress, poolAddress, type Address } from "../../../protocol/addresses.js";
+import { clusterTicketAddress, type Address } from "../../../protocol/addresses.js";
 import { failure, failureOf, type Failure } from "../../../protocol/errors.js";
 import type { TicketOpen } from "../../../protocol/messages/index.js";
 import type { TicketStop } from "../../../protocol/records/index.js";
@@ -18,8 +18,6 @@ export interface Route {
   to: Address<"Ticket">;
   /** It also says what the route has left out. */
   spec: AllocationSpec;
-  /** The pool that is asked first. A route across clusters has none. */
-  firstPool?: Address<"Pool">;
   /** Made for each resend, which so brings the Ticket news of silent clusters. */
   opening(): Pick<TicketOpen, "stops" | "clusters">;
   /** In place of "no server". The Ticket is still asked, since the id may have been granted before. */
@@ -55,7 +53,6 @@ export async function routeAcrossFleets(
   return {
     to: { kind: "Ticket", namespace, name: requestId },
     spec: regional ? { ...spec, regions: regional.regions } : spec,
-    firstPool: stops[0] && poolAddress(namespace, stops[0].pool),
     opening: () => ({ stops }),
   };
 }

@@ -18,7 +18,6 @@ import {
   type Traces,
 } from "../../../actors/explain/index.js";
 import { withSpool } from "../../../actors/explain/spool.js";
-import { allocatorLoad } from "../allocator/index.js";
 import { findRecord, type Call } from "../api/call.js";
 import { notFound } from "../api/errors.js";
 import { logSecretsOf } from "../api/log-filter.js";
@@ -91,14 +90,13 @@ async function probe({ actors }: GatewayContext, actor: Address): Promise<[strin
 }
 
 /** An actor that was not probed is judged by the supervisors' heartbeats. */
-function factsOf(context: GatewayContext, probed: Map<string, Probed>): Facts {
-  const { model, shardCount } = context;
+function factsOf({ model, shardCount }: GatewayContext, probed: Map<string, Probed>): Facts {
   return {
     now: Date.now(),
     get: (kind, namespace, name) => model.get(kind, namespace, name),
     list: (kind, namespace) => model.list(kind, namespace),
     eventsAbout: (address) => model.eventsAbout(address).map(({ event }) => event),
-    overloadOf: (pool) => probed.get(keyOf(pool))?.overload ?? allocatorLoad(context)?.searches.overloadOf(pool),
+    overloadOf: (pool) => probed.get(keyOf(pool))?.overload,
     outageOf(actor) {
       const shard = shardOf(actor, shardCount);
       const { state, owner } = model.store.shards.table.get("", String(shard)) ?? {};

@@ -1,7 +1,5 @@
-import type { Overload } from "../../../protocol/messages/index.js";
 import type { Clock } from "./ports.js";
 import { Queue } from "./queue.js";
-import { Refusals, REPORTED_MS } from "./refusals.js";
 
 type Work = () => void;
 
@@ -23,6 +21,8 @@ const ROOM_MIN = 16;
 const SLICES_HELD = 1.5;
 /** A longer pause between two slices is an outage, such as an election. It says nothing about the load. */
 const PAUSE_MS_MAX = 250;
+/** An overload is reported for this long after its last refusal. */
+const REPORTED_MS = 10_000;
 const BYTES_MAX = 64 * 1024 * 1024;
 
 interface Item {
@@ -42,7 +42,7 @@ class Lane {
   slice = { number: 0, servedBefore: 0 };
   room = BURST_MIN;
   shedsUntil = -Infinity;
-  readonly refusals = new Refusals();
+  refusals: { count: number; since: number; lastAt: number } | undefined;
 
   get size(): number {
     return this.items.size + this.ahead.size;
@@ -50,7 +50,9 @@ class Lane {
 
   noteRefusal(now: number): void {
     this.shedsUntil = now + SHEDDING_MS;
-    this.refusals.note(now);
+    if (!this.refusals || now - this.refusals.lastAt > REPORTED_MS) this.refusals = { count: 0, since: now, lastAt: 0 };
+    this.refusals.count++;
+    this.refusals.lastAt = now;
   }
 }
 
@@ -155,14 +157,17 @@ export class FairQueue {
   }
 
   /** Set while the lane turns requests away, and for a little longer. */
-  overloadOf(key: string): Overload | undefined {
-    return this.lanes.get(key)?.refusals.overloadAt(this.clock.now());
+  overloadOf(key: string): { refused: number; forMs: number } | undefined {
+    const { refusals } = this.lanes.get(key) ?? {};
+    const now = this.clock.now();
+    if (!refusals || now - refusals.lastAt > REPORTED_MS) return undefined;
+    return { refused: refusals.count, forMs: now - refusals.since };
   }
 
   private takeInTime(lane: Lane): Work | undefined {
     const now = this.clock.now();
     // A burst that nothing follows is served to its end.
-    const isRefusing = now - lane.refusals.lastAt < SHEDDING_MS;
+    const isRefusing = now - (lane.refusals?.lastAt ?? -Infinity) < SHEDDING_MS;
     for (let item = lane.items.take(); item; item = lane.items.take()) {
       const { bytes, work, turnAway } = item.job;
       lane.bytes -= bytes;

@@ -8,7 +8,6 @@ export * from "./nats.js";
 export * from "./ports.js";
 export * from "./public-subjects.js";
 export * from "./queue.js";
-export * from "./refusals.js";
 export * from "./requester.js";
 export * from "./requests.js";
 export * from "./unacknowledged.js";
