@@ -6,8 +6,8 @@ const NOT_CHECKED = "it has not been checked since the connection to NATS came b
 
 /**
  * A NATS node that has restarted may have lost the end of one shard, and would still take the other shards' writes.
- * The whole journal could then not be put back, since it would lack those. So after each new connection, writes wait
- * until every shard's end has been seen.
+ * The whole journal could then not be put back, since it would lack those. So after connecting to another process,
+ * writes wait until every shard's end has been seen.
  */
 export class NodeCheck {
   private checkedOn: string | undefined;
